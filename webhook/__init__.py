@@ -1,0 +1,1 @@
+"""Admit: a validating admission webhook whose policies are YAML with JMESPath."""

@@ -1,0 +1,32 @@
+"""The limit on the work of one evaluation.
+
+It counts steps, not seconds, so a verdict does not depend on the machine or its load.
+"""
+
+from typing import Final
+
+#: A step is one item that a loop visits, or about as much work in a function.
+FULL_BUDGET: Final = 5_000_000
+
+
+class OverBudget(BaseException):
+    """Not an `Exception`, so that no rule's own error handling can absorb it."""
+
+
+class Context:
+    """What compiled code knows of the evaluation that it is part of."""
+
+    __slots__ = ("steps",)
+
+    def __init__(self, steps: int = FULL_BUDGET) -> None:
+        #: What is left of the budget. Another thread may set it below zero to stop the evaluation.
+        self.steps = steps
+
+    def spend(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise OverBudget
+
+    def now(self) -> float:
+        """Seconds since 1970."""
+        raise NotImplementedError("this evaluation has no clock")

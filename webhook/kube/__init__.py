@@ -1,0 +1,1 @@
+"""What Kubernetes values mean: kinds, workloads, selectors, quantities, images."""
