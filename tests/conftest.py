@@ -1,0 +1,54 @@
+"""Fixtures for every area, and the rule that nothing may skip where ADMIT_TEST_NO_SKIP=1."""
+
+import contextlib
+import itertools
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import ControlPlane, Server  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cluster: starts etcd and kube-apiserver (leave out with -m 'not cluster')")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cluster" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.cluster)
+
+
+def _forbid_skip(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("ADMIT_TEST_NO_SKIP") == "1":
+        report.outcome = "failed"
+        report.longrepr = f"ADMIT_TEST_NO_SKIP=1 makes this a failure. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _forbid_skip((yield))
+
+
+@pytest.fixture(scope="module")
+def cluster(request, tmp_path_factory):
+    """A control plane of the module's own. The module's CLUSTER_OPTIONS, if any, are passed to `ControlPlane`."""
+    with ControlPlane(tmp_path_factory.mktemp("cluster"), **getattr(request.module, "CLUSTER_OPTIONS", {})) as plane:
+        yield plane
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """`serve(*args)` starts `admit serve`, waits until it is ready and stops it after the test."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as stack:
+        yield lambda *args, **kw: stack.enter_context(Server(tmp_path / f"server-{next(numbers)}", *args, **kw))
