@@ -1,0 +1,1 @@
+"""Admit beside its peers. Run with `make bench`."""

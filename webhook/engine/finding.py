@@ -1,0 +1,85 @@
+"""What a rule has to say about a request, other than that it passed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias
+
+from msgspec import Struct, json
+
+from webhook.data import JSON, Path, Unknown, format_path
+from webhook.text import shorten
+
+if TYPE_CHECKING:
+    from webhook.engine.rule import Rule
+
+Action: TypeAlias = Literal["Deny", "Warn", "Audit"]
+Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
+
+#: The value of a finding that may not be shown.
+REDACTED: Final = "[redacted]"
+_VALUE_LIMIT: Final = 200
+
+
+class Finding(Struct):
+    rule: Rule
+    #: Never `pass`.
+    result: Result
+    action: Action
+    #: Holds text from the object as it is: escape it where it is shown.
+    message: str
+    #: The offending field in `Request.subject`, and its value. Show the value only through `found`.
+    path: Path = ()
+    value: JSON = None
+    fix: str = ""
+    #: Equal for the same violation in the old and the new object of an update. None if it can never be an old one.
+    evidence: Any = None
+    #: The path of what is being judged, such as a container, where the offending field lies outside it.
+    item: Path = ()
+    # The engine sets the rest.
+    container: str = ""
+    image: str = ""
+    #: The old object of this update had the same violation, so it does not deny.
+    existing: bool = False
+    #: The name of the exception that made this a `skip`.
+    exception: str = ""
+
+    @property
+    def denies(self) -> bool:
+        return self.action == "Deny" and self.result != "skip"
+
+    @property
+    def field(self) -> str:
+        return format_path(self.path)
+
+    @property
+    def found(self) -> str:
+        """The value of the field as short, JSON-like text. Empty where there is no field to speak of."""
+        if not self.path or self.result != "fail":
+            return ""
+        value = self.value
+        if value is None:
+            return "not set"
+        if value is REDACTED or (self.path[-1] == "value" and "env" in self.path):
+            return REDACTED
+        return shorten(_show(value, 2), _VALUE_LIMIT)
+
+
+def _show(value: JSON, depth: int) -> str:
+    kind = type(value)
+    if kind is dict or kind is list:
+        brackets = "{}" if kind is dict else "[]"
+        if not depth and value:
+            return "...".join(brackets)
+        if kind is list:
+            parts = [_show(item, depth - 1) for item in value[:20]]
+        else:
+            # `value` is where environment variables and HTTP headers keep what may be a password.
+            parts = [
+                f"{key}: {REDACTED if key == 'value' else _show(item, depth - 1)}"
+                for (key, item), _ in zip(value.items(), range(20), strict=False)
+                if item is not None and type(item) is not Unknown
+            ]
+        return ", ".join(parts + ["..."] * (len(value) > 20)).join(brackets)
+    if kind is Unknown:
+        return "?"
+    return json.encode(value[:_VALUE_LIMIT] if kind is str else value).decode()

@@ -1,0 +1,154 @@
+"""One admission request, whether an API server sent it or a dry run made it up."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct
+
+from webhook.data import JSON, Object, Path, Unknown, dig
+from webhook.engine.world import World
+from webhook.expr.budget import FULL_BUDGET, Context
+from webhook.kube.kinds import KIND_OF, plural, split_api_version
+from webhook.kube.workloads import CONTAINER_LISTS
+
+
+class Target(Struct, frozen=True, cache_hash=True):
+    """What a request does, and to which kind. Rules are indexed by it."""
+
+    operation: str
+    group: str
+    version: str
+    #: For a subresource, the parent's kind: `Pod` for `pods/exec`. Empty if only `resource` tells.
+    kind: str
+    resource: str
+    subresource: str = ""
+
+    @classmethod
+    def of(cls, api_version: str, kind: str, operation: str = "CREATE", subresource: str = "") -> Target:
+        return cls(operation, *split_api_version(api_version), kind, plural(kind), subresource)
+
+    @classmethod
+    def of_review(cls, operation: str, kind: Object, resource: Object, subresource: str) -> Target:
+        """From the fields of those names in an AdmissionRequest."""
+        group, name = resource["group"], resource["resource"]
+        parent = kind["kind"]
+        if subresource:
+            parent = KIND_OF.get((group, name), parent if kind["group"] == group else "")
+        return cls(operation, group, resource["version"], parent, name, subresource)
+
+
+class Request(Context):
+    """`object` is None on DELETE, and `old_object` unless the operation is UPDATE or DELETE.
+
+    `fields` holds the other fields of the AdmissionRequest that are known, such as `userInfo` and `dryRun`.
+    `partial` says that the objects have holes (see `webhook.data.Unknown`).
+    """
+
+    __slots__ = (
+        "containers",
+        "fields",
+        "memo",
+        "name",
+        "namespace",
+        "object",
+        "old_object",
+        "partial",
+        "pod",
+        "pod_path",
+        "subject",
+        "target",
+        "world",
+    )
+
+    #: For a workload, set by `decide`: its pod or pod template, the path to that, and containers of every type.
+    pod: JSON
+    pod_path: Path | None
+    containers: JSON
+
+    def __init__(
+        self,
+        target: Target,
+        object: Object | None,
+        old_object: Object | None,
+        namespace: str,
+        name: str,
+        world: World,
+        fields: Object | None = None,
+        partial: bool = False,
+    ) -> None:
+        self.steps = FULL_BUDGET
+        self.target = target
+        self.object = object
+        self.old_object = old_object
+        #: The object that the request is about, and that the paths of findings lead into.
+        self.subject: JSON = old_object if object is None else object
+        #: Empty for a cluster-scoped object; for a Namespace, its own name.
+        self.namespace = namespace
+        self.name = name
+        self.world = world
+        self.fields = fields or {}
+        self.partial = partial
+        #: For rules to keep what they work out, under keys of their own, for the length of one decision.
+        self.memo: dict[Any, Any] = {}
+
+    def now(self) -> float:
+        return self.world.now()
+
+    def admission(self) -> Object:
+        """The AdmissionRequest as expressions see it."""
+        request: Object | None = self.memo.get("admission")
+        if request is None:
+            target = self.target
+            group_version = {"group": target.group, "version": target.version}
+            request = self.memo["admission"] = {
+                "kind": {**group_version, "kind": target.kind},
+                "resource": {**group_version, "resource": target.resource},
+                **self.fields,
+                "operation": target.operation,
+                "object": self.object,
+                "oldObject": self.old_object,
+            }
+            optional = {"subResource": target.subresource, "namespace": self.namespace, "name": self.name}
+            request.update((key, value) for key, value in optional.items() if value)
+        return request
+
+    def namespace_object(self) -> JSON:
+        """The Namespace that the object is in, or is. None for other cluster-scoped objects."""
+        if self.target.kind == "Namespace" and not self.target.group:
+            return self.subject
+        return self.world.namespace(self.namespace) if self.namespace else None
+
+    def whole_objects(self) -> tuple[JSON, JSON]:
+        """The new and the old object, with the fields that no rule reads, which a server may have left out."""
+        return self.object, self.old_object
+
+    def as_old_create(self) -> Request:
+        """The request that would create the old object of this update."""
+        target = self.target
+        create = Target("CREATE", target.group, target.version, target.kind, target.resource)
+        old = Request(create, self.old_object, None, self.namespace, self.name, self.world, self.fields, self.partial)
+        old.find_pod(self.pod_path)
+        return old
+
+    def find_pod(self, pod_path: Path | None) -> None:
+        self.pod_path = pod_path
+        self.pod = self.containers = None
+        if pod_path is None:
+            return
+        self.pod = pod = dig(self.subject, pod_path) if pod_path else self.subject
+        if not self.partial:
+            spec = pod.get("spec") if type(pod) is dict else None
+            if type(spec) is dict and "initContainers" not in spec and "ephemeralContainers" not in spec:
+                containers = spec.get("containers")
+                if type(containers) is list:
+                    self.containers = containers
+                    return
+        self.containers = []
+        for key in CONTAINER_LISTS:
+            found = dig(pod, ("spec", key))
+            if type(found) is list:
+                self.containers += found
+            elif type(found) is Unknown or found is not None:
+                # Something other than a list is judged as one container, so that it cannot slip by.
+                self.containers.append(found)

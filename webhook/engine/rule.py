@@ -1,0 +1,109 @@
+"""The compiled form that every policy format is lowered to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Final, Literal, TypeAlias
+
+from msgspec import Struct
+
+from webhook.data import Path
+from webhook.engine.finding import Action, Finding
+from webhook.engine.request import Request, Target
+from webhook.engine.world import Source
+from webhook.kube.kinds import plural
+
+#: Returns None for a pass, no findings if the rule turns out not to apply, and else its findings. An exception
+#: becomes an `error`, and `Undecided` an `unknown`.
+Check: TypeAlias = Callable[[Request], Sequence[Finding] | None]
+
+EVERYTHING: Final[frozenset[Path]] = frozenset({("object",)})
+
+
+class KindPattern(Struct, frozen=True):
+    """Each part is exact or a glob. A subresource of `*` takes in the resource itself too."""
+
+    group: str
+    kind: str
+    subresource: str = ""
+    version: str = "*"
+
+    def matches(self, target: Target) -> bool:
+        if target.kind:
+            named = _fits(self.kind, target.kind)
+        else:
+            named = _fits(self.kind if self.kind == "*" else plural(self.kind), target.resource)
+        return (
+            named
+            and _fits(self.group, target.group)
+            and _fits(self.subresource, target.subresource)
+            and _fits(self.version, target.version)
+        )
+
+
+def _fits(pattern: str, text: str) -> bool:
+    if pattern == "*" or pattern == text:
+        return True
+    if "*" not in pattern and "?" not in pattern:
+        return False
+    from webhook.kube.glob import compile_glob
+
+    return compile_glob(pattern)(text)
+
+
+class Scope(Struct, frozen=True):
+    """Which requests something applies to. `kinds` and `operations` are settled once for each `Target`."""
+
+    kinds: tuple[KindPattern, ...]
+    operations: frozenset[str]
+    #: The rest of the test, if there is any. May raise `Undecided`.
+    applies: Callable[[Request], bool] | None = None
+
+    def selects(self, target: Target) -> bool:
+        return target.operation in self.operations and any(kind.matches(target) for kind in self.kinds)
+
+
+class PolicyInfo(Struct, frozen=True):
+    #: Unique among the loaded policies.
+    name: str
+    description: str = ""
+    severity: str = "medium"
+    category: str = ""
+    #: Where it is defined.
+    file: str = ""
+    line: int = 0
+
+
+class Rule(Struct, eq=False, kw_only=True):
+    policy: PolicyInfo
+    name: str
+    #: The action of the findings that the engine makes for it: errors and unknowns.
+    action: Action
+    scope: Scope
+    check: Check
+    #: Where the action depends on the request, what gives it in place of `action`.
+    action_for: Callable[[Request], Action] | None = None
+    #: The message with nothing of the request in it, used where the real one could hold a secret.
+    plain_message: str = ""
+    fix: str = ""
+    #: All that `scope` and `check` may look at, each path with everything beneath it. A path starts with `object`
+    #: (for the new and the old one alike) or with `pod`. The server decodes nothing else.
+    reads: frozenset[Path] = EVERYTHING
+    #: The cluster data that it reads through `World.objects` and `World.get`.
+    sources: tuple[Source, ...] = ()
+    #: It can reach Secrets in the cluster, so its findings never show values.
+    confidential: bool = False
+    #: Used on requests with holes. Without it, the rule is `unknown` if any of `reads` meets a hole.
+    check_partial: Check | None = None
+    #: The text and the value of each part of the rule's expression, for one of its findings.
+    explain: Callable[[Request, Finding], Sequence[tuple[str, str]]] | None = None
+    #: For custom workloads among its kinds, where the pod template is.
+    pod_paths: tuple[tuple[KindPattern, Path], ...] = ()
+    #: What becomes of a denial on UPDATE when the old object gives a finding with the same evidence.
+    on_existing: Literal["warn", "skip", "deny"] = "warn"
+    #: It judges a controller's pod template as it does a Pod, so changing the template ends an old violation's excuse.
+    about_pods: bool = False
+    #: Why an audit of stored objects cannot judge it, such as "reads request.userInfo". Empty if it can.
+    needs_live_request: str = ""
+    #: False for a rule that only audits run.
+    admission: bool = True

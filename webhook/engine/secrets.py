@@ -1,0 +1,45 @@
+"""Keeps the data of Secrets out of findings, and so out of responses, logs, annotations and reports."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from webhook.data import Path, Wildcard
+from webhook.engine.finding import REDACTED, Finding
+from webhook.engine.policy_set import Plan
+from webhook.engine.rule import Rule
+
+_SECRET_PATHS: Final[tuple[Path, ...]] = (
+    ("data",),
+    ("stringData",),
+    # `kubectl apply` keeps a copy of the data here.
+    ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"),
+)
+
+
+def reaches_secret_data(path: Path) -> bool:
+    """Whether reading all beneath this path of a Secret takes in any of its data."""
+    return any(
+        all(step == wanted or type(step) is Wildcard for step, wanted in zip(path, secret, strict=False))
+        for secret in _SECRET_PATHS
+    )
+
+
+def redact(rule: Rule, plan: Plan, findings: Sequence[Finding]) -> None:
+    """For findings on a Secret, or of a confidential rule: drop all that came from the data."""
+    if not rule.confidential and not any(map(reaches_secret_data, plan.reads_of(rule))):
+        return
+    for finding in findings:
+        if finding.result == "fail":
+            finding.message = rule.plain_message or f"rule {rule.name} failed"
+            finding.fix = rule.fix
+        elif finding.result == "error":
+            finding.message = "evaluation failed; the cause is withheld because the rule reads a Secret's data"
+        elif finding.result == "unknown" and not finding.path:
+            finding.message = "the rule needs data that is not known"
+        else:
+            continue
+        if finding.value is not None:
+            finding.value = REDACTED
+        if finding.path[:1] in (("data",), ("stringData",)):
+            # A computed key could itself be a secret value.
+            finding.path = finding.path[:1]
