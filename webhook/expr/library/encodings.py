@@ -1,0 +1,44 @@
+"""Functions that read data out of text, such as a ConfigMap's value or an annotation."""
+
+import binascii
+from typing import Final
+
+import msgspec
+
+from webhook.data import JSON
+from webhook.errors import InputError
+from webhook.expr.budget import Context
+from webhook.expr.function import Function
+
+
+def _parse_json(context: Context, text: str) -> JSON:
+    context.spend(len(text) // 16)
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        raise ValueError("the text is not JSON") from None
+
+
+def _parse_yaml(context: Context, text: str) -> JSON:
+    from webhook import yamlio
+
+    context.spend(len(text))
+    try:
+        return yamlio.loads(text)
+    except (InputError, ValueError):
+        raise ValueError("the text is not one YAML document") from None
+
+
+def _base64_decode(text: str) -> str:
+    try:
+        data = binascii.a2b_base64(text.replace("\n", "").replace("\r", ""), strict_mode=True)
+    except ValueError:
+        raise ValueError("the text is not base64") from None
+    return data.decode(errors="replace")
+
+
+FUNCTIONS: Final = (
+    Function("parse_json", ("string",), "any", _parse_json, takes_context=True),
+    Function("parse_yaml", ("string",), "any", _parse_yaml, takes_context=True),
+    Function("base64_decode", ("string",), "string", _base64_decode),
+)
