@@ -1,0 +1,36 @@
+"""GitHub Actions workflow commands, which show as annotations on a pull request's lines."""
+
+from typing import Final
+
+from webhook.reports.record import Report
+from webhook.reports.text import summary_lines
+from webhook.text import printable
+
+_LEVELS: Final = {"Deny": "error", "Warn": "warning", "Audit": "notice"}
+
+
+def render_github(report: Report) -> str:
+    lines = [
+        _command("error", problem.file, problem.line, "unusable input", problem.message, problem.help)
+        for problem in report.problems + report.flaws
+    ]
+    for record in report.records:
+        if record.result != "skip":
+            title = record.name if record.result == "fail" else f"{record.name} ({record.result})"
+            message = f"{record.resource}: {record.message}"
+            level = _LEVELS[record.action]
+            lines.append(_command(level, record.file, record.line or 0, title, message, *record.details))
+    # The runner also obeys an older form of command, anywhere in a line.
+    return "\n".join(lines + [line.replace("##[", "## [") for line in summary_lines(report)]) + "\n"
+
+
+def _command(level: str, file: str, line: int, title: str, *message: str) -> str:
+    properties = {"file": file, "line": str(line or ""), "title": title}
+    written = ",".join(
+        f"{key}={_escape(value).replace(':', '%3A').replace(',', '%2C')}" for key, value in properties.items() if value
+    )
+    return f"::{level} {written}::{'%0A'.join(_escape(part) for part in message if part)}"
+
+
+def _escape(text: str) -> str:
+    return printable(text).replace("%", "%25")
