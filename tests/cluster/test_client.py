@@ -1,0 +1,207 @@
+import asyncio
+import contextlib
+import http.server
+import json
+import sys
+import threading
+
+import pytest
+
+from tests.support import eventually, free_port
+from webhook.cluster.client import Client
+from webhook.cluster.discovery import Resource
+from webhook.cluster.errors import ClusterError
+from webhook.cluster.mirror import Mirror
+from webhook.errors import InputError
+
+# With the watch cache on, pages come from its snapshots, and tokens outlive compaction.
+CLUSTER_OPTIONS = {"flags": ["--etcd-compaction-interval=1s", "--watch-cache=false"]}
+CONFIG_MAPS = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
+
+
+def config_map(name, **data):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
+
+
+def run(kubeconfig, work):
+    async def main():
+        async with Client.from_kubeconfig(kubeconfig) as client:
+            return await work(client)
+
+    return asyncio.run(main())
+
+
+def kubeconfig_for(path, server, user=None):
+    config = {
+        "clusters": [{"name": "c", "cluster": {"server": server}}],
+        "users": [{"name": "u", "user": user or {"token": "t"}}],
+        "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+        "current-context": "x",
+    }
+    path.write_text(json.dumps(config))
+    return path
+
+
+@contextlib.contextmanager
+def scripted(answers):
+    """A server that gives these (status, body) answers in turn, then holds requests. Yields its URL and requests."""
+    seen, done = [], threading.Event()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append((self.path, self.headers["Authorization"]))
+            if len(seen) > len(answers):
+                return done.wait()
+            status, body = answers[len(seen) - 1]
+            self.send_response(status)
+            self.send_header("Retry-After", "0")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode() + b"\n")
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", seen
+        finally:
+            done.set()
+            server.shutdown()
+
+
+def test_discovery(cluster):
+    found = run(cluster.kubeconfig, Client.discover)
+    assert found.find("apps", "Deployment").path("a", "b") == "/apis/apps/v1/namespaces/a/deployments/b"
+    assert "ephemeralcontainers" in found.find("", "Pod").subresources
+    assert [r.version for r in found.resources if r.kind == "HorizontalPodAutoscaler"] == ["v2"]
+    assert found.find("autoscaling", "HorizontalPodAutoscaler", "v1").version == "v1"
+
+
+def test_a_list_outlives_its_continue_token(cluster):
+    namespace = cluster.namespace()
+    for number in range(5):
+        cluster.create(config_map(f"m{number}"), namespace)
+
+    def compacted(version):
+        cluster.namespace()
+        query = f"?resourceVersion={version}&resourceVersionMatch=Exact"
+        return cluster.request("GET", CONFIG_MAPS.path(namespace) + query).status == 410
+
+    async def work(client):
+        items = []
+        async for page in client.pages(CONFIG_MAPS, namespace, size=2):
+            if not items:
+                eventually(lambda version=page.resource_version: compacted(version), interval=0.5)
+            items += page.items
+        return items
+
+    items = run(cluster.kubeconfig, work)
+    assert [(i["kind"], i["metadata"]["name"]) for i in items] == [("ConfigMap", f"m{n}") for n in range(5)]
+
+
+def test_a_mirror_follows_changes_across_a_restart(cluster):
+    namespace = cluster.namespace()
+    cluster.create(config_map("first"), namespace)
+
+    async def work(client):
+        mirror = Mirror(client, CONFIG_MAPS, namespace)
+        task = asyncio.create_task(mirror.run())
+
+        def script():
+            def holds(*names):
+                eventually(lambda: sorted(name for _, name in list(mirror.items)) == list(names))
+
+            holds("first")
+            cluster.create(config_map("second", text="a\x85b\u2028c" * 30000), namespace)
+            holds("first", "second")
+            cluster.stop_apiserver()
+            eventually(lambda: mirror.error)
+            holds("first", "second")
+            cluster.start_apiserver()
+            cluster.delete(config_map("first"), namespace)
+            holds("second")
+            eventually(lambda: mirror.error is None)
+
+        await asyncio.to_thread(script)
+        task.cancel()
+
+    run(cluster.kubeconfig, work)
+
+
+def test_a_mirror_lists_again_after_410(tmp_path):
+    def listing(name, version):
+        return 200, {"metadata": {"resourceVersion": version}, "items": [config_map(name)]}
+
+    bookmark = 200, {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "7"}}}
+    gone = 200, {"type": "ERROR", "object": {"code": 410, "message": "too old resource version"}}
+
+    async def work(client):
+        mirror = Mirror(client, CONFIG_MAPS)
+        task = asyncio.create_task(mirror.run())
+        await asyncio.to_thread(eventually, lambda: len(seen) == 5)
+        task.cancel()
+        return list(mirror.items), mirror.error
+
+    with scripted([listing("old", "5"), bookmark, gone, listing("new", "9")]) as (url, seen):
+        assert run(kubeconfig_for(tmp_path / "k", url), work) == ([("", "new")], None)
+    assert [path.partition("resourceVersion=")[2][:1] for path, _ in seen] == ["", "5", "7", "", "9"]
+
+
+def test_429_is_waited_out_but_not_for_ever(tmp_path):
+    busy = 429, {"message": "slow down"}
+    with scripted([busy, busy, (200, {"a": 1}), *[busy] * 8]) as (url, _):
+        kubeconfig = kubeconfig_for(tmp_path / "k", url)
+        assert run(kubeconfig, lambda client: client.get("/x")) == {"a": 1}
+        with pytest.raises(ClusterError, match="slow down"):
+            run(kubeconfig, lambda client: client.get("/x"))
+
+
+def test_a_v1_credential_plugin(tmp_path):
+    script = (
+        "import os, json; info = json.loads(os.environ['KUBERNETES_EXEC_INFO']);"
+        "print(json.dumps({'status': {'token': info['apiVersion']}}))"
+    )
+    version = "client.authentication.k8s.io/v1"
+    user = {"exec": {"apiVersion": version, "command": sys.executable, "args": ["-c", script]}}
+    with scripted([(200, {})]) as (url, seen):
+        run(kubeconfig_for(tmp_path / "k", url, user), lambda client: client.get("/x"))
+    assert seen == [("/x", f"Bearer {version}")]
+
+
+def test_failures_are_cluster_errors(cluster, tmp_path):
+    nobody = cluster.account_kubeconfig("default", "default")
+    closed = f"http://127.0.0.1:{free_port()}"
+    for kubeconfig, path, options, status, message in [
+        (nobody, "/api/v1/pods", {}, 403, "forbidden"),
+        (cluster.kubeconfig, "/apis/none.example/v1/things", {}, 404, "404 page not found"),
+        (cluster.kubeconfig, "/api/v1", {"max_bytes": 100}, 0, "larger than the limit of 100 bytes"),
+        (cluster.kubeconfig, f"{closed}/x", {}, 0, "is not a path on the API server"),
+        (kubeconfig_for(tmp_path / "k", closed), "/x", {}, 0, "cannot reach"),
+    ]:
+        with pytest.raises(ClusterError, match=message) as caught:
+            run(kubeconfig, lambda client, path=path, options=options: client.request("GET", path, **options))
+        assert caught.value.status == status
+
+
+def test_kubeconfig_files_merge_as_in_kubectl(tmp_path, monkeypatch):
+    (tmp_path / "a").write_text("clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1'}}]\nusers: null")
+    kubeconfig_for(tmp_path / "b", "https://127.0.0.1:2")
+    monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/absent:{tmp_path}/a:{tmp_path}/b")
+    assert Client.from_kubeconfig().server == "https://127.0.0.1:1"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        pytest.param(None, "no kubeconfig at", id="absent"),
+        pytest.param("", "no context is selected", id="empty"),
+        pytest.param("users: [{token: hunter2", "not a kubeconfig", id="broken"),
+        pytest.param("- a", "not a kubeconfig", id="a-list"),
+        pytest.param("current-context: x", 'no context "x"', id="unknown-context"),
+        pytest.param("{current-context: x, contexts: [{name: x, context: {cluster: c}}]}", "not defined", id="cluster"),
+    ],
+)
+def test_unusable_kubeconfig(tmp_path, text, message):
+    if text is not None:
+        (tmp_path / "k").write_text(text)
+    with pytest.raises(InputError, match=message) as caught:
+        Client.from_kubeconfig(tmp_path / "k")
+    assert "hunter2" not in str(caught.value)

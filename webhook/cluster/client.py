@@ -1,0 +1,218 @@
+"""Calls to the API server, in and out as plain dicts. Every failure is a `ClusterError`."""
+
+import asyncio
+import contextlib
+import os
+import random
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from typing import Final, Self
+
+import httpx2
+import msgspec
+from lightkube import ConfigError, SingleConfig
+
+from webhook.cluster import kubeconfig
+from webhook.cluster.discovery import Discovery, Resource, read_discovery
+from webhook.cluster.errors import ClusterError
+from webhook.data import JSON, Object
+from webhook.errors import InputError
+from webhook.text import shorten
+
+FIELD_MANAGER: Final = "admit"
+_JSON: Final = "application/json"
+_DISCOVERY: Final = ",".join(f"{_JSON};g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1"))
+_METADATA: Final = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
+# A quiet watch gets a bookmark every minute, so a longer silence means that the connection is dead.
+_TIMEOUT: Final = httpx2.Timeout(90, connect=10)
+_ATTEMPTS: Final = 8
+
+
+class Page(msgspec.Struct):
+    #: Each has `apiVersion` and `kind`, which the API server leaves out for built-in kinds.
+    items: list[Object]
+    resource_version: str
+    #: How many items are still to come, if the server says.
+    remaining: int | None
+
+
+class Client:
+    """Use as an async context manager."""
+
+    def __init__(self, config: SingleConfig) -> None:
+        self.server = config.cluster.server
+        #: The namespace of the context, or of the pod.
+        self.namespace = config.namespace.strip()
+        # Each watch holds a connection, so a cap on them would starve other calls.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=30)
+        options = kubeconfig.transport_options(config)
+        options.update(timeout=_TIMEOUT, limits=limits)
+        try:
+            self._http = httpx2.AsyncClient(**options, headers={"User-Agent": "admit"})
+        except httpx2.InvalidURL as error:
+            raise InputError(f"the kubeconfig's server is not a URL: {error}") from None
+
+    @classmethod
+    def from_kubeconfig(cls, path: str | os.PathLike[str] | None = None, context: str | None = None) -> Self:
+        """With no `path`, looks where kubectl does."""
+        return cls(kubeconfig.from_files(path, context))
+
+    @classmethod
+    def in_cluster(cls) -> Self:
+        return cls(kubeconfig.in_cluster())
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._http.aclose()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: JSON = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        content_type: str = _JSON,
+        accept: str = _JSON,
+        max_bytes: int | None = None,
+        attempts: int = _ATTEMPTS,
+    ) -> JSON:
+        """Waits and tries again when the server asks for that, and once if a read loses its connection."""
+        headers = {"Accept": accept, "Content-Type": content_type}
+        content = None if body is None else msgspec.json.encode(body)
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                async with self._open(method, path, params, headers, content) as response:
+                    data = await _read(response, max_bytes)
+            except ClusterError as error:
+                if method == "GET" and attempt == 1 < attempts and isinstance(error.__cause__, httpx2.TransportError):
+                    continue
+                raise
+            if response.is_success:
+                return _decode(data)
+            wait = response.headers.get("Retry-After", "")
+            if attempt >= attempts or not (response.status_code == 429 or (wait and response.is_server_error)):
+                raise _refusal(response.status_code, data)
+            await asyncio.sleep(min(int(wait) if wait.isdecimal() else attempt, 30) * random.uniform(1, 1.25))
+
+    async def get(self, path: str) -> Object | None:
+        """The object, or None if there is none."""
+        try:
+            found: Object = await self.request("GET", path)
+        except ClusterError as error:
+            if error.status == 404:
+                return None
+            raise
+        return found
+
+    async def merge(self, path: str, patch: Object) -> JSON:
+        """A JSON merge patch. With `metadata.resourceVersion` in it, a 409 if the object has changed since."""
+        params = {"fieldManager": FIELD_MANAGER}
+        return await self.request("PATCH", path, patch, params=params, content_type="application/merge-patch+json")
+
+    async def apply(self, path: str, obj: Object, manager: str = FIELD_MANAGER) -> JSON:
+        """Server-side apply, which creates the object if need be."""
+        params = {"fieldManager": manager, "force": "true"}
+        return await self.request("PATCH", path, obj, params=params, content_type="application/apply-patch+yaml")
+
+    async def discover(self) -> Discovery:
+        lists = [await self.request("GET", root, accept=_DISCOVERY) for root in ("/api", "/apis")]
+        if any(found.get("kind") != "APIGroupDiscoveryList" for found in lists):
+            raise ClusterError(f"{self.server} has no aggregated discovery: Admit needs Kubernetes 1.28 or newer")
+        return read_discovery(group for found in lists for group in found.get("items") or ())
+
+    async def pages(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        *,
+        size: int = 500,
+        params: Mapping[str, str] | None = None,
+        metadata_only: bool = False,
+    ) -> AsyncIterator[Page]:
+        """A list, one page in memory at a time. `params` may hold a labelSelector or a fieldSelector.
+
+        If the list outlives its snapshot it goes on from the same key in a newer one, so no object comes twice.
+        """
+        query = {**(params or {}), "limit": str(size)}
+        types = {"apiVersion": resource.api_version, "kind": resource.kind}
+        accept = _METADATA if metadata_only else _JSON
+        while True:
+            try:
+                found = await self.request("GET", resource.path(namespace), params=query, accept=accept)
+            except ClusterError as error:
+                token = error.body.get("metadata", {}).get("continue")
+                if error.status != 410 or not token or token == query.get("continue"):
+                    raise
+                query["continue"] = token
+                continue
+            metadata, items = found.get("metadata") or {}, found.pop("items", None) or []
+            for item in items:
+                item.update(types)
+            yield Page(items, metadata.get("resourceVersion", ""), metadata.get("remainingItemCount"))
+            del items
+            if not metadata.get("continue"):
+                return
+            query["continue"] = metadata["continue"]
+
+    async def watch(self, path: str, version: str, params: Mapping[str, str]) -> AsyncGenerator[tuple[str, Object]]:
+        """Each event's type and object, until the server ends the watch. An ERROR event is raised."""
+        query = {**params, "watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
+        query["timeoutSeconds"] = str(random.randint(300, 600))
+        async with self._open("GET", path, query, {"Accept": _JSON}, None) as response:
+            if not response.is_success:
+                raise _refusal(response.status_code, await response.aread())
+            # Not aiter_lines(), which also breaks at characters that JSON strings may hold, such as U+0085.
+            pending = bytearray()
+            async for chunk in response.aiter_bytes():
+                *ends, rest = chunk.split(b"\n")
+                for end in ends:
+                    event = _decode(pending + end)
+                    pending.clear()
+                    obj = event["object"]
+                    if event["type"] == "ERROR":
+                        raise ClusterError(obj.get("message", "the watch failed"), obj.get("code", 0), obj)
+                    yield event["type"], obj
+                pending += rest
+
+    @contextlib.asynccontextmanager
+    async def _open(
+        self, method: str, path: str, params: Mapping[str, str] | None, headers: dict[str, str], content: bytes | None
+    ) -> AsyncIterator[httpx2.Response]:
+        # A full URL would override the server's, and take the credentials with it.
+        if not path.startswith("/") or path.startswith("//"):
+            raise ClusterError(f"{shorten(path, 200)!r} is not a path on the API server")
+        try:
+            async with self._http.stream(method, path, params=params, headers=headers, content=content) as response:
+                yield response
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise ClusterError(f"cannot reach {self.server}: {str(error) or type(error).__name__}") from error
+        except (ConfigError, OSError, KeyError, ValueError) as error:  # From a credential plugin or a token file.
+            raise ClusterError(f"cannot sign in to {self.server}: {type(error).__name__}: {error}") from error
+
+
+async def _read(response: httpx2.Response, max_bytes: int | None) -> bytearray:
+    data = bytearray()
+    async for chunk in response.aiter_bytes():
+        data += chunk
+        if max_bytes is not None and len(data) > max_bytes:
+            raise ClusterError(f"the answer is larger than the limit of {max_bytes:,} bytes")
+    return data
+
+
+def _decode(data: bytes | bytearray) -> JSON:
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError) as error:
+        raise ClusterError(f"the answer is not usable JSON: {error}") from None
+
+
+def _refusal(status: int, data: bytes | bytearray) -> ClusterError:
+    try:
+        body = msgspec.json.decode(data, type=dict)
+    except ValueError:  # A group that is not installed, or a proxy, answers in plain text.
+        return ClusterError(f"HTTP {status}: {shorten(data.decode(errors='replace').strip(), 200)}", status)
+    return ClusterError(str(body.get("message") or f"HTTP {status}"), status, body)

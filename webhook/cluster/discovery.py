@@ -1,0 +1,70 @@
+"""Which resources a cluster serves, and where."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from webhook.data import Object
+
+
+class Resource(Struct, frozen=True):
+    group: str
+    version: str
+    kind: str
+    #: As in URLs and RBAC rules: `deployments`.
+    name: str
+    namespaced: bool = False
+    verbs: tuple[str, ...] = ()
+    subresources: tuple[str, ...] = ()
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        """The collection across namespaces, or in one, or one object. Names are not escaped here."""
+        root = "/apis" if self.group else "/api"
+        scope = f"/namespaces/{namespace}" if namespace and self.namespaced else ""
+        return f"{root}/{self.api_version}{scope}/{self.name}" + (f"/{name}" if name else "")
+
+    def __str__(self) -> str:
+        return f"{self.name}.{self.group}" if self.group else self.name
+
+
+class Discovery(Struct, frozen=True):
+    #: Each resource once, in the most preferred version that serves it.
+    resources: list[Resource]
+    #: Each resource in every version.
+    versions: list[Resource]
+    #: The `group/version` of each aggregated API that does not answer. What it serves is not known for sure.
+    unavailable: list[str]
+
+    def find(self, group: str, kind: str, version: str = "") -> Resource | None:
+        fitting = (r for r in self.versions if r.kind == kind and r.group == group and version in ("", r.version))
+        return next(fitting, None)
+
+
+def read_discovery(groups: Iterable[Object]) -> Discovery:
+    """From the items of APIGroupDiscoveryLists, in which versions come in order of preference."""
+    versions, unavailable = [], []
+    for group in groups:
+        name = group.get("metadata", {}).get("name", "")
+        for version in group.get("versions") or ():
+            if version.get("freshness") == "Stale":
+                unavailable.append(f"{name}/{version['version']}")
+            versions += [
+                Resource(
+                    name,
+                    version["version"],
+                    (entry.get("responseKind") or {}).get("kind", ""),
+                    entry["resource"],
+                    entry.get("scope") == "Namespaced",
+                    tuple(entry.get("verbs") or ()),
+                    tuple(sub["subresource"] for sub in entry.get("subresources") or ()),
+                )
+                for entry in version.get("resources") or ()
+            ]
+    preferred: dict[tuple[str, str], Resource] = {}
+    for resource in versions:
+        preferred.setdefault((resource.group, resource.name), resource)
+    return Discovery(list(preferred.values()), versions, unavailable)

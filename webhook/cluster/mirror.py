@@ -1,0 +1,113 @@
+"""A copy in memory of one collection, kept current by a watch. While the API server is away it keeps what it has."""
+
+import asyncio
+import contextlib
+import random
+import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Final
+
+from webhook.cluster.discovery import Resource
+from webhook.cluster.errors import ClusterError
+from webhook.data import Object
+
+if TYPE_CHECKING:
+    from webhook.cluster.client import Client
+
+_FIRST_PAUSE: Final = 0.1
+_LONGEST_PAUSE: Final = 3.0
+
+
+def _nothing() -> None:
+    pass
+
+
+class Mirror:
+    """`changed` is called after the items change, and `health_changed` after `error` does."""
+
+    def __init__(
+        self,
+        client: "Client",
+        resource: Resource,
+        namespace: str = "",
+        *,
+        params: Mapping[str, str] | None = None,
+        keep: Callable[[Object], Object] | None = None,
+        changed: Callable[[], object] = _nothing,
+        health_changed: Callable[[], object] = _nothing,
+    ) -> None:
+        self.resource = resource
+        self.namespace = namespace
+        #: By namespace ("" if there is none) and name.
+        self.items: dict[tuple[str, str], Object] = {}
+        #: Whether the items have ever been complete.
+        self.synced = False
+        #: Why the items may be out of date.
+        self.error: ClusterError | None = None
+        self.health_changed = health_changed
+        self._client = client
+        self._params = params or {}
+        self._keep = keep or without_managed_fields
+        self._changed = changed
+        self._version = ""
+
+    async def run(self) -> None:
+        pause = _FIRST_PAUSE
+        while True:
+            started = time.monotonic()
+            try:
+                if not self._version:
+                    await self._list()
+                await self._watch()
+            except ClusterError as error:
+                # Listing again is right for any failure, and is how recovery is noticed on a quiet collection.
+                self._version = ""
+                if error.status == 404 and (not self.synced or (self.error and self.error.status == 404)):
+                    self._replace({})  # The kind is not installed. A single 404 may come from a server starting up.
+                if error.status != 410:
+                    self._set_error(error)
+            pause = _FIRST_PAUSE if time.monotonic() - started > 10 else min(pause * 2, _LONGEST_PAUSE)
+            await asyncio.sleep(pause * random.uniform(0.5, 1))
+
+    async def _list(self) -> None:
+        items, version = {}, ""
+        async for page in self._client.pages(self.resource, self.namespace, size=250, params=self._params):
+            items.update({_key(item): self._keep(item) for item in page.items})
+            version = version or page.resource_version  # The oldest, so that the watch misses nothing.
+        self._version = version
+        self._replace(items)
+        self._set_error(None)
+
+    async def _watch(self) -> None:
+        events = self._client.watch(self.resource.path(self.namespace), self._version, self._params)
+        async with contextlib.aclosing(events):
+            async for kind, obj in events:
+                self._version = obj["metadata"]["resourceVersion"]
+                if kind == "BOOKMARK":
+                    continue
+                if kind == "DELETED":
+                    self.items.pop(_key(obj), None)
+                else:
+                    key = _key(obj)
+                    self.items[key] = self._keep(obj)
+                self._changed()
+
+    def _replace(self, items: dict[tuple[str, str], Object]) -> None:
+        if items != self.items or not self.synced:
+            self.items, self.synced = items, True
+            self._changed()
+
+    def _set_error(self, error: ClusterError | None) -> None:
+        before, self.error = self.error, error
+        if (before and before.status) != (error and error.status):
+            self.health_changed()
+
+
+def without_managed_fields(obj: Object) -> Object:
+    """They are often most of an object's size."""
+    obj["metadata"].pop("managedFields", None)
+    return obj
+
+
+def _key(obj: Object) -> tuple[str, str]:
+    return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
