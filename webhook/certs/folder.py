@@ -1,0 +1,89 @@
+"""Certificates as files. Nothing here overwrites a certificate or a key that Admit did not issue."""
+
+import contextlib
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Final
+
+from webhook.certs import issue, renewal
+from webhook.certs.renewal import Entries, Lifetimes
+from webhook.errors import InputError, Problem
+
+LOCAL_NAMES: Final = ("localhost", "127.0.0.1", "::1")
+
+
+def read(folder: Path) -> Entries:
+    entries = {}
+    for name in renewal.NAMES:
+        with contextlib.suppress(FileNotFoundError):
+            entries[name] = (folder / name).read_bytes()
+    return entries
+
+
+def issue_into(
+    folder: Path, names: Sequence[str], now: datetime, lifetimes: Lifetimes, *, new_authority: bool = False
+) -> Entries:
+    """A new leaf, under the folder's CA if that is still good. With no `names` it has those of the last."""
+    with _locked(folder):
+        found = read(folder)
+        if found and not _is_ours(found):
+            hint = "choose an empty folder, or move these files away"
+            raise InputError(Problem(f"Admit did not issue {', '.join(found)}, or they are damaged", hint, str(folder)))
+        kept = {name: found[name] for name in ("ca.crt", "ca.key")[: 1 if new_authority else 2] if name in found}
+        return _write(folder, found, renewal.renew(kept, names or _names(found) or LOCAL_NAMES, now, lifetimes))
+
+
+def provide(folder: Path, names: Sequence[str], now: datetime) -> None:
+    """Fill an empty folder, and renew a leaf of Admit's own that is near its end. Other files are left alone."""
+    with _locked(folder):
+        found = read(folder)
+        if found and not _is_ours(found):
+            return
+        if not found or os.access(folder, os.W_OK):
+            _write(folder, found, renewal.renew(found, _names(found) or names, now, Lifetimes()))
+
+
+def _names(entries: Entries) -> list[str]:
+    return [name for leaf in issue.certificates(entries.get("tls.crt", b""))[:1] for name in issue.names_of(leaf)]
+
+
+def _is_ours(entries: Entries) -> bool:
+    try:
+        authority = renewal.pair(entries, "ca").check()
+    except ValueError:
+        return False
+    leaves = issue.certificates(entries.get("tls.crt", b""))[:1]
+    return authority.subject.rfc4514_string().startswith("CN=Admit CA ") and all(
+        issue.issued_by(leaf, issue.certificates(entries["ca.crt"])) for leaf in leaves
+    )
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """So that servers started together on one empty folder end up with one CA."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(handle)
+    except OSError as error:
+        raise InputError(Problem(f"cannot keep certificates here: {error.strerror}", file=str(folder))) from None
+
+
+def _write(folder: Path, before: Entries, after: Entries) -> Entries:
+    for name, content in after.items():
+        if content != before.get(name):
+            handle, temporary = tempfile.mkstemp(dir=folder, prefix=".")  # Mode 0600 from the start.
+            with open(handle, "wb") as file:
+                file.write(content)
+            if name.endswith(".crt"):
+                os.chmod(temporary, 0o644)
+            os.replace(temporary, folder / name)
+    return after
