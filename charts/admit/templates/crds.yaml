@@ -1,0 +1,4 @@
+{{- /* Not in crds/, which Helm never upgrades. */ -}}
+{{- if and .Values.crds.install .Values.policies.customResources }}
+{{ .Files.Get "files/crds.yaml" }}
+{{- end }}

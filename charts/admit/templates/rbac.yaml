@@ -1,0 +1,49 @@
+{{- $name := include "admit.fullname" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "admit.metadata" (list . "") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "admit.clusterMetadata" . | nindent 2 }}
+rules:
+  {{- include "admit.readRules" . | nindent 2 }}
+  # No create: once Helm or an administrator deletes the configuration, it stays deleted.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [list, watch, update]
+  {{- if .Values.policies.customResources }}
+  - apiGroups: [admit.dev]
+    resources: [policies/status, policyexceptions/status]
+    verbs: [patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "admit.metadata" (list . "") | nindent 2 }}
+# Limited by name, create allows only a server-side apply of that one object.
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ $name }}-replicas]
+    verbs: [create, patch]
+  {{- if eq .Values.certificates.source "self" }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "admit.secretName" . }}]
+    verbs: [list, watch, create, patch]
+  {{- end }}
+{{- range $kind := list "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- eq $kind "Role" | ternary (include "admit.metadata" (list $ "")) (include "admit.clusterMetadata" $) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,13 @@
+# The replicas fill these in. They are here, empty, so that uninstalling removes them.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "admit.metadata" (list . "-replicas") | nindent 2 }}
+{{- if eq .Values.certificates.source "self" }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "admit.metadata" (list . "-certs") | nindent 2 }}
+type: Opaque
+{{- end }}

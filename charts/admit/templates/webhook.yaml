@@ -1,0 +1,47 @@
+{{- define "admit.webhook" -}}
+{{- $root := first . -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+matchPolicy: Equivalent
+failurePolicy: {{ $root.Values.webhook.failurePolicy }}
+timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
+clientConfig:
+  service:
+    name: {{ include "admit.fullname" $root }}
+    namespace: {{ $root.Release.Namespace | quote }}
+    port: {{ $root.Values.service.port }}
+    path: {{ last . }}
+{{- end -}}
+# The replicas fill in each caBundle and the first webhook's rules. Leaving them out here is what keeps upgrades free
+# of conflicts, and it means that nothing is sent to Admit before a replica is ready.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "admit.clusterMetadata" . | nindent 2 }}
+  {{- with .Values.webhook.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+webhooks:
+  - name: validate.admit.dev
+    {{- include "admit.webhook" (list . "/validate") | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{ append .Values.webhook.excludeNamespaces .Release.Namespace | uniq | sortAlpha | toJson }}
+        {{- range .Values.webhook.namespaceMatchExpressions }}
+        - {{ toJson . }}
+        {{- end }}
+    {{- with .Values.webhook.matchConditions }}
+    matchConditions: {{ toJson . }}
+    {{- end }}
+  {{- if .Values.policies.customResources }}
+  - name: policies.admit.dev
+    {{- include "admit.webhook" (list . "/validate-policy") | nindent 4 }}
+    rules:
+      - apiGroups: [admit.dev]
+        apiVersions: ["*"]
+        resources: [policies, policyexceptions]
+        operations: [CREATE, UPDATE]
+        scope: "*"
+  {{- end }}

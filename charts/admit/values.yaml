@@ -1,0 +1,189 @@
+# values.schema.json is generated from this file: run `python charts/generate.py` after changing it. A value's type
+# is that of its default, a map with defaults takes no other keys, and an `@schema` line adds to or overrides that.
+
+image:
+  # Where you pushed the image that the Dockerfile builds. Required: no image is published.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  # Pins the image, as in sha256:0123... With it the chart passes builtin:core.
+  # @schema {pattern: "^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})?$"}
+  digest: ""
+  # @schema {enum: [Always, IfNotPresent, Never]}
+  pullPolicy: IfNotPresent
+  # Names of Secrets for a private registry.
+  # @schema {items: {type: string}}
+  pullSecrets: []
+
+policies:
+  # The action of each bundled policy or set, by the name that `admit policies` lists: Deny, Warn, Audit or Disabled.
+  # core starts as Warn so that installing cannot stop running workloads from replacing their pods. Run
+  # `admit audit`, fix or except what it finds, then set it to Deny.
+  # @schema {additionalProperties: {enum: [Deny, Warn, Audit, Disabled]}, propertyNames: {pattern: "^[a-z0-9][a-z0-9/-]*$"}}
+  builtin:
+    # @schema {enum: [Deny, Warn, Audit, Disabled]}
+    core: Warn
+  # Your own policy files, by name: text (`--set-file policies.files.team=team.yaml`) or one object. They do what
+  # their own actions say. A change is taken up without a restart, when the kubelet next syncs the volume.
+  # @schema {additionalProperties: {type: [string, object]}, propertyNames: {pattern: "^[A-Za-z0-9][A-Za-z0-9._-]*$"}}
+  files: {}
+  # Names of ConfigMaps in the release's namespace whose .yaml, .yml and .json keys are policy files.
+  # @schema {items: {type: string}, uniqueItems: true}
+  configMaps: []
+  # Load Policy and PolicyException custom resources (admit.dev), and refuse broken ones when they are applied.
+  customResources: true
+  # Load Kyverno's ClusterPolicy and Policy resources (kyverno.io). Admit only reads them, so Kyverno can keep running.
+  kyverno: false
+  # Load Kyverno's PolicyExceptions from these namespaces; "*" is all of them. Whoever can write one there can exempt
+  # anything from any Kyverno policy, so none are loaded by default.
+  # @schema {items: {type: string}, uniqueItems: true}
+  kyvernoExceptionNamespaces: []
+  # Load the supported rules of a Kyverno policy that also has unsupported ones, such as mutate. Otherwise the whole
+  # policy is refused.
+  skipUnsupported: false
+
+# Softens every policy at once: warn turns each Deny into a warning, and audit only records. For a trial beside
+# another admission controller.
+# @schema {enum: [enforce, warn, audit]}
+mode: enforce
+
+webhook:
+  # What the API server does with a request when Admit is unreachable or too slow. Fail lets nothing in unchecked,
+  # but an outage blocks matching writes. With Ignore, `admit audit` finds what got in meanwhile.
+  # @schema {enum: [Fail, Ignore]}
+  failurePolicy: Fail
+  # @schema {minimum: 1, maximum: 30}
+  timeoutSeconds: 10
+  # Namespaces that are never sent to Admit, so that the cluster can recover without it. The release's own namespace
+  # is always added. No policy applies in them: limit who can write there.
+  # @schema {items: {type: string}}
+  excludeNamespaces: [kube-system]
+  # Further label selector requirements that a namespace must meet. Whoever can label a namespace can then opt out.
+  # @schema {items: {type: object}}
+  namespaceMatchExpressions: []
+  # CEL conditions ({name, expression}) that a request must meet to be sent.
+  # @schema {items: {type: object, required: [name, expression]}}
+  matchConditions: []
+  # Annotations of the ValidatingWebhookConfiguration.
+  annotations: {}
+
+certificates:
+  # self: the replicas make and renew a CA and a leaf in a Secret. cert-manager: it issues them. secret: you do.
+  # In each case Admit publishes the Secret's ca.crt as the webhook's caBundle.
+  # @schema {enum: [self, cert-manager, secret]}
+  source: self
+  # For `secret`: one with tls.crt, tls.key and ca.crt, valid for SERVICE.NAMESPACE.svc.
+  secretName: ""
+  # For `cert-manager`: the issuer ({name, kind, group}). If empty, the chart makes a CA issuer of its own.
+  issuerRef: {}
+  client:
+    # A ConfigMap whose ca.crt signs the API server's client certificate. If set, callers without one are refused.
+    # The API server sends one only if its admission configuration says so.
+    caConfigMap: ""
+    # The common names or DNS names to accept. If empty, any certificate from that CA.
+    # @schema {items: {type: string}}
+    names: []
+
+rbac:
+  # What policies may read beyond namespaces: native policies' cluster data, and Kyverno's configMap and apiCall
+  # context. Each entry ({apiGroups, resources}) is granted get, list and watch in every namespace.
+  # @schema {items: {type: object, required: [apiGroups, resources], additionalProperties: false, properties: {apiGroups: {type: array, items: {type: string}}, resources: {type: array, items: {type: string}}, resourceNames: {type: array, items: {type: string}}}}}
+  extraReads: []
+  # Let Kyverno policies POST SubjectAccessReviews.
+  subjectAccessReviews: false
+
+crds:
+  # Install and upgrade the admit.dev CRDs. Uninstalling keeps them, and with them your policies.
+  install: true
+
+# With failurePolicy Fail, one replica means that every restart blocks writes. Ignored under autoscaling.
+# @schema {minimum: 1}
+replicas: 2
+
+autoscaling:
+  enabled: false
+  # @schema {minimum: 1}
+  minReplicas: 2
+  # @schema {minimum: 1}
+  maxReplicas: 6
+  # Of the CPU request.
+  # @schema {minimum: 1}
+  targetCPUUtilizationPercentage: 300
+
+podDisruptionBudget:
+  enabled: true
+  # @schema {type: [integer, string]}
+  maxUnavailable: 1
+
+# A replica uses one core at most, so this CPU limit does not throttle it. The memory limit leaves room for the
+# largest reviews; add to it what your policies' cluster data takes.
+# @schema {additionalProperties: true, properties: {}}
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    cpu: "2"
+    memory: 1Gi
+
+# So that Admit is scheduled before, and evicted after, the workloads that need it. If empty, the chart makes a
+# PriorityClass with the highest value that is not the system's. Some clusters allow system-cluster-critical only
+# in kube-system.
+priorityClassName: ""
+
+# How long a replica that is told to stop goes on answering, while the API server learns that it is leaving.
+# @schema {minimum: 0}
+drainSeconds: 10
+
+service:
+  # The port that the API server calls.
+  # @schema {minimum: 1, maximum: 65535}
+  port: 443
+
+ports:
+  # Reviews, over TLS. 10250 is open from the control plane on private GKE clusters, where 8443 needs a firewall rule.
+  # @schema {minimum: 1024, maximum: 65535}
+  webhook: 8443
+  # Probes and metrics, over plain HTTP.
+  # @schema {minimum: 1024, maximum: 65535}
+  monitor: 8080
+
+# For clusters whose control plane cannot reach pod addresses. Both ports must then be free on the node, and the
+# chart no longer passes the Pod Security standards.
+hostNetwork: false
+
+networkPolicy:
+  # Limits what may connect to Admit's pods. Where the API server calls from differs between clusters, so it is off.
+  enabled: false
+  # NetworkPolicy peers that may send reviews. If empty, any.
+  # @schema {items: {type: object}}
+  webhookFrom: []
+  # Peers that may read metrics. If empty, any.
+  # @schema {items: {type: object}}
+  metricsFrom: []
+
+serviceMonitor:
+  # Needs the Prometheus Operator's CRDs.
+  enabled: false
+  interval: 30s
+  # Labels by which your Prometheus selects ServiceMonitors.
+  labels: {}
+
+# If empty, replicas are spread over nodes and zones where that is possible.
+# @schema {items: {type: object}}
+topologySpreadConstraints: []
+nodeSelector: {}
+# @schema {items: {type: object}}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+# The image's user is 65532. No ID is set here, so that OpenShift can assign its own.
+# @schema {additionalProperties: true, properties: {}}
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+
+# The prefix of every object's name. If empty, the release's name, with -admit added unless it is in there.
+fullnameOverride: ""
