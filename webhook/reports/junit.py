@@ -47,7 +47,7 @@ def write_junit(cases: Iterable[Case], name: str) -> str:
 
 def _totals(name: str, cases: list[Case]) -> dict[str, str]:
     statuses = [case.status for case in cases]
-    counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    counts: dict[str, Status] = {"failures": "failure", "errors": "error", "skipped": "skipped"}
     totals = {key: str(statuses.count(status)) for key, status in counts.items()}
     return {"name": printable(name), "tests": str(len(cases)), **totals}
 

@@ -1,0 +1,63 @@
+"""A Kyverno `apiCall` answered from supplied objects, where they settle the answer."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import parse_qsl, unquote
+
+from webhook.data import JSON, Object, dig
+from webhook.engine.world import ApiCall, CallFailed, Source, Undecided
+from webhook.kube.kinds import KIND_OF, plural
+from webhook.kube.selectors import compile_selector
+from webhook.manifests.world import OfflineWorld
+
+_PATH = re.compile(
+    r"/(?:api|apis/(?P<group>[^/]+))/(?P<version>[^/]+)(?:/namespaces/(?P<namespace>[^/]+))?"
+    r"/(?P<resource>[^/]+)(?:/(?P<name>[^/]+))?/?"
+).fullmatch
+_TERM = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([^()]*)\))?\s*(?:,|$)").match
+_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"}
+
+
+def answer(world: OfflineWorld, call: ApiCall, supplied: Iterable[tuple[str, str]]) -> JSON:
+    """`supplied` has the group and kind of the objects that the world was given."""
+    path, _, query = call.path.partition("?")
+    parameters = dict(parse_qsl(query))
+    match = _PATH(path)
+    unanswerable = Undecided(f"the answer to {call.method} {path}", "only a cluster can answer it: use admit audit")
+    if call.method != "GET" or not match or parameters.keys() - {"labelSelector", "limit"}:
+        raise unanswerable
+    group, version, namespace, resource, name = map(unquote, match.groups(""))
+    custom = (kind for known, kind in supplied if known == group and plural(kind) == resource)
+    kind = KIND_OF.get((group, resource)) or next(custom, None)
+    if kind is None:
+        hint = f"pass --cluster a file from: kubectl get {resource}.{group} -A -o yaml"
+        raise Undecided(f"the cluster's list of {resource}", hint)
+    if name:
+        if (found := world.get(Source(group, kind), namespace, name)) is None:
+            raise CallFailed(f'{resource} "{name}" not found')
+        return found
+    items = world.objects(Source(group, kind, namespace))
+    if selector := parameters.get("labelSelector"):
+        matches = compile_selector(_parse_selector(selector))
+        items = [item for item in items if matches(dig(item, ("metadata", "labels")) or {})]
+    if (limit := parameters.get("limit", "")).isdecimal() and int(limit):
+        items = items[: int(limit)]
+    if (group, resource) in KIND_OF:
+        # The items of a built-in kind's list do not say what they are.
+        items = [{key: value for key, value in item.items() if key not in ("apiVersion", "kind")} for item in items]
+    api_version = f"{group}/{version}".lstrip("/")
+    return {"apiVersion": api_version, "kind": f"{kind}List", "metadata": {}, "items": list(items)}
+
+
+def _parse_selector(text: str) -> Object:
+    expressions = []
+    at = 0
+    while at < len(text):
+        if not (term := _TERM(text, at)):
+            raise CallFailed("unable to parse the label selector")
+        negated, key, sign, value, word, values = term.groups()
+        operator = _OPERATORS.get(sign or word) or ("DoesNotExist" if negated else "Exists")
+        listed = [value] if sign else [item.strip() for item in values.split(",")] if word else []
+        expressions.append({"key": key, "operator": operator, "values": listed})
+        at = term.end()
+    return {"matchExpressions": expressions}

@@ -1,0 +1,147 @@
+"""From paths to objects. Files are first cut into pieces, which is cheap, so that any process can parse any piece."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Final
+
+from msgspec import Struct, field
+
+from webhook.data import Object
+from webhook.errors import InputError, Problem, raise_all
+from webhook.manifests.manifest import Form, Manifest, NotAnObjectError, find_objects
+from webhook.manifests.pasted import unwrap
+from webhook.manifests.render import ROOT_FILES, enclosing_package, is_package, render
+from webhook.yamlio import SUFFIXES, Chunk, Document, decode, find_files, read_bytes, read_stream, split
+
+STDIN: Final = "<stdin>"
+_TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")
+_IN_FOLDERS: Final = (*SUFFIXES, *(first + second for first in SUFFIXES for second in _TEMPLATE_SUFFIXES))
+_DESCRIBED = re.compile(r"\s*Name:[ \t]+\S+[ \t]*\n\s*[A-Z][\w -]*:").match
+_HAS_TAGS = re.compile(r"\{[{%#]").search
+_CLAIMS_TO_BE_AN_OBJECT = re.compile(r"""^[ \t{]*["']?(?:apiVersion|kind)["']?[ \t]*:""", re.MULTILINE).search
+
+
+class Piece(Struct, gc=False):
+    chunk: Chunk
+    form: Form = "manifest"
+    #: Helm or kustomize made the text, so its lines are in no file.
+    rendered: bool = False
+
+    def read(self, positions: bool = False) -> list[Manifest | InputError]:
+        """The objects, and an error for each part that is none."""
+        try:
+            if self.form == "manifest":
+                documents = self.chunk.documents(positions=positions)
+            elif self.form == "describe":
+                from webhook.manifests.describe import read_described
+
+                return read_described(self.chunk)
+            else:
+                from webhook.manifests.template import read_template
+
+                return read_template(self.chunk)
+        except InputError as error:
+            text = self.chunk.text
+            # NUL is a sign of UTF-16 that lacks its mark, in which no word can be searched for.
+            claims = _CLAIMS_TO_BE_AN_OBJECT(text.replace("\0", ""))
+            return [error if claims else NotAnObjectError(*error.problems)]
+        if self.rendered:
+            documents = [Document.of(document.value, document.file) for document in documents]
+        return [found for document in documents for found in find_objects(document)]
+
+
+class Inputs(Struct):
+    """All that some paths hold."""
+
+    pieces: list[Piece] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    #: The files that were found and not named, which may be something other than manifests.
+    optional: set[str] = field(default_factory=set)
+
+    def of_kind(self, kind: str) -> Iterator[Object]:
+        """The objects of one kind, at the cost of parsing only the pieces that mention it."""
+        for piece in self.pieces:
+            if kind in piece.chunk.text:
+                for found in piece.read():
+                    if isinstance(found, Manifest) and found.value["kind"] == kind:
+                        yield found.value
+
+    def sort_out(self, strays: Sequence[Problem], with_objects: set[str]) -> tuple[list[Problem], list[str]]:
+        """The problems among documents that are no objects, and the files to pass over for holding only such."""
+        passed_over = self.optional - with_objects - {problem.file for problem in self.problems}
+        return [problem for problem in strays if problem.file not in passed_over], sorted(passed_over)
+
+
+def gather(
+    paths: Iterable[str], *, namespace: str = "default", values: Sequence[str] = (), changed: bool = False
+) -> Inputs:
+    """`namespace` and `values` are for charts. `changed` takes the paths for a list of changed files of any sort."""
+    paths = list(paths)
+    files = [path for path in paths if path != "-"]
+    named = set() if changed else set(files)
+    if changed:
+        files = [enclosing_package(path) or path for path in files]
+    files = [os.path.dirname(path) or "." if os.path.basename(path) in ROOT_FILES else path for path in files]
+    inputs = Inputs()
+    if "-" in paths:
+        inputs.pieces += _cut(decode(read_stream(sys.stdin.buffer, STDIN)), STDIN)
+    packages = find_files(files, suffixes=_IN_FOLDERS, hidden=True, whole=is_package)
+    for path in packages:
+        try:
+            if not path.endswith(SUFFIXES) and os.path.isdir(path):
+                inputs.pieces += [Piece(chunk, rendered=True) for chunk in render(path, namespace, values)]
+                continue
+            # A name need not be valid UTF-8, but what is printed must be.
+            file = path if path.isascii() else os.fsencode(path).decode(errors="replace")
+            inputs.pieces += _cut(decode(read_bytes(path)), file)
+            if path not in named:
+                inputs.optional.add(file)
+        except InputError as error:
+            inputs.problems += error.problems
+    return inputs
+
+
+def _cut(text: str, file: str) -> list[Piece]:
+    text = unwrap(text)
+    if _DESCRIBED(text) and not re.search(r"^(?:apiVersion|kind):", text, re.MULTILINE):
+        return [Piece(Chunk(text, file), "describe")]
+    chunks = split(text, file)
+    if "{" in text and _HAS_TAGS(text):
+        from webhook.manifests.template import needs_rendering
+
+        if file.endswith(_TEMPLATE_SUFFIXES) or any(needs_rendering(c) for c in chunks if _HAS_TAGS(c.text)):
+            return [Piece(Chunk(text, file), "template")]
+    return [Piece(chunk) for chunk in chunks]
+
+
+def no_objects(paths: Iterable[str]) -> Problem:
+    paths = [STDIN if path == "-" else path for path in paths]
+    folders = any(map(os.path.isdir, paths))
+    help = f"in a folder, only {', '.join(SUFFIXES)} files and their templates are read" if folders else ""
+    return Problem(f"no Kubernetes objects found in {', '.join(paths[:5])}{', ...' * (len(paths) > 5)}", help)
+
+
+def load_objects(paths: Iterable[str | os.PathLike[str]], *, empty_lists: bool = False) -> list[Manifest]:
+    """Every object in files, folders and `-`, as written. Raises `InputError` for all that is wrong, or for none found.
+
+    `empty_lists` also returns each list that has no items, which is how `OfflineWorld` is told that there are none.
+    """
+    names = [os.fspath(path) for path in paths]
+    inputs = gather(names)
+    manifests: list[Manifest] = []
+    strays: list[Problem] = []
+    for piece in inputs.pieces:
+        found = piece.read()
+        if empty_lists and not found and piece.form == "manifest":
+            found = [Manifest({"apiVersion": "v1", **d.value, "items": []}, d) for d in piece.chunk.documents()]
+        for item in found:
+            if isinstance(item, Manifest):
+                manifests.append(item)
+            else:
+                (strays if isinstance(item, NotAnObjectError) else inputs.problems).extend(item.problems)
+    raise_all(inputs.problems + inputs.sort_out(strays, {manifest.file for manifest in manifests})[0])
+    if names and not manifests:
+        raise InputError(no_objects(names))
+    return manifests

@@ -1,0 +1,119 @@
+"""One Kubernetes object of the input, and how to find the objects in a document."""
+
+from collections.abc import Iterator
+from typing import Final, Literal, TypeAlias
+
+from msgspec import Struct, structs
+
+from webhook.data import JSON, Object, Path, Unknown, dig
+from webhook.errors import InputError, Problem
+from webhook.kube.kinds import GROUP_OF
+from webhook.yamlio import Document
+
+Form: TypeAlias = Literal["manifest", "template", "describe"]
+
+_EXPECTED: Final = "a Kubernetes object has apiVersion and kind"
+
+
+class NotAnObjectError(InputError):
+    """The document does not even try to be a Kubernetes object, so in a folder it is passed over."""
+
+
+class Manifest(Struct):
+    #: As written, with no defaults. It has `apiVersion` and `kind`, as strings.
+    value: Object
+    document: Document
+    #: Where the object lies in its document.
+    at: Path = ()
+    form: Form = "manifest"
+
+    @property
+    def partial(self) -> bool:
+        """Whether the value may have holes."""
+        return self.form != "manifest"
+
+    @property
+    def is_review(self) -> bool:
+        value = self.value
+        return bool(value["kind"] == "AdmissionReview" and value["apiVersion"].startswith("admission.k8s.io/"))
+
+    @property
+    def file(self) -> str:
+        return self.document.file
+
+    @property
+    def line(self) -> int:
+        return self.document.line_of(self.at) if self.at else self.document.line
+
+    def line_of(self, path: Path) -> int:
+        """The line of a field of the object, which in an AdmissionReview is the object under review."""
+        if self.is_review:
+            side = "object" if dig(self.value, ("request", "object")) else "oldObject"
+            path = ("request", side, *path)
+        return self.document.line_of((*self.at, *path))
+
+    def problem(self, path: Path, message: str, help: str = "", *, key: bool = False) -> Problem:
+        problem = self.document.problem((*self.at, *path), message, help, key=key)
+        # A template's text has been rewritten, and an environment variable's value may be a password.
+        return structs.replace(problem, source="") if self.partial or "env" in path else problem
+
+
+def find_objects(document: Document, form: Form = "manifest") -> Iterator[Manifest | InputError]:
+    """The objects that kubectl would send for a document, and an error for each that it would refuse."""
+    value = document.value
+    if type(value) is not dict:
+        if type(value) is list and any(type(item) is dict and {"apiVersion", "kind"} <= item.keys() for item in value):
+            help = 'put the objects under "items" in a kind: List, or separate them with "---"'
+            yield InputError(document.problem((), "kubectl does not take a bare list of objects", help))
+        else:
+            yield NotAnObjectError(_unquoted(document.problem((), "not a Kubernetes object", _EXPECTED)))
+        return
+    whole = Manifest(value, document, (), form)
+    items = value.get("items", False)
+    # kubectl takes an object of any kind for a list if it has items, and then sends only those.
+    is_list = type(items) is list or items is None or value.get("kind") == "List"
+    if not is_list or type(value.get("kind")) is not str:
+        yield _identified(whole)
+    elif items and type(items) is not list:
+        yield InputError(whole.problem(("items",), "the items of a List must be a list"))
+    else:
+        implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
+        for index, item in enumerate(items or ()):
+            yield _item(whole, index, item, implied)
+
+
+def _item(whole: Manifest, index: int, item: JSON, implied: Object) -> Manifest | InputError:
+    at = ("items", index)
+    if type(item) is Unknown:
+        return InputError(whole.problem(at, "the template decides what this item is", item.hint))
+    if type(item) is not dict:
+        return InputError(whole.problem(at, "this item is not a Kubernetes object", _EXPECTED))
+    if type(item.get("items")) is list:
+        return InputError(whole.problem((*at, "items"), "kubectl does not take a list inside a list"))
+    if not (item.get("apiVersion") or item.get("kind")):
+        item = item | implied
+    return _identified(Manifest(item, whole.document, at, whole.form))
+
+
+def _identified(manifest: Manifest) -> Manifest | InputError:
+    value = manifest.value
+    api_version, kind = value.get("apiVersion"), value.get("kind")
+    if type(api_version) is str and type(kind) is str and api_version and kind:
+        return manifest
+    built_in = type(kind) is str and kind in GROUP_OF
+    if type(api_version) is Unknown and built_in:
+        value["apiVersion"] = f"{GROUP_OF[kind]}/v1".lstrip("/")  # type: ignore[index]
+        return manifest
+    missing = "apiVersion" if type(kind) is str and kind else "kind"
+    if type(hole := value.get(missing)) is Unknown:
+        return InputError(manifest.problem((missing,), f"the template decides this object's {missing}", hole.hint))
+    # What nearly is an object must not be passed over for a misspelt key.
+    signs = {key.lower() for key in value} & {"apiversion", "kind", "metadata", "spec"}
+    if manifest.at or built_in or len(signs) > 1:
+        return InputError(manifest.problem((missing,), f"this object has no {missing}", _EXPECTED))
+    return NotAnObjectError(_unquoted(manifest.problem((), "not a Kubernetes object", _EXPECTED)))
+
+
+def _unquoted(problem: Problem) -> Problem:
+    """There is no telling what a file that is no manifest holds."""
+    return structs.replace(problem, source="")

@@ -1,0 +1,49 @@
+"""Text as it is pasted from a viewer, a chat or a terminal. What is not part of the file is blanked, so lines stay."""
+
+import os
+import re
+import textwrap
+from typing import Final
+
+_NUMBERED = re.compile(r"[ \t]*([0-9]{1,7})(?![0-9])(.*)").fullmatch
+_GUTTER = re.compile(r"\t|[ \t]*[|:.│] ?| ?").match
+_FENCE = re.compile(r"^(?:```|~~~)[\w-]*[ \t]*$", re.MULTILINE)
+# A prompt, or a line without a key that stands apart from the rest.
+_TITLE = re.compile(r"\s*(?:\S{0,80}[$>] kubectl [^\n]*(?=\n)|[\w/.~](?:(?!: )[^\n{])*(?<!:)(?=\n(?:[ \t]*\n|---)))")
+_CLEAN_START = re.compile(r"""\s*(?:apiVersion:|kind:|---|#|\{\s*")""").match
+_TITLE_LINES: Final = 10
+
+
+def unwrap(text: str) -> str:
+    """Without a title, a code fence and line numbers, if it has them."""
+    if _CLEAN_START(text) or not ("kind" in text or "Name:" in text):
+        return text
+    if _FENCE.match(text.lstrip()):
+        text = _FENCE.sub("", text)
+    if (bare := _without_numbers(text)) is not None:
+        return bare
+    if title := _TITLE.match(text):
+        return "\n" * title[0].count("\n") + text[title.end() :]
+    return text
+
+
+def _without_numbers(text: str) -> str | None:
+    head = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
+    start = next((index for index, line in enumerate(head) if _NUMBERED(line)), None)
+    # What stands above the numbers is dropped, so it must not be YAML itself.
+    if start is None or any(re.match(r"""\s*["']?(?:apiVersion|kind)\b""", line) for line in head[:start]):
+        return None
+    rests = []
+    previous = None
+    for line in text.split("\n")[start:]:
+        if not line.strip():
+            rests.append("")
+            continue
+        match = _NUMBERED(line)
+        if not match or (previous is not None and int(match[1]) != previous + 1):
+            return None
+        previous = int(match[1])
+        rests.append(match[2])
+    common = os.path.commonprefix([rest for rest in rests if rest.strip(" \t|:.│")])  # noqa: RUF071
+    width = _GUTTER(common).end()  # type: ignore[union-attr]
+    return "\n" * start + textwrap.dedent("\n".join(rest[width:] for rest in rests))
