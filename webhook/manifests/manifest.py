@@ -69,13 +69,13 @@ def find_objects(document: Document, form: Form = "manifest") -> Iterator[Manife
             yield NotAnObjectError(_unquoted(document.problem((), "not a Kubernetes object", _EXPECTED)))
         return
     whole = Manifest(value, document, (), form)
-    items = value.get("items", False)
+    items = value.get("items")
     # kubectl takes an object of any kind for a list if it has items, and then sends only those.
-    is_list = type(items) is list or items is None or value.get("kind") == "List"
+    is_list = "items" in value or value.get("kind") == "List"
     if not is_list or type(value.get("kind")) is not str:
         yield _identified(whole)
-    elif items and type(items) is not list:
-        yield InputError(whole.problem(("items",), "the items of a List must be a list"))
+    elif items is not None and type(items) is not list:
+        yield InputError(whole.problem(("items",), "items must be a list"))
     else:
         implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
         for index, item in enumerate(items or ()):

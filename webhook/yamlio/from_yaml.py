@@ -25,6 +25,7 @@ _MERGE: Final = object()
 _KEYS: Final[dict[str, Any]] = {}
 _VALUES: Final[dict[str, JSON]] = {}
 _REMEMBERED: Final = 50_000
+_MOST_MENDED: Final = 20
 
 _HELP: Final = {
     "mapping values are not allowed": 'check the indentation, and quote a value that holds ": "',
@@ -43,9 +44,8 @@ _HELP: Final = {
 
 def parse_yaml(source: Source, unique_keys: bool, positions: bool) -> list[tuple[JSON, Place]]:
     """Each document's value and place. The places of its members are kept only with `positions`."""
-    parser = CParser(source.text)
     try:
-        found = _build(iter(parser.get_event, None), source, unique_keys, positions or unique_keys)
+        found = _parse(source, unique_keys, positions or unique_keys)
     except MarkedYAMLError as error:
         problem = error.problem or ""
         unclosed = "end of stream" in problem or "expected ':'" in problem
@@ -61,6 +61,20 @@ def parse_yaml(source: Source, unique_keys: bool, positions: bool) -> list[tuple
     if "\\/" in source.text:
         _refuse_escaped_slash(source)
     return found
+
+
+def _parse(source: Source, unique_keys: bool, positions: bool) -> list[tuple[JSON, Place]]:
+    """kubectl takes `\\'` in double quotes, and libyaml does not: drop each such backslash that it stops at."""
+    mended = 0
+    while True:
+        try:
+            return _build(iter(CParser(source.text).get_event, None), source, unique_keys, positions)
+        except MarkedYAMLError as error:
+            at = error.problem_mark.index if error.problem_mark else 0
+            mended += 1
+            if "unknown escape" not in str(error.problem) or source.text[at : at + 2] != "\\'" or mended > _MOST_MENDED:
+                raise
+            source.drop(at)
 
 
 def _build(events: Iterator[Any], source: Source, unique_keys: bool, positions: bool) -> list[tuple[JSON, Place]]:

@@ -25,6 +25,11 @@ class Source:
         self._breaks: list[int] | None = None
         self._secret: bool | None = None
 
+    def drop(self, index: int) -> None:
+        """Take one character, not a line break, out of the text."""
+        self.text = self.text[:index] + self.text[index + 1 :]
+        self._breaks = None
+
     def line_at(self, index: int) -> int:
         if index < 4096:
             return self.first_line + self.text.count("\n", 0, index)
