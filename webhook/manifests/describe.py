@@ -109,6 +109,8 @@ def _metadata(build: Builder, entry: Entry, path: Path) -> Object:
 
 
 def _annotations(build: Builder, entry: Entry, path: Path) -> JSON:
+    if entry.cut:
+        return build.hole(path)
     # A long value is cut, or moved below its key, and the copy that `kubectl apply` keeps is left out.
     applied = "kubectl.kubernetes.io/last-applied-configuration"
     found: Object = {applied: build.hole((*path, applied))} if path == ("metadata", "annotations") else {}

@@ -65,6 +65,8 @@ class Builder(Struct):
         return {**fields, OTHER_KEYS: self.hole(path)}
 
     def pairs(self, path: Path, entry: Entry) -> JSON:
+        if entry.cut:
+            return self.hole(path)
         found = {}
         for line, text in entry.values():
             key, _, value = text.partition("=")
@@ -76,23 +78,20 @@ class Builder(Struct):
         if not entry:
             return None
         items = [self.at((*path, i), e.line, make(self, e, (*path, i))) for i, e in enumerate(entry.children)]
+        if entry.cut:
+            items[-1:] = [self.hole(path)]
         return self.at(path, entry.line, items or None)
 
 
 def pod_spec(build: Builder, entry: Entry, path: Path) -> Object:
     is_pod = path == ("spec",)
     spec = {key: build.each((*path, key), entry.get(heading), _container) for heading, key in _LISTS.items()}
-    spec["containers"] = spec["containers"] or build.hole((*path, "containers"))
     volumes = entry.get("Volumes")
     if not volumes:
-        # The text was cut short, perhaps in the middle of a container.
-        for key, containers in spec.items():
-            spec[key] = [*containers[:-1], build.hole((*path, key))] if type(containers) is list else build.hole(path)
-        return build.open(path, entry, spec)
+        # The text was cut short, so a list that is not there may have been still to come.
+        return build.open(path, entry, {key: containers for key, containers in spec.items() if containers})
+    spec["containers"] = spec["containers"] or build.hole((*path, "containers"))
     spec["volumes"] = build.each((*path, "volumes"), volumes, _volume)
-    # Older releases of kubectl end a template with its volumes, but go on to the controller's status.
-    if is_pod and volumes is entry.children[-1] and spec["volumes"]:
-        spec["volumes"].append(build.hole((*path, "volumes")))
     for heading, key in (("Service Account", "serviceAccountName"), ("Priority Class Name", "priorityClassName")):
         if child := entry.get(heading):
             spec[key] = build.at((*path, key), child.line, child.value or None)
@@ -217,6 +216,9 @@ def _volume(build: Builder, entry: Entry, path: Path) -> JSON:
 
 
 def _tolerations(build: Builder, entry: Entry, path: Path) -> JSON:
+    """They come sorted by key, and so perhaps not in the order in which they were written."""
+    if entry.cut:
+        return build.hole(path)
     found: list[JSON] = []
     for index, (line, text) in enumerate(entry.values()):
         at = (*path, index)

@@ -13,6 +13,8 @@ class Entry(Struct):
     indent: int
     text: str
     children: list["Entry"] = field(default_factory=list)
+    #: The text stops in or right after this entry, short of the `Events:` that end a whole description.
+    cut: bool = False
 
     @property
     def key(self) -> str:
@@ -69,4 +71,9 @@ def outlines(text: str, first_line: int) -> list[Entry]:
             raw_until = ("Exit Code:",)
         stack[-1].children.append(entry)
         stack.append(entry)
+    for entry in roots:
+        cut = not entry.get("Events")
+        while cut and entry.children:
+            entry = entry.children[-1]
+            entry.cut = True
     return roots

@@ -20,7 +20,7 @@ from webhook.yamlio.source import Place, Places, Source
 _RENDER: Final = "render the template and check the result"
 _HELM: Final = "pass the chart's folder, or render it: helm template CHART | admit check -"
 _TAG = re.compile(r"\{[{%]").search
-_LINE_OF_TAG = re.compile(r"^[ \t]*\{[{%#]", re.MULTILINE).search
+_SURE_SIGN = re.compile(r"^[ \t]*\{[%#]|^\{\{|\.(?:Values|Release|Chart)\.", re.MULTILINE).search
 # Where a workload keeps text for others to read, which may well be a template of theirs.
 _FREE_TEXT: Final = frozenset({"annotations", "args", "command", "env"})
 
@@ -31,7 +31,8 @@ def needs_rendering(chunk: Chunk) -> bool:
         documents = chunk.documents()
     except InputError as error:
         lines = chunk.text.split("\n")
-        return bool(_LINE_OF_TAG(chunk.text) or _TAG(lines[min(error.problems[0].line - chunk.line, len(lines) - 1)]))
+        *before, at = lines[: error.problems[0].line - chunk.line + 1]
+        return bool(_SURE_SIGN(chunk.text) or _TAG(at) or "".join(before[-1:]).lstrip().startswith("{{"))
     return any(_cannot_be_literal(found) for d in documents for found in find_objects(d) if type(found) is Manifest)
 
 
