@@ -46,12 +46,6 @@ def test_renewal(damage, days, name, replaced):
     assert renewal.renew(after, [name], now, LIFETIMES) == after
 
 
-def test_a_new_ca_keeps_what_clients_trust():
-    after = renewal.renew({}, [NAME], NOW, LIFETIMES, trusted=FIRST["ca.crt"])
-    verify(FIRST["tls.crt"], after["ca.crt"], now=NOW)
-    assert len(issue.certificates(after["ca.crt"])) == 2
-
-
 def test_racing_starts_share_one_ca(tmp_path):
     def start(_):
         folder.provide(tmp_path, folder.LOCAL_NAMES, NOW)

@@ -227,7 +227,7 @@ class ControlPlane:
         return _checked(self.request("POST", path, {"spec": {"expirationSeconds": 36000}}))["status"]["token"]
 
     def account_kubeconfig(self, namespace, name):
-        return self.write_kubeconfig(f"{namespace}.{name}", self.account_token(namespace, name))
+        return self.write_kubeconfig(f"{namespace}.{name}.{secrets.token_hex(3)}", self.account_token(namespace, name))
 
     def audit_events(self):
         lines = self.audit_log.read_text().splitlines(keepends=True)

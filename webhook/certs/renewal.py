@@ -18,6 +18,8 @@ from webhook.certs.issue import Pair
 
 Entries: TypeAlias = Mapping[str, bytes]
 NAMES: Final = ("ca.key", "ca.crt", "tls.key", "tls.crt")
+#: How often a running server asks whether anything is due.
+CHECK_SECONDS: Final = 600
 
 
 class Lifetimes(Struct, frozen=True):
@@ -29,15 +31,15 @@ def pair(entries: Entries, stem: str) -> Pair:
     return Pair(entries.get(f"{stem}.crt", b""), entries.get(f"{stem}.key", b""))
 
 
-def renew(entries: Entries, names: Sequence[str], now: datetime, lifetimes: Lifetimes, trusted: bytes = b"") -> Entries:
+def renew(entries: Entries, names: Sequence[str], now: datetime, lifetimes: Lifetimes) -> Entries:
     """`entries`, with whatever is missing, damaged or two thirds through its life replaced.
 
-    `trusted` is what clients trust now. If the CA is replaced, those stay in the bundle behind the new one.
+    A CA that is replaced stays in the bundle, behind the new one, until it expires.
     """
     authority, leaf = pair(entries, "ca"), pair(entries, "tls")
     signer = _fresh(authority, now)
     if signer is None or not _can_sign(signer):
-        earlier = [*issue.certificates(authority.cert), *issue.certificates(trusted)]
+        earlier = issue.certificates(authority.cert)
         made = issue.new_authority(now, lifetimes.authority)
         authority = Pair(made.cert + issue.to_pem(c for c in earlier if c.not_valid_after_utc > now), made.key)
         signer = made.check()

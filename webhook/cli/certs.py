@@ -6,27 +6,23 @@ from pathlib import Path
 import click
 
 from webhook.certs import folder, issue, renewal
+from webhook.cli.cluster_options import service_host
 from webhook.text import printable
 
 
 @click.command()
 @click.option("--cert-dir", type=click.Path(path_type=Path), default="certs", show_default=True, help="Where to write.")
 @click.option("--host", "hosts", multiple=True, metavar="NAME", help="A DNS name or IP address to be valid for.")
-@click.option("--service", metavar="NAME.NAMESPACE", help="A Service through which the API server will call.")
+@click.option("--service", metavar="NAME.NAMESPACE", callback=service_host, help="A Service to be valid for.")
 @click.option("--days", type=click.IntRange(1, 3650), default=365, show_default=True, help="The leaf's lifetime.")
 @click.option("--new-ca", is_flag=True, help="Replace the CA too. The old one stays in ca.crt, after the new one.")
-def command(cert_dir: Path, hosts: tuple[str, ...], service: str | None, days: int, new_ca: bool) -> None:
+def command(cert_dir: Path, hosts: tuple[str, ...], service: str, days: int, new_ca: bool) -> None:
     """Issue a CA and a serving certificate.
 
     Writes ca.crt, ca.key, tls.crt and tls.key. Run again, it issues a new certificate under the same CA, which a
     running server takes up. With no --host or --service the names stay the same, or at first are localhost's.
     """
-    names = list(hosts)
-    if service is not None:
-        service = service.removesuffix(".svc")
-        if service.count(".") != 1:
-            raise click.BadParameter("give NAME.NAMESPACE, as in admit.admit-system", param_hint="--service")
-        names.append(f"{service}.svc")
+    names = [*hosts, *filter(None, [service])]
     lifetimes = renewal.Lifetimes(leaf=timedelta(days=days))
     entries = folder.issue_into(cert_dir, names, datetime.now(UTC), lifetimes, new_authority=new_ca)
     leaf, authority = (renewal.pair(entries, stem).check() for stem in ("tls", "ca"))

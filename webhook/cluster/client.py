@@ -118,6 +118,15 @@ class Client:
         params = {"fieldManager": manager, "force": "true"}
         return await self.request("PATCH", path, obj, params=params, content_type="application/apply-patch+yaml")
 
+    async def replace(self, path: str, obj: Object) -> JSON:
+        """A 409 if the object has changed since the `metadata.resourceVersion` in `obj`."""
+        return await self.request("PUT", path, obj, params={"fieldManager": FIELD_MANAGER})
+
+    async def ensure(self, resource: Resource, namespace: str, name: str) -> None:
+        """Create an empty object unless there is one. RBAC can limit this by name, which it cannot do for a POST."""
+        empty = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": name}}
+        await self.apply(resource.path(namespace, name), empty)
+
     async def discover(self) -> Discovery:
         lists = [await self.request("GET", root, accept=_DISCOVERY) for root in ("/api", "/apis")]
         if any(found.get("kind") != "APIGroupDiscoveryList" for found in lists):

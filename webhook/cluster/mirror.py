@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from webhook.cluster.client import Client
 
 _FIRST_PAUSE: Final = 0.1
-_LONGEST_PAUSE: Final = 3.0
+_LONGEST_PAUSE: Final = 2.0
 
 
 def _nothing() -> None:
@@ -62,7 +62,7 @@ class Mirror:
             except ClusterError as error:
                 # Listing again is right for any failure, and is how recovery is noticed on a quiet collection.
                 self._version = ""
-                if error.status == 404 and (not self.synced or (self.error and self.error.status == 404)):
+                if error.status == 404 and self.error and self.error.status == 404:
                     self._replace({})  # The kind is not installed. A single 404 may come from a server starting up.
                 if error.status != 410:
                     self._set_error(error)

@@ -1,0 +1,38 @@
+"""The custom resources that hold policies and exceptions."""
+
+from collections.abc import Collection
+from typing import Final
+
+from webhook.cluster.discovery import Resource
+from webhook.data import Object
+
+POLICIES: Final = Resource("admit.dev", "v1", "Policy", "policies")
+EXCEPTIONS: Final = Resource("admit.dev", "v1", "PolicyException", "policyexceptions")
+_KYVERNO: Final = (
+    Resource("kyverno.io", "v1", "ClusterPolicy", "clusterpolicies"),
+    Resource("kyverno.io", "v1", "Policy", "policies", namespaced=True),
+)
+_KYVERNO_EXCEPTIONS: Final = Resource("kyverno.io", "v2", "PolicyException", "policyexceptions", namespaced=True)
+
+
+def collections(watch: Collection[str], exception_namespaces: Collection[str]) -> list[tuple[Resource, str]]:
+    """What `--watch` and `--kyverno-exceptions` ask for: each resource, with a namespace or "" for all."""
+    found = [(POLICIES, ""), (EXCEPTIONS, "")] if "admit" in watch else []
+    if "kyverno" in watch:
+        namespaces = [""] if "*" in exception_namespaces else sorted(set(exception_namespaces))
+        found += [(resource, "") for resource in _KYVERNO] + [(_KYVERNO_EXCEPTIONS, name) for name in namespaces]
+    return found
+
+
+def as_written(obj: Object) -> Object:
+    """Without what the cluster adds, so that it loads as a file would and compares equal until it is edited."""
+    kept = ("name", "namespace", "labels", "annotations")
+    metadata = {key: value for key, value in obj.get("metadata", {}).items() if key in kept}
+    return {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
+
+
+def origin(obj: Object) -> str:
+    """What stands for the file name in messages: `policy.admit.dev/NAME`."""
+    metadata = obj.get("metadata", {})
+    kind = f"{obj['kind'].lower()}.{obj['apiVersion'].partition('/')[0]}"
+    return "/".join(filter(None, (kind, metadata.get("namespace"), metadata.get("name"))))
