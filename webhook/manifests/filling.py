@@ -9,11 +9,12 @@ def derive(target: Object, key: str, compute: Callable[..., JSON], *sources: str
     """If `key` is surely absent, compute it from the values of the keys `sources`. None leaves it absent."""
     if key in target or OTHER_KEYS in target:
         return
-    values = [*map(target.get, sources)]
-    for value in values:
-        if type(value) is Unknown:
+    values = []
+    for source in sources:
+        if type(value := target.get(source)) is Unknown:
             target[key] = value
             return
+        values.append(value)
     if (default := compute(*values)) is not None:
         target[key] = default
 

@@ -20,7 +20,7 @@ _TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")
 _IN_FOLDERS: Final = (*SUFFIXES, *(first + second for first in SUFFIXES for second in _TEMPLATE_SUFFIXES))
 _DESCRIBED = re.compile(r"\s*Name:[ \t]+\S+[ \t]*\n\s*[A-Z][\w -]*:").match
 _HAS_TAGS = re.compile(r"\{[{%#]").search
-_CLAIMS_TO_BE_AN_OBJECT = re.compile(r"""^[ \t{]*["']?(?:apiVersion|kind)["']?[ \t]*:""", re.MULTILINE).search
+_CLAIMS_TO_BE_AN_OBJECT = re.compile(r"""^[ \t]*(?:apiVersion|kind)[ \t]*:|["']apiVersion["']""", re.MULTILINE).search
 
 
 class Piece(Struct, gc=False):
@@ -62,8 +62,9 @@ class Inputs(Struct):
 
     def of_kind(self, kind: str) -> Iterator[Object]:
         """The objects of one kind, at the cost of parsing only the pieces that mention it."""
+        mentions = re.compile(rf"""kind["']?\s*:\s*["']?{re.escape(kind)}""").search
         for piece in self.pieces:
-            if kind in piece.chunk.text:
+            if kind in piece.chunk.text and mentions(piece.chunk.text):
                 for found in piece.read():
                     if isinstance(found, Manifest) and found.value["kind"] == kind:
                         yield found.value
@@ -87,11 +88,12 @@ def gather(
     inputs = Inputs()
     if "-" in paths:
         inputs.pieces += _cut(decode(read_stream(sys.stdin.buffer, STDIN)), STDIN)
-    packages = find_files(files, suffixes=_IN_FOLDERS, hidden=True, whole=is_package)
-    for path in packages:
+    for path in find_files(files, suffixes=_IN_FOLDERS, hidden=True, whole=is_package):
         try:
             if not path.endswith(SUFFIXES) and os.path.isdir(path):
-                inputs.pieces += [Piece(chunk, rendered=True) for chunk in render(path, namespace, values)]
+                if not (chunks := render(path, namespace, values)):
+                    inputs.optional.add(path)
+                inputs.pieces += [Piece(chunk, rendered=True) for chunk in chunks]
                 continue
             # A name need not be valid UTF-8, but what is printed must be.
             file = path if path.isascii() else os.fsencode(path).decode(errors="replace")

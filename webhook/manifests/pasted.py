@@ -31,7 +31,7 @@ def _without_numbers(text: str) -> str | None:
     head = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
     start = next((index for index, line in enumerate(head) if _NUMBERED(line)), None)
     # What stands above the numbers is dropped, so it must not be YAML itself.
-    if start is None or any(re.match(r"""\s*["']?(?:apiVersion|kind)\b""", line) for line in head[:start]):
+    if start is None or any(re.search(r"""\b(?:apiVersion|kind)["']? ?:""", line) for line in head[:start]):
         return None
     rests = []
     previous = None

@@ -4,7 +4,6 @@ from typing import Final
 
 from webhook.data import JSON, OTHER_KEYS, Object, Unknown, dig, find_unknown
 from webhook.kube.image import parse_image
-from webhook.kube.memo import memoize
 from webhook.kube.quantity import Quantity, parse_quantity
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.manifests.filling import derive, maps_in, section
@@ -26,13 +25,14 @@ _APPARMOR: Final = "container.apparmor.security.beta.kubernetes.io/"
 _APPARMOR_TYPES: Final = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}
 
 
-@memoize
 def _pull_policy(reference: str | None) -> str:
+    if reference and "@" in reference and ":latest@" not in reference:
+        return "IfNotPresent"
     try:
         image = parse_image(reference or "")
     except ValueError:
         return "IfNotPresent"
-    return "Always" if image.tag == "latest" or not (image.tag or image.digest) else "IfNotPresent"
+    return "Always" if image.tag in ("latest", None) else "IfNotPresent"
 
 
 def default_pod_spec(spec: Object) -> None:

@@ -7,8 +7,9 @@ their constant defaults. A field is a type's name or a scalar, after `[` for a l
 
 import binascii
 import os
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -20,7 +21,8 @@ from webhook.kube.quantity import Quantity, canonical_quantity, parse_quantity
 from webhook.text import closest, shorten, suggest
 
 _PLAIN: Final[dict[str, type]] = {"string": str, "integer": int, "boolean": bool, "time": str}
-_ZEROS: Final[dict[str, JSON]] = {"string": "", "bytes": "", "integer": 0, "boolean": False, "quantity": "0"}
+_ZEROS: Final[dict[str, JSON]] = {"string": "", "bytes": "", "integer": 0, "boolean": False, "amount": "0"}
+_NUMERIC: Final = (str, int, float)
 _WORDS: Final = {
     str: "a string",
     int: "a number",
@@ -34,6 +36,7 @@ _EXPECTED: Final = {
     "boolean": "true or false",
     "port": "a whole number or a string",
     "quantity": "a quantity such as 500m or 1Gi",
+    "amount": "a quantity such as 500m or 1Gi",
     "bytes": "base64",
 }
 _MILLI: Final = 10**6
@@ -51,6 +54,12 @@ class Flaw(Struct):
     unknown: bool = False
 
 
+#: A path as nested pairs, which cost little to make on the way down.
+_Trail: TypeAlias = tuple[Any, ...]
+#: Gives a value as a field of one shape. None, which only lists and maps hold on to, becomes the shape's zero.
+_Fit: TypeAlias = Callable[[JSON, _Trail, list[Flaw]], JSON]
+
+
 class _Table(Struct):
     kinds: dict[str, str]
     types: dict[str, msgspec.Raw]
@@ -62,14 +71,6 @@ def _table() -> _Table:
         return msgspec.json.decode(stream.read(), type=_Table)
 
 
-@cache
-def _type(name: str) -> tuple[dict[str, tuple[type | None, bool, str]], Object]:
-    """For each field: its Python type if that is all there is to check, whether it keeps a zero, and its shape."""
-    fields, defaults = msgspec.json.decode(_table().types[name])
-    shapes = {key: shape.removesuffix("?") for key, shape in fields.items()}
-    return {key: (_PLAIN.get(shape), shape != fields[key], shape) for key, shape in shapes.items()}, defaults
-
-
 def is_built_in(value: Object) -> bool:
     return f"{value['apiVersion']} {value['kind']}" in _table().kinds
 
@@ -77,11 +78,12 @@ def is_built_in(value: Object) -> bool:
 def conform(value: Object, flaws: list[Flaw]) -> Object:
     """The object after decoding, as a copy. A custom resource shares all but its metadata with `value`."""
     if name := _table().kinds.get(f"{value['apiVersion']} {value['kind']}"):
-        return _struct(value, name, (), flaws)
+        result: Object = _fitter(name)(value, (), flaws)
+        return result
     if flaw := _unserved(value["apiVersion"], value["kind"]):
         flaws.append(flaw)
     metadata = value.get("metadata", value.get(OTHER_KEYS))
-    return {**value, "metadata": fit(metadata, "meta.v1.ObjectMeta", ("metadata",), flaws)}
+    return {**value, "metadata": _fitter("meta.v1.ObjectMeta")(metadata, ((), "metadata"), flaws)}
 
 
 def _unserved(api_version: str, kind: str) -> Flaw | None:
@@ -98,67 +100,122 @@ def _unserved(api_version: str, kind: str) -> Flaw | None:
     return Flaw(("apiVersion",), f"{kind} is not served in {shorten(api_version, 80)}", f"use {served[-1]}", True)
 
 
-def _struct(value: Object, name: str, path: Path, flaws: list[Flaw]) -> Object:
-    fields, defaults = _type(name)
-    result = {}
-    for key, item in value.items():
-        try:
-            plain, keeps_zero, shape = fields[key]
-        except KeyError:
-            if key is not OTHER_KEYS and len(flaws) < _MOST_FLAWS:
-                where = f" in {format_path(path)}" if path else ""
-                help = suggest(key[:80], fields) or f"check its indentation, or {_NEWER}"
-                flaws.append(Flaw((*path, key), f'unknown field "{shorten(key, 80)}"{where}', help, True))
-            result[key] = item
-            continue
-        if type(item) is plain:
-            if item or keeps_zero:
-                result[key] = item
-        elif item is not None:
-            item = fit(item, shape, (*path, key), flaws)
-            if item or keeps_zero or shape[0] not in "[{":
-                result[key] = item
-    if defaults and OTHER_KEYS not in result:
-        for key, default in defaults.items():
-            if key not in result:
-                result[key] = _struct(default, fields[key][2], path, flaws) if type(default) is dict else default
-    return result
+@cache
+def _fitter(shape: str) -> _Fit:
+    if shape == "any":
+        return lambda value, trail, flaws: value
+    if shape[0] in "[{":
+        return _list_fitter(shape) if shape[0] == "[" else _map_fitter(shape)
+    return _struct_fitter(shape) if "." in shape else _scalar_fitter(shape)
 
 
-def fit(value: JSON, shape: str, path: Path, flaws: list[Flaw]) -> JSON:
-    """`value` as a field of that shape. None, which only lists and maps keep, becomes the shape's zero."""
+def _struct_fitter(name: str) -> _Fit:
+    written, constants = msgspec.json.decode(_table().types[name])
+    # For each field: its Python type if that is all there is to check, whether it stays when empty, and its fitter.
+    fields = {}
+    for key, marked in written.items():
+        shape = marked.removesuffix("?")
+        stays = shape != marked or not (shape in _PLAIN or shape[0] in "[{")
+        fields[key] = (_PLAIN.get(shape), stays, _fitter(shape))
+    defaults = [(key, value, fields[key][2] if type(value) is dict else None) for key, value in constants.items()]
+
+    def fit(value: JSON, trail: _Trail, flaws: list[Flaw]) -> JSON:
+        if type(value) is not dict:
+            return fit({}, trail, flaws) if value is None else _misfit(value, name, trail, flaws)
+        result = {}
+        whole = True
+        for key, item in value.items():
+            try:
+                plain, stays, fit_field = fields[key]
+            except KeyError:
+                if key is OTHER_KEYS:
+                    whole = False
+                elif len(flaws) < _MOST_FLAWS:
+                    flaws.append(_unknown_field(_path(trail), key, fields))
+                result[key] = item
+                continue
+            if type(item) is not plain:
+                if item is None:
+                    continue
+                item = fit_field(item, (trail, key), flaws)
+            if item or stays:
+                result[key] = item
+        if defaults and whole:
+            for key, default, fit_default in defaults:
+                if key not in result:
+                    result[key] = fit_default(default, trail, flaws) if fit_default else default
+        return result
+
+    return fit
+
+
+def _list_fitter(shape: str) -> _Fit:
+    plain, fit_item = _PLAIN.get(shape[1:]), _fitter(shape[1:])
+
+    def fit(value: JSON, trail: _Trail, flaws: list[Flaw]) -> JSON:
+        if type(value) is not list:
+            return _misfit(value, shape, trail, flaws)
+        result = []
+        for index, item in enumerate(value):
+            result.append(item if type(item) is plain else fit_item(item, (trail, index), flaws))
+        return result
+
+    return fit
+
+
+def _map_fitter(shape: str) -> _Fit:
+    plain, fit_item = _PLAIN.get(shape[1:]), _fitter("amount" if shape == "{quantity" else shape[1:])
+
+    def fit(value: JSON, trail: _Trail, flaws: list[Flaw]) -> JSON:
+        if type(value) is not dict:
+            return _misfit(value, shape, trail, flaws)
+        result = value.copy()
+        for key, item in value.items():
+            if type(item) is not plain:
+                result[key] = fit_item(item, (trail, key), flaws)
+        return result
+
+    return fit
+
+
+def _scalar_fitter(shape: str) -> _Fit:
+    respell = {"quantity": _canonical, "amount": _amount, "bytes": _base64}.get(shape)
+    kinds = {"quantity": _NUMERIC, "amount": _NUMERIC, "bytes": (str,), "port": (int, str)}.get(shape) or [
+        _PLAIN[shape]
+    ]
+
+    def fit(value: JSON, trail: _Trail, flaws: list[Flaw]) -> JSON:
+        if type(value) in kinds:
+            try:
+                return respell(value) if respell else value
+            except ValueError:
+                pass
+        return _ZEROS.get(shape) if value is None else _misfit(value, shape, trail, flaws)
+
+    return fit
+
+
+def _path(trail: _Trail) -> Path:
+    return (*_path(trail[0]), trail[1]) if trail else ()
+
+
+def _unknown_field(path: Path, key: str, fields: Iterable[str]) -> Flaw:
+    where = f" in {format_path(path)}" if path else ""
+    help = suggest(key[:80], fields) or f"check its indentation, or {_NEWER}"
+    return Flaw((*path, key), f'unknown field "{shorten(key, 80)}"{where}', help, True)
+
+
+def _misfit(value: JSON, shape: str, trail: _Trail, flaws: list[Flaw]) -> JSON:
+    """A hole fits anywhere. Anything else is a flaw."""
     kind = type(value)
-    if kind is Unknown or shape == "any":
+    if kind is Unknown or value is None:
         return value
-    mark = shape[0]
-    if mark == "[":
-        if kind is list:
-            shape = shape[1:]
-            plain = _PLAIN.get(shape)
-            return [v if type(v) is plain else fit(v, shape, (*path, i), flaws) for i, v in enumerate(value)]
-        expected = "a list"
-    elif mark == "{":
-        if kind is dict:
-            shape = shape[1:]
-            if shape == "quantity":
-                return {k: _rounded(fit(v, shape, (*path, k), flaws)) for k, v in value.items()}
-            plain = _PLAIN.get(shape)
-            return {k: v if type(v) is plain else fit(v, shape, (*path, k), flaws) for k, v in value.items()}
-        expected = "a map"
-    elif "." in shape:
-        if kind is dict or value is None:
-            return _struct(value or {}, shape, path, flaws)
-        expected = "a map"
-    elif value is None:
-        return _ZEROS.get(shape)
-    else:
-        try:
-            return _scalar(value, shape)
-        except ValueError:
-            expected = _EXPECTED.get(shape, "a string")
-    if value is not None and len(flaws) < _MOST_FLAWS:
-        found = "" if kind is str and shape in ("quantity", "bytes") else f", not {_WORDS[kind]}"
-        flaws.append(Flaw(path, f"{format_path(path)} must be {expected}{found}", _help(kind, shape)))
+    # Whatever came before, the list must show that the object cannot be judged.
+    if len(flaws) < _MOST_FLAWS or flaws[-1].unknown:
+        expected = "a list" if shape[0] == "[" else "a map" if shape[0] == "{" or "." in shape else _EXPECTED.get(shape)
+        found = "" if kind is str and shape in ("quantity", "amount", "bytes") else f", not {_WORDS[kind]}"
+        path = _path(trail)
+        flaws.append(Flaw(path, f"{format_path(path)} must be {expected or 'a string'}{found}", _help(kind, shape)))
     return None
 
 
@@ -170,27 +227,18 @@ def _help(kind: type, shape: str) -> str:
     return 'start each item with "- "' if shape[0] == "[" else ""
 
 
-def _scalar(value: JSON, shape: str) -> JSON:
-    kind = type(value)
-    if shape == "quantity" and kind in (str, int, float):
-        return _canonical(f"{value:.9f}".rstrip("0") if kind is float else str(value).strip())
-    if shape == "bytes" and kind is str:
-        data = binascii.a2b_base64(value.replace("\n", "").replace("\r", ""), strict_mode=True)
-        return binascii.b2a_base64(data, newline=False).decode()
-    if kind is _PLAIN.get(shape) or (shape == "port" and kind in (int, str)):
-        return value
-    raise ValueError
+def _base64(text: str) -> str:
+    data = binascii.a2b_base64(text.replace("\n", "").replace("\r", ""), strict_mode=True)
+    return binascii.b2a_base64(data, newline=False).decode()
 
 
-_canonical = memoize(canonical_quantity)
-
-
-def _rounded(value: JSON) -> Any:
-    """Amounts of resources are rounded up to thousandths."""
-    return _round_up(value) if type(value) is str else value
+def _canonical(value: str | float) -> str:
+    return canonical_quantity(f"{value:.9f}".rstrip("0") if type(value) is float else str(value).strip())
 
 
 @memoize
-def _round_up(text: str) -> str:
+def _amount(value: str | float) -> str:
+    """A quantity in a list of resources is also rounded up to thousandths."""
+    text = _canonical(value)
     quantity = parse_quantity(text)
     return str(Quantity(-(-quantity.nanos // _MILLI) * _MILLI, quantity.notation)) if quantity.nanos % _MILLI else text

@@ -33,20 +33,23 @@ class Source:
     def line_at(self, index: int) -> int:
         if index < 4096:
             return self.first_line + self.text.count("\n", 0, index)
+        return self.first_line + bisect_left(self._line_ends(), index)
+
+    def _line_ends(self) -> list[int]:
         if self._breaks is None:
-            self._breaks = [match.start() for match in re.finditer("\n", self.text)]
-        return self.first_line + bisect_left(self._breaks, index)
+            self._breaks = [*(match.start() for match in re.finditer("\n", self.text)), len(self.text)]
+        return self._breaks
 
     def problem(self, index: int, message: str, help: str = "", width: int = 1) -> Problem:
         text = self.text
         index = max(0, min(index, len(text) - 1))
-        start = text.rfind("\n", 0, index) + 1
-        end = text.find("\n", index)
-        line = text[start : end if end >= 0 else None]
+        ends = self._line_ends()
+        row = bisect_left(ends, index)
+        start, end = ends[row - 1] + 1 if row else 0, ends[row]
         if self._secret is None:
             self._secret = bool(_SECRET(text))
-        shown = "" if self._secret or len(line) > _LONGEST_SHOWN else line
-        return Problem(message, help, self.file, self.line_at(index), index - start + 1, width, shown)
+        shown = "" if self._secret or end - start > _LONGEST_SHOWN else text[start:end]
+        return Problem(message, help, self.file, self.first_line + row, index - start + 1, width, shown)
 
     def error(self, index: int, message: str, help: str = "", width: int = 1) -> InputError:
         return InputError(self.problem(index, message, help, width))
