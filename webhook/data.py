@@ -1,5 +1,6 @@
 """JSON data, paths into it, and the holes that a partial input leaves in it."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Final, TypeAlias
@@ -111,5 +112,5 @@ def format_path(path: Path) -> str:
         elif _PLAIN_KEY(step):
             text += "." + step
         else:
-            text += '."' + step.replace("\\", "\\\\").replace('"', '\\"') + '"'
+            text += "." + json.dumps(step, ensure_ascii=False)
     return text.removeprefix(".")

@@ -170,9 +170,7 @@ def _exempt(policies: PolicySet, request: Request, finding: Finding) -> Finding:
                 return structs.replace(finding, result="skip", message=message, exception=exemption.name)
         except Undecided as undecided:
             doubt = undecided
-    if doubt and finding.result == "fail":
-        return structs.replace(finding, result="unknown", message=f"{finding.message}, but {doubt}", fix=doubt.hint)
-    return finding
+    return finding.doubted(doubt) if doubt else finding
 
 
 def _apply_update_rule(policies: PolicySet, decision: Decision, request: Request) -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias
 
-from msgspec import Struct, json
+from msgspec import Struct, json, structs
 
 from webhook.data import JSON, Path, Unknown, format_path
+from webhook.engine.world import Undecided
 from webhook.text import shorten
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class Finding(Struct):
     evidence: Any = None
     #: The path of what is being judged, such as a container, where the offending field lies outside it.
     item: Path = ()
+    #: What the rule needs to explain this finding.
+    bindings: Any = None
     # The engine sets the rest.
     container: str = ""
     image: str = ""
@@ -46,6 +49,12 @@ class Finding(Struct):
     @property
     def denies(self) -> bool:
         return self.action == "Deny" and self.result != "skip"
+
+    def doubted(self, doubt: Undecided) -> Finding:
+        """What is left of it when the input cannot show whether it counts."""
+        if self.result not in ("fail", "error"):
+            return self
+        return structs.replace(self, result="unknown", message=f"{self.message}, but {doubt}", fix=doubt.hint)
 
     @property
     def field(self) -> str:
@@ -61,7 +70,11 @@ class Finding(Struct):
             return "not set"
         if value is REDACTED or (self.path[-1] == "value" and "env" in self.path):
             return REDACTED
-        return shorten(_show(value, 2), _VALUE_LIMIT)
+        return show(value)
+
+
+def show(value: JSON) -> str:
+    return shorten(_show(value, 3), _VALUE_LIMIT)
 
 
 def _show(value: JSON, depth: int) -> str:

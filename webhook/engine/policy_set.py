@@ -95,12 +95,10 @@ def guarded(rule: Rule, check: Check) -> Check:
         try:
             if not applies(request):
                 return ()
-        except Undecided:
+        except Undecided as doubt:
             # Whether a rule applies does not matter when it would find nothing.
             findings = check(request)
-            if not findings or all(finding.result == "skip" for finding in findings):
-                return findings
-            raise
+            return findings and [finding.doubted(doubt) for finding in findings]
         return check(request)
 
     return run

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from webhook.data import JSON, Object, Path, Unknown, dig
-from webhook.engine.world import World
+from webhook.engine.world import Undecided, World
 from webhook.expr.budget import FULL_BUDGET, Context
 from webhook.kube.kinds import KIND_OF, plural, split_api_version
 from webhook.kube.workloads import CONTAINER_LISTS
@@ -112,6 +112,13 @@ class Request(Context):
             optional = {"subResource": target.subresource, "namespace": self.namespace, "name": self.name}
             request.update((key, value) for key, value in optional.items() if value)
         return request
+
+    def user(self) -> Object:
+        """The `userInfo` of the request."""
+        user: Object | None = self.fields.get("userInfo")
+        if user is None:
+            raise Undecided("the requesting user", "only a live request has one; `admit check` takes --user")
+        return user
 
     def namespace_object(self) -> JSON:
         """The Namespace that the object is in, or is. None for other cluster-scoped objects."""

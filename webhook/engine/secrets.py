@@ -34,10 +34,11 @@ def redact(rule: Rule, plan: Plan, findings: Sequence[Finding]) -> None:
             finding.fix = rule.fix
         elif finding.result == "error":
             finding.message = "evaluation failed; the cause is withheld because the rule reads a Secret's data"
-        elif finding.result == "unknown" and not finding.path:
+        elif finding.result == "unknown":
             finding.message = "the rule needs data that is not known"
         else:
             continue
+        finding.bindings = None
         if finding.value is not None:
             finding.value = REDACTED
         if finding.path[:1] in (("data",), ("stringData",)):

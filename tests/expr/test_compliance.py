@@ -1,0 +1,46 @@
+"""The official JMESPath compliance suite, through both ways of generating code."""
+
+import json
+
+import pytest
+
+from tests.support import shared
+from webhook.expr.budget import Context
+from webhook.expr.compile import compile_tree
+from webhook.expr.errors import EvaluationError, ExpressionError
+from webhook.expr.generator import Generator
+from webhook.expr.partial import PartialGenerator
+from webhook.expr.standard import STANDARD
+from webhook.expr.tree import parse, unparse
+from webhook.expr.values import equal
+
+
+def cases():
+    for file in sorted(shared("conformance/jmespath").glob("*.json")):
+        for suite in json.loads(file.read_text(encoding="utf-8")):
+            for case in suite["cases"]:
+                yield suite["given"], case
+
+
+def outcome(text, given, generator=Generator):
+    try:
+        return {"result": compile_tree(parse(text), STANDARD, generator)(Context(), given)}
+    except (ExpressionError, EvaluationError) as error:
+        return {"error": error.kind}
+
+
+@pytest.mark.parametrize("generator", [Generator, PartialGenerator])
+def test_every_case(generator):
+    wrong, total = [], 0
+    for given, case in cases():
+        total += 1
+        got = outcome(case["expression"], given, generator)
+        if not equal(got, {key: case[key] for key in ("result", "error") if key in case}):
+            wrong.append((case, got))
+    assert wrong == []
+    assert total == 892
+
+
+def test_unparsed_text_means_the_same():
+    texts = [(given, case["result"], unparse(parse(case["expression"]))) for given, case in cases() if "result" in case]
+    assert [text for given, result, text in texts if not equal(outcome(text, given), {"result": result})] == []

@@ -1,0 +1,22 @@
+"""One expression as a Python function of its document."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from webhook.data import JSON
+from webhook.expr.budget import Context
+from webhook.expr.emitter import Emitter, Value
+from webhook.expr.function import Functions
+from webhook.expr.generator import Generator
+from webhook.expr.tree import Node
+from webhook.expr.validate import validate
+
+Compiled: TypeAlias = Callable[[Context, JSON], JSON]
+
+
+def compile_tree(tree: Node, functions: Functions, generator: type[Generator] = Generator) -> Compiled:
+    """Raises `ExpressionError`. The caller may be in a loop of its own, so every loop costs budget."""
+    validate(tree, functions)
+    out = Emitter("r", "document")
+    out.line(f"return {generator(out, functions, Value('document'), loops=1).value(tree).code}")
+    return out.build()

@@ -1,0 +1,92 @@
+"""Builds one Python function. Text from a policy is bound as data, and never becomes source."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from types import CodeType
+from typing import Any, Final
+
+from msgspec import UNSET, Struct
+
+from webhook.data import JSON
+from webhook.expr.errors import ExpressionError
+from webhook.expr.values import ANY, Types, type_name
+
+BOOLEAN: Final[Types] = frozenset({"boolean"})
+
+
+class Value(Struct, frozen=True):
+    """A result in generated code."""
+
+    #: A Python name or literal, so it is free to repeat.
+    code: str
+    types: Types = ANY
+    constant: JSON = UNSET
+
+    @property
+    def is_constant(self) -> bool:
+        return self.constant is not UNSET
+
+
+class Emitter:
+    """Lines hold only names made here. By convention the first parameter, `r`, is the evaluation's `Context`."""
+
+    def __init__(self, *parameters: str) -> None:
+        self._lines = [f"def run({', '.join(parameters)}):"]
+        self._globals: dict[str, Any] = {}
+        self._names: dict[int, str] = {}
+        self._count = 0
+        # For each open block, what has surely been computed by now.
+        self._known: list[dict[Hashable, Value]] = [{}]
+
+    def bind(self, data: object) -> str:
+        """A name for any Python object."""
+        if id(data) not in self._names:
+            name = self._names[id(data)] = f"k{len(self._names)}"
+            self._globals[name] = data
+        return self._names[id(data)]
+
+    def constant(self, data: JSON) -> Value:
+        code = repr(data) if data is None or type(data) is bool else self.bind(data)
+        return Value(code, frozenset({type_name(data)}), data)
+
+    def name(self) -> str:
+        self._count += 1
+        return f"t{self._count}"
+
+    def line(self, code: str) -> None:
+        self._lines.append("    " * len(self._known) + code)
+
+    def assign(self, code: str, types: Types = ANY) -> Value:
+        name = self.name()
+        self.line(f"{name} = {code}")
+        return Value(name, types)
+
+    def once(self, key: Hashable, code: str, types: Types = ANY) -> Value:
+        """As `assign`, but reusing the result for `key` if every way to this line has computed it."""
+        for known in self._known:
+            if key in known:
+                return known[key]
+        value = self._known[-1][key] = self.assign(code, types)
+        return value
+
+    @contextmanager
+    def block(self, header: str) -> Iterator[None]:
+        self.line(header + ":")
+        self._known.append({})
+        yield
+        self._known.pop()
+
+    def build(self) -> Callable[..., Any]:
+        try:
+            exec(_compile("\n".join(self._lines) + "\n"), self._globals)
+        except (SyntaxError, RecursionError, MemoryError):
+            # Python allows 20 loops, and 100 blocks, inside one another.
+            raise ExpressionError("the expression nests too deeply", help="split it into variables") from None
+        function: Callable[..., Any] = self._globals["run"]
+        return function
+
+
+@lru_cache(maxsize=512)
+def _compile(source: str) -> CodeType:
+    return compile(source, "<compiled policy>", "exec")

@@ -1,0 +1,215 @@
+"""Expressions on data with holes: a result is the one that every filling of the holes gives, or else an `Unknown`."""
+
+import operator
+from collections.abc import Callable
+from typing import Final
+
+from webhook.data import JSON, OTHER_KEYS, Unknown, dig, find_unknown
+from webhook.expr import calls, standard, structural, values
+from webhook.expr.budget import Context
+from webhook.expr.emitter import Value
+from webhook.expr.function import Function
+from webhook.expr.generator import Generator, Virtual
+from webhook.expr.tree import Node
+
+_ORDERINGS: Final = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
+
+
+class PartialGenerator(Generator):
+    """Generates each operation as a call to its counterpart below. Such inputs are small, so speed is no concern."""
+
+    def test(self, node: Node, current: Value | Virtual | None = None) -> Value:
+        return self.apply(truth, self.value(node, current).code)
+
+    def field(self, source: Value, key: str) -> Value:
+        return super().field(source, key) if source.is_constant else self.apply(_field, source.code, self.out.bind(key))
+
+    def index(self, source: Value, index: int) -> Value:
+        return self.apply(_index, source.code, self.out.bind(index))
+
+    def slice(self, source: Value, bounds: slice) -> Value:
+        return self.apply(_slice, source.code, self.out.bind(bounds))
+
+    def flatten(self, source: Value) -> Value:
+        return self.apply(_flatten, source.code, "r")
+
+    def values(self, source: Value) -> Value:
+        return self.apply(_values, source.code)
+
+    def project(self, source: Value, body: Node, condition: Node | None = None) -> Value:
+        keep = self.closure(condition).code if condition else "None"
+        return self.apply(_project, "r", source.code, self.closure(body).code, keep)
+
+    def compare(self, operator: str, left: Value, right: Value) -> Value:
+        return self.apply(_compare, "r", self.out.bind(operator), left.code, right.code)
+
+    def logic(self, node: Node, current: Value | Virtual) -> Value:
+        left, right = self.value(node.children[0], current), self.closure(node.children[1], current)
+        return self.apply(_logic, repr(node.type == "and_expression"), left.code, right.code)
+
+    def negate(self, operand: Node, current: Value | Virtual) -> Value:
+        return self.apply(_negate, self.test(operand, current).code)
+
+    def choose(self, *branches: Node, current: Value | Virtual) -> Value:
+        options = [self.closure(branch, current).code for branch in branches[1:]]
+        return self.apply(_choose, self.test(branches[0], current).code, *options)
+
+    def select(self, node: Node, current: Value | Virtual) -> Value:
+        if isinstance(current, Virtual) or current.is_constant:
+            return super().select(node, current)
+        result = self.apply(_existence, current.code)
+        with self.out.block(f"if {result.code} is True"):
+            self.out.line(f"{result.code} = {self.collect(node, current).code}")
+        return result
+
+    def call(self, node: Node, function: Function, current: Value | Virtual) -> Value:
+        arguments = [self.value(child, current).code for child in node.children]
+        return self.apply(_call, "r", self.out.bind(function), *arguments)
+
+
+def _vague(hole: Unknown, truth: bool | None = None) -> Unknown:
+    return Unknown(hole.path, hole.hint, truth)
+
+
+def _existence(value: JSON) -> JSON:
+    """True for a value that is surely not null, None for null, else an `Unknown`.
+
+    A map or list that shows nothing but holes may not be there at all.
+    """
+    if type(value) is Unknown:
+        return _vague(value)
+    if type(value) in (dict, list) and (hole := find_unknown(value)):
+        children = value.values() if type(value) is dict else value
+        return any(_existence(child) is True for child in children) or _vague(hole)
+    return None if value is None else True
+
+
+def truth(value: JSON) -> bool | Unknown:
+    if type(value) is Unknown:
+        return value if value.truth is None else value.truth
+    exists = _existence(value)
+    return exists if type(exists) is Unknown else values.truthy(value)
+
+
+def _field(source: JSON, key: str) -> JSON:
+    return dig(source, (key,))
+
+
+def _gap(items: JSON) -> Unknown | None:
+    """A hole that makes the length of a list unknown."""
+    if type(items) is list:
+        return next((_vague(item) for item in items if type(item) is Unknown), None)
+    return _vague(items) if type(items) is Unknown else None
+
+
+def _index(items: JSON, index: int) -> JSON:
+    if type(items) is not list:
+        return _gap(items)
+    return _gap(items[: index + 1] if index >= 0 else items[index:]) or dig(items, (index,))
+
+
+def _slice(items: JSON, bounds: slice) -> JSON:
+    return _gap(items) or values.sliced(items, bounds)
+
+
+def _flatten(items: JSON, context: Context) -> JSON:
+    return _vague(items) if type(items) is Unknown else values.flatten(items, context)
+
+
+def _values(mapping: JSON) -> JSON:
+    if type(mapping) is dict:
+        return [value for value in mapping.values() if value is not None or OTHER_KEYS not in mapping]
+    return _vague(mapping) if type(mapping) is Unknown else None
+
+
+def _project(context: Context, items: JSON, body: Callable[..., JSON], keep: Callable[..., JSON] | None) -> JSON:
+    if type(items) is not list:
+        return _gap(items)
+    context.spend(len(items))
+    results = []
+    for item in items:
+        kept = _vague(item) if type(item) is Unknown else truth(keep(item)) if keep else True
+        if kept is not False and (result := body(item) if kept is True else kept) is not None:
+            results.append(result)
+    return results
+
+
+def _compare(context: Context, name: str, left: JSON, right: JSON) -> JSON:
+    for one, other in ((left, right), (right, left)):
+        if hole := find_unknown(one):
+            # A map or list that surely exists differs from every scalar.
+            if _existence(one) is not True or type(other) in (dict, list, Unknown):
+                return _vague(hole)
+            return None if name in _ORDERINGS else name == "ne"
+    if name in _ORDERINGS:
+        numbers = type(left) in values.NUMBERS and type(right) in values.NUMBERS
+        return _ORDERINGS[name](left, right) if numbers else None
+    return values.equal(left, right, context) == (name == "eq")
+
+
+def _logic(both: bool, left: JSON, right: Callable[[], JSON]) -> JSON:
+    settled = truth(left)
+    if not isinstance(settled, Unknown):
+        return right() if settled == both else left
+    try:
+        other = truth(right())
+    except Exception:
+        # The left side may be what keeps the right from running.
+        return settled
+    return _vague(settled, not both) if other is (not both) else settled
+
+
+def _negate(settled: bool | Unknown) -> JSON:
+    return settled if isinstance(settled, Unknown) else not settled
+
+
+def _choose(settled: bool | Unknown, then: Callable[[], JSON], otherwise: Callable[[], JSON]) -> JSON:
+    return settled if isinstance(settled, Unknown) else then() if settled else otherwise()
+
+
+def _call(context: Context, function: Function, *arguments: JSON) -> JSON:
+    run, first = function.run, arguments[0] if arguments else None
+    if run is standard.not_null:
+        for argument in arguments:
+            if exists := _existence(argument):
+                return argument if exists is True else exists
+        return None
+    hole = find_unknown(list(arguments))
+    if hole is None:
+        if "expref" in function.params:
+            return _call_with_expref(context, function, arguments)
+        return calls.invoke(context, function, list(arguments))
+    if run is structural.concat and all(type(each) in (list, Unknown) or each is None for each in arguments):
+        return run(*([each] if type(each) is Unknown else each for each in arguments))
+    if run is structural.lookup and type(arguments[1]) is str:
+        return _field(first, arguments[1])
+    if run is structural.items and type(first) is dict:
+        shown = [(key, value) for key, value in first.items() if value is not None]
+        return [value if type(value) is Unknown else {"key": key, "value": value} for key, value in shown]
+    if run is len and type(first) is list and all(_existence(item) is True for item in first):
+        return len(first)
+    if run is standard.contains and type(first) is list and not find_unknown(arguments[1]):
+        shown = [item for item in first if not find_unknown(item)]
+        return standard.contains(context, shown, arguments[1]) or _vague(hole)
+    return _vague(hole)
+
+
+class _MetHole(Exception):
+    pass
+
+
+def _call_with_expref(context: Context, function: Function, arguments: tuple[JSON, ...]) -> JSON:
+    """The key of a list without holes can still reach one, through root()."""
+
+    def whole(key: Callable[[JSON], JSON]) -> Callable[[JSON], JSON]:
+        def run(item: JSON) -> JSON:
+            if hole := find_unknown(result := key(item)):
+                raise _MetHole(hole)
+            return result
+
+        return run
+
+    try:
+        return calls.invoke(context, function, [whole(each) if callable(each) else each for each in arguments])
+    except _MetHole as met:
+        return _vague(met.args[0])

@@ -1,0 +1,197 @@
+"""Which paths of its input an expression reads, worked out from its text alone.
+
+This one analysis locates the failing field, lets the server decode only what rules read, lets `admit lint` check
+paths against schemas, and tells which rules need a live request.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.data import EACH_ITEM, EACH_VALUE, Path
+from webhook.expr import standard, structural
+from webhook.expr.function import Functions
+from webhook.expr.tree import CHAINS, Node
+from webhook.expr.values import Types, type_name, types_of
+
+_MAX_ORIGINS: Final = 64
+_MAX_NESTING: Final = 6
+
+
+class Shape(Struct, frozen=True, eq=False):
+    """What a value may be: the input at any of `origins`, or something that the expression made."""
+
+    origins: frozenset[Path] = frozenset()
+    #: If it may be a list made by the expression, what the items may be.
+    item: Shape | None = None
+    #: If it may be a map made by the expression, what each value may be.
+    fields: dict[str, Shape] = {}
+    #: The types of literals and function results that it may be.
+    types: Types = frozenset()
+
+    @classmethod
+    def at(cls, *path: str) -> Shape:
+        return cls(frozenset({path}))
+
+    def field(self, key: str) -> Shape:
+        return union([self._step(key), self.fields.get(key)])
+
+    def items(self) -> Shape:
+        return union([self._step(EACH_ITEM), self.item])
+
+    def values(self) -> Shape:
+        return union([self._step(EACH_VALUE), *self.fields.values()])
+
+    def _step(self, step: str) -> Shape:
+        return Shape(frozenset((*origin, step) for origin in self.origins))
+
+    def parts(self) -> list[Shape]:
+        return [*self.fields.values(), *([self.item] if self.item else [])]
+
+
+def union(shapes: Iterable[Shape | None]) -> Shape:
+    present = list(dict.fromkeys(shape for shape in shapes if shape))
+    if len(present) == 1:
+        return present[0]
+    items = [shape.item for shape in present if shape.item]
+    keys = dict.fromkeys(key for shape in present for key in shape.fields)
+    return Shape(
+        frozenset().union(*(shape.origins for shape in present)),
+        union(items) if items else None,
+        {key: union(shape.fields.get(key) for shape in present) for key in keys},
+        frozenset().union(*(shape.types for shape in present)),
+    )
+
+
+class Analysis:
+    """Follows expressions from `root`. Give it every expression of a rule, then ask for `reads`."""
+
+    def __init__(self, functions: Functions, root: Shape) -> None:
+        self.functions, self.root = functions, root
+        #: For each node, what it is applied to and what it gives.
+        self.inputs: dict[Node, Shape] = {}
+        self.outputs: dict[Node, Shape] = {}
+        self._used: set[Path] = set()
+        self._visited: set[Path] = set()
+        self._nesting: dict[Shape, int] = {}
+
+    def reads(self) -> frozenset[Path]:
+        """Paths, with wildcards, such that the results depend on nothing but what lies beneath them."""
+        # A path that is only passed through still matters, by being there or not.
+        paths = self._used | self._visited
+        passed = {path[:length] for path in paths for length in range(len(path))}
+        return frozenset(self._used | (self._visited - passed))
+
+    def use(self, shape: Shape) -> None:
+        """Note that all of a value matters."""
+        pending, seen = [shape], set()
+        while pending:
+            if (each := pending.pop()) not in seen:
+                seen.add(each)
+                self._used |= each.origins
+                pending += each.parts()
+
+    def reach(self, shape: Shape) -> Shape:
+        """Note that it matters whether a value is there."""
+        self._visited |= shape.origins
+        return shape
+
+    def visit(self, node: Node, current: Shape | None = None) -> Shape:
+        self.inputs[node] = current = current or self.root
+        shape = self.reach(self._shape(node, current))
+        if shape is not self.root and (len(shape.origins) > _MAX_ORIGINS or self._depth(shape) > _MAX_NESTING):
+            self.use(shape)
+            shape = Shape()
+        self.outputs[node] = shape
+        return shape
+
+    def _depth(self, shape: Shape) -> int:
+        if shape not in self._nesting:
+            self._nesting[shape] = 1 + max(map(self._depth, shape.parts()), default=0)
+        return self._nesting[shape]
+
+    def _shape(self, node: Node, current: Shape) -> Shape:
+        kind, children = node.type, node.children
+        if kind in CHAINS:
+            for child in children:
+                current = self.visit(child, current)
+            return current
+        match kind:
+            case "field":
+                return current.field(node.value)
+            case "identity" | "current":
+                return current
+            case "literal":
+                return Shape(types=frozenset({type_name(node.value)}))
+            case "index":
+                return current.items()
+            case "slice":
+                return Shape(item=self.reach(current.items()))
+            case "flatten":
+                items = self.reach(self.visit(children[0], current).items())
+                return Shape(item=union([items, items.items()]))
+            case "projection" | "filter_projection" | "value_projection":
+                source = self.visit(children[0], current)
+                item = self.reach(source.values() if kind == "value_projection" else source.items())
+                for condition in children[2:]:
+                    self.use(self.visit(condition, item))
+                return Shape(item=self.visit(children[1], item))
+            case "comparator" | "not_expression":
+                for child in children:
+                    self.use(self.visit(child, current))
+                return Shape(types=types_of("boolean"))
+            case "and_expression" | "or_expression":
+                left = self.visit(children[0], current)
+                self.use(left)
+                return union([left, self.visit(children[1], current)])
+            case "multi_select_list":
+                return Shape(item=union([self.visit(child, current) for child in children]))
+            case "multi_select_dict":
+                return Shape(fields={pair.value: self.visit(pair.children[0], current) for pair in children})
+            case _:
+                return self._call(node, current)
+
+    def _call(self, node: Node, current: Shape) -> Shape:
+        function = self.functions[node.value]
+        arguments = [self.visit(child, current) for child in node.children if child.type != "expref"]
+        run: Callable[..., object] = function.run
+        first = arguments[0] if arguments else self.root
+        if run is structural.special_form:
+            if not arguments:
+                return self.root
+            self.use(first)
+            return union(arguments[1:])
+        if run is standard.not_null:
+            return union(arguments)
+        if run is structural.concat:
+            return Shape(item=union([self.reach(argument.items()) for argument in arguments]))
+        if run is structural.items:
+            entry = {"key": Shape(types=types_of("string")), "value": self.reach(first.values())}
+            return Shape(item=Shape(fields=entry))
+        if run is structural.lookup:
+            key = node.children[1]
+            if key.type == "literal" and type(key.value) is str:
+                return first.field(key.value)
+            self.use(arguments[1])
+            return union([first.values(), first.items()])
+        for argument in arguments:
+            self.use(argument)
+        keys = [self.visit(child.children[0], first.items()) for child in node.children if child.type == "expref"]
+        for key_shape in keys:
+            self.use(key_shape)
+        # All that follows is only so that paths through these functions can still be checked and located.
+        match function.name:
+            case "map":
+                return Shape(item=keys[0])
+            case "sort_by" | "sort" | "unique" | "difference" | "intersection":
+                return Shape(item=first.items())
+            case "max_by" | "min_by":
+                return first.items()
+            case "values":
+                return Shape(item=first.values())
+            case "reverse":
+                return first
+        return Shape(types=types_of(function.returns))

@@ -1,0 +1,97 @@
+"""JMESPath's rules for values, called from generated code.
+
+Python and JMESPath disagree about truth, equality and order. Every such difference lives here.
+"""
+
+from typing import Final, TypeAlias
+
+from webhook.data import JSON
+from webhook.expr.budget import Context
+from webhook.expr.errors import EvaluationError
+from webhook.expr.function import Function
+
+Types: TypeAlias = frozenset[str]
+
+TYPE_NAMES: Final[dict[type, str]] = {
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+}
+ANY: Final[Types] = frozenset(TYPE_NAMES.values())
+NUMBERS: Final = (int, float)
+#: Strings up to this length, and lists and maps up to `SHORT_LIST`, cost a function no budget.
+SHORT_STRING: Final = 256
+SHORT_LIST: Final = 8
+
+
+def types_of(declared: str) -> Types:
+    """The types in a function's notation, such as `array[string]|null`."""
+    return ANY if declared == "any" else frozenset(part.partition("[")[0] for part in declared.split("|"))
+
+
+def type_name(value: JSON) -> str:
+    return TYPE_NAMES.get(type(value), "expref")
+
+
+def truthy(value: JSON) -> bool:
+    # Not bool(value): 0 is true in JMESPath, and `runAsUser: 0` must not look unset.
+    return bool(value) or type(value) in NUMBERS
+
+
+def equal(left: JSON, right: JSON, context: Context | None = None) -> bool:
+    """As `==`, but at every depth `1` is not `true` and `0` is not `false`."""
+    kind = type(left)
+    if kind is not type(right):
+        return kind in NUMBERS and type(right) in NUMBERS and bool(left == right)
+    if kind is not list and kind is not dict:
+        return bool(left == right)
+    if len(left) != len(right):
+        return False
+    if context:
+        context.spend(len(left))
+    if kind is list:
+        return all(equal(a, b, context) for a, b in zip(left, right, strict=True))
+    return all(key in right and equal(value, right[key], context) for key, value in left.items())
+
+
+def flatten(items: JSON, context: Context) -> JSON:
+    if type(items) is not list:
+        return None
+    flat = []
+    for item in items:
+        if type(item) is list:
+            context.spend(len(item))
+            flat += item
+        else:
+            flat.append(item)
+    return flat
+
+
+def sliced(items: JSON, bounds: slice) -> JSON:
+    if type(items) is not list:
+        return None
+    if bounds.step == 0:
+        raise EvaluationError("the step of a slice cannot be 0")
+    return items[bounds]
+
+
+def accept(context: Context, function: Function, position: int, value: JSON) -> None:
+    """Check the type of an argument, and charge for its length."""
+    declared = function.params[min(position, len(function.params) - 1)]
+    actual = type_name(value)
+    if actual in ("string", "array", "object"):
+        context.spend(len(value) // 32 if actual == "string" else len(value))
+    options = declared.split("|")
+    if declared == "any" or actual in options:
+        return
+    if actual == "array":
+        held = sorted({type_name(item) for item in value})
+        if any(option.startswith("array[") and held in ([], [option[6:-1]]) for option in options):
+            return
+        actual = f"array[{'|'.join(held)}]" if held else actual
+    message = f"{function.name}() needs {' or '.join(options)} as argument {position + 1}, and got {actual}"
+    raise EvaluationError(message, "invalid-type")
