@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from urllib.parse import parse_qsl, unquote
 
-from webhook.data import JSON, Object, dig
+from webhook.data import JSON, dig
 from webhook.engine.world import ApiCall, CallFailed, Source, Undecided
 from webhook.kube.kinds import KIND_OF, plural
-from webhook.kube.selectors import compile_selector
+from webhook.kube.selectors import Requirement, compile_selector
 from webhook.manifests.world import OfflineWorld
 
 _PATH = re.compile(
@@ -49,8 +49,8 @@ def answer(world: OfflineWorld, call: ApiCall, supplied: Iterable[tuple[str, str
     return {"apiVersion": api_version, "kind": f"{kind}List", "metadata": {}, "items": list(items)}
 
 
-def _parse_selector(text: str) -> Object:
-    expressions = []
+def _parse_selector(text: str) -> list[Requirement]:
+    requirements: list[Requirement] = []
     at = 0
     while at < len(text):
         if not (term := _TERM(text, at)):
@@ -58,6 +58,6 @@ def _parse_selector(text: str) -> Object:
         negated, key, sign, value, word, values = term.groups()
         operator = _OPERATORS.get(sign or word) or ("DoesNotExist" if negated else "Exists")
         listed = [value] if sign else [item.strip() for item in values.split(",")] if word else []
-        expressions.append({"key": key, "operator": operator, "values": listed})
+        requirements.append((key, operator, listed))
         at = term.end()
-    return {"matchExpressions": expressions}
+    return requirements

@@ -50,7 +50,7 @@ def outlines(text: str, first_line: int) -> list[Entry]:
     margin = -1
     # Events and a container's last words are printed raw, so their lines can start in any column.
     raw_until: tuple[str, ...] | None = None
-    for number, line in enumerate(text.expandtabs().replace("\xa0", " ").split("\n"), first_line):
+    for number, line in enumerate(text.expandtabs().split("\n"), first_line):
         if not (content := line.strip()):
             continue
         indent = len(line) - len(line.lstrip())

@@ -11,11 +11,15 @@ _FENCE = re.compile(r"^(?:```|~~~)[\w-]*[ \t]*$", re.MULTILINE)
 # A prompt, or a line without a key that stands apart from the rest.
 _TITLE = re.compile(r"\s*(?:\S{0,80}[$>] kubectl [^\n]*(?=\n)|[\w/.~](?:(?!: )[^\n{])*(?<!:)(?=\n(?:[ \t]*\n|---)))")
 _CLEAN_START = re.compile(r"""\s*(?:apiVersion:|kind:|---|#|\{\s*")""").match
+# Where a no-break space cannot be part of a value: in the margin, after a line number, or after the keys of an object.
+_NO_BREAK_LAYOUT = re.compile(r"^ ?\xa0|^(?: *[0-9]+[\t |:.]+)?(?:apiVersion|kind|Name):\xa0", re.MULTILINE).search
 _TITLE_LINES: Final = 10
 
 
 def unwrap(text: str) -> str:
-    """Without a title, a code fence and line numbers, if it has them."""
+    """Without a title, a code fence, line numbers and a web page's no-break spaces, if it has them."""
+    if "\xa0" in text and _NO_BREAK_LAYOUT(text):
+        text = text.replace("\xa0", " ")
     if _CLEAN_START(text) or not ("kind" in text or "Name:" in text):
         return text
     if _FENCE.match(text.lstrip()):

@@ -82,7 +82,7 @@ def _cases(outcome: Outcome) -> Iterator[Case]:
             name=name,
             status=_status(first, records) if first else "passed",
             message=first.message if first else "",
-            details="\n".join(line for r in records for line in (f"{r.result}: {r.message}", *r.details)),
+            details="\n".join(printable(line) for r in records for line in (f"{r.result}: {r.message}", *r.details)),
             file=outcome.file,
             line=(first and first.line) or outcome.line,
         )

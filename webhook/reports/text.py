@@ -49,7 +49,7 @@ def render_text(report: Report, *, colour: bool = False, verbose: bool = False) 
             continue
         place = _place(outcome.file, outcome.line)
         lines.append(f"{paint(str(outcome.resource), 'bold')}  {paint(place, 'dim')}".rstrip())
-        for record in outcome.records:
+        for record in sorted(outcome.records, key=lambda record: (not record.denies, record.line or 0)):
             lines += _record(record, paint)
         if verbose:
             lines += [f"  {paint('passed  ', 'allowed')} {printable('/'.join(rule))}" for rule in outcome.passed]

@@ -48,6 +48,9 @@ def parse_yaml(source: Source, unique_keys: bool, positions: bool) -> list[tuple
         found = _parse(source, unique_keys, positions or unique_keys)
     except MarkedYAMLError as error:
         problem = error.problem or ""
+        if "nesting depth" in problem:
+            # libyaml scans ahead, so it can meet its own, higher limit first.
+            problem = limits.TOO_DEEP
         unclosed = "end of stream" in problem or "expected ':'" in problem
         mark = error.context_mark if unclosed else error.problem_mark
         help = next((help for sign, help in _HELP.items() if sign in problem), "")
