@@ -35,8 +35,10 @@ class Plan(Struct, eq=False):
     def reads(self) -> set[Path]:
         """All of an object that deciding looks at, apart from `Request.whole_objects`."""
         paths = {path for rule in self.rules for path in self.reads_of(rule)}
-        paths |= {("metadata", "name"), ("metadata", "generateName")}
+        # What exceptions match on, and what names a finding's container.
+        paths |= {("metadata", key) for key in ("name", "generateName", "labels")}
         if self.pod_path is not None:
+            paths.add((*self.pod_path, "metadata", "labels"))
             spec = (*self.pod_path, "spec")
             paths |= {(*spec, key, EACH_ITEM, field) for key in CONTAINER_LISTS for field in ("name", "image")}
         return paths

@@ -124,6 +124,8 @@ class Request(Context):
         """The Namespace that the object is in, or is. None for other cluster-scoped objects."""
         if self.target.kind == "Namespace" and not self.target.group:
             return self.subject
+        if self.partial and type(hole := dig(self.subject, ("metadata", "namespace"))) is Unknown:
+            raise Undecided("metadata.namespace", hole.hint)
         return self.world.namespace(self.namespace) if self.namespace else None
 
     def whole_objects(self) -> tuple[JSON, JSON]:

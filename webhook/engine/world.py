@@ -43,13 +43,13 @@ class CallFailed(Exception):
 
 
 class Pending(BaseException):
-    """An answer has to be fetched: await `fetch()`, then decide again.
+    """An answer has to be fetched: await `fetch()`, then decide again in the world that it returns.
 
-    After `fetch()` the same question must get an answer or an error, not `Pending`. This is not an `Exception`, so
-    that it passes through every rule's error handling.
+    There the same question gets an answer or an error, not `Pending`. This is not an `Exception`, so that it passes
+    through every rule's error handling.
     """
 
-    def __init__(self, fetch: Callable[[], Awaitable[object]]) -> None:
+    def __init__(self, fetch: Callable[[], Awaitable["World"]]) -> None:
         self.fetch = fetch
 
 

@@ -120,9 +120,9 @@ class Generator:
         return self.out.assign(f"{self.out.bind(function)}({', '.join(arguments)})")
 
     @contextmanager
-    def loop(self, items: str) -> Iterator[Value]:
-        """A block that runs for each of a list's items. Only loops in loops cost budget: others are linear."""
-        if self.loops:
+    def loop(self, items: str, constant: bool = False) -> Iterator[Value]:
+        """A block that runs for each of a list's items. It costs budget only if it can be more than linear."""
+        if self.loops and not constant:
             self.out.line(f"r.spend(len({items}))")
         item = self.out.name()
         self.loops += 1

@@ -136,7 +136,8 @@ def unparse(node: Node) -> str:
         return format_path((node.value,))
     if kind == "literal":
         plain = type(node.value) is str and not {"'", "\\"} & set(node.value)
-        return f"'{node.value}'" if plain else f"`{json.dumps(node.value, ensure_ascii=False)}`"
+        encoded = json.dumps(node.value, ensure_ascii=False).replace("`", "\\`")
+        return f"'{node.value}'" if plain else f"`{encoded}`"
     if kind in ("subexpression", "index_expression"):
         return (".".join(parts) if kind == "subexpression" else "".join(parts)).removeprefix(".")
     if kind in PROJECTIONS:

@@ -1,0 +1,17 @@
+apiVersion: admit.dev/v1
+kind: Policy
+metadata:
+  name: require-run-as-non-root
+spec:
+  description: No container may run as root. A container's own setting overrides the pod's.
+  severity: high
+  category: Core
+  match:
+    kinds: [Workload]
+  rules:
+    - name: run-as-non-root
+      forEach: container in containers
+      assert: not_null(container.securityContext.runAsNonRoot, pod.spec.securityContext.runAsNonRoot) == `true`
+        && not_null(container.securityContext.runAsUser, pod.spec.securityContext.runAsUser) != `0`
+      message: container "{{ container.name }}" may run as root
+      fix: set securityContext.runAsNonRoot to true on the pod or the container, and do not set runAsUser to 0

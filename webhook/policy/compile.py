@@ -1,0 +1,151 @@
+"""Lowers a Policy document to the engine's rules."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from webhook.data import Object, Path
+from webhook.engine.finding import REDACTED
+from webhook.engine.rule import KindPattern, PolicyInfo, Rule
+from webhook.engine.world import Source
+from webhook.errors import InputError, Problem, raise_all
+from webhook.kube.kinds import NAMESPACED
+from webhook.kube.workloads import POD_PATHS
+from webhook.policy.check import compile_check, compile_partial_check
+from webhook.policy.expression import Expression
+from webhook.policy.extends import Definition, definitions
+from webhook.policy.failure import Reporter
+from webhook.policy.match import Filter, compile_carve_out, compile_match, excluding, parse_kind
+from webhook.policy.model import Data, Match, RuleSpec
+from webhook.policy.names import Names
+from webhook.policy.place import Place
+from webhook.policy.rule import ParsedRule
+from webhook.yamlio import Document
+
+
+class CompiledPolicy(Struct):
+    definition: Definition
+    names: Names
+    #: Each rule, with the analysis of its expressions.
+    rules: list[tuple[Rule, ParsedRule]]
+
+
+def compile_policies(document: Document, params: Object | None = None) -> list[CompiledPolicy]:
+    """One policy, or several if it extends a set. `params` replace the document's. Raises `InputError`."""
+    return [_Lowering(definition).policy() for definition in definitions(document, params)]
+
+
+class _Lowering:
+    def __init__(self, definition: Definition) -> None:
+        self.definition, self.spec = definition, definition.spec
+        self.home = definition.layers[0][1]
+        document = definition.layers[-1][1].document
+        spec = self.spec
+        severity = spec.severity or "medium"
+        self.info = PolicyInfo(
+            definition.name, spec.description.strip(), severity, spec.category, document.file, document.line
+        )
+        self.pod_paths = self._custom_workloads()
+        self.filter = self._filter()
+        self.names = self._names()
+        self.guards = [
+            Expression.parse(layer.when, place.at("when"), "") for layer, place in definition.layers if layer.when
+        ]
+
+    def policy(self) -> CompiledPolicy:
+        if not self.spec.rules:
+            raise self.home.at("rules").error('a policy needs "rules" or "extends"', key=True)
+        rules: list[tuple[Rule, ParsedRule]] = []
+        problems: list[Problem] = []
+        for index, spec in enumerate(self.spec.rules):
+            place = self.home.at("rules", index)
+            try:
+                if any(spec.name == earlier.name for earlier in self.spec.rules[:index]):
+                    raise place.at("name").error(f'another rule is named "{spec.name}"')
+                rules.append(self._rule(spec, place))
+            except InputError as error:
+                problems += error.problems
+        raise_all(problems)
+        return CompiledPolicy(self.definition, self.names, rules)
+
+    def _custom_workloads(self) -> tuple[tuple[KindPattern, Path], ...]:
+        workloads = []
+        for layer, home in self.definition.layers:
+            for index, workload in enumerate(layer.workloads):
+                place = home.at("workloads", index)
+                path = tuple(workload.template.split("."))
+                if not all(step.isidentifier() for step in path):
+                    raise place.at("template").error("the template must be a plain path", "such as spec.template")
+                workloads.append((parse_kind(workload.kind, place.at("kind")), path))
+        return tuple(workloads)
+
+    def _filter(self) -> Filter:
+        custom = [kind for kind, _ in self.pod_paths]
+        match = self.spec.match or Match()
+        home = next((place for layer, place in reversed(self.definition.layers) if layer.match), self.home)
+        matched = compile_match(match, home.at("match"), custom)
+        excluded: list[tuple[Match, Place]] = []
+        for layer, place in self.definition.layers:
+            if isinstance(layer.exclude, list):
+                excluded += [(each, place.at("exclude", index)) for index, each in enumerate(layer.exclude)]
+            elif layer.exclude:
+                excluded.append((layer.exclude, place.at("exclude")))
+        by_pod = "Workload" in (match.kinds or ())
+        return excluding(matched, [compile_carve_out(each, place, custom, by_pod) for each, place in excluded])
+
+    def _names(self) -> Names:
+        custom = [kind for kind, _ in self.pod_paths]
+        kinds = self.filter.scope.kinds
+        has_pods = any((kind.group, kind.kind) in POD_PATHS or kind in custom or kind.kind == "*" for kind in kinds)
+        names = Names(self.spec.params, has_pods)
+        for index, data in enumerate(self.spec.data):
+            place = self.home.at("data", index)
+            names.add_data(data.name, _source(data, place), place.at("name"))
+        for index, variable in enumerate(self.spec.variables):
+            place = self.home.at("variables", index)
+            expression = Expression.parse(variable.expression, place.at("expression"), f'variable "{variable.name}"')
+            names.add_variable(variable.name, expression, place.at("name"))
+        return names
+
+    def _rule(self, spec: RuleSpec, place: Place) -> tuple[Rule, ParsedRule]:
+        parsed = ParsedRule(spec, place, self.names, self.guards)
+        sources = tuple(source for name, source in self.names.data.items() if parsed.reads_from("data", name))
+        match = self.spec.match or Match()
+        by_user = bool(match.users or match.groups) or parsed.reads_from("request", "userInfo")
+        by_old = parsed.reads_from("oldObject") or parsed.reads_from("request", "oldObject")
+        rule = Rule(
+            policy=self.info,
+            name=spec.name,
+            action=self.spec.action or "Deny",
+            scope=self.filter.scope,
+            check=NotImplemented,
+            plain_message=_plain(parsed.message),
+            fix=_plain(parsed.fix),
+            reads=parsed.reads() | self.filter.reads,
+            sources=sources,
+            confidential=any(source.kind == "Secret" for source in sources),
+            pod_paths=self.pod_paths,
+            on_existing="deny" if self.spec.existing_violations == "Deny" else "warn",
+            about_pods=parsed.reads_from("pod"),
+            needs_live_request="depends on the user" if by_user else "reads oldObject" if by_old else "",
+        )
+        # Who may make a change is no property of the object, so an old object cannot excuse it.
+        reporter = Reporter(parsed, rule, excusable=not by_user)
+        rule.check, rule.check_partial = compile_check(parsed, reporter), compile_partial_check(parsed, reporter)
+        rule.explain = reporter.explain
+        return rule, parsed
+
+
+def _source(data: Data, place: Place) -> Source:
+    kind = parse_kind(data.kind, place.at("kind"))
+    if "*" in kind.kind + kind.group or kind.subresource:
+        raise place.at("kind").error(
+            "data needs one kind, with its group if it is custom", "such as Gateway.example.com"
+        )
+    if data.object_name and not data.namespace and NAMESPACED.get((kind.group, kind.kind)):
+        raise place.at("objectName").error(f'a {kind.kind} with "objectName" needs "namespace" too', key=True)
+    return Source(kind.group, kind.kind, data.namespace, data.object_name)
+
+
+def _plain(template: Sequence[str | Expression]) -> str:
+    return "".join(part if isinstance(part, str) else REDACTED for part in template)

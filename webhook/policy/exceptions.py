@@ -1,0 +1,75 @@
+"""Lowers a PolicyException document to the engine's exemption."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from webhook.engine.exemption import Exemption
+from webhook.engine.rule import Rule
+from webhook.errors import Problem
+from webhook.kube.glob import compile_globs, has_wildcard
+from webhook.policy.convert import convert
+from webhook.policy.match import compile_carve_out
+from webhook.policy.model import ExceptionSpec, PolicyException
+from webhook.policy.place import Place
+from webhook.text import suggest
+from webhook.yamlio import Document
+
+
+class RuleIndex:
+    """The loaded rules, by every name that an exception can call their policy."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.by_policy: dict[str, list[Rule]] = {}
+        for rule in rules:
+            # The members of an extended set are named SET/MEMBER, and SET stands for them all.
+            for name in {rule.policy.name, rule.policy.name.partition("/")[0]}:
+                self.by_policy.setdefault(name, []).append(rule)
+
+
+def compile_exception(document: Document, index: RuleIndex) -> tuple[Exemption, list[Problem]]:
+    """The exemption, and a problem for each name in it that no loaded policy or rule has."""
+    exception = convert(document, PolicyException)
+    spec, place = exception.spec, Place(document, ("spec",))
+    if not spec.reason.strip():
+        raise place.at("reason").error('"reason" must not be empty')
+    named = [rule for name in spec.policies for rule in index.by_policy.get(name, ())]
+    covered = [rule for rule in named if spec.rules is None or rule.name in spec.rules]
+    match = spec.match
+    custom = {kind for rule in covered for kind, _ in rule.pod_paths}
+    compiled = compile_carve_out(match, place.at("match"), custom, workloads=True)
+    exemption = Exemption(
+        name=exception.metadata.name,
+        reason=" ".join(spec.reason.split()),
+        rules=tuple(dict.fromkeys((rule.policy.name, rule.name if spec.rules else "") for rule in covered)),
+        scope=compiled.scope,
+        namespaces=() if any(map(has_wildcard, match.namespaces or ())) else tuple(match.namespaces or ()),
+        containers=compile_globs(match.containers) if match.containers else None,
+        images=compile_globs(match.images) if match.images else None,
+        expires=_moment(spec.expires, place.at("expires")) if spec.expires else None,
+        file=document.file,
+        line=document.line,
+    )
+    return exemption, _dangling(exemption.name, spec, place, index, named)
+
+
+def _moment(text: str, place: Place) -> float:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise place.error(f'"{text}" is not a date or a time', "write 2030-06-30 or 2030-06-30T12:00:00Z") from None
+    if moment.tzinfo is None and len(text) > len("2030-06-30"):
+        raise place.error(f'"{text}" has no time zone', "end it with Z for UTC, or with an offset such as +02:00")
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _dangling(name: str, spec: ExceptionSpec, place: Place, index: RuleIndex, named: list[Rule]) -> list[Problem]:
+    rules = {rule.name for rule in named}
+    return [
+        place.at(key, position).problem(f'exception "{name}": no loaded {noun} is named "{word}"', suggest(word, known))
+        for key, noun, words, known in (
+            ("policies", "policy", spec.policies, index.by_policy.keys()),
+            ("rules", "rule of these policies", (spec.rules or []) if named else [], rules),
+        )
+        for position, word in enumerate(words)
+        if word not in known
+    ]

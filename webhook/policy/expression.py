@@ -1,0 +1,92 @@
+"""An expression in a policy: its tree, and the way back from a node to a caret in the file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Final
+
+from msgspec import Struct, field
+
+from webhook.errors import InputError, Problem
+from webhook.expr.errors import ExpressionError
+from webhook.expr.library import FUNCTIONS as LIBRARY
+from webhook.expr.standard import STANDARD
+from webhook.expr.structural import STRUCTURAL
+from webhook.expr.tree import Node, parse, unparse
+from webhook.expr.validate import validate
+from webhook.policy.place import Place
+
+FUNCTIONS: Final = {**STANDARD, **STRUCTURAL, **LIBRARY}
+
+_KEYWORDS: Final = {"true": "true", "false": "false", "null": "null", "True": "true", "False": "false", "None": "null"}
+_PLACEHOLDER: Final = re.compile(r"\{\{(.*?)\}\}(?!\})|\{\{", re.DOTALL)
+_LOOP: Final = re.compile(r"\s*([A-Za-z_][A-Za-z0-9_]*)\s+in\s+").match
+
+
+class Expression(Struct, eq=False):
+    text: str
+    place: Place
+    #: What messages call its owner, such as `rule "limits"`.
+    owner: str
+    #: Where `text` starts in the YAML string at `place`.
+    start: int = 0
+    tree: Node = field(default_factory=lambda: Node("identity"))
+
+    @classmethod
+    def parse(cls, text: str, place: Place, owner: str, start: int = 0) -> Expression:
+        expression = cls(text, place, owner, start)
+        with expression.blamed():
+            expression.tree = parse(text)
+            validate(expression.tree, FUNCTIONS)
+            expression._refuse_traps()
+        return expression
+
+    def problem(self, where: Node | ExpressionError, message: str, help: str = "") -> Problem:
+        message = f"{self.owner}: {message}" if self.owner else message
+        offset = self.start + where.offset
+        return self.place.document.problem(self.place.path, message, help, offset=offset, width=where.width)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except ExpressionError as error:
+            raise InputError(self.problem(error, error.message, error.help)) from None
+
+    def is_bare(self, name: Node) -> bool:
+        """Whether a field is written with no dot before it and no quotes around it."""
+        return self.text[name.offset] != '"' and not self.text[: name.offset].rstrip().endswith(".")
+
+    def _refuse_traps(self) -> None:
+        """Valid JMESPath that is null whatever the data, and is never what was meant."""
+        for node in self.tree.walk():
+            if node.type == "field" and node.value in _KEYWORDS and self.is_bare(node):
+                message = f"{node.value} without backticks is a field name"
+                raise node.error(message, f"write `{_KEYWORDS[node.value]}`")
+            if node.type == "subexpression" and node.children[0].type == "not_expression":
+                meant = unparse(Node("subexpression", (*node.children[0].children, *node.children[1:])))
+                raise node.error('"!" binds tighter than ".", so this is always null', f"write !({meant})")
+
+
+def parse_template(text: str, place: Place, owner: str) -> list[str | Expression]:
+    """The plain text and the `{{ expressions }}` of a message, in order."""
+    parts: list[str | Expression] = []
+    end = 0
+    for match in _PLACEHOLDER.finditer(text):
+        if match[1] is None:
+            problem = place.document.problem(
+                place.path, f'{owner}: "{{{{" is not closed', offset=match.start(), width=2
+            )
+            raise InputError(problem)
+        parts += [text[end : match.start()], Expression.parse(match[1], place, owner, match.start(1))]
+        end = match.end()
+    return [part for part in [*parts, text[end:].rstrip()] if part]
+
+
+def parse_loop(text: str, place: Place, owner: str) -> tuple[str, Expression]:
+    head = _LOOP(text)
+    if not head:
+        raise place.error(f"{owner}: forEach must be NAME in EXPRESSION", "for example: container in containers")
+    return head[1], Expression.parse(text[head.end() :], place, owner, head.end())

@@ -1,0 +1,65 @@
+"""What a Policy document defines: itself or, with `extends`, tuned copies of bundled policies."""
+
+from msgspec import Struct, structs
+
+from webhook.data import Object
+from webhook.errors import InputError
+from webhook.expr.values import type_name
+from webhook.policy.bundled import bundled_documents
+from webhook.policy.convert import convert
+from webhook.policy.model import Match, Policy, PolicySpec
+from webhook.policy.place import Place
+from webhook.text import suggest
+from webhook.yamlio import Document
+
+
+class Definition(Struct):
+    name: str
+    #: With the settings of every layer merged.
+    spec: PolicySpec
+    #: The spec that has the rules and then, if there is one, the spec that extends it. Their `exclude`, `when` and
+    #: `workloads` all count.
+    layers: list[tuple[PolicySpec, Place]]
+
+
+def definitions(document: Document, params: Object | None = None) -> list[Definition]:
+    """`params` replace those that the document gives."""
+    policy = convert(document, Policy)
+    name, spec, place = policy.metadata.name, policy.spec, Place(document, ("spec",))
+    if not spec.extends:
+        return _with_params([Definition(name, spec, [(spec, place)])], params or {}, place.at("params"))
+    for key in ("rules", "variables", "data"):
+        if getattr(spec, key):
+            raise place.at(key).error(f'a policy with "extends" cannot have "{key}"', "add another policy", key=True)
+    try:
+        members = [base for each in bundled_documents(spec.extends) for base in definitions(each)]
+    except InputError as error:
+        raise place.at("extends").error(error.problems[0].message, error.problems[0].help) from None
+    single = len(members) == 1
+    tuned = [_tuned(name if single else f"{name}/{base.name}", base, spec, place) for base in members]
+    return _with_params(tuned, {**spec.params, **(params or {})}, place.at("params"))
+
+
+def _tuned(name: str, base: Definition, spec: PolicySpec, place: Place) -> Definition:
+    keys = ("description", "severity", "category", "action", "existing_violations")
+    settings = {key: getattr(spec, key) for key in keys if getattr(spec, key)}
+    if spec.match:
+        given = {key: value for key, value in structs.asdict(spec.match).items() if value is not None}
+        settings["match"] = structs.replace(base.spec.match or Match(), **given)
+    return Definition(name, structs.replace(base.spec, **settings), [*base.layers, (spec, place)])
+
+
+def _with_params(members: list[Definition], params: Object, place: Place) -> list[Definition]:
+    defaults = {key: value for member in members for key, value in member.spec.params.items()}
+    for key, value in params.items():
+        if key not in defaults:
+            help = suggest(key, defaults) if defaults else "the policy has no params"
+            raise place.at(key).error(f'unknown param "{key}"', help, key=True)
+        # A string for a list would turn a test of membership into a test for a substring.
+        wanted, given = type_name(defaults[key]), type_name(value)
+        if wanted != "null" and wanted != given and {wanted, given} != {"string", "number"}:
+            raise place.at(key).error(f'param "{key}" must be of type {wanted}, as its default is, not {given}')
+    for member in members:
+        merged = {key: params.get(key, value) for key, value in member.spec.params.items()}
+        member.spec = structs.replace(member.spec, params=merged)
+    return members

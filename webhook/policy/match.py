@@ -1,0 +1,211 @@
+"""`match` and `exclude`, as tests of a request."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Final, TypeAlias, get_args
+
+from msgspec import Struct
+
+from webhook.data import JSON, Path, Unknown, dig, format_path
+from webhook.engine.request import Request
+from webhook.engine.rule import KindPattern, Scope
+from webhook.engine.world import Undecided
+from webhook.kube.glob import compile_globs
+from webhook.kube.kinds import GROUP_OF, KIND_OF, NAMESPACED
+from webhook.kube.selectors import Requirement, compile_selector
+from webhook.kube.workloads import POD_PATHS, POD_SUBRESOURCES
+from webhook.policy.model import LabelSelector, Match, Operation
+from webhook.policy.place import Place
+from webhook.text import closest, suggest
+
+Test: TypeAlias = Callable[[Request], bool]
+
+ALL_OPERATIONS: Final = frozenset(get_args(Operation))
+_CONNECT: Final = ("attach", "exec", "portforward", "proxy")
+_SUBRESOURCES: Final = (*_CONNECT, *POD_SUBRESOURCES, "approval", "binding", "eviction", "finalize", "scale", "status", "token")  # fmt: skip
+_KIND: Final = re.compile(r"(\*|[A-Za-z][A-Za-z0-9]*)(?:\.([a-z0-9*.-]+))?(?:/([A-Za-z*]+))?").fullmatch
+_NAME_LABEL: Final = "kubernetes.io/metadata.name"
+
+
+class Filter(Struct):
+    """A compiled `Match`."""
+
+    scope: Scope
+    reads: frozenset[Path]
+
+
+def parse_kind(text: str, place: Place) -> KindPattern:
+    """A built-in kind without a group is the built-in one only. Any other is that kind in every group."""
+    parts = _KIND(text)
+    if not parts or (parts[3] or "")[:1].isupper():
+        raise place.error(f'"{text}" is not a kind', "write Service, Rollout.argoproj.io or Pod/exec, with no version")
+    kind, group, subresource = parts[1], parts[2], parts[3] or ""
+    if kind != "*" and kind not in GROUP_OF and (group is None or group in GROUP_OF.values()):
+        by_plural = next((name for (_, resource), name in KIND_OF.items() if resource == kind.lower()), None)
+        meant = by_plural or closest(kind, [*GROUP_OF, "Workload"], cutoff=0.85)
+        if meant or not kind[0].isupper():
+            help = f'did you mean "{meant}"? ' if meant else "a kind starts with a capital. "
+            raise place.error(f'unknown kind "{kind}"', f"{help}For a custom kind, add its group: Kind.example.com")
+    if group is None:
+        group = GROUP_OF.get(kind, "*")
+    elif kind in GROUP_OF and group in {*GROUP_OF.values(), "core", "v1"} and (group, kind) not in NAMESPACED:
+        raise place.error(f'{kind} is not in the group "{group}"', f'write "{kind}"')
+    if (group, kind) in NAMESPACED and subresource not in ("", "*", *_SUBRESOURCES):
+        raise place.error(f'unknown subresource "{subresource}"', suggest(subresource, _SUBRESOURCES))
+    return KindPattern(group, kind, subresource)
+
+
+def _kinds(texts: Sequence[str], place: Place, custom: Iterable[KindPattern]) -> tuple[KindPattern, ...]:
+    kinds: list[KindPattern] = []
+    for index, text in enumerate(texts):
+        if text == "Workload":
+            kinds += [*(KindPattern(*kind) for kind in POD_PATHS), *custom]
+        else:
+            kinds.append(parse_kind(text, place.at(index)))
+    if KindPattern("", "Pod") in kinds or KindPattern("*", "*") in kinds:
+        # These change a running Pod's spec, so a rule on Pods that missed them could be walked around.
+        kinds += [KindPattern("", "Pod", subresource) for subresource in POD_SUBRESOURCES]
+    return tuple(dict.fromkeys(kinds))
+
+
+def compile_match(match: Match, place: Place, custom: Iterable[KindPattern]) -> Filter:
+    """A policy's own `match`."""
+    if not match.kinds:
+        raise place.error('"match" needs "kinds"', "for Pods and their controllers: kinds: [Workload]", key=True)
+    kinds = _kinds(match.kinds, place.at("kinds"), custom)
+    connects = [kind for kind in kinds if kind.subresource in _CONNECT]
+    operations = set(match.operations or ["CREATE", "UPDATE"])
+    if connects and not match.operations:
+        operations = {"CONNECT"} if len(connects) == len(kinds) else {*operations, "CONNECT"}
+    if connects and "CONNECT" not in operations:
+        raise place.at("operations").error(f"{connects[0].subresource} comes only as CONNECT", "add CONNECT")
+    if connects and match.selector:
+        message = f"a review of {connects[0].subresource} has no labels for a selector to test"
+        raise place.at("selector").error(message, "use namespaces, namespaceSelector or names", key=True)
+    return _filter(match, place, kinds, frozenset(operations), "Workload" in match.kinds)
+
+
+def compile_carve_out(match: Match, place: Place, custom: Iterable[KindPattern], workloads: bool) -> Filter:
+    """An `exclude`, or an exception's `match`: it takes every kind and operation unless it names some."""
+    if all(getattr(match, field) in (None, LabelSelector()) for field in match.__struct_fields__):
+        raise place.error("this would take in every request", "narrow it, or say so with kinds: ['*']")
+    kinds = _kinds(match.kinds or ["*/*"], place.at("kinds"), custom)
+    operations = frozenset(match.operations or ALL_OPERATIONS)
+    return _filter(match, place, kinds, operations, "Workload" in match.kinds if match.kinds else workloads)
+
+
+def excluding(matched: Filter, excluded: Sequence[Filter]) -> Filter:
+    def spared_by(scope: Scope) -> Test:
+        selected: dict[object, bool] = {}
+
+        def test(request: Request) -> bool:
+            if request.target not in selected:
+                selected[request.target] = scope.selects(request.target)
+            return not selected[request.target] or (scope.applies is not None and not scope.applies(request))
+
+        return test
+
+    tests = [*filter(None, [matched.scope.applies]), *(spared_by(each.scope) for each in excluded)]
+    reads = matched.reads.union(*(each.reads for each in excluded))
+    return Filter(Scope(matched.scope.kinds, matched.scope.operations, _all(tests)), reads)
+
+
+def _filter(
+    match: Match, place: Place, kinds: tuple[KindPattern, ...], operations: frozenset[str], by_pod: bool
+) -> Filter:
+    tests: list[Test] = []
+    reads: set[Path] = set()
+    if match.namespaces:
+        in_namespaces = compile_globs(match.namespaces)
+        tests.append(lambda request: bool(name := _namespace(request)) and in_namespaces(name))
+    if match.names:
+        named = compile_globs(match.names)
+        tests.append(lambda request: named(_name(request)))
+    if match.selector:
+        tests.append(_label_test(_requirements(match.selector, place.at("selector")), by_pod))
+        reads |= {("object", "metadata", "labels"), ("pod", "metadata", "labels")}
+    if match.namespace_selector:
+        tests.append(_namespace_test(_requirements(match.namespace_selector, place.at("namespaceSelector"))))
+        reads.add(("object", "metadata", "labels"))
+    if match.users or match.groups:
+        tests.append(_user_test(compile_globs(match.users or []), compile_globs(match.groups or [])))
+    return Filter(Scope(kinds, operations, _all(tests)), frozenset(reads))
+
+
+def _all(tests: Sequence[Test]) -> Test | None:
+    """One test that fails settles it, even if another cannot be decided."""
+
+    def run(request: Request) -> bool:
+        doubt = None
+        for test in tests:
+            try:
+                if not test(request):
+                    return False
+            except Undecided as undecided:
+                doubt = undecided
+        if doubt:
+            raise doubt
+        return True
+
+    return run if len(tests) > 1 else tests[0] if tests else None
+
+
+def _known(value: JSON) -> JSON:
+    if type(value) is Unknown:
+        raise Undecided(format_path(value.path), value.hint)
+    return value
+
+
+def _namespace(request: Request) -> str:
+    if request.partial:
+        _known(dig(request.subject, ("metadata", "namespace")))
+    return request.namespace
+
+
+def _name(request: Request) -> str:
+    if request.name and not request.partial:
+        return request.name
+    name = _known(dig(request.subject, ("metadata", "name"))) or request.name
+    return str(name or _known(dig(request.subject, ("metadata", "generateName"))) or "")
+
+
+def _requirements(selector: LabelSelector, place: Place) -> list[Requirement]:
+    for index, each in enumerate(selector.match_expressions):
+        if bool(each.values) != (each.operator in ("In", "NotIn")):
+            need = "takes no values" if each.values else "needs values"
+            raise place.at("matchExpressions", index, "operator").error(f"{each.operator} {need}")
+    return [
+        *((key, "In", [value]) for key, value in selector.match_labels.items()),
+        *((each.key, each.operator, each.values) for each in selector.match_expressions),
+    ]
+
+
+def _labels(holder: JSON, requirements: Sequence[Requirement]) -> dict[str, object]:
+    return {key: _known(dig(holder, ("metadata", "labels", key))) for key, _, _ in requirements}
+
+
+def _label_test(requirements: Sequence[Requirement], by_pod: bool) -> Test:
+    """A workload is selected by its pods' labels, so that a controller and its pods get one verdict."""
+    selects = compile_selector(requirements)
+    return lambda request: selects(_labels((by_pod and request.pod) or request.subject, requirements))
+
+
+def _namespace_test(requirements: Sequence[Requirement]) -> Test:
+    selects = compile_selector(requirements)
+    by_name = all(key == _NAME_LABEL for key, _, _ in requirements)
+
+    def test(request: Request) -> bool:
+        if not (name := _namespace(request)):
+            return False
+        labels = {} if by_name else _labels(request.namespace_object(), requirements)
+        return selects({**labels, _NAME_LABEL: name})
+
+    return test
+
+
+def _user_test(is_user: Callable[[str], bool], is_group: Callable[[str], bool]) -> Test:
+    def test(request: Request) -> bool:
+        user = request.user()
+        return is_user(user.get("username") or "") or any(map(is_group, user.get("groups") or ()))
+
+    return test

@@ -1,0 +1,139 @@
+"""The format of policies and exceptions. Files, CRDs and JSON Schemas all come from these models."""
+
+from typing import Annotated, Any, Final, Literal, TypeAlias
+
+from msgspec import Meta, Struct, field
+
+API_VERSION: Final = "admit.dev/v1"
+
+Operation: TypeAlias = Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
+Text: TypeAlias = Annotated[str, Meta(min_length=1)]
+Texts: TypeAlias = Annotated[list[Text], Meta(min_length=1)]
+Name: TypeAlias = Annotated[str, Meta(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$", max_length=253)]
+Identifier: TypeAlias = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Model(Struct, forbid_unknown_fields=True, rename="camel", omit_defaults=True):
+    pass
+
+
+class Metadata(Struct, kw_only=True):
+    """Standard object metadata. Only the name is used."""
+
+    name: Name
+
+
+class LabelRequirement(Model, kw_only=True):
+    key: Text
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: list[str] = []
+
+
+class LabelSelector(Model, kw_only=True):
+    """A Kubernetes label selector."""
+
+    match_labels: dict[str, str] = {}
+    match_expressions: list[LabelRequirement] = []
+
+
+class Match(Model, kw_only=True):
+    """A set of requests. Every field that is given must hold, and one entry of a list is enough."""
+
+    kinds: Annotated[Texts, Meta(description="Workload, Service, Rollout.argoproj.io, Pod/exec or *.")] | None = None
+    operations: Annotated[list[Operation], Meta(min_length=1)] | None = None
+    names: Annotated[Texts, Meta(description="Globs on the object's name.")] | None = None
+    namespaces: Annotated[Texts, Meta(description="Globs on the namespace.")] | None = None
+    selector: LabelSelector | None = None
+    namespace_selector: LabelSelector | None = None
+    users: Annotated[Texts, Meta(description="Globs on the user name. This or `groups` must hold.")] | None = None
+    groups: Annotated[Texts, Meta(description="Globs on the user's groups.")] | None = None
+
+
+class Variable(Model, kw_only=True):
+    """A name for an expression, evaluated on first use."""
+
+    name: Identifier
+    expression: Text
+
+
+class Data(Model, kw_only=True):
+    """A name for objects in the cluster: a list of them or, with `objectName`, one object or null."""
+
+    name: Identifier
+    kind: Text
+    namespace: str = ""
+    object_name: str = ""
+
+
+class CustomWorkload(Model, kw_only=True):
+    """Another kind that `Workload` stands for."""
+
+    kind: Text
+    template: Annotated[Text, Meta(description="The path of its pod template, such as spec.template.")]
+
+
+class RuleSpec(Model, kw_only=True):
+    name: Name
+    when: Annotated[str, Meta(description="The rule is skipped unless this expression is true.")] = ""
+    for_each: Annotated[Text | Texts, Meta(description="`NAME in EXPRESSION`, or a list for nested loops.")] | None = (
+        None
+    )
+    assertion: Annotated[Text, Meta(description="The expression that must be true.")] = field(name="assert")
+    message: Annotated[str, Meta(description="What is wrong. May hold {{ expressions }}.")] = ""
+    fix: Annotated[str, Meta(description="How to put it right. May hold {{ expressions }}.")] = ""
+    field: Annotated[str, Meta(description="The offending field, if not the one that `assert` reads.")] = ""
+
+
+class PolicySpec(Model, kw_only=True):
+    description: str = ""
+    severity: Literal["critical", "high", "medium", "low", "info"] | None = None
+    category: str = ""
+    action: Literal["Deny", "Warn", "Audit"] | None = None
+    extends: Annotated[str, Meta(description="A bundled policy or set to reuse, such as builtin:core.")] = ""
+    match: Match | None = None
+    exclude: Match | list[Match] | None = None
+    workloads: list[CustomWorkload] = []
+    params: Annotated[dict[str, Any], Meta(description="Values for expressions to read as params.NAME.")] = {}
+    data: list[Data] = []
+    variables: list[Variable] = []
+    when: Annotated[str, Meta(description="The rules are skipped unless this expression is true.")] = ""
+    existing_violations: (
+        Annotated[Literal["Warn", "Deny"], Meta(description="What a violation does when the old object had it too.")]
+        | None
+    ) = None
+    rules: list[RuleSpec] = []
+
+
+class Policy(Model, kw_only=True):
+    """Rules that Kubernetes objects must follow."""
+
+    api_version: Literal["admit.dev/v1"]
+    kind: Literal["Policy"]
+    metadata: Metadata
+    spec: PolicySpec
+    status: dict[str, Any] = {}
+
+
+class ExceptionMatch(Match, kw_only=True):
+    """What is excepted. Every field that is given must hold, and one entry of a list is enough."""
+
+    containers: Annotated[Texts, Meta(description="Globs on the offending container's name.")] | None = None
+    images: Annotated[Texts, Meta(description="Globs on the offending image, as written.")] | None = None
+
+
+class ExceptionSpec(Model, kw_only=True):
+    policies: Annotated[Texts, Meta(description="Names of policies.")]
+    rules: Annotated[Texts, Meta(description="Names of their rules. All of them if left out.")] | None = None
+    match: ExceptionMatch
+    reason: Text
+    expires: Annotated[str, Meta(description="An RFC 3339 time, or a date, which means its start in UTC.")] = ""
+
+
+class PolicyException(Model, kw_only=True):
+    """Turns some violations into skips."""
+
+    api_version: Literal["admit.dev/v1"]
+    kind: Literal["PolicyException"]
+    metadata: Metadata
+    spec: ExceptionSpec
+    status: dict[str, Any] = {}

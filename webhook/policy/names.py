@@ -1,0 +1,181 @@
+"""The names that a policy's expressions can use: what each may hold, and the code that fetches it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Final
+
+from webhook.data import EACH_ITEM, JSON, Object, Unknown, dig
+from webhook.engine.request import Request
+from webhook.engine.world import Source
+from webhook.expr.emitter import Emitter, Value
+from webhook.expr.errors import ExpressionError
+from webhook.expr.generator import Generator, Virtual
+from webhook.expr.partial import PartialGenerator
+from webhook.expr.reads import Analysis, Shape
+from webhook.expr.tree import Node
+from webhook.kube.workloads import CONTAINER_LISTS
+from webhook.policy.expression import FUNCTIONS, Expression
+from webhook.policy.place import Place
+from webhook.text import suggest
+
+_FETCH: Final = {
+    "object": "r.object",
+    "oldObject": "r.old_object",
+    "namespaceObject": "r.namespace_object()",
+    "pod": "r.pod",
+    "containers": "r.containers",
+}
+_REQUEST_FETCH: Final = {
+    "object": "r.object",
+    "oldObject": "r.old_object",
+    "operation": "r.target.operation",
+    "userInfo": "r.user()",
+}
+_REQUEST_KEYS: Final = (
+    *_REQUEST_FETCH,
+    *("dryRun", "kind", "name", "namespace", "options", "requestKind", "requestResource", "requestSubResource"),
+    *("resource", "subResource", "uid"),
+)
+_UNSET: Final = object()
+
+
+class Names:
+    """The scope that the rules of one policy share."""
+
+    def __init__(self, params: Object, has_pods: bool) -> None:
+        self.params = params
+        self.variables: dict[str, Expression] = {}
+        self.data: dict[str, Source] = {}
+        self._getters: dict[tuple[str, bool], Callable[[Request], JSON]] = {}
+        self._shapes = {
+            name: Shape.at(name) for name in ("object", "oldObject", "request", "namespaceObject", "params")
+        }
+        if has_pods:
+            containers = frozenset(("pod", "spec", key, EACH_ITEM) for key in CONTAINER_LISTS)
+            self._shapes |= {"pod": Shape.at("pod"), "containers": Shape(item=Shape(containers))}
+
+    def require_free(self, name: str, place: Place, also_taken: Sequence[str] = ()) -> None:
+        if name in (*_FETCH, *self._shapes, *self.variables, *also_taken, "true", "false", "null"):
+            raise place.error(f'the name "{name}" is already taken', "choose another")
+
+    def add_data(self, name: str, source: Source, place: Place) -> None:
+        self.require_free(name, place)
+        self.data[name] = source
+        self._shapes[name] = Shape.at("data", name)
+
+    def add_variable(self, name: str, expression: Expression, place: Place) -> None:
+        self.require_free(name, place)
+        self.follow(self.analysis([expression]), expression)
+        self.variables[name] = expression
+        with expression.blamed():
+            self._getter(name, partial=False)
+
+    def analysis(self, expressions: Sequence[Expression]) -> Analysis:
+        """An analysis whose root has the built-in names, and the variables that these expressions may use."""
+        words = {node.value for each in expressions for node in each.tree.walk() if node.type == "field"}
+        for name, variable in reversed(self.variables.items()):
+            if name in words:
+                words |= {node.value for node in variable.tree.walk() if node.type == "field"}
+        analysis = Analysis(FUNCTIONS, Shape(fields=dict(self._shapes)))
+        for name, variable in self.variables.items():
+            if name in words:
+                analysis.root.fields[name] = analysis.visit(variable.tree)
+        return analysis
+
+    def follow(self, analysis: Analysis, expression: Expression) -> Shape:
+        """Add an expression to an analysis, refusing the names in it that cannot be meant."""
+        shape = analysis.visit(expression.tree)
+        with expression.blamed():
+            for node in expression.tree.walk():
+                if node.type == "field":
+                    self._check_name(node, expression, analysis)
+        return shape
+
+    def _check_name(self, node: Node, expression: Expression, analysis: Analysis) -> None:
+        name, holder, known = node.value, analysis.inputs[node], analysis.root.fields
+        if holder is analysis.root:
+            if name not in known:
+                help = suggest(name, [*known, *self.variables])
+                if name in ("pod", "containers"):
+                    help = "it exists where match.kinds has Workload, Pod or a pod controller"
+                elif name in ("spec", "metadata", "data", "status", "kind"):
+                    help = f"write object.{name}"
+                elif name == "variables":
+                    help = "a variable goes by its bare name"
+                elif expression.text[node.offset] == '"':
+                    help = f"double quotes name a field; a string is written '{name}'"
+                raise node.error(f'unknown name "{name}"', help)
+        elif holder is known["params"] and name not in self.params:
+            raise node.error(f'unknown param "{name}"', suggest(name, self.params) or "declare it under spec.params")
+        elif holder is known["request"] and name not in _REQUEST_KEYS:
+            raise node.error(f'a request has no "{name}"', suggest(name, _REQUEST_KEYS))
+        elif name in known and name != "containers" and expression.is_bare(node):
+            help = f"write root().{name} for the name in scope, or @.{name} for the field"
+            raise node.error(f'here "{name}" is a field of the current item', help)
+
+    def generator(self, out: Emitter, bound: dict[str, Value], partial: bool = False, loops: int = 0) -> Generator:
+        """`bound` holds the forEach bindings, and may gain more as the code is generated."""
+
+        def fetch(code: str) -> Value:
+            return out.once(code, code)
+
+        def request_field(key: str) -> Value:
+            if key in ("name", "namespace"):
+                return fetch(f"{out.bind(_identity)}(r, {out.bind(key)})")
+            return fetch(_REQUEST_FETCH.get(key) or f"r.admission().get({out.bind(key)})")
+
+        def resolve(name: str) -> Value | Virtual:
+            if name in bound:
+                return bound[name]
+            if name == "params":
+                return out.constant(self.params)
+            if name == "request":
+                return Virtual(request_field, lambda: fetch("r.admission()"))
+            return fetch(_FETCH.get(name) or f"{out.bind(self._getter(name, partial))}(r)")
+
+        def whole() -> Value:
+            raise ExpressionError("the expression must start from a name", help="such as object, params or request")
+
+        return (PartialGenerator if partial else Generator)(out, FUNCTIONS, Virtual(resolve, whole), loops)
+
+    def function(self, trees: Sequence[Node], bindings: Sequence[str], partial: bool) -> Callable[..., Any]:
+        """A function of a request and the bindings' values that gives the value of each tree."""
+        parameters = [f"b{index}" for index in range(len(bindings))]
+        out = Emitter("r", *parameters)
+        generator = self.generator(
+            out, dict(zip(bindings, map(Value, parameters), strict=True)), partial, len(bindings)
+        )
+        out.line(f"return ({''.join(generator.value(tree).code + ', ' for tree in trees)})")
+        return out.build()
+
+    def _getter(self, name: str, partial: bool) -> Callable[[Request], JSON]:
+        """Works out a variable or fetches data, at most once for a request."""
+        if (name, partial) in self._getters:
+            return self._getters[name, partial]
+        source = self.data.get(name)
+        evaluate = _reader(source) if source else self.function([self.variables[name].tree], (), partial)
+
+        def get(request: Request) -> JSON:
+            value = request.memo.get(get, _UNSET)
+            if value is _UNSET:
+                value = request.memo[get] = evaluate(request)[0]
+            return value
+
+        self._getters[name, partial] = get
+        return get
+
+
+def _reader(source: Source) -> Callable[[Request], tuple[JSON]]:
+    def read(request: Request) -> tuple[JSON]:
+        if source.name:
+            return (request.world.get(source, source.namespace, source.name),)
+        objects = list(request.world.objects(source))
+        request.spend(len(objects))
+        return (objects,)
+
+    return read
+
+
+def _identity(request: Request, key: str) -> JSON:
+    if request.partial and type(hole := dig(request.subject, ("metadata", key))) is Unknown:
+        return hole
+    return (request.name if key == "name" else request.namespace) or None
