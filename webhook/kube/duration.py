@@ -21,10 +21,10 @@ def parse_duration(text: str) -> int:
     position = 1 if text.startswith(("+", "-")) else 0
     if text[position:] == "0":
         return 0
-    total = 0
+    total: int = 0
     while term := _TERM.match(text, position):
         whole, fraction, unit = term.groups("")
-        total += int(whole + fraction or 0) * _UNITS[unit] // 10 ** len(fraction)
+        total += int(whole + fraction or 0) * _UNITS[unit] // int(10 ** len(fraction))
         position = term.end()
         if position == len(text):
             total = -total if text[0] == "-" else total

@@ -20,13 +20,16 @@ def _parse_json(context: Context, text: str) -> JSON:
 
 
 def _parse_yaml(context: Context, text: str) -> JSON:
-    from webhook import yamlio
+    from webhook.yamlio import read_documents
 
     context.spend(len(text))
     try:
-        return yamlio.loads(text)
-    except (InputError, ValueError):
-        raise ValueError("the text is not one YAML document") from None
+        documents = read_documents(text, "")
+    except InputError:
+        raise ValueError("the text is not YAML") from None
+    if len(documents) > 1:
+        raise ValueError("the text holds more than one YAML document")
+    return documents[0].value if documents else None
 
 
 def _base64_decode(text: str) -> str:

@@ -12,9 +12,9 @@ def identity(value: JSON) -> Hashable:
     kind = type(value)
     if kind is dict:
         return frozenset([(key, identity(child)) for key, child in value.items()])
-    if kind is list:
+    if kind is list or kind is tuple:
         return tuple(map(identity, value))
-    return (bool, value) if kind is bool else value  # type: ignore[no-any-return]
+    return (bool, value) if kind is bool else value
 
 
 def _select(items: list[JSON] | None, others: list[JSON] | None, shared: bool) -> list[JSON]:

@@ -1,0 +1,95 @@
+"""Whether a rule's failure denies: `failureAction`, its overrides, and the policy's own settings."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from webhook.data import Path
+from webhook.engine.finding import Action
+from webhook.engine.request import Request
+from webhook.kube.glob import compile_globs
+from webhook.kyverno import model
+from webhook.kyverno.match import compile_namespace_selector, is_namespace
+
+
+def _enforces(action: str) -> bool:
+    return action.lower() == "enforce"
+
+
+class _Override:
+    def __init__(self, override: model.Override, at: Path) -> None:
+        self.enforces = _enforces(override.action)
+        self._names = None if override.namespaces is None else compile_globs(override.namespaces)
+        selector = override.namespace_selector
+        self._selects = None if selector is None else compile_namespace_selector(selector, (*at, "namespaceSelector"))
+
+    def _named(self, request: Request) -> bool:
+        return self._names is not None and self._names("" if is_namespace(request) else request.namespace)
+
+    def matches_either(self, request: Request) -> bool:
+        return self._named(request) or (self._selects is not None and self._selects(request))
+
+    def matches_both(self, request: Request) -> bool:
+        if self._selects is None:
+            return self._named(request)
+        return (self._names is None or self._named(request)) and self._selects(request)
+
+
+def _overrides(overrides: Sequence[model.Override], at: Path) -> list[_Override]:
+    return [_Override(override, (*at, index)) for index, override in enumerate(overrides)]
+
+
+class Actions:
+    """For one policy. As in Kyverno's webhook, a failure denies only if two separate look-ups both say Enforce."""
+
+    def __init__(self, spec: model.Spec) -> None:
+        self._default = _enforces(spec.validation_failure_action)
+        self._overrides = _overrides(
+            spec.validation_failure_action_overrides, ("spec", "validationFailureActionOverrides")
+        )
+        self._mild: Action = "Warn" if spec.emit_warning else "Audit"
+        self._ignores_errors = (spec.webhook_configuration.failure_policy or spec.failure_policy) == "Ignore"
+        self._rules: list[tuple[list[_Override], str | None]] = []
+
+    def add(self, validate: model.Validate, at: Path) -> "RuleActions":
+        own = (_overrides(validate.failure_action_overrides, (*at, "failureActionOverrides")), validate.failure_action)
+        self._rules.append(own)
+        enforcing = self._default if own[1] is None else _enforces(own[1])
+        usual: Action = "Deny" if enforcing else self._mild
+
+        def grouped(request: Request) -> Action:
+            return "Deny" if self._in_enforce_group(*own, request) else self._mild
+
+        def on_failure(request: Request) -> Action:
+            return "Deny" if grouped(request) == "Deny" and self._group_enforces(request) else self._mild
+
+        def on_error(request: Request) -> Action:
+            action = grouped(request)
+            return "Warn" if action == "Deny" and self._ignores_errors else action
+
+        return RuleActions(usual, grouped if own[0] or self._overrides else None, on_failure, on_error)
+
+    def _in_enforce_group(self, overrides: list[_Override], action: str | None, request: Request) -> bool:
+        for override in overrides or self._overrides:
+            if override.matches_either(request):
+                return override.enforces
+        return self._default if action is None else _enforces(action)
+
+    def _group_enforces(self, request: Request) -> bool:
+        for overrides, action in self._rules:
+            if self._in_enforce_group(overrides, action, request):
+                for override in overrides:
+                    if override.matches_both(request):
+                        return override.enforces
+                if action is not None:
+                    return _enforces(action)
+        return next((each.enforces for each in self._overrides if each.matches_both(request)), self._default)
+
+
+class RuleActions(Struct):
+    #: With no regard to overrides.
+    usual: Action
+    #: With them, if there are any.
+    overridden: Callable[[Request], Action] | None
+    on_failure: Callable[[Request], Action]
+    on_error: Callable[[Request], Action]

@@ -1,0 +1,92 @@
+"""The rules that Kyverno derives from a Pod rule for the controllers that make Pods."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from msgspec import convert, structs
+
+from webhook.data import JSON, Object, Path
+from webhook.kube.workloads import POD_PATHS
+from webhook.kyverno import model
+from webhook.kyverno.errors import Invalid
+from webhook.kyverno.match import parse_kind
+
+ANNOTATION: Final = "pod-policies.kyverno.io/autogen-controllers"
+_CONTROLLERS: Final = [kind for _, kind in POD_PATHS if kind != "Pod"]
+_TEMPLATE, _CRON_TEMPLATE = POD_PATHS["apps", "Deployment"], POD_PATHS["batch", "CronJob"]
+_LONGEST_NAME: Final = 63
+
+
+def names_with_generated(rule: str) -> tuple[str, ...]:
+    return rule, *((prefix + rule)[:_LONGEST_NAME] for prefix in ("autogen-", "autogen-cronjob-"))
+
+
+def _has_pod(kinds: Sequence[str]) -> bool:
+    return any((pattern := parse_kind(kind)).kind == "Pod" and not pattern.subresource for kind in kinds)
+
+
+def controllers_for(matches: Sequence[model.Match], annotation: JSON) -> list[str]:
+    """The kinds to generate rules for, given every `match` and `exclude` of a policy."""
+    if annotation == "all":
+        help = "remove the annotation to cover every controller"
+        raise Invalid(("metadata", "annotations", ANNOTATION), '"all" is not a list of controllers', help)
+    described = [each.resources for match in matches for each in (match, *match.any, *match.all)]
+    for each in described:
+        if each.name or each.names or each.selector is not None or each.annotations is not None:
+            return []
+        if len(each.kinds) > 1 and _has_pod(each.kinds):
+            return []
+    if not any(kind == "Pod" or kind in _CONTROLLERS for each in described for kind in each.kinds):
+        return []
+    if annotation is None:
+        return _CONTROLLERS
+    return [] if annotation in ("none", "") else str(annotation).split(",")
+
+
+def generate(rule: model.Rule, raw: Object, controllers: Sequence[str]) -> Iterator[tuple[model.Rule, list[str]]]:
+    """Each derived rule, and the only kinds that it is for, whatever else its filters list."""
+    matched, excluded = (
+        [kind for each in (match, *match.any, *match.all) for kind in each.resources.kinds]
+        for match in (rule.match, rule.exclude)
+    )
+    if rule.name.startswith("autogen-") or not _has_pod(matched) or (excluded and not _has_pod(excluded)):
+        return
+    _, plain, cron = names_with_generated(rule.name)
+    others = [kind for kind in controllers if kind != "CronJob"]
+    variants = [(plain, _TEMPLATE, others, False)] if others else []
+    if "CronJob" in controllers:
+        variants.append((cron, _CRON_TEMPLATE, ["CronJob"], True))
+    for name, path, kinds, everywhere in variants:
+        match, exclude = (_retargeted(each, kinds, everywhere) for each in (rule.match, rule.exclude))
+        yield structs.replace(convert(_moved(raw, path), model.Rule), name=name, match=match, exclude=exclude), kinds
+
+
+def _moved(raw: Object, path: Path) -> Object:
+    text = json.dumps(raw)
+    for side in ("request.object.", "request.oldObject."):
+        # `spec` goes first, because the new text for `metadata` holds the old text for `spec`.
+        for part in ("spec", "metadata"):
+            text = text.replace(side + part, side + ".".join(map(str, (*path, part))))
+    rule: Object = json.loads(text)
+    validate = rule["validate"]
+    for step in reversed(path):
+        if validate.get("pattern") is not None:
+            validate["pattern"] = {step: validate["pattern"]}
+        if validate.get("anyPattern") is not None:
+            validate["anyPattern"] = [{step: pattern} for pattern in validate["anyPattern"]]
+    return rule
+
+
+def _retargeted(match: model.Match, kinds: list[str], everywhere: bool) -> model.Match:
+    def changed(each: model.Filter, needed: bool) -> model.Resources:
+        return structs.replace(each.resources, kinds=kinds) if needed else each.resources
+
+    def each_of(filters: list[model.Filter]) -> list[model.Filter]:
+        return [
+            structs.replace(each, resources=changed(each, everywhere or _has_pod(each.resources.kinds)))
+            for each in filters
+        ]
+
+    bare = changed(match, bool(match.resources.kinds))
+    return structs.replace(match, any=each_of(match.any), all=each_of(match.all), resources=bare)

@@ -1,0 +1,54 @@
+"""Kyverno's PolicyException. Its conditions see the rule's context, so it is compiled into each rule that it names."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, structs
+
+from webhook.kube.glob import glob_match
+from webhook.kyverno import model
+from webhook.kyverno.conditions import Conditions
+from webhook.kyverno.errors import FAULTS
+from webhook.kyverno.frame import Frame
+from webhook.kyverno.match import Test, compile_filters
+from webhook.kyverno.outcome import Outcome
+from webhook.kyverno.pod_security import Exclusion, compile_exclusions
+from webhook.kyverno.scope import Needs, Scope
+
+
+class Exemption(Struct):
+    name: str
+    matches: Test
+    conditions: Conditions
+    exclusions: list[Exclusion]
+
+
+def names_rule(exception: model.PolicyException, policies: Sequence[str], rule: str) -> bool:
+    entries = (entry for entry in exception.spec.exceptions if entry.policy_name in policies)
+    return any(glob_match(pattern, rule) for entry in entries for pattern in entry.rule_names)
+
+
+def compile_exception(exception: model.PolicyException, scope: Scope | None = None) -> Exemption:
+    """With no scope, this only checks it."""
+    spec, metadata = exception.spec, exception.metadata
+    scope = scope or Scope(Needs())
+    # That an exception asks about the user does not make its policy do so.
+    user = scope.needs.user
+    matches = compile_filters(
+        model.Match(any=spec.match.any, all=spec.match.all), scope.needs, ("spec", "match"), "exception"
+    )
+    conditions = Conditions(spec.conditions, structs.replace(scope, declared=None), ("spec", "conditions"))
+    scope.needs.user = user
+    name = f"{metadata.namespace}/{metadata.name}".lstrip("/")
+    return Exemption(name, matches, conditions, compile_exclusions(spec.pod_security, ("spec", "podSecurity")))
+
+
+def matching(exemptions: Sequence[Exemption], frame: Frame) -> list[Exemption]:
+    try:
+        return [each for each in exemptions if each.matches(frame.request) and each.conditions.held(frame) is not None]
+    except FAULTS:
+        return []
+
+
+def skipped(exemptions: Sequence[Exemption]) -> Outcome:
+    names = ", ".join(each.name for each in exemptions)
+    return Outcome("skip", f"rule is skipped due to policy exceptions {names}", exception=names)

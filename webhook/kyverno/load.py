@@ -1,0 +1,202 @@
+"""From the documents of Kyverno's API groups to the engine's rules, with what is wrong and what was left out."""
+
+from collections.abc import Iterable, Sequence
+from typing import Final
+
+from msgspec import Struct, structs
+
+from webhook.data import Object, Path, dig
+from webhook.engine.finding import Finding
+from webhook.engine.policy_set import guarded
+from webhook.engine.request import Request
+from webhook.engine.rule import Check, KindPattern, PolicyInfo, Rule
+from webhook.errors import InputError, Problem
+from webhook.kyverno import autogen, model
+from webhook.kyverno.actions import Actions
+from webhook.kyverno.errors import Invalid, Unsupported
+from webhook.kyverno.exceptions import compile_exception
+from webhook.kyverno.rules import Setting, lower_rule
+from webhook.kyverno.schema import convert_part
+from webhook.kyverno.support import MATCH_CONDITIONS, unsupported_in, without_unset
+from webhook.yamlio import Document
+
+_VERSIONS: Final = {
+    "ClusterPolicy": ("kyverno.io/v1", "kyverno.io/v2beta1"),
+    "Policy": ("kyverno.io/v1", "kyverno.io/v2beta1"),
+    "PolicyException": ("kyverno.io/v2", "kyverno.io/v2beta1", "kyverno.io/v2alpha1"),
+}
+_SEVERITIES: Final = ("critical", "high", "medium", "low", "info")
+_NOTE: Final = "policies.kyverno.io/"
+
+
+class Status(Struct):
+    """What became of one document."""
+
+    kind: str
+    name: str
+    file: str
+    line: int
+    #: The rules that run, generated ones included.
+    rules: list[Rule] = []
+    #: For each rule that was left out, the features to blame. The name is empty if it is the whole document.
+    left_out: dict[str, list[str]] = {}
+    problems: list[Problem] = []
+    #: False if its failures are reported as `warn`.
+    scored: bool = True
+
+
+class Lowered(Struct):
+    rules: list[Rule] = []
+    problems: list[Problem] = []
+    unsupported: list[Problem] = []
+    #: One for each document, exceptions first.
+    statuses: list[Status] = []
+
+
+def lower(documents: Iterable[Document], testing: bool = False) -> Lowered:
+    """A policy with a problem gives no rules. `testing` is for rules that will run in a `Supplied` world."""
+    lowered = Lowered()
+    exceptions: dict[str, list[model.PolicyException]] = {}
+    places: dict[str, Status] = {}
+    for document in sorted(documents, key=lambda document: dig(document.value, ("kind",)) != "PolicyException"):
+        value = without_unset(document.value)
+        kind, api_version = str(value.get("kind")), str(value.get("apiVersion"))
+        status = Status(kind, _name_of(value), document.file, document.line)
+        lowered.statuses.append(status)
+        loading = _Loading(document, status, lowered)
+        try:
+            if api_version not in _VERSIONS.get(kind, ()):
+                cel = " (CEL)" * api_version.startswith("policies.")
+                raise Unsupported(("kind",), f"the kind {kind} of {api_version}{cel}")
+            if kind == "PolicyException":
+                exception = convert_part(value, model.PolicyException, document)
+                compile_exception(exception)
+                for name in {entry.policy_name for entry in exception.spec.exceptions}:
+                    exceptions.setdefault(name, []).append(exception)
+            elif (first := places.setdefault(status.name, status)) is not status and not testing:
+                raise Invalid(("metadata", "name"), "the name is taken", f"see {first.file}:{first.line}")
+            else:
+                rules = loading.policy(value, exceptions, testing)
+                if not status.problems:
+                    lowered.rules += rules
+                    status.rules = rules
+        except (Invalid, InputError) as error:
+            loading.report(error)
+    return lowered
+
+
+def _name_of(value: Object) -> str:
+    name, namespace = (str(dig(value, ("metadata", key)) or "") for key in ("name", "namespace"))
+    return f"{namespace or 'default'}/{name}" if value.get("kind") == "Policy" else name
+
+
+class _Loading(Struct):
+    document: Document
+    status: Status
+    lowered: Lowered
+
+    def report(self, error: Invalid | InputError, rule: str = "") -> None:
+        status = self.status
+        subject = f'{status.kind} "{status.name}"' + (f', rule "{rule}"' if rule else "")
+        if isinstance(error, Unsupported):
+            message = f"{subject}: {error.message} is not supported"
+            self.lowered.unsupported.append(self.document.problem(error.path, message))
+            status.left_out.setdefault(rule, []).append(error.message)
+        else:
+            found = (
+                [self.document.problem(error.path, error.message, error.help)]
+                if isinstance(error, Invalid)
+                else error.problems
+            )
+            problems = [structs.replace(each, message=f"{subject}: {each.message}") for each in found]
+            self.lowered.problems += problems
+            status.problems += problems
+
+    def policy(self, value: Object, exceptions: dict[str, list[model.PolicyException]], testing: bool) -> list[Rule]:
+        if dig(value, MATCH_CONDITIONS):
+            raise Unsupported(MATCH_CONDITIONS, "webhookConfiguration.matchConditions (CEL)")
+        policy = convert_part(value, model.Policy, self.document)
+        if not policy.spec.rules:
+            raise Invalid(("spec", "rules"), "there are no rules")
+        notes, name = policy.metadata.annotations, self.status.name
+        self.status.scored = notes.get(_NOTE + "scored") != "false"
+        aliases = (name,) if policy.metadata.namespace else (name, policy.metadata.name)
+        named = list({id(each): each for alias in aliases for each in exceptions.get(alias, ())}.values())
+        setting = Setting(self._info(notes), policy.spec, name.rpartition("/")[0], aliases, named, testing)
+        controllers = autogen.controllers_for(_matches(policy.spec.rules, self.document), notes.get(autogen.ANNOTATION))
+        actions = Actions(policy.spec)
+        written: list[Rule] = []
+        generated: list[Rule] = []
+        for index, raw in enumerate(policy.spec.rules):
+            at, label = ("spec", "rules", index), str(raw.get("name", index))
+            refused = list(unsupported_in(raw, at, testing))
+            for each in refused:
+                self.report(each, label)
+            try:
+                if not refused:
+                    if any(rule.name == label for rule in written):
+                        raise Invalid((*at, "name"), "another rule has this name")
+                    source = convert_part(raw, model.Rule, self.document, at)
+                    first, *others = _lower_with_generated(source, raw, controllers, setting, actions, at)
+                    written.append(first)
+                    generated += others
+            except (Invalid, InputError) as error:
+                self.report(error, label)
+        # A policy read back from an old cluster holds its generated rules, which the fresh ones replace.
+        rules = [rule for rule in written if not (generated and rule.name.startswith("autogen-"))] + generated
+        if policy.spec.apply_rules == "One":
+            _stop_at_first_verdict(rules, testing)
+        return rules
+
+    def _info(self, notes: Object) -> PolicyInfo:
+        description, category, severity = (
+            str(notes.get(_NOTE + key, "")) for key in ("description", "category", "severity")
+        )
+        severity = severity if severity in _SEVERITIES else "medium"
+        return PolicyInfo(
+            self.status.name, " ".join(description.split()), severity, category, self.status.file, self.status.line
+        )
+
+
+def _matches(rules: Sequence[Object], document: Document) -> list[model.Match]:
+    """Rules that are left out count too: they decide autogen for the whole policy."""
+    return [
+        convert_part(rule[key], model.Match, document, ("spec", "rules", index, key))
+        for index, rule in enumerate(rules)
+        for key in ("match", "exclude")
+        if key in rule
+    ]
+
+
+def _lower_with_generated(
+    source: model.Rule, raw: Object, controllers: list[str], setting: Setting, actions: Actions, at: Path
+) -> list[Rule]:
+    own = actions.add(source.validate, (*at, "validate"))
+    rules = [lower_rule(source, setting, own, at)]
+    for derived, kinds in autogen.generate(source, raw, controllers):
+        rule = lower_rule(derived, setting, own, at)
+        rule.scope = structs.replace(rule.scope, kinds=tuple(KindPattern("*", kind) for kind in kinds))
+        rules.append(rule)
+    return rules
+
+
+def _stop_at_first_verdict(rules: Sequence[Rule], testing: bool) -> None:
+    """`applyRules: One`. Kyverno's webhook runs enforcing rules apart, so no other rule can stop one."""
+    checks = {rule: guarded(rule, rule.check) for rule in rules}
+
+    def decided(rule: Rule, request: Request) -> bool:
+        if rule not in request.memo:
+            findings = checks[rule](request) if rule.scope.selects(request.target) else ()
+            request.memo[rule] = findings is None or any(finding.result == "fail" for finding in findings)
+        return bool(request.memo[rule])
+
+    def after(earlier: list[Rule], check: Check) -> Check:
+        def run(request: Request) -> Sequence[Finding] | None:
+            return () if any(decided(rule, request) for rule in earlier) else check(request)
+
+        return run
+
+    for index, rule in enumerate(rules):
+        earlier = [each for each in rules[:index] if testing or each.action == rule.action]
+        rule.check = after(earlier, rule.check)
+        rule.reads = rule.reads.union(*(each.reads for each in earlier))

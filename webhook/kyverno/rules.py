@@ -1,0 +1,181 @@
+"""One Kyverno rule, lowered to one rule of the engine."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from webhook.data import EACH_ITEM, JSON, Path
+from webhook.engine.finding import Finding
+from webhook.engine.request import Request
+from webhook.engine.rule import EVERYTHING, PolicyInfo, Rule
+from webhook.engine.world import Undecided
+from webhook.expr.library.sets import identity
+from webhook.kube.workloads import CONTAINER_LISTS
+from webhook.kyverno import exceptions, model
+from webhook.kyverno.actions import RuleActions
+from webhook.kyverno.bodies import compile_body, compile_message, guarded
+from webhook.kyverno.conditions import Conditions, reads_whole_request
+from webhook.kyverno.context import declare
+from webhook.kyverno.errors import Invalid
+from webhook.kyverno.frame import Frame
+from webhook.kyverno.match import compile_scope
+from webhook.kyverno.outcome import NO_RESULT, Body, Outcome
+from webhook.kyverno.pod_security import PodSecurity
+from webhook.kyverno.scope import Needs, Scope
+
+
+class Setting(Struct):
+    """What the rules of one policy have in common."""
+
+    info: PolicyInfo
+    spec: model.Spec
+    #: Empty for a ClusterPolicy.
+    namespace: str
+    #: What an exception may call the policy.
+    aliases: tuple[str, ...]
+    exceptions: Sequence[model.PolicyException]
+    testing: bool
+
+
+def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: Path) -> Rule:
+    """Raises `Invalid`, or its subclass `Unsupported`."""
+    needs, validate = Needs(), source.validate
+    declared = frozenset(entry.name for entry in (*source.context, *_inner_entries(validate)))
+    scope = declare(source.context, Scope(needs, setting.namespace, setting.testing, declared), (*at, "context"))
+    selection = compile_scope(source.match, source.exclude, setting.namespace, needs, at)
+    preconditions = Conditions(source.preconditions, scope, (*at, "preconditions"))
+    exemptions = [
+        exceptions.compile_exception(each, scope)
+        for each in setting.exceptions
+        if exceptions.names_rule(each, setting.aliases, source.name)
+    ]
+    body = guarded(preconditions, _body(validate, exemptions, scope, (*at, "validate")))
+    if needs.user and setting.spec.background:
+        raise Invalid(needs.user, "a background policy cannot depend on the user", "set spec.background to false")
+    if preconditions.empty and not exemptions and not validate.deny and not validate.foreach:
+        selection = type(selection)(selection.kinds, selection.operations - {"DELETE"}, selection.applies)
+    name, forgiving = source.name, validate.allow_existing_violations and actions.usual == "Deny"
+
+    def check(request: Request) -> Sequence[Finding] | None:
+        outcome = body(Frame(request, name))
+        if outcome is None:
+            return None
+        if outcome is NO_RESULT:
+            return ()
+        if outcome.result == "skip":
+            return [Finding(rule, "skip", rule.action, outcome.message, exception=outcome.exception)]
+        if outcome.result == "error":
+            return [Finding(rule, "error", actions.on_error(request), outcome.message)]
+        if forgiving and request.target.operation == "UPDATE" and _is_old_violation(rule, body, request):
+            message = "skipping the rule evaluation as pre-existing violations are allowed"
+            return [Finding(rule, "skip", rule.action, message, existing=True)]
+        start = () if outcome.within is None else _path_to(request.subject, outcome.within)
+        path = () if start is None else (*start, *outcome.path)
+        return [Finding(rule, "fail", actions.on_failure(request), outcome.message, path, outcome.value)]
+
+    rule = Rule(
+        policy=setting.info,
+        name=name,
+        action=actions.usual,
+        action_for=actions.overridden,
+        scope=selection,
+        check=check,
+        plain_message=validate.message,
+        reads=_object_reads(needs.reads),
+        sources=tuple(sorted(needs.sources, key=repr)),
+        confidential=needs.confidential,
+        # Findings carry no evidence, so all that the engine excuses is the removal of a finalizer.
+        on_existing="skip" if forgiving else "deny",
+        needs_live_request="" if setting.spec.background else "has background: false",
+        admission=setting.spec.admission,
+    )
+    return rule
+
+
+def _inner_entries(body: model.Body) -> Iterator[model.Entry]:
+    for loop in body.foreach:
+        yield from loop.context
+        yield from _inner_entries(loop)
+
+
+def _body(validate: model.Validate, exemptions: list[exceptions.Exemption], scope: Scope, at: Path) -> Body:
+    message = compile_message(validate.message, scope, (*at, "message"))
+    if validate.pod_security is None:
+        body = compile_body(validate, message, scope, at)
+
+        def unless_excepted(frame: Frame) -> Outcome | None:
+            matched = exceptions.matching(exemptions, frame)
+            return exceptions.skipped(matched) if matched else body(frame)
+
+        return unless_excepted if exemptions else body
+    if validate.deny or validate.foreach or validate.pattern is not None or validate.any_pattern is not None:
+        raise Invalid(at, "podSecurity cannot share a rule with pattern, anyPattern, deny or foreach")
+    standard = PodSecurity(validate.pod_security, scope.needs, (*at, "podSecurity"))
+
+    def run(frame: Frame) -> Outcome | None:
+        matched = exceptions.matching(exemptions, frame) if exemptions else []
+        if any(not each.exclusions for each in matched):
+            return exceptions.skipped(matched)
+        outcome = standard.judge(frame, ())
+        if matched and outcome and outcome.result == "fail":
+            exclusions = [exclusion for each in matched for exclusion in each.exclusions]
+            return standard.judge(frame, exclusions) or exceptions.skipped(matched)
+        return outcome
+
+    return run
+
+
+def _is_old_violation(rule: Rule, body: Body, request: Request) -> bool:
+    """Whether the old object, had it just been created, would have had every violation that the new one has."""
+    if request.old_object is None:
+        return False
+    old = request.as_old_create()
+    old.steps, old.fields = request.steps, {}
+    try:
+        if not rule.scope.selects(old.target) or (rule.scope.applies and not rule.scope.applies(old)):
+            return False
+        old.fields = request.fields
+        now, before = Frame(request, rule.name, every=True), Frame(old, rule.name, every=True)
+        changes = {"object": request.old_object, "oldObject": None, "operation": "CREATE"}
+        before.variables = {**now.root(), "request": {**now.root()["request"], **changes}}
+        had = body(before)
+    except Undecided:
+        return False
+    finally:
+        request.steps = old.steps
+    has = body(now) if had and had.result == "fail" else None
+    if not (had and has and has.result == "fail"):
+        return False
+    return Counter(map(identity, has.evidence)) <= Counter(map(identity, had.evidence))
+
+
+def _path_to(value: JSON, element: JSON) -> Path | None:
+    """Where a `foreach` element is in the resource. Only a map can be told from an equal one elsewhere."""
+    if type(element) is not dict:
+        return None
+    if value is element:
+        return ()
+    for key, child in value.items() if type(value) is dict else enumerate(value):
+        if type(child) in (dict, list) and (path := _path_to(child, element)) is not None:
+            return (key, *path)
+    return None
+
+
+def _object_reads(reads: set[Path]) -> frozenset[Path]:
+    """From paths into the variables to paths into the object."""
+    paths: set[Path] = set()
+    for path in reads:
+        if reads_whole_request(path):
+            return EVERYTHING
+        if path[0] == "images":
+            paths.update(
+                ("pod", "spec", key, EACH_ITEM, field) for key in CONTAINER_LISTS for field in ("name", "image")
+            )
+        elif path[0] == "request" and path[1] in ("object", "oldObject"):
+            paths.add(("object", *path[2:]))
+        elif path[0] == "request" and path[1] in ("name", "namespace"):
+            paths.add(("object", "metadata", path[1]))
+        elif path[0] == "$pod":
+            paths.add(("pod", *path[1:]))
+    return frozenset(paths)

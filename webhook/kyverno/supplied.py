@@ -1,0 +1,45 @@
+"""The world of a `kyverno-test.yaml`: no cluster, and values that stand in for one."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from webhook.data import JSON, Object
+from webhook.engine.world import ApiCall, CallFailed, Source
+
+
+def merged(base: JSON, extra: JSON) -> JSON:
+    """Maps are merged at every depth, and anything else is replaced. Neither argument changes."""
+    if type(base) is not dict or type(extra) is not dict:
+        return extra
+    return {**base, **{key: merged(base.get(key), value) for key, value in extra.items()}}
+
+
+class Supplied(Struct):
+    """Context entries that fetch do nothing in this world, so their names exist only if values give them."""
+
+    variables: Object
+    #: By the name of the rule.
+    rule_values: Mapping[str, Object] = {}
+    namespace_labels: Mapping[str, Object] = {}
+    #: `userInfo`, `roles` and `clusterRoles`. Empty for a request by nobody.
+    user: Object = {}
+
+    def variables_for(self, rule: str) -> Object:
+        return merged(self.variables, self.rule_values[rule]) if rule in self.rule_values else self.variables
+
+    def now(self) -> float:
+        return time.time()
+
+    def namespace(self, name: str) -> Object:
+        return {"metadata": {"name": name, "labels": self.namespace_labels.get(name, {})}}
+
+    def objects(self, source: Source) -> Sequence[Object]:
+        return ()
+
+    def get(self, source: Source, namespace: str, name: str) -> Object | None:
+        return None
+
+    def call(self, call: ApiCall) -> JSON:
+        raise CallFailed("a test has no API server")

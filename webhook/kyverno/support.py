@@ -1,0 +1,66 @@
+"""The parts of Kyverno that Admit does not run. Each is refused by name, never ignored."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from webhook.data import JSON, Object, Path, dig
+from webhook.kyverno.errors import Unsupported
+
+_OF_RULE: Final[dict[Path, str]] = {
+    ("mutate",): "mutate",
+    ("generate",): "generate",
+    ("verifyImages",): "verifyImages",
+    ("imageExtractors",): "imageExtractors",
+    ("celPreconditions",): "celPreconditions (CEL)",
+    ("validate", "cel"): "validate.cel (CEL)",
+    ("validate", "assert"): "validate.assert (assertion trees)",
+    ("validate", "manifests"): "validate.manifests (signed manifests)",
+}
+_OF_ENTRY: Final[dict[Path, str]] = {
+    ("imageRegistry",): "an imageRegistry context entry",
+    ("apiCall", "service"): "an apiCall to an external service",
+    ("globalReference",): "a globalReference context entry",
+}
+MATCH_CONDITIONS: Final = ("spec", "webhookConfiguration", "matchConditions")
+# Null is data in these. Anywhere else it stands for a field that is not set.
+_OPAQUE: Final = frozenset({"pattern", "anyPattern", "key", "value", "default", "values", "globalValues"})
+# What the API server writes back for parts of a rule that were not given.
+_OPTIONAL: Final = frozenset({*(path[-1] for path in _OF_RULE), MATCH_CONDITIONS[-1]})
+
+
+def _is_empty(value: JSON) -> bool:
+    return all(map(_is_empty, value.values())) if type(value) is dict else not value
+
+
+def without_unset(value: JSON) -> JSON:
+    if type(value) is list:
+        return [without_unset(item) for item in value]
+    if type(value) is not dict:
+        return value
+    return {
+        key: child if key in _OPAQUE else without_unset(child)
+        for key, child in value.items()
+        if child is not None and not (key in _OPTIONAL and _is_empty(child))
+    }
+
+
+def unsupported_in(rule: Object, at: Path, testing: bool) -> Iterator[Unsupported]:
+    for path, feature in _OF_RULE.items():
+        if dig(rule, path) is not None:
+            yield Unsupported((*at, *path), feature)
+    for holder, place in ((rule, at), *_loops(rule.get("validate"), (*at, "validate"))):
+        for index, entry in _entries(holder, "context"):
+            for path, feature in _OF_ENTRY.items():
+                if dig(entry, path) is not None and not (testing and path == ("globalReference",)):
+                    yield Unsupported((*place, "context", index, *path), feature)
+
+
+def _entries(holder: JSON, key: str) -> list[tuple[int, JSON]]:
+    entries = dig(holder, (key,))
+    return list(enumerate(entries)) if type(entries) is list else []
+
+
+def _loops(holder: JSON, at: Path) -> Iterator[tuple[JSON, Path]]:
+    for index, entry in _entries(holder, "foreach"):
+        yield entry, (*at, "foreach", index)
+        yield from _loops(entry, (*at, "foreach", index))
