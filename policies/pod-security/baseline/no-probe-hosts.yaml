@@ -1,0 +1,21 @@
+apiVersion: admit.dev/v1
+kind: Policy
+metadata:
+  name: no-probe-hosts
+spec:
+  description: Probes and lifecycle hooks name no host, which would make the kubelet send requests there.
+  severity: high
+  category: Pod Security (baseline)
+  match:
+    kinds: [Workload]
+  rules:
+    - name: probe-host
+      forEach: container in containers
+      assert: >-
+        !(container.livenessProbe.httpGet.host) && !(container.livenessProbe.tcpSocket.host)
+        && !(container.readinessProbe.httpGet.host) && !(container.readinessProbe.tcpSocket.host)
+        && !(container.startupProbe.httpGet.host) && !(container.startupProbe.tcpSocket.host)
+        && !(container.lifecycle.postStart.httpGet.host) && !(container.lifecycle.postStart.tcpSocket.host)
+        && !(container.lifecycle.preStop.httpGet.host) && !(container.lifecycle.preStop.tcpSocket.host)
+      message: a probe or lifecycle hook of container "{{ container.name }}" names a host
+      fix: remove host, so that the request goes to the pod

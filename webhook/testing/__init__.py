@@ -1,0 +1,1 @@
+"""`admit test`: the test format, running it, coverage and reports."""
