@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, Final, TypeAlias
 
 JSON: TypeAlias = Any
@@ -11,9 +12,16 @@ Path: TypeAlias = tuple[str | int, ...]
 
 
 class Wildcard(str):
-    """A step of a path that stands for many. Compare with `is`: no key of real data is one."""
+    """A step of a path that stands for many. No key of real data is equal to one."""
 
     __slots__ = ()
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
 
 
 EACH_ITEM: Final = Wildcard("\0[*]")
@@ -87,7 +95,8 @@ def expand(value: JSON, pattern: Path, at: Path = ()) -> Iterator[tuple[Path, JS
         if type(step) is Wildcard:
             rest = pattern[position + 1 :]
             if type(value) is (list if step is EACH_ITEM else dict):
-                for key, child in enumerate(value) if step is EACH_ITEM else value.items():
+                children: Any = value
+                for key, child in enumerate(children) if step is EACH_ITEM else children.items():
                     yield from expand(child, rest, (*at, key))
             return
         value, at = dig(value, (step,)), (*at, step)
@@ -99,6 +108,7 @@ def expand(value: JSON, pattern: Path, at: Path = ()) -> Iterator[tuple[Path, JS
 _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch
 
 
+@lru_cache(maxsize=1024)
 def format_path(path: Path) -> str:
     """A path as JMESPath spells it: `metadata.labels."app.kubernetes.io/name"`, `spec.containers[0]`."""
     text = ""

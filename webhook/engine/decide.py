@@ -13,7 +13,7 @@ from webhook.engine.rule import Check, Rule
 from webhook.engine.secrets import redact
 from webhook.engine.updates import excuse_existing
 from webhook.engine.world import CallFailed, Undecided
-from webhook.expr.budget import OverBudget
+from webhook.expr.budget import FULL_BUDGET, OverBudget
 from webhook.expr.errors import EvaluationError
 from webhook.kube.workloads import CONTAINER_LISTS
 
@@ -71,12 +71,16 @@ def _run(plan: Plan, request: Request, steps: Sequence[tuple[Rule, Check]]) -> D
     by_rule: dict[Rule, Sequence[Finding]] = {}
     over_budget = False
     for rule, check in steps:
+        # A budget for each, so that a costly rule that only audits cannot make a denying one fail.
+        request.steps = request.budget
         try:
             findings = check(request)
             if findings is None:
                 continue
         except OverBudget:
             over_budget = True
+            if 0 < request.budget < FULL_BUDGET:
+                break  # A first try on a small budget, whose result the caller will not use.
             findings = [_unjudged(rule, request, "error", _OVER_BUDGET)]
         except Undecided as undecided:
             findings = [_unjudged(rule, request, "unknown", str(undecided), undecided.hint)]
@@ -177,7 +181,7 @@ def _apply_update_rule(policies: PolicySet, decision: Decision, request: Request
     if request.old_object is None:
         return
     old = request.as_old_create()
-    old.steps = request.steps
+    old.budget = request.budget
     denying = {
         rule
         for rule, findings in decision.by_rule.items()

@@ -46,6 +46,7 @@ class Request(Context):
     """
 
     __slots__ = (
+        "budget",
         "containers",
         "fields",
         "memo",
@@ -77,7 +78,8 @@ class Request(Context):
         fields: Object | None = None,
         partial: bool = False,
     ) -> None:
-        self.steps = FULL_BUDGET
+        #: The steps that each rule may take.
+        self.budget = self.steps = FULL_BUDGET
         self.target = target
         self.object = object
         self.old_object = old_object
@@ -91,6 +93,10 @@ class Request(Context):
         self.partial = partial
         #: For rules to keep what they work out, under keys of their own, for the length of one decision.
         self.memo: dict[Any, Any] = {}
+
+    def stop(self) -> None:
+        """Take away the budget, even from another thread."""
+        self.budget = self.steps = -1
 
     def now(self) -> float:
         return self.world.now()

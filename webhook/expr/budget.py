@@ -5,7 +5,7 @@ It counts steps, not seconds, so a verdict does not depend on the machine or its
 
 from typing import Final
 
-#: A step is one item that a loop visits, or about as much work in a function.
+#: For one rule on one request. A step is one item that a loop visits, or about as much work in a function.
 FULL_BUDGET: Final = 5_000_000
 
 

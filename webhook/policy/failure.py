@@ -15,7 +15,7 @@ from webhook.policy.rule import ParsedRule
 from webhook.text import shorten
 
 #: What a finding costs of the budget, which so bounds how many there can be.
-_FINDING_STEPS: Final = 50
+_FINDING_STEPS: Final = 500
 _PLACEHOLDER_LIMIT: Final = 512
 
 
@@ -23,7 +23,7 @@ class Reporter:
     def __init__(self, parsed: ParsedRule, rule: Rule, excusable: bool) -> None:
         self._parsed, self._rule = parsed, rule
         self._excusable = excusable and any(field.name != "oldObject" for field in parsed.evidence)
-        self._probes: dict[bool, Callable[..., Sequence[JSON]]] = {}
+        self._probes: dict[object, Callable[..., Sequence[JSON]]] = {}
         # All that a finding needs is evaluated in one call. These are the positions of the parts in its result.
         self._slots: dict[Node, int] = {}
         self._evidence = [self._slot(field.node) for field in parsed.evidence]
@@ -107,8 +107,8 @@ class Reporter:
         key = (node, request.partial)
         if key not in self._probes:
             function = self._parsed.names.function([node], self._parsed.bindings, request.partial)
-            self._probes[key] = function  # type: ignore[index]
-        return self._probes[key](request, *bindings)[0]  # type: ignore[index]
+            self._probes[key] = function
+        return self._probes[key](request, *bindings)[0]
 
     def _probe(self, request: Request, bindings: tuple[JSON, ...]) -> tuple[Sequence[JSON], bool]:
         """The value of each part, and whether all could be had. A message that fails must not change the verdict."""

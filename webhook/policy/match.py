@@ -22,7 +22,8 @@ Test: TypeAlias = Callable[[Request], bool]
 
 ALL_OPERATIONS: Final = frozenset(get_args(Operation))
 _CONNECT: Final = ("attach", "exec", "portforward", "proxy")
-_SUBRESOURCES: Final = (*_CONNECT, *POD_SUBRESOURCES, "approval", "binding", "eviction", "finalize", "scale", "status", "token")  # fmt: skip
+_WRITTEN: Final = ("approval", "binding", "eviction", "finalize", "scale", "status", "token")
+_SUBRESOURCES: Final = (*_CONNECT, *POD_SUBRESOURCES, *_WRITTEN)
 _KIND: Final = re.compile(r"(\*|[A-Za-z][A-Za-z0-9]*)(?:\.([a-z0-9*.-]+))?(?:/([A-Za-z*]+))?").fullmatch
 _NAME_LABEL: Final = "kubernetes.io/metadata.name"
 

@@ -1,0 +1,176 @@
+"""POST /validate, as a plain ASGI callable. An ordinary review is answered without a timer, a task or a thread."""
+
+import asyncio
+import re
+import sys
+from time import perf_counter
+from typing import Final, TypeAlias
+
+from prometheus_client import CollectorRegistry
+from starlette.types import Receive, Scope, Send
+
+from webhook.engine.decide import Decision, decide
+from webhook.engine.policy_set import PolicySet
+from webhook.engine.world import Pending, World
+from webhook.expr.budget import FULL_BUDGET
+from webhook.server import limits
+from webhook.server.answer import SOFTENED, Mode, allow, answer, refuse
+from webhook.server.limits import QUICK_BUDGET, QUICK_OBJECT_BYTES, Refused
+from webhook.server.log import Log
+from webhook.server.metrics import ReviewMetrics
+from webhook.server.review import Envelope, Malformed, Review, Router, find_uid, open_envelope, username
+from webhook.text import printable
+
+#: The HTTP status, the body, and the outcome for metrics.
+Reply: TypeAlias = tuple[int, bytes, str]
+
+_JSON: Final = (b"content-type", b"application/json")
+_TEXT: Final = (b"content-type", b"text/plain; charset=utf-8")
+_EVENTS: Final = {"Deny": "denied", "Warn": "warned", "Audit": "audited"}
+_DEFAULT_TIMEOUT: Final = 10
+
+
+class Validator:
+    def __init__(self, world: World, mode: Mode, registry: CollectorRegistry, log: Log) -> None:
+        self._world, self._mode, self._log = world, mode, log
+        self._router = Router(PolicySet(()))
+        self._metrics = ReviewMetrics(log)
+        registry.register(self._metrics)
+        self._bodies = limits.Bodies()
+        # Apart, so that a review that is only large does not wait behind those that use up their budget.
+        self._large, self._costly = limits.Lane("large"), limits.Lane("costly")
+        # The event loop waits this long for its turn, after each system call, while a lane is busy.
+        sys.setswitchinterval(0.001)
+
+    @property
+    def policies(self) -> PolicySet:
+        return self._router.policies
+
+    @policies.setter
+    def policies(self, policies: PolicySet) -> None:
+        self._router = Router(policies)
+        self._metrics.keep_only(policies)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        message = await receive()
+        start = perf_counter()
+        body = message.get("body", b"")
+        reply: Reply | None = None
+        if scope["method"] != "POST":
+            reply = 405, b"send an AdmissionReview with POST\n", "malformed"
+        elif not message.get("more_body"):
+            reply = self.reply_at_once(body)
+        status, body, outcome = reply or await self._reply_later(
+            scope, [body], message.get("more_body", False), receive
+        )
+        self._metrics.answered(outcome, perf_counter() - start)
+        headers = [_JSON if status == 200 else _TEXT, (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    def reply_at_once(self, body: bytes) -> Reply | None:
+        """None for any review that is out of the ordinary."""
+        router = self._router
+        try:
+            envelope = open_envelope(body)
+            if len(envelope.object) > QUICK_OBJECT_BYTES:
+                return None
+            route = router.route(envelope)
+            decision = decide(router.policies, Review(envelope, route, self._world, QUICK_BUDGET), route.plan)
+        except (Exception, Pending):
+            return None
+        return None if decision.over_budget else self._conclude(envelope, decision)
+
+    async def _reply_later(self, scope: Scope, chunks: list[bytes], more: bool, receive: Receive) -> Reply:
+        # The API server gives up at `timeout`, and a call that fails can admit the request, so answer before then.
+        given = re.search(rb"timeout=(\d{1,2})s", scope["query_string"])
+        seconds = min(max(int(given[1]), 1), 30) if given else _DEFAULT_TIMEOUT
+        first, envelope = chunks[0], None
+        try:
+            async with asyncio.timeout(0.9 * seconds):
+                stop_at = asyncio.get_running_loop().time() + 0.7 * seconds
+                declared = int(dict(scope["headers"]).get(b"content-length", 0))
+                body = await self._bodies.read(chunks, declared, receive) if more else first
+                if len(body) > 8 * QUICK_OBJECT_BYTES:
+                    await self._large.run(lambda: limits.require_few_values(body))
+                    envelope = await self._large.run(lambda: open_envelope(body))
+                else:
+                    envelope = open_envelope(body)
+                return self._conclude(envelope, await self._decide(envelope, stop_at))
+        except Malformed as error:
+            self._log.event("malformed", reason=str(error))
+            return 400, f"not an admission.k8s.io/v1 AdmissionReview: {printable(str(error))}\n".encode(), "malformed"
+        except Refused as error:
+            refusal = error
+        except RecursionError:
+            refusal = Refused(400, "it is nested too deeply")
+        except TimeoutError:
+            refusal = Refused(504, f"it could not be judged within its timeout of {seconds} s")
+        except Exception as error:
+            refusal = Refused(500, f"Admit failed on it with {type(error).__name__}")
+        finally:
+            if more:
+                self._bodies.release(chunks)
+        uid = envelope.uid if envelope else find_uid(b"".join(chunk[:1024] for chunk in chunks[:8]))
+        self._log.event("refused", uid=uid, reason=str(refusal))
+        if uid is None:
+            return refusal.code, f"the request was not checked: {refusal}\n".encode(), "refused"
+        action = SOFTENED[self._mode]["Deny" if self._router.can_deny else "Warn"]
+        return 200, refuse(uid, str(refusal), refusal.code, action), "refused"
+
+    async def _decide(self, envelope: Envelope, stop_at: float) -> Decision:
+        """From `stop_at` on, each rule that still needs budget gives an `error`."""
+        router, world, budget = self._router, self._world, QUICK_BUDGET
+        route = router.route(envelope)
+        lane = self._large if max(len(envelope.object), len(envelope.old_object) // 8) > QUICK_OBJECT_BYTES else None
+        review: Review | None = None
+        stopped = False
+
+        def attempt() -> Decision:
+            nonlocal review
+            review = Review(envelope, route, world, budget)
+            if stopped:
+                review.stop()
+            return decide(router.policies, review, route.plan)
+
+        def stop() -> None:
+            nonlocal stopped
+            stopped = True
+            if review:
+                review.stop()
+
+        timer = asyncio.get_running_loop().call_at(stop_at, stop)
+        try:
+            while True:
+                try:
+                    decision = await lane.run(attempt) if lane else attempt()
+                except Pending as pending:
+                    world = await pending.fetch()
+                    await asyncio.sleep(0)
+                    continue
+                if not decision.over_budget or budget == FULL_BUDGET:
+                    return decision
+                lane, budget = self._costly, FULL_BUDGET
+        finally:
+            timer.cancel()
+            stop()
+
+    def _conclude(self, envelope: Envelope, decision: Decision) -> Reply:
+        self._metrics.decided(decision)
+        if not decision.by_rule or not (findings := decision.findings):
+            return 200, allow(envelope.uid), "allowed"
+        body, action, entries = answer(envelope.uid, findings, self._mode)
+        if action:
+            self._log.event(
+                _EVENTS[action],
+                uid=envelope.uid,
+                operation=envelope.operation,
+                kind=envelope.kind.kind,
+                subresource=envelope.sub_resource,
+                namespace=envelope.namespace,
+                name=envelope.name,
+                user=username(envelope),
+                dryRun=bool(envelope.dry_run),
+                findings=entries,
+            )
+        return 200, body, "denied" if action == "Deny" else "allowed"
