@@ -28,6 +28,7 @@ def check():
 
     def check(*args, output="json", **options):
         done = CliRunner().invoke(main, ["check", "-o", output, *map(str, args)], catch_exceptions=False, **options)
+        gc.unfreeze()
         gc.enable()
         if output == "json" and done.stdout:
             done.json = json.loads(done.stdout)

@@ -30,6 +30,7 @@ def numbered(form):
         pytest.param(numbered("{:6}\t{}"), 10, id="cat-n"),
         pytest.param(BAD.replace(" ", "\xa0"), 10, id="no-break-spaces"),
         pytest.param(numbered("{:3} {}").replace(": ", ":\xa0"), 10, id="web-viewer"),
+        pytest.param(BAD.replace("image", "\x1b[36mimage\x1b[0m"), 10, id="colour-codes"),
         pytest.param(numbered("{} {}"), 10, id="unpadded-numbers"),
         pytest.param("k8s/web.yaml\n\n" + numbered("{:>3} | {}"), 12, id="title-and-gutter"),
         pytest.param(f"k8s/web.yaml\n\n{BAD}", 12, id="title"),

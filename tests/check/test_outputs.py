@@ -87,11 +87,17 @@ def test_it_says_when_no_rule_applied(check, write):
     assert "No rule applied to 1 object (ConfigMap).\n" in check("a.yaml", write("b", GOOD), output="text").stdout
 
 
+def test_a_rule_whose_condition_is_false_did_not_apply(check, write):
+    arguments = "-p", write("p.yaml", policy("`false`", when="object.spec.hostPID")), write("pod.yaml", GOOD)
+    assert check(*arguments).verdicts == {"mine": "skip"}
+    assert check(*arguments, output="text").stdout.startswith("No rule applied")
+
+
 def test_explain(check, write):
     write("p.yaml", policy("length(object.spec.containers) > `1`"))
     arguments = "-p", "p.yaml", "--explain", write("pod.yaml", GOOD)
     assert ["length(object.spec.containers)", "1"] in check(*arguments).results[0]["explanation"]
-    assert "| length(object.spec.containers)" in check(*arguments, output="text").stdout
+    assert "| 1     <- length(object.spec.containers)\n" in check(*arguments, output="text").stdout
 
 
 def test_colour_and_progress_are_for_terminals(check, write):

@@ -50,9 +50,10 @@ def test_a_complete_world_has_no_doubts():
     assert show(world.namespace("a"))["metadata"]["labels"] == {"kubernetes.io/metadata.name": "a"}
 
 
-def test_an_object_with_holes_is_no_answer():
+@pytest.mark.parametrize("tier", [Unknown(("metadata",), ""), 1], ids=["hole", "wrong-type"])
+def test_an_object_that_is_not_whole_is_no_answer(tier):
     with pytest.raises(Undecided):
-        OfflineWorld([settings("x", tier=Unknown(("metadata",), ""))]).get(MAPS, "a", "x")
+        OfflineWorld([settings("x", tier=tier)]).get(MAPS, "a", "x")
 
 
 WORLD = OfflineWorld([settings("one", tier="web"), settings("two", tier="db"), settings("three", "b")])

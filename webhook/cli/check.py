@@ -85,6 +85,8 @@ def command(
     for problem in report.problems + report.flaws:
         click.echo(problem, err=True)
     click.echo(_render(report, output, admitted, verbose).encode(errors="replace"), nl=False)
+    # Spares the interpreter a last look at every object.
+    gc.freeze()
     sys.exit(report.exit_status())
 
 

@@ -20,6 +20,8 @@ from webhook.reports.terminal import with_progress
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
 _SHARE_CHARACTERS: Final = 200_000
 _SHARES_PER_PROCESS: Final = 2
+#: Finding positions afterwards costs this many times as much as keeping them, so they are kept while enough fail.
+_REPARSE_COST: Final = 12
 
 
 class _Share(Struct):
@@ -52,11 +54,9 @@ class Judge(Struct):
 
     def share(self, pieces: Sequence[Piece]) -> _Share:
         share = _Share()
-        # Keeping positions costs a fifth of finding them afterwards, so they are kept while one piece in five fails.
-        since_failure = 0
-        for piece in pieces:
-            since_failure += 1
-            for found in piece.read(positions=since_failure <= 5):
+        failures = 1
+        for done, piece in enumerate(pieces):
+            for found in piece.read(positions=failures * _REPARSE_COST > done):
                 if isinstance(found, NotAnObjectError):
                     share.strays += found.problems
                     continue
@@ -70,8 +70,7 @@ class Judge(Struct):
                     share.report.problems += error.problems
                     continue
                 share.report.outcomes.append(outcome)
-                if outcome.records:
-                    since_failure = 0
+                failures += bool(outcome.records)
         return share
 
     def _outcome(self, manifest: Manifest, flaws: list[Problem]) -> Outcome:
@@ -122,10 +121,21 @@ _work: tuple[Judge, list[list[Piece]]]
 
 def _start_worker(judge: Judge, shares: list[list[Piece]]) -> None:
     import signal
+    import threading
 
     global _work
     _work = judge, shares
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """The workers of a pool whose owner was killed would wait for ever, holding its output open."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _judge_share(number: int) -> bytes:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import textwrap
 from typing import Final
 
 _NUMBERED = re.compile(r"[ \t]*([0-9]{1,7})(?![0-9])(.*)").fullmatch
@@ -17,7 +16,9 @@ _TITLE_LINES: Final = 10
 
 
 def unwrap(text: str) -> str:
-    """Without a title, a code fence, line numbers and a web page's no-break spaces, if it has them."""
+    """Without a title, a code fence, line numbers, colour codes and a web page's no-break spaces, if it has them."""
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
     if "\xa0" in text and _NO_BREAK_LAYOUT(text):
         text = text.replace("\xa0", " ")
     if _CLEAN_START(text) or not ("kind" in text or "Name:" in text):
@@ -37,6 +38,8 @@ def _without_numbers(text: str) -> str | None:
     # What stands above the numbers is dropped, so it must not be YAML itself.
     if start is None or any(re.search(r"""\b(?:apiVersion|kind)["']? ?:""", line) for line in head[:start]):
         return None
+    import textwrap
+
     rests = []
     previous = None
     for line in text.split("\n")[start:]:

@@ -236,9 +236,11 @@ def _canonical(value: str | float) -> str:
     return canonical_quantity(f"{value:.9f}".rstrip("0") if type(value) is float else str(value).strip())
 
 
-@memoize
-def _amount(value: str | float) -> str:
+def _rounded(value: str | float) -> str:
     """A quantity in a list of resources is also rounded up to thousandths."""
     text = _canonical(value)
     quantity = parse_quantity(text)
     return str(Quantity(-(-quantity.nanos // _MILLI) * _MILLI, quantity.notation)) if quantity.nanos % _MILLI else text
+
+
+_amount = memoize(_rounded, 2**14)

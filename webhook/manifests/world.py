@@ -139,11 +139,15 @@ class OfflineWorld:
             if type(namespace) is str and type(name) is str:
                 flaws: list[Flaw] = []
                 value = with_defaults(written, self, namespace, flaws)
-                if not all(flaw.unknown for flaw in flaws):
-                    value = written | {"metadata": dict(written["metadata"])}
                 if namespace:
                     value["metadata"]["namespace"] = namespace
-                if hole := find_unknown(value):
+                # A field of the wrong type is as good as hidden. One that is missing does no harm here.
+                wrong = (
+                    Unknown(f.path, f.message)
+                    for f in flaws
+                    if not f.unknown and dig(written, f.path) not in (None, [])
+                )
+                if hole := next(wrong, None) or find_unknown(value):
                     self._holes[id(value)] = hole
                 index[namespace, name] = value
         return index

@@ -87,6 +87,11 @@ class Record(Struct, omit_defaults=True, rename="camel"):
         return self.action == "Deny" and self.result == "unknown"
 
     @property
+    def not_applicable(self) -> bool:
+        """The rule's own condition skipped it, which is no news."""
+        return self.result == "skip" and not (self.exception or self.existing)
+
+    @property
     def details(self) -> list[str]:
         """The lines that follow the message."""
         lines = [f"{self.field}: {self.found}"] if self.found else []

@@ -45,11 +45,12 @@ def render_text(report: Report, *, colour: bool = False, verbose: bool = False) 
     paint = _coloured if colour else _plain
     lines: list[str] = []
     for outcome in report.outcomes:
-        if not (outcome.records or verbose):
+        records = [record for record in outcome.records if verbose or not record.not_applicable]
+        if not (records or verbose):
             continue
         place = _place(outcome.file, outcome.line)
         lines.append(f"{paint(str(outcome.resource), 'bold')}  {paint(place, 'dim')}".rstrip())
-        for record in sorted(outcome.records, key=lambda record: (not record.denies, record.line or 0)):
+        for record in sorted(records, key=lambda record: (not record.denies, record.line or 0)):
             lines += _record(record, paint)
         if verbose:
             lines += [f"  {paint('passed  ', 'allowed')} {printable('/'.join(rule))}" for rule in outcome.passed]
@@ -83,9 +84,9 @@ def _record(record: Record, paint: Paint) -> list[str]:
     if record.fix and label != "skipped":
         lines.append(f"{_INDENT}{paint('fix:', 'allowed')} {printable(record.fix)}")
     if record.explanation:
-        parts = [(" ".join(text.split()), value) for text, value in record.explanation]
-        width = max((len(text) for text, _ in parts if len(text) <= 60), default=0)
-        lines += [f"{_INDENT}| {printable(text).ljust(width)}  = {paint(value, 'bold')}" for text, value in parts]
+        width = max((len(value) for _, value in record.explanation if len(value) <= 30), default=0)
+        for text, value in record.explanation:
+            lines.append(f"{_INDENT}| {paint(value.ljust(width), 'bold')} <- {printable(' '.join(text.split()))}")
     return lines
 
 
@@ -96,7 +97,8 @@ def _verdict(outcome: Outcome) -> str:
         return "invalid"
     if any(record.undecided for record in outcome.records):
         return "undecided"
-    return "allowed" if outcome.passed or outcome.records else "unchecked"
+    applied = outcome.passed or not all(record.not_applicable for record in outcome.records)
+    return "allowed" if applied else "unchecked"
 
 
 def summary_lines(report: Report, paint: Paint = _plain) -> list[str]:
