@@ -17,6 +17,7 @@ image:
 
 policies:
   # The action of each bundled policy or set, by the name that `admit policies` lists: Deny, Warn, Audit or Disabled.
+  # A policy's own entry, such as core/require-image-digest, overrides its set's.
   # core starts as Warn so that installing cannot stop running workloads from replacing their pods. Run
   # `admit audit`, fix or except what it finds, then set it to Deny.
   # @schema {additionalProperties: {enum: [Deny, Warn, Audit, Disabled]}, propertyNames: {pattern: "^[a-z0-9][a-z0-9/-]*$"}}

@@ -62,9 +62,38 @@ imagePullSecrets:
 {{- end }}
 {{- end -}}
 
-{{/* The entries of the policies ConfigMap; nothing if there are none. */}}
+{{/*
+By bundled policy, its action. One that is named by itself has the action given there; one that is in several sets
+has the strictest of theirs.
+*/}}
+{{- define "admit.builtinActions" -}}
+{{- $sets := .Files.Get "files/builtin.yaml" | fromYaml -}}
+{{- $actions := dict -}}
+{{- range $wanted := list "Audit" "Warn" "Deny" -}}
+  {{- range $name, $action := $.Values.policies.builtin -}}
+    {{- if eq $action $wanted -}}
+      {{- range get $sets $name | default list }}{{ $_ := set $actions . $action }}{{ end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- $known := list -}}
+{{- range $sets }}{{ $known = concat $known . }}{{ end -}}
+{{- range $name, $action := .Values.policies.builtin -}}
+  {{- if has $name $known -}}
+    {{- $_ := set $actions $name $action -}}
+  {{- else if not (hasKey $sets $name) -}}
+    {{- fail (printf "policies.builtin: nothing bundled is named %q; the sets are %s" $name (keys $sets | sortAlpha | join ", ")) -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $actions -}}
+{{- end -}}
+
+{{/*
+The entries of the policies ConfigMap; nothing if there are none. A bundled policy keeps its name, so that an
+exception written for `-p builtin:...` applies in the cluster too.
+*/}}
 {{- define "admit.policyFiles" -}}
-{{- range $name, $action := .Values.policies.builtin }}
+{{- range $name, $action := include "admit.builtinActions" . | fromJson }}
 {{- if ne $action "Disabled" }}
 builtin.{{ replace "/" "." $name }}.yaml: |
   apiVersion: admit.dev/v1

@@ -1,0 +1,105 @@
+import json
+import runpy
+import subprocess
+
+import pytest
+import yaml
+
+from tests.support import ROOT, program, run_admit
+from tests.support.release import CHART, IMAGE
+
+DIGEST = "image.digest=sha256:" + "a" * 64
+EVERYTHING = [
+    "autoscaling.enabled=true,networkPolicy.enabled=true,serviceMonitor.enabled=true,serviceMonitor.labels.a=b",
+    "certificates.source=cert-manager,certificates.client.caConfigMap=ca,certificates.client.names={apiserver}",
+    "policies.kyverno=true,policies.kyvernoExceptionNamespaces={*},policies.configMaps={team},image.pullSecrets={s}",
+    "policies.builtin.pod-security/baseline=Deny,rbac.subjectAccessReviews=true,podLabels.a=b,nodeSelector.a=b",
+    "rbac.extraReads[0].apiGroups={apps},rbac.extraReads[0].resources={deployments}",
+]
+
+
+def helm(*values, binary="helm", args=()):
+    command = [program(binary), "template", "admit", CHART, "-n", "admit-system", "--kube-version=1.34.0", *IMAGE]
+    return subprocess.run([*command, *(f"--set={value}" for value in values), *args], capture_output=True, text=True)
+
+
+def render(*values, **options):
+    result = helm(*values, **options)
+    assert result.returncode == 0, result.stderr
+    return {(o["kind"], o["metadata"]["name"]): o for o in yaml.safe_load_all(result.stdout) if o}
+
+
+def test_generated_files_are_current():
+    for path, content in runpy.run_path(str(ROOT / "charts/generate.py"))["generated"]().items():
+        assert path.read_text() == content, "run python charts/generate.py"
+
+
+@pytest.mark.parametrize("values", [[], EVERYTHING], ids=["defaults", "everything"])
+def test_rendering_is_the_same_every_time_and_in_helm_3(values):
+    assert render(*values) == render(*values) == render(*values, binary="helm3")
+
+
+def test_nothing_that_the_replicas_write_is_rendered():
+    objects = render()
+    reviews, policies = objects["ValidatingWebhookConfiguration", "admit"]["webhooks"]
+    assert "rules" not in reviews
+    assert "caBundle" not in {*reviews["clientConfig"], *policies["clientConfig"]}
+    assert "data" not in objects["Secret", "admit-certs"]
+    assert reviews["failurePolicy"] == "Fail"
+    assert reviews["namespaceSelector"]["matchExpressions"][0]["values"] == ["admit-system", "kube-system"]
+    assert not [path for path in (CHART / "templates").iterdir() if "lookup " in path.read_text()]
+
+
+@pytest.mark.parametrize("values", [[], EVERYTHING], ids=["defaults", "everything"])
+def test_the_chart_passes_its_own_policies(values):
+    policies = ["-p", "builtin:core", "-p", "builtin:pod-security/restricted", "-o", "json"]
+    pinned = run_admit("check", *policies, "-", input=helm(*values, DIGEST).stdout)
+    assert pinned.returncode == 0, pinned.stdout + pinned.stderr
+    unpinned = run_admit("check", *policies, "-", input=helm(*values).stdout)
+    assert {result["policy"] for result in json.loads(unpinned.stdout)["results"]} == {"require-image-digest"}
+
+
+def test_bundled_policies_keep_their_names_and_can_be_set_one_by_one():
+    own = "policies.builtin.core/require-image-digest=Deny,policies.builtin.core/require-resource-limits=Disabled"
+    policies = map(yaml.safe_load, render(own)["ConfigMap", "admit-policies"]["data"].values())
+    actions = {policy["metadata"]["name"]: policy["spec"]["action"] for policy in policies}
+    assert actions == {"require-image-digest": "Deny", "require-run-as-non-root": "Warn"}
+
+
+def test_policy_files_arrive_unchanged(tmp_path):
+    text = '  # {{ not a template }}\r\nmessage: "{{ object.kind }} é"\n\n'
+    (tmp_path / "p").write_bytes(text.encode())
+    objects = render("policies.files.object.kind=Policy", args=["--set-file", f"policies.files.team={tmp_path}/p"])
+    data = objects["ConfigMap", "admit-policies"]["data"]
+    assert (data["team.yaml"], data["object.yaml"]) == (text, "kind: Policy")
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        pytest.param("replica=3", "replica", id="unknown-key"),
+        pytest.param("webhook.failurPolicy=Fail", "failurPolicy", id="unknown-nested-key"),
+        pytest.param("policies.builtin.core=Enforce", "Deny", id="unknown-action"),
+        pytest.param("policies.builtin.cor=Deny", "nothing bundled is named", id="unknown-set"),
+        pytest.param("image.digest=abc", "digest", id="bad-digest"),
+        pytest.param("image.repository=", "set image.repository", id="no-image"),
+        pytest.param("certificates.source=secret", "set certificates.secretName", id="no-secret"),
+        pytest.param("certificates.secretName=mine", "needs certificates.source=secret", id="unused-secret"),
+        pytest.param("certificates.client.names={a}", "needs certificates.client.caConfigMap", id="names-without-ca"),
+        pytest.param("policies.builtin.core=Disabled,policies.customResources=false", "no policies", id="no-policies"),
+    ],
+)
+def test_mistaken_values_stop_the_render(values, message):
+    result = helm(values)
+    assert result.returncode != 0
+    assert message in result.stderr
+
+
+def test_the_api_server_accepts_every_option(cluster):
+    cluster.namespace("admit-system")
+    for values in (EVERYTHING, ["hostNetwork=true,policies.builtin.core=Disabled,priorityClassName=mine"]):
+        objects = render(*values).values()
+        # The other two groups' CRDs are not installed here.
+        items = [o for o in objects if not o["apiVersion"].startswith(("cert-manager.io/", "monitoring.coreos.com/"))]
+        listing = {"apiVersion": "v1", "kind": "List", "items": items}
+        cluster.kubectl("create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f-", input=listing)

@@ -1,0 +1,96 @@
+"""`admit serve`."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from webhook.cli.cluster_options import resource_options, service_host
+from webhook.cli.options import policy_options
+from webhook.errors import InputError, Problem
+from webhook.loader import DEFAULT_POLICIES
+from webhook.server.settings import Settings
+
+_PATH = click.Path(path_type=Path)
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command()
+@policy_options
+@click.option(
+    "--mode",
+    type=click.Choice(["enforce", "warn", "audit"]),
+    default="enforce",
+    show_default=True,
+    help="Soften every policy: warn instead of denying, or only record.",
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on, or * for all.")
+@click.option("--port", type=_PORT, default=8443, show_default=True, help="For reviews, over TLS.")
+@click.option("--monitor-port", type=_PORT, help="Also serve health, readiness and metrics here, over plain HTTP.")
+@click.option("--drain", type=click.IntRange(0), default=0, metavar="SECONDS", help="Keep answering after SIGTERM.")
+@click.option(
+    "--cert-dir", type=_PATH, default="certs", show_default=True, help="Has tls.crt and tls.key; filled if empty."
+)
+@click.option("--client-ca", type=_PATH, help="Require a client certificate from a CA in this file.")
+@click.option("--client-name", "client_names", multiple=True, metavar="NAME", help="And require one of these names.")
+@click.option("--kubeconfig", type=_PATH, help="Follow this cluster's namespaces and data. No cluster by default.")
+@click.option("--context", metavar="NAME", help="The context in the kubeconfig.")
+@click.option("--in-cluster", is_flag=True, help="Follow the cluster that this pod runs in.")
+@resource_options
+@click.option("--service", metavar="NAME.NAMESPACE", callback=service_host, help="The Service in front of this server.")
+@click.option("--cert-secret", metavar="NAME", help="Keep certificates in this Secret, in place of --cert-dir.")
+@click.option("--webhook-config", metavar="NAME", help="Keep this webhook configuration's rules and caBundle current.")
+def command(policy: tuple[str, ...], no_default_policy: bool, **options: Any) -> None:
+    """Run the admission webhook: POST /validate over TLS.
+
+    Policy files and certificates are reloaded when they change. The log is JSON lines on standard output.
+    """
+    settings = Settings(policies=policy or (() if no_default_policy else DEFAULT_POLICIES), **options)
+    _check(settings)
+    from webhook.server.process import run
+
+    run(settings, lambda port: _greet(settings, port))
+
+
+def _check(settings: Settings) -> None:
+    cluster = "--kubeconfig or --in-cluster", settings.has_cluster
+    for option, given, (needed, present) in (
+        ("--watch", settings.watch, cluster),
+        ("--cert-secret", settings.cert_secret, cluster),
+        ("--webhook-config", settings.webhook_config, cluster),
+        ("--context", settings.context, ("--kubeconfig", settings.kubeconfig)),
+        ("--cert-secret", settings.cert_secret, ("--service", settings.service)),
+        ("--client-name", settings.client_names, ("--client-ca", settings.client_ca)),
+        ("--kyverno-exceptions", settings.kyverno_exceptions, ("--watch kyverno", "kyverno" in settings.watch)),
+    ):
+        if given and not present:
+            raise click.UsageError(f"{option} needs {needed}")
+    if settings.in_cluster and settings.kubeconfig:
+        raise click.UsageError("give either --kubeconfig or --in-cluster")
+    if not settings.policies and not settings.watch:
+        raise InputError(Problem("no policies", "name some with -p, or load the cluster's with --watch"))
+
+
+def _greet(settings: Settings, port: int) -> None:
+    """For someone trying Admit out. With a cluster, the output is the log and nothing else."""
+    if settings.has_cluster:
+        return
+    host = "localhost" if settings.host in ("*", "0.0.0.0", "::") else settings.host
+    url = f"https://[{host}]:{port}/validate" if ":" in host else f"https://{host}:{port}/validate"
+    text = f"Serving {', '.join(settings.policies)} at {url}"
+    if "builtin:core" in settings.policies and settings.mode == "enforce" and not settings.client_ca:
+        request = {
+            "uid": "1",
+            "operation": "CREATE",
+            "kind": {"group": "", "version": "v1", "kind": "Pod"},
+            "resource": {"group": "", "version": "v1", "resource": "pods"},
+            "namespace": "default",
+            "object": {"metadata": {"name": "web"}, "spec": {"containers": [{"name": "web", "image": "nginx"}]}},
+        }
+        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+        curl = ["curl", "--cacert", str(settings.cert_dir.absolute() / "ca.crt"), url]
+        curl += ["-H", "Content-Type: application/json", "-d", json.dumps(review, separators=(",", ":"))]
+        text += f"\nTo see a denial, paste this into another terminal:\n\n    {shlex.join(curl)}\n"
+    click.echo(text, err=True)

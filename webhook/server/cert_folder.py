@@ -1,0 +1,38 @@
+"""Serving the certificate in a folder, and taking up a new one when its files change."""
+
+import asyncio
+from datetime import UTC, datetime
+from pathlib import Path
+
+from webhook.certs import folder, renewal
+from webhook.errors import InputError, Problem
+from webhook.server.jobs import Files, Jobs
+from webhook.server.monitor import Monitor
+from webhook.server.tls import Tls
+
+
+def serve_folder(tls: Tls, path: Path, names: list[str], client_ca: Path | None, jobs: Jobs, monitor: Monitor) -> None:
+    def load() -> str:
+        try:
+            tls.offer(folder.read(path))
+        except (OSError, ValueError) as error:
+            return str(error)
+        return ""
+
+    async def reload() -> None:
+        async for _ in files.changes():
+            if error := load():
+                monitor.reloaded("certificate", error, folder=str(path))
+
+    async def renew() -> None:
+        while True:
+            await asyncio.sleep(renewal.CHECK_SECONDS)
+            if (path / "ca.key").exists():  # An emptied folder must not get a CA that nobody trusts.
+                folder.provide(path, names, datetime.now(UTC))
+
+    folder.provide(path, names, datetime.now(UTC))
+    files = Files(lambda: [*(path / name for name in renewal.NAMES), *filter(None, [client_ca])])
+    if error := load():
+        raise InputError(Problem(error, "mend the files, or name an empty folder with --cert-dir", str(path)))
+    jobs.start("reload certificate", reload)
+    jobs.start("renew certificate", renew)

@@ -1,0 +1,68 @@
+"""Starting everything that follows the cluster."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from starlette.routing import Route
+
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ClusterError
+from webhook.cluster.mirror import Mirror
+from webhook.engine.world import World
+from webhook.server.jobs import Jobs
+from webhook.server.live.api_calls import ApiCalls
+from webhook.server.live.cert_secret import CertificateSecret
+from webhook.server.live.cluster_data import ClusterData
+from webhook.server.live.policy_review import policy_review
+from webhook.server.live.policy_watch import PolicyWatch
+from webhook.server.live.registration import Registration
+from webhook.server.live.world import NAMESPACES, LiveWorld
+from webhook.server.monitor import Monitor
+from webhook.server.policy_store import PolicyStore
+from webhook.server.settings import Settings
+from webhook.server.tls import Tls
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    settings: Settings, store: PolicyStore, tls: Tls, jobs: Jobs, monitor: Monitor
+) -> AsyncIterator[tuple[World, list[Route]]]:
+    client = (
+        Client.in_cluster() if settings.in_cluster else Client.from_kubeconfig(settings.kubeconfig, settings.context)
+    )
+    async with client:
+        namespace = settings.service.split(".")[1] if settings.service else client.namespace
+        namespaces = Mirror(client, NAMESPACES)
+        jobs.watch(namespaces)
+        monitor.conditions["namespaces"] = lambda: namespaces.synced
+
+        # RBAC lets the server read its CA's key, and policies borrow the server's access.
+        private = namespace if settings.cert_secret else ""
+        data = ClusterData(client, jobs, monitor, private)
+        store.before_change.append(lambda policies: data.follow(policies.sources))
+        monitor.conditions["cluster data"] = data.settled
+
+        if settings.cert_secret:
+            secret = CertificateSecret(client, namespace, settings.cert_secret, settings.service, tls, monitor)
+            secret.start(settings.client_ca, jobs)
+
+        registration = None
+        if settings.webhook_config:
+            registration = Registration(client, settings.webhook_config, namespace, tls, monitor)
+            registration.start(jobs)
+            store.after_change.append(registration.follow)
+            monitor.conditions["the caBundle"] = registration.trusts_us
+
+        routes = []
+        if settings.watch:
+            PolicyWatch(client, settings, store, lambda: not registration or registration.current, monitor).start(jobs)
+        if "admit" in settings.watch:
+            routes.append(Route("/validate-policy", policy_review(store), methods=["POST"]))
+
+        yield LiveWorld(client, namespaces, data, ApiCalls(client, jobs, private)), routes
+
+        if registration:
+            with contextlib.suppress(ClusterError, TimeoutError):  # If this fails, the claim expires.
+                async with asyncio.timeout(2):
+                    await registration.leave()

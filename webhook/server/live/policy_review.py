@@ -1,0 +1,86 @@
+"""`POST /validate-policy`: refusing at `kubectl apply` a Policy or PolicyException that would not load."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Final
+
+import msgspec
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+
+from webhook.cluster.policy_resources import as_written
+from webhook.data import Object
+from webhook.server.policy_store import PolicyStore
+from webhook.text import printable, shorten
+
+#: etcd stores 1.5 MiB, and an update carries two versions.
+MAX_BYTES: Final = 8 * 2**20
+_BODY_SECONDS: Final = 10
+_MAX_WAITING: Final = 16
+
+
+class _Metadata(msgspec.Struct):
+    name: str
+
+
+class _Resource(msgspec.Struct, rename="camel"):
+    api_version: str
+    kind: str
+    metadata: _Metadata
+
+
+class _Request(msgspec.Struct, rename="camel"):
+    uid: str
+    object: Object
+    old_object: Object | None = None
+
+
+class _Review(msgspec.Struct):
+    request: _Request
+
+
+def policy_review(store: PolicyStore) -> Callable[[Request], Awaitable[Response]]:
+    room, compiling = asyncio.Semaphore(_MAX_WAITING), asyncio.Lock()
+
+    async def endpoint(http: Request) -> Response:
+        if room.locked():
+            return PlainTextResponse("too many policies are being checked\n", 429, {"Retry-After": "1"})
+        async with room:
+            try:
+                request = msgspec.json.decode(await _body(http), type=_Review).request
+                msgspec.convert(request.object, _Resource)
+            except (ValueError, RecursionError, TimeoutError, ClientDisconnect) as error:
+                return PlainTextResponse(
+                    f"not the review of a policy: {str(error) or 'the body did not arrive'}\n", 400
+                )
+            # One at a time, so that compiling takes no more than its share from the reviews of everything else.
+            async with compiling:
+                verdict = await asyncio.to_thread(_judge, store, request)
+        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": verdict}
+        return Response(msgspec.json.encode(review), media_type="application/json")
+
+    return endpoint
+
+
+async def _body(http: Request) -> bytearray:
+    body = bytearray()
+    async with asyncio.timeout(_BODY_SECONDS):
+        async for chunk in http.stream():
+            body += chunk
+            if len(body) > MAX_BYTES:
+                raise ValueError(f"the body is larger than {MAX_BYTES >> 20} MiB")
+    return body
+
+
+def _judge(store: PolicyStore, request: _Request) -> Object:
+    verdict: Object = {"uid": request.uid, "allowed": True}
+    # A broken one that got in while Admit was away must still be able to lose its finalizers.
+    if request.old_object and request.old_object.get("spec") == request.object.get("spec"):
+        return verdict
+    document, assembly = store.try_out(as_written(request.object))
+    warnings = [problem for problem in assembly.warnings if problem.file == document.file]
+    if error := assembly.errors.get(document.file):
+        status = {"code": 403, "reason": "Forbidden", "message": "\n" + shorten(error, 8000)}
+        verdict |= {"allowed": False, "status": status}
+    verdict["warnings"] = [printable("; ".join(filter(None, (w.message, w.help)))) for w in warnings]
+    return verdict

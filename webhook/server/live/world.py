@@ -1,0 +1,97 @@
+"""What rules see of a live cluster. Watches answer nearly everything; the rest is fetched for one review alone."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Final
+from urllib.parse import quote
+
+from msgspec import Struct, structs
+
+from webhook.cluster.client import Client
+from webhook.cluster.discovery import Resource
+from webhook.cluster.errors import ClusterError
+from webhook.cluster.mirror import Mirror, without_managed_fields
+from webhook.data import JSON, Object
+from webhook.engine.world import ApiCall, CallFailed, Pending, Source
+from webhook.server.jobs import until
+from webhook.server.live.api_calls import TIMEOUT_SECONDS, ApiCalls
+from webhook.server.live.cluster_data import ClusterData, Feed
+
+NAMESPACES: Final = Resource("", "v1", "Namespace", "namespaces")
+MAX_FETCHES: Final = 100
+
+
+class LiveWorld(Struct, frozen=True):
+    client: Client
+    namespaces: Mirror
+    data: ClusterData
+    calls: ApiCalls
+    #: What has been fetched for one review. `Pending.fetch` returns a copy of the world with one more of them.
+    answers: dict[object, JSON] = {}
+
+    def now(self) -> float:
+        return time.time()
+
+    def namespace(self, name: str) -> Object:
+        found = self.namespaces.items.get(("", name))
+        if found is None or self.namespaces.error:
+            found = self._read(NAMESPACES, "", name, found)
+        if found is None:
+            raise CallFailed(f'there is no namespace "{name}"')
+        return found
+
+    def objects(self, source: Source) -> Sequence[Object]:
+        return self._feed(source).objects()
+
+    def get(self, source: Source, namespace: str, name: str) -> Object | None:
+        feed = self._feed(source)
+        found = feed.items().get((namespace, name))
+        declared = namespace and name and source.namespace in ("", namespace) and source.name in ("", name)
+        if found is None and source.kind == "ConfigMap" and declared and feed.mirror:
+            # It may have been applied a moment ago, along with the object under review.
+            return self._read(feed.mirror.resource, namespace, name, None)
+        return found
+
+    def call(self, call: ApiCall) -> JSON:
+        if call not in self.answers and (cached := self.calls.cached.get(call)) is not None:
+            return cached
+        return self._fetched(call, lambda: self.calls.answer(call))
+
+    def _feed(self, source: Source) -> Feed:
+        feed = self.data.feeds.get(source)
+        if feed is None:
+            raise CallFailed(f"policies may not read {source.kind} objects there")
+        if not feed.settled:
+            self._fetched(source, lambda: until(lambda: feed.settled, TIMEOUT_SECONDS))
+        return feed
+
+    def _read(self, resource: Resource, namespace: str, name: str, known: Object | None) -> Object | None:
+        """Straight from the API server, or if that is away, what is `known` from before."""
+        if {namespace, name} & {".", ".."}:
+            return None
+        path = resource.path(quote(namespace, safe=""), quote(name, safe=""))
+
+        async def read() -> JSON:
+            try:
+                async with asyncio.timeout(1 if known else TIMEOUT_SECONDS):
+                    found = await self.client.get(path)
+            except (ClusterError, TimeoutError) as error:
+                return known or CallFailed(f'cannot read {resource.kind} "{name}": {str(error) or "timed out"}')
+            return found and without_managed_fields(found)
+
+        found: Object | None = self._fetched(path, read)
+        return found
+
+    def _fetched(self, question: object, ask: Callable[[], Awaitable[JSON]]) -> JSON:
+        async def fetch() -> LiveWorld:
+            return structs.replace(self, answers={**self.answers, question: await ask()})
+
+        if question not in self.answers:
+            if len(self.answers) >= MAX_FETCHES:
+                raise CallFailed(f"one review may make at most {MAX_FETCHES} calls to the API server")
+            raise Pending(fetch)
+        answer = self.answers[question]
+        if type(answer) is CallFailed:
+            raise CallFailed(*answer.args)
+        return answer

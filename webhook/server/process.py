@@ -1,0 +1,163 @@
+"""Putting the server together, running it, and stopping it without dropping a review."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator
+
+import uvicorn
+import uvloop
+from starlette.applications import Starlette
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from webhook.certs.folder import LOCAL_NAMES
+from webhook.engine.world import World
+from webhook.manifests.world import OfflineWorld
+from webhook.server.cert_folder import serve_folder
+from webhook.server.jobs import Jobs
+from webhook.server.listener import KEEP_ALIVE_SECONDS, Connection, Listener, bind
+from webhook.server.log import Log
+from webhook.server.monitor import Monitor
+from webhook.server.policy_store import PolicyStore
+from webhook.server.settings import Settings
+from webhook.server.tls import Tls
+from webhook.server.validate import Validator
+
+
+def run(settings: Settings, listening: Callable[[int], object]) -> None:
+    """Serve until told to stop. `listening` is called once, with the port."""
+    log = Log()
+    logger = logging.getLogger("uvicorn")
+    logger.handlers, logger.propagate = [_ToLog(log)], False
+    try:
+        uvloop.run(_serve(settings, log, listening))
+    finally:
+        log.close()
+
+
+async def _serve(settings: Settings, log: Log, listening: Callable[[int], object]) -> None:
+    monitor = Monitor(log)
+    jobs = Jobs(monitor)
+    async with contextlib.AsyncExitStack() as stack:
+        store = PolicyStore(settings, monitor)
+        sock = stack.enter_context(bind(settings.host, settings.port))
+        plain = (
+            None if settings.monitor_port is None else stack.enter_context(bind(settings.host, settings.monitor_port))
+        )
+        tls = Tls(monitor, settings.service, settings.client_ca, publishes=bool(settings.webhook_config))
+        monitor.conditions["a certificate"] = tls.context
+        routes = monitor.routes()
+        world: World
+        if settings.has_cluster:
+            from webhook.server.live.connect import connect
+
+            world, more_routes = await stack.enter_async_context(connect(settings, store, tls, jobs, monitor))
+            routes += more_routes
+        else:
+            world = _NoCluster()
+        stack.push_async_callback(jobs.stop)
+        if not settings.cert_secret:
+            own = [settings.host] if settings.host not in ("*", "0.0.0.0", "::", "") else []
+            names = [*LOCAL_NAMES, *own, *filter(None, [settings.service])]
+            serve_folder(tls, settings.cert_dir, names, settings.client_ca, jobs, monitor)
+
+        validator = Validator(world, settings.mode, monitor.registry, log)
+        store.after_change.append(lambda policies: setattr(validator, "policies", policies))
+        await store.start(jobs)
+        server = _Server(_config(_app(validator, store, routes), settings.drain), monitor)
+        state = server.server_state
+        listeners = [Listener(sock, server.config, state, monitor.dropped, tls.context, settings.client_names)]
+        monitor.connections.set_function(lambda: len(listeners[0].connections))
+        if plain:
+            config = _config(Starlette(routes=monitor.routes()), 0)
+            listeners.append(Listener(plain, config, state, monitor.dropped, capacity=100))
+        server.servers = listeners  # type: ignore[assignment]
+
+        # What is loaded by now lives as long as the process, so no collection needs to look at it again.
+        gc.freeze()
+        port = sock.getsockname()[1]
+        log.event("listening", host=settings.host, port=port, mode=settings.mode)
+        listening(port)
+        await server.serve()
+    log.event("stopped")
+
+
+def _app(validator: ASGIApp, store: PolicyStore, routes: list[Route]) -> ASGIApp:
+    rest = Starlette(routes=[*routes, Route("/validate", _not_loaded, methods=["POST"])])
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await (validator if scope["path"] == "/validate" and store.complete else rest)(scope, receive, send)
+
+    return app
+
+
+async def _not_loaded(request: object) -> PlainTextResponse:
+    """Judging by only some of the policies could admit what another denies. The API server tries again."""
+    return PlainTextResponse("the policies are still loading\n", 503, {"Retry-After": "1"})
+
+
+def _config(app: ASGIApp, drain: int) -> uvicorn.Config:
+    config = uvicorn.Config(
+        app,
+        http=Connection,
+        ws="none",
+        lifespan="off",
+        interface="asgi3",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        # While it lasts every answer closes its connection, so the API server moves to another replica unprompted.
+        timeout_lame_duck=drain,
+        timeout_graceful_shutdown=30,
+    )
+    config.load()
+    return config
+
+
+class _Server(uvicorn.Server):
+    """uvicorn's main loop and shutdown, over listeners of our own."""
+
+    def __init__(self, config: uvicorn.Config, monitor: Monitor) -> None:
+        super().__init__(config)
+        self._monitor = monitor
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self.started = True
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        # uvicorn's own raises the signal again when it is done, which would make a clean stop look like a crash.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._stop)
+        yield
+
+    def _stop(self) -> None:
+        self.force_exit, self.should_exit = self.should_exit, True
+        self._monitor.draining = True
+        self._monitor.log.event("draining", seconds=self.config.timeout_lame_duck)
+
+
+class _NoCluster(OfflineWorld):
+    def now(self) -> float:
+        return time.time()
+
+
+class _ToLog(logging.Handler):
+    """uvicorn's errors go the way of every other line, so that a blocked pipe cannot stall the server."""
+
+    def __init__(self, log: Log) -> None:
+        super().__init__()
+        self._log = log
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._log.event("server_error", error=self.format(record))
