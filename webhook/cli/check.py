@@ -6,11 +6,10 @@ import sys
 import click
 
 from webhook.cli.options import load_policies, policy_options
+from webhook.cli.request_options import RequestOptions, request_options
 from webhook.engine.policy_set import PolicySet
-from webhook.manifests import OfflineWorld, Scenario, load_objects
 from webhook.manifests.inputs import gather, no_objects
 from webhook.manifests.judge import Judge
-from webhook.manifests.requests import OPERATIONS
 from webhook.reports.record import Report
 from webhook.reports.terminal import wants_colour
 
@@ -25,16 +24,7 @@ from webhook.reports.terminal import wants_colour
     default="text",
     help="The format of the report.",
 )
-@click.option("-n", "--namespace", default="default", metavar="NAME", help="For objects that name none, and charts.")
-@click.option(
-    "--operation",
-    type=click.Choice(OPERATIONS, case_sensitive=False),
-    help="By default UPDATE for the objects that --old has, and CREATE for the others.",
-)
-@click.option("--old", metavar="PATH", multiple=True, help="The objects as they were before an update.")
-@click.option("--user", metavar="NAME", default="", help="Who sends the request.")
-@click.option("--group", "groups", metavar="NAME", multiple=True, help="A group of that user.")
-@click.option("--cluster", metavar="PATH", multiple=True, help="Objects for rules to look up. They are not checked.")
+@request_options
 @click.option("--values", metavar="FILE", multiple=True, help="A values file for the charts among the paths.")
 @click.option("--allow-unknown", is_flag=True, help="Accept fields, kinds and versions that Admit does not know.")
 @click.option("--changed", is_flag=True, help="The paths are changed files of any sort, as a commit hook gives them.")
@@ -45,12 +35,7 @@ def command(
     policy: tuple[str, ...],
     skip_unsupported: bool,
     output: str,
-    namespace: str,
-    operation: str | None,
-    old: tuple[str, ...],
-    user: str,
-    groups: tuple[str, ...],
-    cluster: tuple[str, ...],
+    request: RequestOptions,
     values: tuple[str, ...],
     allow_unknown: bool,
     changed: bool,
@@ -69,17 +54,12 @@ def command(
       2  unusable input, policy or usage
       3  nothing is denied, but the input cannot settle a Deny rule
     """
-    if operation == "UPDATE" and not old:
-        raise click.UsageError("--operation UPDATE needs --old, with the objects as they were before.")
     # Manifests make millions of maps and lists and no cycles, so the collector would only cost time.
     gc.disable()
     policy_set = load_policies(policy, skip_unsupported)
-    inputs = gather(paths, namespace=namespace, values=values, changed=changed)
-    stored = [manifest.value for manifest in load_objects(cluster, empty_lists=True)]
-    world = OfflineWorld(stored, alongside=inputs.of_kind, namespace=namespace)
-    scenario = Scenario(world, operation=operation or "", old=load_objects(old), user=user, groups=groups)
+    inputs = gather(paths, namespace=request.namespace, values=values, changed=changed)
     admitted = PolicySet((rule for rule in policy_set.rules if rule.admission), policy_set.exemptions)
-    report = Judge(admitted, scenario, explain, allow_unknown).run(inputs)
+    report = Judge(admitted, request.scenario(inputs.of_kind), explain, allow_unknown).run(inputs)
     if not (report.outcomes or report.problems or changed):
         report.problems.append(no_objects(paths))
     for problem in report.problems + report.flaws:

@@ -11,7 +11,7 @@ _LEVELS: Final = {"Deny": "error", "Warn": "warning", "Audit": "notice"}
 
 def render_github(report: Report) -> str:
     lines = [
-        _command("error", problem.file, problem.line, "unusable input", problem.message, problem.help)
+        annotation("error", problem.file, problem.line, "unusable input", problem.message, problem.help)
         for problem in report.problems + report.flaws
     ]
     for record in report.records:
@@ -19,12 +19,12 @@ def render_github(report: Report) -> str:
             title = record.name if record.result == "fail" else f"{record.name} ({record.result})"
             message = f"{record.resource}: {record.message}"
             level = _LEVELS[record.action]
-            lines.append(_command(level, record.file, record.line or 0, title, message, *record.details))
+            lines.append(annotation(level, record.file, record.line or 0, title, message, *record.details))
     # The runner also obeys an older form of command, anywhere in a line.
     return "\n".join(lines + [line.replace("##[", "## [") for line in summary_lines(report)]) + "\n"
 
 
-def _command(level: str, file: str, line: int, title: str, *message: str) -> str:
+def annotation(level: str, file: str, line: int, title: str, *message: str) -> str:
     properties = {"file": file, "line": str(line or ""), "title": title}
     written = ",".join(
         f"{key}={_escape(value).replace(':', '%3A').replace(',', '%2C')}" for key, value in properties.items() if value

@@ -1,0 +1,53 @@
+"""The options that say how manifests reach a cluster, shared by the commands that make up requests."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+from msgspec import Struct
+
+from webhook.data import Object
+from webhook.manifests import OfflineWorld, Scenario, load_objects
+from webhook.manifests.requests import OPERATIONS
+
+
+class RequestOptions(Struct):
+    namespace: str
+    operation: str | None
+    old: tuple[str, ...]
+    user: str
+    groups: tuple[str, ...]
+    cluster: tuple[str, ...]
+
+    def scenario(self, alongside: Callable[[str], Iterable[Object]]) -> Scenario:
+        """`alongside` gives the objects of a kind among the inputs, as `Inputs.of_kind` does."""
+        stored = [manifest.value for manifest in load_objects(self.cluster, empty_lists=True)]
+        world = OfflineWorld(stored, alongside=alongside, namespace=self.namespace)
+        old = load_objects(self.old)
+        return Scenario(world, operation=self.operation or "", old=old, user=self.user, groups=self.groups)
+
+
+def request_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the parameter `request`, a `RequestOptions`."""
+
+    @click.option(
+        "-n", "--namespace", default="default", metavar="NAME", help="For objects that name none, and charts."
+    )
+    @click.option(
+        "--operation",
+        type=click.Choice(OPERATIONS, case_sensitive=False),
+        help="By default UPDATE for the objects that --old has, and CREATE for the others.",
+    )
+    @click.option("--old", metavar="PATH", multiple=True, help="The objects as they were before an update.")
+    @click.option("--user", metavar="NAME", default="", help="Who sends the request.")
+    @click.option("--group", "groups", metavar="NAME", multiple=True, help="A group of that user.")
+    @click.option("--cluster", metavar="PATH", multiple=True, help="Other objects, for rules to look up.")
+    @functools.wraps(command)
+    def with_request(**parameters: Any) -> None:
+        request = RequestOptions(*map(parameters.pop, RequestOptions.__struct_fields__))
+        if request.operation == "UPDATE" and not request.old:
+            raise click.UsageError("--operation UPDATE needs --old, with the objects as they were before.")
+        command(request=request, **parameters)
+
+    return with_request
