@@ -54,6 +54,7 @@ def test_a_folder_passes_over_what_is_no_manifest(check, write):
         "k/.github/ci.yml": "on: push\njobs: {a: {if: '${{ x }}'}}",
         "k/empty.yaml": "",
         "k/play.yml": "- hosts: all",
+        "k/skaffold.yaml": "apiVersion: skaffold/v4beta6\nkind: Config",
         "k/tsconfig.json": '{\n// comment\n"a": 1,}',
         "k/vars.yml.j2": "a: {{ b }}",
     }
@@ -61,7 +62,7 @@ def test_a_folder_passes_over_what_is_no_manifest(check, write):
         write(name, text)
     done = check("k")
     assert (done.exit_code, done.json["passedOver"]) == (0, sorted(others))
-    assert "Passed over 5 files" in check("k", output="text").stdout
+    assert "Passed over 6 files" in check("k", output="text").stdout
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,7 @@ def test_a_folder_passes_over_what_is_no_manifest(check, write):
         pytest.param(GOOD.replace("kind:", "Kind:"), "has no kind", id="misspelt-kind"),
         pytest.param(GOOD.replace("  name: web", "\tname: web"), "invalid YAML", id="broken"),
         pytest.param(GOOD + "---\na: 1", "not a Kubernetes object", id="stray-document"),
+        pytest.param("{apiVersion: v1, kind: Pod", "invalid YAML", id="broken-flow"),
         pytest.param(json.dumps([OBJECT]), "bare list", id="array"),
         pytest.param(json.dumps(OBJECT)[:-9], "invalid JSON", id="cut-off-json"),
         pytest.param(GOOD.encode("utf-16-le"), "UTF-8", id="utf-16-without-mark"),

@@ -20,7 +20,7 @@ _TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")
 _IN_FOLDERS: Final = (*SUFFIXES, *(first + second for first in SUFFIXES for second in _TEMPLATE_SUFFIXES))
 _DESCRIBED = re.compile(r"\s*Name:[ \t]+\S+[ \t]*\n\s*[A-Z][\w -]*:").match
 _HAS_TAGS = re.compile(r"\{[{%#]").search
-_CLAIMS_TO_BE_AN_OBJECT = re.compile(r"""^[ \t]*(?:apiVersion|kind)[ \t]*:|["']apiVersion["']""", re.MULTILINE).search
+_CLAIMS_TO_BE_AN_OBJECT = re.compile(r"""(?m)(?:^|[{,])[ \t]*(?:apiVersion|kind)[ \t]*:|["']apiVersion["']""").search
 
 
 class Piece(Struct, gc=False):

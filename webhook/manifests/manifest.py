@@ -7,7 +7,8 @@ from msgspec import Struct, structs
 
 from webhook.data import JSON, Object, Path, Unknown, dig
 from webhook.errors import InputError, Problem
-from webhook.kube.kinds import GROUP_OF
+from webhook.kube.kinds import GROUP_OF, split_api_version
+from webhook.text import closest
 from webhook.yamlio import Document
 
 Form: TypeAlias = Literal["manifest", "template", "describe"]
@@ -99,7 +100,9 @@ def _identified(manifest: Manifest) -> Manifest | InputError:
     value = manifest.value
     api_version, kind = value.get("apiVersion"), value.get("kind")
     if type(api_version) is str and type(kind) is str and api_version and kind:
-        return manifest
+        if kind in GROUP_OF or not _is_settings(api_version, kind):
+            return manifest
+        return NotAnObjectError(manifest.problem(("kind",), "not a Kubernetes object, but a tool's settings"))
     built_in = type(kind) is str and kind in GROUP_OF
     if type(api_version) is Unknown and built_in:
         value["apiVersion"] = f"{GROUP_OF[kind]}/v1".lstrip("/")  # type: ignore[index]
@@ -112,6 +115,14 @@ def _identified(manifest: Manifest) -> Manifest | InputError:
     if manifest.at or built_in or len(signs) > 1:
         return InputError(manifest.problem((missing,), f"this object has no {missing}", _EXPECTED))
     return NotAnObjectError(_unquoted(manifest.problem((), "not a Kubernetes object", _EXPECTED)))
+
+
+def _is_settings(api_version: str, kind: str) -> bool:
+    """A kubeconfig, skaffold.yaml and the like. A group with no dot is built in, or else in no cluster."""
+    group = split_api_version(api_version)[0]
+    if "." in group:
+        return False
+    return kind == "Config" or not (group in (*GROUP_OF.values(), "extensions") or closest(kind, GROUP_OF, 0.8))
 
 
 def _unquoted(problem: Problem) -> Problem:
