@@ -137,6 +137,7 @@ rules:
   reference-to-number: {validate: {pattern: {spec: {count: "$(./../limit)", limit: 5}}}}
   empty-list-pattern: {validate: {pattern: {spec: {tags: []}}}}
   foreach-pattern: {validate: {message: big, foreach: [{list: request.object.spec.items, pattern: {size: "<5"}}]}}
+  foreach-empty-map: {validate: {foreach: [{list: request.object.spec.map, pattern: {X(spec): null}}]}}
   foreach-any-pattern:
     validate: {foreach: [{list: request.object.spec.items, anyPattern: [{size: 1}, {name: c}]}]}
   foreach-outer-scope:

@@ -255,6 +255,108 @@ def selection(rng, size):
     return {"policies": policies, "resources": resources, **more}
 
 
+SAFE = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+# For each control: whether it is set on containers, on the pod or on either; a field; and settings that touch it.
+CONTROLS = {
+    "Capabilities": (
+        "c",
+        "capabilities.add",
+        [
+            {"capabilities": {"drop": drop, "add": add}}
+            for drop in (["ALL"], ["X"], [])
+            for add in (["CHOWN"], ["SYS_ADMIN", "NET_RAW"], [])
+        ],
+    ),
+    "Privileged Containers": ("c", "privileged", [{"privileged": True}]),
+    "/proc Mount Type": ("c", "procMount", [{"procMount": "Unmasked"}]),
+    "Privilege Escalation": (
+        "c",
+        "allowPrivilegeEscalation",
+        [{"allowPrivilegeEscalation": each} for each in (True, None)],
+    ),
+    "Sysctls": (
+        "p",
+        "sysctls[*].name",
+        [
+            {"sysctls": [{"name": f"net.ipv4.{name}", "value": "1"}]}
+            for name in ("x", "tcp_rmem", "tcp_fin_timeout", "ip_local_reserved_ports")
+        ],
+    ),
+    "HostProcess": ("cp", "windowsOptions.hostProcess", [{"windowsOptions": {"hostProcess": True}}]),
+    "AppArmor": ("cp", "appArmorProfile.type", [{"appArmorProfile": {"type": "Unconfined"}}]),
+    "SELinux": (
+        "cp",
+        "seLinuxOptions.type",
+        [{"seLinuxOptions": each} for each in ({"type": "container_engine_t"}, {"type": "x", "user": "u"})],
+    ),
+    "Seccomp": ("p", "seccompProfile.type", [{"seccompProfile": each} for each in ({"type": "Unconfined"}, None)]),
+    "Running as Non-root": ("p", "runAsNonRoot", [{"runAsNonRoot": each} for each in (False, None)]),
+    "Running as Non-root user": ("cp", "runAsUser", [{"runAsUser": 0}]),
+}
+OF_SPEC = {
+    "Host Namespaces": ("spec.hostPID", [{"hostPID": True}, {"hostPID": True, "hostIPC": True}]),
+    "HostPath Volumes": ("spec.volumes[*].hostPath", [{"volumes": [{"name": "v", "hostPath": {"path": "/x"}}]}]),
+    "Volume Types": ("spec.volumes[*].nfs", [{"volumes": [{"name": "v", "nfs": {"path": "/x", "server": "s"}}]}]),
+}
+
+
+def _exclusion(rng):
+    control = rng.choice([*CONTROLS, *OF_SPEC, "Host Ports"])
+    where = f"spec.{rng.choice(['containers', 'initContainers'])}[*]"
+    if control in OF_SPEC:
+        by_image, field = False, OF_SPEC[control][0]
+    elif control == "Host Ports":
+        by_image, field = True, f"{where}.ports[*].hostPort"
+    else:
+        places, field, _ = CONTROLS[control]
+        by_image = rng.choice("cp" if control in ("Seccomp", "Running as Non-root") else places) == "c"
+        field = f"{where if by_image else 'spec'}.securityContext.{field}"
+    values = rng.choice(
+        [["*"], ["true", "0", "80", "Un*"], ["SYS_ADMIN"], ["SYS_*", "NET_*", "/x", "x"], ["false", "nil"]]
+    )
+    narrow = {"restrictedField": field, "values": values} if rng.random() < 0.5 else {}
+    return {"controlName": control, **({"images": [rng.choice(["*", "a*", "b"])]} if by_image else {}), **narrow}
+
+
+def _pod(rng):
+    containers = [{"name": name, "image": name, "securityContext": dict(SAFE)} for name in "ab"[: rng.randint(1, 2)]]
+    spec = {"securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}}
+    for control in rng.sample([*CONTROLS, *OF_SPEC, "port", "probe", "windows"], rng.choice([1, 1, 1, 2])):
+        if control in CONTROLS:
+            places, _, settings = CONTROLS[control]
+            holder = rng.choice(containers) if rng.choice(places) == "c" else spec
+            changed = holder["securityContext"] | rng.choice(settings)
+            holder["securityContext"] = {key: value for key, value in changed.items() if value is not None}
+        elif control in OF_SPEC:
+            spec |= rng.choice(OF_SPEC[control][1])
+        elif control == "windows":
+            spec["os"], containers[0]["securityContext"] = {"name": "windows"}, {}
+        else:
+            probe = {"livenessProbe": {"tcpSocket": {"host": "h", "port": 1}}}
+            rng.choice(containers).update(
+                {"ports": [{"containerPort": 1, "hostPort": 80}]} if control == "port" else probe
+            )
+    if len(containers) > 1 and rng.random() < 0.5:
+        spec["initContainers"] = [containers.pop()]
+    return {**spec, "containers": containers}
+
+
+def pod_security(rng, size):
+    policies, exceptions = [], []
+    for n in range(size // 2):
+        level, version = (
+            rng.choice(["baseline", "baseline", "restricted", "restricted", "privileged"]),
+            f"v1.{rng.randint(19, 32)}",
+        )
+        standard = {"level": level, "version": rng.choice([version, "latest"])}
+        standard["exclude"] = [_exclusion(rng) for _ in range(rng.randint(0, 8))]
+        policies.append(policy(rule({"podSecurity": standard}, ["Pod"]), name=f"p{n}"))
+        if rng.random() < 0.3:
+            exceptions.append(exception(f"p{n}", name=f"e{n}", podSecurity=[_exclusion(rng) for _ in range(6)]))
+    resources = [workload(rng.choice(["Pod", "Pod", "Deployment", "CronJob"]), _pod(rng), f"w{n}") for n in range(60)]
+    return {"policies": policies, "resources": resources, "exceptions": exceptions}
+
+
 def features(rng=None, size=None):
     """Not generated: the rules of features.yaml."""
     listed = read_file(Path(__file__).with_name("features.yaml"))[0].value

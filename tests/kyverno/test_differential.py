@@ -8,10 +8,17 @@ import random
 
 import pytest
 
-from tests.kyverno import generate, oracle
+from tests.kyverno import corpus, generate, oracle
 
 ROUNDS = int(os.environ.get("KYVERNO_ROUNDS", "0"))
-FAMILIES = [generate.leaves, generate.anchors, generate.conditions, generate.expressions, generate.selection]
+FAMILIES = [
+    generate.pod_security,
+    generate.leaves,
+    generate.anchors,
+    generate.conditions,
+    generate.expressions,
+    generate.selection,
+]
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS or 1))
@@ -26,3 +33,15 @@ def test_corners_get_kyvernos_results_and_messages(tmp_path):
     theirs, found = oracle.differences(tmp_path, **generate.features())
     assert {result for result, _ in theirs.values()} == {"pass", "fail", "skip", "error", "warn"}
     assert found == []
+
+
+def test_every_corpus_policy_on_other_policies_resources(tmp_path):
+    policies, resources = corpus.policies_and_resources()
+    resources = resources if ROUNDS else random.Random(0).sample(resources, 60)
+    theirs, found = oracle.differences(tmp_path, policies, resources)
+    assert len(theirs) > 40 * len(resources)
+    # The one listed difference that shows here: an error on an element of a foreach is not swallowed.
+    swallowed = [
+        each for each in found if each[1][0] in ("pass", "none") and each[2][1].startswith("validation failure: failed")
+    ]
+    assert found == swallowed

@@ -131,7 +131,7 @@ class _Pattern:
     def match(self, frame: Frame, slots: list[JSON]) -> Mismatch | None:
         frame.slots, frame.anchors = slots, {}
         check = self._every() if frame.every else self._first
-        return check(frame.element or frame.request.object, frame)
+        return check(frame.request.object if frame.element is None else frame.element, frame)
 
 
 def _failure(found: Mismatch, frame: Frame, message: str, choice: int = 0) -> Outcome:
@@ -162,7 +162,7 @@ def _pattern(pattern: _Pattern, message: Message) -> Body:
             slots = pattern.prepare(frame)
         except FAULTS as error:
             return Outcome("error", f"variable substitution failed: {error}")
-        if frame.request.object is None and not frame.element:
+        if frame.request.object is None and frame.element is None:
             return NO_RESULT
         found = pattern.match(frame, slots)
         if found is None:
@@ -184,7 +184,7 @@ def _any_pattern(patterns: Sequence[_Pattern], message: Message) -> Body:
             slots = [pattern.prepare(frame) for pattern in patterns]
         except FAULTS as error:
             return Outcome("error", f"variable substitution failed: {error}")
-        if frame.request.object is None and not frame.element:
+        if frame.request.object is None and frame.element is None:
             return NO_RESULT
         mismatches = []
         for pattern, values in zip(patterns, slots, strict=True):

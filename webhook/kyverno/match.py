@@ -189,6 +189,8 @@ def compile_scope(match: model.Match, exclude: model.Match, namespace: str, need
             raise Invalid((*at, key), f"variables are not allowed in {key}")
     filters = match.filters
     kinds = _kind_patterns([kind for each in filters for kind in each.resources.kinds])
+    if KindPattern("", "") in kinds:
+        raise Invalid((*at, "match"), "an entry of kinds is not a kind", "write [group/][version/]Kind[/subresource]")
     if not kinds and not any(each.about_user for each in filters):
         raise Invalid((*at, "match"), "match names no kinds", "add resources.kinds")
     chosen = [frozenset(each.resources.operations) or OPERATIONS for each in filters]

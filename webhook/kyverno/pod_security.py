@@ -1,24 +1,182 @@
-"""`validate.podSecurity`. It is refused until the Pod Security policies that it runs on are bundled."""
+"""`validate.podSecurity`: the bundled Pod Security policies, with Kyverno's versions and exclusions on top."""
 
+import re
 from collections.abc import Sequence
+from typing import Final
 
-from webhook.data import Path
+from msgspec import Struct
+
+from webhook.data import JSON, Path, dig
+from webhook.engine.request import Request, Target
+from webhook.kube.glob import Matcher, compile_globs
+from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno import model
-from webhook.kyverno.errors import Unsupported
+from webhook.kyverno.controls import CONTROLS, VERSIONS, Check, rules_for
+from webhook.kyverno.errors import Invalid
 from webhook.kyverno.frame import Frame
-from webhook.kyverno.outcome import Outcome
+from webhook.kyverno.outcome import NO_RESULT, Outcome
+from webhook.kyverno.scalars import printed
 from webhook.kyverno.scope import Needs
+from webhook.text import suggest
 
-Exclusion = model.Exclusion
+_POD: Final = Target.of("v1", "Pod")
+_JOB: Final = ("spec", "jobTemplate")
 
 
-def compile_exclusions(exclusions: list[Exclusion], at: Path) -> list[Exclusion]:
-    return exclusions
+class Violation(Struct):
+    check: Check
+    #: From the pod, and as Kyverno names the field.
+    path: Path
+    value: JSON
+    #: The offending values as text. Empty where the fault is that the field is absent, or that it is there.
+    texts: list[str]
+    #: Its container, if it has one.
+    container: JSON
+
+    @property
+    def field(self) -> str:
+        return _spelled(self.path)
+
+
+def _spelled(path: Path) -> str:
+    if path[:2] == ("metadata", "annotations"):
+        return f"metadata.annotations[{path[2]}]"
+    return "".join(f"[{step}]" if type(step) is int else f".{step}" for step in path)[1:]
+
+
+class Exclusion(Struct):
+    control: str
+    images: Matcher | None
+    field: str
+    values: Matcher | None
+
+    def remaining(self, violations: list[Violation]) -> list[Violation]:
+        covered = [each for each in violations if self._covers(each)]
+        if self.images:
+            images = self.images
+            gone = [each for each in covered if type(image := dig(each.container, ("image",))) is str and images(image)]
+        else:
+            # Kyverno also lets one regular container do without a setting that the pod could have given it.
+            unset = [each for each in covered if each.value is None and each.path[1] == "containers"]
+            gone = [each for each in covered if each.container is None] + unset[:1]
+        removed = set(map(id, gone))
+        return [each for each in violations if id(each) not in removed]
+
+    def _covers(self, violation: Violation) -> bool:
+        if violation.check.control != self.control:
+            return False
+        if self.field and self.field not in (
+            re.sub(r"\d+", "*", violation.field),
+            re.sub(r"\[\d+]", "[*]", violation.field),
+        ):
+            return False
+        return self.values is None or all(map(self.values, violation.texts))
+
+
+def compile_exclusions(exclusions: Sequence[model.Exclusion], at: Path) -> list[Exclusion]:
+    compiled = []
+    for index, each in enumerate(exclusions):
+        name = each.control_name
+        if name not in CONTROLS:
+            raise Invalid((*at, index, "controlName"), f'unknown control "{name}"', suggest(name, CONTROLS))
+        if CONTROLS[name].images not in (None, bool(each.images)):
+            raise Invalid((*at, index), f'the control "{name}" {"takes no" if each.images else "needs"} images')
+        if bool(each.restricted_field) != bool(each.values):
+            raise Invalid((*at, index), "restrictedField and values go together")
+        images, values = (compile_globs(globs) if globs else None for globs in (each.images, each.values))
+        compiled.append(Exclusion(name, images, each.restricted_field, values))
+    return compiled
 
 
 class PodSecurity:
     def __init__(self, spec: model.PodSecurity, needs: Needs, at: Path) -> None:
-        raise Unsupported(at, "podSecurity")
+        if spec.version not in VERSIONS:
+            raise Invalid((*at, "version"), f'unknown version "{spec.version}"', "use latest, or v1.19 to v1.32")
+        self._name = f"{spec.level}:{spec.version}"
+        self._rules = rules_for(spec.level, spec.version)
+        self._exclusions = compile_exclusions(spec.exclude, (*at, "exclude"))
+        needs.of_object.update(*(rule.reads for _, rule in self._rules))
+        needs.reads.update({("images",), ("request", "object", *_JOB, "metadata", "annotations")})
 
     def judge(self, frame: Frame, excepted: Sequence[Exclusion]) -> Outcome | None:
-        raise NotImplementedError
+        request = frame.request
+        if request.object is None:
+            return NO_RESULT
+        if request.pod_path is None:
+            return Outcome("error", "podSecurity applies only to Pods and their controllers")
+        violations = self._violations(request)
+        for exclusion in (*self._exclusions, *excepted):
+            violations = exclusion.remaining(violations)
+        if not violations:
+            return None
+        message = f"Validation rule '{frame.rule}' failed. It violates PodSecurity \"{self._name}\": "
+        outcome = Outcome("fail", message + _described(violations, request.pod_path))
+        outcome.path, outcome.value = (*request.pod_path, *violations[0].path), violations[0].value
+        outcome.evidence = [
+            [
+                each.check.policy,
+                dig(each.container, ("name",)),
+                [step for step in each.path if type(step) is str],
+                value,
+            ]
+            for each in violations
+            if frame.every
+            for value in each.texts or [each.value]
+        ]
+        return outcome
+
+    def _violations(self, request: Request) -> list[Violation]:
+        # For a CronJob, Kyverno takes the metadata of the Job.
+        holder = dig(request.subject, _JOB) if request.target.kind == "CronJob" else request.pod
+        pod = {"metadata": dig(holder, ("metadata",)), "spec": dig(request.pod, ("spec",))}
+        alone = Request(_POD, pod, None, request.namespace, request.name, request.world)
+        alone.find_pod(())
+        request.spend(len(alone.containers) * len(self._rules))
+        by_field: dict[tuple[Check, Path], Violation] = {}
+        for check, rule in self._rules:
+            for finding in rule.check(alone) or ():
+                found = _violation(check, finding.path, finding.value, pod)
+                first = by_field.setdefault((check, found.path), found)
+                if first is not found:
+                    # The capabilities that a container adds are one violation, which one exclusion must cover whole.
+                    first.texts += found.texts
+        return list(by_field.values())
+
+
+def _violation(check: Check, path: Path, value: JSON, pod: JSON) -> Violation:
+    container = dig(pod, path[:3]) if len(path) > 2 and path[1] in CONTAINER_LISTS else None
+    shown = value
+    if check.control == "Volume Types":
+        sources = (
+            [key for key, source in value.items() if key != "name" and source is not None]
+            if type(value) is dict
+            else []
+        )
+        path, shown = (*path, sources[0] if sources else "unknown"), None
+    elif check.control == "HostPath Volumes":
+        shown = dig(value, ("path",))
+    elif check.control == "Privilege Escalation" and value is None and dig(container, ("securityContext",)) is not None:
+        shown = "nil"
+    elif path[-2:-1] == ("add",):
+        path, value = path[:-1], dig(pod, path[:-1])
+    texts = [printed(item) for item in (shown if type(shown) is list else [shown]) if item not in (None, "")]
+    return Violation(check, path, value, texts, container)
+
+
+def _described(violations: Sequence[Violation], pod_path: Path) -> str:
+    prefix = "".join(f"{step}." for step in pod_path)
+    by_check: dict[Check, list[str]] = {}
+    for each in violations:
+        shown = f"[{' '.join(sorted(each.texts))}]" if type(each.value) is list else "".join(each.texts)
+        fault = (
+            f" is forbidden, forbidden values found: {shown}"
+            if each.texts
+            else ": Required value"
+            if each.value is None
+            else ": Forbidden"
+        )
+        by_check.setdefault(each.check, []).append(prefix + each.field + fault)
+    return "".join(
+        f"(Forbidden reason: {check.reason}, field error list: [{', '.join(faults)}])"
+        for check, faults in by_check.items()
+    )

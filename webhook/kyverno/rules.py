@@ -82,7 +82,7 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
         scope=selection,
         check=check,
         plain_message=validate.message,
-        reads=_object_reads(needs.reads),
+        reads=_object_reads(needs.reads) | needs.of_object,
         sources=tuple(sorted(needs.sources, key=repr)),
         confidential=needs.confidential,
         # Findings carry no evidence, so all that the engine excuses is the removal of a finalizer.
@@ -176,6 +176,4 @@ def _object_reads(reads: set[Path]) -> frozenset[Path]:
             paths.add(("object", *path[2:]))
         elif path[0] == "request" and path[1] in ("name", "namespace"):
             paths.add(("object", "metadata", path[1]))
-        elif path[0] == "$pod":
-            paths.add(("pod", *path[1:]))
     return frozenset(paths)

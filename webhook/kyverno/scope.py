@@ -45,6 +45,8 @@ class Name(Struct, frozen=True):
 class Needs(Struct):
     #: From the top of the expressions' document, as in `request.object.spec`.
     reads: set[Path] = field(default_factory=set)
+    #: Already in the form of `Rule.reads`.
+    of_object: set[Path] = field(default_factory=set)
     sources: set[Source] = field(default_factory=set)
     confidential: bool = False
     #: Where the rule first asks who made the request.

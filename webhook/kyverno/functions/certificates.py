@@ -95,7 +95,7 @@ def _extension(signed: Any, kind: type) -> Any:
     return next((extension.value for extension in signed.extensions if isinstance(extension.value, kind)), None)
 
 
-def _texts(names: Any, kind: type[x509.GeneralName]) -> list[str] | None:
+def _texts(names: Any, kind: Any) -> list[str] | None:
     return [str(name.value) for name in names or () if isinstance(name, kind)] or None
 
 
