@@ -1,4 +1,4 @@
-"""POST /validate, as a plain ASGI callable. An ordinary review is answered without a timer, a task or a thread."""
+"""POST /validate: an answer to every review, in time, however large or costly it is."""
 
 import asyncio
 import re
@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Final, TypeAlias
 
 from prometheus_client import CollectorRegistry
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from webhook.engine.decide import Decision, decide
 from webhook.engine.policy_set import PolicySet
@@ -54,43 +54,42 @@ class Validator:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         message = await receive()
         start = perf_counter()
-        body = message.get("body", b"")
-        reply: Reply | None = None
-        if scope["method"] != "POST":
-            reply = 405, b"send an AdmissionReview with POST\n", "malformed"
-        elif not message.get("more_body"):
-            reply = self.reply_at_once(body)
-        status, body, outcome = reply or await self._reply_later(
-            scope, [body], message.get("more_body", False), receive
-        )
+        if scope["method"] == "POST":
+            status, body, outcome = await self._reply(scope, [message.get("body", b"")], message, receive)
+        else:
+            status, body, outcome = 405, b"send an AdmissionReview with POST\n", "malformed"
         self._metrics.answered(outcome, perf_counter() - start)
         headers = [_JSON if status == 200 else _TEXT, (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
-    def reply_at_once(self, body: bytes) -> Reply | None:
-        """None for any review that is out of the ordinary."""
-        router = self._router
+    def answer_at_once(self, body: bytes) -> bytes | None:
+        """The answer to an ordinary review. For any other it is None, and nothing has been logged or counted."""
+        start, router = perf_counter(), self._router
         try:
             envelope = open_envelope(body)
             if len(envelope.object) > QUICK_OBJECT_BYTES:
                 return None
             route = router.route(envelope)
             decision = decide(router.policies, Review(envelope, route, self._world, QUICK_BUDGET), route.plan)
+            if decision.over_budget:
+                return None
+            _, body, outcome = self._conclude(envelope, decision)
         except (Exception, Pending):
             return None
-        return None if decision.over_budget else self._conclude(envelope, decision)
+        self._metrics.answered(outcome, perf_counter() - start)
+        return body
 
-    async def _reply_later(self, scope: Scope, chunks: list[bytes], more: bool, receive: Receive) -> Reply:
+    async def _reply(self, scope: Scope, chunks: list[bytes], message: Message, receive: Receive) -> Reply:
         # The API server gives up at `timeout`, and a call that fails can admit the request, so answer before then.
         given = re.search(rb"timeout=(\d{1,2})s", scope["query_string"])
         seconds = min(max(int(given[1]), 1), 30) if given else _DEFAULT_TIMEOUT
-        first, envelope = chunks[0], None
+        more, envelope = message.get("more_body"), None
         try:
             async with asyncio.timeout(0.9 * seconds):
                 stop_at = asyncio.get_running_loop().time() + 0.7 * seconds
                 declared = int(dict(scope["headers"]).get(b"content-length", 0))
-                body = await self._bodies.read(chunks, declared, receive) if more else first
+                body = await self._bodies.read(chunks, declared, receive) if more else chunks[0]
                 if len(body) > 8 * QUICK_OBJECT_BYTES:
                     await self._large.run(lambda: limits.require_few_values(body))
                     envelope = await self._large.run(lambda: open_envelope(body))

@@ -1,0 +1,110 @@
+"""Reviews per second over TLS: each server on one core, wrk on another."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.common import QUICK, Row
+from benchmarks.pods import capture
+from tests.support import Process, Server, free_port, program
+from tests.support.https import Https
+from tests.support.objects import policy
+from webhook.yamlio import dump_yaml
+
+HERE = Path(__file__).parent
+ROUNDS, SECONDS, CONNECTIONS = (1, 1, 16) if QUICK else (5, 4, 16)
+CORES = sorted(os.sched_getaffinity(0))
+ON_SERVER_CORE, ON_CLIENT_CORE = (["taskset", "-c", str(core)] for core in (CORES[0], CORES[-1]))
+SETS = {"builtin:core": "headline.rego", "builtin:pod-security/restricted": "restricted.rego"}
+
+
+def load(url: str, reviews: Path, seconds: int = SECONDS) -> dict:
+    command = [*ON_CLIENT_CORE, "wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", HERE / "reviews.lua", url]
+    output = subprocess.run([*command, "--", reviews], capture_output=True, text=True, check=True).stdout
+    result = json.loads(output.splitlines()[-1])
+    assert result["errors"] == 0, output
+    return result
+
+
+def in_turn(urls: list[str], reviews: Path) -> list[dict]:
+    """For each server, the medians of its rounds."""
+    for url in urls:
+        load(url, reviews, 1)
+    rounds = [[load(url, reviews) for url in urls] for _ in range(ROUNDS)]
+    return [{key: statistics.median(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
+
+
+@contextmanager
+def opa(rego: str, admit: Server):
+    """With its log of every request turned off, which makes it faster than by default."""
+    port = free_port()
+    tls = ["--tls-cert-file", admit.cert_dir / "tls.crt", "--tls-private-key-file", admit.cert_dir / "tls.key"]
+    command = [program("opa"), "run", "--server", "--skip-version-check", "--log-level", "error", *tls]
+    command += ["--addr", f"127.0.0.1:{port}", HERE / "peers" / rego]
+    process = Process([*ON_SERVER_CORE, *command], admit.log.with_name("opa.log"))
+    try:
+        https = Https(port, admit.tls_context())
+        process.wait_until(lambda: https.request("GET", "/health").ok)
+        yield https
+    finally:
+        process.stop()
+
+
+def compare_verdicts(admit: Server, peer: Https, reviews: Path, denied_share: float) -> None:
+    lines = reviews.read_bytes().splitlines()
+    ours = [admit.review(line)["allowed"] for line in lines]
+    assert ours == [peer.request("POST", "/", line).json["response"]["allowed"] for line in lines], "verdicts differ"
+    assert ours.count(False) == len(lines) * denied_share, f"{ours.count(False)} of {len(lines)} denied"
+
+
+def _rate_row(work: str, peer: str, ours: dict, theirs: dict, target: float, wording: str = "") -> Row:
+    ratio = ours["rate"] / theirs["rate"]
+    figures = (f"{each['rate']:,.0f} /s" for each in (ours, theirs))
+    return Row(work, peer, *figures, ratio, wording or f"{target:g}x", ratio >= target)
+
+
+def against_opa(folder: Path, name: str, reviews: dict[str, Path]) -> list[Row]:
+    label = f"`{name.rpartition('/')[2].removeprefix('builtin:')}`"
+    workloads = [("mixed", "one in eight denied", 1 / 8, 5), ("denied", "all denied", 1, 3)]
+    if name == "builtin:core":
+        workloads.append(("updates", "updates of large pods", 1 / 8, 3))
+    rows = []
+    with Server(folder, "-p", name, prefix=ON_SERVER_CORE) as admit, opa(SETS[name], admit) as peer:
+        for workload, wording, denied_share, target in workloads:
+            compare_verdicts(admit, peer, reviews[workload], denied_share)
+            urls = [f"{admit.url}/validate?timeout=10s", f"https://127.0.0.1:{peer.port}/"]
+            ours, theirs = in_turn(urls, reviews[workload])
+            rows.append(_rate_row(f"Reviews, {label}, {wording}", "OPA", ours, theirs, target))
+            if workload == "mixed":
+                ratio = theirs["p99_ms"] / ours["p99_ms"]
+                figures = (f"{each['p99_ms']:.1f} ms" for each in (ours, theirs))
+                rows.append(Row(f"p99 latency, {label}, {wording}", "OPA", *figures, ratio, "2x", ratio >= 2))
+    return rows
+
+
+def with_other_policies(folder: Path, reviews: Path) -> Row:
+    kinds = ["Service", "ConfigMap", "Ingress", "Role", *(f"Widget{i}.example.com" for i in range(46))]
+    others = [policy(f"other-{i}", [kinds[i % 50]], f"object.spec.size{i} != `{i}`") for i in range(1000)]
+    (folder / "others.yaml").write_text("---\n".join(map(dump_yaml, others)))
+    with (
+        Server(folder, "-p", "builtin:core", "-p", folder / "others.yaml", prefix=ON_SERVER_CORE) as many,
+        Server(folder, prefix=ON_SERVER_CORE) as few,
+    ):
+        ours, theirs = in_turn([f"{server.url}/validate?timeout=10s" for server in (many, few)], reviews)
+    return _rate_row("Reviews with 1,000 policies on other kinds", "Admit without them", ours, theirs, 0.9, "0.9x")
+
+
+def run() -> list[Row]:
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        reviews = capture(folder, 80 if QUICK else 640)
+        rows = [row for name in SETS for row in against_opa(folder, name, reviews)]
+        return [*rows, with_other_policies(folder, reviews["mixed"])]
+
+
+if __name__ == "__main__":
+    print(*run(), sep="\n")
