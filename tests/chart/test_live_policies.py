@@ -65,7 +65,11 @@ def kyverno(name, kind, key, context):
     """Denies when `key` is true."""
     deny = {"conditions": {"all": [{"key": key, "operator": "Equals", "value": True}]}}
     validate = {"failureAction": "Enforce", "message": f"{name} says no", "deny": deny}
-    rule = {"name": "rule", "match": {"any": [{"resources": {"kinds": [kind]}}]}, "context": context}
+    rule = {
+        "name": "rule",
+        "match": {"any": [{"resources": {"kinds": [kind], "operations": ["CREATE"]}}]},
+        "context": context,
+    }
     spec = {"background": False, "rules": [{**rule, "validate": validate}]}
     return {"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": name}, "spec": spec}
 
@@ -132,7 +136,7 @@ def test_a_new_namespace_is_judged_by_its_labels(cluster, enforce):
         assert response.ok if tier == "lax" else "strict says no" in response.text
 
 
-def test_a_namespace_that_the_watch_lacks_is_fetched(cluster, release, enforce):
+def test_a_namespace_that_does_not_exist_is_no_pass(cluster, release, enforce):
     enforce(policy("strict", ["ConfigMap"], match={"namespaceSelector": {"matchLabels": {"tier": "strict"}}}))
     response = release.replicas[0].review(review_of(config_map(), "never-made"))
     assert 'there is no namespace "never-made"' in response["status"]["message"]
@@ -207,6 +211,41 @@ def test_a_failed_api_call_denies(cluster, release, enforce, path, message):
     assert "secrets" in path or message in response["status"]["message"]
 
 
+def test_an_api_call_can_post_an_access_review(cluster, release, enforce):
+    spec = {"user": "{{ request.object.metadata.name }}", "groups": ["{{ request.object.metadata.labels.group }}"]}
+    spec["resourceAttributes"] = {
+        "verb": "create",
+        "group": "authorization.k8s.io",
+        "resource": "selfsubjectaccessreviews",
+    }
+    data = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
+    call = {"urlPath": "/apis/authorization.k8s.io/v1/subjectaccessreviews", "method": "POST"}
+    call["data"] = [{"key": key, "value": value} for key, value in data.items()]
+    enforce(kyverno("access", "Service", "{{ !(review.status.allowed) }}", [{"name": "review", "apiCall": call}]))
+    answers = [release.replicas[0].review(review_of(service("a", group=g))) for g in ("system:authenticated", "none")]
+    assert answers[0]["allowed"], answers[0]
+    assert "access says no" in answers[1]["status"]["message"]
+
+
+def test_declared_data_is_watched(cluster, release, enforce):
+    unique = "length(others[?metadata.labels.id == 'taken']) == `0`"
+    namespace = cluster.namespace()
+    enforce(
+        policy("unique", ["ConfigMap"], unique, data=[{"name": "others", "kind": "Service", "namespace": namespace}])
+    )
+    assert cluster.try_create(config_map(), dry_run=True).ok
+    cluster.create(service("a", id="taken"), namespace)
+    eventually(lambda: "unique says no" in cluster.try_create(config_map(), dry_run=True).text)
+    cluster.delete(service("a"), namespace)
+    eventually(lambda: cluster.try_create(config_map(), dry_run=True).ok)
+
+
+@pytest.mark.parametrize(("kind", "message"), [("Node", "forbidden"), ("Unicorn.zoo.example", "has no kind Unicorn")])
+def test_data_that_cannot_be_read_is_no_pass(release, enforce, kind, message):
+    enforce(policy("blind", ["ConfigMap"], "length(found) == `0`", data=[{"name": "found", "kind": kind}]))
+    assert message in release.replicas[0].review(review_of(config_map()))["status"]["message"]
+
+
 def test_kyverno_exceptions_count_only_in_the_named_namespaces(cluster, enforce):
     def exception(name):
         match = {"any": [{"resources": {"kinds": ["Service"], "names": [name]}}]}
@@ -245,13 +284,13 @@ def test_the_service_account_may_not(cluster, release, action):
     assert cluster.kubectl("auth", "can-i", *action.split(), account, check=False).stdout == "no\n"
 
 
-def test_a_replica_that_cannot_read_the_cluster_is_not_ready_and_judges_nothing(cluster, release):
+def test_a_replica_that_cannot_read_the_cluster_is_not_ready(cluster, release):
     replica = release.start(f"--kubeconfig={cluster.account_kubeconfig('default', 'default')}", wait=False)
     release.replicas.remove(replica)
     try:
         replica.wait_until(lambda: any("forbidden" in event["error"] for event in replica.events("job_failed")))
         with pytest.raises(OSError, match="503") as caught:
             replica.request("GET", "/readyz")
-        assert all(what in caught.value.read().decode() for what in ["policies, a certificate, namespaces"])
+        assert "waiting for policies, a certificate, namespaces" in caught.value.read().decode()
     finally:
         assert replica.stop() == 0

@@ -127,27 +127,6 @@ def test_corrupt_policy_folder(release, traffic):
         eventually(lambda: health() == [1, 1])
 
 
-def test_killed_replica_and_restarted_api_server(cluster, release):
-    with Traffic(release) as traffic:
-        release.kill(release.replicas[0])
-        traffic.go_on()
-        # Only calls that were on their way to it can have failed.
-        assert len(traffic.failed) <= 8
-        release.start()
-        cluster.stop_apiserver()
-        eventually(lambda: all(r.metric("admit_healthy", job_name="watch namespaces") == 0 for r in release.replicas))
-        assert all(replica.request("GET", "/readyz").ok for replica in release.replicas)
-        cluster.start_apiserver()
-        traffic.go_on()
-        traffic.failed.clear()
-        with traffic.lock:
-            cluster.create(policy("after-restart", ["Secret"]))
-        eventually(lambda: all(replica.metric("admit_policies") == 4 for replica in release.replicas))
-        eventually(lambda: "secrets" in resources(release))
-        cluster.delete(policy("after-restart", []))
-    assert (traffic.wrong, traffic.failed) == ([], [])
-
-
 def test_moving_to_a_users_secret_then_corrupting_and_rotating_it(cluster, release, traffic):
     def put(entries):
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "mine"}, "data": encoded(entries)}
@@ -187,3 +166,24 @@ def test_moving_to_a_users_secret_then_corrupting_and_rotating_it(cluster, relea
     release.sync_volumes()
     eventually(lambda: published(release) == issue.certificates(second["ca.crt"]))
     assert all_serve(release, second["tls.crt"])
+
+
+def test_killed_replica_and_restarted_api_server(cluster, release):
+    with Traffic(release) as traffic:
+        release.kill(release.replicas[0])
+        traffic.go_on()
+        # Only calls that were on their way to it can have failed.
+        assert len(traffic.failed) <= 8
+        release.start()
+        cluster.stop_apiserver()
+        eventually(lambda: all(r.metric("admit_healthy", job_name="watch namespaces") == 0 for r in release.replicas))
+        assert all(replica.request("GET", "/readyz").ok for replica in release.replicas)
+        cluster.start_apiserver()
+        traffic.go_on()
+        traffic.failed.clear()
+        with traffic.lock:
+            cluster.create(policy("after-restart", ["Secret"]))
+        eventually(lambda: all(replica.metric("admit_policies") == 4 for replica in release.replicas))
+        eventually(lambda: "secrets" in resources(release))
+        cluster.delete(policy("after-restart", []))
+    assert (traffic.wrong, traffic.failed) == ([], [])

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import os
 import random
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from typing import Final, Self
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from typing import Final, Self, TypeAlias
 
 import httpx2
 import msgspec
@@ -17,6 +17,9 @@ from webhook.cluster.errors import ClusterError
 from webhook.data import JSON, Object
 from webhook.errors import InputError
 from webhook.text import shorten
+
+#: From the bytes of a JSON answer to its value. One of the caller's own can leave out what it does not need.
+Decode: TypeAlias = Callable[[bytearray], JSON]
 
 FIELD_MANAGER: Final = "admit"
 _JSON: Final = "application/json"
@@ -77,6 +80,7 @@ class Client:
         accept: str = _JSON,
         max_bytes: int | None = None,
         attempts: int = _ATTEMPTS,
+        decode: Decode = msgspec.json.decode,
     ) -> JSON:
         """Waits and tries again when the server asks for that, and once if a read loses its connection."""
         headers = {"Accept": accept, "Content-Type": content_type}
@@ -92,7 +96,7 @@ class Client:
                     continue
                 raise
             if response.is_success:
-                return _decode(data)
+                return _decode(data, decode)
             wait = response.headers.get("Retry-After", "")
             if attempt >= attempts or not (response.status_code == 429 or (wait and response.is_server_error)):
                 raise _refusal(response.status_code, data)
@@ -141,6 +145,7 @@ class Client:
         size: int = 500,
         params: Mapping[str, str] | None = None,
         metadata_only: bool = False,
+        decode: Decode = msgspec.json.decode,
     ) -> AsyncIterator[Page]:
         """A list, one page in memory at a time. `params` may hold a labelSelector or a fieldSelector.
 
@@ -151,7 +156,7 @@ class Client:
         accept = _METADATA if metadata_only else _JSON
         while True:
             try:
-                found = await self.request("GET", resource.path(namespace), params=query, accept=accept)
+                found = await self.request("GET", resource.path(namespace), params=query, accept=accept, decode=decode)
             except ClusterError as error:
                 token = error.body.get("metadata", {}).get("continue")
                 if error.status != 410 or not token or token == query.get("continue"):
@@ -212,9 +217,9 @@ async def _read(response: httpx2.Response, max_bytes: int | None) -> bytearray:
     return data
 
 
-def _decode(data: bytes | bytearray) -> JSON:
+def _decode(data: bytearray, decode: Decode = msgspec.json.decode) -> JSON:
     try:
-        return msgspec.json.decode(data)
+        return decode(data)
     except (ValueError, RecursionError) as error:
         raise ClusterError(f"the answer is not usable JSON: {error}") from None
 

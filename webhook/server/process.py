@@ -70,12 +70,12 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
         validator = Validator(world, settings.mode, monitor.registry, log)
         store.after_change.append(lambda policies: setattr(validator, "policies", policies))
         await store.start(jobs)
-        server = _Server(_config(_app(validator, store, routes), settings.drain), monitor)
+        server = Server(uvicorn_config(_app(validator, store, routes), settings.drain), monitor)
         state = server.server_state
         listeners = [Listener(sock, server.config, state, monitor.dropped, tls.context, settings.client_names)]
         monitor.connections.set_function(lambda: len(listeners[0].connections))
         if plain:
-            config = _config(Starlette(routes=monitor.routes()), 0)
+            config = uvicorn_config(Starlette(routes=monitor.routes()), 0)
             listeners.append(Listener(plain, config, state, monitor.dropped, capacity=100))
         server.servers = listeners  # type: ignore[assignment]
 
@@ -102,7 +102,7 @@ async def _not_loaded(request: object) -> PlainTextResponse:
     return PlainTextResponse("the policies are still loading\n", 503, {"Retry-After": "1"})
 
 
-def _config(app: ASGIApp, drain: int) -> uvicorn.Config:
+def uvicorn_config(app: ASGIApp, drain: int) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         http=Connection,
@@ -124,7 +124,7 @@ def _config(app: ASGIApp, drain: int) -> uvicorn.Config:
     return config
 
 
-class _Server(uvicorn.Server):
+class Server(uvicorn.Server):
     """uvicorn's main loop and shutdown, over listeners of our own."""
 
     def __init__(self, config: uvicorn.Config, monitor: Monitor) -> None:

@@ -29,13 +29,29 @@ MAX_CACHED: Final = 16
 REPEATS: Final = 8
 
 
+async def send(client: Client, call: ApiCall, own_namespace: str = "") -> JSON:
+    """One call, limited in size but not in time. Raises `ClusterError`."""
+    path, params = _split(call)
+    if own_namespace and f"/namespaces/{own_namespace}/secrets" in posixpath.normpath(unquote(path)):
+        raise ClusterError("policies may not read the Secrets of Admit's own namespace")
+    if call.method != "GET":
+        params["dryRun"] = "All"  # Access reviews are answered as ever, and the webhook has no side effects.
+    body = msgspec.Raw(call.body) if call.body else None
+    return await client.request(call.method, path, body, params=params, max_bytes=MAX_BYTES, attempts=2)
+
+
+def _split(call: ApiCall) -> tuple[str, dict[str, str]]:
+    path, _, query = call.path.partition("#")[0].partition("?")
+    return path, dict(parse_qsl(query))
+
+
 class ApiCalls:
     def __init__(self, client: Client, jobs: Jobs, own_namespace: str) -> None:
         #: Read from worker threads.
         self.cached: dict[ApiCall, JSON] = {}
         self._client = client
         self._jobs = jobs
-        self._forbidden = f"/namespaces/{own_namespace}/secrets" if own_namespace else None
+        self._own_namespace = own_namespace
         self._slots = asyncio.Semaphore(MAX_CONCURRENT)
         self._running: dict[ApiCall, asyncio.Task[JSON]] = {}
         self._queued: dict[ApiCall, asyncio.Task[JSON]] = {}
@@ -67,18 +83,11 @@ class ApiCalls:
                     del tasks[call]
 
     async def _send(self, call: ApiCall) -> JSON:
-        path, _, query = call.path.partition("#")[0].partition("?")
-        params = dict(parse_qsl(query))
-        if self._forbidden and self._forbidden in posixpath.normpath(unquote(path)):
-            raise ClusterError("policies may not read the Secrets of Admit's own namespace")
-        if call.method != "GET":
-            params["dryRun"] = "All"  # Reviews are answered as ever, and the webhook's "no side effects" stays true.
-        body = msgspec.Raw(call.body) if call.body else None
-        answer = await self._client.request(call.method, path, body, params=params, max_bytes=MAX_BYTES, attempts=2)
+        answer = await send(self._client, call, self._own_namespace)
         if call.method == "GET" and type(answer) is dict and "items" in answer and self._is_steady(call, answer):
             self.cached[call] = answer
             version = answer["metadata"]["resourceVersion"]
-            self._jobs.start("cache apiCall", lambda: self._cache_until_change(call, path, version, params))
+            self._jobs.start("cache apiCall", lambda: self._cache_until_change(call, version))
         return answer
 
     def _is_steady(self, call: ApiCall, answer: JSON) -> bool:
@@ -95,7 +104,8 @@ class ApiCalls:
             self._repeats[call] = digest, count + 1, since
         return count + 1 >= REPEATS
 
-    async def _cache_until_change(self, call: ApiCall, path: str, version: str, params: dict[str, str]) -> None:
+    async def _cache_until_change(self, call: ApiCall, version: str) -> None:
+        path, params = _split(call)
         selectors = {key: value for key, value in params.items() if key.endswith("Selector")}
         try:
             with contextlib.suppress(ClusterError, TimeoutError):

@@ -49,7 +49,7 @@ async def connect(
 
         registration = None
         if settings.webhook_config:
-            registration = Registration(client, settings.webhook_config, namespace, tls, monitor)
+            registration = Registration(client, settings.webhook_config, namespace, settings.port, tls, monitor)
             registration.start(jobs)
             store.after_change.append(registration.follow)
             monitor.conditions["the caBundle"] = registration.trusts_us

@@ -8,7 +8,6 @@ they do not fight, and nothing is taken away while a replica still depends on it
 import asyncio
 import base64
 import copy
-import secrets
 import socket
 import time
 from collections.abc import Iterable
@@ -101,7 +100,7 @@ def _takes_reviews(webhook: Object) -> bool:
 
 
 class Registration:
-    def __init__(self, client: Client, name: str, namespace: str, tls: Tls, monitor: Monitor) -> None:
+    def __init__(self, client: Client, name: str, namespace: str, port: int, tls: Tls, monitor: Monitor) -> None:
         #: Whether the configuration has been seen to cover the policies last given to `follow`.
         self.current = False
         self._client = client
@@ -109,7 +108,8 @@ class Registration:
         self._claims = namespace, f"{name}-replicas"
         self._tls = tls
         self._monitor = monitor
-        self._key = f"{socket.gethostname()[:200]}.{secrets.token_hex(3)}"
+        # The same after a crash, so that a restarted container replaces its old claim.
+        self._key = f"{socket.gethostname()}.{port}"
         self._wake = asyncio.Event()
         self._peers = Peers()
         self._patterns: set[tuple[KindPattern, str]] | None = None

@@ -16,7 +16,7 @@ Need: TypeAlias = tuple[str, str, str]
 
 CONDITION_NAME: Final = "admit.dev/no-wildcard-noise"
 # Leader election, node heartbeats and authorization must not wait for a webhook, unless a policy names them.
-_NOISE: Final = (
+NOISE: Final = (
     ("", "events"),
     ("authentication.k8s.io", "selfsubjectreviews"),
     ("authentication.k8s.io", "tokenreviews"),
@@ -84,7 +84,7 @@ def noise_condition(wanted: Iterable[Need]) -> Object | None:
     named = {(group, resource.partition("/")[0]) for group, resource, _ in wanted}
     noise = [
         f"{group}/{resource}"
-        for group, resource in _NOISE
+        for group, resource in NOISE
         if named & {(group, "*"), ("*", "*")} and not named & {(group, resource), ("*", resource)}
     ]
     expression = f'!(request.resource.group + "/" + request.resource.resource in {json.dumps(noise)})'
