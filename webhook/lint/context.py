@@ -1,0 +1,73 @@
+"""What the checks of one expression share: the types found so far, and the way to report."""
+
+from collections.abc import Callable, Iterable
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.expr.tree import CHAINS, Node, unparse
+from webhook.lint.notes import Check, Level, Note
+from webhook.lint.values import Value
+from webhook.policy.expression import Expression
+from webhook.text import shorten
+
+#: For one policy. Suggestions are slow to find, and nobody reads past these.
+MAX_NOTES: Final = 100
+
+
+class Doubt(Struct):
+    """A note that stands only if nothing else in the rule tests one of `keys`, as a guard would."""
+
+    note: Note
+    keys: tuple[str, ...]
+    #: The part in doubt, which cannot be its own guard.
+    node: Node
+
+
+class TooManyNotes(Exception):
+    pass
+
+
+class Context(Struct):
+    expression: Expression
+    #: The names in scope, as a map.
+    root: Value
+    notes: list[Note]
+    doubts: list[Doubt] = []
+    values: dict[Node, Value] = {}
+
+    def report(
+        self,
+        node: Node,
+        check: Check,
+        message: str,
+        help: str | Callable[[], str] = "",
+        *,
+        level: Level = "error",
+        unless_tested: Iterable[str] = (),
+    ) -> None:
+        spot = last_name(node)
+        problem = self.expression.problem(spot, message, help() if callable(help) else help)
+        note = Note.of(problem, check, level, spot.value if spot.type == "field" else "")
+        if keys := tuple(unless_tested):
+            self.doubts.append(Doubt(note, keys, node))
+        else:
+            self.notes.append(note)
+        if len(self.notes) >= MAX_NOTES or len(self.doubts) >= 10 * MAX_NOTES:
+            raise TooManyNotes
+
+    def is_quoted(self, node: Node) -> bool:
+        return node.type == "field" and self.expression.text[node.offset] == '"'
+
+
+def last_name(node: Node) -> Node:
+    """The last step of a path, which is what a caret should point at. Anything else stands for itself."""
+    while node.type in CHAINS and node.type != "index_expression":
+        if node.children[-1].type not in (*CHAINS, "field", "function_expression"):
+            break
+        node = node.children[-1]
+    return node
+
+
+def text(node: Node) -> str:
+    return shorten(unparse(node), 80)

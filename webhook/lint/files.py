@@ -1,0 +1,129 @@
+"""Lints files. Unlike loading, it goes on past a broken document, so that one run shows all there is to mend."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from webhook.data import Object, dig
+from webhook.engine.rule import Rule
+from webhook.errors import InputError, Problem
+from webhook.kube.kinds import NAMESPACED
+from webhook.lint.exceptions import ExceptionChecker
+from webhook.lint.notes import Note
+from webhook.lint.policies import lint
+from webhook.lint.scope import Catalog
+from webhook.loader import compile_documents, format_of, read_policies
+from webhook.policy.bundled import PREFIX
+from webhook.policy.compile import CompiledPolicy
+from webhook.policy.model import API_VERSION
+from webhook.yamlio import Document, find_files, read_file
+
+if TYPE_CHECKING:
+    from webhook.lint.kyverno import Verdict
+
+
+class Outcome(Struct):
+    #: Why something does not load.
+    unusable: list[Problem] = []
+    notes: list[Problem] = []
+    policies: int = 0
+    exceptions: int = 0
+    kyverno: "list[Verdict]" = []
+
+    @property
+    def problems(self) -> list[Problem]:
+        return sorted(
+            dict.fromkeys([*self.unusable, *self.notes]), key=lambda each: (each.file, each.line, each.column)
+        )
+
+    def count(self, level: str) -> int:
+        return sum(problem.level == level for problem in self.problems)
+
+    def exit_status(self, strict: bool) -> int:
+        return 2 if self.unusable else int(bool(self.count("error") or (strict and self.notes)))
+
+
+def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupported: bool = False) -> Outcome:
+    """Each name is a file, a folder or `builtin:...`. CustomResourceDefinitions among the files count too."""
+    outcome = Outcome()
+    files = find_files([name for name in names if not name.startswith(PREFIX)])
+    documents = _read([*files, *(name for name in names if name.startswith(PREFIX))], outcome)
+    if not (documents or outcome.unusable):
+        help = f"a policy has apiVersion: {API_VERSION}, kind: Policy"
+        outcome.unusable.append(Problem(f"no policies in {', '.join(names[:5])}", help))
+    outcome.exceptions = sum(_kind(document) == "PolicyException" for document in documents)
+    outcome.policies = len(documents) - outcome.exceptions
+
+    ours = [document for document in documents if format_of(document) == "admit"]
+    compiled: dict[Document, list[CompiledPolicy]] = {}
+    try:
+        compile_documents(ours, cache=compiled)
+    except InputError as error:
+        outcome.unusable += error.problems
+    native = [policy for policies in compiled.values() for policy in policies]
+    rules = [rule for policy in native for rule, _ in policy.rules]
+    if any(map(_needs_crds, rules)):
+        crds = [*_crds_in(files), *crds]
+    outcome.notes += lint(native, crds)
+    catalog = Catalog(crds)
+    if foreign := [document for document in documents if format_of(document) == "kyverno"]:
+        rules += _kyverno(foreign, catalog, skip_unsupported, outcome)
+
+    present = [str(dig(each.value, ("metadata", "name"))) for each in documents if _kind(each) != "PolicyException"]
+    checker = ExceptionChecker(rules, present, catalog, time.time())
+    for document in ours:
+        try:
+            outcome.notes += checker.check(document) if _kind(document) == "PolicyException" else ()
+        except InputError as error:
+            outcome.unusable += error.problems
+    return outcome
+
+
+def _kind(document: Document) -> object:
+    return dig(document.value, ("kind",))
+
+
+def _read(names: Sequence[str], outcome: Outcome) -> list[Document]:
+    by_file: dict[str, list[Document]] = {}
+    for name in names:
+        try:
+            found: dict[str, list[Document]] = {}
+            for document in read_policies([name], allow_empty=True):
+                found.setdefault(os.path.realpath(document.file), []).append(document)
+            by_file.update(found)
+        except InputError as error:
+            outcome.unusable += error.problems
+    return [document for documents in by_file.values() for document in documents]
+
+
+def _needs_crds(rule: Rule) -> bool:
+    kinds = [(each.group, each.kind) for each in rule.scope.kinds] + [(each.group, each.kind) for each in rule.sources]
+    return any(kind != "*" and (group, kind) not in NAMESPACED for group, kind in kinds)
+
+
+def _crds_in(files: Sequence[str]) -> Iterator[Object]:
+    for file in files:
+        try:
+            yield from (each.value for each in read_file(file) if _kind(each) == "CustomResourceDefinition")
+        except InputError:
+            continue  # Reading the policies has reported it.
+
+
+def _kyverno(documents: list[Document], catalog: Catalog, skip_unsupported: bool, outcome: Outcome) -> list[Rule]:
+    from webhook.kyverno.load import lower
+    from webhook.lint.kyverno import Verdict, misspelt_fields
+
+    documents = sorted(documents, key=lambda document: _kind(document) != "PolicyException")
+    lowered = lower(documents)
+    outcome.unusable += lowered.problems
+    outcome.notes += [
+        Note.of(each, "unsupported", "warning" if skip_unsupported else "error") for each in lowered.unsupported
+    ]
+    for document, status in zip(documents, lowered.statuses, strict=True):
+        outcome.kyverno.append(Verdict.of(status))
+        outcome.notes += misspelt_fields(document, status.rules, catalog)
+    outcome.kyverno.sort(key=lambda each: (each.file, each.line))
+    return lowered.rules

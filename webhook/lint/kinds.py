@@ -1,0 +1,75 @@
+"""Kinds that load, since any name may be a custom kind, but that are probably misspelt."""
+
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from webhook.kube.kinds import GROUP_OF, NAMESPACED
+from webhook.lint.notes import Level, Note
+from webhook.lint.scope import Catalog, in_namespaces
+from webhook.policy.match import parse_kind
+from webhook.policy.model import Match
+from webhook.policy.place import Place
+from webhook.text import closest
+
+_SHORT: Final = {
+    "cm": "ConfigMap",
+    "crd": "CustomResourceDefinition",
+    "deploy": "Deployment",
+    "ds": "DaemonSet",
+    "hpa": "HorizontalPodAutoscaler",
+    "ing": "Ingress",
+    "netpol": "NetworkPolicy",
+    "ns": "Namespace",
+    "pdb": "PodDisruptionBudget",
+    "pv": "PersistentVolume",
+    "pvc": "PersistentVolumeClaim",
+    "rs": "ReplicaSet",
+    "sa": "ServiceAccount",
+    "sts": "StatefulSet",
+    "svc": "Service",
+}
+
+
+def check_match(match: Match, place: Place, catalog: Catalog) -> Iterator[Note]:
+    texts: Sequence[str] = match.kinds or ()
+    for index, text in enumerate(texts):
+        if text != "Workload":
+            yield from check_kind(text, place.at("kinds", index), catalog)
+    if texts and "Workload" not in texts and not in_namespaces(parse_kind(text, place) for text in texts):
+        for key, given in (("namespaces", match.namespaces), ("namespaceSelector", match.namespace_selector)):
+            if given:
+                problem = place.at(key).problem(f'these kinds are in no namespace, so "{key}" never holds', key=True)
+                yield Note.of(problem, "never-matches")
+
+
+def check_kind(text: str, place: Place, catalog: Catalog) -> Iterator[Note]:
+    pattern = parse_kind(text, place)
+    kind, group = pattern.kind, pattern.group
+    known = [*NAMESPACED, *catalog.crds]
+    if kind == "*" or (group, kind) in known or ("*" in group and any(kind == each for _, each in known)):
+        return
+    level: Level = "warning"
+    if group == "*":
+        names = {each for _, each in known} | {"Workload"}
+        shuffled = next((name for name in names if sorted(name.lower()) == sorted(kind.lower())), None)
+        meant = _SHORT.get(kind.lower()) or shuffled or closest(kind, names, 0.8)
+        if not meant:
+            return
+        help = f'did you mean "{meant}"? For a custom kind, add its group: {kind}.example.com'
+    elif "*" in group:
+        return
+    elif same_kind := closest(group, [each for each, name in known if name == kind], 0.85):
+        help = f'did you mean "{_written(same_kind, kind)}"?'
+    elif same_group := closest(kind, [name for each, name in known if each == group], 0.8):
+        help = f'did you mean "{_written(group, same_group)}"?'
+    elif "." not in group:
+        help = f'did you mean "{kind}"?' if kind in GROUP_OF else "the group of a custom kind has a dot in it"
+    else:
+        return
+    if group != "*" and "." not in group:
+        level = "error"
+    yield Note.of(place.problem(f'unknown kind "{text}"', help), "unknown-kind", level, kind)
+
+
+def _written(group: str, kind: str) -> str:
+    return kind if GROUP_OF.get(kind) == group else f"{kind}.{group}"

@@ -1,0 +1,86 @@
+"""Says which Kyverno policies run unchanged, why the others do not, and which of their fields look misspelt."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from webhook.data import EACH_ITEM, JSON, Path, Wildcard, dig
+from webhook.engine.rule import KindPattern, Rule
+from webhook.kube.kinds import GROUP_OF
+from webhook.kyverno.load import Status
+from webhook.lint.notes import Note, without_ignored
+from webhook.lint.scope import Catalog
+from webhook.lint.values import Value, union
+from webhook.text import closest
+from webhook.yamlio import Document
+
+
+class Verdict(Struct, rename="camel"):
+    """What becomes of one document. Its JSON form is a promise to users."""
+
+    kind: str
+    name: str
+    file: str
+    line: int
+    verdict: Literal["unchanged", "partial", "unsupported", "invalid"]
+    #: By rule, the features to blame. The name is empty if it is the whole document.
+    left_out: dict[str, list[str]]
+
+    @classmethod
+    def of(cls, status: Status) -> "Verdict":
+        verdict = cls(status.kind, status.name, status.file, status.line, "unchanged", status.left_out)
+        if status.problems:
+            verdict.verdict = "invalid"
+        elif status.left_out:
+            verdict.verdict = "partial" if status.rules else "unsupported"
+        return verdict
+
+
+def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Note]:
+    """Only near misses, and only as warnings: Kyverno accepts these policies, and so does Admit."""
+    notes = []
+    written = dig(document.value, ("spec", "rules"))
+    for index, raw in enumerate(written if rules else ()):
+        for rule in (each for each in rules if each.name == dig(raw, ("name",))):
+            kinds = (
+                KindPattern(GROUP_OF.get(k.kind, "*") if k.group == "*" else k.group, k.kind, k.subresource)
+                for k in rule.scope.kinds
+            )
+            subject = union(map(catalog.of, kinds))
+            slips = {slip for path in rule.reads if path[0] == "object" and (slip := _slip(subject, path[1:]))}
+            for key, meant in sorted(slips):
+                message, help = f'rule "{rule.name}": unknown field "{key}"', f'did you mean "{meant}"?'
+                word = re.compile(rf"(?<![\w-]){re.escape(key)}(?![\w-])")
+                path, offset = next(_mentions(raw, word, ("spec", "rules", index)), (("spec", "rules", index), None))
+                problem = document.problem(path, message, help, key=offset is None, offset=offset, width=len(key))
+                notes.append(Note.of(problem, "unknown-field", "warning", key))
+    return without_ignored(notes, document)
+
+
+def _slip(value: Value, path: Path) -> tuple[str, str] | None:
+    for step in path:
+        if not value.known:
+            return None
+        if type(step) is Wildcard:
+            value = value.items() if step is EACH_ITEM else value.members()
+            continue
+        maps = [option for option in value.present if option.json == "object"]
+        found = [child for each in maps if (child := each.field(str(step)) or each.rest)]
+        if not found:
+            meant = closest(str(step)[:80], {key for each in maps for key in each.fields}, 0.85)
+            return (str(step), meant) if meant else None
+        value = union(found)
+    return None
+
+
+def _mentions(value: JSON, word: re.Pattern[str], at: Path) -> Iterator[tuple[Path, int | None]]:
+    """The keys that hold a word, and the strings with its offset."""
+    if type(value) is str and (match := word.search(value)):
+        yield at, match.start()
+    for key, child in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():
+        if type(key) is str and word.search(key):
+            yield (*at, key), None
+        if key not in ("message", "name") or "pattern" in at:
+            yield from _mentions(child, word, (*at, key))

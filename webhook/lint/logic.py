@@ -1,0 +1,169 @@
+"""Comparisons and conditions whose outcome is the same for every object."""
+
+from typing import Final
+
+from webhook.data import JSON
+from webhook.expr.tree import OPERATORS, Node
+from webhook.expr.values import equal, truthy, type_name
+from webhook.kube.quantity import canonical_quantity
+from webhook.lint.context import Context, last_name, text
+from webhook.lint.values import Value
+from webhook.text import closest, shorten
+
+_NO_LITERAL: Final = object()
+_PER_ITEM: Final = "test each item, with forEach or a filter such as [?name == 'x']"
+
+
+def literal(value: Value) -> JSON:
+    return value.options[0].values[0] if len(value.options) == 1 and value.comes_from("literal") else _NO_LITERAL
+
+
+def compare(context: Context, node: Node) -> None:
+    left, right = node.children
+    if node.value in ("eq", "ne"):
+        outcome = "never true" if node.value == "eq" else "always true"
+        check_equality(context, left, context.values[left], right, context.values[right], f"so this is {outcome}")
+        return
+    wrong = [side for side in node.children if not context.values[side].may_be("number")]
+    if wrong:
+        value = context.values[wrong[0]]
+        message = (
+            f'"{OPERATORS[node.value]}" orders only numbers, and {text(wrong[0])} is {value}, so this is never true'
+        )
+        context.report(wrong[0], "never-ordered", message, _as_number(context, wrong[0], node))
+
+
+def _as_number(context: Context, side: Node, comparison: Node) -> str:
+    value = context.values[side]
+    names = {option.name for each in comparison.children for option in context.values[each].present}
+    if side.type == "not_expression":
+        return '"!" binds tighter than a comparison: write !(a < b)'
+    if "array" in value.kinds:
+        return "compare length() or max() of it, or use forEach"
+    if "string" not in value.kinds:
+        return "compare length() of it" * ("object" in value.kinds)
+    if "time" in names:
+        return f"write timestamp({text(side)})"
+    if "quantity" in names or any(each.value == "quantity" for each in comparison.children):
+        return f"write quantity({text(side)})"
+    if type(constant := literal(value)) is str and constant.isdecimal():
+        return f"a number goes in backticks: `{constant}`"
+    return "use to_number(), quantity(), duration(), timestamp() or semver_compare()"
+
+
+def check_equality(context: Context, a: Node, first: Value, b: Node, second: Value, outcome: str) -> None:
+    """Reports why two values cannot be equal, if they cannot."""
+    if first.comes_from("literal") or not first.present:
+        a, first, b, second = b, second, a, first
+    if _quoted_string(context, b, a) or not (first.known and second.known and first.present):
+        return
+    if not second.present:
+        if not first.nullable:
+            help = "test for an empty list with !(...)" * ("array" in first.kinds)
+            context.report(a, "never-equal", f"{text(a)} is never null, {outcome}", help)
+    elif not first.kinds & second.kinds:
+        message = f"{text(a)} is {first} and {text(b)} is {second}, {outcome}"
+        context.report(a, "never-equal", message, _conversion(a, first, b, second))
+    elif first.comes_from("schema") and (constant := literal(second)) is not _NO_LITERAL:
+        _against_constant(context, a, first, b, constant, outcome)
+
+
+def _quoted_string(context: Context, node: Node, other: Node) -> bool:
+    """Where no schema can tell, `name == "web"` still almost always means a string."""
+    if not context.is_quoted(node) or context.is_quoted(other) or other.type == "literal" or context.values[node].known:
+        return False
+    if not any(note.subject == node.value for note in context.notes):
+        help = f"a string is written '{node.value}'; for the field, write @.{text(node)}"
+        context.report(node, "quoted-string", "double quotes name a field", help, level="warning")
+    return True
+
+
+def _conversion(a: Node, first: Value, b: Node, second: Value) -> str:
+    constant = literal(second)
+    if a.type == "not_expression":
+        return '"!" binds tighter than a comparison: write a != b'
+    if "array" in first.kinds | second.kinds:
+        return f"use contains(), or {_PER_ITEM}"
+    if any(option.name == "quantity" for option in first.present) and "number" in second.kinds:
+        return f"write quantity({text(a)})"
+    if type(constant) is str and (constant.lower() in ("true", "false") or constant.isdecimal()):
+        return f"write `{constant.lower()}`, in backticks"
+    if "string" in first.kinds and type(constant) in (bool, int, float):
+        return f"write '{text(b).strip('`')}', in single quotes"
+    if second.comes_from("params") and "string" in first.kinds | second.kinds:
+        return "in YAML, quotes decide whether a param is a string"
+    return ""
+
+
+def _against_constant(context: Context, node: Node, value: Value, other: Node, constant: JSON, outcome: str) -> None:
+    options = [option for option in value.present if option.json == type_name(constant)]
+    spot = other if other.type == "literal" else node
+    key = last_name(node).value if last_name(node).type == "field" else ""
+    if not constant and all(option.dropped for option in options):
+        message = f"the API server leaves {key or 'this field'} out when it is {text(other)}, {outcome}"
+        help = "write != `true`, or == `true` for the opposite" if constant is False else "compare with `null`"
+        context.report(node, "never-equal", message, help, unless_tested=[key] if key else [])
+    elif type(constant) is not str:
+        return
+    elif all(option.values for option in options):
+        allowed = list(dict.fromkeys(str(each) for option in options for each in option.values))
+        if constant and not any(equal(constant, each) for each in allowed):
+            meant = closest(constant[:80], allowed, 0.8)
+            help = f"did you mean '{meant}'?" if meant else f"it is one of: {shorten(', '.join(allowed), 200)}"
+            # A newer cluster may know more values, and a rule may be written for more kinds than it matches today.
+            sure = meant and meant.lower() == constant.lower()
+            message = f"{text(node)} cannot be '{shorten(constant, 80)}', {outcome}"
+            context.report(spot, "never-equal", message, help, level="error" if sure else "warning")
+    elif all(option.name == "quantity" for option in options):
+        if (stored := _stored(constant)) != constant:
+            message = f"the API server writes '{shorten(constant, 80)}' as '{stored}', {outcome}"
+            context.report(spot, "never-equal", message, "compare quantity() of both sides")
+    elif key == "image" and "*" in constant:
+        context.report(spot, "never-equal", f'"*" is no wildcard here, {outcome}', "use glob_match(pattern, image)")
+
+
+def _stored(quantity: str) -> str:
+    try:
+        return canonical_quantity(quantity)
+    except ValueError:
+        return quantity
+
+
+def fallback(context: Context, node: Node) -> None:
+    """`||` moves on from false as it does from null, so it cannot give a boolean its default."""
+    left, right = node.children
+    while left.type == "or_expression":
+        left = left.children[1]
+    first, second = context.values[left], context.values[right]
+    if first.kinds != {"boolean"} or not first.comes_from("schema"):
+        return
+    own, inherited = last_name(left), last_name(right)
+    # Where false is left out it is the same as unset, and `||` is plain logic.
+    overridable = not any(option.dropped for option in first.present) and second.kinds == {"boolean"}
+    same_field = own.type == inherited.type == "field" and own.value == inherited.value
+    across_versions = any(each.value == "oldObject" for each in node.walk() if each.type == "field")
+    if literal(second) is True or (overridable and same_field and not across_versions):
+        message = f'"||" passes over false as well as null, so a false here falls through to {text(right)}'
+        context.report(left, "boolean-fallback", message, f"write not_null({text(left)}, {text(right)})")
+
+
+def condition(context: Context, node: Node) -> None:
+    """Checks a part whose truth is all that counts."""
+    if node.type in ("and_expression", "or_expression"):
+        for child in node.children:
+            condition(context, child)
+        return
+    value = context.values[node]
+    if not value.known:
+        return
+    constant = literal(value)
+    if value.kinds == {"array"} and value.items().kinds == {"boolean"}:
+        message = "a list of booleans is true unless it is empty, even if every one is false"
+        context.report(node, "always-true", message, "use forEach, or filter for the offenders: !(list[?...])")
+    elif value.kinds == {"number"} and not value.nullable and value.comes_from("computed"):
+        context.report(node, "always-true", "every number is true, 0 included", f"write {text(node)} > `0`")
+    elif node.type == "literal" and type(constant) is not bool and truthy(constant):
+        help = "compare it with something, or use contains(['a', 'b'], value)"
+        context.report(node, "always-true", f"{text(node)} is always true", help)
+    elif node.type == "multi_select_list" and not value.nullable:
+        context.report(node, "always-true", "a list with items is always true", 'join conditions with "&&"')

@@ -1,0 +1,97 @@
+"""Runs every check on a compiled policy."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from msgspec import structs
+
+from webhook.data import EACH_VALUE, Object
+from webhook.errors import Problem
+from webhook.lint import kinds
+from webhook.lint.checker import Checker
+from webhook.lint.context import TooManyNotes
+from webhook.lint.notes import Note, without_ignored
+from webhook.lint.scope import Catalog, names_of
+from webhook.policy.compile import CompiledPolicy
+from webhook.policy.rule import ParsedRule
+
+
+def lint(policies: Iterable[CompiledPolicy], crds: Iterable[Object] = ()) -> list[Problem]:
+    """A problem whose level is `error` is surely a mistake. A `warning` may be meant."""
+    catalog = Catalog(crds)
+    return list(dict.fromkeys(note for policy in policies for note in _Linter(policy, catalog).run()))
+
+
+class _Linter:
+    def __init__(self, policy: CompiledPolicy, catalog: Catalog) -> None:
+        self.policy, self.catalog = policy, catalog
+        self.spec, self.place = policy.definition.layers[-1]
+        self.notes: list[Note] = []
+
+    def run(self) -> list[Note]:
+        with suppress(TooManyNotes):
+            self._expressions()
+        notes = [*self._kinds(), *(self._of_extension() if self.spec.extends else [*self.notes, *self._unused()])]
+        return sorted(without_ignored(notes, self.place.document), key=lambda note: (note.line, note.column))
+
+    def _kinds(self) -> Iterator[Note]:
+        spec, place = self.spec, self.place
+        matches = [(spec.match, place.at("match"))]
+        if isinstance(spec.exclude, list):
+            matches += [(each, place.at("exclude", index)) for index, each in enumerate(spec.exclude)]
+        else:
+            matches.append((spec.exclude, place.at("exclude")))
+        for match, at in matches:
+            yield from kinds.check_match(match, at, self.catalog) if match else ()
+        others = {"data": [each.kind for each in spec.data], "workloads": [each.kind for each in spec.workloads]}
+        for key, texts in others.items():
+            for index, text in enumerate(texts):
+                yield from kinds.check_kind(text, place.at(key, index, "kind"), self.catalog)
+
+    def _expressions(self) -> None:
+        first, declared = self.policy.rules[0][0], self.policy.names
+        custom = [kind for kind, _ in first.pod_paths]
+        checker = Checker(names_of(first.scope, declared, custom, self.catalog), declared.variables, self.notes)
+        for _, rule in self.policy.rules:
+            conditions = [*(guard.expression for guard in rule.guards), rule.assertion]
+            loops = [(loop.name, loop.source) for loop in rule.loops]
+            checker.rule(loops, rule.expressions, conditions)
+            used = _names_read(rule)
+            variables = [each for name, each in declared.variables.items() if name in used]
+            checker.settle_doubts([*conditions, *(source for _, source in loops), *variables])
+
+    def _of_extension(self) -> Iterator[Note]:
+        """The rules are not the user's to mend, but a param that breaks one is."""
+        for note in self.notes:
+            if note.file == self.place.document.file:
+                yield note
+            elif self.spec.params and note.check in ("argument-type", "never-ordered", "not-a-list"):
+                problem = self.place.at("params").problem(f"with these params, {note.message}", key=True)
+                yield structs.replace(note, **structs.asdict(problem))
+
+    def _unused(self) -> Iterator[Note]:
+        rules = [rule for _, rule in self.policy.rules]
+        used = {name for rule in rules for name in _names_read(rule)}
+        declared = (("variables", "variable", self.policy.names.variables), ("data", "data", self.policy.names.data))
+        unused = [
+            (self.place.at(key, index, "name"), noun, name)
+            for key, noun, names in declared
+            for index, name in enumerate(names)
+            if name not in used
+        ]
+        for name in self.spec.params:
+            if not any(_reads_param(rule, name) for rule in rules):
+                unused.append((self.place.at("params", name), "param", name))
+        for place, noun, name in unused:
+            problem = place.problem(f'no rule uses the {noun} "{name}"', key=noun == "param")
+            yield Note.of(problem, "unused", "warning", name)
+
+
+def _names_read(rule: ParsedRule) -> set[str]:
+    """Directly, or through a variable."""
+    analysis = rule.analysis
+    return {node.value for node, holder in analysis.inputs.items() if node.type == "field" and holder is analysis.root}
+
+
+def _reads_param(rule: ParsedRule, name: str) -> bool:
+    return rule.reads_from("params", name) or rule.reads_from("params", EACH_VALUE)
