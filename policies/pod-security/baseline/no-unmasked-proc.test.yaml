@@ -1,0 +1,22 @@
+apiVersion: admit.dev/v1
+kind: Test
+metadata:
+  name: no-unmasked-proc
+spec:
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: web, namespace: shop}
+    spec:
+      containers:
+        - name: app
+          image: nginx:1.29
+  cases:
+    - name: not set
+      expect: pass
+    - name: the default
+      set: {spec.containers.0.securityContext.procMount: Default}
+      expect: pass
+    - name: unmasked, even in a user namespace
+      set: {spec.containers.0.securityContext.procMount: Unmasked, spec.hostUsers: false}
+      expect: {proc-mount: {message: container "app"}}

@@ -1,0 +1,25 @@
+apiVersion: admit.dev/v1
+kind: Test
+metadata:
+  name: no-root-user
+spec:
+  object:
+    apiVersion: v1
+    kind: Pod
+    metadata: {name: web, namespace: shop}
+    spec:
+      containers:
+        - name: app
+          image: nginx:1.29
+  cases:
+    - name: not set
+      expect: pass
+    - name: another user
+      set: {spec.securityContext.runAsUser: 1000}
+      expect: pass
+    - name: root on a container
+      set: {spec.containers.0.securityContext.runAsUser: 0}
+      expect: {root-user: {message: container "app"}}
+    - name: root on the pod, though the container overrides it
+      set: {spec.securityContext.runAsUser: 0, spec.containers.0.securityContext.runAsUser: 1000}
+      expect: {pod-root-user: fail}

@@ -1,0 +1,85 @@
+"""The format of test files. Their JSON Schema comes from these models."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from msgspec import Meta, field
+
+from webhook.engine.finding import Action
+from webhook.policy.model import Metadata, Model, Operation, Text, Texts
+
+#: `unmatched` is the outcome of a rule whose `match` and `exclude` leave the request out.
+Outcome: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown", "unmatched"]
+Subresource: TypeAlias = Literal[
+    "approval",
+    "attach",
+    "binding",
+    "ephemeralcontainers",
+    "eviction",
+    "exec",
+    "finalize",
+    "portforward",
+    "proxy",
+    "resize",
+    "scale",
+    "status",
+    "token",
+]
+#: Written in place, or a path from the folder of the test.
+Source: TypeAlias = Text | dict[str, Any]
+Changes: TypeAlias = Annotated[
+    dict[str, Any], Meta(description="New values by path, such as spec.containers.0.image. Null removes a field.")
+]
+
+
+class Expectation(Model, kw_only=True):
+    """One finding must have all of `message`, `field` and `action`."""
+
+    result: Outcome = "fail"
+    message: Annotated[str, Meta(description="Text that the message contains.")] = ""
+    path: Annotated[str, Meta(description="The offending field, as a finding prints it.")] = field(
+        name="field", default=""
+    )
+    action: Action | None = None
+    count: Annotated[int, Meta(ge=1, description="How many findings have this result.")] | None = None
+
+
+class Setting(Model, kw_only=True):
+    """The request and its surroundings. What a case gives replaces what its test gives; `params` are merged."""
+
+    object: Annotated[Source, Meta(description="The object, or a file of objects that are each judged.")] | None = None
+    old_object: Annotated[Source, Meta(description="By default `object`, without the changes of `set`.")] | None = None
+    operation: Operation | None = None
+    subresource: Subresource | None = None
+    body: Annotated[dict[str, Any], Meta(description="Fields of what exec, eviction and the like send.")] | None = None
+    user: str | None = None
+    groups: list[Text] | None = None
+    namespace_labels: dict[str, str] | None = None
+    params: Annotated[dict[str, Any], Meta(description="Replace the params of these names.")] | None = None
+    cluster: Annotated[list[Source], Meta(description="All the objects that the cluster holds.")] | None = None
+    exceptions: Annotated[list[Source], Meta(description="PolicyExceptions to load too.")] | None = None
+    allow_unknown: Annotated[bool, Meta(description="Accept fields and kinds that Admit does not know.")] | None = None
+    now: Annotated[Text, Meta(description="An RFC 3339 time, or a date. By default the real time.")] | None = None
+
+
+class Case(Setting, kw_only=True):
+    name: Text
+    changes: Changes = field(name="set", default={})
+    old_changes: Changes = field(name="setOld", default={})
+    expect: Annotated[
+        Outcome | Annotated[dict[str, Outcome | Expectation], Meta(min_length=1)],
+        Meta(description="The outcome of all rules together, or outcomes by rule, policy/rule or policy."),
+    ]
+
+
+class TestSpec(Setting, kw_only=True):
+    policies: Annotated[Texts, Meta(description="Paths or bundled names. For NAME.test.yaml, NAME.yaml.")] | None = None
+    cases: Annotated[list[Case], Meta(min_length=1)]
+
+
+class Test(Model, kw_only=True):
+    """Requests, and what policies must say to them."""
+
+    api_version: Literal["admit.dev/v1"]
+    kind: Literal["Test"]
+    metadata: Metadata
+    spec: TestSpec

@@ -1,0 +1,212 @@
+"""From a case to the requests that an API server would send for it."""
+
+import os
+from collections.abc import Iterator
+from typing import Final
+
+from msgspec import structs
+
+from webhook.data import JSON, Object, dig
+from webhook.engine.request import Request
+from webhook.errors import InputError, Problem, raise_all
+from webhook.kube.kinds import split_api_version
+from webhook.manifests import Manifest, OfflineWorld, Scenario, load_objects
+from webhook.manifests.manifest import find_objects
+from webhook.policy.exceptions import _moment as parse_moment
+from webhook.policy.place import Place
+from webhook.testing.changes import changed
+from webhook.testing.model import Case, Setting, Source
+from webhook.yamlio import Document
+
+#: The subresources whose request holds something other than the parent: its operation, apiVersion and kind.
+_BODIES: Final = {
+    "attach": ("CONNECT", "v1", "{}AttachOptions"),
+    "exec": ("CONNECT", "v1", "{}ExecOptions"),
+    "portforward": ("CONNECT", "v1", "{}PortForwardOptions"),
+    "proxy": ("CONNECT", "v1", "{}ProxyOptions"),
+    "binding": ("CREATE", "v1", "Binding"),
+    "eviction": ("CREATE", "policy/v1", "Eviction"),
+    "token": ("CREATE", "authentication.k8s.io/v1", "TokenRequest"),
+    "scale": ("UPDATE", "autoscaling/v1", "Scale"),
+}
+_NEEDS_THE_OBJECT: Final = ("subresource", "oldObject", "operation", "body", "setOld")
+
+
+class Settled:
+    """A case with its test's settings filled in, which knows where each of them is written."""
+
+    def __init__(self, case: Case, shared: Setting, place: Place, spec_place: Place) -> None:
+        self.place = place
+        self._spec_place = spec_place
+        inherited = {key: getattr(shared, key) for key in Setting.__struct_fields__ if getattr(case, key) is None}
+        params = (shared.params or {}) | (case.params or {})
+        self.case = structs.replace(case, **{**inherited, "params": params})
+
+    def gives(self, key: str) -> bool:
+        return dig(self.place.document.value, (*self.place.path, key)) is not None
+
+    def at(self, key: str, *rest: str | int) -> Place:
+        own = dig(self.place.document.value, (*self.place.path, key, *(rest if key == "params" else ())))
+        shared = dig(self.place.document.value, (*self._spec_place.path, key))
+        return (self._spec_place if own is None and shared is not None else self.place).at(key, *rest)
+
+
+def beside(document: Document, path: str) -> str:
+    """A path that a test gives, as one from the working folder. It is never `-`, which would be standard input."""
+    joined = os.path.normpath(os.path.join(os.path.dirname(document.file), path.replace("\\", "/")))
+    return os.path.join(".", joined) if joined == "-" else joined
+
+
+def blaming(place: Place, error: InputError) -> InputError:
+    """Gives a line in the test to the problems that have none of their own."""
+
+    def placed(problem: Problem) -> Problem:
+        named = f"{problem.file}: " if problem.file not in ("", place.document.file) else ""
+        return problem if problem.line else place.problem(named + problem.message, problem.help)
+
+    return InputError(*map(placed, error.problems))
+
+
+class Requests:
+    """Reads each file once, and notes it in `sources`."""
+
+    def __init__(self, sources: set[str]) -> None:
+        self._sources = sources
+        self._files: dict[str, list[Manifest]] = {}
+
+    def of(self, settled: Settled) -> Iterator[Request]:
+        """One for each object of the case. Raises `InputError`."""
+        case = settled.case
+        if case.object is None:
+            raise settled.place.error("the case has no object", 'give "object" here, or for all cases under "spec"')
+        cluster = [
+            manifest.value
+            for index, source in enumerate(case.cluster or ())
+            for manifest in self._objects(source, settled.at("cluster", index), may_be_empty=True)
+        ]
+        now = parse_moment(case.now, settled.at("now")) if case.now else None
+        olds = self._objects(case.old_object, settled.at("oldObject")) if case.old_object is not None else []
+        for base in self._objects(case.object, settled.at("object")):
+            place = settled.at("set" if case.changes else "object")
+            manifest = _changed(base, case.changes, settled.at("set"))
+            operation = _operation(settled, manifest)
+            before = [_changed(old, case.old_changes, settled.at("setOld")) for old in olds or [base]]
+            world = OfflineWorld([*cluster, *_namespace(settled, manifest)], complete=True, now=now)
+            scenario = Scenario(
+                world,
+                operation="CREATE" if operation == "CONNECT" else operation,
+                old=before if operation == "UPDATE" else (),
+                user=case.user or "",
+                groups=case.groups or (),
+            )
+            if operation == "UPDATE" and _identity(manifest, world) not in [_identity(old, world) for old in before]:
+                help = "an update cannot change the kind, the namespace or the name"
+                raise place.error("the old object is not the same object", help, key=True)
+            # A misspelt field would make a case pass for the wrong reason.
+            unknown: list[Problem] = []
+            try:
+                for old in before if operation == "UPDATE" else ():
+                    Scenario(world).request(old, unknown)
+                request = scenario.request(manifest, unknown)
+                if not case.allow_unknown:
+                    raise_all(map(_with_own_option, unknown))
+            except InputError as error:
+                raise blaming(place, error) from None
+            yield _for_subresource(request, case, operation) if case.subresource else request
+
+    def _objects(self, source: Source, place: Place, may_be_empty: bool = False) -> list[Manifest]:
+        if isinstance(source, str):
+            path = beside(place.document, source)
+            self._sources.add(path)
+            try:
+                if path not in self._files:
+                    self._files[path] = load_objects([path], empty_lists=True)
+            except InputError as error:
+                raise blaming(place, error) from None
+            manifests = [each for each in self._files[path] if each.value.get("items") != []]
+        else:
+            found = list(find_objects(Document.of(source, place.document.file)))
+            manifests = [each for each in found if isinstance(each, Manifest)]
+            for each in found:
+                if isinstance(each, InputError):
+                    raise blaming(place, each)
+            if [each.value for each in manifests] == [source]:
+                manifests = [Manifest(source, place.document, place.path)]
+        if not manifests and not may_be_empty:
+            raise place.error("there is no object here")
+        return manifests
+
+
+def _with_own_option(problem: Problem) -> Problem:
+    return structs.replace(problem, help=problem.help.replace("pass --allow-unknown", "set allowUnknown: true"))
+
+
+def _changed(manifest: Manifest, changes: Object, place: Place) -> Manifest:
+    if not changes:
+        return manifest
+    value = changed(manifest.value, changes, place)
+    found = next(find_objects(Document.of(value, place.document.file), manifest.form), None)
+    if isinstance(found, InputError):
+        raise blaming(place, found)
+    if found is None or found.value is not value:
+        raise place.error("the changes turn the object into a list", key=True)
+    return found
+
+
+def _identity(manifest: Manifest, world: OfflineWorld) -> tuple[JSON, ...]:
+    group = split_api_version(manifest.value["apiVersion"])[0]
+    parts = (manifest.value["kind"], world.place(manifest.value, group), dig(manifest.value, ("metadata", "name")))
+    return group, *(part if type(part) is str else "" for part in parts)
+
+
+def _operation(settled: Settled, manifest: Manifest) -> str:
+    """Refuses the settings that would have no effect."""
+    case = settled.case
+    if manifest.is_review:
+        for key in filter(settled.gives, _NEEDS_THE_OBJECT):
+            raise settled.at(key).error(f'an AdmissionReview leaves no room for "{key}"', 'use "set"', key=True)
+        return ""
+    if case.subresource:
+        operation = _BODIES.get(case.subresource, ("UPDATE",))[0]
+        if case.operation not in (None, operation):
+            raise settled.at("operation").error(f"{case.subresource} comes only as {operation}")
+    elif case.operation == "CONNECT":
+        raise settled.at("operation").error("CONNECT needs a subresource", "such as subresource: exec")
+    else:
+        operation = case.operation or ("UPDATE" if case.old_object is not None or case.old_changes else "CREATE")
+    for key in filter(settled.gives, () if operation == "UPDATE" else ("oldObject", "setOld")):
+        help = 'what is deleted goes in "object"' if operation == "DELETE" else ""
+        raise settled.at(key).error(f'"{key}" is for UPDATE, not {operation}', help, key=True)
+    if settled.gives("body") and case.subresource not in _BODIES:
+        raise settled.at("body").error(f'"body" needs one of the subresources {", ".join(_BODIES)}', key=True)
+    return operation
+
+
+def _namespace(settled: Settled, manifest: Manifest) -> list[Object]:
+    if settled.case.namespace_labels is None:
+        return []
+    name = dig(manifest.value, ("request" if manifest.is_review else "metadata", "namespace")) or "default"
+    metadata = {"name": name, "labels": settled.case.namespace_labels}
+    return [{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}]
+
+
+def _for_subresource(parent: Request, case: Case, operation: str) -> Request:
+    target = structs.replace(parent.target, operation=operation, subresource=case.subresource or "")
+    new, old, fields = parent.object, parent.old_object, parent.fields
+    if target.subresource in _BODIES:
+        _, api_version, kind = _BODIES[target.subresource]
+        body: Object = {"apiVersion": api_version, "kind": kind.format(target.kind)}
+        group, version = split_api_version(api_version)
+        fields = fields | {"kind": {"group": group, "version": version, "kind": body["kind"]}}
+        if operation != "CONNECT":
+            body["metadata"] = {"name": parent.name, "namespace": parent.namespace}
+        if target.subresource == "scale":
+            new, old = (body | {"spec": _replicas(side)} for side in (new, old))
+        new = (new if target.subresource == "scale" else body) | (case.body or {})
+    return Request(target, new, old, parent.namespace, parent.name, parent.world, fields, parent.partial)
+
+
+def _replicas(controller: JSON) -> Object:
+    """A Scale leaves out a count of zero."""
+    replicas = dig(controller, ("spec", "replicas"))
+    return {"replicas": replicas} if replicas else {}

@@ -1,0 +1,179 @@
+"""Runs one Test document."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+from msgspec import structs
+
+from webhook.data import Object, dig
+from webhook.engine.decide import decide
+from webhook.engine.finding import Result
+from webhook.engine.rule import Rule
+from webhook.errors import InputError, Problem, raise_all
+from webhook.loader import Loaded, compile_documents, format_of, read_policies
+from webhook.policy.bundled import PREFIX
+from webhook.policy.compile import CompiledPolicy
+from webhook.policy.convert import convert
+from webhook.policy.place import Place
+from webhook.testing.expectations import Expected, RuleNames
+from webhook.testing.model import Test
+from webhook.testing.requests import Requests, Settled, beside, blaming
+from webhook.testing.results import CaseResult, Run
+from webhook.text import printable, suggest
+from webhook.yamlio import SUFFIXES, Document
+
+Lint: TypeAlias = Callable[[Sequence[CompiledPolicy]], Sequence[Problem]]
+
+
+class Session:
+    """What the tests of one run share, so that each policy is read, compiled and linted once."""
+
+    def __init__(self, run: Run, lint: Lint | None) -> None:
+        self.run = run
+        self.requests = Requests(run.sources)
+        self.compiled: dict[Document, list[CompiledPolicy]] = {}
+        self._lint = lint
+        self._linted: set[Document] = set()
+        self._documents: dict[tuple[str, int, str], Document] = {}
+        self._read: dict[str, list[Document]] = {}
+
+    def read(self, name: str) -> list[Document]:
+        if name not in self._read:
+            if not name.startswith(PREFIX):
+                self.run.sources.add(name)
+            self._read[name] = [
+                self._documents.setdefault((os.path.realpath(each.file), each.line, repr(each.value)), each)
+                for each in read_policies([name])
+            ]
+        return self._read[name]
+
+    def adopt(self, documents: Sequence[Document], own: Sequence[Document]) -> Loaded:
+        """Compile `documents`, and lint and count the coverage of those that are the user's `own`."""
+        loaded = compile_documents(documents, cache=self.compiled)
+        self.run.coverage.include(loaded, {each.file for each in own})
+        fresh = [each for each in own if each in self.compiled and each not in self._linted]
+        if self._lint and fresh:
+            self._linted.update(fresh)
+            self.run.problems += self._lint([policy for each in fresh for policy in self.compiled[each]])
+        return loaded
+
+
+class Suite:
+    """Raises `InputError` for a mistake that keeps all of its cases from running."""
+
+    def __init__(self, document: Document, session: Session) -> None:
+        self._test = convert(document, Test)
+        self._session = session
+        self._place = Place(document, ("spec",))
+        self._documents, own = self._policies()
+        self._base = session.adopt(self._documents, own)
+        self._require_rules(self._base)
+        self._variants = {repr(({}, [])): (self._base, RuleNames(self._base.policies.rules))}
+
+    def run(self) -> Iterator[CaseResult]:
+        spec, document = self._test.spec, self._place.document
+        names: set[str] = set()
+        for index, case in enumerate(spec.cases):
+            place = self._place.at("cases", index)
+            line = document.line_of(place.path)
+            result = CaseResult(suite=self._test.metadata.name, name=case.name, file=document.file, line=line)
+            try:
+                if case.name in names:
+                    raise place.at("name").error(f'another case is named "{case.name}"')
+                names.add(case.name)
+                result.failures = self._failures(Settled(case, spec, place, self._place))
+            except InputError as error:
+                result.failures, result.broken = [str(problem) for problem in error.problems], True
+            yield result
+
+    def _policies(self) -> tuple[list[Document], list[Document]]:
+        document, given = self._place.document, self._test.spec.policies
+        names = [name if name.startswith(PREFIX) else beside(document, name) for name in given or ()]
+        documents: dict[Document, bool] = {}
+        for index, name in enumerate(names or [self._default_policy()]):
+            try:
+                for each in self._session.read(name):
+                    documents[each] = documents.get(each, False) or not name.startswith(PREFIX)
+            except InputError as error:
+                raise blaming(self._place.at("policies", index), error) from None
+        return list(documents), [each for each, own in documents.items() if own]
+
+    def _default_policy(self) -> str:
+        file = self._place.document.file
+        stem, extension = os.path.splitext(os.path.splitext(file)[0])
+        for suffix in SUFFIXES if extension.lower() == ".test" else ():
+            if os.path.isfile(stem + suffix):
+                return stem + suffix
+        if read_policies([file], allow_empty=True):
+            return file
+        help = 'list its files under "policies", or keep it in NAME.yaml beside NAME.test.yaml'
+        raise self._place.error("the test has no policy", help, key=True)
+
+    def _require_rules(self, loaded: Loaded) -> None:
+        """An exception that names nothing is only a warning elsewhere, but would let a test pass by mistake."""
+        raise_all(structs.replace(warning, level="error") for warning in loaded.warnings)
+        if not loaded.policies.rules:
+            raise self._place.at("policies").error("the test has no policy", "these hold only exceptions", key=True)
+
+    def _failures(self, settled: Settled) -> list[str]:
+        loaded, names = self._variant(settled)
+        expected = Expected(settled.case.expect, names, settled.at("expect"))
+        outcomes: list[tuple[str, list[str]]] = []
+        results: list[tuple[Rule, Result]] = []
+        for request in self._session.requests.of(settled):
+            decision = decide(loaded.policies, request)
+            outcomes.append((printable(f"{request.target.kind} {request.name}: "), list(expected.failures(decision))))
+            results += decision.results()
+        failures = [(label if len(outcomes) > 1 else "") + each for label, found in outcomes for each in found]
+        if not failures:
+            self._session.run.coverage.record(results)
+        return failures
+
+    def _variant(self, settled: Settled) -> tuple[Loaded, RuleNames]:
+        """The policies with the params and exceptions of a case."""
+        params, exceptions = settled.case.params or {}, settled.case.exceptions or []
+        key = repr((params, exceptions))
+        if key not in self._variants:
+            by_document = self._route(params, settled)
+            by_name = {dig(each.value, ("metadata", "name")): given for each, given in by_document.items()}
+            cache = {each: self._session.compiled[each] for each in self._native() if each not in by_document}
+            try:
+                compile_documents(by_document, params=by_name, cache=cache)
+            except InputError as error:
+                place = settled.at("params")
+                raise InputError(*(place.problem(each.message, each.help) for each in error.problems)) from None
+            try:
+                loaded = compile_documents(dict.fromkeys([*self._documents, *self._exceptions(settled)]), cache=cache)
+                self._require_rules(loaded)
+            except InputError as error:
+                raise blaming(settled.at("exceptions"), error) from None
+            self._variants[key] = loaded, RuleNames(loaded.policies.rules)
+        return self._variants[key]
+
+    def _native(self) -> list[Document]:
+        return [each for each in self._documents if each in self._session.compiled]
+
+    def _route(self, params: Object, settled: Settled) -> dict[Document, Object]:
+        """Each param goes to every policy that has one of that name."""
+        declared = {
+            document: {key for policy in self._session.compiled[document] for key in policy.names.params}
+            for document in self._native()
+        }
+        known = set().union(*declared.values())
+        for key in params.keys() - known:
+            help = suggest(key, known) if known else "the policies have no params"
+            raise settled.at("params", key).error(f'unknown param "{key}"', help, key=True)
+        routed = {each: {key: params[key] for key in params if key in keys} for each, keys in declared.items()}
+        return {document: given for document, given in routed.items() if given}
+
+    def _exceptions(self, settled: Settled) -> Iterator[Document]:
+        test = self._place.document
+        for index, source in enumerate(settled.case.exceptions or ()):
+            inline = not isinstance(source, str)
+            documents = [Document.of(source, test.file)] if inline else self._session.read(beside(test, str(source)))
+            exceptions = [d for d in documents if format_of(d) and dig(d.value, ("kind",)) == "PolicyException"]
+            if not exceptions:
+                help = "an exception has apiVersion: admit.dev/v1 and kind: PolicyException"
+                raise settled.at("exceptions", index).error("there is no PolicyException here", help)
+            yield from exceptions
