@@ -118,12 +118,19 @@ def _kyverno(documents: list[Document], catalog: Catalog, skip_unsupported: bool
 
     documents = sorted(documents, key=lambda document: _kind(document) != "PolicyException")
     lowered = lower(documents)
+    unsupported = list(lowered.unsupported)
     outcome.unusable += lowered.problems
-    outcome.notes += [
-        Note.of(each, "unsupported", "warning" if skip_unsupported else "error") for each in lowered.unsupported
-    ]
+    seen = set()
     for document, status in zip(documents, lowered.statuses, strict=True):
+        if (status.kind, status.name) in seen:
+            # That its name is taken says nothing of whether it runs.
+            alone = lower([document])
+            status = alone.statuses[0]
+            unsupported += alone.unsupported
+            outcome.unusable += alone.problems
+        seen.add((status.kind, status.name))
         outcome.kyverno.append(Verdict.of(status))
         outcome.notes += misspelt_fields(document, status.rules, catalog)
+    outcome.notes += [Note.of(each, "unsupported", "warning" if skip_unsupported else "error") for each in unsupported]
     outcome.kyverno.sort(key=lambda each: (each.file, each.line))
     return lowered.rules
