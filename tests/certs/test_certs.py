@@ -48,7 +48,7 @@ def test_renewal(damage, days, name, replaced):
 
 def test_racing_starts_share_one_ca(tmp_path):
     def start(_):
-        folder.provide(tmp_path, folder.LOCAL_NAMES, NOW)
+        folder.provide(tmp_path, [], NOW)
         return folder.read(tmp_path)["tls.crt"]
 
     with ThreadPoolExecutor(8) as pool:
@@ -59,8 +59,14 @@ def test_racing_starts_share_one_ca(tmp_path):
 def test_an_old_folder_is_renewed_with_its_names(tmp_path):
     before = folder.issue_into(tmp_path, [NAME], NOW, LIFETIMES)
     later = NOW + timedelta(days=400)
-    folder.provide(tmp_path, folder.LOCAL_NAMES, later)
+    folder.provide(tmp_path, [], later)
     verify(folder.read(tmp_path)["tls.crt"], before["ca.crt"], NAME, later)
+
+
+def test_a_new_name_is_added_to_the_old_ones(tmp_path):
+    for names in ([], [NAME]):
+        folder.provide(tmp_path, names, NOW)
+    assert issue.names_of(issue.certificates(folder.read(tmp_path)["tls.crt"])[0]) == [*folder.LOCAL_NAMES, NAME]
 
 
 def test_command_issues_renews_and_rotates(tmp_path):

@@ -46,6 +46,13 @@ def test_from_install_to_uninstall(cluster, tmp_path, helm):
         release.upgrade()
         eventually(lambda: create().status == 403)
 
+        state = ["secret/admit-certs", "configmap/admit-replicas", "-n", release.namespace]
+        cluster.kubectl("delete", *state, "--wait=false")
+        eventually(lambda: cluster.kubectl("get", *state, check=False).returncode == 0)
+        assert (
+            "admit-certs" in cluster.kubectl("get", "secrets", "-A", "-l", "app.kubernetes.io/managed-by=Helm").stdout
+        )
+
         release.uninstall()
         eventually(lambda: create().ok)
         for replica in list(release.replicas):

@@ -2,6 +2,7 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -100,12 +101,20 @@ def test_kubectl_apply_enforces_a_new_kind(cluster, release, record_property):
     [
         pytest.param(policy("p", ["Pod"], "startswith(object.kind, 'P')"), 'did you mean "starts_with"', id="function"),
         pytest.param(policy("p", ["Pod"], exclued={"names": ["a"]}), 'did you mean "exclude"', id="key"),
+        pytest.param(policy("p", ["Pod"], "object.spec.hostNetwrok"), 'did you mean "hostNetwork"', id="field"),
         pytest.param(policy("p", ["Pod"], "object.spec.["), "spec.rules[0].assert", id="syntax"),
     ],
 )
 def test_a_broken_policy_is_refused(cluster, release, broken, message):
     result = cluster.kubectl("apply", "-f-", input=broken, check=False)
     assert (result.returncode, message in result.stderr) == (1, True), result.stderr
+
+
+def test_an_exception_for_no_policy_is_admitted_with_a_warning(cluster, release):
+    spec = {"policies": ["absent"], "match": {"names": ["a"]}, "reason": "applied before its policy"}
+    exception = {"apiVersion": "admit.dev/v1", "kind": "PolicyException", "metadata": {"name": "a"}, "spec": spec}
+    result = cluster.kubectl("apply", "--dry-run=server", "-f-", input=exception)
+    assert 'no loaded policy is named "absent"' in result.stderr
 
 
 def test_one_broken_resource_stops_no_other(cluster, release, enforce):
@@ -196,19 +205,30 @@ def test_api_calls_see_the_create_just_before(cluster, release, enforce):
 
 
 @pytest.mark.parametrize(
-    ("path", "message"),
+    ("path", "allowed"),
     [
-        pytest.param("/api/v1/secrets", "forbidden", id="not-granted"),
-        pytest.param("/api/v1/namespaces/admit-system/secrets/admit-certs", "Admit's own namespace", id="the-ca-key"),
-        pytest.param("/api/v1/namespaces/default/configmaps?watch=true", "did not answer", id="never-ends"),
+        pytest.param("/api/v1/namespaces/admit-system/services", True, id="granted"),
+        pytest.param("/api/v1/nodes", False, id="not-granted"),
+        pytest.param("/api/v1/namespaces/admit-system/secrets?fieldSelector=metadata.name=admit-certs", False, id="ca"),
     ],
 )
-def test_a_failed_api_call_denies(cluster, release, enforce, path, message):
+def test_a_failed_api_call_denies(release, enforce, path, allowed):
     enforce(kyverno("calls", "Service", "{{ found == 'x' }}", [{"name": "found", "apiCall": {"urlPath": path}}]))
-    response = release.replicas[0].review(review_of(service("a")))
-    assert not response["allowed"]
-    # Findings of a rule that can reach Secrets give no details.
-    assert "secrets" in path or message in response["status"]["message"]
+    assert release.replicas[0].review(review_of(service("a")))["allowed"] == allowed
+
+
+def test_a_slow_api_call_holds_up_no_other_review(release, enforce):
+    call = {"urlPath": "/api/v1/namespaces/default/configmaps?watch=true"}
+    enforce(kyverno("slow", "Service", "{{ found == 'x' }}", [{"name": "found", "apiCall": call}]))
+    replica, answered = release.replicas[0], 0
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(replica.review, review_of(service("a")))
+        time.sleep(1)
+        while not slow.done():
+            answered += replica.review(review_of(config_map()))["allowed"]
+            time.sleep(0.05)
+    assert answered > 1
+    assert "did not answer" in slow.result()["status"]["message"]
 
 
 def test_an_api_call_can_post_an_access_review(cluster, release, enforce):

@@ -6,8 +6,10 @@ import sys
 import threading
 
 import pytest
+from lightkube import KubeConfig
 
 from tests.support import eventually, free_port
+from tests.support.objects import config_map
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
 from webhook.cluster.errors import ClusterError
@@ -17,10 +19,6 @@ from webhook.errors import InputError
 # With the watch cache on, pages come from its snapshots, and tokens outlive compaction.
 CLUSTER_OPTIONS = {"flags": ["--etcd-compaction-interval=1s", "--watch-cache=false"]}
 CONFIG_MAPS = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
-
-
-def config_map(name, **data):
-    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
 
 
 def run(kubeconfig, work):
@@ -179,6 +177,23 @@ def test_failures_are_cluster_errors(cluster, tmp_path):
         with pytest.raises(ClusterError, match=message) as caught:
             run(kubeconfig, lambda client, path=path, options=options: client.request("GET", path, **options))
         assert caught.value.status == status
+
+
+def test_a_pods_service_account_and_its_renewed_token(cluster, tmp_path, monkeypatch):
+    for name, text in {"token": "expired", "namespace": "mine\n", "ca.crt": cluster.ca_file.read_text()}.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(KubeConfig.from_service_account.__func__, "__defaults__", (tmp_path,))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(cluster.port))
+
+    async def main():
+        async with Client.in_cluster() as client:
+            with pytest.raises(ClusterError, match="Unauthorized"):
+                await client.get("/api")
+            (tmp_path / "token").write_text(cluster.token)
+            return client.namespace, (await client.get("/api"))["kind"]
+
+    assert asyncio.run(main()) == ("mine", "APIVersions")
 
 
 def test_kubeconfig_files_merge_as_in_kubectl(tmp_path, monkeypatch):

@@ -38,13 +38,13 @@ def issue_into(
 
 
 def provide(folder: Path, names: Sequence[str], now: datetime) -> None:
-    """Fill an empty folder, and renew a leaf of Admit's own that is near its end. Other files are left alone."""
+    """Fill an empty folder, and renew a leaf of Admit's own that is near its end or lacks one of `names`."""
     with _locked(folder):
         found = read(folder)
         if found and not _is_ours(found):
             return
         if not found or os.access(folder, os.W_OK):
-            _write(folder, found, renewal.renew(found, _names(found) or names, now, Lifetimes()))
+            _write(folder, found, renewal.renew(found, [*(_names(found) or LOCAL_NAMES), *names], now, Lifetimes()))
 
 
 def _names(entries: Entries) -> list[str]:

@@ -126,9 +126,16 @@ class Client:
         """A 409 if the object has changed since the `metadata.resourceVersion` in `obj`."""
         return await self.request("PUT", path, obj, params={"fieldManager": FIELD_MANAGER})
 
-    async def ensure(self, resource: Resource, namespace: str, name: str) -> None:
-        """Create an empty object unless there is one. RBAC can limit this by name, which it cannot do for a POST."""
-        empty = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": name}}
+    async def ensure(self, resource: Resource, namespace: str, name: str, before: Object) -> None:
+        """Create an empty object unless there is one. RBAC can limit this by name, which it cannot do for a POST.
+
+        If the object that was there `before` was Helm's, so is this one, or Helm would neither delete nor reuse it.
+        """
+        metadata: Object = {"name": name}
+        for field, mark in (("labels", "app.kubernetes.io/managed-by"), ("annotations", "meta.helm.sh/")):
+            found = before.get("metadata", {}).get(field, {})
+            metadata[field] = {key: value for key, value in found.items() if key.startswith(mark)}
+        empty = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
         await self.apply(resource.path(namespace, name), empty)
 
     async def discover(self) -> Discovery:

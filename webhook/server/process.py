@@ -7,7 +7,7 @@ import logging
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 import uvicorn
 import uvloop
@@ -63,8 +63,8 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
             world = _NoCluster()
         stack.push_async_callback(jobs.stop)
         if not settings.cert_secret:
-            own = [settings.host] if settings.host not in ("*", "0.0.0.0", "::", "") else []
-            names = [*LOCAL_NAMES, *own, *filter(None, [settings.service])]
+            unnamed = ("", "*", "0.0.0.0", "::", *LOCAL_NAMES)
+            names = [name for name in (settings.host, settings.service) if name not in unnamed]
             serve_folder(tls, settings.cert_dir, names, settings.client_ca, jobs, monitor)
 
         validator = Validator(world, settings.mode, monitor.registry, log)
@@ -91,8 +91,8 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
 def _app(validator: ASGIApp, store: PolicyStore, routes: list[Route]) -> ASGIApp:
     rest = Starlette(routes=[*routes, Route("/validate", _not_loaded, methods=["POST"])])
 
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await (validator if scope["path"] == "/validate" and store.complete else rest)(scope, receive, send)
+    def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        return (validator if scope["path"] == "/validate" and store.complete else rest)(scope, receive, send)
 
     return app
 

@@ -13,6 +13,7 @@ from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.mirror import Mirror
+from webhook.data import Object
 from webhook.server.jobs import Files, Jobs, pause
 from webhook.server.monitor import Monitor
 from webhook.server.tls import Tls
@@ -31,6 +32,7 @@ class CertificateSecret:
         self._monitor = monitor
         self._wake = asyncio.Event()
         self._offered: Entries = {}
+        self._last: Object = {}
         only = {"fieldSelector": f"metadata.name={name}"}
         self._mirror = Mirror(client, _SECRETS, namespace, params=only, changed=self._wake.set)
 
@@ -56,8 +58,9 @@ class CertificateSecret:
     async def _reconcile(self) -> None:
         secret = self._mirror.items.get(self._key)
         if secret is None:
-            await self._client.ensure(_SECRETS, *self._key)
+            await self._client.ensure(_SECRETS, *self._key, self._last)
             return
+        self._last = secret
         found = {name: base64.b64decode(text) for name, text in secret.get("data", {}).items() if name in renewal.NAMES}
         # Replicas keep an earlier CA published for as long as they need it, so the Secret does not have to.
         wanted = renewal.without_earlier_authorities(renewal.renew(found, [self._host], datetime.now(UTC), Lifetimes()))

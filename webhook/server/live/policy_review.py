@@ -1,4 +1,4 @@
-"""`POST /validate-policy`: refusing at `kubectl apply` a Policy or PolicyException that would not load."""
+"""`POST /validate-policy`: refusing at `kubectl apply` a Policy or PolicyException that lint would refuse."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -78,8 +78,14 @@ def _judge(store: PolicyStore, request: _Request) -> Object:
     if request.old_object and request.old_object.get("spec") == request.object.get("spec"):
         return verdict
     document, assembly = store.try_out(as_written(request.object))
-    warnings = [problem for problem in assembly.warnings if problem.file == document.file]
-    if error := assembly.errors.get(document.file):
+    problems = [problem for problem in assembly.warnings if problem.file == document.file]
+    if document in assembly.cache:
+        from webhook.lint import lint  # Its schemas take memory that a server with no such resources can save.
+
+        problems += lint(assembly.cache[document])
+    warnings = [problem for problem in problems if problem.level != "error"]
+    mistakes = "\n".join(str(problem) for problem in problems if problem.level == "error")
+    if error := assembly.errors.get(document.file, mistakes):
         status = {"code": 403, "reason": "Forbidden", "message": "\n" + shorten(error, 8000)}
         verdict |= {"allowed": False, "status": status}
     verdict["warnings"] = [printable("; ".join(filter(None, (w.message, w.help)))) for w in warnings]

@@ -207,7 +207,7 @@ class Registration:
         except ClusterError as error:
             if error.status != 404 or claim is None:
                 raise
-            await self._client.ensure(_CONFIG_MAPS, *self._claims)
+            await self._client.ensure(_CONFIG_MAPS, *self._claims, self._configuration() or {})
             written = await self._client.merge(path, patch)
         live, dead = self._peers.read(written.get("data", {}), self._beat)
         if dead:
