@@ -7,6 +7,9 @@ from webhook.kyverno.suites.requests import as_resources
 from webhook.kyverno.supplied import merged
 from webhook.yamlio import find_files, read_file
 
+#: Rows of the tests that pass only because `kyverno test` takes any result for `fail`, and no result for anything.
+LENIENT_FAILURES = 8
+
 
 def _distinct(values, name):
     seen = {repr(value): value for value in values}

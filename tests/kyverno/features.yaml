@@ -227,6 +227,7 @@ rules:
   invalid-message: {validate: {message: "{{ nonesuch }}", deny: {}}}
   invalid-element: {validate: {message: "{{ element.name }}", foreach: [{list: request.object.spec.items, deny: {}}]}}
   invalid-user: {validate: {message: "{{ request.userInfo.username }}", deny: {}}}
+  bare-user: {context: [{name: u, variable: {jmesPath: request.userInfo.username, default: nobody}}], validate: {message: "{{ u }}", deny: {}}}
   invalid-null: {validate: {deny: {conditions: [{key: a, operator: NotEquals, value: null}]}}}
   invalid-operator: {validate: {deny: {conditions: [{key: a, operator: Like, value: a}]}}}
   invalid-label: {validate: {pattern: {metadata: {labels: {a: 1}}}}}

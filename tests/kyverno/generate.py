@@ -293,6 +293,7 @@ CONTROLS = {
     "Running as Non-root": ("p", "runAsNonRoot", [{"runAsNonRoot": each} for each in (False, None)]),
     "Running as Non-root user": ("cp", "runAsUser", [{"runAsUser": 0}]),
 }
+RESTRICTED = ("Volume Types", "Privilege Escalation", "Running as Non-root", "Running as Non-root user")
 OF_SPEC = {
     "Host Namespaces": ("spec.hostPID", [{"hostPID": True}, {"hostPID": True, "hostIPC": True}]),
     "HostPath Volumes": ("spec.volumes[*].hostPath", [{"volumes": [{"name": "v", "hostPath": {"path": "/x"}}]}]),
@@ -350,6 +351,9 @@ def pod_security(rng, size):
         )
         standard = {"level": level, "version": rng.choice([version, "latest"])}
         standard["exclude"] = [_exclusion(rng) for _ in range(rng.randint(0, 8))]
+        if level == "baseline":
+            # Kyverno refuses to exclude from the baseline what is not in it.
+            standard["exclude"] = [each for each in standard["exclude"] if each["controlName"] not in RESTRICTED]
         policies.append(policy(rule({"podSecurity": standard}, ["Pod"]), name=f"p{n}"))
         if rng.random() < 0.3:
             exceptions.append(exception(f"p{n}", name=f"e{n}", podSecurity=[_exclusion(rng) for _ in range(6)]))

@@ -105,7 +105,10 @@ def own_policies():
     value = "{{ request.object.data.value }}"
     listed = [{"name": "list", "configMap": {"name": "allowed", "namespace": "default"}}]
     fetched = [{"name": "found", "apiCall": {"urlPath": f"/api/v1/namespaces/{value}/configmaps/allowed"}}]
-    review = {"resourceAttributes": {"verb": value, "resource": "pods"}, "user": "{{ request.userInfo.username }}"}
+    review = {
+        "resourceAttributes": {"verb": value, "resource": "pods", "namespace": "default"},
+        "user": "{{ request.userInfo.username }}",
+    }
     call = {
         "urlPath": "/apis/authorization.k8s.io/v1/subjectaccessreviews",
         "method": "POST",
@@ -174,7 +177,7 @@ def test_upstream_policies_admit_the_good_and_deny_the_bad(cluster, server, fold
                 for r, count in before.items()
                 if server.metric("admit_decisions_total", policy=name, result=r) > count
             }
-            verdicts[file.name, number] = f"{name}/" in response.text, counted
+            verdicts[file.name, number] = f"- {name}:" in response.text, counted
             wanted[file.name, number] = (True, {"fail"}) if "bad" in file.name else (False, set())
     assert wanted and verdicts == wanted
 
@@ -220,6 +223,6 @@ def test_roles_and_posts_ask_about_the_real_user(cluster, server):
 
 def test_on_delete_the_object_is_the_old_one(cluster, server):
     kept = cluster.create(config_map("undeletable", value="keep"))
-    assert "undeletable/r" in cluster.request("DELETE", cluster.path(kept)).text
+    assert "- undeletable:" in cluster.request("DELETE", cluster.path(kept)).text
     cluster.apply(config_map("undeletable", value="drop"))
     cluster.delete(kept)

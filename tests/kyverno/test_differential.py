@@ -9,6 +9,7 @@ import random
 import pytest
 
 from tests.kyverno import corpus, generate, oracle
+from webhook.kyverno.supplied import merged
 
 ROUNDS = int(os.environ.get("KYVERNO_ROUNDS", "0"))
 FAMILIES = [
@@ -35,11 +36,16 @@ def test_corners_get_kyvernos_results_and_messages(tmp_path):
     assert found == []
 
 
-def test_every_corpus_policy_on_other_policies_resources(tmp_path):
+@pytest.mark.parametrize("operation", ["CREATE", "UPDATE", "DELETE"])
+def test_every_corpus_policy_on_other_policies_resources(operation, tmp_path):
     policies, resources = corpus.policies_and_resources()
-    resources = resources if ROUNDS else random.Random(0).sample(resources, 60)
-    theirs, found = oracle.differences(tmp_path, policies, resources)
-    assert len(theirs) > 40 * len(resources)
+    if not ROUNDS or operation != "CREATE":
+        resources = random.Random(operation).sample(resources, 200 if ROUNDS else 25)
+    values = {"globalValues": {"request.operation": operation}}
+    if operation == "UPDATE":
+        policies = [merged(each, {"spec": {"validationFailureAction": "Enforce"}}) for each in policies]
+    theirs, found = oracle.differences(tmp_path, policies, resources, values=values, user=generate.USER)
+    assert len(theirs) > 10 * len(resources)
     # The one listed difference that shows here: an error on an element of a foreach is not swallowed.
     swallowed = [
         each for each in found if each[1][0] in ("pass", "none") and each[2][1].startswith("validation failure: failed")

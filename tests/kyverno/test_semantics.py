@@ -230,6 +230,13 @@ def test_old_violations_are_excused_only_where_kyverno_would(validate):
     assert outcome(policy(rule({**BODIES["pattern"], **validate}, ["Pod"])), pod("abad"), pod("abad"))[0] == "fail"
 
 
+def test_a_rule_with_preconditions_excuses_only_the_removal_of_a_finalizer():
+    guarded = rule(BODIES["pattern"], ["Pod"], preconditions=[condition(1, "Equals", 1)])
+    only, going = policy(guarded, validationFailureAction="Enforce"), {"deletionTimestamp": "2026-01-01T00:00:00Z"}
+    assert outcome(only, pod("abad"), pod("abad"))[0] == "fail"
+    assert outcome(only, pod("abad", **going), pod("abad", finalizers=["a/b"], **going))[0] == "skip"
+
+
 def test_an_old_object_that_did_not_match_excuses_nothing():
     match = {"any": [{"resources": {"kinds": ["Pod"], "selector": {"matchLabels": {"a": "b"}}}}]}
     only = policy(rule(BODIES["pattern"], match=match), validationFailureAction="Enforce")

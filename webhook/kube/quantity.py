@@ -80,4 +80,7 @@ def canonical_quantity(text: str) -> str:
         scale = (int(exponent) if exponent else _DECIMAL[decimal]) - len(fraction)
         digits = whole + fraction
         kept = bool(whole) and len(digits) <= 18 and scale >= -9 and scale % 3 == 0 and not digits.endswith("000")
-    return text if kept else str(quantity)
+    if kept:
+        return text
+    # It has no suffix beyond `E`, and writes none: `1000E` is stored as `1`.
+    return str(quantity) if exponent else str(quantity).partition("e")[0]

@@ -246,19 +246,19 @@ def _foreach(loops: Sequence[_Loop]) -> Body:
                     passed = True
                 elif outcome.result in ("fail", "error"):
                     outcome.message = "validation failure: " + outcome.message
-                    if outcome.result == "error":
-                        # Kyverno forgets an error unless it is on the last element. Here only a failure outranks it.
-                        if frame.every or index == len(elements) - 1:
-                            return outcome
-                        error = error or outcome
-                    elif not frame.every:
+                    if frame.every:
+                        label, pieces = label_of(element) if is_map else element, outcome.evidence or [element]
+                        failure = failure or Outcome("fail")
+                        failure.evidence += [[loop.at, label, piece] for piece in pieces]
+                    elif outcome.result == "fail":
                         if not outcome.path and outcome.within is None:
                             outcome.within = outcome.value = element
                         return outcome
+                    elif index == len(elements) - 1:
+                        return outcome
                     else:
-                        label = label_of(element) if is_map else element
-                        failure = failure or Outcome("fail")
-                        failure.evidence += [[loop.at, label, piece] for piece in outcome.evidence]
+                        # Kyverno forgets an error unless it is on the last element. Here only a failure outranks it.
+                        error = error or outcome
         return failure or error or (None if passed else NO_RESULT)
 
     return run

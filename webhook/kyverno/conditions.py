@@ -1,11 +1,14 @@
 """Preconditions, `deny` and the conditions of exceptions."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Final
 
 from webhook.data import JSON, Path, Wildcard, expand
+from webhook.expr.standard import weigh
+from webhook.expr.values import SHORT_STRING
 from webhook.kyverno import model
-from webhook.kyverno.errors import Invalid
+from webhook.kyverno.errors import FAULTS, Invalid
 from webhook.kyverno.frame import Frame
 from webhook.kyverno.images import images_of
 from webhook.kyverno.operators import OPERATORS, as_written
@@ -32,11 +35,14 @@ class Condition:
 
     def holds(self, frame: Frame) -> bool:
         key = self.key.evaluate(frame)
+        # An operator's work is linear in its operands, which matters only when it is done for each element.
+        if frame.depth and (type(key) is not str or len(key) > SHORT_STRING):
+            weigh(frame.request, key)
         if self._test:
             return self._test(key, frame.request)
         value = self._value.evaluate(frame)
-        if type(value) is list:
-            frame.request.spend(len(value))
+        if frame.depth:
+            weigh(frame.request, value)
         return self._operator(value)(key, frame.request)
 
     def evidence(self, frame: Frame) -> list[JSON]:
@@ -46,7 +52,9 @@ class Condition:
             test = self._operator(self._value.evaluate(frame))
             return [[self.at, item] for item in key if test([item], frame.request)] or [[self.at, key]]
         reads = sorted(self.key.reads | self._value.reads, key=repr)
-        return [[self.at, [list(_values_at(frame, path)) for path in reads]]]
+        values = [list(_values_at(frame, path)) for path in reads]
+        weigh(frame.request, values)
+        return [[self.at, values]]
 
 
 def _values_at(frame: Frame, path: Path) -> Iterator[JSON]:
@@ -57,7 +65,6 @@ def _values_at(frame: Frame, path: Path) -> Iterator[JSON]:
         yield request.subject
     elif path[:2] == ("request", "object") or str(path[0]).rstrip("0123456789") == "element":
         for place, value in expand(frame.root(), path):
-            request.spend(1)
             yield [[step for step in place if type(step) is str], value]
 
 
@@ -98,5 +105,9 @@ class Conditions:
 
     def evidence(self, frame: Frame) -> list[JSON]:
         """For a block that is true."""
-        held = [condition for condition in self.any or () if condition.holds(frame)] + self.all
-        return [piece for condition in held for piece in condition.evidence(frame)]
+        pieces = [piece for condition in self.all for piece in condition.evidence(frame)]
+        for condition in self.any or ():
+            # A condition after the first that holds need not make sense for this object.
+            with suppress(*FAULTS):
+                pieces += condition.evidence(frame) if condition.holds(frame) else []
+        return pieces

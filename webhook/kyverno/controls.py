@@ -22,6 +22,8 @@ class Check(Struct, frozen=True):
     reason: str
     #: Whether an exclusion must have `images`, must not, or (None) may.
     images: bool | None = None
+    #: It asks for a setting that containers may take from the pod.
+    inherited: bool = False
 
 
 # In the order of Kyverno's message.
@@ -37,11 +39,11 @@ _CHECKS: Final = (
     Check("baseline/no-privileged-containers", "Privileged Containers", "privileged", True),
     Check("baseline/no-unmasked-proc", "/proc Mount Type", "procMount", True),
     Check("restricted/safe-volume-types", "Volume Types", "restricted volume types", False),
-    Check("restricted/non-root-containers", "Running as Non-root", "runAsNonRoot != true"),
+    Check("restricted/non-root-containers", "Running as Non-root", "runAsNonRoot != true", inherited=True),
     Check("restricted/no-root-user", "Running as Non-root user", "runAsUser=0"),
     Check("baseline/no-custom-selinux", "SELinux", "seLinuxOptions"),
     Check("baseline/no-unconfined-seccomp", "Seccomp", "seccompProfile"),
-    Check("restricted/require-seccomp-profile", "Seccomp", "seccompProfile"),
+    Check("restricted/require-seccomp-profile", "Seccomp", "seccompProfile", inherited=True),
     Check("baseline/no-unsafe-sysctls", "Sysctls", "forbidden sysctls", False),
     Check("baseline/no-host-process", "HostProcess", "hostProcess"),
 )

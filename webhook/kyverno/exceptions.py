@@ -32,12 +32,12 @@ def compile_exception(exception: model.PolicyException, scope: Scope | None = No
     spec, metadata = exception.spec, exception.metadata
     scope = scope or Scope(Needs())
     # That an exception asks about the user does not make its policy do so.
-    user = scope.needs.user
+    user = scope.needs.asks_for_user, scope.needs.user
     matches = compile_filters(
         model.Match(any=spec.match.any, all=spec.match.all), scope.needs, ("spec", "match"), "exception"
     )
     conditions = Conditions(spec.conditions, structs.replace(scope, declared=None), ("spec", "conditions"))
-    scope.needs.user = user
+    scope.needs.asks_for_user, scope.needs.user = user
     name = f"{metadata.namespace}/{metadata.name}".lstrip("/")
     return Exemption(name, matches, conditions, compile_exclusions(spec.pod_security, ("spec", "podSecurity")))
 

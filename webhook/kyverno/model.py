@@ -139,7 +139,7 @@ class Override(Model):
 class Validate(Body):
     message: str = ""
     pod_security: PodSecurity | None = None
-    failure_action: Literal["Audit", "Enforce"] | None = None
+    failure_action: Action | None = None
     failure_action_overrides: list[Override] = []
     allow_existing_violations: bool = True
 

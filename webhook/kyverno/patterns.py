@@ -70,18 +70,17 @@ def compile_pattern(pattern: JSON, every: bool = False, names: tuple[str, ...] =
     """
     kind = type(pattern)
     if kind is Slot or (kind in (dict, list) and any(type(part) is Slot for part in pattern)):
-        # The shape of this part is not known until the variables are.
-        return lambda value, frame: compile_pattern(fill(pattern, frame.slots), every, names)(value, frame)
+        return _once_filled(pattern, lambda filled: compile_pattern(filled, every, names))
     if kind is dict:
         return _map(pattern, every, names)
     if kind is list:
         return _list(pattern, every)
-    test = compile_leaf(pattern)
+    test, cost = compile_leaf(pattern), 1 + len(str(pattern)) // 8
 
     def check(value: JSON, frame: Frame) -> Mismatch | None:
         if type(value) is not list:
             return None if test(value) else Mismatch(value)
-        frame.request.spend(len(value))
+        frame.request.spend(len(value) * cost)
         first = None
         for item in value:
             if not test(item):
@@ -89,6 +88,17 @@ def compile_pattern(pattern: JSON, every: bool = False, names: tuple[str, ...] =
                     return Mismatch(value)
                 first = Mismatch(item).joined(first)
         return first
+
+    return check
+
+
+def _once_filled(skeleton: JSON, compile: Callable[[JSON], Check]) -> Check:
+    """For a part whose shape is not known until its variables are."""
+
+    def check(value: JSON, frame: Frame) -> Mismatch | None:
+        filled = fill(skeleton, frame.slots)
+        frame.request.spend(len(repr(filled)))
+        return compile(filled)(value, frame)
 
     return check
 
@@ -201,7 +211,7 @@ def _entry(sort: str, pattern: JSON, every: bool, names: tuple[str, ...]) -> Cal
     if sort == PLAIN and pattern == "*":
         return lambda key: lambda value, _: Mismatch(None, FAILED, True).under(key) if value.get(key) is None else None
     if sort == PLAIN and type(pattern) is Slot:
-        return lambda key: lambda v, frame: _entry(sort, fill(pattern, frame.slots), every, names)(key)(v, frame)
+        return lambda key: _once_filled(pattern, lambda filled: _entry(sort, filled, every, names)(key))
     inner = _existence(pattern) if sort == EXISTENCE else compile_pattern(pattern, every, names)
 
     def bind(key: str) -> Check:

@@ -7,7 +7,9 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.data import JSON, Path, dig
+from webhook.engine.finding import Finding
 from webhook.engine.request import Request, Target
+from webhook.engine.rule import Rule
 from webhook.kube.glob import Matcher, compile_globs
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno import model
@@ -57,7 +59,9 @@ class Exclusion(Struct):
             gone = [each for each in covered if type(image := dig(each.container, ("image",))) is str and images(image)]
         else:
             # Kyverno also lets one regular container do without a setting that the pod could have given it.
-            unset = [each for each in covered if each.value is None and each.path[1] == "containers"]
+            unset = [
+                each for each in covered if each.check.inherited and each.value is None and each.path[1] == "containers"
+            ]
             gone = [each for each in covered if each.container is None] + unset[:1]
         removed = set(map(id, gone))
         return [each for each in violations if id(each) not in removed]
@@ -129,18 +133,27 @@ class PodSecurity:
         # For a CronJob, Kyverno takes the metadata of the Job.
         holder = dig(request.subject, _JOB) if request.target.kind == "CronJob" else request.pod
         pod = {"metadata": dig(holder, ("metadata",)), "spec": dig(request.pod, ("spec",))}
-        alone = Request(_POD, pod, None, request.namespace, request.name, request.world)
-        alone.find_pod(())
-        request.spend(len(alone.containers) * len(self._rules))
+        request.spend(len(request.containers) * len(self._rules))
+        found = _findings(self._rules, pod, request)
+        if wrong := {check for check, each in found if each.path == ("spec", "securityContext", "runAsNonRoot")}:
+            # A container that inherits this one is a violation of its own, which outlasts the pod's exclusion.
+            bare = {"spec": {**pod["spec"], "securityContext": None}}
+            more = _findings([pair for pair in self._rules if pair[0] in wrong], bare, request)
+            found += [(check, each) for check, each in more if each.value is None]
         by_field: dict[tuple[Check, Path], Violation] = {}
-        for check, rule in self._rules:
-            for finding in rule.check(alone) or ():
-                found = _violation(check, finding.path, finding.value, pod)
-                first = by_field.setdefault((check, found.path), found)
-                if first is not found:
-                    # The capabilities that a container adds are one violation, which one exclusion must cover whole.
-                    first.texts += found.texts
+        for check, finding in found:
+            violation = _violation(check, finding.path, finding.value, pod)
+            first = by_field.setdefault((check, violation.path), violation)
+            if first is not violation:
+                # The capabilities that a container adds are one violation, which one exclusion must cover whole.
+                first.texts += violation.texts
         return list(by_field.values())
+
+
+def _findings(rules: Sequence[tuple[Check, Rule]], pod: JSON, request: Request) -> list[tuple[Check, Finding]]:
+    alone = Request(_POD, pod, None, request.namespace, request.name, request.world)
+    alone.find_pod(())
+    return [(check, finding) for check, rule in rules for finding in rule.check(alone) or ()]
 
 
 def _violation(check: Check, path: Path, value: JSON, pod: JSON) -> Violation:

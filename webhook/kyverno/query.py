@@ -16,7 +16,7 @@ from webhook.kyverno.scalars import to_text
 from webhook.kyverno.scope import Loader, Scope
 
 # What data may be where it stands outside quotes: one name or one index.
-_ONE_TOKEN: Final = re.compile(r'\w*+|-\d++|"[^"\\]*+"', re.ASCII).fullmatch
+_ONE_TOKEN: Final = re.compile(r'\w{1,320}|-\d{1,20}|"[^"\\]{0,320}"', re.ASCII).fullmatch
 _COMPILE_COST: Final = 5000
 
 
@@ -49,7 +49,7 @@ class Query:
             own = self._bare_reads()
         else:
             own = self._compile(braced)
-        names = [] if detached else scope.mentioned(text, at)
+        names = [] if detached else scope.mentioned(text, at if braced else None)
         parts = [*(name.reads for name in names), *(hole.reads for hole in self._holes.values())]
         self.reads: frozenset[Path] = (frozenset() if detached else own).union(*parts)
         scope.needs.reads |= self.reads
@@ -83,7 +83,7 @@ class Query:
         return frozenset({()}) if any(self._holes[hole].constant for hole in bare) else reads
 
     def _bind(self, text: str) -> tuple[Expression, list[Loader]]:
-        names = [] if self._detached else self._scope.mentioned(text, self._at)
+        names = [] if self._detached else self._scope.mentioned(text)
         return compile_expression(text), [name.load for name in names]
 
     def fill(self, frame: Frame) -> dict[str, JSON]:
@@ -110,7 +110,7 @@ class Query:
     def _bind_now(self, frame: Frame, values: dict[str, JSON]) -> tuple[Expression, list[Loader]]:
         def spell(hole: re.Match[str]) -> str:
             text = to_text(values[hole[0]])
-            if not self._holes[hole[0]].constant and not (_ONE_TOKEN(text) and text and not HOLE.search(text)):
+            if not self._holes[hole[0]].constant and not (_ONE_TOKEN(text) and not HOLE.search(text)):
                 raise EvaluationError("data put into an expression outside quotes must be one name or one number")
             return text
 

@@ -56,6 +56,8 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
     if preconditions.empty and not exemptions and not validate.deny and not validate.foreach:
         selection = type(selection)(selection.kinds, selection.operations - {"DELETE"}, selection.applies)
     name, forgiving = source.name, validate.allow_existing_violations and actions.usual == "Deny"
+    # Kyverno never excuses an old violation of a rule that has preconditions.
+    excusable = forgiving and source.preconditions == []
 
     def check(request: Request) -> Sequence[Finding] | None:
         outcome = body(Frame(request, name))
@@ -67,7 +69,7 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
             return [Finding(rule, "skip", rule.action, outcome.message, exception=outcome.exception)]
         if outcome.result == "error":
             return [Finding(rule, "error", actions.on_error(request), outcome.message)]
-        if forgiving and request.target.operation == "UPDATE" and _is_old_violation(rule, body, request):
+        if excusable and request.target.operation == "UPDATE" and _is_old_violation(rule, body, request):
             message = "skipping the rule evaluation as pre-existing violations are allowed"
             return [Finding(rule, "skip", rule.action, message, existing=True)]
         start = () if outcome.within is None else _path_to(request.subject, outcome.within)
@@ -87,10 +89,14 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
         confidential=needs.confidential,
         # Findings carry no evidence, so all that the engine excuses is the removal of a finalizer.
         on_existing="skip" if forgiving else "deny",
-        needs_live_request="" if setting.spec.background else "has background: false",
+        needs_live_request=_why_live(setting.spec, needs),
         admission=setting.spec.admission,
     )
     return rule
+
+
+def _why_live(spec: model.Spec, needs: Needs) -> str:
+    return "depends on the user" if needs.asks_for_user else "" if spec.background else "has background: false"
 
 
 def _inner_entries(body: model.Body) -> Iterator[model.Entry]:

@@ -49,7 +49,8 @@ class Needs(Struct):
     of_object: set[Path] = field(default_factory=set)
     sources: set[Source] = field(default_factory=set)
     confidential: bool = False
-    #: Where the rule first asks who made the request.
+    asks_for_user: bool = False
+    #: Where it first does so in a way that Kyverno refuses in a background policy.
     user: Path | None = None
 
 
@@ -92,11 +93,11 @@ class Scope(Struct):
     def deeper(self) -> Scope:
         return structs.replace(self, depth=self.depth + 1)
 
-    def mentioned(self, text: str, at: Path) -> list[Name]:
-        """The names to load for an expression, in the order of their declaration."""
+    def mentioned(self, text: str, at: Path | None = None) -> list[Name]:
+        """The names to load for an expression, in the order of their declaration. `at` is for one in braces."""
         names = [name for name in self.names if name.is_in(text)]
         if _USER.search(text):
-            self.needs.user = self.needs.user or at
+            self.needs.asks_for_user, self.needs.user = True, self.needs.user or at
             if _ROLES.search(text):
                 self.needs.sources.update(BINDINGS)
                 names.insert(0, Name("request", _load_roles))

@@ -29,7 +29,7 @@ _OPTIONAL: Final = frozenset({*(path[-1] for path in _OF_RULE), MATCH_CONDITIONS
 
 
 def _is_empty(value: JSON) -> bool:
-    return all(map(_is_empty, value.values())) if type(value) is dict else not value
+    return all(map(_is_empty, value.values())) if type(value) is dict else value in (None, [])
 
 
 def without_unset(value: JSON) -> JSON:

@@ -22,6 +22,7 @@ from webhook.yamlio import Document, find_files, read_file
 
 _T = TypeVar("_T")
 NO_RESULT = "no result"
+_POLICY_GROUPS = ("kyverno.io", "admissionregistration.k8s.io")
 
 
 class Row(Struct):
@@ -47,7 +48,9 @@ class Bench:
     """Policies ready to judge resources as Kyverno's command line does."""
 
     def __init__(self, policies: Sequence[Document], values: formats.Values, user: formats.UserInfo | None) -> None:
-        self.lowered = lower([document for document in policies if type(document.value) is dict], testing=True)
+        groups = [str(dig(document.value, ("apiVersion",))).partition("/")[0] for document in policies]
+        wanted = (each for each, group in zip(policies, groups, strict=True) if group.endswith(_POLICY_GROUPS))
+        self.lowered = lower(wanted, testing=True)
         self._requests = Requests(values, user)
         self._sets: dict[int, PolicySet] = {}
 

@@ -1,0 +1,142 @@
+"""`admit test` on `kyverno-test.yaml` files: upstream's, and what its command lets through."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.kyverno.build import condition, deny, exception, policy, rule, thing
+from tests.kyverno.corpus import LENIENT_FAILURES
+from tests.kyverno.oracle import write
+from tests.support import run_admit, shared
+from webhook.errors import InputError
+from webhook.testing.kyverno import run_test
+from webhook.yamlio import read_file
+
+HEADER = {"apiVersion": "cli.kyverno.io/v1alpha1"}
+
+
+def test_every_upstream_expectation_holds_but_the_lenient_ones():
+    done = run_admit("test", "-o", "json", shared("conformance", "kyverno"))
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["summary"]) == (1, {"passed": 1518 - LENIENT_FAILURES, "failed": LENIENT_FAILURES})
+    folders = Counter(
+        next(part for part in Path(case["file"]).parts[-2::-1] if not part.startswith("."))
+        for case in report["cases"]
+        if case["failures"]
+    )
+    assert folders == {"simple": 1, "missing-resource": 1, "missing-rule": 1, "enforce-ambient-mode-namespace": 5}
+
+
+def failures(folder, only, result, rule="r", exceptions=(), user=None, **fields):
+    write(folder / "policy.yaml", [only])
+    write(folder / "resources.yaml", [thing({"v": 1})])
+    row = {"policy": "p", "rule": rule, "kind": "Thing", "resources": ["a"], "result": result}
+    test = {**HEADER, "kind": "Test", "policies": ["policy.yaml"], "resources": ["resources.yaml"], "results": [row]}
+    if exceptions:
+        test["exceptions"] = [write(folder / "exceptions.yaml", exceptions).name]
+    if user:
+        test["userinfo"] = write(folder / "user.yaml", [{**HEADER, "kind": "UserInfo", **user}]).name
+    (document,) = read_file(write(folder / "kyverno-test.yaml", [{**test, **fields}]))
+    return "".join(failure for case in run_test(document) for failure in case.failures)
+
+
+def denying(key, value, **fields):
+    return policy(rule(deny(condition(key, "Equals", value)), **fields), background=False)
+
+
+PASSES, FAILS = policy(rule({"pattern": {"spec": {"v": 1}}})), policy(rule({"deny": {}}))
+ELSEWHERE = policy(rule({"deny": {}}, ["Other"]))
+
+
+@pytest.mark.parametrize(
+    ("only", "result", "fields", "expected"),
+    [
+        pytest.param(PASSES, "fail", {}, "expected fail, got pass", id="fail-needs-a-failure"),
+        pytest.param(ELSEWHERE, "pass", {}, "got no result", id="pass-needs-a-result"),
+        pytest.param(ELSEWHERE, "fail", {}, "got no result", id="fail-needs-a-result"),
+        pytest.param(PASSES, "pass", {"rule": "q"}, 'no rule "q"', id="misspelt-rule"),
+        pytest.param({**PASSES, "metadata": {"name": "q"}}, "skip", {}, 'no policy "p"', id="misspelt-policy"),
+        pytest.param(policy(rule({"patern": {}})), "skip", {}, 'did you mean "pattern"', id="invalid-policy"),
+        pytest.param(policy(rule({"cel": {"a": 1}})), "skip", {}, "(CEL) is not supported", id="unsupported-rule"),
+        pytest.param(PASSES, "pass", {"checks": [{"match": {}}]}, "checks in a test", id="unsupported-part"),
+    ],
+)
+def test_what_kyverno_lets_through_fails(tmp_path, only, result, fields, expected):
+    assert expected in failures(tmp_path, only, result, **fields)
+
+
+def rule_values(**entry):
+    return {"values": {"policies": [{"name": "p", "rules": [{"name": "r", **entry}]}]}}
+
+
+def global_values(values):
+    return {"values": {"globalValues": values}}
+
+
+def entry(**source):
+    return [{"name": "e", **source}]
+
+
+@pytest.mark.parametrize(
+    ("only", "result", "fields"),
+    [
+        pytest.param(ELSEWHERE, "skip", {}, id="skip-is-met-by-no-result"),
+        pytest.param(FAILS, "skip", {"exceptions": [exception()]}, id="exception"),
+        pytest.param(PASSES, "fail", global_values({"request.object.spec.v": 2}), id="values-change-the-object"),
+        pytest.param(PASSES, "skip", global_values({"request.operation": "DELETE"}), id="no-pattern-on-delete"),
+        pytest.param(
+            denying('{{ request.object.metadata.labels."a.b" }}', "c"),
+            "fail",
+            global_values({'request.object.metadata.labels."a.b"': "c"}),
+            id="quoted-dot",
+        ),
+        pytest.param(
+            {**FAILS, "spec": {**FAILS["spec"], "validationFailureAction": "Enforce"}},
+            "skip",
+            global_values({"request.operation": "UPDATE"}),
+            id="an-update-has-the-same-old-violation",
+        ),
+        pytest.param(
+            denying("{{ e.data.k }}", "v", context=entry(configMap={"name": "a", "namespace": "b"})),
+            "fail",
+            rule_values(values={"e.data.k": "v"}),
+            id="config-map",
+        ),
+        pytest.param(denying("{{ e }}", 1, context=entry(apiCall={"urlPath": "/api"})), "error", {}, id="no-value"),
+        pytest.param(
+            denying("{{ e }}", 1, context=entry(globalReference={"name": "g"})),
+            "fail",
+            rule_values(foreachValues={"e": [1, 2]}),
+            id="global-reference",
+        ),
+        pytest.param(
+            denying("{{ e }}", 1, context=entry(variable={"value": 1})),
+            "fail",
+            rule_values(values={"e": 2}),
+            id="a-variable-beats-a-value",
+        ),
+        pytest.param(
+            denying("{{ serviceAccountName }} {{ request.clusterRoles[0] }}", "b admin"),
+            "fail",
+            {"user": {"userInfo": {"username": "system:serviceaccount:a:b"}, "clusterRoles": ["admin"]}},
+            id="user",
+        ),
+    ],
+)
+def test_values_users_and_exceptions(tmp_path, only, result, fields):
+    assert failures(tmp_path, only, result, **fields) == ""
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"name": "old"}, 'unknown key "name"'),
+        ({"resources": ["absent.yaml"]}, "no such file"),
+        ({"resources": []}, "no resources"),
+    ],
+)
+def test_a_test_that_cannot_be_read_says_why(tmp_path, fields, expected):
+    with pytest.raises(InputError, match=expected):
+        failures(tmp_path, PASSES, "pass", **fields)
