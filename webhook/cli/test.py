@@ -93,7 +93,7 @@ def _watch(paths: Sequence[str], run_once: Callable[[], Run], clear: bool) -> No
         if clear:
             click.clear()
         before = watched()
-        sources = run_once().sources
+        sources.update(run_once().sources)
         if watched() != before:
             files = Files(lambda: sorted(watched()))
         click.echo("Watching for changes. Ctrl-C stops.", err=True)

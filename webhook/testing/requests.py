@@ -86,6 +86,7 @@ class Requests:
         ]
         now = parse_moment(case.now, settled.at("now")) if case.now else None
         olds = self._objects(case.old_object, settled.at("oldObject")) if case.old_object is not None else []
+        old_key = "setOld" if case.old_changes else "oldObject" if olds else "object"
         for base in self._objects(case.object, settled.at("object")):
             place = settled.at("set" if case.changes else "object")
             manifest = _changed(base, case.changes, settled.at("set"))
@@ -102,16 +103,9 @@ class Requests:
             if operation == "UPDATE" and _identity(manifest, world) not in [_identity(old, world) for old in before]:
                 help = "an update cannot change the kind, the namespace or the name"
                 raise place.error("the old object is not the same object", help, key=True)
-            # A misspelt field would make a case pass for the wrong reason.
-            unknown: list[Problem] = []
-            try:
-                for old in before if operation == "UPDATE" else ():
-                    Scenario(world).request(old, unknown)
-                request = scenario.request(manifest, unknown)
-                if not case.allow_unknown:
-                    raise_all(map(_with_own_option, unknown))
-            except InputError as error:
-                raise blaming(place, error) from None
+            for old in before if operation == "UPDATE" else ():
+                _request(Scenario(world), old, case, settled.at(old_key))
+            request = _request(scenario, manifest, case, place)
             yield _for_subresource(request, case, operation) if case.subresource else request
 
     def _objects(self, source: Source, place: Place, may_be_empty: bool = False) -> list[Manifest]:
@@ -137,8 +131,17 @@ class Requests:
         return manifests
 
 
-def _with_own_option(problem: Problem) -> Problem:
-    return structs.replace(problem, help=problem.help.replace("pass --allow-unknown", "set allowUnknown: true"))
+def _request(scenario: Scenario, manifest: Manifest, case: Case, place: Place) -> Request:
+    """Refuses unknown fields, since a misspelt one would make a case pass for the wrong reason."""
+    unknown: list[Problem] = []
+    try:
+        request = scenario.request(manifest, None if case.allow_unknown else unknown)
+        raise_all(unknown)
+    except InputError as error:
+        option = ("pass --allow-unknown", "set allowUnknown: true")
+        problems = (structs.replace(each, help=each.help.replace(*option)) for each in error.problems)
+        raise blaming(place, InputError(*problems)) from None
+    return request
 
 
 def _changed(manifest: Manifest, changes: Object, place: Place) -> Manifest:

@@ -103,6 +103,7 @@ class Suite:
         file = self._place.document.file
         stem, extension = os.path.splitext(os.path.splitext(file)[0])
         for suffix in SUFFIXES if extension.lower() == ".test" else ():
+            self._session.run.sources.add(stem + suffix)
             if os.path.isfile(stem + suffix):
                 return stem + suffix
         if read_policies([file], allow_empty=True):
