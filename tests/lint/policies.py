@@ -24,5 +24,5 @@ def notes_of(text, crds=()):
     return lint(compile_documents(read_documents(text, "p.yaml")).native, crds)
 
 
-def underlined(note):
-    return note.source[note.column - 1 : note.column - 1 + note.width]
+def underlined(note, text):
+    return text.splitlines()[note.line - 1][note.column - 1 : note.column - 1 + note.width]

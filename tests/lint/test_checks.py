@@ -107,6 +107,19 @@ MISTAKES = {
     "cluster-scoped": ("object", {"match": {"kinds": ["Node"], "namespaces": ["a"]}}, "error never-matches", "namespaces", "no namespace"),
     "unused-variable": ("object", {"variables": {"spare": "pod"}}, "warning unused", "spare", "variable"),
     "unused-param": ("params.a", {"params": {"a": 1, "spare": 2}}, "warning unused", "spare", "param"),
+    "not-before-filter": ("!containers[?tty]", {}, "error wrong-step", "containers", "parentheses"),
+    "string-data": ("object.stringData.a", {"kinds": "Secret"}, "error always-null", "stringData", "data"),
+    "either-differs": ("c.name != 'a' || c.name != 'b'", E, "error always-true", "'b'", '"&&"'),
+    "both-equal": ("c.tty && c.name == 'a' && c.name == 'b'", E, "error never-equal", "'b'", '"||"'),
+    "any-item": ("pod.spec.containers[*].livenessProbe", {}, "warning any-item", "pod", "forEach"),
+    "bad-constant": ("quantity('1GB') > `1`", {}, "error argument-type", "quantity", "not a quantity"),
+    "bad-param": ("quantity(params.max) > `1`", {"params": {"max": "1GB"}}, "error argument-type", "quantity", "not a quantity"),
+    "null-quantity": ("multiply(quantity(c.resources.limits.cpu), `2`) > `1`", E, "warning may-be-null", "quantity", '"cpu"'),
+    "immutable": ("object.metadata.labels.a == oldObject.metadata.labels.a", {}, "warning may-be-null", "a", "CREATE"),
+    "regex-as-glob": ("glob_match('^a.*', c.image)", E, "warning never-matches", "'^a.*'", "regex_match"),
+    "regex-as-namespace": ("object", {"exclude": {"namespaces": ["kube-.*"]}}, "error never-matches", "kube-.*", "glob"),
+    "name-as-key": ("object.metadata.labels.k", {"forEach": "k in ['a', 'b']"}, "warning unused", "k", "lookup(map, k)"),
+    "idle-loop": ("pod.spec.hostname", E, "warning unused", "containers", "same for every item"),
     "unused-data": ("object", DATA, "warning unused", "all", "data"),
 }  # fmt: skip
 
@@ -149,6 +162,12 @@ SOUND = {
     "scale": ("object.spec.replicas < `9` && object.metadata.labels.a", {"kinds": "Deployment Deployment/scale"}),
     "delete": ("oldObject.metadata.name && request.options.gracePeriodSeconds != `0`", {"operations": ["DELETE"]}),
     "every-subresource": ("object.command", {"kinds": "Pod/*"}),
+    "immutable": ("object.spec.type == oldObject.spec.type", {"kinds": "Service", "when": "oldObject"}),
+    "immutable-on-update": ("object.spec.type == oldObject.spec.type", {"kinds": "Service", "operations": ["UPDATE"]}),
+    "guarded-param": ("params.max == '' || quantity(params.max) > `1`", {"params": {"max": ""}}),
+    "some-item": ("containers[?name == 'a'].image", {}),
+    "offenders-unless": ("pod.spec.hostUsers == `false`", {"forEach": "c in containers[?tty]"}),
+    "long-param": ("contains(params.a, object.kind)", {"params": {"a": [*range(200), "Pod"]}}),
     "rbac-star": ("object.rules[?contains(verbs, '*')]", {"kinds": "Role"}),
     "ignored": ("pod.spec.newField", {"annotations": {"admit.dev/lint-ignore": "unused, unknown-field=newField"}}),
 }  # fmt: skip
@@ -156,10 +175,11 @@ SOUND = {
 
 @pytest.mark.parametrize(("assertion", "rest", "sort", "spot", "words"), MISTAKES.values(), ids=MISTAKES)
 def test_mistake_gives_one_note(assertion, rest, sort, spot, words):
-    notes = notes_of(policy_text(assertion, **rest))
+    text = policy_text(assertion, **rest)
+    notes = notes_of(text)
     assert [f"{note.level} {note.check}" for note in notes] == [sort], "\n".join(map(str, notes))
     assert words in f"{notes[0].message} {notes[0].help}", str(notes[0])
-    assert underlined(notes[0]).strip("'") == spot.strip("'"), str(notes[0])
+    assert underlined(notes[0], text).strip("'") == spot.strip("'"), str(notes[0])
 
 
 @pytest.mark.parametrize(("assertion", "rest"), SOUND.values(), ids=SOUND)

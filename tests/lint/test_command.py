@@ -145,10 +145,10 @@ def test_every_kyverno_policy_gets_its_verdict(lint):
     assert lint([], "--skip-unsupported", "2.yaml").exit_code == 0
 
 
-def test_no_false_alarm_on_bundled_policies(lint):
-    result = lint([], "-o", "json", str(ROOT / "policies"))
-    assert found(result) == []
-    assert json.loads(result.stdout)["summary"]["policies"] >= 22
+@pytest.mark.parametrize("folder", ["policies", "examples"])
+def test_no_false_alarm_on_what_is_shipped(lint, folder):
+    result = lint([], "-o", "json", str(ROOT / folder))
+    assert (result.exit_code, found(result)) == (0, [])
 
 
 def test_no_false_alarm_on_public_kyverno_policies(lint):

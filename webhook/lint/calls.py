@@ -1,22 +1,30 @@
 """Checks the arguments of a call, and works out the type of its result."""
 
+import re
 from collections.abc import Sequence
 from typing import Final
 
+from webhook.expr.budget import Context as Budget
+from webhook.expr.budget import OverBudget
+from webhook.expr.calls import invoke
+from webhook.expr.errors import EvaluationError
 from webhook.expr.function import Function
+from webhook.expr.structural import special_form
 from webhook.expr.tree import Node
 from webhook.expr.values import types_of
 from webhook.lint import logic, steps
-from webhook.lint.context import Context, text
-from webhook.lint.values import ANY, NULL, STRING, Type, Value, list_of, one, union
+from webhook.lint.context import Context, last_name, text
+from webhook.lint.values import ANY, NULL, NUMBER, STRING, Type, Value, list_of, one, union
 
 _IMAGE: Final = one(
     "object",
     name="the result of image()",
-    fields=dict.fromkeys(("registry", "repository", "tag", "digest"), STRING.or_null()),
+    fields={"registry": STRING, "repository": STRING}
+    | {key: STRING.or_null().with_gap(key) for key in ("tag", "digest")},
 ).or_null()
 #: The position of the argument that is the pattern, in functions whose other argument is the text.
 _PATTERN: Final = {"regex_match": 0, "glob_match": 0, "starts_with": 1, "ends_with": 1, "semver_compare": 1}
+_LIKE_REGEX: Final = re.compile(r"^\^|\$$|\\\.|\[.-.").search
 _EMPTY: Final = {"array": "`[]`", "string": "''", "object": "`{}`", "number": "`0`"}
 
 
@@ -25,7 +33,7 @@ def call(context: Context, node: Node, function: Function) -> Value:
     nodes = node.children
     arguments = [context.values.get(child, ANY) for child in nodes]
     fitting = [_check_argument(context, function, position, child) for position, child in enumerate(nodes)]
-    if not all(fitting):
+    if not all(fitting) or not _constants_work(context, node, function, arguments):
         return ANY
     if function.name in _PATTERN:
         pattern, subject = _PATTERN[function.name], 1 - _PATTERN[function.name]
@@ -34,6 +42,9 @@ def call(context: Context, node: Node, function: Function) -> Value:
             help = f"write {function.name}({text(nodes[1])}, {text(nodes[0])})"
             # The object would choose the pattern. A prefix of a constant is odd, but can be meant.
             context.report(node, "argument-order", message, help, level="warning" if pattern else "error")
+    if function.name == "glob_match" and nodes[0].type == "literal" and _LIKE_REGEX(str(nodes[0].value)):
+        help = 'a glob has only "*" and "?"; use regex_match()'
+        context.report(nodes[0], "never-matches", "this glob looks like a regular expression", help, level="warning")
     if function.name == "contains":
         _check_contains(context, nodes, *arguments)
     elif function.name in ("difference", "intersection"):
@@ -59,6 +70,22 @@ def _check_argument(context: Context, function: Function, position: int, node: N
         message = f'{function.name}() gives an error for an object that has no "{value.gap}"'
         help = f"give it a default: {text(node)} || {empty}"
         context.report(node, "may-be-null", message, help, level="warning", unless_tested=[value.gap])
+    return True
+
+
+def _constants_work(context: Context, node: Node, function: Function, arguments: Sequence[Value]) -> bool:
+    """Makes the call now if all of its arguments are known, as in `quantity('1GB')`."""
+    settled = all(len(each.options) == 1 and each.comes_from("literal", "params") for each in arguments)
+    if not (arguments and settled) or function.run is special_form:
+        return True
+    try:
+        invoke(Budget(10_000), function, [each.options[0].values[0] for each in arguments])
+    except (ValueError, EvaluationError) as error:
+        params = [last_name(child).value for child in node.children if last_name(child).type == "field"]
+        context.report(node, "argument-type", f"{text(node)} gives an error: {error}", unless_tested=params)
+        return False
+    except (ArithmeticError, RecursionError, OverBudget):
+        pass
     return True
 
 
@@ -140,6 +167,8 @@ def _result(context: Context, node: Node, function: Function, arguments: Sequenc
             return first.not_null().changed(values=(), origin="computed")
         case "image":
             return _IMAGE
+        case "quantity":
+            return NUMBER.or_null().with_gap(first.gap)
     if function.returns == "any":
         return ANY
     kinds = sorted(types_of(function.returns))

@@ -24,6 +24,7 @@ class Checker:
         loops: Iterable[tuple[str, Expression]],
         expressions: Iterable[Expression],
         conditions: Collection[Expression] = (),
+        assertion: Expression | None = None,
     ) -> None:
         """`conditions` are those of the expressions whose truth is all that counts."""
         names = dict(self._names)
@@ -37,6 +38,8 @@ class Checker:
                 self._contexts[expression].report(tree, "not-a-list", message, help)
         for expression in expressions:
             self._infer(expression, names, expression in conditions)
+        if assertion:
+            logic.assertion(self._contexts[assertion], assertion.tree)
 
     def settle_doubts(self, deciding: Sequence[Expression]) -> None:
         """Rather than follow every way to write a guard, take any other mention of a key for one."""

@@ -25,7 +25,8 @@ def infer(context: Context, node: Node, current: Value, before: Node | None = No
     elif kind in ("index", "slice"):
         value = ANY
         if steps.require(context, before or node, current, "array", "an index" if kind == "index" else "a slice"):
-            value = _like(current, current.items().or_null() if kind == "index" else list_of(current.items()))
+            part = current.items() if kind == "index" else list_of(current.items())
+            value = _like(current, part if kind == "slice" and current.kinds == {"array"} else part.or_null())
     elif kind == "function_expression":
         for child in children:
             if child.type != "expref":
@@ -62,12 +63,13 @@ def _project(context: Context, node: Node, source: Value, named: Node) -> Value:
         source = ANY
     if node.type == "flatten":
         flat = Value(tuple(option for option in item.options if option.json != "array"))
-        return _like(source, list_of(union([flat, item.items()])))
-    item = item.with_gap("")
-    for test in node.children[2:]:
-        infer(context, test, item)
-        logic.condition(context, test)
-    result = list_of(infer(context, node.children[1], item).not_null())
+        result = list_of(union([flat, item.items()]))
+    else:
+        item = item.with_gap("")
+        for test in node.children[2:]:
+            infer(context, test, item)
+            logic.condition(context, test)
+        result = list_of(infer(context, node.children[1], item).not_null())
     return _like(source, result if source.kinds == {json} else result.or_null())
 
 
@@ -85,8 +87,10 @@ def _combine(context: Context, node: Node, current: Value, parts: list[Value]) -
             return BOOLEAN
         case "or_expression":
             logic.fallback(context, node)
+            logic.contradiction(context, node)
             return union([parts[0].not_null(), parts[1]])
         case "and_expression":
+            logic.contradiction(context, node)
             # The left side is the result only when it is false, null or empty, which no field's own type describes.
             return union([parts[0].changed(origin="computed", values=(), fields={}, rest=ANY), parts[1]]).with_gap("")
         case "multi_select_list":

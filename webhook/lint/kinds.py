@@ -1,5 +1,6 @@
 """Kinds that load, since any name may be a custom kind, but that are probably misspelt."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
@@ -11,6 +12,7 @@ from webhook.policy.model import Match
 from webhook.policy.place import Place
 from webhook.text import closest
 
+_NAMESPACE_GLOB: Final = re.compile(r"[a-z0-9*?-]+").fullmatch
 _SHORT: Final = {
     "cm": "ConfigMap",
     "crd": "CustomResourceDefinition",
@@ -35,6 +37,11 @@ def check_match(match: Match, place: Place, catalog: Catalog) -> Iterator[Note]:
     for index, text in enumerate(texts):
         if text != "Workload":
             yield from check_kind(text, place.at("kinds", index), catalog)
+    for index, glob in enumerate(match.namespaces or ()):
+        if not _NAMESPACE_GLOB(glob):
+            help = 'a name has only a-z, 0-9 and "-", and a glob only "*" and "?"'
+            problem = place.at("namespaces", index).problem(f'no namespace can match "{glob}"', help)
+            yield Note.of(problem, "never-matches", subject=glob)
     if texts and "Workload" not in texts and not in_namespaces(parse_kind(text, place) for text in texts):
         for key, given in (("namespaces", match.namespaces), ("namespaceSelector", match.namespace_selector)):
             if given:

@@ -3,11 +3,12 @@
 from typing import Final
 
 from webhook.data import JSON
-from webhook.expr.tree import OPERATORS, Node
+from webhook.expr.tree import OPERATORS, Node, unparse
 from webhook.expr.values import equal, truthy, type_name
 from webhook.kube.quantity import canonical_quantity
 from webhook.lint.context import Context, last_name, text
 from webhook.lint.values import Value
+from webhook.policy.fields import conjuncts
 from webhook.text import closest, shorten
 
 _NO_LITERAL: Final = object()
@@ -20,6 +21,8 @@ def literal(value: Value) -> JSON:
 
 def compare(context: Context, node: Node) -> None:
     left, right = node.children
+    if node.value != "ne":
+        _against_old(context, node)
     if node.value in ("eq", "ne"):
         outcome = "never true" if node.value == "eq" else "always true"
         check_equality(context, left, context.values[left], right, context.values[right], f"so this is {outcome}")
@@ -31,6 +34,43 @@ def compare(context: Context, node: Node) -> None:
             f'"{OPERATORS[node.value]}" orders only numbers, and {text(wrong[0])} is {value}, so this is never true'
         )
         context.report(wrong[0], "never-ordered", message, _as_number(context, wrong[0], node))
+
+
+def _against_old(context: Context, node: Node) -> None:
+    """A rule that a field must not change also refuses every CREATE that sets it."""
+    starts = {str(side.children[0].value): side for side in node.children if side.type == "subexpression"}
+    old = starts.get("oldObject")
+    if old and "object" in starts and context.values[old.children[0]].gap == "oldObject":
+        message = "oldObject is null on CREATE, which the policy also matches"
+        help = "set match.operations to [UPDATE], or add: when: oldObject"
+        context.report(old, "may-be-null", message, help, level="warning", unless_tested=("oldObject", "operation"))
+
+
+def contradiction(context: Context, node: Node) -> None:
+    """`x != 'a' || x != 'b'`, and `x == 'a' && x == 'b'`."""
+    either = node.type == "or_expression"
+    left, right = node.children
+    left = left.children[1] if left.type == node.type else left
+    if not all(each.type == "comparator" and each.value == ("ne" if either else "eq") for each in (left, right)):
+        return
+    other = "&&" if either else "||"
+    (first, a), (second, b) = left.children, right.children
+    if a.type == b.type == "literal" and not equal(a.value, b.value) and unparse(first) == unparse(second):
+        message = (
+            f"{text(first)} cannot be both {text(a)} and {text(b)}, so this is {'always' if either else 'never'} true"
+        )
+        context.report(b, "always-true" if either else "never-equal", message, f'did you mean "{other}"?')
+
+
+def assertion(context: Context, node: Node) -> None:
+    """A projection leaves out the items that lack the field, so one item that has it is enough."""
+    for part in conjuncts(node):
+        last = part.children[-1] if part.type in ("subexpression", "pipe") else part
+        filtered = any(each.type == "filter_projection" for each in part.walk())
+        picks = last.type == "projection" and last.children[1].type != "identity"
+        if picks and not filtered and (items := context.values[part].items()).known and items.kinds - {"boolean"}:
+            help = "use forEach to require it of every item"
+            context.report(part, "any-item", "this is true as soon as one item has the field", help, level="warning")
 
 
 def _as_number(context: Context, side: Node, comparison: Node) -> str:

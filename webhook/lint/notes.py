@@ -20,6 +20,7 @@ Check: TypeAlias = Literal[
     "never-equal",
     "never-ordered",
     "always-true",
+    "any-item",
     "argument-type",
     "argument-order",
     "may-be-null",

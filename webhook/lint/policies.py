@@ -55,7 +55,8 @@ class _Linter:
         for _, rule in self.policy.rules:
             conditions = [*(guard.expression for guard in rule.guards), rule.assertion]
             loops = [(loop.name, loop.source) for loop in rule.loops]
-            checker.rule(loops, rule.expressions, conditions)
+            checker.rule(loops, rule.expressions, conditions, rule.assertion)
+            self.notes += _idle_loops(rule)
             used = _names_read(rule)
             variables = [each for name, each in declared.variables.items() if name in used]
             checker.settle_doubts([*conditions, *(source for _, source in loops), *variables])
@@ -85,6 +86,27 @@ class _Linter:
         for place, noun, name in unused:
             problem = place.problem(f'no rule uses the {noun} "{name}"', key=noun == "param")
             yield Note.of(problem, "unused", "warning", name)
+
+
+def _idle_loops(rule: ParsedRule) -> Iterator[Note]:
+    """A loop whose item plays no part in the verdict, unless it only picks out offenders."""
+    deciding = [rule.assertion, *(guard.expression for guard in rule.guards), *(loop.source for loop in rule.loops)]
+    fields = {node for each in deciding for node in each.tree.walk() if node.type == "field"}
+    in_scope = {node.value for node in fields if rule.analysis.inputs[node] is rule.analysis.root}
+    for loop in rule.loops:
+        picks = any(node.type in ("filter_projection", "function_expression") for node in loop.source.tree.walk())
+        if loop.name in in_scope or rule.assertion.tree.type == "literal":
+            continue
+        if namesake := next(
+            (node for node in rule.assertion.tree.walk() if node in fields and node.value == loop.name), None
+        ):
+            message, help = f'this is the key "{loop.name}", not the forEach name', f"write lookup(map, {loop.name})"
+            yield Note.of(rule.assertion.problem(namesake, message, help), "unused", "warning", loop.name)
+        elif not picks:
+            problem = loop.source.problem(
+                loop.source.tree, f'assert does not use "{loop.name}", so it is the same for every item'
+            )
+            yield Note.of(problem, "unused", "warning", loop.name)
 
 
 def _names_read(rule: ParsedRule) -> set[str]:

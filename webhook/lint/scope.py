@@ -74,6 +74,8 @@ def names_of(scope: Scope, declared: Names, custom: Collection[KindPattern], cat
         "namespaceObject": of_shape("core.v1.Namespace").or_null() if in_namespaces(scope.kinds) else _ALWAYS_NULL,
         "params": of_data(declared.params, "params"),
     }
+    if {"CREATE", "UPDATE"} <= scope.operations:
+        names["oldObject"] = names["oldObject"].with_gap("oldObject")
     names["request"] = _request(names["object"], names["oldObject"])
     containers = list_of(union(map(of_shape, ("core.v1.Container", "core.v1.EphemeralContainer"))))
     pods = ["core.v1.Pod" if kind.kind == "Pod" else "core.v1.PodTemplateSpec" for kind in scope.kinds]

@@ -41,13 +41,16 @@ def field(context: Context, node: Node, holder: Value, key: str) -> Value:
             _unknown(context, node, maps, key)
             return ANY
         _unusual_key(context, node, maps, key)
+    if key == "stringData" and all(each.name == "Secret" for each in maps if key in each.fields) and not others:
+        context.report(node, "always-null", "the API server has already moved stringData into data", "read data")
+        return ANY
     result = union([*named, *others])
     if result.options == (NULL,) and key in _NULL_WHEN:
         context.report(node, "always-null", f"{key} is always null in this policy", _NULL_WHEN[key])
         return ANY
     if len(named) + len(others) < len(maps):
         _of_some_workloads(context, node, maps, key)
-    elif not holder.nullable:
+    elif len(maps) == len(holder.options):
         return result
     return result.or_null().with_gap(result.gap or holder.gap)
 
@@ -56,6 +59,10 @@ def require(context: Context, node: Node, source: Value, json: str, step: str) -
     """Whether a step that needs a list, or a map, can work. `node` is what it is applied to."""
     if source.may_be(json) or not source.present:
         return source.known and bool(source.present)
+    if node.type == "not_expression":
+        message = '"!" binds tighter than "[", so this is always null'
+        context.report(node, "wrong-step", message, "put what follows it in parentheses: !(list[?...])")
+        return False
     help = {
         "array": "write [*] for a list's items",
         "object": "write .* for a map's values, or items() for its entries",

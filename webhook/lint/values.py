@@ -80,7 +80,7 @@ class Value(Struct, frozen=True, eq=False):
         return self if gap == self.gap else Value(self.options, gap)
 
     def or_null(self) -> Value:
-        return self if self.nullable else Value((*self.options, NULL), self.gap)
+        return self if self.options and self.nullable else Value((*self.options, NULL), self.gap)
 
     def not_null(self) -> Value:
         return Value(self.present)
@@ -121,26 +121,20 @@ def union(values: Iterable[Value]) -> Value:
 
 
 def of_data(data: JSON, origin: str, depth: int = 0) -> Value:
-    """A literal is exactly what it is. A param only shows the type of the values that may replace it."""
+    """A param that is null or empty tells nothing of the values that may replace it."""
     kind = type_name(data)
     if depth > _MAX_DEPTH or (origin == "params" and data is None):
         return ANY
     if kind == "null":
         return Value((NULL,))
-    values = (data,) if origin == "literal" else ()
+    values = (data,)
     if kind == "array":
-        if origin == "params" or len(data) > _MAX_OPTIONS:
-            data = list({type_name(each): each for each in data}.values()) if _all_scalars(data) else data
-        item = union(of_data(each, origin, depth + 1) for each in data)
-        return one(kind, rest=item if data or values else ANY, values=values, origin=origin)
+        item = union(of_data(each, origin, depth + 1) for each in data[: _MAX_OPTIONS + 1])
+        return one(kind, rest=item if data or origin == "literal" else ANY, values=values, origin=origin)
     if kind == "object":
         fields = {key: of_data(each, origin, depth + 1) for key, each in data.items()}
         return one(kind, fields=fields, rest=None if data else ANY, values=values, origin=origin)
     return one(kind, values=values, origin=origin)
-
-
-def _all_scalars(items: list[JSON]) -> bool:
-    return not any(type(each) in (list, dict) for each in items)
 
 
 def _describe(option: Type) -> str:

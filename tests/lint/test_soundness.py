@@ -1,0 +1,110 @@
+"""What lint believes of a value must be true of real requests, or its errors would be false alarms."""
+
+import json
+import random
+
+import pytest
+
+from tests.support import shared_files
+from webhook.data import format_path
+from webhook.engine.request import Target
+from webhook.engine.rule import KindPattern, Scope
+from webhook.errors import InputError
+from webhook.expr.budget import Context as Budget
+from webhook.expr.compile import compile_tree
+from webhook.expr.errors import EvaluationError, ExpressionError
+from webhook.expr.values import type_name
+from webhook.lint.context import Context
+from webhook.lint.infer import infer
+from webhook.lint.scope import Catalog, names_of
+from webhook.lint.values import one, union
+from webhook.policy.expression import FUNCTIONS, Expression
+from webhook.policy.names import Names
+from webhook.policy.place import Place
+from webhook.yamlio import Document
+
+POD = {
+    "kind": "Pod",
+    "metadata": {"name": "a", "labels": {"a": "1"}},
+    "spec": {
+        "hostPID": True,
+        "securityContext": {"runAsUser": 0, "runAsNonRoot": False},
+        "containers": [
+            {"name": "a", "image": "a:1", "args": ["x"], "ports": [{"containerPort": 80}], "resources": {}},
+            {"name": "b", "image": "b", "resources": {"limits": {"cpu": "1"}}},
+        ],
+    },
+}
+PARAMS = {"a": ["x", "1"], "b": {"name": 1}}
+STARTS = "object object.spec object.spec.containers object.spec.containers object.metadata.labels params.a params.b"
+LITERALS = ["`null`", "`false`", "`true`", "`0`", "''", "'1'", "`[]`", "`{}`", "`[[1], 2]`"]
+KEYS = "name image args ports containerPort resources limits cpu securityContext runAsUser hostPID a key value"
+STEPS = ["[]", "[*]", "[0]", "[5]", "[1:]", ".*", "[*].*", " | [0]", ".[name, @]", ".{a: name}", "[?name]"]
+
+
+def misfits(data, value, path=()):
+    """The places where data is not what the type says."""
+    if not value.known:
+        return []
+    if data is None:
+        return [] if value.nullable or path else ["null"]
+    options = [each for each in value.options if each.json == type_name(data)]
+    options = [each for each in options if (data or not each.dropped) and (not each.values or data in each.values)]
+    if not options:
+        return [f"{format_path(path)} is {data!r:.40}, not {value}"]
+    children = data.items() if type(data) is dict else enumerate(data) if type(data) is list else ()
+    found = []
+    for key, child in children:
+        known = [value for each in options if (value := each.field(key) or each.rest)]
+        found += misfits(child, union(known), (*path, key)) if known else [f"{format_path((*path, key))} is unknown"]
+    return found
+
+
+def names_for(kind, operations, params=None):
+    return names_of(Scope((kind,), frozenset(operations)), Names(params or {}, True), (), Catalog(()))
+
+
+@pytest.mark.parametrize("file", shared_files("reviews/*.json"))
+def test_captured_reviews_fit_their_types(file):
+    request = json.loads(file.read_text())["request"]
+    target = Target.of_review(
+        request["operation"], request["kind"], request["resource"], request.get("subResource", "")
+    )
+    names = names_for(KindPattern(target.group, target.kind, target.subresource), [target.operation])
+    assert misfits(request, names["request"]) == []
+
+
+def expression(rng, depth):
+    def part():
+        return expression(rng, depth - 1)
+
+    match rng.randrange(8) if depth else rng.randrange(-3, 1):
+        case 0:
+            return rng.choice(LITERALS)
+        case 1 | 2:
+            return f"{part()}.{rng.choice(KEYS.split())}"
+        case 3 | 4:
+            return f"{part()}{rng.choice(STEPS)}"
+        case 5:
+            return f"({part()} {rng.choice(['||', '&&', '||', '==', '<'])} {part()})"
+        case 6 | 7:
+            function = FUNCTIONS[rng.choice(sorted(set(FUNCTIONS) - {"now", "root"}))]
+            arguments = ["&name" if each == "expref" else part() for each in function.params]
+            return f"{function.name}({', '.join(arguments + [part()] * function.variadic)})"
+    return rng.choice(STARTS.split())
+
+
+def test_inferred_types_hold_for_random_expressions():
+    rng, judged = random.Random(1), 0
+    root = one("object", fields=names_for(KindPattern("", "Pod"), ["CREATE"], PARAMS))
+    for _ in range(6000):
+        text = expression(rng, rng.randrange(1, 5))
+        try:
+            parsed = Expression.parse(text, Place(Document.of(text, "")), "")
+            result = compile_tree(parsed.tree, FUNCTIONS)(Budget(), {"object": POD, "params": PARAMS})
+        except (InputError, ExpressionError, EvaluationError, ValueError):
+            continue
+        inferred = infer(Context(parsed, root, []), parsed.tree, root)
+        assert misfits(result, inferred) == [], text
+        judged += inferred.known and result is not None
+    assert judged > 1000
