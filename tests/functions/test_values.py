@@ -3,6 +3,7 @@
 import contextlib
 import re
 from fractions import Fraction
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -158,7 +159,7 @@ def test_what_is_no_duration(text):
 def test_versions_are_in_the_order_of_the_specification():
     pre = ["alpha", "alpha.1", "alpha.beta", "beta", "beta.2", "beta.11", "rc.1"]
     ordered = [*(f"1.0.0-{each}" for each in pre), "1.0.0+build", "1.2.0", "1.10.0", "2.0.0"]
-    assert sorted(ordered[::-1], key=parse_version) == ordered
+    assert all(parse_version(a) < parse_version(b) for a, b in pairwise(ordered))
 
 
 @pytest.mark.parametrize(

@@ -134,11 +134,12 @@ class PodSecurity:
         holder = dig(request.subject, _JOB) if request.target.kind == "CronJob" else request.pod
         pod = {"metadata": dig(holder, ("metadata",)), "spec": dig(request.pod, ("spec",))}
         request.spend(len(request.containers) * len(self._rules))
-        found = _findings(self._rules, pod, request)
+        # A policy set often has several podSecurity rules that differ only in their exclusions.
+        found = _findings(self._rules, pod, request, request.memo.setdefault("kyverno pod security", {}))
         if wrong := {check for check, each in found if each.path == ("spec", "securityContext", "runAsNonRoot")}:
             # A container that inherits this one is a violation of its own, which outlasts the pod's exclusion.
             bare = {"spec": {**pod["spec"], "securityContext": None}}
-            more = _findings([pair for pair in self._rules if pair[0] in wrong], bare, request)
+            more = _findings([pair for pair in self._rules if pair[0] in wrong], bare, request, {})
             found += [(check, each) for check, each in more if each.value is None]
         by_field: dict[tuple[Check, Path], Violation] = {}
         for check, finding in found:
@@ -150,10 +151,13 @@ class PodSecurity:
         return list(by_field.values())
 
 
-def _findings(rules: Sequence[tuple[Check, Rule]], pod: JSON, request: Request) -> list[tuple[Check, Finding]]:
+def _findings(
+    rules: Sequence[tuple[Check, Rule]], pod: JSON, request: Request, known: dict[Rule, Sequence[Finding]]
+) -> list[tuple[Check, Finding]]:
     alone = Request(_POD, pod, None, request.namespace, request.name, request.world)
     alone.find_pod(())
-    return [(check, finding) for check, rule in rules for finding in rule.check(alone) or ()]
+    known.update([(rule, rule.check(alone) or ()) for _, rule in rules if rule not in known])
+    return [(check, finding) for check, rule in rules for finding in known[rule]]
 
 
 def _violation(check: Check, path: Path, value: JSON, pod: JSON) -> Violation:
