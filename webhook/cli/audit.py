@@ -1,0 +1,236 @@
+"""`admit audit`: what a cluster already holds that the policies would refuse."""
+
+import gc
+import re
+import sys
+import time
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from webhook.audit.run import Auditor, Settings
+from webhook.audit.waivers import Lineage, waivers
+from webhook.cli.cluster_options import resource_options
+from webhook.cli.options import policy_options
+from webhook.cluster.errors import ClusterError
+from webhook.errors import InputError, Problem
+from webhook.kube.duration import SECOND, parse_duration
+from webhook.loader import DEFAULT_POLICIES
+from webhook.reports.audit_result import Audit
+from webhook.reports.policy_reports import FLAVOURS, render_policy_reports
+from webhook.reports.record import CLEAN, UNDECIDED, UNUSABLE
+from webhook.reports.terminal import wants_colour
+from webhook.text import printable, shorten
+
+_LABEL = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?").fullmatch
+
+
+def _names(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+    for name in [value] if isinstance(value, str) else value:
+        if not _LABEL(name):
+            raise click.BadParameter(f"{name!r} is not a name of up to 63 lower-case letters, digits and dashes")
+    return value
+
+
+def _interval(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
+    try:
+        seconds = None if value is None else parse_duration(value) / SECOND
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+    if seconds is not None and seconds < 1:
+        raise click.BadParameter("must be at least 1s")
+    return seconds
+
+
+def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> datetime:
+    now = datetime.now(UTC)
+    try:
+        day = now + timedelta(int(value[:-1])) if value.endswith("d") else datetime.strptime(value, "%Y-%m-%d")
+    except (ValueError, OverflowError):
+        raise click.BadParameter("give a number of days, as in 30d, or a date, as in 2030-06-30") from None
+    if (moment := datetime(day.year, day.month, day.day, tzinfo=UTC)) <= now:
+        raise click.BadParameter("must be after today")
+    return moment
+
+
+@click.command()
+@policy_options
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json", "csv", "sarif", "html", *FLAVOURS, "exceptions"]),
+    default="text",
+    help="A report, policy report objects, or PolicyExceptions for today's violators.",
+)
+@click.option("--from", "dumps", metavar="DUMP", multiple=True, help="A file, a folder or -, in place of a cluster.")
+@click.option("--kubeconfig", type=click.Path(dir_okay=False, path_type=Path), help="By default, the one kubectl uses.")
+@click.option("--context", metavar="NAME", help="The context in the kubeconfig.")
+@click.option("--in-cluster", is_flag=True, help="Audit the cluster that this pod runs in.")
+@click.option("-n", "--namespace", metavar="NAME", multiple=True, callback=_names, help="Audit only these namespaces.")
+@click.option("--exclude-namespace", metavar="GLOB", multiple=True, help="Leave out these namespaces.")
+@resource_options
+@click.option("--impact", is_flag=True, help="Show only what the policies of -p would change.")
+@click.option("--current", metavar="POLICY", multiple=True, help="What is in force now. Implies --impact.")
+@click.option(
+    "--expires", metavar="WHEN", default="30d", callback=_expiry, help="Of written exceptions.  [default: 30d]"
+)
+@click.option("--reason", metavar="TEXT", default="", help="Of written exceptions.")
+@click.option("-v", "--verbose", is_flag=True, help="List every finding, namespace and exception.")
+@click.option("--every", metavar="DURATION", callback=_interval, help="Keep running, and scan again after this long.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="With --every, the address of --monitor-port.")
+@click.option("--monitor-port", type=click.IntRange(1, 65535), metavar="PORT", help="With --every, serve /metrics.")
+@click.option(
+    "--reports",
+    type=click.Choice(["none", "auto", *FLAVOURS]),
+    default="none",
+    help="With --every, keep policy reports in the cluster.",
+)
+@click.option("--instance", metavar="NAME", default="admit", callback=_names, help="Marks the reports as this one's.")
+def command(
+    policy: tuple[str, ...],
+    no_default_policy: bool,
+    output: str,
+    dumps: tuple[str, ...],
+    impact: bool,
+    current: tuple[str, ...],
+    expires: datetime,
+    reason: str,
+    verbose: bool,
+    **options: Any,
+) -> None:
+    """Report what a cluster, or a dump of one, holds that the policies would refuse.
+
+    It only reads, and needs nothing installed. A DUMP is the output of kubectl get -o yaml or -o json.
+
+    \b
+    Exit status:
+      0  nothing would be denied
+      1  something would be denied; with --impact, newly denied
+      2  unusable input, policy, cluster or usage, or no objects
+      3  nothing is denied, but something could not be audited or decided
+    """
+    _check_usage(click.get_current_context())
+    schedule = {key: options.pop(key) for key in ("every", "host", "monitor_port", "reports", "instance")}
+    policies = policy or (() if no_default_policy else DEFAULT_POLICIES)
+    settings = Settings(policies=policies, current=current if impact or current else None, **options)
+    # Objects make millions of maps and lists and no cycles, so the collector is seldom worth its time.
+    gc.set_threshold(200_000)
+    if schedule["every"]:
+        from webhook.audit.periodic import Schedule, run_periodically
+
+        return run_periodically(settings, Schedule(**schedule))
+    lineage = Lineage() if output == "exceptions" else None
+    progress = _Progress()
+    auditor = Auditor(settings, lambda warning: click.echo(warning, err=True), progress, lineage)
+    try:
+        audit = auditor.dumps(dumps) if dumps else _audit_cluster(auditor)
+    finally:
+        progress.clear()
+    if not (audit.objects or audit.gaps or audit.problems):
+        audit.problems.append(Problem(f"no objects that the policies match in {shorten(audit.subject, 200)}"))
+    gaps = [Problem(f"not audited: {gap}", level="warning") for gap in audit.gaps if output != "text"]
+    for problem in (*audit.problems, *gaps):
+        click.echo(problem, err=True)
+    if lineage:
+        from webhook.yamlio import dump_yaml
+
+        reason = reason.strip() or f"found by admit audit on {datetime.now(UTC):%Y-%m-%d}"
+        parts: Iterable[str] = (f"---\n{dump_yaml(each)}" for each in waivers(audit, lineage, expires, reason))
+    else:
+        parts = _render(audit, output, verbose, schedule["instance"])
+    stdout = sys.stdout.buffer
+    stdout.writelines(part.encode(errors="replace") for part in parts)
+    stdout.flush()
+    sys.exit(_exceptions_status(audit) if lineage else audit.exit_status())
+
+
+def _check_usage(context: click.Context) -> None:
+    values = context.params
+    given = {
+        max(parameter.opts, key=len)
+        for parameter in context.command.params
+        if context.get_parameter_source(str(parameter.name)) == ParameterSource.COMMANDLINE
+    }
+    for option, others in {
+        "--from": ("--kubeconfig", "--context", "--in-cluster", "--watch", "--every"),
+        "--in-cluster": ("--kubeconfig", "--context"),
+        "--every": ("--output", "--impact", "--current", "--verbose"),
+    }.items():
+        if option in given and (clash := given.intersection(others)):
+            raise click.UsageError(f"{option} does not go with {min(clash)}")
+    for dependent, needed, present in (
+        (("--host", "--monitor-port", "--reports"), "--every", values["every"]),
+        (("--expires", "--reason"), "-o exceptions", values["output"] == "exceptions"),
+        (("--kyverno-exceptions",), "--watch kyverno", "kyverno" in values["watch"]),
+    ):
+        if (unused := given.intersection(dependent)) and not present:
+            raise click.UsageError(f"{min(unused)} needs {needed}")
+
+
+def _audit_cluster(auditor: Auditor) -> Audit:
+    import uvloop
+
+    async def run() -> Audit:
+        async with auditor.settings.client() as client:
+            return (await auditor.cluster(client))[0]
+
+    try:
+        return uvloop.run(run())
+    except ClusterError as error:
+        raise InputError(str(error)) from None
+
+
+def _exceptions_status(audit: Audit) -> int:
+    """Violations are what exceptions are written for. What matters is whether any could have been missed."""
+    if audit.problems:
+        return UNUSABLE
+    undecided = any(fact.result == "unknown" for workload in audit.workloads for fact in workload.all_facts())
+    if undecided:
+        click.echo(Problem("some results are unknown, and got no exception", level="warning"), err=True)
+    return UNDECIDED if undecided or audit.gaps else CLEAN
+
+
+def _render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable[str]:
+    if output in FLAVOURS:
+        return render_policy_reports(audit, FLAVOURS[output], instance)
+    if output == "json":
+        from webhook.reports.audit_json import render_audit_json
+
+        return render_audit_json(audit)
+    if output == "csv":
+        from webhook.reports.csv import render_csv
+
+        return render_csv(audit)
+    if output == "sarif":
+        from webhook.reports.sarif import render_sarif
+
+        return [render_sarif(audit.as_report(audit.workloads), audit.rules)]
+    if output == "html":
+        from webhook.reports.html import render_html
+
+        return render_html(audit)
+    from webhook.reports.audit_text import render_audit_text
+
+    return render_audit_text(audit, colour=wants_colour(), verbose=verbose)
+
+
+class _Progress:
+    """One line on a terminal, once a run has proved to be long."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + 0.5 if sys.stderr.isatty() else float("inf")
+        self._shown = False
+
+    def __call__(self, what: str, done: int, total: int) -> None:
+        if time.monotonic() >= self._due:
+            self._due, self._shown = time.monotonic() + 0.1, True
+            amount = f"{done:,} of {total:,}" if total else f"{done:,} objects"
+            click.echo(f"\r\x1b[KAuditing {shorten(printable(what), 45)}: {amount}", err=True, nl=False)
+
+    def clear(self) -> None:
+        if self._shown:
+            click.echo("\r\x1b[K", err=True, nl=False)
