@@ -120,6 +120,9 @@ MISTAKES = {
     "regex-as-namespace": ("object", {"exclude": {"namespaces": ["kube-.*"]}}, "error never-matches", "kube-.*", "glob"),
     "name-as-key": ("object.metadata.labels.k", {"forEach": "k in ['a', 'b']"}, "warning unused", "k", "lookup(map, k)"),
     "idle-loop": ("pod.spec.hostname", E, "warning unused", "containers", "same for every item"),
+    "or-negated": ("!(c.securityContext.runAsNonRoot || pod.spec.securityContext.runAsNonRoot)", E, "warning boolean-fallback", "runAsNonRoot", "not_null("),
+    "glob-swapped": ("glob_match(c.image, 'a/*')", E, "warning argument-order", "glob_match", "wrong way round"),
+    "no-subresource": ("request.subResource == ''", {}, "error never-equal", "subResource", "`null`"),
     "unused-data": ("object", DATA, "warning unused", "all", "data"),
 }  # fmt: skip
 
@@ -168,6 +171,7 @@ SOUND = {
     "some-item": ("containers[?name == 'a'].image", {}),
     "offenders-unless": ("pod.spec.hostUsers == `false`", {"forEach": "c in containers[?tty]"}),
     "long-param": ("contains(params.a, object.kind)", {"params": {"a": [*range(200), "Pod"]}}),
+    "field-holds-globs": ("object.rules[?glob_match(verbs, 'get')]", {"kinds": "Role"}),
     "rbac-star": ("object.rules[?contains(verbs, '*')]", {"kinds": "Role"}),
     "ignored": ("pod.spec.newField", {"annotations": {"admit.dev/lint-ignore": "unused, unknown-field=newField"}}),
 }  # fmt: skip

@@ -12,6 +12,7 @@ from webhook.expr.function import Function
 from webhook.expr.structural import special_form
 from webhook.expr.tree import Node
 from webhook.expr.values import types_of
+from webhook.kube.glob import has_wildcard
 from webhook.lint import logic, steps
 from webhook.lint.context import Context, last_name, text
 from webhook.lint.values import ANY, NULL, NUMBER, STRING, Type, Value, list_of, one, union
@@ -36,16 +37,8 @@ def call(context: Context, node: Node, function: Function) -> Value:
     if not all(fitting) or not _constants_work(context, node, function, arguments):
         return ANY
     if function.name in _PATTERN:
-        pattern, subject = _PATTERN[function.name], 1 - _PATTERN[function.name]
-        if arguments[pattern].comes_from("schema") and arguments[subject].comes_from("literal", "params"):
-            message = f"the arguments of {function.name}() seem to be the wrong way round"
-            help = f"write {function.name}({text(nodes[1])}, {text(nodes[0])})"
-            # The object would choose the pattern. A prefix of a constant is odd, but can be meant.
-            context.report(node, "argument-order", message, help, level="warning" if pattern else "error")
-    if function.name == "glob_match" and nodes[0].type == "literal" and _LIKE_REGEX(str(nodes[0].value)):
-        help = 'a glob has only "*" and "?"; use regex_match()'
-        context.report(nodes[0], "never-matches", "this glob looks like a regular expression", help, level="warning")
-    if function.name == "contains":
+        _check_pattern(context, node, arguments)
+    elif function.name == "contains":
         _check_contains(context, nodes, *arguments)
     elif function.name in ("difference", "intersection"):
         _check_overlap(context, node, arguments[0].items(), arguments[1].items())
@@ -108,6 +101,21 @@ def _conversion(value: Value, wanted: Sequence[str]) -> str:
     if "string" in value.kinds and "number" in wanted:
         return "use to_number()"
     return "use to_string()" if "string" in wanted and value.kinds <= {"number", "boolean"} else ""
+
+
+def _check_pattern(context: Context, node: Node, arguments: Sequence[Value]) -> None:
+    name, position = node.value, _PATTERN[node.value]
+    pattern, subject = arguments[position], arguments[1 - position]
+    if pattern.comes_from("schema") and subject.comes_from("literal", "params"):
+        # A field may well hold globs, as a Role's verbs do.
+        if name == "glob_match" and not any(has_wildcard(str(option.values[:1])) for option in subject.present):
+            return
+        message = f"the arguments of {name}() seem to be the wrong way round"
+        help = f"write {name}({text(node.children[1])}, {text(node.children[0])})"
+        context.report(node, "argument-order", message, help, level="error" if name == "regex_match" else "warning")
+    elif name == "glob_match" and node.children[0].type == "literal" and _LIKE_REGEX(str(node.children[0].value)):
+        message, help = "this glob looks like a regular expression", 'a glob has only "*" and "?"; use regex_match()'
+        context.report(node.children[0], "never-matches", message, help, level="warning")
 
 
 def _check_contains(context: Context, nodes: Sequence[Node], subject: Value, item: Value) -> None:

@@ -184,7 +184,12 @@ def fallback(context: Context, node: Node) -> None:
     across_versions = any(each.value == "oldObject" for each in node.walk() if each.type == "field")
     if literal(second) is True or (overridable and same_field and not across_versions):
         message = f'"||" passes over false as well as null, so a false here falls through to {text(right)}'
-        context.report(left, "boolean-fallback", message, f"write not_null({text(left)}, {text(right)})")
+        # Negated, it may well mean that neither is to be true.
+        negations = sum(
+            each.type == "not_expression" and node in each.walk() for each in context.expression.tree.walk()
+        )
+        help = f"write not_null({text(left)}, {text(right)})"
+        context.report(left, "boolean-fallback", message, help, level="warning" if negations % 2 else "error")
 
 
 def condition(context: Context, node: Node) -> None:

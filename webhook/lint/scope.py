@@ -116,5 +116,6 @@ def _request(new: Value, old: Value) -> Value:
         "userInfo": "authentication.v1.UserInfo",
     }
     fields = {key: of_shape(shape).or_null() for key, shape in shapes.items()}
+    fields |= {key: fields[key].changed(dropped=True) for key in ("namespace", "subResource", "requestSubResource")}
     operation = one("string", values=tuple(sorted(ALL_OPERATIONS)), origin="schema")
     return one("object", fields={**fields, "operation": operation, "object": new, "oldObject": old}, origin="schema")
