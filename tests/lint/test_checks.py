@@ -107,7 +107,6 @@ MISTAKES = {
     "cluster-scoped": ("object", {"match": {"kinds": ["Node"], "namespaces": ["a"]}}, "error never-matches", "namespaces", "no namespace"),
     "unused-variable": ("object", {"variables": {"spare": "pod"}}, "warning unused", "spare", "variable"),
     "unused-param": ("params.a", {"params": {"a": 1, "spare": 2}}, "warning unused", "spare", "param"),
-    "not-before-filter": ("!containers[?tty]", {}, "error wrong-step", "containers", "parentheses"),
     "string-data": ("object.stringData.a", {"kinds": "Secret"}, "error always-null", "stringData", "data"),
     "either-differs": ("c.name != 'a' || c.name != 'b'", E, "error always-true", "'b'", '"&&"'),
     "both-equal": ("c.tty && c.name == 'a' && c.name == 'b'", E, "error never-equal", "'b'", '"||"'),

@@ -59,10 +59,6 @@ def require(context: Context, node: Node, source: Value, json: str, step: str) -
     """Whether a step that needs a list, or a map, can work. `node` is what it is applied to."""
     if source.may_be(json) or not source.present:
         return source.known and bool(source.present)
-    if node.type == "not_expression":
-        message = '"!" binds tighter than "[", so this is always null'
-        context.report(node, "wrong-step", message, "put what follows it in parentheses: !(list[?...])")
-        return False
     help = {
         "array": "write [*] for a list's items",
         "object": "write .* for a map's values, or items() for its entries",
