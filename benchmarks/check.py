@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.common import QUICK, Row, faster_row, time_in_turn
-from tests.support import ADMIT, ROOT, program, shared
+from benchmarks.common import PEERS, QUICK, Row, faster_row, time_in_turn
+from tests.support import ADMIT, ROOT, program
 from webhook.data import Object
 from webhook.yamlio import dump_yaml
 
@@ -94,7 +94,7 @@ def write_inputs(folder: Path, count: int) -> set[str]:
     (folder / "all.yaml").write_text("---\n".join(texts))
     (folder / "one.yaml").write_text(texts[0])
     (folder / "policy").mkdir()
-    rego = shared("peers", "headline.rego").read_text().replace("package system", "package headline")
+    rego = (PEERS / "headline.rego").read_text().replace("package system", "package headline")
     (folder / "policy" / "headline.rego").write_text(rego)
     (folder / "policy" / "main.rego").write_text(CONFTEST_POLICY)
     return denied
@@ -103,7 +103,7 @@ def write_inputs(folder: Path, count: int) -> set[str]:
 def commands(path: str) -> dict[str, list[str | Path]]:
     return {
         "admit": [*ADMIT, "check", path],
-        "kyverno apply": [program("kyverno"), "apply", shared("peers", "headline-kyverno.yaml"), "--resource", path],
+        "kyverno apply": [program("kyverno"), "apply", PEERS / "headline-kyverno.yaml", "--resource", path],
         "conftest": [program("conftest"), "test", "--no-color", "--policy", "policy", path],
     }
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 #: BENCH_QUICK=1 shrinks every workload, to try the benchmarks themselves. Its figures are not published.
 QUICK = os.environ.get("BENCH_QUICK") == "1"
+PEERS = Path(__file__).parent / "peers"
 
 
 class Row(Struct):

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.common import QUICK, Row
+from benchmarks.common import PEERS, QUICK, Row
 from benchmarks.pods import capture
 from tests.support import Process, Server, free_port, program
 from tests.support.https import Https
@@ -44,7 +44,7 @@ def opa(rego: str, admit: Server):
     port = free_port()
     tls = ["--tls-cert-file", admit.cert_dir / "tls.crt", "--tls-private-key-file", admit.cert_dir / "tls.key"]
     command = [program("opa"), "run", "--server", "--skip-version-check", "--log-level", "error", *tls]
-    command += ["--addr", f"127.0.0.1:{port}", HERE / "peers" / rego]
+    command += ["--addr", f"127.0.0.1:{port}", PEERS / rego]
     process = Process([*ON_SERVER_CORE, *command], admit.log.with_name("opa.log"))
     try:
         https = Https(port, admit.tls_context())

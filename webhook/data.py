@@ -97,7 +97,10 @@ def expand(value: JSON, pattern: Path, at: Path = ()) -> Iterator[tuple[Path, JS
             if type(value) is (list if step is EACH_ITEM else dict):
                 children: Any = value
                 for key, child in enumerate(children) if step is EACH_ITEM else children.items():
-                    yield from expand(child, rest, (*at, key))
+                    if rest:
+                        yield from expand(child, rest, (*at, key))
+                    else:
+                        yield (*at, key), child
             return
         value, at = dig(value, (step,)), (*at, step)
         if value is None:

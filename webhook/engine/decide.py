@@ -181,7 +181,6 @@ def _apply_update_rule(policies: PolicySet, decision: Decision, request: Request
     if request.old_object is None:
         return
     old = request.as_old_create()
-    old.budget = request.budget
     denying = {
         rule
         for rule, findings in decision.by_rule.items()

@@ -63,7 +63,7 @@ class Finding(Struct):
     @property
     def found(self) -> str:
         """The value of the field as short, JSON-like text. Empty where there is no field to speak of."""
-        if not self.path or self.result != "fail":
+        if not self.path or self.result not in ("fail", "error"):
             return ""
         value = self.value
         if value is None:
@@ -74,7 +74,8 @@ class Finding(Struct):
 
 
 def show(value: JSON) -> str:
-    return shorten(_show(value, 3), _VALUE_LIMIT)
+    text = _show(value, 3)
+    return text if len(text) <= _VALUE_LIMIT else shorten(text, _VALUE_LIMIT)
 
 
 def _show(value: JSON, depth: int) -> str:

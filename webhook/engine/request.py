@@ -47,6 +47,7 @@ class Request(Context):
 
     __slots__ = (
         "budget",
+        "compared",
         "containers",
         "fields",
         "memo",
@@ -91,6 +92,8 @@ class Request(Context):
         self.world = world
         self.fields = fields or {}
         self.partial = partial
+        #: Its findings will be compared with another request's, and so need their `evidence`.
+        self.compared = target.operation == "UPDATE"
         #: For rules to keep what they work out, under keys of their own, for the length of one decision.
         self.memo: dict[Any, Any] = {}
 
@@ -143,6 +146,7 @@ class Request(Context):
         target = self.target
         create = Target("CREATE", target.group, target.version, target.kind, target.resource)
         old = Request(create, self.old_object, None, self.namespace, self.name, self.world, self.fields, self.partial)
+        old.budget, old.compared = self.budget, True
         old.find_pod(self.pod_path)
         return old
 

@@ -28,6 +28,12 @@ def generate(out: Emitter, node: Node, function: Function, evaluate: Callable[[N
     if in_place := _in_place(out, function, arguments):
         return in_place
     codes = [_argument(out, node, function, position, argument) for position, argument in enumerate(arguments)]
+    if function.run is structural.concat:
+        return out.assign(f"[{', '.join(f'*({code} or ())' for code in codes)}]", types_of("array"))
+    if function.run is structural.items:
+        return out.assign(f"{out.bind(function.run)}({codes[0]}) if {codes[0]} else []", types_of("array"))
+    if function.run is standard.contains and arguments[1].types == {"string"}:
+        return out.assign(f"{codes[1]} in {codes[0]}", BOOLEAN)
     callee = codes.pop(0) if function.run is operator.call else out.bind(function.run)
     call = f"{callee}({', '.join(['r'] * function.takes_context + codes)})"
     if function.takes_context:

@@ -71,11 +71,14 @@ class Emitter:
         return value
 
     @contextmanager
-    def block(self, header: str) -> Iterator[None]:
+    def block(self, header: str, always_runs: bool = False) -> Iterator[None]:
+        """`always_runs` says that the code after the block is reached only through the whole of it."""
         self.line(header + ":")
         self._known.append({})
         yield
-        self._known.pop()
+        known = self._known.pop()
+        if always_runs:
+            self._known[-1] |= known
 
     def build(self) -> Callable[..., Any]:
         try:

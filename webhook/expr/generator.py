@@ -51,7 +51,7 @@ class Generator:
         code = value.code
         if "number" not in value.types:
             return code
-        return f"({code} or ({code} is not None and type({code}) in {self.out.bind(values.NUMBERS)}))"
+        return f"({code} is not None and ({code} or type({code}) in {self.out.bind(values.NUMBERS)}))"
 
     def _visit(self, node: Node, current: Value | Virtual) -> Value | Virtual:
         kind, children = node.type, node.children
@@ -123,7 +123,7 @@ class Generator:
     def loop(self, items: str, constant: bool = False) -> Iterator[Value]:
         """A block that runs for each of a list's items. It costs budget only if it can be more than linear."""
         if self.loops and not constant:
-            self.out.line(f"r.spend(len({items}))")
+            self.out.line(f"if {items}: r.spend(len({items}))")
         item = self.out.name()
         self.loops += 1
         with self.out.block(f"for {item} in {items}"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from typing import Any, Final
 
@@ -76,20 +77,25 @@ def _too_deep() -> ExpressionError:
     return ExpressionError(f"the expression nests more than {MAX_DEPTH} levels deep", help="split it into variables")
 
 
+# Habits from other languages. `¦` marks where the parser stopped.
+_HABITS: Final = {
+    r"\w¦[-/]": 'put a key with "-", "/" or "." in double quotes: labels."app.kubernetes.io/name"',
+    r"\[\s*¦?'[^']*¦?'?¦?\]": 'a key goes after a dot, in double quotes if need be: labels."app"',
+    r"¦-?\d": "put a number in backticks: `1`",
+    r"¦=~": "match with regex_match('pattern', text)",
+    r"¦=": 'compare with "==" or "!="',
+    r"¦[-+*/]": "arithmetic is written with add(), subtract(), multiply() and divide()",
+    r"¦(and|or|in) ": 'write "&&", "||" and contains(list, item)',
+    r"\bnot ¦": "write !(...)",
+    r"\{¦?\{": "{{ }} belongs only in a message or a fix",
+    r"^\s*¦\.": "start from a name, such as object.spec",
+    "¦[\u2018\u2019\u201c\u201d]": "use straight quotes",
+}
+
+
 def _syntax_error(message: str, offset: int, text: str) -> ExpressionError:
-    rest, help = text[offset:], ""
-    if rest[:1] in ("-", "/") and (text[offset - 1 : offset].isalnum()):
-        help = 'put a key with "-", "/" or "." in double quotes: labels."app.kubernetes.io/name"'
-    elif rest.lstrip("-")[:1].isdigit():
-        help = "put a number in backticks: `1`"
-    elif rest[:1] == "=":
-        help = 'compare with "=="'
-    elif rest[:1] in ("+", "-", "*", "/"):
-        help = "arithmetic is written with add(), subtract(), multiply() and divide()"
-    elif rest.startswith(("and ", "or ", "in ")):
-        help = 'write "&&", "||" and contains(list, item)'
-    elif rest[:1] in "\u2018\u2019\u201c\u201d" and rest:
-        help = "use straight quotes"
+    marked = f"{text[:offset]}¦{text[offset:]}"
+    help = next((help for habit, help in _HABITS.items() if re.search(habit, marked)), "")
     return ExpressionError(f"invalid expression: {message[:1].lower()}{message[1:]}", offset, help=help)
 
 

@@ -1,8 +1,18 @@
 """Mistakes in function calls, found at load and in every branch, taken or not."""
 
+from typing import Final
+
 from webhook.expr.function import Functions
 from webhook.expr.tree import Node
 from webhook.text import count, suggest
+
+_FROM_CEL: Final = {
+    "has": "write field != `null`",
+    "size": 'did you mean "length"?',
+    "matches": 'did you mean "regex_match"?',
+    "all": "use forEach, or !(list[?offends])",
+    **dict.fromkeys(("any", "exists"), "a filter is true if any item passes it: list[?condition]"),
+}
 
 
 def validate(tree: Node, functions: Functions) -> None:
@@ -14,7 +24,8 @@ def validate(tree: Node, functions: Functions) -> None:
             continue
         function = functions.get(node.value)
         if function is None:
-            raise node.error(f'unknown function "{node.value}"', suggest(node.value, functions), "unknown-function")
+            help = _FROM_CEL.get(node.value) or suggest(node.value, functions)
+            raise node.error(f'unknown function "{node.value}"', help, "unknown-function")
         wanted, given = len(function.params), len(node.children)
         if given < wanted or (given > wanted and not function.variadic):
             least = "at least " if function.variadic else ""

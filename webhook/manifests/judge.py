@@ -77,15 +77,12 @@ class Judge(Struct):
         earlier = len(flaws)
         request = self.scenario.request(manifest, None if self.allow_unknown else flaws)
         decision = decide(self.policies, request)
-        target, file = request.target, manifest.file
-        namespace = "" if target.kind == "Namespace" else request.namespace
-        api_version = f"{target.group}/{target.version}" if target.group else target.version
-        resource = Resource(api_version, target.kind or target.resource, namespace, request.name)
+        resource, file = Resource.of(request), manifest.file
         records = []
         for finding in decision.findings:
             record = Record.of(finding, resource, file, manifest.line_of(finding.path))
-            if self.explain and finding.result == "fail" and finding.rule.explain:
-                secret = target.kind == "Secret" or finding.rule.confidential
+            if self.explain and finding.result in ("fail", "error") and finding.rule.explain:
+                secret = resource.kind == "Secret" or finding.rule.confidential
                 parts = finding.rule.explain(request, finding)
                 record.explanation = tuple((text, REDACTED if secret else value) for text, value in parts)
             records.append(record)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
-from typing import Any
+from typing import Any, Final
 
 from webhook.data import JSON, Unknown
 from webhook.engine.finding import Finding
@@ -16,6 +16,8 @@ from webhook.expr.tree import Node
 from webhook.expr.values import type_name
 from webhook.policy.failure import Reporter
 from webhook.policy.rule import Guard, ParsedRule
+
+_DATA_ERRORS: Final = (EvaluationError, ValueError, ArithmeticError)
 
 
 def _as_list(value: JSON) -> Sequence[JSON]:
@@ -44,19 +46,23 @@ def compile_check(rule: ParsedRule, reporter: Reporter) -> Check:
         for depth, loop in enumerate(rule.loops, 1):
             with loop.source.blamed():
                 source = generator.value(loop.source.tree)
-            items = source.code
+            items = out.assign(source.code).code if source.is_constant else source.code
             if source.types != {"array"}:
-                other = f"() if {items} is None else {out.bind(_as_list)}({items})"
-                items = out.assign(f"{items} if type({items}) is list else {other}").code
+                loops.enter_context(out.block(f"if {items} is not None"))
+                out.line(f"if type({items}) is not list: {out.bind(_as_list)}({items})")
             bound[loop.name] = loops.enter_context(generator.loop(items, source.is_constant))
             guard(depth)
         bindings = "".join(f"{value.code}, " for value in bound.values())
         for index, conjunct in enumerate(rule.conjuncts):
-            with rule.assertion.blamed():
+            arguments = f"r, found, {index}, ({bindings})"
+            leave = "continue" if bound else "return found"
+            # An error is this item's alone, so that it is named and the others are still judged.
+            with out.block("try", always_runs=True), rule.assertion.blamed():
                 holds = generator.test(conjunct).code
-            with out.block(f"if not {holds}"):
-                out.line(f"found = {out.bind(reporter.add)}(r, found, {index}, ({bindings}))")
-                out.line("continue" if bound else "return found")
+                out.line("pass")
+            with out.block(f"except {out.bind(_DATA_ERRORS)} as error"):
+                out.line(f"found = {out.bind(reporter.add)}({arguments}, error); {leave}")
+            out.line(f"if not {holds}: found = {out.bind(reporter.add)}({arguments}); {leave}")
     out.line("return found")
     with rule.assertion.blamed():
         return out.build()
@@ -75,7 +81,7 @@ def compile_partial_check(rule: ParsedRule, reporter: Reporter) -> Check:
         def evaluate(tree: Node, bindings: tuple[JSON, ...], doubt: Unknown | None) -> JSON:
             try:
                 return compiled(tree, len(bindings))(request, *bindings)[0]
-            except (EvaluationError, ValueError):
+            except _DATA_ERRORS:
                 if doubt is None:
                     raise
                 return doubt

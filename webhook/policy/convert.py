@@ -51,8 +51,10 @@ class _Walk:
         if fitting is None:
             wanted = list(dict.fromkeys(_json_type(option) for option in options if _json_type(option) != "null"))
             help = ""
-            if "string" in wanted and value is not None:
-                help = "put it in quotes"
+            if "string" in wanted and type(value) in (bool, int, float):
+                help = f'write "`{str(value).lower()}`"' if name in ('"assert"', '"when"') else "put it in quotes"
+            elif wanted == ["string"] and value is not None:
+                help = 'quote a value that starts with "[" or "{", or that holds ": "'
             elif "array" in wanted and value is not None:
                 help = 'start each item with "- ", or write [a, b]'
             what = f"each item of {name}" if path and isinstance(path[-1], int) else name

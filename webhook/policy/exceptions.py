@@ -45,14 +45,14 @@ def compile_exception(document: Document, index: RuleIndex) -> tuple[Exemption, 
         namespaces=() if any(map(has_wildcard, match.namespaces or ())) else tuple(match.namespaces or ()),
         containers=compile_globs(match.containers) if match.containers else None,
         images=compile_globs(match.images) if match.images else None,
-        expires=_moment(spec.expires, place.at("expires")) if spec.expires else None,
+        expires=parse_moment(spec.expires, place.at("expires")) if spec.expires else None,
         file=document.file,
         line=document.line,
     )
     return exemption, _dangling(exemption.name, spec, place, index, named)
 
 
-def _moment(text: str, place: Place) -> float:
+def parse_moment(text: str, place: Place) -> float:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

@@ -14,13 +14,14 @@ from webhook.expr.errors import ExpressionError
 from webhook.expr.library import FUNCTIONS as LIBRARY
 from webhook.expr.standard import STANDARD
 from webhook.expr.structural import STRUCTURAL
-from webhook.expr.tree import Node, parse, unparse
+from webhook.expr.tree import PROJECTIONS, Node, parse, unparse
 from webhook.expr.validate import validate
 from webhook.policy.place import Place
 
 FUNCTIONS: Final = {**STANDARD, **STRUCTURAL, **LIBRARY}
 
 _KEYWORDS: Final = {"true": "true", "false": "false", "null": "null", "True": "true", "False": "false", "None": "null"}
+_STEPS: Final = ("subexpression", "index_expression", "flatten", *PROJECTIONS)
 _PLACEHOLDER: Final = re.compile(r"\{\{(.*?)\}\}(?!\})|\{\{", re.DOTALL)
 _LOOP: Final = re.compile(r"\s*([A-Za-z_][A-Za-z0-9_]*)\s+in\s+").match
 
@@ -65,9 +66,9 @@ class Expression(Struct, eq=False):
             if node.type == "field" and node.value in _KEYWORDS and self.is_bare(node):
                 message = f"{node.value} without backticks is a field name"
                 raise node.error(message, f"write `{_KEYWORDS[node.value]}`")
-            if node.type == "subexpression" and node.children[0].type == "not_expression":
-                meant = unparse(Node("subexpression", (*node.children[0].children, *node.children[1:])))
-                raise node.error('"!" binds tighter than ".", so this is always null', f"write !({meant})")
+            if node.type in _STEPS and node.children[0].type == "not_expression":
+                meant = unparse(Node(node.type, (*node.children[0].children, *node.children[1:])))
+                raise node.error('"!" binds tighter than what follows, so this is always null', f"write !({meant})")
 
 
 def parse_template(text: str, place: Place, owner: str) -> list[str | Expression]:

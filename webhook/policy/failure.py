@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final
 
-from webhook.data import JSON, Path, Unknown, find_unknown, format_path
+from msgspec import structs
+
+from webhook.data import JSON, Path, Unknown, dig, find_unknown, format_path
 from webhook.engine.decide import describe_error, hidden
 from webhook.engine.finding import REDACTED, Finding, show
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.expr.tree import CHAINS, PROJECTIONS, Node, unparse
 from webhook.policy.expression import Expression
-from webhook.policy.fields import Field
+from webhook.policy.fields import Field, Locator
 from webhook.policy.rule import ParsedRule
 from webhook.text import shorten
 
@@ -32,6 +34,8 @@ class Reporter:
             for step in field.steps:
                 if isinstance(step, Node):
                     self._slot(step)
+        for node, _ in filter(None, parsed.offenders):
+            self._slot(node)
         self._message, self._fix = self._template(parsed.message), self._template(parsed.fix)
         self._depth = {loop.name: depth for depth, loop in enumerate(parsed.loops)}
 
@@ -44,31 +48,62 @@ class Reporter:
     def skipped(self, guard: Expression) -> tuple[Finding]:
         return (Finding(self._rule, "skip", self._rule.action, f"when is not true: {' '.join(guard.text.split())}"),)
 
-    def add(self, request: Request, found: list[Finding] | None, failed: int, bindings: tuple[JSON, ...]) -> JSON:
-        """Append the finding for a failed conjunct to `found`, and return that."""
+    def add(
+        self,
+        request: Request,
+        found: list[Finding] | None,
+        failed: int,
+        bindings: tuple[JSON, ...],
+        error: Exception | None = None,
+    ) -> list[Finding]:
+        """Append to `found`, and return it, the findings for a conjunct that was false or raised `error`."""
         request.spend(_FINDING_STEPS)
         values, complete = self._probe(request, bindings)
         places = self._places(request, bindings)
-        suspects = self._suspects[failed]
-        path: Path = ()
-        value = None
-        if suspects:
-            slot, field = suspects[0]
-            for rival in suspects:
-                if values[rival[0]] is not None and type(values[rival[0]]) is not Unknown:
-                    slot, field = rival
-                    break
-            path, value = self._path(request, field, places, values), values[slot]
+        path, value = self._offending(request, self._suspects[failed], bindings, places, values)
         evidence = None
-        if self._excusable and complete and request.target.operation != "DELETE":
+        if request.compared and self._excusable and complete:
             names = [item.get("name") if type(item) is dict else item for item in bindings]
             evidence = (names, [values[slot] for slot in self._evidence])
         message, fix, item = _fill(self._message, values), _fill(self._fix, values), next(filter(None, places), ())
         finding = Finding(self._rule, "fail", self._rule.action, message, path, value, fix, evidence, item, bindings)
-        if found is None:
-            return [finding]
+        found = [] if found is None else found
+        if error:
+            finding.result, finding.message, finding.fix = "error", describe_error(error), ""
+        elif (offenders := self._parsed.offenders[failed]) and not request.partial:
+            found += self._one_for_each(request, finding, values[self._slots[offenders[0]]], offenders[1])
+            return found
         found.append(finding)
         return found
+
+    def _offending(
+        self,
+        request: Request,
+        suspects: list[tuple[int, Field]],
+        bindings: tuple[JSON, ...],
+        places: list[Path | None],
+        values: Sequence[JSON],
+    ) -> tuple[Path, JSON]:
+        """The first suspect that is set, or else the first."""
+        if not suspects:
+            return (), None
+        for slot, field in suspects:  # noqa: B007
+            if values[slot] is not None and type(values[slot]) is not Unknown:
+                break
+        else:
+            slot, field = suspects[0]
+        path, depth = self._path(request, field, places, values), self._depth.get(field.name)
+        if depth is not None and self._parsed.loops[depth].locator.entries and field.steps == ("key",):
+            return path, dig(bindings[depth], ("value",))
+        return path, values[slot]
+
+    def _one_for_each(self, request: Request, finding: Finding, items: JSON, locator: Locator) -> list[Finding]:
+        """Where a list had to be empty, each of its items is a violation of its own."""
+        paths = [locator.locate(request, item, finding.item) for item in items] if type(items) is list else []
+        if not paths or None in paths or len(set(paths)) < len(paths):
+            return [finding]
+        request.spend(_FINDING_STEPS * len(paths))
+        return [structs.replace(finding, path=path, value=item) for path, item in zip(paths, items, strict=True)]
 
     def unknown(self, request: Request, undecided: int, bindings: tuple[JSON, ...], hole: Unknown) -> Finding:
         """Says what is hidden, and what the input does show of the field that the rule looks at first."""

@@ -4,6 +4,8 @@ Together they name the offending field of a failure, and are the evidence that t
 """
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Final
 
 from msgspec import Struct
 
@@ -11,7 +13,10 @@ from webhook.data import JSON, Path, Wildcard, dig, expand
 from webhook.engine.request import Request
 from webhook.expr.reads import Shape
 from webhook.expr.tree import CHAINS, PROJECTIONS, Node
+from webhook.expr.values import equal
 from webhook.policy.expression import Expression
+
+_MAX_ROUTES: Final = 256
 
 
 class Field(Struct, eq=False):
@@ -27,6 +32,18 @@ class Field(Struct, eq=False):
 
 def conjuncts(node: Node) -> list[Node]:
     return [part for child in node.children for part in conjuncts(child)] if node.type == "and_expression" else [node]
+
+
+def forbidden(conjunct: Node) -> Node | None:
+    """The list that a conjunct requires to be empty: `!(list[?x])`, `length(list[?x]) == 0` or `list[?x] == []`."""
+    inner = conjunct.children[0] if conjunct.type == "not_expression" else None
+    if conjunct.type == "comparator" and conjunct.value == "eq" and conjunct.children[1].type == "literal":
+        left, right = conjunct.children
+        if left.type == "function_expression" and left.value == "length" and equal(right.value, 0):
+            inner = left.children[0]
+        elif right.value == []:
+            inner = left
+    return inner if inner and any(part.type in PROJECTIONS for part in inner.walk()) else None
 
 
 def fields_in(node: Node, variables: Mapping[str, Expression]) -> list[Field]:
@@ -120,34 +137,52 @@ def _leading_steps(node: Node, after: Field) -> tuple[str | int, ...]:
 class Locator:
     """Finds the item of a forEach in the object, among the places that the analysis says it can come from."""
 
-    def __init__(self, item: Shape) -> None:
+    def __init__(self, origins: frozenset[Path], entries: bool) -> None:
         #: The items are made by items(), and stand for the entries of a map.
-        self.entries = set(item.fields) == {"key", "value"}
-        origins = item.fields["value"].origins if self.entries else item.origins
+        self.entries = entries
         self.patterns = tuple(sorted((path for path in map(object_path, origins) if path), key=repr))
+        self._routes: dict[tuple[Path | None, Path], list[tuple[Path, Path]]] = {}
 
     def locate(self, request: Request, item: JSON, within: Path) -> Path | None:
         """`within` is the path of the enclosing loop's item, where the search starts if it can."""
-        index: dict[object, Path] | None = request.memo.get((self.patterns, within))
+        index: dict[object, Path] | None = request.memo.get((self, within))
         if index is None:
-            index = request.memo[self.patterns, within] = self._index(request, within)
+            index = request.memo[self, within] = self._index(request, within)
         if self.entries and type(item) is dict:
             return index.get((item.get("key"), id(item.get("value"))))
         return index.get(id(item))
 
     def _index(self, request: Request, within: Path) -> dict[object, Path]:
-        patterns = [(*(request.pod_path or ()), *p[1:]) if p[0] == "pod" else p[1:] for p in self.patterns]
-        depth = len(within)
-        inside = [pattern[depth:] for pattern in patterns if depth and _starts_with(pattern, within)]
-        start, at = (dig(request.subject, within), within) if inside else (request.subject, ())
+        routes = self._routes.get((request.pod_path, within))
+        if routes is None:
+            if len(self._routes) > _MAX_ROUTES:
+                self._routes.clear()
+            routes = self._routes[request.pod_path, within] = self._route(request.pod_path or (), within)
         index: dict[object, Path] = {}
-        for pattern in inside or patterns:
-            for path, value in expand(start, pattern, at):
-                key = (path[-1], id(value)) if self.entries else id(value)
-                # Equal scalars can be one Python object. Then only what their paths share is sure.
-                index[key] = _shared(index[key], path) if key in index else path
+        for start, rest in routes:
+            if (found := dig(request.subject, start)) is not None:
+                for path, value in expand(found, rest, start):
+                    key = (path[-1], id(value)) if self.entries else id(value)
+                    # Equal scalars can be one Python object. Then only what their paths share is sure.
+                    index[key] = _shared(index[key], path) if key in index else path
         request.spend(len(index))
         return index
+
+    def _route(self, pod_path: Path, within: Path) -> list[tuple[Path, Path]]:
+        """Each place to search, split before its first wildcard."""
+        patterns = [(*pod_path, *each[1:]) if each[0] == "pod" else each[1:] for each in self.patterns]
+        patterns = [(*within, *each[len(within) :]) for each in patterns if _starts_with(each, within)] or patterns
+        splits = [next((i for i, step in enumerate(each) if type(step) is Wildcard), len(each)) for each in patterns]
+        return [(each[:split], each[split:]) for each, split in zip(patterns, splits, strict=True)]
+
+
+_shared_locator = lru_cache(maxsize=256)(Locator)
+
+
+def locator_for(item: Shape) -> Locator:
+    """Loops over the same items share one, and so share its search of a request."""
+    entries = set(item.fields) == {"key", "value"}
+    return _shared_locator(item.fields["value"].origins if entries else item.origins, entries)
 
 
 def object_path(origin: Path) -> Path | None:

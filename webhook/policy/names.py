@@ -101,12 +101,12 @@ class Names:
                     help = f"write object.{name}"
                 elif name == "variables":
                     help = "a variable goes by its bare name"
-                elif expression.text[node.offset] == '"':
-                    help = f"double quotes name a field; a string is written '{name}'"
+                elif expression.text[node.offset] == '"' or not help.startswith("did you"):
+                    help = f"a string is written '{name}'; the names here are {', '.join(sorted(known))}"
                 raise node.error(f'unknown name "{name}"', help)
-        elif holder is known["params"] and name not in self.params:
+        elif holder.origins == {("params",)} and name not in self.params:
             raise node.error(f'unknown param "{name}"', suggest(name, self.params) or "declare it under spec.params")
-        elif holder is known["request"] and name not in _REQUEST_KEYS:
+        elif holder.origins == {("request",)} and name not in _REQUEST_KEYS:
             raise node.error(f'a request has no "{name}"', suggest(name, _REQUEST_KEYS))
         elif name in known and name != "containers" and expression.is_bare(node):
             help = f"write root().{name} for the name in scope, or @.{name} for the field"

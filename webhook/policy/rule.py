@@ -7,7 +7,7 @@ from webhook.expr.emitter import Emitter, Value
 from webhook.expr.reads import Analysis
 from webhook.expr.tree import Node
 from webhook.policy.expression import Expression, parse_loop, parse_template
-from webhook.policy.fields import Field, Locator, conjuncts, fields_in, object_path
+from webhook.policy.fields import Field, Locator, conjuncts, fields_in, forbidden, locator_for, object_path
 from webhook.policy.model import RuleSpec
 from webhook.policy.names import Names
 from webhook.policy.place import Place
@@ -54,7 +54,7 @@ class ParsedRule:
             names.require_free(name, source.place, self.bindings)
             item = self.analysis.reach(names.follow(self.analysis, source).items())
             self.analysis.root.fields[name] = item
-            self.loops.append(Loop(name, source, Locator(item)))
+            self.loops.append(Loop(name, source, locator_for(item)))
         for expression in (*when, self.assertion, *field, *placeholders):
             self.analysis.use(names.follow(self.analysis, expression))
         self.guards = [Guard(guard, 0) for guard in policy_guards] + [Guard(each, self._depth(each)) for each in when]
@@ -68,6 +68,8 @@ class ParsedRule:
             raise field[0].place.error(f"{owner}: field must be a path into the object", "such as container.image")
         self.evidence = [each for each in fields_in(self.assertion.tree, names.variables) if self._varies(each)]
         self._fall_back_on_binding()
+        #: For each conjunct that requires a list to be empty, the list, and what finds its items in the object.
+        self.offenders = [None if field else self._offenders(part) for part in self.conjuncts]
         for each in (*self.evidence, *(each for suspects in self.suspects for each in suspects)):
             self.analysis.use(self.analysis.visit(each.node))
         for name in self.bindings:
@@ -106,6 +108,11 @@ class ParsedRule:
         order += ["containers", "pod", "object", "request", "oldObject"]
         fields = [each for each in fields_in(node, self.names.variables) if each.name in order and self._varies(each)]
         return sorted(fields, key=lambda each: order.index(each.name))
+
+    def _offenders(self, conjunct: Node) -> tuple[Node, Locator] | None:
+        node = forbidden(conjunct)
+        locator = node and locator_for(self.analysis.outputs[node].items())
+        return (node, locator) if node and locator and locator.patterns else None
 
     def _fall_back_on_binding(self) -> None:
         """Where the loop picks out the offenders and the assertion does not look at them, they are the field."""

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from webhook.engine.decide import Decision
 from webhook.engine.finding import Action, Finding, Result
+from webhook.engine.request import Request
 from webhook.errors import Problem
 
 CLEAN: Final = 0
@@ -21,6 +22,13 @@ class Resource(Struct, frozen=True, rename="camel", gc=False):
     #: Empty for a cluster-scoped object.
     namespace: str
     name: str
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        target = request.target
+        namespace = "" if target.kind == "Namespace" else request.namespace
+        api_version = f"{target.group}/{target.version}" if target.group else target.version
+        return cls(api_version, target.kind or target.resource, namespace, request.name)
 
     def __str__(self) -> str:
         name = self.name or "(no name)"

@@ -67,12 +67,8 @@ def open_envelope(body: bytes) -> Envelope:
     """Raises `Malformed`, or `RecursionError` for JSON nested too deeply."""
     try:
         return _decode_body(body).request
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise Malformed(_why(error)) from None
-
-
-def _why(error: Exception) -> str:
-    return "it is not UTF-8" if isinstance(error, UnicodeError) else str(error)[:300]
+    except msgspec.DecodeError as error:
+        raise Malformed(str(error)[:300]) from None
 
 
 def find_uid(start: bytes) -> str | None:
@@ -125,12 +121,13 @@ class Review(Request):
         self.namespace, self.name = envelope.namespace, envelope.name
         self.world = world
         self.partial = False
+        self.compared = envelope.operation == "UPDATE"
         self.memo = {}
         deleting = envelope.operation == "DELETE"
         try:
             self.subject = route.decode(envelope.old_object if deleting else envelope.object)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise Malformed(_why(error)) from None
+        except msgspec.DecodeError as error:
+            raise Malformed(str(error)[:300]) from None
         if type(self.subject) is not dict and envelope.operation != "CONNECT":
             raise Malformed(
                 f"a {envelope.operation} needs a map in `$.request.{'oldObject' if deleting else 'object'}`"
@@ -175,5 +172,5 @@ _decode_user: Final = json.Decoder(_User).decode
 def username(envelope: Envelope) -> str:
     try:
         return _decode_user(envelope.user_info).username
-    except (msgspec.DecodeError, UnicodeError):
+    except msgspec.DecodeError:
         return ""

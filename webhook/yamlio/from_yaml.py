@@ -27,6 +27,7 @@ _VALUES: Final[dict[str, JSON]] = {}
 _REMEMBERED: Final = 50_000
 _MOST_MENDED: Final = 20
 
+_QUOTE_NOT: Final = 'quote a value that starts with "!"'
 _HELP: Final = {
     "mapping values are not allowed": 'check the indentation, and quote a value that holds ": "',
     "cannot start any token": "indent with spaces, not tabs, and quote a value that starts with @, ` or %",
@@ -39,6 +40,8 @@ _HELP: Final = {
     "end of stream": "a quote is not closed",
     "expected ',' or": "close the bracket, or quote a value that starts with [ or {",
     "alphabetic or numeric": "quote a value that starts with * or &",
+    "expected whitespace or line break": _QUOTE_NOT,
+    "tag": _QUOTE_NOT,
 }
 
 
@@ -116,6 +119,9 @@ def _build(events: Iterator[Any], source: Source, unique_keys: bool, positions: 
                                 raise source.duplicate(key, index, first)
                     continue
                 if event.style or event.tag:
+                    if unique_keys and event.tag and event.tag.startswith("!"):
+                        # As a tag, the start of `when: !a && b` would be dropped without a word.
+                        raise source.error(event.start_mark.index, 'YAML reads "!" as the start of a tag', _QUOTE_NOT)
                     value = as_value(_scalar(event))
                 elif text in values:
                     value = values[text]
