@@ -4,14 +4,18 @@ from typing import Self
 
 from webhook.data import JSON, Path, dig, format_path
 from webhook.errors import Problem
+from webhook.yamlio.by_line import LineFinder
 from webhook.yamlio.from_yaml import parse_yaml
 from webhook.yamlio.source import Place, Source
 
 
 class Document:
-    __slots__ = ("_place", "_source", "file", "value")
+    __slots__ = ("_finder", "_place", "_source", "file", "value")
 
-    def __init__(self, value: JSON, file: str, source: Source | None = None, place: Place | None = None) -> None:
+    def __init__(
+        self, value: JSON, file: str, source: Source | None = None, place: Place | None = None, by_line: bool = False
+    ) -> None:
+        self._finder: LineFinder | bool = by_line
         self.value = value
         self.file = file
         self._source = source
@@ -34,7 +38,14 @@ class Document:
 
     def line_of(self, path: Path) -> int:
         """The line of a field, or of its deepest ancestor that is written."""
-        return self._source.line_at(self._find(self._source, path)[0][0]) if self._source else 0
+        if self._source is None:
+            return 0
+        if self._finder is False:
+            return self._source.line_at(self._find(self._source, path)[0][0])
+        if self._finder is True:
+            self._finder = LineFinder(self._source.text)
+        number = self._finder.find(path)
+        return self.line if number is None else self._source.first_line + number
 
     def problem(
         self, path: Path, message: str, help: str = "", *, key: bool = False, offset: int | None = None, width: int = 1

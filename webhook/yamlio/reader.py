@@ -7,6 +7,7 @@ import re
 from msgspec import Struct
 
 from webhook.errors import InputError
+from webhook.yamlio.by_line import read_by_line
 from webhook.yamlio.document import Document
 from webhook.yamlio.files import check_size, read_bytes
 from webhook.yamlio.from_json import NotJSONError, parse_json
@@ -14,6 +15,7 @@ from webhook.yamlio.from_yaml import parse_yaml
 from webhook.yamlio.source import Source
 
 _STARTS_AS_JSON = re.compile(r'\s*\{\s*["}]').match
+_FIRST_KEY = re.compile(r"^\w", re.MULTILINE).search
 
 
 class Chunk(Struct):
@@ -28,6 +30,9 @@ class Chunk(Struct):
         source = Source(self.text, self.file, self.line)
         if self.text.startswith("---"):
             raise source.error(0, 'only a comment may follow "---"', "start the document on the next line", 3)
+        if not (unique_keys or self.text.startswith("{")) and (value := read_by_line(self.text)):
+            start = _FIRST_KEY(self.text).start()  # type: ignore[union-attr]
+            return [Document(value, self.file, source, (start, start, len(self.text), None), by_line=True)]
         if _STARTS_AS_JSON(self.text):
             try:
                 found = parse_json(source, unique_keys)
@@ -67,7 +72,7 @@ def split(text: str, file: str) -> list[Chunk]:
 
 
 def read_documents(data: bytes | str, file: str, *, unique_keys: bool = False) -> list[Document]:
-    """Every document that is not empty. With `unique_keys` a repeated key is an error; kubectl keeps the last."""
+    """Every document that is not empty. With `unique_keys` a repeated key or a `!tag` is an error."""
     check_size(len(data), file)
     return [document for chunk in split(decode(data), file) for document in chunk.documents(unique_keys=unique_keys)]
 
