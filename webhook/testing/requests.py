@@ -12,7 +12,7 @@ from webhook.errors import InputError, Problem, raise_all
 from webhook.kube.kinds import split_api_version
 from webhook.manifests import Manifest, OfflineWorld, Scenario, load_objects
 from webhook.manifests.manifest import find_objects
-from webhook.policy.exceptions import _moment as parse_moment
+from webhook.policy.exceptions import parse_moment
 from webhook.policy.place import Place
 from webhook.testing.changes import changed
 from webhook.testing.model import Case, Setting, Source

@@ -23,7 +23,7 @@ spec:
       expect: pass
     - name: NFS
       set: {spec.volumes.0.nfs: {server: files, path: /}}
-      expect: {volume-type: {message: volume "data" is of type nfs}}
+      expect: {volume-type: {message: volume "data", field: "spec.volumes[0]"}}
     - name: a hostPath
       set: {spec.volumes.0.hostPath.path: /etc}
       expect: fail

@@ -15,5 +15,5 @@ spec:
         not_null(volume.projected, volume.configMap, volume.secret, volume.emptyDir, volume.persistentVolumeClaim,
         volume.downwardAPI, volume.csi, volume.ephemeral, volume.image) != `null`
       field: volume
-      message: volume "{{ volume.name }}" is of type {{ difference(keys(volume), ['name']) }}
+      message: volume "{{ volume.name }}" is of a type that is not allowed
       fix: use a persistentVolumeClaim, or a configMap, csi, downwardAPI, emptyDir, ephemeral, image, projected or secret volume
