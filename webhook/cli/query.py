@@ -9,7 +9,6 @@ import msgspec
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.data import Object
 from webhook.engine.finding import show
-from webhook.engine.request import Request
 from webhook.errors import InputError, Problem
 from webhook.lint.query import Answer, Query
 from webhook.lint.report import show_problem
@@ -67,7 +66,7 @@ def command(
         requests.append(made)
         for flaw in flaws:
             click.echo(msgspec.structs.replace(flaw, level="warning"), err=True)
-        resource = _resource(made)
+        resource = Resource.of(made)
         for answer, problem in query.answers(made):
             answers.append(answer)
             if output == "json":
@@ -82,14 +81,6 @@ def command(
     for note in query.notes(requests):
         click.echo(show_problem(note, False), err=True)
     sys.exit(1 if any(each.error for each in answers) else 3 if any(each.unknown for each in answers) else 0)
-
-
-def _resource(request: Request) -> Resource:
-    target = request.target
-    namespace = "" if target.kind == "Namespace" else request.namespace
-    return Resource(
-        f"{target.group}/{target.version}".lstrip("/"), target.kind or target.resource, namespace, request.name
-    )
 
 
 def _from_policy(expression: str, loops: Sequence[str], name: str, rule_name: str | None) -> Query:
