@@ -11,6 +11,7 @@ from webhook.cli.cluster_options import resource_options, service_host
 from webhook.cli.options import policy_options
 from webhook.errors import InputError, Problem
 from webhook.loader import DEFAULT_POLICIES
+from webhook.policy.compile import CompiledPolicy
 from webhook.server.settings import Settings
 
 _PATH = click.Path(path_type=Path)
@@ -47,11 +48,17 @@ def command(policy: tuple[str, ...], no_default_policy: bool, **options: Any) ->
 
     Policy files and certificates are reloaded when they change. The log is JSON lines on standard output.
     """
-    settings = Settings(policies=policy or (() if no_default_policy else DEFAULT_POLICIES), **options)
+    settings = Settings(policies=policy or (() if no_default_policy else DEFAULT_POLICIES), lint=_lint, **options)
     _check(settings)
     from webhook.server.process import run
 
     run(settings, lambda port: _greet(settings, port))
+
+
+def _lint(policies: list[CompiledPolicy]) -> list[Problem]:
+    from webhook.lint import lint  # Its schemas take memory that a server with no policy resources can save.
+
+    return lint(policies)
 
 
 def _check(settings: Settings) -> None:

@@ -1,10 +1,16 @@
 """What `admit serve` was told."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 from msgspec import Struct
 
+from webhook.errors import Problem
+from webhook.policy.compile import CompiledPolicy
 from webhook.server.answer import Mode
+
+Lint: TypeAlias = Callable[[list[CompiledPolicy]], list[Problem]]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -28,6 +34,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     kubeconfig: Path | None
     context: str | None
     in_cluster: bool
+    #: For policies that are applied with kubectl.
+    lint: Lint
 
     @property
     def has_cluster(self) -> bool:

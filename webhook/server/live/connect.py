@@ -58,7 +58,7 @@ async def connect(
         if settings.watch:
             PolicyWatch(client, settings, store, lambda: not registration or registration.current, monitor).start(jobs)
         if "admit" in settings.watch:
-            routes.append(Route("/validate-policy", policy_review(store), methods=["POST"]))
+            routes.append(Route("/validate-policy", policy_review(store, settings.lint), methods=["POST"]))
 
         yield LiveWorld(client, namespaces, data, ApiCalls(client, jobs, private)), routes
 

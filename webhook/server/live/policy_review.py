@@ -11,6 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from webhook.cluster.policy_resources import as_written
 from webhook.data import Object
 from webhook.server.policy_store import PolicyStore
+from webhook.server.settings import Lint
 from webhook.text import printable, shorten
 
 #: etcd stores 1.5 MiB, and an update carries two versions.
@@ -39,7 +40,7 @@ class _Review(msgspec.Struct):
     request: _Request
 
 
-def policy_review(store: PolicyStore) -> Callable[[Request], Awaitable[Response]]:
+def policy_review(store: PolicyStore, lint: Lint) -> Callable[[Request], Awaitable[Response]]:
     room, compiling = asyncio.Semaphore(_MAX_WAITING), asyncio.Lock()
 
     async def endpoint(http: Request) -> Response:
@@ -55,7 +56,7 @@ def policy_review(store: PolicyStore) -> Callable[[Request], Awaitable[Response]
                 )
             # One at a time, so that compiling takes no more than its share from the reviews of everything else.
             async with compiling:
-                verdict = await asyncio.to_thread(_judge, store, request)
+                verdict = await asyncio.to_thread(_judge, store, lint, request)
         review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": verdict}
         return Response(msgspec.json.encode(review), media_type="application/json")
 
@@ -72,7 +73,7 @@ async def _body(http: Request) -> bytearray:
     return body
 
 
-def _judge(store: PolicyStore, request: _Request) -> Object:
+def _judge(store: PolicyStore, lint: Lint, request: _Request) -> Object:
     verdict: Object = {"uid": request.uid, "allowed": True}
     # A broken one that got in while Admit was away must still be able to lose its finalizers.
     if request.old_object and request.old_object.get("spec") == request.object.get("spec"):
@@ -80,8 +81,6 @@ def _judge(store: PolicyStore, request: _Request) -> Object:
     document, assembly = store.try_out(as_written(request.object))
     problems = [problem for problem in assembly.warnings if problem.file == document.file]
     if document in assembly.cache:
-        from webhook.lint import lint  # Its schemas take memory that a server with no such resources can save.
-
         problems += lint(assembly.cache[document])
     warnings = [problem for problem in problems if problem.level != "error"]
     mistakes = "\n".join(str(problem) for problem in problems if problem.level == "error")
