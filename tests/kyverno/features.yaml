@@ -103,6 +103,7 @@ rules:
   whole-object: {validate: {deny: {conditions: [{key: "{{@}}", operator: Equals, value: "{{ request.object }}"}]}}}
   current-value: {validate: {pattern: {spec: {map: {kind: "!{{@}}"}}}}}
   empty-deny: {validate: {deny: {}}}
+  stray-key: {validate: {deny: {conditions: [{name: a, key: a, operator: Equals, value: a}]}}}
   empty-any: {validate: {deny: {conditions: {any: []}}}}
   all-runs-after-any:
     validate:

@@ -1,8 +1,15 @@
 """What `kyverno apply` cannot show: the webhook's behaviour, and each place where Admit is stricter on purpose."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from tests.kyverno.build import condition, deny, exception, policy, rule, thing, workload
+from tests.kyverno.generate import SAFE
 from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request, Target
@@ -106,6 +113,47 @@ def test_every_label_that_fits_a_wildcard_key_is_held_to_the_pattern():
 def test_an_error_on_one_element_is_not_swallowed(items, expected):
     loop = {"list": "request.object.spec.v", **deny(condition("{{ element.n }}", "GreaterThan", 5))}
     assert outcome(policy(rule({"foreach": [loop]})), thing({"v": items}))[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("exclusion", "settings"),
+    [
+        ({"controlName": "Running as Non-root"}, [{"runAsNonRoot": False}]),
+        (
+            {"controlName": "Seccomp", "images": ["i0"]},
+            [{"seccompProfile": {"type": "Unconfined"}}, {"seccompProfile": None}],
+        ),
+    ],
+)
+def test_a_pod_security_exclusion_reaches_no_further_than_it_says(exclusion, settings):
+    safe = {**SAFE, "runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    only = policy(rule({"podSecurity": {"level": "restricted", "exclude": [exclusion]}}, ["Pod"]))
+    for changes, expected in (([{}], "pass"), (settings, "fail")):
+        containers = [
+            {"name": f"c{n}", "image": f"i{n}", "securityContext": safe | each} for n, each in enumerate(changes)
+        ]
+        assert outcome(only, workload("Pod", {"containers": containers}))[0] == expected
+
+
+@pytest.mark.parametrize(("new", "expected"), [(["NET_RAW"], "skip"), (["NET_RAW", "SYS_ADMIN"], "fail")])
+def test_an_old_pod_security_violation_excuses_only_itself(new, expected):
+    def adding(*names):
+        container = {"name": "a", "image": "a", "securityContext": {"capabilities": {"add": list(names)}}}
+        return workload("Deployment", {"containers": [container]})
+
+    only = policy(rule({"podSecurity": {"level": "baseline"}}, ["Pod"]), validationFailureAction="Enforce")
+    assert outcome(only, adding(*new), adding("NET_RAW", "NET_ADMIN"))[0] == expected
+
+
+def test_a_certificate_is_decoded_into_gos_shape():
+    key = rsa.generate_private_key(65537, 2048)
+    name, day = x509.Name.from_rfc4514_string("CN=web,O=shop"), datetime(2026, 1, 1, tzinfo=UTC)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 7, day, day + timedelta(days=1))
+    signed = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("a.b")]), False).sign(key, SHA256())
+    fields = "[Subject.CommonName, Issuer.Organization, NotAfter, DNSNames, SerialNumber, SignatureAlgorithm, IsCA]"
+    only = policy(showing(f"{{{{ x509_decode(request.object.spec.v).{fields} }}}}"))
+    expected = '["web",["shop"],"2026-01-02T00:00:00Z",["a.b"],7,4,false]'
+    assert outcome(only, thing({"v": signed.public_bytes(Encoding.PEM).decode()})) == ("fail", expected)
 
 
 def calling(path, **call):

@@ -51,7 +51,9 @@ class Match(Filter):
         return self.any or self.all or [self]
 
 
-class Condition(Model):
+class Condition(Struct):
+    """Kyverno ignores other keys here."""
+
     operator: str
     key: Any = None
     value: Any = None

@@ -22,6 +22,7 @@ from webhook.kyverno.scope import Needs
 from webhook.text import suggest
 
 _POD: Final = Target.of("v1", "Pod")
+_MOST_DESCRIBED: Final = 50
 _JOB: Final = ("spec", "jobTemplate")
 
 
@@ -114,7 +115,9 @@ class PodSecurity:
         if not violations:
             return None
         message = f"Validation rule '{frame.rule}' failed. It violates PodSecurity \"{self._name}\": "
-        outcome = Outcome("fail", message + _described(violations, request.pod_path))
+        message += _described(violations[:_MOST_DESCRIBED], request.pod_path)
+        more = len(violations) - _MOST_DESCRIBED
+        outcome = Outcome("fail", f"{message} and {more:,} more" if more > 0 else message)
         outcome.path, outcome.value = (*request.pod_path, *violations[0].path), violations[0].value
         outcome.evidence = [
             [

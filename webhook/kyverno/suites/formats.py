@@ -10,7 +10,7 @@ class Model(Struct, rename="camel", forbid_unknown_fields=True):
 
 
 class Loose(Model, kw_only=True):
-    """Kyverno does not look at these in a values or a user file."""
+    """The header of a values or a user file. Real files misspell the kind, and Kyverno takes them."""
 
     api_version: str = ""
     kind: str = ""
@@ -18,7 +18,7 @@ class Loose(Model, kw_only=True):
 
 
 class ResourceValues(Model):
-    name: str
+    name: str = ""
     values: dict[str, Any] = {}
 
 
@@ -27,13 +27,13 @@ class RuleValues(ResourceValues):
 
 
 class PolicyValues(Model):
-    name: str
+    name: str = ""
     resources: list[ResourceValues] = []
     rules: list[RuleValues] = []
 
 
 class NamespaceLabels(Model):
-    name: str
+    name: str = ""
     labels: dict[str, str] = {}
 
 
@@ -101,7 +101,7 @@ class Expectation(Model):
 
 
 class Test(Model):
-    api_version: Literal["cli.kyverno.io/v1alpha1"]
+    api_version: str
     kind: Literal["Test"]
     metadata: dict[str, Any] = {}
     policies: list[str] = []
