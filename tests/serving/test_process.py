@@ -5,14 +5,12 @@ import shlex
 import socket
 import ssl
 import subprocess
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support import Server, eventually, free_port, program, run_admit
+from tests.support.certificates import client_certificate
 from tests.support.https import Https
 from tests.support.objects import config_map, pod, policy, review_of
 from tests.support.release import Replica, project
@@ -107,17 +105,6 @@ def test_a_new_certificate_is_served_and_a_bad_one_is_not(serve):
     assert run_admit("certs", "--cert-dir", server.cert_dir).returncode == 0
     eventually(lambda: served_certificate(server) != first)
     assert "PRIVATE KEY" not in server.output()
-
-
-def client_certificate(path, authority, name):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    subject = x509.Name.from_rfc4514_string(f"CN={name}")
-    start, end = now - timedelta(days=1), now + timedelta(days=1)
-    builder = x509.CertificateBuilder(authority.check().subject, subject, key.public_key(), 1, start, end)
-    cert = builder.sign(serialization.load_pem_private_key(authority.key, None), hashes.SHA256())
-    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    path.write_bytes(issue.to_pem([cert]) + key.private_bytes(*form))
-    return path
 
 
 def test_client_certificates(tmp_path):

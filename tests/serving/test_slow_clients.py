@@ -1,6 +1,7 @@
 import contextlib
 import resource
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -51,10 +52,9 @@ def test_stalled_clients_are_dropped_and_idle_ones_are_not(server):
 )
 def test_endless_headers_are_cut_off(server, start):
     before = server.metric(DROPPED, reason="header_size")
-    with connect(server, server.tls_context()) as sock, pytest.raises(OSError):
-        sock.sendall(start)
-        for _ in range(1000):
-            sock.sendall(b"a" * 2**16)
+    # In a thread of its own: on Python 3.13 a failed TLS write can make the thread's next read, of any socket, fail.
+    with connect(server, server.tls_context()) as sock, ThreadPoolExecutor() as pool, pytest.raises(OSError):
+        pool.submit(sock.sendall, start + b"a" * 2**26).result()
     assert server.metric(DROPPED, reason="header_size") == before + 1
 
 
