@@ -1,6 +1,5 @@
 """`admit check` beside `kyverno apply` and conftest, on the same Deployments and the same three policies."""
 
-import compileall
 import random
 import re
 import subprocess
@@ -10,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.common import PEERS, QUICK, Row, faster_row, time_in_turn
-from tests.support import ADMIT, ROOT, program
+from tests.support import ADMIT, program
 from webhook.data import Object
 from webhook.yamlio import dump_yaml
 
@@ -134,8 +133,6 @@ def compare(work: str, folder: Path, path: str, denied: set[str], peers: list[st
 
 
 def run() -> list[Row]:
-    # As an installer does. Otherwise PYTHONDONTWRITEBYTECODE would have every run compile the package.
-    compileall.compile_dir(ROOT / "webhook", quiet=1)
     both = ["kyverno apply", "conftest"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -30,7 +30,7 @@ class Row(Struct):
     def __str__(self) -> str:
         ratio = "" if self.ratio is None else f"{self.ratio:.2f}x"
         cells = (self.work, self.admit_figure, self.peer, self.peer_figure, ratio, self.target)
-        return f"| {' | '.join(cells)} | {'yes' if self.met else '**no**'} |"
+        return f"| {' | '.join(cells)} | {'' if not self.target else 'yes' if self.met else '**no**'} |"
 
 
 def time_in_turn(

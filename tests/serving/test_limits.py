@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support import Server, eventually
+from tests.support import Server, eventually, program
 from tests.support.objects import container, pod, policy, review_of
 from webhook.server.limits import MAX_BODY_BYTES, MAX_VALUES, MIB
 from webhook.yamlio import dump_yaml
 
 UNIQUE = {"name": "r", "forEach": "c in containers", "assert": "length(containers[?name == root().c.name]) == `1`"}
 # Data, and seconds of CPU. Going past either ends the server, and so fails the tests.
-CAPS = ["prlimit", f"--data={700 * MIB}", "--cpu=120"]
+CAPS = [f"--data={700 * MIB}", "--cpu=120"]
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("limits")
     policies = [policy("unique", ["Pod"], rules=[UNIQUE]), policy("whole", ["ConfigMap"], "object.data != `null`")]
     (folder / "p.yaml").write_text("---\n".join(map(dump_yaml, policies)))
-    with Server(folder, "-p", "builtin:core", "-p", folder / "p.yaml", prefix=CAPS) as running:
+    with Server(folder, "-p", "builtin:core", "-p", folder / "p.yaml", prefix=[program("prlimit"), *CAPS]) as running:
         yield running
         assert running.review(review_of(pod()))["allowed"]
 

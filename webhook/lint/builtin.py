@@ -9,7 +9,7 @@ import msgspec
 
 from webhook.lint.openapi import of_schema
 from webhook.lint.values import ANY, Value, one, union
-from webhook.manifests.shapes import _table as shape_table
+from webhook.manifests.shapes import shape_table
 
 _SCALARS: Final = {"integer": "number", "boolean": "boolean", "string": "string", "bytes": "string"}
 _STREAMS: Final = {"stdin": "boolean", "stdout": "boolean", "stderr": "boolean", "tty": "boolean"}

@@ -66,18 +66,18 @@ class _Table(Struct):
 
 
 @cache
-def _table() -> _Table:
+def shape_table() -> _Table:
     with open(os.path.join(os.path.dirname(__file__), "shapes.json"), "rb") as stream:
         return msgspec.json.decode(stream.read(), type=_Table)
 
 
 def is_built_in(value: Object) -> bool:
-    return f"{value['apiVersion']} {value['kind']}" in _table().kinds
+    return f"{value['apiVersion']} {value['kind']}" in shape_table().kinds
 
 
 def conform(value: Object, flaws: list[Flaw]) -> Object:
     """The object after decoding, as a copy. A custom resource shares all but its metadata with `value`."""
-    if name := _table().kinds.get(f"{value['apiVersion']} {value['kind']}"):
+    if name := shape_table().kinds.get(f"{value['apiVersion']} {value['kind']}"):
         result: Object = _fitter(name)(value, (), flaws)
         return result
     if flaw := _unserved(value["apiVersion"], value["kind"]):
@@ -93,7 +93,7 @@ def _unserved(api_version: str, kind: str) -> Flaw | None:
     if "." in group and not (api_version.endswith("/v1") and any(group == known for known, _ in NAMESPACED)):
         return None
     match = closest(kind, GROUP_OF, 0.8)
-    served = [name.split()[0] for name in _table().kinds if name.split()[1] == match]
+    served = [name.split()[0] for name in shape_table().kinds if name.split()[1] == match]
     if match != kind or not served:
         help = f'did you mean "{match}"?' if match and match != kind else _NEWER
         return Flaw(("kind",), f'{shorten(api_version, 80)} has no kind "{shorten(kind, 80)}"', help, True)
@@ -110,7 +110,7 @@ def _fitter(shape: str) -> _Fit:
 
 
 def _struct_fitter(name: str) -> _Fit:
-    written, constants = msgspec.json.decode(_table().types[name])
+    written, constants = msgspec.json.decode(shape_table().types[name])
     # For each field: its Python type if that is all there is to check, whether it stays when empty, and its fitter.
     fields = {}
     for key, marked in written.items():
