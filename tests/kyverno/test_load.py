@@ -59,6 +59,7 @@ def test_a_rule_out_of_scope_is_named_and_the_rest_is_kept(refused, feature):
     [
         ({**policy(FINE), "apiVersion": "policies.kyverno.io/v1", "kind": "ValidatingPolicy"}, "CEL"),
         ({**policy(FINE), "apiVersion": "kyverno.io/v2", "kind": "CleanupPolicy"}, "CleanupPolicy"),
+        ({**policy(FINE), "apiVersion": "kyverno.io/v2", "kind": "ClusterCleanupPolicy"}, "ClusterCleanupPolicy"),
         (
             policy(FINE, webhookConfiguration={"matchConditions": [{"name": "a", "expression": "true"}]}),
             "matchConditions",
@@ -89,6 +90,8 @@ def test_a_document_out_of_scope_is_named(document, feature):
         (policy(rule({"message": "only"})), "exactly one of"),
         (policy(FINE, FINE), "another rule has this name"),
         (policy(), "no rules"),
+        ({**policy(FINE), "kind": "clusterpolicy"}, 'did you mean "ClusterPolicy"'),
+        ({**policy(FINE), "apiVersion": "kyverno.io/v2"}, "write kyverno.io/v1"),
         (policy(FINE, validationFailureAction="Enforced"), 'cannot be "Enforced"'),
         (exception(conditions=[condition(1, "Like", 1)]), "unknown operator"),
     ],

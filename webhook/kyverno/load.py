@@ -18,6 +18,7 @@ from webhook.kyverno.exceptions import compile_exception
 from webhook.kyverno.rules import Setting, lower_rule
 from webhook.kyverno.schema import convert_part
 from webhook.kyverno.support import MATCH_CONDITIONS, unsupported_in, without_unset
+from webhook.text import closest
 from webhook.yamlio import Document
 
 _VERSIONS: Final = {
@@ -66,8 +67,7 @@ def lower(documents: Iterable[Document], testing: bool = False) -> Lowered:
         loading = _Loading(document, status, lowered)
         try:
             if api_version not in _VERSIONS.get(kind, ()):
-                cel = " (CEL)" * api_version.startswith("policies.")
-                raise Unsupported(("kind",), f"the kind {kind} of {api_version}{cel}")
+                raise _other_kind(kind, api_version)
             if kind == "PolicyException":
                 exception = convert_part(value, model.PolicyException, document)
                 compile_exception(exception)
@@ -83,6 +83,15 @@ def lower(documents: Iterable[Document], testing: bool = False) -> Lowered:
         except (Invalid, InputError) as error:
             loading.report(error)
     return lowered
+
+
+def _other_kind(kind: str, api_version: str) -> Invalid:
+    """A slip in a supported kind is a mistake, so that `--skip-unsupported` cannot drop the policy."""
+    if kind in _VERSIONS and not api_version.startswith("policies."):
+        return Invalid(("apiVersion",), f'unknown apiVersion "{api_version}"', f"write {_VERSIONS[kind][0]}")
+    if kind not in _VERSIONS and (meant := closest(kind, _VERSIONS, 0.85)):
+        return Invalid(("kind",), f'unknown kind "{kind}"', f'did you mean "{meant}"?')
+    return Unsupported(("kind",), f"the kind {kind} of {api_version}" + " (CEL)" * api_version.startswith("policies."))
 
 
 def _name_of(value: Object) -> str:
