@@ -23,7 +23,8 @@ HEAD = "| Work | Admit | Peer | Its figure | Ratio | Target | Met |\n|---|--:|--
 def hardware() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = len(os.sched_getaffinity(0))
-    return f"Measured on {cores} cores of {model[1] if model else platform.machine()}, with Python {platform.python_version()}."
+    processor = model[1] if model else platform.machine()
+    return f"Measured on {cores} cores of {processor}, with Python {platform.python_version()}."
 
 
 def fill(name: str, text: str) -> None:

@@ -17,7 +17,7 @@ def plot(page: str) -> str:
 
     height = _TOP + _STEP * len(rows) + 30
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="1000" height="{height}" font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="1000" height="{height}" style="font: 12px sans-serif">',
         '<rect width="100%" height="100%" fill="white"/>',
         f'<text x="{_LEFT}" y="18" font-weight="bold">Times better than the peer. A black mark is the target.</text>',
     ]

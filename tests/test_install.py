@@ -62,7 +62,7 @@ def test_installed_outside_the_checkout(origin, source, tmp_path):
 
     (work / "pod.json").write_text(json.dumps(pod()))
     assert "1 allowed" in run(binaries / "admit", "check", "pod.json", cwd=work)
-    assert "<svg" in run(binaries / "admit", "audit", "--from", "pod.json", "-o", "html", cwd=work)
+    assert "<!doctype html>" in run(binaries / "admit", "audit", "--from", "pod.json", "-o", "html", cwd=work)
     assert "no-host-ports" in run(binaries / "admit", "policies", "builtin:pod-security/restricted", cwd=work)
     assert shows_a_denial([binaries / "admit", "serve", "--port", free_port()], work)
 

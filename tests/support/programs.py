@@ -73,3 +73,9 @@ def shared_files(pattern):
     paths = sorted(SHARED.glob(pattern))
     skip = pytest.mark.skip(reason=f"nothing matches {SHARED / pattern} (ADMIT_SHARED names the folder of test data)")
     return [pytest.param(p, id=str(p.relative_to(SHARED))) for p in paths] or [pytest.param(None, marks=skip)]
+
+
+def install_all():
+    """Prints where each program is, and fails if one cannot be had."""
+    for name in (*_PACKAGES, "helm3"):
+        print(program(name))

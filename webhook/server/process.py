@@ -8,6 +8,7 @@ import signal
 import socket
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 
 import uvicorn
 import uvloop
@@ -26,6 +27,7 @@ from webhook.server.log import Log
 from webhook.server.monitor import Monitor
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Settings
+from webhook.server.shortcut import ShortcutConnection
 from webhook.server.tls import Tls
 from webhook.server.validate import Validator
 
@@ -72,7 +74,10 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
         await store.start(jobs)
         server = Server(uvicorn_config(_app(validator, store, routes), settings.drain), monitor)
         state = server.server_state
-        listeners = [Listener(sock, server.config, state, monitor.dropped, tls.context, settings.client_names)]
+        quick = partial(ShortcutConnection, lambda body: validator.answer_at_once(body) if store.complete else None)
+        listeners = [
+            Listener(sock, server.config, state, monitor.dropped, tls.context, settings.client_names, protocol=quick)
+        ]
         monitor.connections.set_function(lambda: len(listeners[0].connections))
         if plain:
             config = uvicorn_config(Starlette(routes=monitor.routes()), 0)

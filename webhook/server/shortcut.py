@@ -7,11 +7,11 @@ be answered at once, is replayed to uvicorn byte for byte, so that this changes 
 
 import math
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final
 
 import httptools
 
-from webhook.server.listener import Connection
+from webhook.server.listener import KEEP_ALIVE_SECONDS, Connection
 
 _MAX_BYTES: Final = 1024 * 1024
 _START: Final = (b"POST /validate?", b"POST /validate ")
@@ -39,23 +39,25 @@ class _Watcher:
 
 
 class ShortcutConnection(Connection):
-    #: Gives the body of the answer to a review, or None if that takes waiting or is no 200.
-    answer_at_once: Callable[[bytes], bytes | None]
-    _watcher: _Watcher | None = None
-    #: What has come of the current request, and is not yet known to uvicorn.
-    _held = b""
+    def __init__(self, answer_at_once: Callable[[bytes], bytes | None], *arguments: Any) -> None:
+        """`answer_at_once` gives the body of the answer to a review, or None if that takes waiting or is no 200."""
+        super().__init__(*arguments)
+        self._answer_at_once = answer_at_once
+        self._watcher: _Watcher | None = None
+        #: What has come of the current request, and is not yet known to uvicorn.
+        self._held = b""
+
+    def _idle(self) -> bool:
+        """Whether uvicorn is between requests."""
+        cycle = self.cycle
+        return self.scope is None or (
+            cycle is not None and cycle.scope is self.scope and cycle.response_complete and not cycle.more_body
+        )
 
     def data_received(self, data: bytes) -> None:
-        if self._held:
-            self._held += data
-        else:
-            cycle = self.cycle
-            idle = self.scope is None or (
-                cycle is not None and cycle.scope is self.scope and cycle.response_complete and not cycle.more_body
-            )
-            if not idle or not data.startswith(_START):
-                return super().data_received(data)
-            self._held = data
+        if not (self._held or (data.startswith(_START) and self._idle())):
+            return super().data_received(data)
+        self._held += data
         watcher = self._watcher
         if watcher is None:
             watcher = self._watcher = _Watcher()
@@ -71,7 +73,7 @@ class ShortcutConnection(Connection):
         # A deadline is set while the server drains, and uvicorn then closes the connection after its answer.
         if self.deadline != math.inf or self.flow.write_paused:
             return self._replay()
-        answer = self.answer_at_once(b"".join(parts))
+        answer = self._answer_at_once(b"".join(parts))
         if answer is None:
             return self._replay()
         self.transport.write(_OK % (len(answer), answer))
@@ -91,6 +93,9 @@ class ShortcutConnection(Connection):
     def sweep(self, now: float) -> None:
         self._replay()
         super().sweep(now)
+        # uvicorn's own timer starts only after one of its answers.
+        if now - self.since > KEEP_ALIVE_SECONDS and self._idle():
+            self.transport.close()
 
     def shutdown(self) -> None:
         self._replay()
