@@ -125,6 +125,17 @@ def _assemble(lines: list[str], numbers: _Numbers | None) -> Object:
 
 
 def _read_line(line: str) -> _Line:
+    head, _, text = line.partition(": ")
+    if len(line) <= _LONGEST and _ONE_WORD(text):
+        # Most new lines are a known key with a new word after it.
+        dash, start, key, value = _known.get(head + ":") or _take_apart(head + ":")
+        if value is _NESTED and "#" not in head:
+            read = _known[line] = dash, start, key, as_value(resolve(text))
+            return read
+    return _take_apart(line)
+
+
+def _take_apart(line: str) -> _Line:
     parts = _PARTS(line) if len(line) <= _LONGEST and line.isprintable() else None
     if parts is None:
         raise _NotPlain
