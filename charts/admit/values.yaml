@@ -188,3 +188,36 @@ podSecurityContext:
 
 # The prefix of every object's name. If empty, the release's name, with -admit added unless it is in there.
 fullnameOverride: ""
+
+audit:
+  # Scan what the cluster already holds, by the same policies, in a Deployment of its own. It takes no CPU from
+  # admission, and leaves out the namespaces that the webhook does.
+  enabled: true
+  # From the end of one scan to the start of the next. Each scan lists every object that a policy matches.
+  # @schema {pattern: "^([1-9][0-9]*[hms])+$"}
+  interval: 1h
+  # Policy reports, one for each workload with findings. auto writes openreports.io ones if those CRDs are installed,
+  # else wgpolicyk8s.io ones, else none. The chart installs neither, because another tool may own them.
+  # @schema {enum: [auto, openreports, wgpolicy, none]}
+  reports: auto
+  # Kinds that the scan may list beyond workloads, the common networking, storage and RBAC kinds, and rbac.extraReads.
+  # Each entry is {apiGroups, resources}. Listing Secrets means reading them, so that is never granted by default. A
+  # kind that a policy matches and the scan may not list is reported as not audited.
+  # @schema {items: {type: object, required: [apiGroups, resources], additionalProperties: false, properties: {apiGroups: {type: array, items: {type: string}}, resources: {type: array, items: {type: string}}}}}
+  extraReads: []
+  # Memory grows with the number of findings and with what policies look up, and hardly with the number of pods.
+  # @schema {additionalProperties: true, properties: {}}
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      cpu: "1"
+      memory: 512Mi
+  dashboard:
+    # Put the Grafana dashboard, which covers the webhook too, in a ConfigMap for Grafana's sidecar to load.
+    enabled: false
+    # The labels that the sidecar looks for.
+    # @schema {additionalProperties: {type: string}, properties: {}}
+    labels:
+      grafana_dashboard: "1"

@@ -1,0 +1,94 @@
+{{- define "admit.auditMetadata" -}}
+name: {{ include "admit.fullname" . }}-audit
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "admit.labels" (list . "audit") | nindent 2 }}
+{{- end -}}
+
+{{- if .Values.audit.enabled -}}
+{{- $name := include "admit.fullname" . -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "admit.auditMetadata" . | nindent 2 }}
+spec:
+  replicas: 1
+  {{- /* Two at once, with different policies, would undo each other's reports. */}}
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      {{- include "admit.selectorLabels" (list . "audit") | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "admit.labels" (list . "audit") | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- /* So that an upgrade of the policies is followed by a scan at once. */}}
+      annotations: {{ merge (dict "admit.dev/policies" (include "admit.policyFiles" . | sha256sum)) .Values.podAnnotations | toJson }}
+    spec:
+      {{- include "admit.pod" . | nindent 6 }}
+      serviceAccountName: {{ $name }}-audit
+      containers:
+        - name: audit
+          {{- include "admit.container" . | nindent 10 }}
+          args:
+            - audit
+            - --in-cluster
+            - --every={{ .Values.audit.interval }}
+            - --host=*
+            - --monitor-port={{ .Values.ports.monitor }}
+            - --reports={{ .Values.audit.reports }}
+            - --instance={{ $name }}
+            {{- range append .Values.webhook.excludeNamespaces .Release.Namespace | uniq | sortAlpha }}
+            - {{ printf "--exclude-namespace=%s" . | quote }}
+            {{- end }}
+            {{- include "admit.policyArgs" . | trim | nindent 12 }}
+          ports:
+            - {name: monitor, containerPort: {{ .Values.ports.monitor }}}
+          startupProbe:
+            httpGet: {path: /healthz, port: monitor}
+            periodSeconds: 2
+            timeoutSeconds: 10
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: monitor}
+            periodSeconds: 30
+            timeoutSeconds: 20
+            failureThreshold: 6
+          resources: {{ toJson .Values.audit.resources }}
+          {{- with include "admit.policyMounts" . | trim }}
+          volumeMounts:
+            {{- . | nindent 12 }}
+          {{- end }}
+      {{- with include "admit.policyVolumes" . | trim }}
+      volumes:
+        {{- . | nindent 8 }}
+      {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "admit.auditMetadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "admit.selectorLabels" (list . "audit") | nindent 4 }}
+  ports:
+    - {name: monitor, port: {{ .Values.ports.monitor }}, targetPort: monitor, protocol: TCP}
+{{- if .Values.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "admit.auditMetadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "admit.selectorLabels" (list . "audit") | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: {{ .Values.ports.monitor }}, protocol: TCP}]
+      {{- with .Values.networkPolicy.metricsFrom }}
+      from: {{ toJson . }}
+      {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,59 @@
+{{- if .Values.audit.enabled -}}
+{{- $name := printf "%s-audit" (include "admit.fullname" .) -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "admit.auditMetadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "admit.labels" (list . "audit") | nindent 4 }}
+rules:
+  {{- include "admit.readRules" . | nindent 2 }}
+  - apiGroups: [""]
+    resources: [pods, replicationcontrollers, services, serviceaccounts, persistentvolumeclaims, persistentvolumes]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses, networkpolicies]
+    verbs: [list]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings, clusterroles, rolebindings, roles]
+    verbs: [list]
+  {{- range .Values.audit.extraReads }}
+  - {{ merge (dict "verbs" (list "list")) . | toJson }}
+  {{- end }}
+  {{- if ne .Values.audit.reports "none" }}
+  # Both groups, so that a change from one to the other leaves nothing behind.
+  - apiGroups: [openreports.io]
+    resources: [reports, clusterreports]
+    verbs: [list, create, update, delete]
+  - apiGroups: [wgpolicyk8s.io]
+    resources: [policyreports, clusterpolicyreports]
+    verbs: [list, create, update, delete]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "admit.labels" (list . "audit") | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}
