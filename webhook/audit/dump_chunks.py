@@ -22,6 +22,7 @@ MAX_CHARACTERS: Final = 32 * 2**20
 _BATCH: Final = 2**18
 _JSON_ITEMS: Final = re.compile(r'\s*\{(?P<head>[^\[]{0,4096}?)"items"\s*:\s*\[').match
 _GAP: Final = re.compile(r"[\s,]*").match
+_SEPARATOR: Final = re.compile(r"---[ \t]*(?:\n|\Z)").match
 _TYPES: Final = re.compile(r'"(?:apiVersion|kind)"\s*:\s*"[^"\\]*"').findall
 _scan: Final = json.JSONDecoder().raw_decode
 
@@ -108,6 +109,9 @@ class _JsonCutter:
             self._take(self._skip(0))
             if len(self._buffer) < 8192:
                 self._read()
+            if separator := _SEPARATOR(self._buffer):
+                self._take(separator.end())
+                continue
             line = self._line
             opening = _JSON_ITEMS(self._buffer)
             if opening and opening["head"].count("{") == opening["head"].count("}"):

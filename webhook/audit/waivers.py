@@ -89,7 +89,7 @@ def waivers(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> I
         group = resource.api_version.rpartition("/")[0]
         place = {"namespaces": [resource.namespace]} if resource.namespace else {}
         kind = resource.kind if GROUP_OF.get(resource.kind) == group or not group else f"{resource.kind}.{group}"
-        itself = {"kinds": [kind], **place, "names": [resource.name.replace("*", "?")]}
+        itself = {"kinds": [kind], **place, "names": [_only(resource.name)]}
         parts = [("", itself, workload.facts, [Target.of(resource.api_version, resource.kind)])]
         if made := _match_made(workload, (group, resource.kind, resource.namespace, resource.name), lineage, expires):
             targets = [target for name, target in _DEPENDENTS.items() if {name, "Workload"} & {*made["kinds"]}]
@@ -105,6 +105,11 @@ def waivers(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> I
                 }
                 spec |= {"reason": reason, "expires": until}
                 yield {"apiVersion": API_VERSION, "kind": "PolicyException", "metadata": metadata, "spec": spec}
+
+
+def _only(name: str) -> str:
+    """The nearest that a glob comes to one name. Those of roles may hold any character."""
+    return "".join(char if char.isprintable() and char != "*" else "?" for char in name)
 
 
 def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetime) -> Object | None:

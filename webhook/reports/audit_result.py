@@ -169,6 +169,10 @@ class Audit(Struct, kw_only=True):
     problems: list[Problem] = []
     impact: Impact | None = None
 
+    def __repr__(self) -> str:
+        # asyncio.run takes the repr of its result, and in full that would be far larger than the audit.
+        return f"<Audit of {self.subject}>"
+
     def records(self) -> Iterator[AuditRecord]:
         for workload in self.workloads:
             yield from workload.records()

@@ -109,7 +109,9 @@ class _Page:
             parts = [(each, standings[each], each) for each in STANDINGS]
             parts.append(("" if partial else "clean", audit.checked - len(audit.workloads), "with no findings"))
         text = ", ".join(self.paint(f"{number:,} {words}", style) for style, number, words in parts if number)
-        text = text or ("no change" if impact and audit.checked else "nothing was checked")
+        if impact and audit.checked and not (audit.workloads or impact.freed):
+            text = ", ".join(filter(None, ("no change", text)))
+        text = text or "nothing was checked"
         yield f"{count(audit.checked, 'workload')} ({count(audit.objects, 'object')}): {text}."
         if partial:
             yield self.paint("This result is partial: it says nothing about what was not audited.", "undecided")
