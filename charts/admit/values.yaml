@@ -2,8 +2,9 @@
 # is that of its default, a map with defaults takes no other keys, and an `@schema` line adds to or overrides that.
 
 image:
-  # Where you pushed the image that the Dockerfile builds. Required: no image is published.
-  repository: ""
+  # Where you pushed the image that the Dockerfile builds; none is published. The default suits an image that is
+  # already on the nodes, as after `docker build -t admit:0.1.0 . && kind load docker-image admit:0.1.0`.
+  repository: admit
   # The chart's appVersion if empty.
   tag: ""
   # Pins the image, as in sha256:0123... With it the chart passes builtin:core.

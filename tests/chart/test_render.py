@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tests.support import ROOT, program, run_admit
+from tests.support.admit import environment
 from tests.support.release import CHART, IMAGE
 
 DIGEST = "image.digest=sha256:" + "a" * 64
@@ -93,6 +94,15 @@ def test_mistaken_values_stop_the_render(values, message):
     result = helm(values)
     assert result.returncode != 0
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("binary", ["helm", "helm3"])
+def test_it_renders_with_no_options_but_does_not_install_into_default(binary, cluster):
+    for command in (["template", "admit", CHART], ["lint", "--strict", CHART]):
+        result = subprocess.run([program(binary), *command], capture_output=True, text=True, env=environment())
+        assert result.returncode == 0, result.stdout + result.stderr
+    refused = cluster.helm("install", "admit", CHART, binary=binary, check=False)
+    assert "give it one of its own" in refused.stderr
 
 
 def test_the_api_server_accepts_every_option(cluster):

@@ -216,7 +216,8 @@ builtin.{{ replace "/" "." $name }}.yaml: |
 {{- if gt (int .Values.autoscaling.minReplicas) (int .Values.autoscaling.maxReplicas) -}}
 {{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" -}}
 {{- end -}}
-{{- if eq .Release.Namespace "default" -}}
+{{- /* Only a real cluster lists kinds, so `helm template` and `helm lint` need no --namespace. */ -}}
+{{- if and (eq .Release.Namespace "default") (.Capabilities.APIVersions.Has "v1/Namespace") -}}
 {{- fail "no policy applies in Admit's own namespace, so give it one of its own: --namespace admit-system --create-namespace" -}}
 {{- end -}}
 {{- end -}}
