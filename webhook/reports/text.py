@@ -107,7 +107,9 @@ def summary_lines(report: Report, paint: Paint = _plain) -> list[str]:
     lines = []
     objects = count(len(verdicts), "object")
     kinds = {o.resource.kind for o, verdict in zip(report.outcomes, verdicts, strict=True) if verdict == "unchecked"}
-    unchecked = f"{count(totals['unchecked'], 'object')} ({shorten(', '.join(sorted(kinds)), 100)})"
+    named = ", ".join(shorten(kind, 40) for kind in sorted(kinds)[:4])
+    others = f" and {count(len(kinds) - 4, 'more kind')}" if len(kinds) > 4 else ""
+    unchecked = f"{count(totals['unchecked'], 'object')} ({named}{others})"
     if len(verdicts) > totals["unchecked"]:
         parts = [paint(f"{totals[word]:,} {word}", word) for word in _COLOURS if totals[word]]
         results = ", ".join(f"{number:,} {result}" for result, number in report.summary().items() if number)
