@@ -1,13 +1,13 @@
 """`admit audit` against a real API server and its controllers, and held to what admission does there."""
 
 import asyncio
-import copy
 import json
 import re
 
 import pytest
 import yaml
 
+from tests.audit.live import CONTROLLERS, audit, items, report
 from tests.audit.objects import KYVERNO, UNPINNED, controller, found, parsed, write
 from tests.support import eventually, run_admit, shared
 from tests.support.objects import config_map, container, definition, pod, policy
@@ -17,33 +17,6 @@ from webhook.audit.run import Auditor, Settings
 CLUSTER_OPTIONS = {"controllers": True, "flags": ["--etcd-compaction-interval=2s", "--watch-cache=false"]}
 BAD = container(image=UNPINNED)
 RBAC = "rbac.authorization.k8s.io"
-CONTROLLERS = ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob"]
-
-
-def audit(cluster, *args, kubeconfig=None):
-    return run_admit("audit", "--kubeconfig", kubeconfig or cluster.kubeconfig, *args)
-
-
-def report(cluster, namespace, *args, **options):
-    return parsed(audit(cluster, "-n", namespace, "-o", "json", *args, **options))
-
-
-def items(cluster, namespace, resource):
-    root = {"replicasets": "/apis/apps/v1", "jobs": "/apis/batch/v1"}.get(resource, "/api/v1")
-    return cluster.get(f"{root}/namespaces/{namespace}/{resource}")["items"]
-
-
-@pytest.fixture
-def enforce(cluster, serve):
-    configurations = []
-
-    def enforce(*args):
-        configurations.append(cluster.register(serve("--kubeconfig", cluster.kubeconfig, *args)))
-
-    yield enforce
-    for configuration in configurations:
-        cluster.delete(configuration)
-    eventually(lambda: cluster.try_create(pod(image=UNPINNED), dry_run=True).ok)
 
 
 @pytest.mark.parametrize(
@@ -234,83 +207,6 @@ def test_a_list_outlives_its_continue_token(cluster, monkeypatch):
     result = asyncio.run(scan())
     assert (expired[-1], result.gaps, result.objects) == (True, [], 9)
     assert [workload.resource.name for workload in result.workloads] == [f"p{number}" for number in range(9)]
-
-
-@pytest.mark.parametrize("policies", ["builtin:core", KYVERNO], ids=["native", "kyverno"])
-def test_written_exceptions_let_exactly_todays_violators_go_on(cluster, enforce, tmp_path, policies):
-    namespace, elsewhere = cluster.namespace(), cluster.namespace()
-    node = cluster.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "only"}})
-    assert cluster.request("PATCH", cluster.path(node), {"spec": {"taints": None}}).ok
-    long = "a-name-so-long-that-the-names-of-its-pods-cut-it-short-and-more"
-    workloads = [controller(kind, kind.lower(), BAD, container("side")) for kind in CONTROLLERS]
-    workloads += [controller("Deployment", long, BAD), controller("CronJob", long[:52].rstrip("-"), BAD)]
-    for workload in workloads:
-        cluster.create(workload, namespace)
-    owned = eventually(lambda: len(pods := items(cluster, namespace, "pods")) == 6 and pods)
-
-    written = audit(cluster, "-n", namespace, "-p", policies, "-o", "exceptions")
-    assert written.returncode == 0, written.stderr
-    (tmp_path / "exceptions.yaml").write_text(written.stdout)
-    args = ["-p", policies, "-p", tmp_path / "exceptions.yaml"]
-    assert report(cluster, namespace, *args)["status"] == 0
-    enforce(*args)
-
-    # Every controller replaces its pod. That of ReplicationControllers does not run here.
-    by_hand = pod("replicationcontroller-abcde", UNPINNED, labels={"app": "replicationcontroller"})
-    assert cluster.try_create(by_hand, namespace, dry_run=True).ok
-    for each in owned:
-        cluster.request(
-            "DELETE", f"/api/v1/namespaces/{namespace}/pods/{each['metadata']['name']}?gracePeriodSeconds=0"
-        )
-
-    def replaced():
-        old = {each["metadata"]["uid"] for each in owned}
-        return len([each for each in items(cluster, namespace, "pods") if each["metadata"]["uid"] not in old]) == 6
-
-    eventually(replaced, timeout=120)
-
-    # A rollout to another tag makes a ReplicaSet and a pod, and a CronJob that has missed its time makes a Job.
-    newer = "registry.example/app:2"
-    for name in ("deployment", long):
-        cluster.kubectl("set", "image", f"deploy/{name}", f"app={newer}", "-n", namespace)
-    for name in ("statefulset/statefulset", "daemonset/daemonset", "cronjob/cronjob"):
-        cluster.kubectl("set", "image", name, f"app={newer}", "-n", namespace, "--dry-run=server")
-    for each in (each for each in workloads if each["kind"] == "CronJob"):
-        path = cluster.path(each, namespace)
-        assert cluster.request("PATCH", f"{path}/status", {"status": {"lastScheduleTime": "2020-01-01T00:00:00Z"}}).ok
-        assert cluster.request("PATCH", path, {"spec": {"schedule": "* * * * *", "startingDeadlineSeconds": 90}}).ok
-
-    def made():
-        pods = items(cluster, namespace, "pods")
-        rolled = [each for each in pods if each["spec"]["containers"][0]["image"] == newer]
-        jobs = {each["metadata"]["labels"]["app"] for each in pods if "job-name" in each["metadata"]["labels"]}
-        return (len(rolled), len(jobs)) == (2, 3)
-
-    eventually(made, timeout=120)
-
-    def renamed(obj, name):
-        return copy.deepcopy(obj) | {"metadata": {"name": name}}
-
-    deployment = workloads[0]
-    lookalike = pod("deployment-7d9c-abcde", UNPINNED, labels={"app": "deployment"})
-    for obj, place in (
-        *((renamed(each, f"{each['metadata']['name'][:40]}-2"), namespace) for each in workloads),
-        (renamed(controller("Job", "cronjob", BAD), "cronjob-migrate1"), namespace),
-        (controller("StatefulSet", "deployment", BAD), namespace),
-        (lookalike, namespace),
-        (deployment, elsewhere),
-    ):
-        assert cluster.try_create(obj, place, dry_run=True).status == 403, obj["metadata"]["name"]
-    refused = [{"name": "app", "resources": {"limits": None}}]
-    # A Kyverno rule names only the first container that fails it.
-    refused += [{"name": "side", "image": UNPINNED}, container("added", UNPINNED)] * (policies != KYVERNO)
-    for change in refused:
-        patch = json.dumps({"spec": {"template": {"spec": {"containers": [change]}}}})
-        done = cluster.kubectl(
-            "patch", "deploy/deployment", "-n", namespace, "--dry-run=server", "-p", patch, check=False
-        )
-        assert "denied the request" in done.stderr, change
-    cluster.kubectl("delete", "cronjobs", "--all", "-n", namespace)
 
 
 def test_an_unreachable_cluster_is_unusable(cluster):

@@ -6,7 +6,7 @@ import json
 import pytest
 import yaml
 
-from tests.audit.objects import UNPINNED, audit_dump, found, listing, parsed, running, stored, write
+from tests.audit.objects import UNPINNED, audit_dump, controller, found, listing, parsed, running, stored, write
 from tests.support import run_admit
 from tests.support.objects import config_map, container, pod, policy
 from webhook.audit import dump_chunks
@@ -130,3 +130,27 @@ def test_namespaces_can_be_chosen():
     for args in (["-n", "a"], ["--exclude-namespace", "kube-*"]):
         results = parsed(audit_dump(objects, *args, "-o", "json"))["results"]
         assert [each["resource"]["namespace"] for each in results] == ["a"]
+    assert 'nothing to audit in namespace "typo"' in audit_dump(objects, "-n", "a", "-n", "typo").stderr
+
+
+def test_a_policy_with_nothing_to_check_is_named(tmp_path):
+    args = ["-p", write(tmp_path / "p.yaml", policy("hosts", ["Ingress"])), "-p", "builtin:core", "-o"]
+    assert parsed(audit_dump(running("web"), *args, "json"))["idlePolicies"] == ["hosts"]
+    assert "No object was checked by hosts" in audit_dump(running("web"), *args, "html").stdout
+
+
+@pytest.mark.parametrize("output", ["json", "html", "openreports", "exceptions"])
+def test_a_field_of_the_wrong_type_never_crashes(output):
+    def damaged(value):
+        for key, child in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():
+            if key not in ("apiVersion", "kind"):
+                for other in (None, 1, "x", [1], {"a": {}}, *damaged(child)):
+                    copy = value.copy()
+                    copy[key] = other
+                    yield copy
+
+    top, replicas, one, _ = running("web", container(image=UNPINNED))
+    job = stored(controller("Job", "j"), top, status={"conditions": [{"type": "Complete", "status": "True"}]})
+    objects = [each for obj in (top, replicas, one, job, stored(one, top)) for each in damaged(obj)]
+    done = audit_dump(objects, "-o", output)
+    assert (done.returncode, "Traceback" in done.stderr, "web" in done.stdout) == (2, False, True), done.stderr[-2000:]

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from webhook.audit.owners import DEPENDENTS
+from webhook.audit.owners import DEPENDENTS, is_registered
 from webhook.kube.workloads import POD_PATHS
 from webhook.reports.audit_result import Audit, Change, Fact, Impact, Standing, Workload
 
@@ -50,7 +50,7 @@ def _only(workload: Workload, standing: Standing) -> Workload | None:
 def _change(workload: Workload) -> Change:
     resource = workload.resource
     group_kind = resource.api_version.rpartition("/")[0], resource.kind
-    rolls_out = group_kind in POD_PATHS.keys() - DEPENDENTS or any(fact.rule.pod_paths for fact in workload.facts)
+    rolls_out = group_kind in POD_PATHS.keys() - DEPENDENTS or is_registered(workload)
     at = ["rollout" if rolls_out else "create"] if workload.facts else []
     if any(each.kind != "Pod" for each in workload.sightings):
         at = ["rollout"]

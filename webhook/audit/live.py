@@ -100,7 +100,7 @@ def _pages(client: Client, resource: Resource, namespace: str, kind: Kind, scan:
         resource,
         namespace,
         size=_WORKLOAD_PAGE if kind.group_kind in POD_PATHS else _OTHER_PAGE,
-        # So the data of Secrets does not even leave the API server unless a rule reads it.
+        # So a rule on labels does not fetch the data of every Secret and ConfigMap.
         metadata_only=all(path[:1] in (("metadata",), ("kind",), ("apiVersion",)) for path in reads),
         decode=decoder.decode,
     )

@@ -6,6 +6,8 @@ from typing import Final, TypeAlias
 from msgspec import Struct
 
 from webhook.data import EACH_ITEM, JSON, Object, Path, dig
+from webhook.engine.request import Target
+from webhook.reports.audit_result import Workload
 
 #: An API group, a kind, a namespace and a name.
 Key: TypeAlias = tuple[str, str, str, str]
@@ -60,6 +62,12 @@ def is_history(kind: str, obj: Object) -> bool:
             dig(each, ("type",)) in ("Complete", "Failed") and each.get("status") == "True" for each in conditions
         )
     return bool(dig(obj, ("spec", "replicas")) == 0)
+
+
+def is_registered(workload: Workload) -> bool:
+    """Whether it is of a custom kind whose pod template a policy has named."""
+    target = Target.of(workload.resource.api_version, workload.resource.kind)
+    return any(kind.matches(target) for fact in workload.facts for kind, _ in fact.rule.pod_paths)
 
 
 def top_of(owner: Owner, parents: dict[Key, Owner], tops: Container[Key]) -> Owner:

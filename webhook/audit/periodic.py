@@ -1,6 +1,7 @@
 """The scan as a process of its own, which repeats it, exports metrics and keeps policy reports current."""
 
 import asyncio
+import gc
 import time
 import traceback
 from typing import Final
@@ -81,6 +82,7 @@ class _Scans:
                 error = str(failure) if isinstance(failure, ClusterError | InputError) else traceback.format_exc()
                 self._metrics.scans.labels("failed").inc()
             self._monitor.job("audit", error)
+            gc.collect()  # Compiled policies hold cycles, and the command makes collections rare.
             await asyncio.sleep(min(retry, self._schedule.every) if error else self._schedule.every)
             retry = min(retry * 2, 2**20) if error else _FIRST_RETRY_SECONDS
 

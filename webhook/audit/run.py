@@ -69,7 +69,8 @@ class Auditor(Struct):
         selections, scan = self._begin(await read_resources(client, settings.watch, settings.kyverno_exceptions))
         world = ScanWorld(client, discovery, now, scan.gaps, client.namespace if settings.in_cluster else "")
         await scan_cluster(client, discovery, scan, world, self.progress)
-        return self._end(selections, scan, client.server, now, whole=not scan.gaps), discovery, scan.unlisted
+        server = client.server.rpartition("@")[2]  # A URL can hold a password.
+        return self._end(selections, scan, server, now, whole=not scan.gaps), discovery, scan.unlisted
 
     def _begin(self, resources: list[Document]) -> tuple[list[Selection], Scan]:
         settings = self.settings
@@ -84,7 +85,10 @@ class Auditor(Struct):
         return selections, Scan([each.policies for each in selections], namespaces, observe)
 
     def _end(self, selections: list[Selection], scan: Scan, subject: str, now: float, whole: bool) -> Audit:
-        audits = scan.finish(subject, now)
+        for name in scan.namespaces.only:
+            if name not in scan.occupied and not scan.unlisted:
+                self.warn(Problem(f'found nothing to audit in namespace "{name}"', level="warning"))
+        audits = scan.finish(scan.namespaces.describe(subject), now)
         for audit, selection in zip(audits, selections, strict=True):
             audit.gaps += selection.gaps
         if len(audits) > 1:

@@ -36,7 +36,12 @@ class Namespaces:
 
     def __init__(self, only: Collection[str] = (), excluded: Collection[str] = ()) -> None:
         self.only = sorted(set(only))
+        self._globs = sorted(set(excluded))
         self._excluded = compile_globs(excluded)
+
+    def describe(self, source: str) -> str:
+        parts = (("namespaces", self.only), ("without", self._globs))
+        return "; ".join([source, *(f"{word} {', '.join(names)}" for word, names in parts if names)])
 
     def __contains__(self, name: str) -> bool:
         """The name is empty for a cluster-scoped object."""
@@ -85,6 +90,8 @@ class Scan:
         self.gaps: list[Gap] = []
         #: The group and kind of what could not be listed to the end.
         self.unlisted: set[tuple[str, str]] = set()
+        #: The namespaces in which an object was seen.
+        self.occupied: set[str] = set()
         self.verdicts = Verdicts()
 
     @property
@@ -142,6 +149,7 @@ class Kind:
             scan.verdicts.of(decide(policies, Request(self.target, obj, None, namespace, name, world, _FIELDS), plan))
             for policies, plan, _ in self._work
         ]
+        scan.occupied.add(namespace)
         owner = controller_of(metadata, key[2]) if self._dependent else None
         if owner:
             owner = scan.verdicts.share(owner)

@@ -12,7 +12,7 @@ from typing import Final
 
 from msgspec import Struct, json
 
-from webhook.audit.owners import BETWEEN, Key, Owner, is_history, text
+from webhook.audit.owners import BETWEEN, Key, Owner, is_history, is_registered, text
 from webhook.audit.verdicts import Family, family
 from webhook.data import Object, dig
 from webhook.engine.request import Target
@@ -69,8 +69,9 @@ class Lineage:
             if type(selector) is dict and selector and selector.keys() <= {"matchLabels", "matchExpressions"}:
                 self.selectors[key] = selector
         elif owner.key[:2] not in BETWEEN:
-            labels = dig(obj, ("metadata", "labels"))
-            labels = {name: value for name, value in labels.items() if not _VOLATILE(name)} if labels else {}
+            written = dig(obj, ("metadata", "labels"))
+            pairs = written.items() if type(written) is dict else ()
+            labels = {name: value for name, value in pairs if type(value) is str and not _VOLATILE(name)}
             made = self.made.setdefault(owner.key, _Made(labels, set()))
             made.labels = {name: value for name, value in made.labels.items() if labels.get(name) == value}
             if not is_history(key[1], obj) or owner.key[:2] not in _MAKES:
@@ -115,7 +116,7 @@ def _only(name: str) -> str:
 def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetime) -> Object | None:
     """The match for what a workload's controller makes."""
     name, made = key[3], lineage.made.get(key) or _Made({}, set())
-    has_pods = workload.sightings or made.names or (key in lineage.selectors and workload.facts[0].rule.pod_paths)
+    has_pods = workload.sightings or made.names or (key in lineage.selectors and is_registered(workload))
     if key[:2] not in _MAKES and not has_pods:
         return None
     kinds, label = _MAKES.get(key[:2], (["ReplicaSet", "Job", "Pod"], ""))

@@ -31,6 +31,7 @@ def render_audit_json(audit: Audit) -> Iterator[str]:
         "notAudited": audit.gaps,
         "objects": audit.objects,
         "workloads": {"checked": audit.checked, **{each: standings[each] for each in STANDINGS}},
+        "idlePolicies": audit.idle_policies(),
         "exceptions": audit.exceptions,
     }
     if audit.impact:

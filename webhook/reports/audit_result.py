@@ -184,6 +184,10 @@ class Audit(Struct, kw_only=True):
                 summary[fact.result] += 1
         return summary
 
+    def idle_policies(self) -> list[str]:
+        """Those that had no object to check, which is not the same as having passed."""
+        return sorted({rule.policy.name for rule in self.rules} - self.checked_by_policy.keys())
+
     def standings(self) -> Counter[Standing]:
         return Counter(workload.standing for workload in self.workloads)
 

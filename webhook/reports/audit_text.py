@@ -46,7 +46,7 @@ class _Page:
 
         # A policy that found nothing to check is listed too, or it would look as if it had passed.
         rest = sorted(name for name in policies if name not in by_policy)
-        listed = rest if self.verbose or len(rest) <= _ROWS else [n for n in rest if not audit.checked_by_policy[n]]
+        listed = rest if self.verbose or len(rest) <= _ROWS else audit.idle_policies()
         rows: list[list[str | int]] = [
             [name, policies[name].severity, audit.checked_by_policy[name], *cells(by_policy.get(name, Counter()))]
             for name in (*by_policy, *listed)
