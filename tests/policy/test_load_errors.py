@@ -65,6 +65,11 @@ CASES = {
         'unknown name "b"',
         "",
     ),
+    "word-key": (rule("assert: params.n", head=MATCH + "params: {n: 1}\n"), "n:", "reads n as false", '"n" in quotes'),
+    "word-deep-key": (rule("assert: params.a", head=MATCH + "params:\n  a:\n    on: 1\n"), "on", "as true", "quotes"),
+    "word-value": (rule("assert: params.a", head=MATCH + "params: {a: [SE, NO]}\n"), "NO", "as false", "or else false"),
+    "word-extends": ("extends: builtin:core\nparams: {resources: [y]}", "y", "as true", "quotes"),
+    "exec-has-no-pod": (rule("assert: pod", head="match: {kinds: [Pod/exec]}\n"), "pod", "unknown name", "Workload"),
     "extends": ("extends: builtin:cor", "builtin:cor", "no bundled policy", '"builtin:core"'),
     "extends-param": ("extends: builtin:core\nparams: {resource: []}", "resource", "unknown param", '"resources"'),
     "extends-type": ("extends: builtin:core\nparams: {resources: cpu}", "cpu", "type array", ""),
@@ -110,3 +115,15 @@ def test_a_policy_never_vanishes_from_a_folder(tmp_path, text, message):
     (tmp_path / "p.yaml").write_text(text)
     result = run_admit("check", "-p", "builtin:core", "-p", tmp_path, "-", input="{}")
     assert (result.returncode, message in result.stderr) == (2, True), result.stderr
+
+
+def test_booleans_and_quoted_words_are_params():
+    params = "params: {'on': 'no', a: true, b: [False], 'true': 1}\n"
+    (policy,) = compiled(document(rule("assert: params.on", head=MATCH + params))).native
+    assert policy.names.params == {"on": "no", "a": True, "b": [False], "true": 1}
+
+
+def test_a_long_chain_of_variables_is_refused():
+    chain = "".join(f"- {{name: v{index + 1}, expression: v{index}.a}}\n" for index in range(350))
+    with pytest.raises(InputError, match="nest too deeply"):
+        compiled(document(rule("assert: v350", head=MATCH + "variables:\n- {name: v0, expression: pod}\n" + chain)))

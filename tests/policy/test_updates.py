@@ -21,7 +21,7 @@ def changed(subject, path, value):
 
 
 def actions(loaded, new, old, **options):
-    return [finding.action for finding in judge(loaded, new, old, **options).findings]
+    return [finding.action for finding in judge(loaded, new, old, **options).findings if finding.result != "skip"]
 
 
 @pytest.mark.parametrize(
@@ -90,3 +90,105 @@ def test_an_old_violation_that_an_exception_covered_is_not_an_excuse():
     spec = "policies: [require-image-digest]\nreason: x\nmatch: {selector: {matchLabels: {team: a}}}"
     loaded = compiled(document(spec, kind="PolicyException"), builtin=["builtin:core/require-image-digest"])
     assert actions(loaded, TEAM_B, OLD) == ["Deny"]
+
+
+def with_containers(**settings):
+    made = pod(labels={"team": "a"})
+    made["spec"]["containers"] = [{**container(name), **more} for name, more in settings.items()]
+    return made
+
+
+LABELS = "object.metadata.labels"
+TTY = with_containers(a={"tty": True}, b={"tty": True}, c={"image": "bad"})
+BAD_IMAGE = ("spec.containers.2.image", "worse")
+UNPINNED = "!contains(image, '@')"
+NO_TTY = 'assert: "!(containers[?tty])"'
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        (f"assert: contains(keys({LABELS}), 'owner')",),
+        (f"assert: length(difference(['owner', 'app'], keys({LABELS} || `{{}}`))) == `0`",),
+        (f"assert: \"label_match({{owner: 'x'}}, {LABELS})\"",),
+        (f"assert: keys({LABELS})[?starts_with(@, 'owner')]",),
+        (f"assert: \"!(items({LABELS})[?key == 'team'])\"",),
+        (f"assert: {LABELS}.owner && {LABELS}.tier",),
+        (f"assert: {LABELS}.owner && {LABELS}.tier != 'x'",),
+        ("forEach: k in ['owner']", f"assert: contains(keys({LABELS}), k)"),
+        ("when: containers[0].tty", "assert: '`false`'"),
+        (f"when: {LABELS}", OWNER),
+    ],
+)
+def test_other_labels_stay_editable(lines):
+    assert actions(policy(*lines), changed(TTY, "metadata.labels.tier", "web"), TTY) == ["Warn"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "edit", "expected"),
+    [
+        pytest.param((NO_TTY,), ("spec.containers.0.tty", False), ["Warn"], id="one-of-two-mended"),
+        pytest.param((NO_TTY,), ("spec.containers.2.tty", True), ["Warn", "Warn", "Deny"], id="a-third"),
+        pytest.param((f'assert: "!(containers[?{UNPINNED}].name)"',), BAD_IMAGE, ["Deny"], id="only-names"),
+        pytest.param(
+            (f"forEach: n in containers[?{UNPINNED}].name", "assert: n == 'a'"), BAD_IMAGE, ["Deny"], id="loop-names"
+        ),
+        pytest.param(
+            (f"forEach: c in containers[?{UNPINNED}]", "assert: c.name == 'a'"), BAD_IMAGE, ["Deny"], id="loop-filter"
+        ),
+        pytest.param(
+            ("forEach: c in containers", "when: length(c.image) < `9`", "assert: c.name == 'a'"),
+            BAD_IMAGE,
+            ["Deny"],
+            id="when",
+        ),
+        pytest.param(
+            ("assert: \"!contains(containers[].image, 'bad')\"",),
+            ("spec.containers.0.image", "bad"),
+            ["Deny"],
+            id="two",
+        ),
+        pytest.param(
+            (f"forEach: l in items({LABELS})", "assert: l.value != 'a'"),
+            ("metadata.labels", {"other": "a"}),
+            ["Deny"],
+            id="another-key",
+        ),
+        pytest.param(
+            (f"assert: \"label_match({{team: 'x'}}, {LABELS})\"",), ("metadata.labels.team", "b"), ["Deny"], id="label"
+        ),
+        pytest.param(
+            ("forEach: n in ['app']", "assert: request.name != n"), ("metadata.labels.team", "b"), ["Deny"], id="freeze"
+        ),
+    ],
+)
+def test_an_old_violation_excuses_only_itself(lines, edit, expected):
+    assert actions(policy(*lines), changed(TTY, *edit), TTY) == expected
+
+
+def test_an_old_wildcard_does_not_excuse_one_on_other_resources():
+    loaded = compiled(builtin=["builtin:best-practices/no-wildcard-rbac"])
+    old = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "r"}}
+    old["rules"] = [{"apiGroups": [""], "resources": ["events"], "verbs": ["*"]}]
+    assert actions(loaded, changed(old, "metadata.labels", {"a": "b"}), old, user="dev") == ["Warn"]
+    assert actions(loaded, changed(old, "rules.0.resources", ["secrets"]), old, user="dev") == ["Deny"]
+
+
+@pytest.mark.parametrize("subresource", ["ephemeralcontainers", "resize"])
+def test_through_a_subresource(subresource):
+    new = changed(OLD, "spec.ephemeralContainers", [container("good"), container("bad", "nginx:1")])
+    assert actions(DIGEST, new, OLD, subresource=subresource) == ["Warn", "Deny"]
+
+
+def test_a_rule_on_finalizers_is_not_lifted_by_removing_them():
+    old = changed(OLD, "metadata.deletionTimestamp", "2027-01-01T00:00:00Z")
+    loaded = policy(f"{OWNER} && object.metadata.finalizers")
+    assert actions(loaded, changed(old, "metadata.finalizers", []), old) == ["Deny"]
+
+
+def test_a_costly_audit_rule_does_not_turn_the_update_rule_off():
+    old = with_containers(**{f"c{index}": {} for index in range(2300)})
+    rule = "{name: r, forEach: [c in containers, d in containers], assert: '`true`'}"
+    costly = document(f"match: {{kinds: [Pod]}}\naction: Audit\nrules: [{rule}]", name="costly")
+    loaded = compiled(costly, document(f"match: {{kinds: [Pod]}}\nrules: [{{name: r, {OWNER}}}]"))
+    assert actions(loaded, changed(old, "metadata.labels.team", "b"), old) == ["Audit", "Warn"]

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from webhook.data import Unknown, dig, expand, find_unknown, without_unknowns
+from webhook.data import JSON, dig
+from webhook.engine.containers import Remainder, name_container
+from webhook.engine.exemption import Exemption, exempt
 from webhook.engine.finding import Finding, Result
-from webhook.engine.policy_set import Plan, PolicySet, guarded
+from webhook.engine.partial import partial_steps
+from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Rule
 from webhook.engine.secrets import redact
@@ -15,7 +18,6 @@ from webhook.engine.updates import excuse_existing
 from webhook.engine.world import CallFailed, Undecided
 from webhook.expr.budget import FULL_BUDGET, OverBudget
 from webhook.expr.errors import EvaluationError
-from webhook.kube.workloads import CONTAINER_LISTS
 
 _WORST_FIRST: Final[tuple[Result, ...]] = ("fail", "error", "unknown", "skip")
 _OVER_BUDGET: Final = "evaluation ran out of budget: the object is too large for what the rule does with it"
@@ -59,10 +61,10 @@ def decide(policies: PolicySet, request: Request, plan: Plan | None = None) -> D
     if plan is None:
         plan = policies.plan(request.target)
     request.find_pod(plan.pod_path)
-    decision = _run(plan, request, _partial_steps(plan) if request.partial else plan.steps)
+    decision = _run(plan, request, partial_steps(plan) if request.partial else plan.steps)
     if decision.by_rule:
         _refine(policies, decision, request)
-        if request.target.operation == "UPDATE" and not decision.over_budget and not decision.allowed:
+        if request.target.operation == "UPDATE" and not (decision.over_budget and _is_first_try(request)):
             _apply_update_rule(policies, decision, request)
     return decision
 
@@ -79,8 +81,8 @@ def _run(plan: Plan, request: Request, steps: Sequence[tuple[Rule, Check]]) -> D
                 continue
         except OverBudget:
             over_budget = True
-            if 0 < request.budget < FULL_BUDGET:
-                break  # A first try on a small budget, whose result the caller will not use.
+            if _is_first_try(request):
+                break
             findings = [_unjudged(rule, request, "error", _OVER_BUDGET)]
         except Undecided as undecided:
             findings = [_unjudged(rule, request, "unknown", str(undecided), undecided.hint)]
@@ -88,6 +90,11 @@ def _run(plan: Plan, request: Request, steps: Sequence[tuple[Rule, Check]]) -> D
             findings = [_unjudged(rule, request, "error", describe_error(error))]
         by_rule[rule] = findings
     return Decision(plan, by_rule, over_budget)
+
+
+def _is_first_try(request: Request) -> bool:
+    """Whether the budget is a small one, so that the caller will start again if it runs out."""
+    return 0 < request.budget < FULL_BUDGET
 
 
 def describe_error(error: Exception) -> str:
@@ -106,89 +113,63 @@ def _unjudged(rule: Rule, request: Request, result: Result, message: str, fix: s
     return Finding(rule, result, action, message, fix=fix)
 
 
-def _partial_steps(plan: Plan) -> list[tuple[Rule, Check]]:
-    def unless_hidden(rule: Rule) -> Check:
-        def check(request: Request) -> Sequence[Finding] | None:
-            for path in sorted(plan.reads_of(rule), key=repr):
-                for _, value in expand(request.subject, path):
-                    if hole := find_unknown(value):
-                        return [hidden(rule, hole)]
-            objects = without_unknowns(request.object), without_unknowns(request.old_object)
-            known = Request(request.target, *objects, request.namespace, request.name, request.world, request.fields)
-            known.find_pod(plan.pod_path)
-            return guarded(rule, rule.check)(known)
-
-        return check
-
-    return [
-        (rule, guarded(rule, rule.check_partial) if rule.check_partial else unless_hidden(rule)) for rule in plan.rules
-    ]
-
-
-def hidden(rule: Rule, hole: Unknown, also: str = "") -> Finding:
-    """The finding of a rule whose outcome depends on a hole. `also` is what is known besides."""
-    finding = Finding(rule, "unknown", rule.action, "", hole.path, fix=hole.hint)
-    finding.message = f"{also}{finding.field or 'a value'} is not known"
-    return finding
-
-
 def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
     """Name each finding's container, keep secrets out of it, and apply exceptions."""
-    secret = request.target.kind == "Secret"
     for rule, findings in decision.by_rule.items():
-        if not findings or (len(findings) == 1 and findings[0].result == "skip"):
-            continue
-        if request.pod_path is not None:
-            for finding in findings:
-                _name_container(request, finding)
-        if secret or rule.confidential:
-            redact(rule, decision.plan, findings)
-        if policies.exemptions:
-            decision.by_rule[rule] = [_exempt(policies, request, finding) for finding in findings]
+        if findings and (len(findings) > 1 or findings[0].result != "skip"):
+            _prepare(rule, decision.plan, request, findings)
+            if policies.exemptions and (exemptions := policies.exemptions_for(rule, request.namespace)):
+                left = decision.by_rule[rule] = [exempt(exemptions, request, finding) for finding in findings]
+                if rule.stops_at_first:
+                    _judge_the_rest(decision, request, exemptions, left)
 
 
-def _name_container(request: Request, finding: Finding) -> None:
-    path = finding.item or finding.path
-    start = len(request.pod_path or ())
-    if len(path) < start + 3 or path[start] != "spec" or path[:start] != request.pod_path:
-        return
-    key = path[start + 1]
-    if key == "volumes" or key in CONTAINER_LISTS:
-        item = dig(request.pod, path[start : start + 3])
-        if type(item) is dict:
-            name, image = item.get("name"), item.get("image")
-            if key == "volumes":
-                name, image = None, dig(image, ("reference",))
-            finding.container = name if type(name) is str else ""
-            finding.image = image if type(image) is str else ""
+def _prepare(rule: Rule, plan: Plan, request: Request, findings: Sequence[Finding]) -> None:
+    if request.pod_path is not None:
+        for finding in findings:
+            name_container(request, finding)
+    if rule.confidential or request.target.kind == "Secret":
+        redact(rule, plan, request, findings)
 
 
-def _exempt(policies: PolicySet, request: Request, finding: Finding) -> Finding:
-    if finding.result == "skip":
-        return finding
-    doubt = None
-    for exemption in policies.exemptions_for(finding.rule, request.namespace):
-        try:
-            if exemption.covers(request, finding):
-                message = f"{finding.message} (excepted by {exemption.name}: {exemption.reason})"
-                return structs.replace(finding, result="skip", message=message, exception=exemption.name)
-        except Undecided as undecided:
-            doubt = undecided
-    return finding.doubted(doubt) if doubt else finding
+def _judge_the_rest(decision: Decision, request: Request, exemptions: list[Exemption], findings: list[Finding]) -> None:
+    """While the last finding is excepted only for its container, add what the rule finds without such containers."""
+    plan, rule = decision.plan, findings[0].rule
+    narrowed = {each.name: each for each in exemptions if each.containers or each.images}
+    used: list[Exemption] = []
+
+    def dropped(container: JSON) -> bool:
+        name, image = dig(container, ("name",)), dig(container, ("image",))
+        return type(name) is type(image) is str and any(each.names(request, name, image) for each in used)
+
+    while exemption := narrowed.pop(findings[-1].exception, None):
+        used.append(exemption)
+        rest = Remainder(request, dropped)
+        again = _run(plan, rest.request, _steps(plan, request, [rule]))
+        decision.over_budget = decision.over_budget or again.over_budget
+        found = [finding for finding in again.findings if finding.result != "skip"]
+        for finding in found:
+            rest.restore(finding)
+        _prepare(rule, plan, request, found)
+        # An exception has had its say once its containers are gone.
+        findings += [exempt([each for each in exemptions if each not in used], request, finding) for finding in found]
+
+
+def _steps(plan: Plan, request: Request, rules: Sequence[Rule]) -> list[tuple[Rule, Check]]:
+    return [step for step in (partial_steps(plan) if request.partial else plan.steps) if step[0] in rules]
 
 
 def _apply_update_rule(policies: PolicySet, decision: Decision, request: Request) -> None:
-    if request.old_object is None:
-        return
-    old = request.as_old_create()
-    denying = {
+    denying = [
         rule
         for rule, findings in decision.by_rule.items()
-        if rule.on_existing != "deny" and any(finding.denies for finding in findings) and rule.scope.selects(old.target)
-    }
-    steps = _partial_steps(decision.plan) if request.partial else decision.plan.steps
-    before = _run(decision.plan, old, [step for step in steps if step[0] in denying])
-    decision.over_budget = before.over_budget
-    if not before.over_budget:
+        if findings and rule.on_existing != "deny" and any(finding.denies for finding in findings)
+    ]
+    if not denying or request.old_object is None:
+        return
+    old, plan = request.as_old_create(), decision.plan
+    before = _run(plan, old, _steps(plan, request, [rule for rule in denying if rule.scope.selects(old.target)]))
+    decision.over_budget = decision.over_budget or before.over_budget
+    if before.by_rule:
         _refine(policies, before, old)
         excuse_existing(request, decision.by_rule, before.by_rule)

@@ -1,9 +1,10 @@
 """A PolicyException, compiled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from webhook.data import JSON
 from webhook.engine.finding import Finding
 from webhook.engine.request import Request
 from webhook.engine.rule import Scope
@@ -29,9 +30,35 @@ class Exemption(Struct, eq=False, kw_only=True):
         """Whether it excuses a finding of one of its rules. Raises `Undecided` if the input cannot tell."""
         if self.expires is not None and request.world.now() >= self.expires:
             return False
-        for matches, text in ((self.containers, finding.container), (self.images, finding.image)):
-            if matches and not (text and matches(text)):
-                if request.partial and not text and (finding.container or finding.image or finding.item):
+        if (self.containers or self.images) and not self._narrows_to(request, finding):
+            return False
+        return self.scope.selects(request.target) and (self.scope.applies is None or self.scope.applies(request))
+
+    def _narrows_to(self, request: Request, finding: Finding) -> bool:
+        """A finding that may stand for several containers is not one container's, whatever its field."""
+        alone = finding.item or (finding.rule.stops_at_first and finding.container)
+        return bool(alone) and self.names(request, finding.container, finding.image)
+
+    def names(self, request: Request, container: JSON, image: JSON) -> bool:
+        """Whether `containers` and `images` take in a container."""
+        for matches, text in ((self.containers, container), (self.images, image)):
+            if matches and not (type(text) is str and text and matches(text)):
+                if request.partial and not (type(text) is str and text):
                     raise Undecided(f"whether exception {self.name} applies", "check the rendered manifest")
                 return False
-        return self.scope.selects(request.target) and (self.scope.applies is None or self.scope.applies(request))
+        return True
+
+
+def exempt(exemptions: Iterable[Exemption], request: Request, finding: Finding) -> Finding:
+    """The finding as a `skip`, if one of its rule's exemptions covers it."""
+    if finding.result == "skip":
+        return finding
+    doubt = None
+    for exemption in exemptions:
+        try:
+            if exemption.covers(request, finding):
+                message = f"{finding.message} (excepted by {exemption.name}: {exemption.reason})"
+                return structs.replace(finding, result="skip", message=message, exception=exemption.name)
+        except Undecided as undecided:
+            doubt = undecided
+    return finding.doubted(doubt) if doubt else finding

@@ -21,6 +21,15 @@ REDACTED: Final = "[redacted]"
 _VALUE_LIMIT: Final = 200
 
 
+class Evidence(Struct):
+    """What tells a violation from another one of the same rule and container."""
+
+    #: A fingerprint of each thing that is wrong. The violation is an old one if the old object had them all.
+    faults: list[bytes]
+    #: The paths of the items that it is about, where they have no name to be known by.
+    unnamed: list[Path]
+
+
 class Finding(Struct):
     rule: Rule
     #: Never `pass`.
@@ -32,9 +41,9 @@ class Finding(Struct):
     path: Path = ()
     value: JSON = None
     fix: str = ""
-    #: Equal for the same violation in the old and the new object of an update. None if it can never be an old one.
-    evidence: Any = None
-    #: The path of what is being judged, such as a container, where the offending field lies outside it.
+    #: Set where `Request.compared` is. None if it can never be an old violation.
+    evidence: Evidence | None = None
+    #: The path of the one thing that is being judged, such as a container. Empty if the finding may stand for several.
     item: Path = ()
     #: What the rule needs to explain this finding.
     bindings: Any = None

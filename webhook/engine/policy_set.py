@@ -14,6 +14,8 @@ from webhook.engine.world import Source, Undecided
 from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS, POD_SUBRESOURCES
 
 _MAX_PLANS: Final = 4096
+#: The subresources whose reviews hold the whole workload.
+WITH_POD: Final = ("", "status", *POD_SUBRESOURCES)
 
 
 class Plan(Struct, eq=False):
@@ -41,6 +43,8 @@ class Plan(Struct, eq=False):
             paths.add((*self.pod_path, "metadata", "labels"))
             spec = (*self.pod_path, "spec")
             paths |= {(*spec, key, EACH_ITEM, field) for key in CONTAINER_LISTS for field in ("name", "image")}
+            if any(path[: len(spec) + 1] == (*spec, "volumes") for path in paths):
+                paths.add((*spec, "volumes", EACH_ITEM, "image", "reference"))
         return paths
 
 
@@ -81,7 +85,7 @@ class PolicySet:
 
 
 def _pod_path(target: Target, rules: Iterable[Rule]) -> Path | None:
-    if target.subresource not in ("", "status", *POD_SUBRESOURCES):
+    if target.subresource not in WITH_POD:
         return None
     custom = (path for rule in rules for kind, path in rule.pod_paths if kind.matches(target))
     return POD_PATHS.get((target.group, target.kind), next(custom, None))
@@ -99,7 +103,10 @@ def guarded(rule: Rule, check: Check) -> Check:
                 return ()
         except Undecided as doubt:
             # Whether a rule applies does not matter when it would find nothing.
-            findings = check(request)
+            try:
+                findings = check(request)
+            except Exception:
+                raise doubt from None
             return findings and [finding.doubted(doubt) for finding in findings]
         return check(request)
 

@@ -103,6 +103,8 @@ class Rule(Struct, eq=False, kw_only=True):
     on_existing: Literal["warn", "skip", "deny"] = "warn"
     #: It judges a controller's pod template as it does a Pod, so changing the template ends an old violation's excuse.
     about_pods: bool = False
+    #: It reports only its first offence, so it is judged again without the containers that an exception covers.
+    stops_at_first: bool = True
     #: Why an audit of stored objects cannot judge it, such as "reads request.userInfo". Empty if it can.
     needs_live_request: str = ""
     #: False for a rule that only audits run.

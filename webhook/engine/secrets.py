@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Final
 
-from webhook.data import Path, Wildcard
+from webhook.data import Path, Wildcard, dig
 from webhook.engine.finding import REDACTED, Finding
 from webhook.engine.policy_set import Plan
+from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 
 _SECRET_PATHS: Final[tuple[Path, ...]] = (
@@ -24,10 +25,11 @@ def reaches_secret_data(path: Path) -> bool:
     )
 
 
-def redact(rule: Rule, plan: Plan, findings: Sequence[Finding]) -> None:
+def redact(rule: Rule, plan: Plan, request: Request, findings: Sequence[Finding]) -> None:
     """For findings on a Secret, or of a confidential rule: drop all that came from the data."""
     if not rule.confidential and not any(map(reaches_secret_data, plan.reads_of(rule))):
         return
+    written = {step for path in plan.reads_of(rule) for step in path}
     for finding in findings:
         if finding.result == "fail":
             finding.message = rule.plain_message or f"rule {rule.name} failed"
@@ -41,6 +43,10 @@ def redact(rule: Rule, plan: Plan, findings: Sequence[Finding]) -> None:
         finding.bindings = None
         if finding.value is not None:
             finding.value = REDACTED
-        if finding.path[:1] in (("data",), ("stringData",)):
-            # A computed key could itself be a secret value.
-            finding.path = finding.path[:1]
+        # A computed key could itself be a secret value.
+        path = finding.path[:1] if finding.path[:1] in (("data",), ("stringData",)) else finding.path
+        for length, step in enumerate(path):
+            if step not in written and dig(request.subject, path[: length + 1]) is None:
+                path = path[:length]
+                break
+        finding.path = path

@@ -64,7 +64,7 @@ def flatten(items: JSON, context: Context) -> JSON:
     flat = []
     for item in items:
         if type(item) is list:
-            context.spend(len(item))
+            context.spend(len(item) or 1)
             flat += item
         else:
             flat.append(item)

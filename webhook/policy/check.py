@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from webhook.data import JSON, Unknown
 from webhook.engine.finding import Finding
@@ -14,6 +14,7 @@ from webhook.expr.errors import EvaluationError
 from webhook.expr.partial import truth
 from webhook.expr.tree import Node
 from webhook.expr.values import type_name
+from webhook.policy.expression import Expression
 from webhook.policy.failure import Reporter
 from webhook.policy.rule import Guard, ParsedRule
 
@@ -31,14 +32,29 @@ def compile_check(rule: ParsedRule, reporter: Reporter) -> Check:
     out = Emitter("r")
     bound: dict[str, Value] = {}
     generator = rule.names.generator(out, bound)
+    leave = "continue" if rule.loops else "return found"
+
+    def test(expression: Expression, node: Node, index: int) -> str:
+        """Code for whether it holds. An error is this item's alone, so that it is named and others are judged."""
+        with out.block("try", always_runs=True), expression.blamed():
+            holds = generator.test(node).code
+            out.line("pass")
+        with out.block(f"except {out.bind(_DATA_ERRORS)} as error"):
+            out.line(f"{report(index, 'error')}; {leave}")
+        return holds
+
+    def report(index: int, error: str = "") -> str:
+        bindings = "".join(f"{value.code}, " for value in bound.values())
+        return f"found = {out.bind(reporter.add)}(r, found, {index}, ({bindings}), {error})"
 
     def guard(depth: int) -> None:
-        for each in rule.guards:
-            if each.depth == depth:
-                with each.expression.blamed():
-                    holds = generator.test(each.expression.tree).code
-                leave = "continue" if depth else f"return {out.bind(reporter.skipped(each.expression))}"
-                out.line(f"if not {holds}: {leave}")
+        for expression in (each.expression for each in rule.guards if each.depth == depth):
+            if depth and depth == len(rule.loops):
+                holds = test(expression, expression.tree, 0)
+            else:
+                with expression.blamed():
+                    holds = generator.test(expression.tree).code
+            out.line(f"if not {holds}: {leave if depth else f'return {out.bind(reporter.skipped(expression))}'}")
 
     guard(0)
     out.line("found = None")
@@ -52,17 +68,10 @@ def compile_check(rule: ParsedRule, reporter: Reporter) -> Check:
                 out.line(f"if type({items}) is not list: {out.bind(_as_list)}({items})")
             bound[loop.name] = loops.enter_context(generator.loop(items, source.is_constant))
             guard(depth)
-        bindings = "".join(f"{value.code}, " for value in bound.values())
         for index, conjunct in enumerate(rule.conjuncts):
-            arguments = f"r, found, {index}, ({bindings})"
-            leave = "continue" if bound else "return found"
-            # An error is this item's alone, so that it is named and the others are still judged.
-            with out.block("try", always_runs=True), rule.assertion.blamed():
-                holds = generator.test(conjunct).code
-                out.line("pass")
-            with out.block(f"except {out.bind(_DATA_ERRORS)} as error"):
-                out.line(f"found = {out.bind(reporter.add)}({arguments}, error); {leave}")
-            out.line(f"if not {holds}: found = {out.bind(reporter.add)}({arguments}); {leave}")
+            holds = test(rule.assertion, conjunct.node, index)
+            # An exception may cover each offender in a list, and then the rest of the assertion still counts.
+            out.line(f"if not {holds}: {report(index)}; {'' if conjunct.offenders else leave}")
     out.line("return found")
     with rule.assertion.blamed():
         return out.build()
@@ -87,31 +96,52 @@ def compile_partial_check(rule: ParsedRule, reporter: Reporter) -> Check:
                 return doubt
 
         def descend(bindings: tuple[JSON, ...], doubt: Unknown | None) -> Guard | None:
+            innermost = len(bindings) == len(rule.loops)
             for guard in rule.guards:
                 if guard.depth == len(bindings):
-                    holds = truth(evaluate(guard.expression.tree, bindings, doubt))
+                    try:
+                        holds = truth(evaluate(guard.expression.tree, bindings, doubt))
+                    except _DATA_ERRORS as error:
+                        if not (innermost and bindings):
+                            raise
+                        reporter.add(request, found, 0, bindings, error)
+                        return guard
                     if holds is False:
                         return guard
                     doubt = doubt or (holds if isinstance(holds, Unknown) else None)
-            if len(bindings) < len(rule.loops):
-                source = evaluate(rule.loops[len(bindings)].source.tree, bindings, doubt)
-                for item in [source] if type(source) is Unknown else _as_list(source):
-                    request.spend(1)
-                    descend((*bindings, item), doubt or (item if type(item) is Unknown else None))
+            if innermost:
+                judge(bindings, doubt)
                 return None
-            undecided = None
+            source = evaluate(rule.loops[len(bindings)].source.tree, bindings, doubt)
+            if type(source) is Unknown or (doubt and source is not None and type(source) is not list):
+                source = [source if type(source) is Unknown else doubt]
+            elif type(source) is dict and isinstance(hole := truth(source), Unknown):
+                source = [hole]
+            for item in _as_list(source):
+                request.spend(1)
+                # An item that shows nothing but holes may not be there at all.
+                there = truth(item) if type(item) in (dict, list) else item
+                descend((*bindings, item), doubt or (there if type(there) is Unknown else None))
+            return None
+
+        def judge(bindings: tuple[JSON, ...], doubt: Unknown | None) -> None:
+            undecided: tuple[int, Unknown] | None = None
             for index, conjunct in enumerate(rule.conjuncts):
-                holds = truth(evaluate(conjunct, bindings, doubt or (undecided and undecided[1])))
+                try:
+                    holds = truth(evaluate(conjunct.node, bindings, doubt or (undecided[1] if undecided else None)))
+                except _DATA_ERRORS as error:
+                    reporter.add(request, found, index, bindings, error)
+                    return
                 if holds is False and doubt is None:
                     reporter.add(request, found, index, bindings)
-                    return None
-                if holds is not True and undecided is None:
-                    undecided = index, holds if isinstance(holds, Unknown) else doubt
-            if undecided and undecided[1]:
+                    if not conjunct.offenders:
+                        return
+                elif holds is not True and undecided is None:
+                    undecided = index, holds if isinstance(holds, Unknown) else cast(Unknown, doubt)
+            if undecided:
                 finding = reporter.unknown(request, undecided[0], bindings, undecided[1])
-                if not found or finding.message != found[-1].message:
+                if not found or (finding.message, finding.item) != (found[-1].message, found[-1].item):
                     found.append(finding)
-            return None
 
         stopped = descend((), None)
         return reporter.skipped(stopped.expression) if stopped else found or None

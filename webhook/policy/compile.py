@@ -6,12 +6,14 @@ from msgspec import Struct
 
 from webhook.data import Object, Path
 from webhook.engine.finding import REDACTED
+from webhook.engine.policy_set import WITH_POD
 from webhook.engine.rule import KindPattern, PolicyInfo, Rule
 from webhook.engine.world import Source
 from webhook.errors import InputError, Problem, raise_all
 from webhook.kube.kinds import NAMESPACED
 from webhook.kube.workloads import POD_PATHS
 from webhook.policy.check import compile_check, compile_partial_check
+from webhook.policy.explain import Explainer
 from webhook.policy.expression import Expression
 from webhook.policy.extends import Definition, definitions
 from webhook.policy.failure import Reporter
@@ -32,7 +34,10 @@ class CompiledPolicy(Struct):
 
 def compile_policies(document: Document, params: Object | None = None) -> list[CompiledPolicy]:
     """One policy, or several if it extends a set. `params` replace the document's. Raises `InputError`."""
-    return [_Lowering(definition).policy() for definition in definitions(document, params)]
+    try:
+        return [_Lowering(definition).policy() for definition in definitions(document, params)]
+    except RecursionError:
+        raise Place(document, ("spec",)).error("its variables or params nest too deeply", key=True) from None
 
 
 class _Lowering:
@@ -95,7 +100,7 @@ class _Lowering:
 
     def _names(self) -> Names:
         custom = [kind for kind, _ in self.pod_paths]
-        kinds = self.filter.scope.kinds
+        kinds = [kind for kind in self.filter.scope.kinds if kind.subresource in ("*", *WITH_POD)]
         has_pods = any((kind.group, kind.kind) in POD_PATHS or kind in custom or kind.kind == "*" for kind in kinds)
         names = Names(self.spec.params, has_pods)
         for index, data in enumerate(self.spec.data):
@@ -127,12 +132,13 @@ class _Lowering:
             pod_paths=self.pod_paths,
             on_existing="deny" if self.spec.existing_violations == "Deny" else "warn",
             about_pods=parsed.reads_from("pod"),
+            stops_at_first=False,
             needs_live_request="depends on the user" if by_user else "reads oldObject" if by_old else "",
         )
         # Who may make a change is no property of the object, so an old object cannot excuse it.
         reporter = Reporter(parsed, rule, excusable=not by_user)
         rule.check, rule.check_partial = compile_check(parsed, reporter), compile_partial_check(parsed, reporter)
-        rule.explain = reporter.explain
+        rule.explain = Explainer(parsed)
         return rule, parsed
 
 

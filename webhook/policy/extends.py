@@ -6,7 +6,7 @@ from webhook.data import Object
 from webhook.errors import InputError
 from webhook.expr.values import type_name
 from webhook.policy.bundled import bundled_documents
-from webhook.policy.convert import convert
+from webhook.policy.convert import convert, refuse_boolean_words
 from webhook.policy.model import Match, Policy, PolicySpec
 from webhook.policy.place import Place
 from webhook.text import suggest
@@ -26,6 +26,9 @@ def definitions(document: Document, params: Object | None = None) -> list[Defini
     """`params` replace those that the document gives."""
     policy = convert(document, Policy)
     name, spec, place = policy.metadata.name, policy.spec, Place(document, ("spec",))
+    # A param that replaces a boolean can only be meant as one, and one that replaces a string gets a type error.
+    for key, value in spec.params.items():
+        refuse_boolean_words(place.at("params", key), None if spec.extends and type(value) is bool else value)
     if not spec.extends:
         return _with_params([Definition(name, spec, [(spec, place)])], params or {}, place.at("params"))
     for key in ("rules", "variables", "data"):

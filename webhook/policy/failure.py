@@ -1,18 +1,25 @@
 """Builds the findings of a rule: message, field, value, fix and evidence. None of it runs for a pass."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Final
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Final
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from webhook.data import JSON, Path, Unknown, dig, find_unknown, format_path
-from webhook.engine.decide import describe_error, hidden
+from webhook.engine.containers import container_path
+from webhook.engine.decide import describe_error
 from webhook.engine.finding import REDACTED, Finding, show
+from webhook.engine.partial import hidden
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
-from webhook.expr.tree import CHAINS, PROJECTIONS, Node, unparse
+from webhook.expr.tree import Node, unparse
+from webhook.policy.evidence import Collector
 from webhook.policy.expression import Expression
-from webhook.policy.fields import Field, Locator
+from webhook.policy.fields import Field
+from webhook.policy.locator import Locator, shared_start
+from webhook.policy.probe import Probe
 from webhook.policy.rule import ParsedRule
 from webhook.text import shorten
 
@@ -21,29 +28,55 @@ _FINDING_STEPS: Final = 500
 _PLACEHOLDER_LIMIT: Final = 512
 
 
+class _Suspect(Struct):
+    """A field that may be the offending one. Integers are positions in the probe's values."""
+
+    field: Field
+    slot: int
+    #: The loop whose item it starts from, if any.
+    depth: int | None
+    #: Each step from there, with the position of its value if it is computed.
+    steps: list[tuple[JSON, int | None]]
+    #: It is the key of an entry of a map, whose path leads to the entry's value.
+    is_key: bool
+    private: bool
+
+
+class _Parts:
+    """All that the findings of one conjunct need, evaluated in one call."""
+
+    def __init__(self, parsed: ParsedRule, index: int) -> None:
+        self.probe = Probe(parsed.names, parsed.bindings)
+        conjunct = parsed.conjuncts[index]
+        self.suspects = [self._suspect(parsed, field) for field in _rivals(conjunct.suspects)]
+        self.offenders = conjunct.offenders
+        if self.offenders:
+            self.listed = self.probe.slot(self.offenders.node)
+            self.private = parsed.may_show_env(self.offenders.node)
+        self.message, self.fix = self._template(parsed.message), self._template(parsed.fix)
+
+    def _template(self, parts: Sequence[str | Expression]) -> list[str | int]:
+        return [part if isinstance(part, str) else self.probe.slot(part.tree) for part in parts]
+
+    def _suspect(self, parsed: ParsedRule, field: Field) -> _Suspect:
+        depth = parsed.bindings.index(field.name) if field.name in parsed.bindings else None
+        entry = depth is not None and parsed.loops[depth].locator.entries
+        steps = field.steps[1:] if entry or field.name == "request" else field.steps
+        if field.name == "containers":
+            steps = ("spec", "containers")
+        slots = [(step, self.probe.slot(step) if isinstance(step, Node) else None) for step in steps]
+        is_key = entry and field.steps == ("key",)
+        return _Suspect(field, self.probe.slot(field.node), depth, slots, is_key, parsed.may_show_env(field.node))
+
+
 class Reporter:
     def __init__(self, parsed: ParsedRule, rule: Rule, excusable: bool) -> None:
         self._parsed, self._rule = parsed, rule
-        self._excusable = excusable and any(field.name != "oldObject" for field in parsed.evidence)
-        self._probes: dict[object, Callable[..., Sequence[JSON]]] = {}
-        # All that a finding needs is evaluated in one call. These are the positions of the parts in its result.
-        self._slots: dict[Node, int] = {}
-        self._evidence = [self._slot(field.node) for field in parsed.evidence]
-        self._suspects = [[(self._slot(field.node), field) for field in _rivals(each)] for each in parsed.suspects]
-        for field in (field for suspects in parsed.suspects for field in suspects):
-            for step in field.steps:
-                if isinstance(step, Node):
-                    self._slot(step)
-        for node, _ in filter(None, parsed.offenders):
-            self._slot(node)
-        self._message, self._fix = self._template(parsed.message), self._template(parsed.fix)
-        self._depth = {loop.name: depth for depth, loop in enumerate(parsed.loops)}
+        self._collector = Collector(parsed) if excusable and parsed.reads_object else None
 
-    def _slot(self, node: Node) -> int:
-        return self._slots.setdefault(node, len(self._slots))
-
-    def _template(self, parts: Sequence[str | Expression]) -> list[str | int]:
-        return [part if isinstance(part, str) else self._slot(part.tree) for part in parts]
+    @cached_property
+    def _parts(self) -> list[_Parts]:
+        return [_Parts(self._parsed, index) for index in range(len(self._parsed.conjuncts))]
 
     def skipped(self, guard: Expression) -> tuple[Finding]:
         return (Finding(self._rule, "skip", self._rule.action, f"when is not true: {' '.join(guard.text.split())}"),)
@@ -58,142 +91,140 @@ class Reporter:
     ) -> list[Finding]:
         """Append to `found`, and return it, the findings for a conjunct that was false or raised `error`."""
         request.spend(_FINDING_STEPS)
-        values, complete = self._probe(request, bindings)
-        places = self._places(request, bindings)
-        path, value = self._offending(request, self._suspects[failed], bindings, places, values)
-        evidence = None
-        if request.compared and self._excusable and complete:
-            names = [item.get("name") if type(item) is dict else item for item in bindings]
-            evidence = (names, [values[slot] for slot in self._evidence])
-        message, fix, item = _fill(self._message, values), _fill(self._fix, values), next(filter(None, places), ())
-        finding = Finding(self._rule, "fail", self._rule.action, message, path, value, fix, evidence, item, bindings)
-        found = [] if found is None else found
+        rule, parts = self._rule, self._parts[failed]
+        values = parts.probe.values(request, bindings)
+        places, item = self._places(request, bindings, failed)
+        path, value = _offending(request, parts.suspects, bindings, places, values)
+        if not item and self._parsed.has_one_field:
+            item = container_path(request, path)
+        message, fix = _fill(parts.message, values), _fill(parts.fix, values)
+        finding = Finding(rule, "fail", rule.action, message, path, value, fix, None, item, bindings)
+        findings, items = [finding], None
         if error:
             finding.result, finding.message, finding.fix = "error", describe_error(error), ""
-        elif (offenders := self._parsed.offenders[failed]) and not request.partial:
-            found += self._one_for_each(request, finding, values[self._slots[offenders[0]]], offenders[1])
-            return found
-        found.append(finding)
+        elif parts.offenders:
+            listed = values[parts.listed]
+            if split := _one_for_each(request, finding, listed, parts.offenders.locator, places, parts.private):
+                findings, items = split, listed
+        if request.compared and self._collector and not error:
+            collected = self._collector.collect(request, failed, bindings, places, items)
+            for each, evidence in zip(findings, collected, strict=True):
+                each.evidence = evidence
+        if found is None:
+            return findings
+        found += findings
         return found
-
-    def _offending(
-        self,
-        request: Request,
-        suspects: list[tuple[int, Field]],
-        bindings: tuple[JSON, ...],
-        places: list[Path | None],
-        values: Sequence[JSON],
-    ) -> tuple[Path, JSON]:
-        """The first suspect that is set, or else the first."""
-        if not suspects:
-            return (), None
-        for slot, field in suspects:  # noqa: B007
-            if values[slot] is not None and type(values[slot]) is not Unknown:
-                break
-        else:
-            slot, field = suspects[0]
-        path, depth = self._path(request, field, places, values), self._depth.get(field.name)
-        if depth is not None and self._parsed.loops[depth].locator.entries and field.steps == ("key",):
-            return path, dig(bindings[depth], ("value",))
-        return path, values[slot]
-
-    def _one_for_each(self, request: Request, finding: Finding, items: JSON, locator: Locator) -> list[Finding]:
-        """Where a list had to be empty, each of its items is a violation of its own."""
-        paths = [locator.locate(request, item, finding.item) for item in items] if type(items) is list else []
-        if not paths or None in paths or len(set(paths)) < len(paths):
-            return [finding]
-        request.spend(_FINDING_STEPS * len(paths))
-        return [structs.replace(finding, path=path, value=item) for path, item in zip(paths, items, strict=True)]
 
     def unknown(self, request: Request, undecided: int, bindings: tuple[JSON, ...], hole: Unknown) -> Finding:
         """Says what is hidden, and what the input does show of the field that the rule looks at first."""
-        values, _ = self._probe(request, bindings)
-        places = self._places(request, bindings)
-        item = next(filter(None, places), ())
+        parts = self._parts[undecided]
+        values = parts.probe.values(request, bindings)
+        places, item = self._places(request, bindings, undecided)
         name = next((each["name"] for each in bindings if type(each) is dict and type(each.get("name")) is str), None)
         known = f'{self._parsed.loops[0].name} "{name}": ' if name else ""
-        for slot, field in self._suspects[undecided][:1]:
-            path = self._path(request, field, places, values)
-            if path and field.exact and not find_unknown(values[slot]):
-                found = Finding(self._rule, "fail", "Audit", "", path, values[slot]).found
-                known += f"{format_path(path[len(item) :] if path[: len(item)] == item else path)} is {found}, and "
+        path, value = _offending(request, parts.suspects[:1], bindings, places, values)
+        if path and parts.suspects[0].field.exact and not find_unknown(value):
+            found = Finding(self._rule, "fail", "Audit", "", path, value).found
+            known += f"{format_path(path[len(item) :] if path[: len(item)] == item else path)} is {found}, and "
         finding = hidden(self._rule, hole, known)
         finding.item, finding.bindings = item, bindings
         return finding
 
-    def explain(self, request: Request, finding: Finding) -> list[tuple[str, str]]:
-        if finding.bindings is None:
-            return []
-        parts = {unparse(node): node for node in _parts(self._parsed.assertion.tree)}
-        return [(text, self._shown(request, node, finding.bindings)) for text, node in parts.items()]
-
-    def _shown(self, request: Request, node: Node, bindings: tuple[JSON, ...]) -> str:
-        try:
-            value = self._evaluate(request, node, bindings)
-        except Exception as error:
-            return f"error: {describe_error(error)}"
-        outputs = self._parsed.analysis.outputs
-        origins = (origin for part in node.walk() if part in outputs for origin in outputs[part].origins)
-        if type(value) not in (bool, type(None)) and any("env" in each and each[-1] == "value" for each in origins):
-            return REDACTED
-        return "unknown" if type(value) is Unknown else show(value)
-
-    def _evaluate(self, request: Request, node: Node, bindings: tuple[JSON, ...]) -> JSON:
-        key = (node, request.partial)
-        if key not in self._probes:
-            function = self._parsed.names.function([node], self._parsed.bindings, request.partial)
-            self._probes[key] = function
-        return self._probes[key](request, *bindings)[0]
-
-    def _probe(self, request: Request, bindings: tuple[JSON, ...]) -> tuple[Sequence[JSON], bool]:
-        """The value of each part, and whether all could be had. A message that fails must not change the verdict."""
-        probe = self._probes.get(request.partial)
-        if probe is None:
-            probe = self._parsed.names.function(list(self._slots), self._parsed.bindings, request.partial)
-            self._probes[request.partial] = probe
-        try:
-            return probe(request, *bindings), True
-        except Exception:
-            values: list[Any] = []
-            complete = True
-            for slot, node in enumerate(self._slots):
-                try:
-                    values.append(self._evaluate(request, node, bindings))
-                except Exception:
-                    values.append(Unknown((), ""))
-                    complete = complete and slot not in self._evidence
-            return values, complete
-
-    def _places(self, request: Request, bindings: tuple[JSON, ...]) -> list[Path | None]:
+    def _places(self, request: Request, bindings: tuple[JSON, ...], conjunct: int) -> tuple[list[Path | None], Path]:
+        """Where each loop's item stands, and which of those places a finding is about."""
         places: list[Path | None] = []
-        within: Path = ()
-        for loop, item in zip(self._parsed.loops, bindings, strict=True):
-            place = loop.locator.locate(request, item, within) if loop.locator.patterns else None
+        item: Path = ()
+        several = False
+        for loop, value in zip(self._parsed.loops, bindings):  # noqa: B905
+            if not loop.locator.patterns:
+                places.append(None)
+                continue
+            within = () if loop.parent is None else places[loop.parent]
+            paths = loop.locator.locate(request, value, within or ())
+            if len(paths) < 2:
+                place = paths[0] if paths else None
+            elif loop.takes_all and within is not None and len(places) == len(bindings) - 1:
+                # Equal items fail alike, so each of their places gets its turn.
+                key = (self, conjunct, id(paths))
+                turn = request.memo[key] = request.memo.get(key, -1) + 1
+                place = paths[turn % len(paths)]
+            else:
+                if (id(paths), self) not in request.memo:
+                    request.memo[id(paths), self] = shared_start(paths)
+                place = None if type(value) in (dict, list) else request.memo[id(paths), self]
             places.append(place)
-            within = place or within
-        return places
+            if place:
+                several = several or bool(item and place[: len(item)] != item)
+                item = item or place
+        return places, _subject(request, places) if several else item
 
-    def _path(self, request: Request, field: Field, places: list[Path | None], values: Sequence[JSON]) -> Path:
-        name, steps = field.name, field.steps
-        base: Path | None = ()
-        if name in self._depth:
-            base = places[self._depth[name]]
-            if self._parsed.loops[self._depth[name]].locator.entries:
-                steps = steps[1:]
-        elif name == "pod":
-            base = request.pod_path
-        elif name == "containers":
-            base, steps = (*(request.pod_path or ()), "spec", "containers"), ()
-        elif name == "request":
-            steps = steps[1:]
-        if base is None:
-            return next(filter(None, reversed(places)), ())
-        for step in steps:
-            key = values[self._slots[step]] if isinstance(step, Node) else step
-            if type(key) is not str and type(key) is not int:
-                break
-            base += (key,)
-        return base
+
+def _subject(request: Request, places: Sequence[Path | None]) -> Path:
+    """The place that lies in a container, or else the first. None of them if they lie in different containers."""
+    containers = {container_path(request, place) for place in places if place} - {()}
+    if len(containers) > 1:
+        return ()
+    return containers.pop() if containers else next(filter(None, places), ())
+
+
+def _offending(
+    request: Request,
+    suspects: list[_Suspect],
+    bindings: tuple[JSON, ...],
+    places: list[Path | None],
+    values: Sequence[JSON],
+) -> tuple[Path, JSON]:
+    """The path and the value of the first suspect that is set, or else of the first."""
+    if not suspects:
+        return (), None
+    for suspect in suspects:
+        value = values[suspect.slot]
+        if value is not None and type(value) is not Unknown:
+            break
+    else:
+        suspect = suspects[0]
+        value = values[suspect.slot]
+    if suspect.depth is None:
+        path = request.pod_path if suspect.field.name in ("pod", "containers") else ()
+    else:
+        path = places[suspect.depth]
+        if suspect.is_key:
+            value = dig(bindings[suspect.depth], ("value",))
+    if suspect.private and value is not None:
+        value = REDACTED
+    if path is None:
+        return next(filter(None, reversed(places)), ()), value
+    for step, slot in suspect.steps:
+        key = step if slot is None else values[slot]
+        if type(key) is not str and type(key) is not int:
+            break
+        path += (key,)
+    return path, value
+
+
+def _one_for_each(
+    request: Request, finding: Finding, items: JSON, locator: Locator, places: list[Path | None], private: bool
+) -> list[Finding]:
+    """Where a list had to be empty, each of its items is a violation of its own. Empty if one cannot be placed."""
+    if type(items) is not list:
+        return []
+    request.spend(_FINDING_STEPS * len(items))
+    within = next(filter(None, reversed(places)), ())
+    options = [() if type(item) is Unknown else locator.locate(request, item, within) for item in items]
+    left = Counter(map(id, options))
+    placed = all(left[id(paths)] == len(paths) for paths in options if paths)
+    if not placed or any(not paths and type(item) is not Unknown for item, paths in zip(items, options, strict=True)):
+        return []
+    findings = []
+    for item, paths in zip(items, options, strict=True):
+        if not paths:
+            findings.append(structs.replace(hidden(finding.rule, item), item=finding.item))
+            continue
+        path = paths[-left[id(paths)]]
+        left[id(paths)] -= 1
+        value = REDACTED if private else item["value"] if locator.entries and type(item) is dict else item
+        findings.append(structs.replace(finding, path=path, value=value, item=_subject(request, [*places, path])))
+    return findings
 
 
 def _rivals(suspects: list[Field]) -> list[Field]:
@@ -218,17 +249,5 @@ def _fill(template: list[str | int], values: Sequence[JSON]) -> str:
 
 def _as_text(value: JSON) -> str:
     if type(value) is list and value and all(type(item) is str for item in value[:100]):
-        value = ", ".join(value[:100])
+        value = ", ".join([item[: _PLACEHOLDER_LIMIT + 1] for item in value[:100]] + ["..."] * (len(value) > 100))
     return shorten(value, _PLACEHOLDER_LIMIT) if type(value) is str else show(value)
-
-
-def _parts(node: Node) -> Iterator[Node]:
-    """The parts of an expression that have a value of their own, innermost first."""
-    if node.type in ("literal", "expref", "identity") or (node.type == "function_expression" and not node.children):
-        return
-    if node.type not in (*CHAINS, *PROJECTIONS, "flatten", "multi_select_dict"):
-        for child in node.children:
-            yield from _parts(child)
-    elif node.children[0].type == "function_expression":
-        yield from _parts(node.children[0])
-    yield node

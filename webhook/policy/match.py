@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Final, TypeAlias, get_args
 
 from msgspec import Struct
@@ -97,12 +98,10 @@ def compile_carve_out(match: Match, place: Place, custom: Iterable[KindPattern],
 
 def excluding(matched: Filter, excluded: Sequence[Filter]) -> Filter:
     def spared_by(scope: Scope) -> Test:
-        selected: dict[object, bool] = {}
+        selects = lru_cache(maxsize=256)(scope.selects)
 
         def test(request: Request) -> bool:
-            if request.target not in selected:
-                selected[request.target] = scope.selects(request.target)
-            return not selected[request.target] or (scope.applies is not None and not scope.applies(request))
+            return not selects(request.target) or (scope.applies is not None and not scope.applies(request))
 
         return test
 
@@ -188,7 +187,9 @@ def _labels(holder: JSON, requirements: Sequence[Requirement]) -> dict[str, obje
 def _label_test(requirements: Sequence[Requirement], by_pod: bool) -> Test:
     """A workload is selected by its pods' labels, so that a controller and its pods get one verdict."""
     selects = compile_selector(requirements)
-    return lambda request: selects(_labels((by_pod and request.pod) or request.subject, requirements))
+    return lambda request: selects(
+        _labels(request.pod if by_pod and request.pod is not None else request.subject, requirements)
+    )
 
 
 def _namespace_test(requirements: Sequence[Requirement]) -> Test:

@@ -1,22 +1,53 @@
 """One rule of a policy, parsed and analysed."""
 
+from typing import Final
+
 from msgspec import Struct
 
-from webhook.data import Path
+from webhook.data import EACH_VALUE, Path
 from webhook.expr.emitter import Emitter, Value
-from webhook.expr.reads import Analysis
+from webhook.expr.reads import Analysis, Shape
 from webhook.expr.tree import Node
 from webhook.policy.expression import Expression, parse_loop, parse_template
-from webhook.policy.fields import Field, Locator, conjuncts, fields_in, forbidden, locator_for, object_path
+from webhook.policy.fields import Field, conjuncts, fields_in, forbidden, sources
+from webhook.policy.locator import Locator, locator_for, object_path
 from webhook.policy.model import RuleSpec
 from webhook.policy.names import Names
 from webhook.policy.place import Place
+from webhook.policy.witnesses import tested_by, witnesses
+
+#: The nodes and functions that leave out none of the items that they meet.
+_KEEPING: Final = frozenset(
+    {"field", "subexpression", "pipe", "identity", "projection", "value_projection", "flatten", "concat", "items"}
+)
 
 
 class Loop(Struct):
     name: str
     source: Expression
     locator: Locator
+    #: The enclosing loop whose item holds this one's, if there is one.
+    parent: int | None
+    #: It visits every place that its locator searches.
+    takes_all: bool
+
+
+class Offenders(Struct):
+    """A list that must be empty, and what finds its items in the object."""
+
+    node: Node
+    locator: Locator
+
+
+class Conjunct(Struct):
+    """One operand of the `&&`s at the top of an assertion."""
+
+    node: Node
+    #: The fields that may be the offending one.
+    suspects: list[Field]
+    offenders: Offenders | None
+    #: What the update rule compares when it fails, besides the offenders.
+    witnesses: list[Node]
 
 
 class Guard(Struct):
@@ -50,28 +81,34 @@ class ParsedRule:
         for guard in policy_guards:
             self.analysis.use(names.follow(self.analysis, guard))
         self.loops: list[Loop] = []
+        #: The names whose values come from the object.
+        self._varying = {"object", "oldObject", "pod", "containers"}
         for name, source in loops:
-            names.require_free(name, source.place, self.bindings)
-            item = self.analysis.reach(names.follow(self.analysis, source).items())
-            self.analysis.root.fields[name] = item
-            self.loops.append(Loop(name, source, locator_for(item)))
+            self._add_loop(name, source)
         for expression in (*when, self.assertion, *field, *placeholders):
             self.analysis.use(names.follow(self.analysis, expression))
         self.guards = [Guard(guard, 0) for guard in policy_guards] + [Guard(each, self._depth(each)) for each in when]
         for expression in (*field, *placeholders):
             self._try_generating(expression)
 
-        self.conjuncts = conjuncts(self.assertion.tree)
-        #: For each conjunct, the fields that may be the offending one.
-        self.suspects = [self._located(field[0].tree if field else part) for part in self.conjuncts]
-        if field and not self.suspects[0]:
+        if field and not self._located(field[0].tree):
             raise field[0].place.error(f"{owner}: field must be a path into the object", "such as container.image")
-        self.evidence = [each for each in fields_in(self.assertion.tree, names.variables) if self._varies(each)]
-        self._fall_back_on_binding()
-        #: For each conjunct that requires a list to be empty, the list, and what finds its items in the object.
-        self.offenders = [None if field else self._offenders(part) for part in self.conjuncts]
-        for each in (*self.evidence, *(each for suspects in self.suspects for each in suspects)):
-            self.analysis.use(self.analysis.visit(each.node))
+        parts = conjuncts(self.assertion.tree)
+        self.conjuncts = [self._conjunct(node, field[0].tree if field else None) for node in parts]
+        asserted = self._fields(self.assertion.tree)
+        #: A failure is about nothing but its offending field.
+        self.has_one_field = len(asserted) == 1 and not field
+        chosen = self._what_chooses(asserted)
+        #: A failure says something about the new object, and so can be one that the old object had too.
+        self.reads_object = any(each.name != "oldObject" for each in asserted) or bool(chosen)
+        for conjunct in self.conjuncts:
+            conjunct.witnesses += chosen
+            conjunct.suspects = conjunct.suspects or self._last_resort(asserted)
+            for node in (*conjunct.witnesses, *(each.node for each in conjunct.suspects)):
+                self.analysis.use(self._shape(node))
+            for each in conjunct.suspects:
+                if each.name in self.bindings and each.steps == ("key",):
+                    self.analysis.use(self.analysis.root.fields[each.name].field("value"))
         for name in self.bindings:
             self.analysis.reach(self.analysis.root.fields[name].field("name"))
         #: What the rule reads, from the names in its scope.
@@ -85,7 +122,34 @@ class ParsedRule:
         return frozenset(filter(None, map(object_path, self.origins)))
 
     def reads_from(self, *prefix: str) -> bool:
-        return any(origin[: len(prefix)] == prefix[: len(origin)] for origin in self.origins)
+        return any(
+            all(step in (wanted, EACH_VALUE) for step, wanted in zip(origin, prefix, strict=False))
+            for origin in self.origins
+        )
+
+    def may_show_env(self, node: Node) -> bool:
+        """Whether a part's value can hold that of an environment variable, other than under the key `value`."""
+        if not any("env" in origin for origin in self.origins):
+            return False
+        parts = sources(node, self.names.variables)
+        shapes = [self.analysis.outputs[part] for part in parts if part in self.analysis.outputs]
+        shapes += [shape.item for shape in shapes if shape.item]
+        written_out = any(part.type == "function_expression" and part.value == "to_string" for part in parts)
+        origins = [origin for shape in shapes for origin in shape.origins if "env" in origin]
+        return any(written_out or origin[-1] in ("value", EACH_VALUE) for origin in origins)
+
+    def _add_loop(self, name: str, source: Expression) -> None:
+        outer = self.bindings
+        self.names.require_free(name, source.place, outer)
+        item = self.analysis.reach(self.names.follow(self.analysis, source).items())
+        parts = sources(source.tree, self.names.variables)
+        named = {part.value for part in parts if part.type == "field"}
+        parent = max((depth for depth, each in enumerate(outer) if each in named), default=None)
+        takes_all = all((part.value if part.type == "function_expression" else part.type) in _KEEPING for part in parts)
+        if self._fields(source.tree):
+            self._varying.add(name)
+        self.analysis.root.fields[name] = item
+        self.loops.append(Loop(name, source, locator_for(item), parent, takes_all))
 
     def _depth(self, guard: Expression) -> int:
         root = self.analysis.root
@@ -97,27 +161,66 @@ class ParsedRule:
         with expression.blamed():
             self.names.generator(Emitter(), dict.fromkeys(self.bindings, Value("b"))).value(expression.tree)
 
-    def _varies(self, field: Field) -> bool:
-        return field.name in (*self.bindings, "object", "oldObject", "pod", "containers") or (
-            field.name == "request" and field.steps[:1] in (("object",), ("oldObject",))
-        )
+    def _shape(self, node: Node) -> Shape:
+        return self.analysis.outputs.get(node) or self.analysis.visit(node)
+
+    def _fields(self, node: Node) -> list[Field]:
+        """The fields of a part that come from the object."""
+        fields = fields_in(node, self.names.variables)
+        return [each for each in fields if each.name in self._varying or _through_request(each)]
 
     def _located(self, node: Node) -> list[Field]:
-        """The fields that lie in the object, those of the innermost loop first."""
+        """The fields that have a place in the object, those of the innermost loop first."""
         order = [loop.name for loop in reversed(self.loops) if loop.locator.patterns]
         order += ["containers", "pod", "object", "request", "oldObject"]
-        fields = [each for each in fields_in(node, self.names.variables) if each.name in order and self._varies(each)]
+        fields = [each for each in self._fields(node) if each.name in order]
         return sorted(fields, key=lambda each: order.index(each.name))
 
-    def _offenders(self, conjunct: Node) -> tuple[Node, Locator] | None:
-        node = forbidden(conjunct)
-        locator = node and locator_for(self.analysis.outputs[node].items())
-        return (node, locator) if node and locator and locator.patterns else None
+    def _conjunct(self, node: Node, field: Node | None) -> Conjunct:
+        variables = self.names.variables
+        listed = None if field else forbidden(node, variables)
+        locator = listed and locator_for(self._shape(listed).items())
+        if listed and locator and locator.patterns:
+            offenders, telling = Offenders(listed, locator), witnesses(listed, variables, but_result=True)
+        else:
+            offenders, telling = None, witnesses(node, variables)
+        return Conjunct(node, self._located(field or node), offenders, list(filter(self._fields, telling)))
 
-    def _fall_back_on_binding(self) -> None:
-        """Where the loop picks out the offenders and the assertion does not look at them, they are the field."""
+    def _what_chooses(self, asserted: list[Field]) -> list[Node]:
+        """The witnesses of `when` and of the loops' filters, which can be where the offending value is tested."""
+        variables = self.names.variables
+        chosen: list[Node] = []
+        for guard in self.guards:
+            for node in witnesses(guard.expression.tree, variables):
+                fields = [each for each in self._fields(node) if "oldObject" not in (each.name, *each.steps[:1])]
+                if fields and not (asserted and all(map(_stays_editable, fields))):
+                    chosen.append(node)
+        innermost = next((loop for loop in reversed(self.loops) if loop.name in self._varying), None)
+        for loop in self.loops:
+            if loop.name not in self._varying:
+                continue
+            item, source = Node("field", value=loop.name), loop.source.tree
+            if loop is innermost and not any(each.name == loop.name for each in asserted):
+                chosen.append(item)
+            if source.type == "filter_projection" and source.children[1].type == "identity":
+                chosen += [Node("pipe", (item, each)) for each in tested_by(source.children[2])]
+            if not loop.takes_all and loop.locator.patterns:
+                chosen += filter(self._fields, witnesses(source, variables, but_result=True))
+        return chosen
+
+    def _last_resort(self, asserted: list[Field]) -> list[Field]:
+        """Where a loop or a `when` picks out the offenders and the assertion does not look at them."""
         name = next((loop.name for loop in reversed(self.loops) if loop.locator.patterns), None)
-        if name and not any(each.name == name for each in self.evidence):
-            item = Field(Node("field", value=name), name)
-            self.evidence.append(item)
-            self.suspects = [suspects or [item] for suspects in self.suspects]
+        if name:
+            return [Field(Node("field", value=name), name)]
+        return [] if asserted or not self.guards else self._located(self.guards[-1].expression.tree)
+
+
+def _through_request(field: Field) -> bool:
+    key = field.steps[0] if field.steps else None
+    return field.name == "request" and (type(key) is not str or key in ("object", "oldObject"))
+
+
+def _stays_editable(field: Field) -> bool:
+    steps = field.steps[1:] if field.name == "request" else field.steps
+    return field.name in ("object", "request", "pod") and (steps[:1] == ("metadata",) or steps == ("spec", "replicas"))

@@ -1,0 +1,87 @@
+"""An exception for one container or image leaves every other violation standing."""
+
+import json
+
+import pytest
+
+from tests.policy.judging import compiled, deployment, document, judge
+from tests.support.objects import pod
+
+POD = pod()
+POD["spec"] = {
+    "hostPID": True,
+    "containers": [
+        {"name": "a", "image": "old", "tty": True},
+        {"name": "b", "image": "old", "stdin": True},
+        {"name": "c", "image": "new", "tty": True},
+    ],
+    "volumes": [{"name": "v"}],
+}
+
+
+def exception(match, name="e"):
+    return document(f"policies: [p]\nreason: why\nmatch: {match}", name, "PolicyException")
+
+
+def standing(loaded, subject=POD):
+    """The container of each violation that is left, or else its field."""
+    return [each.container or each.field for each in judge(loaded, subject).findings if each.denies]
+
+
+def native(assertion, **rule):
+    return document(f"match: {{kinds: [Workload]}}\nrules: [{json.dumps({'name': 'r', 'assert': assertion, **rule})}]")
+
+
+CASES = {
+    "loop": (native("!(c.tty)", forEach="c in containers"), ["c"]),
+    "pod-level-field": (native("c.x || !(pod.spec.hostPID)", forEach="c in containers"), ["b", "c"]),
+    "no-container": (native("!(pod.spec.hostPID)"), ["spec.hostPID"]),
+    "list": (native("!(containers[?tty])"), ["c"]),
+    "list-then-list": (native("!(containers[?name == 'a']) && !(containers[?stdin])"), ["b"]),
+    "list-then-pod": (native("!(containers[?name == 'a']) && !(pod.spec.hostPID)"), ["spec.hostPID"]),
+    "either-list": (native("!(containers[?name == 'a'] || containers[?stdin])"), ["spec.containers"]),
+    "first-of-list": (native("!(containers[?tty] | [:1])"), ["spec.containers"]),
+    "one-index": (native("!(pod.spec.containers[0].tty)"), []),
+    "two-indexes": (native("!(pod.spec.containers[0].tty) && !(pod.spec.containers[2].tty)"), ["a"]),
+    "field": (native("length(containers[?tty]) < `1`", field="pod.spec.containers[0]"), ["a"]),
+    "inner-loop": (native("!(c.tty)", forEach=["v in pod.spec.volumes", "c in containers"]), ["c"]),
+    "pairs": (native("!(d.stdin)", forEach=["c in containers[:1]", "d in containers"]), ["b"]),
+    "equal-images": (native("i != 'old'", forEach="i in containers[].image"), ["b"]),
+    "error-in-when": (native("c.x", forEach="c in containers", when="length(c.x)"), ["b", "c"]),
+}
+
+
+@pytest.mark.parametrize(("policy", "expected"), CASES.values(), ids=CASES)
+def test_container(policy, expected):
+    assert standing(compiled(policy, exception("{containers: [a]}"))) == expected
+
+
+def kyverno(spec):
+    validate = {"failureAction": "Enforce", "pattern": {"spec": spec}}
+    rule = {"name": "r", "match": {"any": [{"resources": {"kinds": ["Pod"]}}]}, "validate": validate}
+    return document(f"rules: [{json.dumps(rule)}]", kind="ClusterPolicy").replace("admit.dev", "kyverno.io")
+
+
+NO_TTY = {"containers": [{"=(tty)": False}]}
+
+
+@pytest.mark.parametrize(
+    ("spec", "matches", "expected"),
+    [
+        (NO_TTY, ["{containers: [a]}"], ["c"]),
+        (NO_TTY, ["{images: [old]}"], ["c"]),
+        (NO_TTY, ["{containers: [a, c]}"], []),
+        (NO_TTY, ["{containers: [c]}", "{images: [old]}"], []),
+        (NO_TTY, ["{containers: [c]}"], ["a"]),
+        ({**NO_TTY, "volumes": [{"name": "w"}]}, ["{containers: ['*']}"], ["spec.volumes[0].name"]),
+    ],
+)
+def test_a_rule_that_stops_at_its_first_offence(spec, matches, expected):
+    loaded = compiled(kyverno(spec), *(exception(match, f"e{index}") for index, match in enumerate(matches)))
+    assert standing(loaded) == expected
+
+
+def test_its_later_findings_keep_their_index():
+    first, second = judge(compiled(kyverno(NO_TTY), exception("{containers: [a]}")), deployment(POD)).findings
+    assert (first.result, second.result, second.field) == ("skip", "fail", "spec.template.spec.containers[2].tty")
+    assert "/containers/2/" in second.message
