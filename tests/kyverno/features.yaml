@@ -242,3 +242,19 @@ rules:
   whole-request: {validate: {message: "is {{ request | keys(@) | sort(@) }}", deny: {}}}
   quoted-request: {validate: {message: '{{ "request".operation }}', deny: {}}}
   literal-variable: {validate: {message: "{{ 'a' }}", deny: {}}}
+  name-ends-at-no-underscore:
+    context: [{name: a, variable: {jmesPath: absent}}, {name: a_b, variable: {value: x}}]
+    validate: {message: "is {{ a_b }}", deny: {conditions: [{key: "{{ a_b }}", operator: Equals, value: x}]}}
+  entry-of-the-rule-reads-the-element:
+    context: [{name: e, variable: {jmesPath: element.name}}]
+    validate:
+      foreach: [{list: "request.object.spec.items[:1]", deny: {conditions: [{key: "{{ e }}", operator: Equals, value: a}]}}]
+  message-beside-all:
+    validate: {deny: {conditions: {message: ignored, all: [{key: a, operator: Equals, value: a}]}}}
+  unchecked-anchors-in-foreach:
+    validate: {foreach: [{list: request.object.spec.items, anyPattern: [{+(name): a}, {^(name): a}]}]}
+  loose-nested-foreach:
+    validate:
+      foreach:
+        - list: request.object.spec.items
+          foreach: [{list: element.parts, message: ignored, pattern: {id: "*"}, deny: {}}]

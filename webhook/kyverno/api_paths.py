@@ -18,6 +18,7 @@ _NAMESPACE: Final = re.compile(r"/(?:api|apis/[^/]++)/[^/]++/namespaces/([^/]++)
 _NOT_SECRETS: Final = re.compile(
     r"/(?:apis/|version|api/v1/(?:namespaces(?:/[^/]++)?$|(?:namespaces/[^/]++/)?+(?!secrets|watch)[a-z]++(?:/|$)))"
 ).match
+_TOKEN: Final = re.compile(r"/serviceaccounts/[^/]++/.").search
 
 
 class ApiPath:
@@ -25,7 +26,9 @@ class ApiPath:
         self._text, self._namespace = Text(text.strip(), scope, at), scope.namespace
         free = any(query.constant for query in self._text.holes.values())
         shape = HOLE.sub("\0", self._text.text).partition("?")[0]
-        self.may_reach_secrets = not _NOT_SECRETS(shape) or (free and not shape.startswith("/apis/"))
+        self.may_reach_secrets = (
+            not _NOT_SECRETS(shape) or bool(_TOKEN(shape)) or (free and not shape.startswith("/apis/"))
+        )
 
     def evaluate(self, frame: Frame) -> str:
         path = ""

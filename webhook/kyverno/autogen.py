@@ -16,10 +16,11 @@ ANNOTATION: Final = "pod-policies.kyverno.io/autogen-controllers"
 _CONTROLLERS: Final = [kind for _, kind in POD_PATHS if kind != "Pod"]
 _TEMPLATE, _CRON_TEMPLATE = POD_PATHS["apps", "Deployment"], POD_PATHS["batch", "CronJob"]
 _LONGEST_NAME: Final = 63
+PREFIXES: Final = ("autogen-", "autogen-cronjob-")
 
 
 def names_with_generated(rule: str) -> tuple[str, ...]:
-    return rule, *((prefix + rule)[:_LONGEST_NAME] for prefix in ("autogen-", "autogen-cronjob-"))
+    return rule, *((prefix + rule)[:_LONGEST_NAME] for prefix in PREFIXES)
 
 
 def _has_pod(kinds: Sequence[str]) -> bool:

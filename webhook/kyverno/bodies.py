@@ -43,7 +43,9 @@ def compile_message(text: str, scope: Scope, at: Path) -> Message:
 
 
 def compile_body(body: model.Body, message: Message, scope: Scope, at: Path) -> Body:
-    if sum((body.deny is not None, body.pattern is not None, body.any_pattern is not None, bool(body.foreach))) != 1:
+    given = sum((body.deny is not None, body.pattern is not None, body.any_pattern is not None, bool(body.foreach)))
+    # Kyverno does not check a nested foreach, and runs the first of its bodies.
+    if not given or (given > 1 and scope.depth < 2):
         raise Invalid(at, "exactly one of pattern, anyPattern, deny and foreach is needed")
     if body.deny:
         return _deny(Conditions(body.deny.conditions, scope, (*at, "deny", "conditions")), message, scope)
@@ -109,8 +111,7 @@ def _located(outcome: Outcome, held: Sequence[Condition], frame: Frame) -> Outco
 
 class _Pattern:
     def __init__(self, pattern: JSON, scope: Scope, at: Path) -> None:
-        anchors = list(anchors_in(pattern, at))
-        for sort, path, value in anchors:
+        for sort, path, value in () if scope.depth else anchors_in(pattern, at):
             if sort == ADDITION:
                 raise Invalid(path, "the anchor +() is only for mutation")
             if sort == EXISTENCE and not (type(value) is list and value):
@@ -121,6 +122,7 @@ class _Pattern:
                 if type(value) is not str:
                     raise Invalid((*at, "metadata", tag, key), f"a pattern for {tag} must be a string", "quote it")
         self._template = template = Template(pattern, scope, at)
+        scope.needs.computed_paths |= not template.constant
         self._first = compile_pattern(template.skeleton)
         self._every = cache(lambda: compile_pattern(template.skeleton, every=True))
         scope.needs.reads.update(("request", "object", *path) for path in pattern_reads(template.skeleton))

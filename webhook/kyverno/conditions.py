@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Final
 
-from webhook.data import JSON, Path, Wildcard, expand
+from webhook.data import JSON, Path, expand
 from webhook.expr.standard import weigh
 from webhook.expr.values import SHORT_STRING
 from webhook.kyverno import model
@@ -12,6 +12,7 @@ from webhook.kyverno.errors import FAULTS, Invalid
 from webhook.kyverno.frame import Frame
 from webhook.kyverno.images import images_of
 from webhook.kyverno.operators import OPERATORS, as_written
+from webhook.kyverno.reads import reads_whole_request
 from webhook.kyverno.scope import Scope
 from webhook.kyverno.variables import Template
 from webhook.text import suggest
@@ -66,13 +67,6 @@ def _values_at(frame: Frame, path: Path) -> Iterator[JSON]:
     elif path[:2] == ("request", "object") or str(path[0]).rstrip("0123456789") == "element":
         for place, value in expand(frame.root(), path):
             yield [[step for step in place if type(step) is str], value]
-
-
-def reads_whole_request(path: Path) -> bool:
-    """Whether a path from the top of the variables stops short of, or has a wildcard for, `request.object`."""
-    if not path or type(path[0]) is Wildcard:
-        return True
-    return path[0] == "request" and (len(path) == 1 or type(path[1]) is Wildcard)
 
 
 class Conditions:

@@ -36,11 +36,13 @@ def _name(entry: model.Entry, scope: Scope, at: Path) -> Name:
     reads = frozenset(scope.needs.reads)
     scope.needs.reads |= outer
     name, depth, fetched = entry.name, scope.depth, entry.variable is None
+    # An entry of the rule may speak of `element`, since it is not loaded until a `foreach` uses it.
+    follows = not depth and any(str(path[0]).startswith("element") for path in reads if path)
 
     def load(frame: Frame, root: Object) -> None:
         if fetched and type(frame.request.world) is Supplied:
             return
-        home = frame.at_depth(depth)
+        home = frame if follows else frame.at_depth(depth)
         if evaluate not in home.loaded:
             try:
                 home.loaded[evaluate] = evaluate(home)

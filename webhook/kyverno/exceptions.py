@@ -36,10 +36,15 @@ def compile_exception(exception: model.PolicyException, scope: Scope | None = No
     matches = compile_filters(
         model.Match(any=spec.match.any, all=spec.match.all), scope.needs, ("spec", "match"), "exception"
     )
-    conditions = Conditions(spec.conditions, structs.replace(scope, declared=None), ("spec", "conditions"))
+    block = spec.conditions
+    if isinstance(block, model.Conditions) and not block.any:
+        # Here, unlike in a rule, an empty `any` holds.
+        block = model.Conditions(all=block.all)
+    conditions = Conditions(block, structs.replace(scope, declared=None), ("spec", "conditions"))
     scope.needs.asks_for_user, scope.needs.user = user
     name = f"{metadata.namespace}/{metadata.name}".lstrip("/")
-    return Exemption(name, matches, conditions, compile_exclusions(spec.pod_security, ("spec", "podSecurity")))
+    exclusions = compile_exclusions(spec.pod_security, ("spec", "podSecurity"), in_exception=True)
+    return Exemption(name, matches, conditions, exclusions)
 
 
 def matching(exemptions: Sequence[Exemption], frame: Frame) -> list[Exemption]:

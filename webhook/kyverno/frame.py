@@ -42,6 +42,10 @@ class Frame:
         inner.variables = names = self.root().copy()
         names["element"] = names[f"element{self.depth}"] = element
         names["elementIndex"] = names[f"elementIndex{self.depth}"] = index
+        if type(world := self.request.world) is Supplied:
+            # A rule's values are applied again to each element, and can change it.
+            inner.variables = world.with_rule_values(names, self.rule)
+            inner.element = inner.variables["element"] if scoped else self.element
         return inner
 
     def at_depth(self, depth: int) -> Frame:

@@ -130,6 +130,9 @@ class _Loading(Struct):
         notes, name = policy.metadata.annotations, self.status.name
         self.status.scored = notes.get(_NOTE + "scored") != "false"
         aliases = (name,) if policy.metadata.namespace else (name, policy.metadata.name)
+        if testing and not policy.metadata.namespace:
+            # Only a cluster puts such a Policy in `default`.
+            aliases = (policy.metadata.name,)
         named = list({id(each): each for alias in aliases for each in exceptions.get(alias, ())}.values())
         setting = Setting(self._info(notes), policy.spec, name.rpartition("/")[0], aliases, named, testing)
         controllers = autogen.controllers_for(_matches(policy.spec.rules, self.document), notes.get(autogen.ANNOTATION))

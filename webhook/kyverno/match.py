@@ -67,6 +67,13 @@ def _tags(resource: Object, key: str) -> Mapping[str, str]:
     return tags if type(tags) is dict else {}
 
 
+def _own_tags(request: Request, key: str) -> Mapping[str, str]:
+    """A test may hold an object that no API server would take. Kyverno sees none of its tags if one is no string."""
+    tags = _tags(request.subject, key)
+    tested = type(request.world) is Supplied
+    return {} if tested and any(text is not None and type(text) is not str for text in tags.values()) else tags
+
+
 def _has_pair(key: str, value: str) -> Callable[[Mapping[str, str]], bool]:
     is_key, is_value = compile_glob(key), compile_glob(value)
     return lambda tags: any(is_key(name) and type(text) is str and is_value(text) for name, text in tags.items())
@@ -109,7 +116,7 @@ def _is_named(matches: Callable[[str], bool], request: Request) -> bool:
 
 
 def _has_user(request: Request) -> bool:
-    return bool(request.world.user if type(request.world) is Supplied else request.fields.get("userInfo"))
+    return bool(request.fields.get("userInfo") or (type(request.world) is Supplied and request.world.user))
 
 
 def all_of(tests: Sequence[Test]) -> Test:
@@ -139,11 +146,11 @@ def _object_tests(resources: model.Resources, needs: Needs, at: Path, in_excepti
         reads.append("namespace")
     if resources.annotations:
         pairs = [_has_pair(*pair) for pair in resources.annotations.items()]
-        tests.append(lambda request: all(has(_tags(request.subject, "annotations")) for has in pairs))
+        tests.append(lambda request: all(has(_own_tags(request, "annotations")) for has in pairs))
         reads.append("annotations")
     if resources.selector is not None:
         selects = _selector(resources.selector, (*at, "selector"))
-        tests.append(lambda request: selects(_tags(request.subject, "labels")))
+        tests.append(lambda request: selects(_own_tags(request, "labels")))
         reads.append("labels")
     if resources.namespace_selector is not None:
         surrounds = compile_namespace_selector(resources.namespace_selector, (*at, "namespaceSelector"))
@@ -171,7 +178,9 @@ def _filter(filter: model.Filter, needs: Needs, at: Path, section: str) -> Test:
     tests += _object_tests(filter.resources, needs, (*at, "resources"), section == "exception")
     if filter.about_user:
         user, unknown = _user_test(filter, needs, at), described and section == "match"
-        tests.append(lambda request: user(request) if _has_user(request) else unknown)
+        # Outside `match`, a subject of `*` takes in even the empty name of nobody.
+        always = section != "match" and not filter.roles and not filter.cluster_roles
+        tests.append(lambda request: user(request) if always or _has_user(request) else unknown)
     return all_of(tests)
 
 

@@ -63,6 +63,8 @@ class Condition(Struct):
 class Conditions(Model):
     any: list[Condition] | None = None
     all: list[Condition] = []
+    #: Kyverno ignores any other key. Only this one cannot be a condition gone astray.
+    message: str = ""
 
 
 class Variable(Model):
@@ -110,7 +112,7 @@ class Exclusion(Model):
 
 
 class PodSecurity(Model):
-    level: Literal["privileged", "baseline", "restricted"]
+    level: Literal["privileged", "baseline", "restricted"] | None = None
     version: str = "latest"
     exclude: list[Exclusion] = []
 
@@ -125,6 +127,8 @@ class Body(Model, kw_only=True):
 class ForEach(Body):
     items: str = field(name="list")
     element_scope: bool | None = None
+    #: Ignored, as Kyverno does in a nested foreach.
+    message: str = ""
     context: list[Entry] = []
     preconditions: Conditions | list[Condition] = []
 

@@ -5,7 +5,7 @@ from typing import Final, TypeAlias
 
 from webhook.data import EACH_ITEM, JSON, Object, Path
 from webhook.kube.glob import compile_glob, has_wildcard
-from webhook.kyverno.anchors import CONDITIONAL, EXISTENCE, GLOBAL, NEGATION, PLAIN, anchors_in, parse_key
+from webhook.kyverno.anchors import ADDITION, CONDITIONAL, EXISTENCE, GLOBAL, NEGATION, PLAIN, anchors_in, parse_key
 from webhook.kyverno.frame import Frame
 from webhook.kyverno.leaves import compile_leaf
 from webhook.kyverno.variables import Slot, fill
@@ -51,10 +51,16 @@ class Mismatch:
 Check: TypeAlias = Callable[[JSON, Frame], Mismatch | None]
 
 
+def _meaning(key: str) -> tuple[str, str]:
+    """`+()` means nothing in validation, so its marks are part of the key."""
+    sort, name = parse_key(key)
+    return (PLAIN, key) if sort == ADDITION else (sort, name)
+
+
 def pattern_reads(pattern: JSON, at: Path = ()) -> Iterator[Path]:
     if type(pattern) is dict and pattern and all(type(key) is str and not has_wildcard(key) for key in pattern):
         for key, child in pattern.items():
-            sort, name = parse_key(key)
+            sort, name = _meaning(key)
             yield from pattern_reads(None if sort == NEGATION else child, (*at, name))
     elif type(pattern) is list and pattern and all(type(item) is dict for item in pattern):
         for item in pattern:
@@ -152,7 +158,7 @@ def _map(pattern: Object, every: bool, names: tuple[str, ...]) -> Check:
     #: The anchors that turn a failure into an error if no map has their key.
     sought: list[tuple[str, Callable[[Object], bool]]] = []
     for key in sorted(pattern):
-        sort, name = parse_key(key)
+        sort, name = _meaning(key)
         child = pattern[key]
         entry = _entry(sort, child, every, (*names[-1:], name))
         globbed = wild and has_wildcard(name)

@@ -78,13 +78,13 @@ class Exclusion(Struct):
         return self.values is None or all(map(self.values, violation.texts))
 
 
-def compile_exclusions(exclusions: Sequence[model.Exclusion], at: Path) -> list[Exclusion]:
+def compile_exclusions(exclusions: Sequence[model.Exclusion], at: Path, in_exception: bool = False) -> list[Exclusion]:
     compiled = []
     for index, each in enumerate(exclusions):
         name = each.control_name
         if name not in CONTROLS:
             raise Invalid((*at, index, "controlName"), f'unknown control "{name}"', suggest(name, CONTROLS))
-        if CONTROLS[name].images not in (None, bool(each.images)):
+        if not in_exception and CONTROLS[name].images not in (None, bool(each.images)):
             raise Invalid((*at, index), f'the control "{name}" {"takes no" if each.images else "needs"} images')
         if bool(each.restricted_field) != bool(each.values):
             raise Invalid((*at, index), "restrictedField and values go together")
@@ -97,8 +97,9 @@ class PodSecurity:
     def __init__(self, spec: model.PodSecurity, needs: Needs, at: Path) -> None:
         if spec.version not in VERSIONS:
             raise Invalid((*at, "version"), f'unknown version "{spec.version}"', "use latest, or v1.19 to v1.32")
-        self._name = f"{spec.level}:{spec.version}"
-        self._rules = rules_for(spec.level, spec.version)
+        level = spec.level or ""
+        self._name = f"{level}:{spec.version}"
+        self._rules = rules_for(level, spec.version)
         self._exclusions = compile_exclusions(spec.exclude, (*at, "exclude"))
         needs.of_object.update(*(rule.reads for _, rule in self._rules))
         needs.reads.update({("images",), ("request", "object", *_JOB, "metadata", "annotations")})

@@ -1,27 +1,25 @@
 """One Kyverno rule, lowered to one rule of the engine."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from webhook.data import EACH_ITEM, JSON, Path
+from webhook.data import JSON, Path, dig
 from webhook.engine.finding import Finding
 from webhook.engine.request import Request
-from webhook.engine.rule import EVERYTHING, PolicyInfo, Rule
-from webhook.engine.world import Undecided
-from webhook.expr.library.sets import identity
-from webhook.kube.workloads import CONTAINER_LISTS
+from webhook.engine.rule import PolicyInfo, Rule
 from webhook.kyverno import exceptions, model
 from webhook.kyverno.actions import RuleActions
 from webhook.kyverno.bodies import compile_body, compile_message, guarded
-from webhook.kyverno.conditions import Conditions, reads_whole_request
+from webhook.kyverno.conditions import Conditions
 from webhook.kyverno.context import declare
 from webhook.kyverno.errors import Invalid
+from webhook.kyverno.existing import is_old_violation
 from webhook.kyverno.frame import Frame
 from webhook.kyverno.match import compile_scope
 from webhook.kyverno.outcome import NO_RESULT, Body, Outcome
 from webhook.kyverno.pod_security import PodSecurity
+from webhook.kyverno.reads import object_reads
 from webhook.kyverno.scope import Needs, Scope
 
 
@@ -51,6 +49,8 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
         if exceptions.names_rule(each, setting.aliases, source.name)
     ]
     body = guarded(preconditions, _body(validate, exemptions, scope, (*at, "validate")))
+    if setting.testing:
+        body = _on_supplied_object(body)
     if needs.user and setting.spec.background:
         raise Invalid(needs.user, "a background policy cannot depend on the user", "set spec.background to false")
     if preconditions.empty and not exemptions and not validate.deny and not validate.foreach:
@@ -65,11 +65,13 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
             return None
         if outcome is NO_RESULT:
             return ()
+        if needs.computed_paths and (needs.confidential or request.target.kind == "Secret"):
+            _forget_path(outcome)
         if outcome.result == "skip":
             return [Finding(rule, "skip", rule.action, outcome.message, exception=outcome.exception)]
         if outcome.result == "error":
             return [Finding(rule, "error", actions.on_error(request), outcome.message)]
-        if excusable and request.target.operation == "UPDATE" and _is_old_violation(rule, body, request):
+        if excusable and request.target.operation == "UPDATE" and is_old_violation(rule, body, request):
             message = "skipping the rule evaluation as pre-existing violations are allowed"
             return [Finding(rule, "skip", rule.action, message, existing=True)]
         start = () if outcome.within is None else _path_to(request.subject, outcome.within)
@@ -84,15 +86,35 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
         scope=selection,
         check=check,
         plain_message=validate.message,
-        reads=_object_reads(needs.reads) | needs.of_object,
+        reads=object_reads(needs.reads) | needs.of_object,
         sources=tuple(sorted(needs.sources, key=repr)),
         confidential=needs.confidential,
         # Findings carry no evidence, so all that the engine excuses is the removal of a finalizer.
         on_existing="skip" if forgiving else "deny",
+        stops_at_first=True,
         needs_live_request=_why_live(setting.spec, needs),
         admission=setting.spec.admission,
     )
     return rule
+
+
+def _on_supplied_object(body: Body) -> Body:
+    """In a test, patterns see what a rule's values change in `request.object`."""
+
+    def run(frame: Frame) -> Outcome | None:
+        changed = dig(frame.root(), ("request", "object"))
+        if frame.request.object is not None and type(changed) is dict and changed is not frame.request.object:
+            frame.element = changed
+        return body(frame)
+
+    return run
+
+
+def _forget_path(outcome: Outcome) -> None:
+    """For a path whose keys may have come from a Secret. The engine redacts the rest, but never a skip."""
+    outcome.path = ()
+    if outcome.result == "skip":
+        outcome.message = outcome.message.partition(": at path")[0]
 
 
 def _why_live(spec: model.Spec, needs: Needs) -> str:
@@ -132,30 +154,6 @@ def _body(validate: model.Validate, exemptions: list[exceptions.Exemption], scop
     return run
 
 
-def _is_old_violation(rule: Rule, body: Body, request: Request) -> bool:
-    """Whether the old object, had it just been created, would have had every violation that the new one has."""
-    if request.old_object is None:
-        return False
-    old = request.as_old_create()
-    old.steps, old.fields = request.steps, {}
-    try:
-        if not rule.scope.selects(old.target) or (rule.scope.applies and not rule.scope.applies(old)):
-            return False
-        old.fields = request.fields
-        now, before = Frame(request, rule.name, every=True), Frame(old, rule.name, every=True)
-        changes = {"object": request.old_object, "oldObject": None, "operation": "CREATE"}
-        before.variables = {**now.root(), "request": {**now.root()["request"], **changes}}
-        had = body(before)
-    except Undecided:
-        return False
-    finally:
-        request.steps = old.steps
-    has = body(now) if had and had.result == "fail" else None
-    if not (had and has and has.result == "fail"):
-        return False
-    return Counter(map(identity, has.evidence)) <= Counter(map(identity, had.evidence))
-
-
 def _path_to(value: JSON, element: JSON) -> Path | None:
     """Where a `foreach` element is in the resource. Only a map can be told from an equal one elsewhere."""
     if type(element) is not dict:
@@ -166,20 +164,3 @@ def _path_to(value: JSON, element: JSON) -> Path | None:
         if type(child) in (dict, list) and (path := _path_to(child, element)) is not None:
             return (key, *path)
     return None
-
-
-def _object_reads(reads: set[Path]) -> frozenset[Path]:
-    """From paths into the variables to paths into the object."""
-    paths: set[Path] = set()
-    for path in reads:
-        if reads_whole_request(path):
-            return EVERYTHING
-        if path[0] == "images":
-            paths.update(
-                ("pod", "spec", key, EACH_ITEM, field) for key in CONTAINER_LISTS for field in ("name", "image")
-            )
-        elif path[0] == "request" and path[1] in ("object", "oldObject"):
-            paths.add(("object", *path[2:]))
-        elif path[0] == "request" and path[1] in ("name", "namespace"):
-            paths.add(("object", "metadata", path[1]))
-    return frozenset(paths)

@@ -36,7 +36,7 @@ class Name(Struct, frozen=True):
         start = text.find(self.name)
         while start >= 0:
             before, after = text[start - 1 : start], text[start + len(self.name) : start + len(self.name) + 1]
-            if not (before.isalnum() or before == "." or after.isalnum()):
+            if not (before.isalnum() or before == "." or after.isalnum() or after == "_"):
                 return True
             start = text.find(self.name, start + 1)
         return False
@@ -49,6 +49,8 @@ class Needs(Struct):
     of_object: set[Path] = field(default_factory=set)
     sources: set[Source] = field(default_factory=set)
     confidential: bool = False
+    #: Variables may supply the keys of a pattern, so the path of a mismatch may hold data.
+    computed_paths: bool = False
     asks_for_user: bool = False
     #: Where it first does so in a way that Kyverno refuses in a background policy.
     user: Path | None = None
@@ -63,7 +65,7 @@ def _load_images(frame: Frame, root: Object) -> None:
             raise Unavailable(f"failed to read the images: {error}") from None
         request.memo["kyverno images"] = found
     if found := request.memo["kyverno images"]:
-        root["images"] = merged(found, root["images"]) if "images" in root else found
+        root["images"] = merged(root.get("images"), found)
 
 
 def _load_user(frame: Frame, root: Object) -> None:

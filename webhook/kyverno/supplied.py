@@ -20,20 +20,24 @@ class Supplied(Struct):
     """Context entries that fetch do nothing in this world, so their names exist only if values give them."""
 
     variables: Object
-    #: By the name of the rule.
+    #: By the name of the rule, generated ones included.
     rule_values: Mapping[str, Object] = {}
-    namespace_labels: Mapping[str, Object] = {}
+    #: Of the namespace that the resource was written with, even if values move it.
+    namespace_labels: Object = {}
     #: `userInfo`, `roles` and `clusterRoles`. Empty for a request by nobody.
     user: Object = {}
 
     def variables_for(self, rule: str) -> Object:
-        return merged(self.variables, self.rule_values[rule]) if rule in self.rule_values else self.variables
+        return self.with_rule_values(self.variables, rule)
+
+    def with_rule_values(self, variables: Object, rule: str) -> Object:
+        return merged(variables, self.rule_values[rule]) if rule in self.rule_values else variables
 
     def now(self) -> float:
         return time.time()
 
     def namespace(self, name: str) -> Object:
-        return {"metadata": {"name": name, "labels": self.namespace_labels.get(name, {})}}
+        return {"metadata": {"name": name, "labels": self.namespace_labels}}
 
     def objects(self, source: Source) -> Sequence[Object]:
         return ()

@@ -11,6 +11,8 @@ from webhook.kyverno.model import Subject
 from webhook.kyverno.supplied import Supplied
 
 BINDINGS: Final = tuple(Source("rbac.authorization.k8s.io", kind) for kind in ("RoleBinding", "ClusterRoleBinding"))
+#: The fields of a request by a user whom no policy names, and who has no roles.
+STRANGER: Final[Object] = {"userInfo": {"username": "kyverno:kyverno-invalid-user", "groups": ["kyverno:invalidgroup"]}}
 _PREFIX: Final = "system:serviceaccount:"
 
 
@@ -23,6 +25,8 @@ def service_account(username: str) -> Object:
 def roles_of(request: Request) -> dict[str, list[str]]:
     """The user's `roles`, each as `namespace:name`, and `clusterRoles`."""
     world = request.world
+    if request.fields is STRANGER:
+        return {"roles": [], "clusterRoles": []}
     if type(world) is Supplied:
         return {key: world.user.get(key) or [] for key in ("roles", "clusterRoles")}
     if "kyverno roles" not in request.memo:

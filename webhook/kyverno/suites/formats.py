@@ -32,9 +32,13 @@ class PolicyValues(Model):
     rules: list[RuleValues] = []
 
 
-class NamespaceLabels(Model):
+class NamespaceLabels(Struct):
     name: str = ""
     labels: dict[str, str] = {}
+
+
+class Namespace(Struct):
+    metadata: NamespaceLabels = field(default_factory=NamespaceLabels)
 
 
 class ApiResource(Struct):
@@ -53,7 +57,7 @@ class Values(Loose):
     global_values: dict[str, Any] = {}
     policies: list[PolicyValues] = []
     namespace_selector: list[NamespaceLabels] = []
-    namespaces: list[dict[str, Any]] = []
+    namespaces: list[Namespace] = []
     subresources: list[Subresource] = []
 
 
@@ -84,7 +88,7 @@ class Expectation(Model):
     result: Literal["pass", "fail", "skip", "warn", "error"]
     rule: str = ""
     kind: str = ""
-    resources: list[str] = []
+    resources: list[str] | None = None
     resource_specs: list[ResourceSpec] = []
     # The rest goes with sorts of policy that Admit refuses. Such a row fails, and says so.
     patched_resources: str = ""
@@ -102,7 +106,7 @@ class Expectation(Model):
 
 class Test(Model):
     api_version: str
-    kind: Literal["Test"]
+    kind: str
     metadata: dict[str, Any] = {}
     policies: list[str] = []
     resources: list[str] = []

@@ -11,6 +11,7 @@ from msgspec import to_builtins
 from webhook.data import JSON, Object, dig
 from webhook.engine.request import Request, Target
 from webhook.kube.kinds import split_api_version
+from webhook.kyverno.autogen import PREFIXES
 from webhook.kyverno.suites.formats import UserInfo, Values
 from webhook.kyverno.supplied import Supplied, merged
 from webhook.kyverno.users import service_account
@@ -50,8 +51,7 @@ class Requests:
     def __init__(self, values: Values, user: UserInfo | None) -> None:
         self._values = values
         self._labels: dict[str, Object] = {entry.name: dict(entry.labels) for entry in values.namespace_selector}
-        for namespace in values.namespaces:
-            self._labels[identity_of(namespace)[2]] = dig(namespace, ("metadata", "labels")) or {}
+        self._labels |= {each.metadata.name: dict(each.metadata.labels) for each in values.namespaces}
         self._user: Object = {}
         self._base: Object = {"request": {}}
         if user:
@@ -62,14 +62,17 @@ class Requests:
     def make(self, policy: str, resource: Object) -> Request:
         """`policy` is a name without a namespace."""
         _, namespace, name = identity_of(resource)
-        given, rule_values = dict(self._values.global_values), {}
+        given, labels = dict(self._values.global_values), self._labels.get(namespace, {})
+        rule_values: dict[str, Object] = {}
         for entry in self._values.policies:
             if entry.name == policy:
                 for each in entry.resources:
                     given.update(each.values if each.name == name else {})
                 for rule in entry.rules:
                     firsts = {key: items[0] for key, items in rule.foreach_values.items() if items}
-                    rule_values[rule.name] = _nested({**rule.values, **firsts})
+                    # The first entry for a rule is the only one, and it serves the generated rules too.
+                    for prefix in ("", *PREFIXES):
+                        rule_values.setdefault(prefix + rule.name, _nested({**rule.values, **firsts}))
         operation = given.get("request.operation")
         operation = operation if operation in ("UPDATE", "DELETE") else "CREATE"
         sides = {"CREATE": ["object"], "UPDATE": ["object", "oldObject"], "DELETE": ["oldObject"]}[operation]
@@ -78,7 +81,7 @@ class Requests:
         new, old = (dig(variables, ("request", side)) if side in sides else None for side in ("object", "oldObject"))
         new, old = (side if side is None or type(side) is dict else {} for side in (new, old))
         kind, namespace, name = identity_of(new or old or {})
-        world = Supplied(variables, rule_values, self._labels, self._user)
+        world = Supplied(variables, rule_values, labels, self._user)
         target, fields = self._target(resource, operation), {"userInfo": self._user.get("userInfo", {})}
         return Request(target, new, old, name if kind == "Namespace" else namespace, name, world, fields)
 

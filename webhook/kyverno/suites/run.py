@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.data import Object, dig
 from webhook.engine.decide import decide
@@ -13,10 +13,9 @@ from webhook.errors import InputError
 from webhook.kube.kinds import split_api_version
 from webhook.kyverno.autogen import names_with_generated
 from webhook.kyverno.load import Status, lower
-from webhook.kyverno.schema import convert_part
 from webhook.kyverno.suites import formats
+from webhook.kyverno.suites.decode import decode
 from webhook.kyverno.suites.requests import Requests, as_resources, identity_of
-from webhook.kyverno.support import without_unset
 from webhook.text import suggest
 from webhook.yamlio import Document, find_files, read_file
 
@@ -69,26 +68,28 @@ class Bench:
         ]
 
 
-def _model(document: Document, model: type[_T]) -> _T:
-    return convert_part(without_unset(document.value), model, document)
-
-
 def run_test(document: Document) -> list[Row]:
     """Raises `InputError` if the test, or a file that it names, cannot be read."""
-    test = _model(document, formats.Test)
+    test = decode(document, formats.Test)
+
+    def located(path: str) -> str:
+        return os.path.normpath(os.path.join(os.path.dirname(document.file), path))
 
     def read(*paths: str) -> list[Document]:
-        files = find_files(os.path.normpath(os.path.join(os.path.dirname(document.file), path)) for path in paths)
-        return [each for file in files for each in read_file(file)]
+        return [each for file in find_files(map(located, paths)) for each in read_file(file)]
 
     def read_one(path: str, model: type[_T]) -> _T | None:
-        return next((_model(each, model) for each in read(path)), None) if path else None
+        return next((decode(each, model) for each in read(path)), None) if path else None
 
-    rows = [
-        Row(None, "", "", ("", "", ""), "run", "not run", f"{key} in a test is not supported")
-        for key in formats.NOT_RUN
-        if dig(document.value, (key,))
+    # Kyverno goes on without a file of resources, so the other rows are still worth having.
+    present = [path for path in test.resources if os.path.exists(located(path))] or test.resources
+    faults = [f"{located(path)}: no such file or directory" for path in test.resources if path not in present]
+    faults += [
+        f"{field.encode_name} in a test is not supported"
+        for field in structs.fields(test)
+        if field.encode_name in formats.NOT_RUN and getattr(test, field.name)
     ]
+    rows = [Row(None, "", "", ("", "", ""), "run", "not run", fault) for fault in faults]
     if not test.results:
         return rows
     values = test.values or read_one(test.variables, formats.Values) or formats.Values()
@@ -97,7 +98,7 @@ def run_test(document: Document) -> list[Row]:
         each for status in bench.lowered.statuses if status.kind == "PolicyException" for each in status.problems
     ]:
         raise InputError(*broken)
-    resources = as_resources(each.value for each in read(*test.resources))
+    resources = as_resources(each.value for each in read(*present))
     if not resources:
         raise InputError(document.problem(("resources",), "the test has no resources"))
     checker = _Checker(bench)
@@ -112,6 +113,8 @@ def run_test(document: Document) -> list[Row]:
 
 def _selected(expectation: formats.Expectation, resources: list[Object]) -> list[Object]:
     """As in Kyverno, `kind` plays no part, and names that select nothing select everything."""
+    if expectation.resources is None:
+        return resources  # Whatever `resourceSpecs` says.
     known = [(identity_of(each), split_api_version(str(each.get("apiVersion", ""))), each) for each in resources]
     named = [
         resource
@@ -122,9 +125,8 @@ def _selected(expectation: formats.Expectation, resources: list[Object]) -> list
     named += [
         resource
         for spec in expectation.resource_specs
-        for (kind, namespace, name), (group, version), resource in known
-        if (spec.name, spec.group) == (name, group)
-        and all(a in ("", b) for a, b in ((spec.kind, kind), (spec.namespace, namespace), (spec.version, version)))
+        for (_, namespace, name), api, resource in known
+        if (spec.namespace, spec.name, spec.group, spec.version) == (namespace, name, *api)
     ]
     return named or resources
 

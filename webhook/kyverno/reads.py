@@ -1,0 +1,28 @@
+"""From paths into a rule's variables to the paths into the object that the server must decode."""
+
+from webhook.data import EACH_ITEM, Path, Wildcard
+from webhook.engine.rule import EVERYTHING
+from webhook.kube.workloads import CONTAINER_LISTS
+
+
+def reads_whole_request(path: Path) -> bool:
+    """Whether a path from the top of the variables stops short of, or has a wildcard for, `request.object`."""
+    if not path or type(path[0]) is Wildcard:
+        return True
+    return path[0] == "request" and (len(path) == 1 or type(path[1]) is Wildcard)
+
+
+def object_reads(reads: set[Path]) -> frozenset[Path]:
+    paths: set[Path] = set()
+    for path in reads:
+        if reads_whole_request(path):
+            return EVERYTHING
+        if path[0] == "images":
+            paths.update(
+                ("pod", "spec", key, EACH_ITEM, field) for key in CONTAINER_LISTS for field in ("name", "image")
+            )
+        elif path[0] == "request" and path[1] in ("object", "oldObject"):
+            paths.add(("object", *path[2:]))
+        elif path[0] == "request" and path[1] in ("name", "namespace"):
+            paths.add(("object", "metadata", path[1]))
+    return frozenset(paths)
