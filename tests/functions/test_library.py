@@ -86,9 +86,18 @@ def test_a_bad_constant_pattern_is_found_at_load():
 
 
 @pytest.mark.parametrize(
-    "expression", ["replace_all(s, 'a', s)", "regex_replace_all('a', s, s)", "regex_replace_all('a*b|a', s, '')"]
+    "expression",
+    [
+        "replace_all(s, 'a', s)",
+        "regex_replace_all('a', s, s)",
+        "regex_replace_all('a*b|a', s, '')",
+        "unique([deep])",
+        "difference([deep], `[]`)",
+        "intersection([s], [deep])",
+        "label_match({a: deep}, {a: deep})",
+    ],
 )
 def test_work_that_outgrows_the_arguments_runs_out_of_budget(expression):
     run = compile_tree(parse(expression), FUNCTIONS)
     with pytest.raises(OverBudget):
-        run(Context(20_000), {"s": "a" * 100_000})
+        run(Context(20_000), {"s": "a" * 100_000, "deep": {"items": [0] * 100_000}})

@@ -1,10 +1,13 @@
 """Arrays as sets, in linear time and with JMESPath's equality: 1 is 1.0, and is not true."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Final
 
 from webhook.data import JSON, Object
+from webhook.expr.budget import Context
 from webhook.expr.function import Function
+from webhook.expr.standard import weigh
 
 
 def identity(value: JSON) -> Hashable:
@@ -17,28 +20,37 @@ def identity(value: JSON) -> Hashable:
     return (bool, value) if kind is bool else value
 
 
-def _select(items: list[JSON] | None, others: list[JSON] | None, shared: bool) -> list[JSON]:
+def _key(context: Context, value: JSON) -> Hashable:
+    """The call is charged for its arguments' length, but hashing goes through all that is beneath an item."""
+    if type(value) is str:
+        return value
+    weigh(context, value)
+    return identity(value)
+
+
+def _select(shared: bool, context: Context, items: list[JSON] | None, others: list[JSON] | None) -> list[JSON]:
     if not items:
         return []
-    known = {other if type(other) is str else identity(other) for other in others or ()}
-    return [item for item in items if ((item if type(item) is str else identity(item)) in known) is shared]
+    known = {other if type(other) is str else _key(context, other) for other in others or ()}
+    return [item for item in items if ((item if type(item) is str else _key(context, item)) in known) is shared]
 
 
-def _unique(items: list[JSON] | None) -> list[JSON]:
+def _unique(context: Context, items: list[JSON] | None) -> list[JSON]:
     first: dict[Hashable, JSON] = {}
     for item in items or ():
-        first.setdefault(identity(item), item)
+        first.setdefault(_key(context, item), item)
     return list(first.values())
 
 
-def _label_match(wanted: Object | None, labels: Object | None) -> bool:
+def _label_match(context: Context, wanted: Object | None, labels: Object | None) -> bool:
     labels = labels or {}
-    return all(key in labels and identity(labels[key]) == identity(value) for key, value in (wanted or {}).items())
+    pairs = (wanted or {}).items()
+    return all(key in labels and _key(context, labels[key]) == _key(context, value) for key, value in pairs)
 
 
 FUNCTIONS: Final = (
-    Function("difference", ("array|null",) * 2, "array", lambda items, others: _select(items, others, False)),
-    Function("intersection", ("array|null",) * 2, "array", lambda items, others: _select(items, others, True)),
-    Function("unique", ("array|null",), "array", _unique),
-    Function("label_match", ("object|null",) * 2, "boolean", _label_match),
+    Function("difference", ("array|null",) * 2, "array", partial(_select, False), takes_context=True),
+    Function("intersection", ("array|null",) * 2, "array", partial(_select, True), takes_context=True),
+    Function("unique", ("array|null",), "array", _unique, takes_context=True),
+    Function("label_match", ("object|null",) * 2, "boolean", _label_match, takes_context=True),
 )
