@@ -6,7 +6,19 @@ from datetime import date, timedelta
 import pytest
 import yaml
 
-from tests.audit.objects import KYVERNO, UNPINNED, audit_dump, exception, found, parsed, pod_of, running, stored, write
+from tests.audit.objects import (
+    KYVERNO,
+    UNPINNED,
+    audit_dump,
+    controller,
+    exception,
+    found,
+    parsed,
+    pod_of,
+    running,
+    stored,
+    write,
+)
 from tests.support import run_admit
 from tests.support.objects import config_map, container, pod, policy
 from webhook.reports.policy_reports import MAX_BYTES
@@ -211,3 +223,20 @@ def test_written_exceptions_cover_the_pods_of_a_custom_controller(tmp_path, poli
 def test_usage_mistakes(args, message):
     done = run_admit("audit", *args.split())
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize("policies", ["builtin:core", KYVERNO], ids=["native", "kyverno"])
+def test_written_exceptions_cover_every_bad_container_and_none_added_later(tmp_path, policies):
+    today = [container("first", UNPINNED), container("good"), container("second", UNPINNED), BAD]
+
+    def audit(containers, *args):
+        return audit_dump([stored(controller("Deployment", "web", *containers))], "-p", policies, *args)
+
+    (tmp_path / "e.yaml").write_text(audit(today, "-o", "exceptions").stdout)
+    (written, _) = yaml.safe_load_all((tmp_path / "e.yaml").read_text())
+    assert written["spec"]["match"]["containers"] == ["app", "first", "second"]
+    args = ["-p", tmp_path / "e.yaml", "-o", "json"]
+    assert parsed(audit(today, *args))["status"] == 0
+    later = parsed(audit([*today, container("added", UNPINNED)], *args))
+    assert later["status"] == 1
+    assert {each["container"] for each in later["results"] if each["result"] == "fail"} == {"added"}

@@ -21,7 +21,10 @@ def test_written_exceptions_let_exactly_todays_violators_go_on(cluster, enforce,
     assert cluster.request("PATCH", cluster.path(node), {"spec": {"taints": None}}).ok
     long = "a-name-so-long-that-the-names-of-its-pods-cut-it-short-and-more"
     workloads = [controller(kind, kind.lower(), BAD, container("side")) for kind in CONTROLLERS]
-    workloads += [controller("Deployment", long, BAD), controller("CronJob", long[:52].rstrip("-"), BAD)]
+    workloads += [
+        controller("Deployment", long, BAD, container("also", UNPINNED)),
+        controller("CronJob", long[:52].rstrip("-"), BAD),
+    ]
     for workload in workloads:
         cluster.create(workload, namespace)
     owned = eventually(lambda: len(pods := items(cluster, namespace, "pods")) == 6 and pods)
@@ -80,8 +83,7 @@ def test_written_exceptions_let_exactly_todays_violators_go_on(cluster, enforce,
     ):
         assert cluster.try_create(obj, place, dry_run=True).status == 403, obj["metadata"]["name"]
     refused = [{"name": "app", "resources": {"limits": None}}]
-    # A Kyverno rule names only the first container that fails it.
-    refused += [{"name": "side", "image": UNPINNED}, container("added", UNPINNED)] * (policies != KYVERNO)
+    refused += [{"name": "side", "image": UNPINNED}, container("added", UNPINNED)]
     for change in refused:
         patch = json.dumps({"spec": {"template": {"spec": {"containers": [change]}}}})
         done = cluster.kubectl(

@@ -6,6 +6,7 @@ from typing import Final
 
 from msgspec import Struct
 
+from webhook.audit.every_container import add_later_containers
 from webhook.audit.owners import BETWEEN, DEPENDENTS, Key, Owner, controller_of, is_history, text
 from webhook.audit.tally import Tally, Top
 from webhook.audit.verdicts import Verdicts
@@ -72,7 +73,7 @@ class Side(Struct):
 
 
 class Scan:
-    """`observe` is shown every object, with its controller if it is a dependent."""
+    """`observe`, given to write exceptions, is shown every object, with its controller if it is a dependent."""
 
     def __init__(
         self,
@@ -145,10 +146,13 @@ class Kind:
         """Judges it as if it were being created. If the world raises `Pending`, nothing has been counted."""
         scan, metadata = self._scan, obj["metadata"]
         namespace, name = (key[3], key[3]) if self.group_kind == ("", "Namespace") else key[2:]
-        verdicts = [
-            scan.verdicts.of(decide(policies, Request(self.target, obj, None, namespace, name, world, _FIELDS), plan))
-            for policies, plan, _ in self._work
-        ]
+        verdicts = []
+        for policies, plan, _ in self._work:
+            request = Request(self.target, obj, None, namespace, name, world, _FIELDS)
+            decision = decide(policies, request, plan)
+            if scan.observe:
+                add_later_containers(decision, policies, request)
+            verdicts.append(scan.verdicts.of(decision))
         scan.occupied.add(namespace)
         owner = controller_of(metadata, key[2]) if self._dependent else None
         if owner:
