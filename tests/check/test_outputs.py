@@ -110,4 +110,4 @@ def test_colour_and_progress_are_for_terminals(check, write):
         while b"1 denied" not in shown:
             shown += os.read(reader, 4096)
     os.close(reader), os.close(writer)
-    assert b"\x1b[31m" in shown and b"Checking" in shown
+    assert b"\x1b[31m\x1b[1mdenied" in shown and b"Checking" in shown

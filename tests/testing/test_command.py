@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support import ADMIT, ROOT, Process, eventually
+from tests.support.objects import definition, policy
 
 FULL = (
     "expect: pass",
@@ -165,11 +166,12 @@ def test_text_from_a_test_cannot_act_on_the_terminal(project, monkeypatch):
     assert "\x1b[31m" in output and "\x1b[2J" not in output and "\\x1b[2J" in output
 
 
+@pytest.mark.parametrize("kind", ["Test", "test"])
 @pytest.mark.parametrize(("result", "status"), [("fail", 0), ("pass", 1)])
-def test_a_kyverno_test_in_a_hidden_folder(project, result, status):
+def test_a_kyverno_test_in_a_hidden_folder(project, kind, result, status):
     project.write("owned/policy.yaml", KYVERNO_POLICY)
     project.write("owned/.kyverno-test/pod.yaml", {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}})
-    head = {"apiVersion": "cli.kyverno.io/v1alpha1", "kind": "Test", "metadata": {"name": "owned"}}
+    head = {"apiVersion": "cli.kyverno.io/v1alpha1", "kind": kind, "metadata": {"name": "owned"}}
     results = [{"policy": "owned", "rule": "team", "kind": "Pod", "resources": ["web"], "result": result}]
     test = {**head, "policies": ["../policy.yaml"], "resources": ["pod.yaml"], "results": results}
     project.write("owned/.kyverno-test/kyverno-test.yaml", test)
@@ -213,3 +215,29 @@ def test_the_manuals_example(project):
     for name, text in re.findall(r"```yaml\n# (\S+)\n(.*?)```", page, re.DOTALL):
         project.write(name, text)
     assert f"$ admit test .\n{project.run().stdout}```" in page
+
+
+@pytest.mark.parametrize(
+    ("crd", "args", "status", "said"),
+    [
+        ("elsewhere/crd.yaml", (), 0, ""),
+        ("elsewhere/crd.yaml", ("--crd", "elsewhere"), 2, 'did you mean "colour"?'),
+        ("policies/crd.yaml", (), 2, 'did you mean "colour"?'),
+        ("elsewhere/crd.yaml", ("--crd", "team.yaml"), 2, "no CustomResourceDefinition in team.yaml"),
+    ],
+    ids=["absent", "named", "beside", "not one"],
+)
+def test_custom_kinds_are_linted_by_their_definition(project, crd, args, status, said):
+    mouse = definition("zoo.example", "Mouse", "mice")
+    spec = {"type": "object", "properties": {"colour": {"type": "string"}}}
+    mouse["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {"type": "object", "properties": {"spec": spec}}
+    project.write(crd, mouse)
+    project.write("policies/mice.yaml", policy("mice", ["Mouse.zoo.example"], "object.spec.color != 'pink'"))
+    obj = {"apiVersion": "zoo.example/v1", "kind": "Mouse", "metadata": {"name": "m"}, "spec": {"colour": "grey"}}
+    head = {"apiVersion": "admit.dev/v1", "kind": "Test", "metadata": {"name": "mice"}}
+    project.write(
+        "policies/mice.test.yaml", head | {"spec": {"cases": [{"name": "a", "object": obj, "expect": "pass"}]}}
+    )
+    done = project.run("policies", *args)
+    assert done.exit_code == status
+    assert said in done.stderr

@@ -1,12 +1,16 @@
 """The `admit` command. Each subcommand is the `command` of the module with its name, imported only when it runs."""
 
+import contextlib
 import importlib
+import os
+import signal
 import sys
 from typing import Any
 
 import click
 
-from webhook.errors import InputError
+from webhook.errors import InputError, Problem
+from webhook.text import closest
 
 _COMMANDS = {
     "serve": "Run the admission webhook.",
@@ -25,17 +29,37 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+        if cmd_name in _COMMANDS:
+            command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+            return command
+        if not ctx.resilient_parsing and (meant := closest(cmd_name, list(_COMMANDS))):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {meant!r}?")
+        return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Click and Python would end an unfinished run with 1, which here means that something was denied."""
+        # A stream that the shell closed, as with >&-, is None.
+        for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+            if getattr(sys, name) is None:
+                setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         try:
             return super().invoke(ctx)
         except InputError as error:
             click.echo(error, err=True)
+            sys.exit(2)
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
+        except OSError as error:
+            # Or the interpreter would try again, as it exits, to write what is left.
+            with contextlib.suppress(OSError):
+                sys.stdout.close()
+            if isinstance(error, BrokenPipeError):
+                sys.exit(128 + signal.SIGPIPE)
+            click.echo(Problem(error.strerror or str(error), file=str(error.filename or "")), err=True)
             sys.exit(2)
 
 

@@ -1,7 +1,6 @@
 """`admit audit`: what a cluster already holds that the policies would refuse."""
 
 import gc
-import re
 import sys
 import time
 from collections.abc import Iterable
@@ -15,7 +14,7 @@ from click.core import ParameterSource
 from webhook.audit.run import Auditor, Settings
 from webhook.audit.waivers import Lineage, waivers
 from webhook.cli.cluster_options import resource_options
-from webhook.cli.options import policy_options
+from webhook.cli.options import policy_options, valid_names
 from webhook.cluster.errors import ClusterError
 from webhook.errors import InputError, Problem
 from webhook.kube.duration import SECOND, parse_duration
@@ -25,15 +24,6 @@ from webhook.reports.policy_reports import FLAVOURS, render_policy_reports
 from webhook.reports.record import CLEAN, UNDECIDED, UNUSABLE
 from webhook.reports.terminal import wants_colour
 from webhook.text import printable, shorten
-
-_LABEL = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?").fullmatch
-
-
-def _names(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
-    for name in [value] if isinstance(value, str) else value:
-        if not _LABEL(name):
-            raise click.BadParameter(f"{name!r} is not a name of up to 63 lower-case letters, digits and dashes")
-    return value
 
 
 def _interval(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
@@ -70,7 +60,9 @@ def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> d
 @click.option("--kubeconfig", type=click.Path(dir_okay=False, path_type=Path), help="By default, the one kubectl uses.")
 @click.option("--context", metavar="NAME", help="The context in the kubeconfig.")
 @click.option("--in-cluster", is_flag=True, help="Audit the cluster that this pod runs in.")
-@click.option("-n", "--namespace", metavar="NAME", multiple=True, callback=_names, help="Audit only these namespaces.")
+@click.option(
+    "-n", "--namespace", metavar="NAME", multiple=True, callback=valid_names, help="Audit only these namespaces."
+)
 @click.option("--exclude-namespace", metavar="GLOB", multiple=True, help="Leave out these namespaces.")
 @resource_options
 @click.option("--impact", is_flag=True, help="Show only what the policies of -p would change.")
@@ -89,7 +81,9 @@ def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> d
     default="none",
     help="With --every, keep policy reports in the cluster.",
 )
-@click.option("--instance", metavar="NAME", default="admit", callback=_names, help="Marks the reports as this one's.")
+@click.option(
+    "--instance", metavar="NAME", default="admit", callback=valid_names, help="Marks the reports as this one's."
+)
 def command(
     policy: tuple[str, ...],
     no_default_policy: bool,
@@ -139,7 +133,9 @@ def command(
         from webhook.yamlio import dump_yaml
 
         reason = reason.strip() or f"found by admit audit on {datetime.now(UTC):%Y-%m-%d}"
-        parts: Iterable[str] = (f"---\n{dump_yaml(each)}" for each in waivers(audit, lineage, expires, reason))
+        parts: Iterable[str] = [f"---\n{dump_yaml(each)}" for each in waivers(audit, lineage, expires, reason)]
+        if not (parts or audit.problems):
+            click.echo("Found no violation to write an exception for.", err=True)
     else:
         parts = _render(audit, output, verbose, schedule["instance"])
     stdout = sys.stdout.buffer

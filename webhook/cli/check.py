@@ -8,6 +8,7 @@ import click
 from webhook.cli.options import load_policies, policy_options
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.engine.policy_set import PolicySet
+from webhook.errors import Problem
 from webhook.manifests.inputs import gather, no_objects
 from webhook.manifests.judge import Judge
 from webhook.reports.record import Report
@@ -25,7 +26,13 @@ from webhook.reports.terminal import wants_colour
     help="The format of the report.",
 )
 @request_options
-@click.option("--values", metavar="FILE", multiple=True, help="A values file for the charts among the paths.")
+@click.option(
+    "--values",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False),
+    multiple=True,
+    help="A values file for the charts among the paths.",
+)
 @click.option("--allow-unknown", is_flag=True, help="Accept fields, kinds and versions that Admit does not know.")
 @click.option("--changed", is_flag=True, help="The paths are changed files of any sort, as a commit hook gives them.")
 @click.option("--explain", is_flag=True, help="Show the value of each part of a failed rule's expression.")
@@ -62,12 +69,28 @@ def command(
     report = Judge(admitted, request.scenario(inputs.of_kind), explain, allow_unknown).run(inputs)
     if not (report.outcomes or report.problems or changed):
         report.problems.append(no_objects(paths))
+    if not (policy or changed):
+        _mind_unloaded_policies(report)
     for problem in report.problems + report.flaws:
         click.echo(problem, err=True)
     click.echo(_render(report, output, admitted, verbose).encode(errors="replace"), nl=False)
     # Spares the interpreter a last look at every object.
     gc.freeze()
     sys.exit(report.exit_status())
+
+
+def _mind_unloaded_policies(report: Report) -> None:
+    """Whoever names a policy as a PATH, and none with -p, most likely meant to check against it."""
+    is_policy = [
+        each.resource.api_version.partition("/")[0] in ("admit.dev", "kyverno.io")
+        and each.resource.kind in ("Policy", "ClusterPolicy")
+        for each in report.outcomes
+    ]
+    help = "to check against a policy, pass it with -p; to check the policy itself, run admit lint"
+    if is_policy and all(is_policy):
+        report.problems.append(Problem("the input holds only policies", help))
+    elif any(is_policy):
+        click.echo(Problem("the policies in the input are not applied", help, level="warning"), err=True)
 
 
 def _render(report: Report, output: str, policies: PolicySet, verbose: bool) -> str:

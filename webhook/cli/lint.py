@@ -4,10 +4,9 @@ import sys
 
 import click
 
-from webhook.data import Object
-from webhook.errors import InputError
+from webhook.cli.options import crd_option
 from webhook.lint import report
-from webhook.lint.files import lint_files
+from webhook.lint.files import lint_files, read_crds
 from webhook.reports.terminal import wants_colour
 
 
@@ -16,7 +15,7 @@ from webhook.reports.terminal import wants_colour
 @click.option(
     "-o", "--output", type=click.Choice(["text", "json", "github"]), default="text", help="The format of the report."
 )
-@click.option("--crd", metavar="PATH", multiple=True, help="CustomResourceDefinitions to check custom kinds against.")
+@crd_option
 @click.option("--strict", is_flag=True, help="Exit with 1 for warnings too.")
 @click.option("--skip-unsupported", is_flag=True, help="Only warn of the Kyverno rules that Admit cannot run.")
 def command(paths: tuple[str, ...], output: str, crd: tuple[str, ...], strict: bool, skip_unsupported: bool) -> None:
@@ -30,19 +29,10 @@ def command(paths: tuple[str, ...], output: str, crd: tuple[str, ...], strict: b
       1  a policy has a mistake, or a Kyverno rule cannot run
       2  something does not load, or there are no policies
     """
-    outcome = lint_files(paths, _definitions(crd) if crd else (), skip_unsupported)
+    outcome = lint_files(paths, read_crds(crd), skip_unsupported)
     if output == "text":
         text = report.render_text(outcome, wants_colour())
     else:
         text = report.render_json(outcome) if output == "json" else report.render_github(outcome)
     click.echo(text.encode(errors="replace"), nl=False)
     sys.exit(outcome.exit_status(strict))
-
-
-def _definitions(paths: tuple[str, ...]) -> list[Object]:
-    from webhook.manifests import load_objects
-
-    found = [each.value for each in load_objects(paths) if each.value["kind"] == "CustomResourceDefinition"]
-    if not found:
-        raise InputError(f"no CustomResourceDefinition in {', '.join(paths)}")
-    return found

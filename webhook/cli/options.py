@@ -1,14 +1,24 @@
 """The options that name policies, shared by the commands that take them."""
 
+import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
 from webhook.engine.policy_set import PolicySet
+from webhook.errors import InputError
 from webhook.loader import load
+from webhook.policy.bundled import PREFIX, bundled_files
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_LABEL = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?").fullmatch
+
+crd_option = click.option(
+    "--crd", metavar="PATH", multiple=True, help="CustomResourceDefinitions to lint custom kinds against."
+)
 
 
 def policy_options(command: F) -> F:
@@ -21,8 +31,26 @@ def policy_options(command: F) -> F:
         "--policy",
         metavar="POLICY",
         multiple=True,
+        callback=_refuse_bare_names,
         help="A file, a folder or a bundled name. Repeatable.  [default: builtin:core]",
     )(command)
+
+
+def valid_names(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+    for name in [value] if isinstance(value, str) else value:
+        if not _LABEL(name):
+            raise click.BadParameter(f"{name!r} is not a name of up to 63 lower-case letters, digits and dashes")
+    return value
+
+
+def _refuse_bare_names(context: click.Context, parameter: click.Parameter, names: Sequence[str]) -> Sequence[str]:
+    for name in (name for name in names if name and not os.path.exists(name)):
+        try:
+            bundled_files(PREFIX + name)
+        except InputError:
+            continue
+        raise click.BadParameter(f"there is no file {name!r}. Did you mean {PREFIX + name!r}?")
+    return names
 
 
 def load_policies(policy: Sequence[str], skip_unsupported: bool) -> PolicySet:

@@ -1,5 +1,6 @@
 """`admit query`: what an expression gives on a real object, before it goes into a rule."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -17,6 +18,7 @@ from webhook.manifests import load_objects
 from webhook.reports.json import to_json
 from webhook.reports.record import Resource
 from webhook.text import printable, suggest
+from webhook.yamlio import SUFFIXES
 
 
 @click.command()
@@ -51,6 +53,8 @@ def command(
     """
     if rule and not policy:
         raise click.UsageError("--rule needs --policy.")
+    if expression.lower().endswith(SUFFIXES) and os.path.isfile(expression):
+        raise click.UsageError(f"The expression comes first, and {expression!r} is a file.")
     if not paths and sys.stdin.isatty():
         raise click.UsageError("Name a file, or pipe objects to standard input.")
     query = _from_policy(expression, loops, policy, rule) if policy else Query(expression, loops)

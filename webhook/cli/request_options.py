@@ -7,6 +7,7 @@ from typing import Any
 import click
 from msgspec import Struct
 
+from webhook.cli.options import valid_names
 from webhook.data import Object
 from webhook.manifests import OfflineWorld, Scenario, load_objects
 from webhook.manifests.requests import OPERATIONS
@@ -32,7 +33,12 @@ def request_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the parameter `request`, a `RequestOptions`."""
 
     @click.option(
-        "-n", "--namespace", default="default", metavar="NAME", help="For objects that name none, and charts."
+        "-n",
+        "--namespace",
+        default="default",
+        metavar="NAME",
+        callback=valid_names,
+        help="For objects that name none, and charts.",
     )
     @click.option(
         "--operation",

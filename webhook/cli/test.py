@@ -1,11 +1,14 @@
 """`admit test`: run policy tests."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Sequence
 
 import click
 
+from webhook.cli.options import crd_option
+from webhook.data import Object
 from webhook.errors import InputError, Problem
 from webhook.policy.compile import CompiledPolicy
 from webhook.reports.terminal import wants_colour
@@ -13,6 +16,7 @@ from webhook.testing import report
 from webhook.testing.discovery import candidates
 from webhook.testing.results import Run
 from webhook.testing.runner import run_tests
+from webhook.testing.suite import Lint
 
 
 @click.command()
@@ -27,10 +31,17 @@ from webhook.testing.runner import run_tests
     help="Fail below this coverage. At 100, every rule has passed in one case and failed in another.",
 )
 @click.option("-w", "--watch", is_flag=True, help="Run again whenever a file changes, until Ctrl-C.")
+@crd_option
 @click.option("--no-lint", is_flag=True, help="Do not lint the policies first.")
 @click.option("-v", "--verbose", is_flag=True, help="Also list the cases that passed.")
 def command(
-    paths: tuple[str, ...], output: str, min_coverage: int | None, watch: bool, no_lint: bool, verbose: bool
+    paths: tuple[str, ...],
+    output: str,
+    min_coverage: int | None,
+    watch: bool,
+    crd: tuple[str, ...],
+    no_lint: bool,
+    verbose: bool,
 ) -> None:
     """Run policy tests.
 
@@ -44,8 +55,12 @@ def command(
       2  a mistake in a test or a policy, or no test found
     """
 
+    if crd and no_lint:
+        raise click.UsageError("--crd does not go with --no-lint")
+
     def run_once() -> Run:
-        run = run_tests(paths, lint=None if no_lint else _lint, min_coverage=min_coverage)
+        run = run_tests(paths, lint=None if no_lint else _linter(paths, crd), min_coverage=min_coverage)
+        run.sources.update(crd)
         for problem in run.problems:
             click.echo(problem, err=True)
         if output == "text":
@@ -63,10 +78,25 @@ def command(
         sys.exit(run_once().exit_status())
 
 
-def _lint(policies: Sequence[CompiledPolicy]) -> Sequence[Problem]:
-    from webhook.lint import lint
+def _linter(paths: Sequence[str], crd_paths: Sequence[str]) -> Lint:
+    """As in `admit lint`, the CustomResourceDefinitions among the paths count too."""
 
-    return lint(policies)
+    @functools.cache
+    def crds(search: bool) -> list[Object]:
+        from webhook.lint.files import crds_in, read_crds
+
+        return [*(crds_in(candidates(paths)) if search else ()), *read_crds(crd_paths)]
+
+    def lint(policies: Sequence[CompiledPolicy]) -> Sequence[Problem]:
+        from webhook.lint import lint
+        from webhook.lint.files import needs_crds
+
+        try:
+            return lint(policies, crds(needs_crds(policies)))
+        except InputError as error:
+            return error.problems
+
+    return lint
 
 
 def _watch(paths: Sequence[str], run_once: Callable[[], Run], clear: bool) -> None:

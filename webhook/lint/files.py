@@ -19,7 +19,7 @@ from webhook.loader import compile_documents, format_of, read_policies
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.model import API_VERSION
-from webhook.yamlio import Document, find_files, read_file
+from webhook.yamlio import Document, find_files, read_bytes, read_file
 
 if TYPE_CHECKING:
     from webhook.lint.kyverno import Verdict
@@ -65,8 +65,8 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
         outcome.unusable += error.problems
     native = [policy for policies in compiled.values() for policy in policies]
     rules = [rule for policy in native for rule, _ in policy.rules]
-    if any(map(_needs_crds, rules)):
-        crds = [*_crds_in(files), *crds]
+    if needs_crds(native):
+        crds = [*crds_in(files), *crds]
     outcome.notes += lint(native, crds)
     catalog = Catalog(crds)
     if foreign := [document for document in documents if format_of(document) == "kyverno"]:
@@ -99,15 +99,31 @@ def _read(names: Sequence[str], outcome: Outcome) -> list[Document]:
     return [document for documents in by_file.values() for document in documents]
 
 
-def _needs_crds(rule: Rule) -> bool:
-    kinds = [(each.group, each.kind) for each in rule.scope.kinds] + [(each.group, each.kind) for each in rule.sources]
+def needs_crds(policies: Sequence[CompiledPolicy]) -> bool:
+    rules = [rule for policy in policies for rule, _ in policy.rules]
+    kinds = [(each.group, each.kind) for rule in rules for each in rule.scope.kinds]
+    kinds += [(each.group, each.kind) for rule in rules for each in rule.sources]
     return any(kind != "*" and (group, kind) not in NAMESPACED for group, kind in kinds)
 
 
-def _crds_in(files: Sequence[str]) -> Iterator[Object]:
+def read_crds(paths: Sequence[str]) -> list[Object]:
+    """Those that the user names. Raises `InputError` if the paths hold none."""
+    if not paths:
+        return []
+    from webhook.manifests import load_objects
+
+    found = [each.value for each in load_objects(paths) if each.value["kind"] == "CustomResourceDefinition"]
+    if not found:
+        raise InputError(f"no CustomResourceDefinition in {', '.join(paths)}")
+    return found
+
+
+def crds_in(files: Sequence[str]) -> Iterator[Object]:
     for file in files:
         try:
-            yield from (each.value for each in read_file(file) if _kind(each) == "CustomResourceDefinition")
+            # NUL is dropped so that UTF-16 matches too.
+            if b"CustomResourceDefinition" in read_bytes(file).replace(b"\0", b""):
+                yield from (each.value for each in read_file(file) if _kind(each) == "CustomResourceDefinition")
         except InputError:
             continue  # Reading the policies has reported it.
 

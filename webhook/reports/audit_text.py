@@ -118,6 +118,8 @@ class _Page:
 
 
 def render_audit_text(audit: Audit, *, colour: bool = False, verbose: bool = False) -> Iterator[str]:
+    if audit.problems and not (audit.objects or audit.gaps):
+        return  # Tables of zeros would only bury the error.
     page = _Page(audit, colour, verbose)
     sections = [page.changes(audit.impact)] if audit.impact else [page.tables(), page.exceptions()]
     for section in (page.findings(), *sections, page.totals()):

@@ -33,7 +33,9 @@ def _plain(text: str, style: str) -> str:
 
 @cache
 def _code(style: str) -> str:
-    return click.style("", _COLOURS.get(style), bold=style not in ("dim", ""), dim=style == "dim", reset=False)
+    # For False, click would write the code that ends both bold and dim.
+    bold, dim = style not in ("dim", "") or None, style == "dim" or None
+    return click.style("", _COLOURS.get(style), bold=bold, dim=dim, reset=False)
 
 
 def _coloured(text: str, style: str) -> str:

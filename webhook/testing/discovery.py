@@ -68,9 +68,11 @@ def _sort(file: str, named: bool, found: Found) -> None:
         found.tests += filter(_is_test, read_documents(data, file, unique_keys=True))
     for document in documents:
         group, kind = _type_of(document)
+        # `kyverno test` runs a file of that name whatever kind it claims to be.
+        has_results = dig(document.value, ("results",)) is not None
         if (group, kind) == ("admit.dev", "Policy") and file not in found.policy_files[-1:]:
             found.policy_files.append(file)
-        elif (group, kind) == ("cli.kyverno.io", "Test") or (is_kyverno and not kind):
+        elif (group, kind) == ("cli.kyverno.io", "Test") or (is_kyverno and (not kind or has_results)):
             found.kyverno_tests.append(document)
 
 

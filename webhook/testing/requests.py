@@ -204,8 +204,8 @@ def _for_subresource(parent: Request, case: Case, operation: str) -> Request:
         if operation != "CONNECT":
             body["metadata"] = {"name": parent.name, "namespace": parent.namespace}
         if target.subresource == "scale":
-            new, old = (body | {"spec": _replicas(side)} for side in (new, old))
-        new = (new if target.subresource == "scale" else body) | (case.body or {})
+            body, old = body | {"spec": _replicas(new)}, body | {"spec": _replicas(old)}
+        new = body | (case.body or {})
     return Request(target, new, old, parent.namespace, parent.name, parent.world, fields, parent.partial)
 
 

@@ -1,0 +1,90 @@
+"""What the commands do with a first user's slips, and when a run cannot finish."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from tests.support import ADMIT, run_admit
+from tests.support.admit import environment
+from tests.support.objects import pod, policy
+
+REPORTS = ["check pod.json", "audit --from pod.json", "query object pod.json", "lint policy.json", "policies"]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pod.json").write_text(json.dumps(pod()))
+    (tmp_path / "policy.json").write_text(json.dumps(policy("no-pods", ["Pod"])))
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "said"),
+    [
+        ("chek pod.json", 2, "Did you mean 'check'?"),
+        ("check -p core pod.json", 2, "Did you mean 'builtin:core'?"),
+        ("check -p absent pod.json", 2, "no such file"),
+        ("check policy.json", 2, "the input holds only policies"),
+        ("check policy.json pod.json", 0, "warning: the policies in the input are not applied"),
+        ("check --changed policy.json", 0, ""),
+        ("check -p policy.json .", 1, ""),
+        ("check --namespace= pod.json", 2, "'' is not a name"),
+        ("check --values absent.yaml pod.json", 2, "'absent.yaml' does not exist"),
+        ("audit --from pod.json -o exceptions", 0, "Found no violation"),
+        ("query pod.json containers", 2, "The expression comes first"),
+    ],
+)
+def test_slips(command, status, said):
+    done = run_admit(*command.split())
+    assert done.returncode == status
+    assert said in done.stderr if said else not done.stderr
+
+
+def test_an_audit_of_nothing_prints_only_its_error():
+    done = run_admit("audit", "--from", "policy.json")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "no objects that the policies match" in done.stderr
+
+
+@pytest.mark.parametrize(("arguments", "status"), [("pod.json >&-", 0), ("pod.json 2>&-", 0), ("- <&-", 2)])
+def test_a_stream_that_the_shell_closed(arguments, status):
+    done = subprocess.run(["sh", "-c", f'"$@" check {arguments}', "sh", *ADMIT], capture_output=True)
+    assert done.returncode == status, done.stderr
+
+
+def run_into(output, command):
+    done = run_admit(*command.split(), capture_output=False, stdout=output, stderr=subprocess.PIPE)
+    return done.returncode, done.stderr
+
+
+@pytest.mark.parametrize("command", REPORTS)
+def test_a_closed_pipe_is_no_denial(command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as output:
+        assert run_into(output, command) == (141, "")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize("command", REPORTS)
+def test_a_full_disk_is_no_denial(command):
+    with open("/dev/full", "w") as output:
+        assert run_into(output, command) == (2, "error: No space left on device\n")
+
+
+@pytest.mark.parametrize("command", ["check -", "audit --from -"])
+def test_ctrl_c_is_no_denial(command):
+    def interruptible():  # A shell starts background jobs with SIGINT ignored.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    options = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "preexec_fn": interruptible}
+    with subprocess.Popen([*ADMIT, *command.split()], env=environment(), **options) as process:
+        # More than a pipe holds, so this returns only once the command is reading.
+        process.stdin.write(b"# filler\n" * 50_000)
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors) == (130, b"")
