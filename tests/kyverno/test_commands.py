@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.kyverno import corpus, generate
-from tests.kyverno.build import condition, deny, policy, rule, thing
+from tests.kyverno.build import condition, deny, policy, rule, thing, workload
 from tests.kyverno.oracle import write
 from tests.support import run_admit, shared
 from webhook.engine.decide import decide
@@ -72,6 +72,19 @@ def test_the_server_finds_what_whole_objects_give(operation):
                 assert findings(decision) == findings(decide(router.policies, whole)), status.name
                 seen.update(result for _, result in decision.results())
     assert min(seen["pass"], seen["fail"], seen["skip"]) > 100
+
+
+@pytest.mark.parametrize(
+    "validate",
+    [{"podSecurity": {"level": "baseline"}}, deny(condition("{{ images.containers.c.tag }}", "Equals", "latest"))],
+)
+@pytest.mark.parametrize("kind", ["StatefulSet", "CronJob"])
+def test_a_controller_of_another_api_group_has_a_pod_too(kind, validate):
+    spec = {"hostPID": True, "containers": [{"name": "c", "image": "nginx"}]}
+    foreign = {**workload(kind, spec), "apiVersion": "example.com/v1"}
+    router = Router(PolicySet(rules_of([policy(rule(validate, ["Pod"]))])))
+    decision, _ = served(router, "CREATE", foreign, None, OfflineWorld())
+    assert [result for _, result in decision.results()] == ["fail"]
 
 
 SECRET = {**thing({}, kind="Secret", api_version="v1", labels={}), "data": {"key": "hunter2"}}

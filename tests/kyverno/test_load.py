@@ -125,3 +125,16 @@ def test_the_command_refuses_until_it_is_told_to_skip(tmp_path):
     assert (refused.returncode, skipped.returncode) == (2, 1)
     assert "mutate is not supported" in refused.stderr and "mutate is not supported" in skipped.stderr
     assert [each["rule"] for each in json.loads(skipped.stdout)["results"]] == ["fine"]
+
+
+@pytest.mark.parametrize(
+    ("other", "rules"),
+    [
+        ({"generate": {"kind": "ConfigMap"}}, 1),
+        ({"mutate": {"patchesJson6902": "[]"}}, 1),
+        ({"mutate": {"foreach": [{"patchesJson6902": "[]"}]}}, 1),
+        ({"mutate": {"patchStrategicMerge": {"a": "b"}}}, 3),
+    ],
+)
+def test_a_rule_that_is_left_out_can_still_turn_autogen_off(other, rules):
+    assert len(load(policy(rule({"deny": {}}, ["Pod"]), {"name": "m", "match": FINE["match"], **other})).rules) == rules

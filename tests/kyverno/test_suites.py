@@ -241,3 +241,10 @@ def test_a_missing_file_of_resources_fails_and_the_rows_still_run(tmp_path):
 def test_the_command_exits_with_1_on_a_wrong_expectation(tmp_path, expected, actual):
     failures(tmp_path, {"pass": PASSES, "fail": FAILS}[actual], expected)
     assert run_admit("test", tmp_path).returncode == (expected != actual)
+
+
+def test_a_folder_of_resources_is_read_one_level_deep(tmp_path):
+    (tmp_path / "top" / "below").mkdir(parents=True)
+    write(tmp_path / "top" / "a.yaml", [thing({"v": 1})])
+    write(tmp_path / "top" / "below" / "a.yaml", [thing({"v": 2}, namespace="other")])
+    assert failures(tmp_path, PASSES, "pass", resources=["top"]) == ""

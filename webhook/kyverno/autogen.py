@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import convert, structs
 
-from webhook.data import JSON, Object, Path
+from webhook.data import JSON, Object, Path, dig
 from webhook.kube.workloads import POD_PATHS
 from webhook.kyverno import model
 from webhook.kyverno.errors import Invalid
@@ -25,6 +25,13 @@ def names_with_generated(rule: str) -> tuple[str, ...]:
 
 def _has_pod(kinds: Sequence[str]) -> bool:
     return any((pattern := parse_kind(kind)).kind == "Pod" and not pattern.subresource for kind in kinds)
+
+
+def forbids_generating(rule: Object) -> bool:
+    """Admit leaves such a rule out, but in Kyverno it turns autogen off for the whole policy."""
+    loops = dig(rule, ("mutate", "foreach"))
+    mutations = [rule.get("mutate"), *(loops if type(loops) is list else ())]
+    return "generate" in rule or any(dig(each, ("patchesJson6902",)) for each in mutations)
 
 
 def controllers_for(matches: Sequence[model.Match], annotation: JSON) -> list[str]:

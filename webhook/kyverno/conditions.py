@@ -61,7 +61,7 @@ class Condition:
 def _values_at(frame: Frame, path: Path) -> Iterator[JSON]:
     request = frame.request
     if path[:1] == ("images",):
-        yield None if request.pod_path is None else images_of(request.subject, request.pod_path)
+        yield images_of(request)
     elif reads_whole_request(path):
         yield request.subject
     elif path[:2] == ("request", "object") or str(path[0]).rstrip("0123456789") == "element":

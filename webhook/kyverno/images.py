@@ -1,9 +1,11 @@
 """The `images` variable. Unlike a container runtime, Kyverno adds no `library/` and does add `:latest`."""
 
-from webhook.data import Object, Path, dig
+from webhook.data import Object, dig
+from webhook.engine.request import Request
 from webhook.kube.image import DEFAULT_REGISTRY, parse_image
 from webhook.kube.memo import memoize
 from webhook.kube.workloads import CONTAINER_LISTS
+from webhook.kyverno.pods import pod_path_of
 
 
 @memoize
@@ -23,7 +25,10 @@ def describe_image(reference: str) -> dict[str, str]:
     return {key: value for key, value in fields.items() if value}
 
 
-def images_of(resource: Object, pod_path: Path) -> Object:
+def images_of(request: Request) -> Object:
+    resource, pod_path = request.subject, pod_path_of(request)
+    if pod_path is None:
+        return {}
     groups: Object = {}
     for key in CONTAINER_LISTS:
         path = (*pod_path, "spec", key)

@@ -136,6 +136,8 @@ class _Loading(Struct):
         named = list({id(each): each for alias in aliases for each in exceptions.get(alias, ())}.values())
         setting = Setting(self._info(notes), policy.spec, name.rpartition("/")[0], aliases, named, testing)
         controllers = autogen.controllers_for(_matches(policy.spec.rules, self.document), notes.get(autogen.ANNOTATION))
+        if any(map(autogen.forbids_generating, policy.spec.rules)):
+            controllers = []
         actions = Actions(policy.spec)
         written: list[Rule] = []
         generated: list[Rule] = []

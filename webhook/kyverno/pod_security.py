@@ -17,6 +17,7 @@ from webhook.kyverno.controls import CONTROLS, VERSIONS, Check, rules_for
 from webhook.kyverno.errors import Invalid
 from webhook.kyverno.frame import Frame
 from webhook.kyverno.outcome import NO_RESULT, Outcome
+from webhook.kyverno.pods import pod_path_of
 from webhook.kyverno.scalars import printed
 from webhook.kyverno.scope import Needs
 from webhook.text import suggest
@@ -108,18 +109,19 @@ class PodSecurity:
         request = frame.request
         if request.object is None:
             return NO_RESULT
-        if request.pod_path is None:
+        pod_path = pod_path_of(request)
+        if pod_path is None:
             return Outcome("error", "podSecurity applies only to Pods and their controllers")
-        violations = self._violations(request)
+        violations = self._violations(request, pod_path)
         for exclusion in (*self._exclusions, *excepted):
             violations = exclusion.remaining(violations)
         if not violations:
             return None
         message = f"Validation rule '{frame.rule}' failed. It violates PodSecurity \"{self._name}\": "
-        message += _described(violations[:_MOST_DESCRIBED], request.pod_path)
+        message += _described(violations[:_MOST_DESCRIBED], pod_path)
         more = len(violations) - _MOST_DESCRIBED
         outcome = Outcome("fail", f"{message} and {more:,} more" if more > 0 else message)
-        outcome.path, outcome.value = (*request.pod_path, *violations[0].path), violations[0].value
+        outcome.path, outcome.value = (*pod_path, *violations[0].path), violations[0].value
         outcome.evidence = [
             [
                 each.check.policy,
@@ -133,11 +135,13 @@ class PodSecurity:
         ]
         return outcome
 
-    def _violations(self, request: Request) -> list[Violation]:
+    def _violations(self, request: Request, pod_path: Path) -> list[Violation]:
         # For a CronJob, Kyverno takes the metadata of the Job.
-        holder = dig(request.subject, _JOB) if request.target.kind == "CronJob" else request.pod
-        pod = {"metadata": dig(holder, ("metadata",)), "spec": dig(request.pod, ("spec",))}
-        request.spend(len(request.containers) * len(self._rules))
+        holder = _JOB if request.target.kind == "CronJob" else pod_path
+        pod = {
+            "metadata": dig(request.subject, (*holder, "metadata")),
+            "spec": dig(request.subject, (*pod_path, "spec")),
+        }
         # A policy set often has several podSecurity rules that differ only in their exclusions.
         found = _findings(self._rules, pod, request, request.memo.setdefault("kyverno pod security", {}))
         if wrong := {check for check, each in found if each.path == ("spec", "securityContext", "runAsNonRoot")}:
@@ -160,6 +164,7 @@ def _findings(
 ) -> list[tuple[Check, Finding]]:
     alone = Request(_POD, pod, None, request.namespace, request.name, request.world)
     alone.find_pod(())
+    request.spend(len(alone.containers) * len(rules))
     known.update([(rule, rule.check(alone) or ()) for _, rule in rules if rule not in known])
     return [(check, finding) for check, rule in rules for finding in known[rule]]
 

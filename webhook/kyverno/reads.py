@@ -1,8 +1,12 @@
 """From paths into a rule's variables to the paths into the object that the server must decode."""
 
+from collections.abc import Iterable
+
 from webhook.data import EACH_ITEM, Path, Wildcard
-from webhook.engine.rule import EVERYTHING
+from webhook.engine.rule import EVERYTHING, KindPattern
 from webhook.kube.workloads import CONTAINER_LISTS
+from webhook.kyverno.pods import pod_paths_for
+from webhook.kyverno.scope import Needs
 
 
 def reads_whole_request(path: Path) -> bool:
@@ -12,9 +16,9 @@ def reads_whole_request(path: Path) -> bool:
     return path[0] == "request" and (len(path) == 1 or type(path[1]) is Wildcard)
 
 
-def object_reads(reads: set[Path]) -> frozenset[Path]:
-    paths: set[Path] = set()
-    for path in reads:
+def object_reads(needs: Needs, kinds: Iterable[KindPattern]) -> frozenset[Path]:
+    paths = set(needs.of_object)
+    for path in needs.reads:
         if reads_whole_request(path):
             return EVERYTHING
         if path[0] == "images":
@@ -25,4 +29,6 @@ def object_reads(reads: set[Path]) -> frozenset[Path]:
             paths.add(("object", *path[2:]))
         elif path[0] == "request" and path[1] in ("name", "namespace"):
             paths.add(("object", "metadata", path[1]))
-    return frozenset(paths)
+    # The engine knows no pod in a Deployment of another API group.
+    in_pod = [path[1:] for path in paths if path[0] == "pod"]
+    return frozenset(paths).union(("object", *start, *path) for start in pod_paths_for(kinds) for path in in_pod)

@@ -86,12 +86,11 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
         scope=selection,
         check=check,
         plain_message=validate.message,
-        reads=object_reads(needs.reads) | needs.of_object,
+        reads=object_reads(needs, selection.kinds),
         sources=tuple(sorted(needs.sources, key=repr)),
         confidential=needs.confidential,
         # Findings carry no evidence, so all that the engine excuses is the removal of a finalizer.
         on_existing="skip" if forgiving else "deny",
-        stops_at_first=True,
         needs_live_request=_why_live(setting.spec, needs),
         admission=setting.spec.admission,
     )

@@ -60,7 +60,7 @@ def _load_images(frame: Frame, root: Object) -> None:
     request = frame.request
     if "kyverno images" not in request.memo:
         try:
-            found = {} if request.pod_path is None else images_of(request.subject, request.pod_path)
+            found = images_of(request)
         except ValueError as error:
             raise Unavailable(f"failed to read the images: {error}") from None
         request.memo["kyverno images"] = found

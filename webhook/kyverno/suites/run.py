@@ -98,7 +98,10 @@ def run_test(document: Document) -> list[Row]:
         each for status in bench.lowered.statuses if status.kind == "PolicyException" for each in status.problems
     ]:
         raise InputError(*broken)
-    resources = as_resources(each.value for each in read(*present))
+    # Kyverno goes below a folder of policies, but not below one of resources.
+    named = {located(path) for path in present}
+    files = [file for file in find_files(map(located, present)) if {file, os.path.dirname(file) or "."} & named]
+    resources = as_resources(each.value for file in files for each in read_file(file))
     if not resources:
         raise InputError(document.problem(("resources",), "the test has no resources"))
     checker = _Checker(bench)
