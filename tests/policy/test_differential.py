@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from random import Random
 
@@ -115,6 +116,9 @@ def test_holes_give_the_same_result_or_unknown():
     alike = {"skip": "pass", "error": "fail"}
     decided = 0
     for random, loaded in policies():
+        rules = loaded.native[0].definition.spec.rules
+        if loaded.policies.exemptions and any("i in containers[?" in str(rule.for_each) for rule in rules):
+            continue  # Of equal strings, which one a filter let through is not known, so no exception covers it.
         for subject in (generated.workload(random) for _ in range(8)):
             shown = hide(subject, random)
             if type(shown) is dict:
@@ -165,3 +169,19 @@ def test_a_damaged_policy_loads_or_is_refused():
         else:
             compare(loaded, partial(generated.edited, random), [generated.workload(random)])
     assert 0 < refused < len(SEEDS)
+
+
+def test_threads_that_share_a_fresh_policy_set_get_the_same_findings():
+    """Locators, probes and plans are all made on first use."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            for seed in SEEDS[:25]:
+                random = Random(seed)
+                values, olds = generated.documents(random), [generated.workload(random) for _ in range(8)]
+                news = [generated.edited(random, old) for old in olds]
+                shared, alone = (partial(served, Router(compile_values(values).policies)) for _ in range(2))
+                assert list(map(told, pool.map(shared, news, olds))) == list(map(told, map(alone, news, olds)))
+    finally:
+        sys.setswitchinterval(interval)

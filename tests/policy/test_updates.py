@@ -192,3 +192,16 @@ def test_a_costly_audit_rule_does_not_turn_the_update_rule_off():
     costly = document(f"match: {{kinds: [Pod]}}\naction: Audit\nrules: [{rule}]", name="costly")
     loaded = compiled(costly, document(f"match: {{kinds: [Pod]}}\nrules: [{{name: r, {OWNER}}}]"))
     assert actions(loaded, changed(old, "metadata.labels.team", "b"), old) == ["Audit", "Warn"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ('assert: "!(containers[?tty].name)"',),
+        ("forEach: n in containers[?tty].name", "assert: n == 'a'"),
+        ("forEach: c in containers", "assert: c.stdin || length(containers) < `9`"),
+    ],
+)
+def test_thousands_of_old_violations_stay_within_the_budget(lines):
+    old = with_containers(**{f"c{index}": {"tty": True} for index in range(3000)})
+    assert actions(policy(*lines), changed(old, "metadata.labels.team", "b"), old) == ["Warn"] * 3000

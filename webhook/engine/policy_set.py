@@ -37,8 +37,8 @@ class Plan(Struct, eq=False):
     def reads(self) -> set[Path]:
         """All of an object that deciding looks at, apart from `Request.whole_objects`."""
         paths = {path for rule in self.rules for path in self.reads_of(rule)}
-        # What exceptions match on, and what names a finding's container.
-        paths |= {("metadata", key) for key in ("name", "generateName", "labels")}
+        # What exceptions match on, what the update rule asks first, and what names a finding's container.
+        paths |= {("metadata", key) for key in ("name", "generateName", "labels", "deletionTimestamp")}
         if self.pod_path is not None:
             paths.add((*self.pod_path, "metadata", "labels"))
             spec = (*self.pod_path, "spec")

@@ -10,6 +10,8 @@ from webhook.data import EACH_ITEM, EACH_VALUE, Path
 
 #: Anything deeper is decoded whole.
 _MAX_DEPTH: Final = 16
+# Under its own name, a type checker wants the fields spelt out.
+_make_typed_dict: Final[Any] = TypedDict
 
 
 def pruned_type(paths: Iterable[Path]) -> Any:
@@ -32,5 +34,5 @@ def _type(paths: set[Path]) -> Any:
         mapping: Any = GenericAlias(dict, (str, _type(set().union(*beneath.values()))))
     else:
         fields = {key: _type(rest) for key, rest in beneath.items()}
-        mapping = TypedDict("Pruned", fields, total=False)  # type: ignore[operator]
+        mapping = _make_typed_dict("Pruned", fields, total=False)
     return mapping | list[items] | str | int | float | bool | None

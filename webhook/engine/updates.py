@@ -1,19 +1,19 @@
 """The update rule: a violation that an object already had does not block other changes to it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Final
 
 from msgspec import json
 
-from webhook.data import JSON, dig
+from webhook.data import JSON, Path, dig
 from webhook.engine.finding import Finding
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 
 _BOOKKEEPING: Final = frozenset({"finalizers", "managedFields", "resourceVersion", "generation"})
+_NEW, _OLD = 0, 1
 _encode = json.Encoder(order="sorted", enc_hook=id).encode
 
 
@@ -31,24 +31,61 @@ def _keyed_by_text(value: JSON) -> JSON:
     return list(map(_keyed_by_text, value)) if type(value) in (list, tuple) else value
 
 
+class _Objects:
+    """The new and the old object. A server decodes the whole of them only if the answer depends on it."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._whole: tuple[JSON, JSON] | None = None
+        self._outlines: dict[tuple[int, Path], bytes] = {}
+
+    def whole(self) -> tuple[JSON, JSON]:
+        self._whole = self._whole or self._request.whole_objects()
+        return self._whole
+
+    def only_drops_finalizers(self) -> bool:
+        deleting = dig(self._request.old_object, ("metadata", "deletionTimestamp"))
+        return bool(deleting) and _only_drops_finalizers(*self.whole())
+
+    def changes_template(self) -> bool:
+        request = self._request
+        if not (path := request.pod_path):
+            return False
+        return bool(
+            request.pod != dig(request.old_object, path) or dig(self.whole()[0], path) != dig(self.whole()[1], path)
+        )
+
+    def faults(self, side: int, finding: Finding) -> list[object]:
+        """What is wrong and where. Nothing for a finding that can neither excuse nor be excused."""
+        if finding.result != "fail" or not finding.evidence:
+            return []
+        for path in finding.evidence.unnamed:
+            if (side, path) not in self._outlines:
+                self._outlines[side, path] = _outline(dig(self.whole()[side], path))
+        where = (finding.container, *[self._outlines[side, path] for path in finding.evidence.unnamed])
+        return [(where, fault) for fault in finding.evidence.faults]
+
+
 def excuse_existing(
     request: Request, now: dict[Rule, Sequence[Finding]], before: dict[Rule, Sequence[Finding]]
 ) -> None:
     """Soften each denial in `now` that has its own counterpart among the findings of the old object."""
-    if not any(finding.denies for findings in before.values() for finding in findings):
-        return
-    new, old = request.whole_objects()
-    releasing = _only_drops_finalizers(new, old)
-    new_pods = bool(request.pod_path) and dig(new, request.pod_path or ()) != dig(old, request.pod_path or ())
+    objects = _Objects(request)
+    releasing = objects.only_drops_finalizers()
+    new_pods = any(rule.about_pods and findings for rule, findings in before.items()) and objects.changes_template()
     for rule, old_findings in before.items():
         if new_pods and rule.about_pods:
             continue
         # Nothing else changed, and a denial would leave the object stuck, so any like result is the same violation.
         by_result = releasing and not any(path[1:3] == ("metadata", "finalizers") for path in rule.reads)
         # Counted, so that one old violation excuses one, and not a second of the same sort.
-        unused = Counter(key for keys in _faults(old_findings, old, by_result) for key in keys)
-        for finding, keys in zip(now[rule], _faults(now[rule], new, by_result), strict=True):
-            if keys and all(unused[key] > 0 for key in keys):
+        unused: Counter[object] = Counter()
+        for finding in old_findings:
+            if finding.denies:
+                unused.update([finding.result] if by_result else objects.faults(_OLD, finding))
+        for finding in now[rule] if unused else ():
+            keys = [finding.result] if by_result else objects.faults(_NEW, finding)
+            if finding.denies and keys and all(unused[key] > 0 for key in keys):
                 unused.subtract(keys)
                 finding.existing = True
                 if rule.on_existing == "skip":
@@ -56,19 +93,6 @@ def excuse_existing(
                     finding.message = "skipping the rule evaluation as pre-existing violations are allowed"
                 else:
                     finding.action = "Warn"
-
-
-def _faults(findings: Sequence[Finding], whole: JSON, by_result: bool) -> Iterator[list[object]]:
-    """For each finding, what is wrong and where. Nothing for one that cannot excuse or be excused."""
-    outline = cache(lambda path: _outline(dig(whole, path)))
-    for finding in findings:
-        if finding.denies and by_result:
-            yield [finding.result]
-        elif finding.denies and finding.result == "fail" and finding.evidence:
-            where = (finding.container, *map(outline, finding.evidence.unnamed))
-            yield [(where, fault) for fault in finding.evidence.faults]
-        else:
-            yield []
 
 
 def _outline(item: JSON) -> bytes:
@@ -83,7 +107,7 @@ def _outline(item: JSON) -> bytes:
 
 
 def _only_drops_finalizers(new: JSON, old: JSON) -> bool:
-    if not dig(old, ("metadata", "deletionTimestamp")) or type(dig(new, ("metadata",))) is not dict:
+    if any(type(dig(side, ("metadata",))) is not dict for side in (new, old)):
         return False
     left, had = (dig(side, ("metadata", "finalizers")) or [] for side in (new, old))
     if type(left) is not list or type(had) is not list or len(left) >= len(had):

@@ -37,10 +37,12 @@ class Shape(Struct, frozen=True, eq=False):
         return cls(frozenset({path}))
 
     def field(self, key: str) -> Shape:
-        return union([self._step(key), self.fields.get(key)])
+        if key not in self.fields:
+            return self._step(key)
+        return union([self._step(key), self.fields[key]])
 
     def items(self) -> Shape:
-        return union([self._step(EACH_ITEM), self.item])
+        return union([self._step(EACH_ITEM), self.item]) if self.item else self._step(EACH_ITEM)
 
     def values(self) -> Shape:
         return union([self._step(EACH_VALUE), *self.fields.values()])
@@ -109,6 +111,8 @@ class Analysis:
         return shape
 
     def _depth(self, shape: Shape) -> int:
+        if not (shape.item or shape.fields):
+            return 1
         if shape not in self._nesting:
             self._nesting[shape] = 1 + max(map(self._depth, shape.parts()), default=0)
         return self._nesting[shape]

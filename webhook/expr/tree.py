@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Final
 
-from jmespath import exceptions, lexer, parser
+from jmespath import exceptions, parser
 from msgspec import Struct
 
 from webhook.data import format_path
@@ -21,6 +21,7 @@ OPERATORS: Final = {"eq": "==", "ne": "!=", "lt": "<", "lte": "<=", "gt": ">", "
 PROJECTIONS: Final = ("projection", "value_projection", "filter_projection")
 #: Each of their children sees the result of the one before.
 CHAINS: Final = ("subexpression", "index_expression", "pipe")
+_NAMED_TOKENS: Final = ("unquoted_identifier", "quoted_identifier", "literal")
 
 
 class Node(Struct, eq=False):
@@ -56,9 +57,10 @@ def parse(text: str) -> Node:
     if not text.strip():
         raise ExpressionError("the expression is empty")
     try:
-        tokens: list[Any] = list(lexer.Lexer().tokenize(text))
-        named = [token for token in tokens if token["type"] in ("unquoted_identifier", "quoted_identifier", "literal")]
-        return _convert(_Parser()._do_parse(text).parsed, iter(named), text, 0)  # type: ignore[attr-defined]
+        reader: Any = _Parser()
+        ast = reader._do_parse(text).parsed
+        named = [token for token in reader._tokens if token["type"] in _NAMED_TOKENS]
+        return _convert(ast, iter(named), text, 0)
     except exceptions.IncompleteExpressionError:
         raise ExpressionError("the expression ends too early", len(text.rstrip()) - 1) from None
     except exceptions.LexerError as error:
@@ -82,6 +84,7 @@ _HABITS: Final = {
     r"\w¦[-/]": 'put a key with "-", "/" or "." in double quotes: labels."app.kubernetes.io/name"',
     r"\[\s*¦?'[^']*¦?'?¦?\]": 'a key goes after a dot, in double quotes if need be: labels."app"',
     r"¦-?\d": "put a number in backticks: `1`",
+    r"¦\$": "a name needs no prefix; inside a filter, root() leads back to the names",
     r"¦=~": "match with regex_match('pattern', text)",
     r"¦=": 'compare with "==" or "!="',
     r"¦[-+*/]": "arithmetic is written with add(), subtract(), multiply() and divide()",

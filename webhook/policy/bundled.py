@@ -41,7 +41,7 @@ def bundled_files(name: str) -> list[Path]:
             included = (path / _INCLUDES).read_text("utf-8").split() if (path / _INCLUDES).is_file() else []
             return list(dict.fromkeys([*(f for each in included for f in bundled_files(each)), *_policy_files(path)]))
     names = bundled_names()
-    by_last_part = [each for each in names if each.endswith(f"/{parts[-1]}")]
+    by_last_part = [each for each in names if each.endswith((f"/{parts[-1]}", f":{parts[-1]}"))]
     help = f'did you mean "{by_last_part[0]}"?' if by_last_part else suggest(name, names)
     raise InputError(Problem(f'no bundled policy or set is named "{name}"', help or "`admit policies` lists them"))
 

@@ -15,6 +15,10 @@ from webhook.yamlio import Document
 
 T = TypeVar("T")
 _BOOLEAN_WORD = re.compile(r"(?:y|yes|n|no|on|off)(?=\s*(?:[:,\]}#]|$))", re.IGNORECASE).match
+_ONE_ONLY: dict[str | int, str] = {
+    "extends": "write a policy for each name that you extend",
+    **dict.fromkeys(("assert", "when"), 'join conditions with &&, and quote an expression that starts with "["'),
+}
 _WORDS = {"object": "a map", "array": "a list", "null": "nothing", "boolean": "a boolean"}
 
 
@@ -68,6 +72,8 @@ class _Walk:
             help = ""
             if "string" in wanted and type(value) in (bool, int, float):
                 help = f'write "`{str(value).lower()}`"' if name in ('"assert"', '"when"') else "put it in quotes"
+            elif type(value) is list and path[-1:] and path[-1] in _ONE_ONLY:
+                help = _ONE_ONLY[path[-1]]
             elif wanted == ["string"] and value is not None:
                 help = 'quote a value that starts with "[" or "{", or that holds ": "'
             elif "array" in wanted and value is not None:

@@ -1,20 +1,40 @@
 """What the update rule compares of a failure: which item it is about, and what is wrong with that item."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from webhook.data import JSON, Path
 from webhook.engine.finding import Evidence
 from webhook.engine.request import Request
 from webhook.engine.updates import fingerprint
 from webhook.expr.partial import truth
+from webhook.expr.tree import Node
 from webhook.policy.probe import Probe
 from webhook.policy.rule import ParsedRule
+
+
+class _Witnesses:
+    """Those of one conjunct. The ones that use no binding are looked at once, however many items fail."""
+
+    def __init__(self, rule: ParsedRule, nodes: Sequence[Node]) -> None:
+        bindings = rule.bindings
+        own = [node for node in nodes if any(part.type == "field" and part.value in bindings for part in node.walk())]
+        self.own = Probe(rule.names, bindings, own)
+        self._common = Probe(rule.names, (), [node for node in nodes if node not in own])
+
+    def fingerprint(self, request: Request, bindings: tuple[JSON, ...], about: JSON) -> bytes:
+        if self not in request.memo:
+            request.memo[self] = fingerprint(request, self._common.values(request, ()))
+        return fingerprint(request, [about, request.memo[self], self.own.values(request, bindings)])
 
 
 class Collector:
     def __init__(self, rule: ParsedRule) -> None:
         self._rule = rule
-        self._probes = [Probe(rule.names, rule.bindings, part.witnesses) for part in rule.conjuncts]
+
+    @cached_property
+    def _witnesses(self) -> list[_Witnesses]:
+        return [_Witnesses(self._rule, part.witnesses) for part in self._rule.conjuncts]
 
     def collect(
         self,
@@ -32,23 +52,19 @@ class Collector:
             if names[-1] is None and place:
                 unnamed.append(place)
 
-        def fault(*parts: JSON) -> bytes:
-            return fingerprint(request, [names, *parts])
-
-        values = self._probes[failed].values(request, bindings)
-        offenders = self._rule.conjuncts[failed].offenders
-        if offenders:
+        conjuncts, witnesses = self._rule.conjuncts, self._witnesses
+        faults = [witnesses[failed].fingerprint(request, bindings, [names, failed])]
+        if offenders := conjuncts[failed].offenders:
             # The check goes on to the later conjuncts, which so have findings of their own.
-            each = [self._probes[failed].value(request, offenders.node, bindings)] if items is None else items
-            return [Evidence([fault(failed, values, item)], unnamed) for item in each]
-        faults = [fault(failed, values)]
-        for index in range(failed + 1, len(self._probes)):
-            part, probe = self._rule.conjuncts[index], self._probes[index]
+            each = [witnesses[failed].own.value(request, offenders.node, bindings)] if items is None else items
+            return [Evidence([fingerprint(request, [faults, item])], unnamed) for item in each]
+        for index in range(failed + 1, len(conjuncts)):
+            part, probe = conjuncts[index], witnesses[index].own
             try:
                 if truth(probe.value(request, part.node, bindings)) is True:
                     continue
                 listed = part.offenders and probe.value(request, part.offenders.node, bindings)
             except Exception:
                 listed = "error"
-            faults.append(fault(index, probe.values(request, bindings), listed))
+            faults.append(witnesses[index].fingerprint(request, bindings, [names, index, listed]))
         return [Evidence(faults, unnamed)]

@@ -66,9 +66,17 @@ class Expression(Struct, eq=False):
             if node.type == "field" and node.value in _KEYWORDS and self.is_bare(node):
                 message = f"{node.value} without backticks is a field name"
                 raise node.error(message, f"write `{_KEYWORDS[node.value]}`")
-            if node.type in _STEPS and node.children[0].type == "not_expression":
-                meant = unparse(Node(node.type, (*node.children[0].children, *node.children[1:])))
-                raise node.error('"!" binds tighter than what follows, so this is always null', f"write !({meant})")
+            if node.type in _STEPS and (meant := _without_not(node)):
+                message = '"!" binds tighter than what follows, so this is always null'
+                raise node.error(message, f"write !({unparse(meant)})")
+
+
+def _without_not(node: Node) -> Node | None:
+    """A path that starts with a negation, as it would be without that."""
+    if node.type == "not_expression":
+        return node.children[0]
+    start = _without_not(node.children[0]) if node.type in _STEPS else None
+    return start and Node(node.type, (start, *node.children[1:]))
 
 
 def parse_template(text: str, place: Place, owner: str) -> list[str | Expression]:
@@ -89,5 +97,8 @@ def parse_template(text: str, place: Place, owner: str) -> list[str | Expression
 def parse_loop(text: str, place: Place, owner: str) -> tuple[str, Expression]:
     head = _LOOP(text)
     if not head:
-        raise place.error(f"{owner}: forEach must be NAME in EXPRESSION", "for example: container in containers")
+        help = "for example: container in containers"
+        if "," in text.partition(" in ")[0]:
+            help = "for a map: entry in items(map), with entry.key and entry.value"
+        raise place.error(f"{owner}: forEach must be NAME in EXPRESSION", help)
     return head[1], Expression.parse(text[head.end() :], place, owner, head.end())

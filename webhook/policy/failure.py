@@ -127,7 +127,12 @@ class Reporter:
             found = Finding(self._rule, "fail", "Audit", "", path, value).found
             known += f"{format_path(path[len(item) :] if path[: len(item)] == item else path)} is {found}, and "
         finding = hidden(self._rule, hole, known)
-        finding.item, finding.bindings = item, bindings
+        finding.bindings = bindings
+        # What is hidden may be the offence of another container, which an exception for this one does not cover.
+        loops = zip(self._parsed.loops, bindings, strict=True)
+        stray = any(type(value) is Unknown and loop.parent is None for loop, value in loops)
+        if not stray and not any(conjunct.offenders for conjunct in self._parsed.conjuncts):
+            finding.item = item
         return finding
 
     def _places(self, request: Request, bindings: tuple[JSON, ...], conjunct: int) -> tuple[list[Path | None], Path]:
@@ -218,7 +223,7 @@ def _one_for_each(
     findings = []
     for item, paths in zip(items, options, strict=True):
         if not paths:
-            findings.append(structs.replace(hidden(finding.rule, item), item=finding.item))
+            findings.append(hidden(finding.rule, item))
             continue
         path = paths[-left[id(paths)]]
         left[id(paths)] -= 1

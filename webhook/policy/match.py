@@ -42,6 +42,10 @@ def parse_kind(text: str, place: Place) -> KindPattern:
     if not parts or (parts[3] or "")[:1].isupper():
         raise place.error(f'"{text}" is not a kind', "write Service, Rollout.argoproj.io or Pod/exec, with no version")
     kind, group, subresource = parts[1], parts[2], parts[3] or ""
+    if kind == "Workload" and (group is None or group in GROUP_OF.values()):
+        raise place.error(
+            '"Workload" stands for several kinds, and cannot be used here', "name one, such as Deployment"
+        )
     if kind != "*" and kind not in GROUP_OF and (group is None or group in GROUP_OF.values()):
         by_plural = next((name for (_, resource), name in KIND_OF.items() if resource == kind.lower()), None)
         meant = by_plural or closest(kind, [*GROUP_OF, "Workload"], cutoff=0.85)

@@ -81,6 +81,7 @@ class ParsedRule:
         for guard in policy_guards:
             self.analysis.use(names.follow(self.analysis, guard))
         self.loops: list[Loop] = []
+        self._fields_in: dict[Node, list[Field]] = {}
         #: The names whose values come from the object.
         self._varying = {"object", "oldObject", "pod", "containers"}
         for name, source in loops:
@@ -95,7 +96,7 @@ class ParsedRule:
             raise field[0].place.error(f"{owner}: field must be a path into the object", "such as container.image")
         parts = conjuncts(self.assertion.tree)
         self.conjuncts = [self._conjunct(node, field[0].tree if field else None) for node in parts]
-        asserted = self._fields(self.assertion.tree)
+        asserted = [each for node in parts for each in self._fields(node)]
         #: A failure is about nothing but its offending field.
         self.has_one_field = len(asserted) == 1 and not field
         chosen = self._what_chooses(asserted)
@@ -125,6 +126,7 @@ class ParsedRule:
         return any(
             all(step in (wanted, EACH_VALUE) for step, wanted in zip(origin, prefix, strict=False))
             for origin in self.origins
+            if origin[:1] == prefix[:1]
         )
 
     def may_show_env(self, node: Node) -> bool:
@@ -166,7 +168,9 @@ class ParsedRule:
 
     def _fields(self, node: Node) -> list[Field]:
         """The fields of a part that come from the object."""
-        fields = fields_in(node, self.names.variables)
+        if node not in self._fields_in:
+            self._fields_in[node] = fields_in(node, self.names.variables)
+        fields = self._fields_in[node]
         return [each for each in fields if each.name in self._varying or _through_request(each)]
 
     def _located(self, node: Node) -> list[Field]:
