@@ -83,7 +83,7 @@ def live_rows(folder: Path) -> list[Row]:
             f"{native:.2f} s",
             f"{listed:.2f} s",
             listed / native,
-            "none",
+            "",
             True,
         ),
     ]

@@ -14,6 +14,7 @@ from msgspec import Struct
 from webhook.certs import issue, renewal
 from webhook.certs.issue import Pair
 from webhook.certs.renewal import Entries
+from webhook.errors import InputError, Problem
 from webhook.server.monitor import Monitor
 
 #: How long a change to the caBundle is given to reach every API server.
@@ -45,6 +46,10 @@ class Tls:
         #: When the next one was first seen to be trusted, and when the last one was replaced.
         self._trusted_at: float | None = None
         self._replaced_at = 0.0
+        try:
+            self._require_clients(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+        except ValueError as error:
+            raise InputError(Problem(str(error), "--client-ca takes a file of PEM certificates")) from None
 
     def context(self) -> ssl.SSLContext | None:
         return self._serving.context if self._serving else None
@@ -120,10 +125,13 @@ class Tls:
                 context.load_cert_chain(file.name)
         except OSError as error:
             raise ValueError(f"cannot load the certificate: {error}") from None
+        self._require_clients(context)
+        return context
+
+    def _require_clients(self, context: ssl.SSLContext) -> None:
         if self._client_ca:
             context.verify_mode = ssl.CERT_REQUIRED
             try:
                 context.load_verify_locations(self._client_ca)
             except OSError as error:
                 raise ValueError(f"cannot load the client CA {self._client_ca}: {error}") from None
-        return context
