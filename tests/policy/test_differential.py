@@ -147,6 +147,19 @@ def test_an_update_that_changes_nothing_read_is_denied_only_for_a_stated_reason(
                 assert finding.action == "Warn", (finding.rule.name, old)
 
 
+def test_a_new_container_is_never_excused():
+    seen = 0
+    for random, loaded in policies():
+        old = generated.workload(random)
+        if old["kind"] == "Pod":
+            new = json.loads(json.dumps(old))
+            new["spec"]["containers"].insert(0, {**json.loads(json.dumps(old["spec"]["containers"][0])), "name": "new"})
+            findings = [each for each in judge(loaded, new, old).findings if each.container == "new"]
+            assert not any(each.existing for each in findings), old
+            seen += len(findings)
+    assert seen > len(SEEDS) / 10
+
+
 def test_a_damaged_policy_loads_or_is_refused():
     junk = [None, True, 1, "", "@", "root()", "request.*", "x in @", "{{ @ }}", "[]", [], [[]], {}, {"a": 1}, "a.b/c"]
     refused = 0
