@@ -23,7 +23,17 @@ SETS = {"builtin:core": "headline.rego", "builtin:pod-security/restricted": "res
 
 
 def load(url: str, reviews: Path, seconds: int = SECONDS) -> dict:
-    command = [*ON_CLIENT_CORE, "wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", HERE / "reviews.lua", url]
+    command = [
+        *ON_CLIENT_CORE,
+        "wrk",
+        "-t1",
+        "--timeout=30s",
+        f"-c{CONNECTIONS}",
+        f"-d{seconds}s",
+        "-s",
+        HERE / "reviews.lua",
+        url,
+    ]
     output = subprocess.run([*command, "--", reviews], capture_output=True, text=True, check=True).stdout
     result = json.loads(output.splitlines()[-1])
     assert result["errors"] == 0, output

@@ -7,8 +7,8 @@ import pytest
 
 from tests.audit.live import CONTROLLERS, audit, items, report
 from tests.audit.objects import KYVERNO, UNPINNED, controller
-from tests.support import eventually
-from tests.support.objects import container, pod
+from tests.support import eventually, run_admit
+from tests.support.objects import container, pod, policy
 
 CLUSTER_OPTIONS = {"controllers": True}
 BAD = container(image=UNPINNED)
@@ -91,3 +91,13 @@ def test_written_exceptions_let_exactly_todays_violators_go_on(cluster, enforce,
         )
         assert "denied the request" in done.stderr, change
     cluster.kubectl("delete", "cronjobs", "--all", "-n", namespace)
+
+
+def test_a_finding_that_may_stand_for_several_containers_is_excepted_whole(tmp_path):
+    rule = policy("first-two", ["Pod"], "pod.spec.containers[0].stdin && pod.spec.containers[1].stdin")
+    (tmp_path / "policy.json").write_text(json.dumps(rule))
+    (tmp_path / "dump.json").write_text(json.dumps(pod(namespace="shop")))
+    audit = ["audit", "-p", tmp_path / "policy.json", "--from", tmp_path / "dump.json"]
+    assert run_admit(*audit).returncode == 1
+    (tmp_path / "exceptions.yaml").write_text(run_admit(*audit, "-o", "exceptions").stdout)
+    assert run_admit(*audit, "-p", tmp_path / "exceptions.yaml").returncode == 0

@@ -89,7 +89,8 @@ class Verdicts:
         texts = map(share, (finding.found, finding.fix, finding.container))
         ephemeral = plan.pod_path == () and (finding.item or finding.path)[:2] == ("spec", "ephemeralContainers")
         named = (finding.rule, finding.result, finding.action, share(finding.message), field)
-        return share(Fact(*named, *texts, finding.exception, spot, ephemeral))  # type: ignore[call-arg, arg-type]
+        rest = (finding.exception, spot, ephemeral, finding.is_about_one)
+        return share(Fact(*named, *texts, *rest))  # type: ignore[call-arg, arg-type]
 
 
 def _spot(path: Path, pod_path: Path) -> tuple[str, str]:

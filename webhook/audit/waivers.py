@@ -145,7 +145,7 @@ def _groups(
     containers: dict[Family, set[str]] = {}
     for fact in facts:
         if fact.violates and not fact.ephemeral:
-            containers.setdefault(family(fact.rule), set()).add(fact.container)
+            containers.setdefault(family(fact.rule), set()).add(fact.container if fact.about_one else "")
     groups: dict[tuple[str, ...], list[Rule]] = {}
     for each, names in containers.items():
         rules = [rule for rule in by_policy[each[0]] if family(rule) == each and any(map(rule.scope.selects, targets))]

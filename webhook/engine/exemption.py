@@ -30,14 +30,10 @@ class Exemption(Struct, eq=False, kw_only=True):
         """Whether it excuses a finding of one of its rules. Raises `Undecided` if the input cannot tell."""
         if self.expires is not None and request.world.now() >= self.expires:
             return False
-        if (self.containers or self.images) and not self._narrows_to(request, finding):
+        narrowed = self.containers or self.images
+        if narrowed and not (finding.is_about_one and self.names(request, finding.container, finding.image)):
             return False
         return self.scope.selects(request.target) and (self.scope.applies is None or self.scope.applies(request))
-
-    def _narrows_to(self, request: Request, finding: Finding) -> bool:
-        """A finding that may stand for several containers is not one container's, whatever its field."""
-        alone = finding.item or (finding.rule.stops_at_first and finding.container)
-        return bool(alone) and self.names(request, finding.container, finding.image)
 
     def names(self, request: Request, container: JSON, image: JSON) -> bool:
         """Whether `containers` and `images` take in a container."""

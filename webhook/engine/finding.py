@@ -59,6 +59,11 @@ class Finding(Struct):
     def denies(self) -> bool:
         return self.action == "Deny" and self.result != "skip"
 
+    @property
+    def is_about_one(self) -> bool:
+        """Whether it is one container's or image's. One that may stand for several is not, whatever its field."""
+        return bool(self.item or (self.rule.stops_at_first and self.container))
+
     def doubted(self, doubt: Undecided) -> Finding:
         """What is left of it when the input cannot show whether it counts."""
         if self.result not in ("fail", "error"):

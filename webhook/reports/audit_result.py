@@ -33,6 +33,8 @@ class Fact(Struct, frozen=True, gc=False):
     spot: str
     #: It is about an ephemeral container, which a replacement pod does not have.
     ephemeral: bool
+    #: An exception for `container` alone would cover it.
+    about_one: bool
 
     @property
     def violates(self) -> bool:
