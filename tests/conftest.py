@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import signal
 
 import pytest
 
@@ -12,6 +13,8 @@ from tests.support import ControlPlane, Server  # noqa: E402
 
 
 def pytest_configure(config):
+    # A run in the background starts with SIGINT ignored, and the commands that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "cluster: starts etcd and kube-apiserver (leave out with -m 'not cluster')")
 
 
