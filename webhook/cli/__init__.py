@@ -1,6 +1,7 @@
 """The `admit` command. Each subcommand is the `command` of the module with its name, imported only when it runs."""
 
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -30,7 +31,11 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _COMMANDS:
+            # Importing makes many objects and no garbage.
+            gc.disable()
             command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+            gc.freeze()
+            gc.enable()
             return command
         if not ctx.resilient_parsing and (meant := closest(cmd_name, list(_COMMANDS))):
             ctx.fail(f"No such command {cmd_name!r}. Did you mean {meant!r}?")

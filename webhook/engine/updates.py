@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from hashlib import blake2b
 from typing import Final
 
 from msgspec import json
@@ -21,7 +20,11 @@ def fingerprint(request: Request, value: JSON) -> bytes:
     """Equal for equal values. A hole is equal only to itself."""
     text = _encode(_keyed_by_text(value) if request.partial else value)
     request.spend(len(text) // 256)
-    return text if len(text) < 256 else blake2b(text).digest()
+    if len(text) < 256:
+        return text
+    from hashlib import blake2b
+
+    return blake2b(text).digest()
 
 
 def _keyed_by_text(value: JSON) -> JSON:

@@ -86,12 +86,24 @@ class ShortcutConnection(Connection):
         return None
 
     def _replay(self) -> None:
-        held, self._held, self._watcher = self._held, b"", None
+        held = self._held
+        self._forget()
         if held and not self.transport.is_closing():
             super().data_received(held)
 
+    def _forget(self) -> None:
+        if self._watcher:
+            # The two refer to each other, and a busy server makes so little garbage that it seldom collects any.
+            del self._watcher.parser
+        self._held, self._watcher = b"", None
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._forget()
+        super().connection_lost(exc)
+
     def sweep(self, now: float) -> None:
-        self._replay()
+        if self._held:
+            self._replay()
         super().sweep(now)
         # uvicorn's own timer starts only after one of its answers.
         if now - self.since > KEEP_ALIVE_SECONDS and self._idle():
