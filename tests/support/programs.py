@@ -3,6 +3,7 @@
 import fcntl
 import functools
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -36,6 +37,8 @@ def program(name):
         prefix, binary, package = TOOLS, name, _PACKAGES.get(name)
     folders = [os.environ.get("PATH", ""), os.environ.get("KUBEBUILDER_ASSETS", "")]
     found = shutil.which(name, path=os.pathsep.join(filter(None, folders)))
+    if name == "kubectl" and found and _minor_version(found) < 34:
+        found = None  # The YAML reader is compared with kubectl, and older ones read some files otherwise.
     if found := found or shutil.which(binary, path=prefix / "bin"):
         return found
     if package is None:
@@ -44,6 +47,14 @@ def program(name):
     if found := shutil.which(binary, path=prefix / "bin"):
         return found
     pytest.skip(f"{name} is missing ({failure}): put it on PATH, or install conda-forge's {package} in {prefix}")
+
+
+@functools.cache
+def _minor_version(kubectl):
+    environment = {**os.environ, "KUBECONFIG": os.devnull}
+    said = subprocess.run([kubectl, "version", "--client"], capture_output=True, text=True, env=environment).stdout
+    version = re.search(r"v1\.(\d+)\.", said)
+    return int(version[1]) if version else 0
 
 
 @functools.cache
