@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ctypes
 import gc
 import logging
 import signal
@@ -32,12 +31,9 @@ from webhook.server.shortcut import ShortcutConnection
 from webhook.server.tls import Tls
 from webhook.server.validate import Validator
 
-_M_MMAP_THRESHOLD = -3
-
 
 def run(settings: Settings, listening: Callable[[int], object]) -> None:
     """Serve until told to stop. `listening` is called once, with the port."""
-    _map_large_buffers()
     log = Log()
     logger = logging.getLogger("uvicorn")
     logger.handlers, logger.propagate = [_ToLog(log)], False
@@ -45,12 +41,6 @@ def run(settings: Settings, listening: Callable[[int], object]) -> None:
         uvloop.run(_serve(settings, log, listening))
     finally:
         log.close()
-
-
-def _map_large_buffers() -> None:
-    """Once a large block is freed, glibc puts the next in its heap, where connections' TLS buffers leave holes."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 64 * 1024)
 
 
 async def _serve(settings: Settings, log: Log, listening: Callable[[int], object]) -> None:
