@@ -1,10 +1,14 @@
 """The custom resources that hold policies and exceptions."""
 
 from collections.abc import Collection
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from webhook.cluster.discovery import Resource
+from webhook.cluster.errors import ClusterError
 from webhook.data import Object
+
+if TYPE_CHECKING:
+    from webhook.cluster.client import Client
 
 POLICIES: Final = Resource("admit.dev", "v1", "Policy", "policies")
 EXCEPTIONS: Final = Resource("admit.dev", "v1", "PolicyException", "policyexceptions")
@@ -22,6 +26,26 @@ def collections(watch: Collection[str], exception_namespaces: Collection[str]) -
         namespaces = [""] if "*" in exception_namespaces else sorted(set(exception_namespaces))
         found += [(resource, "") for resource in _KYVERNO] + [(_KYVERNO_EXCEPTIONS, name) for name in namespaces]
     return found
+
+
+async def list_resources(
+    client: "Client", watch: Collection[str], exception_namespaces: Collection[str]
+) -> list[Object]:
+    """The objects of `collections`, in `load_order`. No verdict holds without them all, so a failure is raised."""
+    found: list[Object] = []
+    for resource, namespace in collections(watch, exception_namespaces):
+        try:
+            async for page in client.pages(resource, namespace):
+                found += page.items
+        except ClusterError as error:
+            if error.status != 404:
+                raise ClusterError(f"cannot list {resource}: {error}", error.status) from None
+    return sorted(found, key=load_order)
+
+
+def load_order(obj: Object) -> tuple[str, str]:
+    """A sort key that is the same everywhere, and by which a newcomer cannot take an older policy's name."""
+    return obj["metadata"]["creationTimestamp"], origin(obj)
 
 
 def as_written(obj: Object) -> Object:

@@ -1,0 +1,170 @@
+"""The record that the webhook's replicas keep of what they enforce, and how an audit reads it.
+
+It is two ConfigMaps beside the replicas. `NAME-in-force` has their `Setup`, and `NAME-last-good` has the last version
+that loaded of each policy resource. Which resources exist is never taken from the record, but from the cluster.
+"""
+
+import base64
+import gzip
+import hashlib
+import zlib
+from typing import TYPE_CHECKING, Final, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from webhook.cluster.discovery import Resource
+from webhook.cluster.errors import ClusterError
+from webhook.cluster.policy_resources import as_written, list_resources, origin
+from webhook.data import Object, dig
+from webhook.policy.bundled import FOLDER
+from webhook.yamlio import Document
+
+if TYPE_CHECKING:
+    from webhook.cluster.client import Client
+
+T = TypeVar("T")
+
+CONFIG_MAPS: Final = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
+CONFIGURATIONS: Final = Resource(
+    "admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"
+)
+#: What follows the webhook configuration's name in the names of the ConfigMaps.
+SETUP, LAST_GOOD, CLAIMS = "-in-force", "-last-good", "-replicas"
+_WEBHOOK: Final = "validate.admit.dev"
+_KEY: Final = "record.json.gz"
+_MAX_UNPACKED: Final = 64 * 2**20
+
+
+class Setup(Struct, kw_only=True):
+    """A replica's settings and policy files. Other releases read it, so fields may be added but not changed."""
+
+    mode: str
+    skip_unsupported: bool
+    watch: tuple[str, ...]
+    kyverno_exceptions: tuple[str, ...]
+    #: The values of `-p`.
+    sources: tuple[str, ...]
+    #: Each policy and exception that they led to, after the name of its file.
+    files: list[tuple[str, Object]]
+    #: The `bundled_digest` of the replica, on which the meaning of `extends` depends.
+    bundled: str
+
+    def documents(self) -> list[Document]:
+        return [Document.of(value, file) for file, value in self.files]
+
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:16]
+
+
+class Version(Struct, array_like=True):
+    """A policy resource as it was written. The record has them by uid, so none outlives its resource."""
+
+    generation: int
+    value: Object
+
+
+class InForce(Struct):
+    """What one installation of the webhook enforces."""
+
+    #: Of the ValidatingWebhookConfiguration.
+    name: str
+    #: Where the replicas run.
+    namespace: str
+    #: The entry in the configuration, whose selectors and conditions say which requests are sent.
+    webhook: Object
+    #: If false, the rest is not known, and `doubts` says why.
+    recorded: bool = False
+    mode: str = "enforce"
+    skip_unsupported: bool = False
+    files: list[Document] = []
+    #: By origin, the oldest first.
+    resources: dict[str, Document] = {}
+    #: By origin, what stands in for a resource that does not load.
+    last_good: dict[str, Document] = {}
+    #: Why this may not be exactly what is enforced.
+    doubts: list[str] = []
+
+
+def bundled_digest() -> str:
+    files = sorted(file for file in FOLDER.rglob("*") if file.suffix in (".yaml", ".txt") and ".test." not in file.name)
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+def pack(record: object) -> dict[str, str]:
+    """The `binaryData` of a ConfigMap."""
+    return {_KEY: base64.b64encode(gzip.compress(msgspec.json.encode(record), 6, mtime=0)).decode()}
+
+
+def unpack(config_map: Object | None, model: type[T]) -> T | None:
+    """None if the record is missing or damaged."""
+    try:
+        packed = base64.b64decode(dig(config_map, ("binaryData", _KEY)) or "")
+        return msgspec.json.decode(zlib.decompressobj(wbits=31).decompress(packed, _MAX_UNPACKED), type=model)
+    except (ValueError, RecursionError, zlib.error):
+        return None
+
+
+def announced(claims: Object | None) -> set[str | None]:
+    """The digests of the running replicas' setups, with None for a replica that is too old to record its own."""
+    digests = set()
+    for text in (claims or {}).get("data", {}).values():
+        try:
+            digests.add(msgspec.json.decode(text, type=_Claim).policies)
+        except ValueError:
+            digests.add(None)
+    return digests - {""}
+
+
+class _Claim(Struct):
+    #: Empty while the replica is starting.
+    policies: str | None = None
+
+
+async def read_in_force(client: "Client", name: str = "") -> list[InForce]:
+    """Every installation in the cluster, or the one whose configuration has this name. Raises `ClusterError`."""
+    if name:
+        configurations = list(filter(None, [await client.get(CONFIGURATIONS.path(name=name))]))
+    else:
+        configurations = [item async for page in client.pages(CONFIGURATIONS) for item in page.items]
+    return [
+        await _read(client, configuration["metadata"]["name"], webhook)
+        for configuration in configurations
+        for webhook in configuration.get("webhooks", ())
+        if webhook["name"] == _WEBHOOK
+    ]
+
+
+async def _read(client: "Client", name: str, webhook: Object) -> InForce:
+    namespace = dig(webhook, ("clientConfig", "service", "namespace")) or client.namespace
+    unknown = f'cannot tell what the webhook "{name}" enforces'
+    try:
+        setup_map, versions_map, claims = [
+            await client.get(CONFIG_MAPS.path(namespace, name + suffix)) for suffix in (SETUP, LAST_GOOD, CLAIMS)
+        ]
+    except ClusterError as error:
+        return InForce(name, namespace, webhook, doubts=[f"{unknown}: {error}"])
+    setup = unpack(setup_map, Setup)
+    if setup is None:
+        why = f"no replica has filled in the ConfigMap {namespace}/{name}{SETUP}; upgrade Admit, or wait until it runs"
+        return InForce(name, namespace, webhook, doubts=[f"{unknown}: {why}"])
+
+    found = InForce(name, namespace, webhook, True, setup.mode, setup.skip_unsupported, setup.documents())
+    versions = unpack(versions_map, dict[str, Version]) or {}
+    for obj in await list_resources(client, setup.watch, setup.kyverno_exceptions):
+        key = origin(obj)
+        found.resources[key] = Document.of(as_written(obj), key)
+        if version := versions.get(obj["metadata"]["uid"]):
+            found.last_good[key] = Document.of(version.value, key)
+
+    digests = announced(claims)
+    if None in digests:
+        found.doubts.append(f"{unknown}: one of its replicas is too old to record that")
+    elif not digests:
+        found.doubts.append(f'no replica of the webhook "{name}" is running, so this is what it last enforced')
+    elif digests != {setup.digest()}:
+        found.doubts.append(f'the replicas of the webhook "{name}" differ in policy files or settings, as in a rollout')
+    documents = (*found.files, *found.resources.values(), *found.last_good.values())
+    if any(dig(each.value, ("spec", "extends")) for each in documents) and setup.bundled != bundled_digest():
+        found.doubts.append(f'the webhook "{name}" has other bundled policies than this admit; audit with its version')
+    return found
