@@ -1,12 +1,11 @@
 """Scanning dumps: files, folders and standard input that hold the output of `kubectl get -o yaml` or `-o json`."""
 
 import contextlib
+import io
 import os
-import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from typing import Final
+from typing import Any, BinaryIO, Final
 
 from webhook.audit.dump_chunks import chunks_of
 from webhook.audit.scan import Kind, Scan
@@ -22,38 +21,80 @@ from webhook.manifests.world import OfflineWorld
 from webhook.yamlio import find_files
 
 _MAX_PROBLEMS: Final = 100
+#: The most that is copied to disk from one pipe: about 200,000 objects as kubectl prints them.
+MAX_PIPE_BYTES: Final = 2**30
+
+
+class _Reader(io.RawIOBase):
+    """Reads an open file from a position of its own, so that a look-up can read it in the middle of a scan."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(self._position)
+        self._position = self._file.seek(offset, whence)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._file.seek(self._position)
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
 
 
 class Dumps(contextlib.ExitStack):
-    """Can be read many times, a piece at a time. What comes from a pipe is kept in a private file meanwhile."""
+    """Dump files that can be read many times, a piece at a time.
+
+    A pipe is copied to a temporary file that has no name, so nothing is left behind however the process ends.
+    """
 
     def __init__(self, paths: Sequence[str]) -> None:
         super().__init__()
         self.files = find_files(path for path in paths if path != "-") + [STDIN] * ("-" in paths)
         #: The files that were found and not named, which may be something other than dumps.
         self.optional = set(self.files) - {*paths, STDIN}
-        self._copies: dict[str, str] = {}
+        self._copies = {file: self._copy(file) for file in self.files if file == STDIN or not os.path.isfile(file)}
+
+    def _copy(self, file: str) -> BinaryIO:
+        with _reading(file) as name, open(0 if file == STDIN else file, "rb", closefd=file != STDIN) as pipe:
+            copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            while block := pipe.read(2**20):
+                if copy.tell() + len(block) > MAX_PIPE_BYTES:
+                    message = f"more than {MAX_PIPE_BYTES >> 20:,} MiB came through this pipe"
+                    raise InputError(Problem(message, "save the dump as a file, which may be of any size", file=name))
+                copy.write(block)
+            copy.flush()
+            return copy
 
     def pieces(self, file: str) -> Iterator[Piece]:
         """Raises `InputError`."""
-        name = os.fsencode(file).decode(errors="replace")
-        try:
-            if file not in self._copies and (file == STDIN or not os.path.isfile(file)):
-                copy = self.enter_context(tempfile.NamedTemporaryFile(prefix="admit-"))  # noqa: SIM115
-                with open(sys.stdin.fileno() if file == STDIN else file, "rb", closefd=file != STDIN) as pipe:
-                    shutil.copyfileobj(pipe, copy)
-                copy.flush()
-                self._copies[file] = copy.name
-            with open(self._copies.get(file, file), "rb") as stream:
-                yield from map(Piece, chunks_of(stream, name))
-        except OSError as error:
-            raise InputError(Problem((error.strerror or "cannot be read").lower(), file=name)) from None
+        copy = self._copies.get(file)
+        with _reading(file) as name, io.BufferedReader(_Reader(copy)) if copy else open(file, "rb") as stream:
+            yield from map(Piece, chunks_of(stream, name))
 
     def of_kind(self, kind: str) -> Iterator[Object]:
         for file in self.files:
             with contextlib.suppress(InputError):  # The scan itself reports it.
                 for piece in self.pieces(file):
                     yield from Inputs([piece]).of_kind(kind)
+
+
+@contextlib.contextmanager
+def _reading(file: str) -> Iterator[str]:
+    """Gives the file's name for messages, and turns an `OSError` into an `InputError`."""
+    name = os.fsencode(file).decode(errors="replace")
+    try:
+        yield name
+    except OSError as error:
+        raise InputError(Problem((error.strerror or "cannot be read").lower(), file=name)) from None
 
 
 class _DumpWorld(OfflineWorld):
