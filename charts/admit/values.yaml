@@ -66,7 +66,8 @@ webhook:
   # CEL conditions ({name, expression}) that a request must meet to be sent.
   # @schema {items: {type: object, required: [name, expression]}}
   matchConditions: []
-  # Annotations of the ValidatingWebhookConfiguration.
+  # Annotations of the ValidatingWebhookConfiguration. The chart adds admissions.enforcer/disabled: "true", which
+  # keeps AKS from editing the namespaceSelector.
   annotations: {}
 
 certificates:

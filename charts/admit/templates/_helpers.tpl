@@ -33,6 +33,21 @@ labels:
   {{- include "admit.labels" (list . "webhook") | nindent 2 }}
 {{- end -}}
 
+{{/*
+The release's cluster-scoped objects, which are never sent to Admit, as GROUP/RESOURCE/NAME with commas between. Those
+that the values turn off are listed too: Helm creates an object before it updates the webhook, and deletes one after.
+*/}}
+{{- define "admit.releaseObjects" -}}
+{{- $name := include "admit.fullname" . -}}
+{{- range list "clusterroles" "clusterrolebindings" -}}
+rbac.authorization.k8s.io/{{ . }}/{{ $name }},rbac.authorization.k8s.io/{{ . }}/{{ $name }}-audit,
+{{- end -}}
+{{- range list "policies" "policyexceptions" -}}
+apiextensions.k8s.io/customresourcedefinitions/{{ . }}.admit.dev,
+{{- end -}}
+scheduling.k8s.io/priorityclasses/{{ $name }}
+{{- end -}}
+
 {{/* What every container has in common. */}}
 {{- define "admit.container" -}}
 {{- $repository := required "set image.repository to where you pushed the image: docker build -t REPOSITORY:TAG ." .Values.image.repository -}}

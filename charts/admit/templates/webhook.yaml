@@ -12,15 +12,19 @@ clientConfig:
     port: {{ $root.Values.service.port }}
     path: {{ last . }}
 {{- end -}}
-# The replicas fill in each caBundle and the first webhook's rules. Leaving them out here is what keeps upgrades free
-# of conflicts, and it means that nothing is sent to Admit before a replica is ready.
+{{- $own := include "admit.releaseObjects" . -}}
+{{- /* Without the second, AKS edits the namespaceSelector so that the label control-plane=true turns Admit off. */ -}}
+{{- $annotations := dict "admit.dev/release-objects" $own "admissions.enforcer/disabled" "true" -}}
+{{- $object := `request.resource.group + "/" + request.resource.resource + "/" + request.name` -}}
+{{- $notOwn := printf "!has(request.name) || !(%s in %s)" $object (splitList "," $own | toJson) -}}
+# The replicas fill in each caBundle and the first webhook's rules, and add copies of that webhook where policies read
+# a kind in several versions. Leaving those out here is what keeps upgrades free of conflicts, and it means that
+# nothing is sent to Admit before a replica is ready.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "admit.clusterMetadata" . | nindent 2 }}
-  {{- with .Values.webhook.annotations }}
-  annotations: {{ toJson . }}
-  {{- end }}
+  annotations: {{ mergeOverwrite $annotations (default dict .Values.webhook.annotations) | toJson }}
 webhooks:
   - name: validate.admit.dev
     {{- include "admit.webhook" (list . "/validate") | nindent 4 }}
@@ -32,9 +36,12 @@ webhooks:
         {{- range .Values.webhook.namespaceMatchExpressions }}
         - {{ toJson . }}
         {{- end }}
-    {{- with .Values.webhook.matchConditions }}
-    matchConditions: {{ toJson . }}
-    {{- end }}
+    matchConditions:
+      - name: admit.dev/not-the-release
+        expression: {{ squote $notOwn }}
+      {{- range .Values.webhook.matchConditions }}
+      - {{ toJson . }}
+      {{- end }}
   {{- if .Values.policies.customResources }}
   - name: policies.admit.dev
     {{- include "admit.webhook" (list . "/validate-policy") | nindent 4 }}

@@ -1,0 +1,39 @@
+"""What the cluster serves, shared so that a replica judges a kind in the version that it registered it in."""
+
+import asyncio
+import math
+import time
+from typing import Final
+
+from webhook.cluster.client import Client
+from webhook.cluster.discovery import Discovery
+from webhook.engine.request import Target
+
+#: Registration refreshes more often than this, so that no review waits.
+_MAX_AGE_SECONDS: Final = 60
+
+
+class ServedKinds:
+    def __init__(self, client: Client) -> None:
+        #: By group and resource, the version that the cluster prefers.
+        self.preferred: dict[tuple[str, str], str] = {}
+        self._client = client
+        self._discovery = Discovery([], [], [])
+        self._read_at = -math.inf
+        self._reading = asyncio.Lock()
+
+    def knows(self, target: Target) -> bool:
+        """Whether `preferred` has a recent answer for the target's resource."""
+        recent = time.monotonic() - self._read_at < _MAX_AGE_SECONDS
+        return recent and (target.group, target.resource) in self.preferred
+
+    async def refresh(self) -> Discovery:
+        """Discovery as of this call or later. Callers that wait together share one read."""
+        asked = time.monotonic()
+        async with self._reading:
+            if self._read_at < asked:
+                started = time.monotonic()
+                self._discovery = await self._client.discover()
+                self.preferred = {(r.group, r.name): r.version for r in self._discovery.resources}
+                self._read_at = started
+        return self._discovery
