@@ -1,0 +1,232 @@
+"""The pod that a workload's template becomes: what its controller adds, and then the defaults of a Pod.
+
+Only the workload is consulted, so the webhook, a dry run and an audit predict alike. A step runs only for rules that
+read a field which it writes.
+"""
+
+from collections.abc import Callable, Collection
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.data import EACH_ITEM, JSON, Object, Path, Unknown, Wildcard, dig, find_unknown
+from webhook.kube import pod_defaults
+from webhook.kube.pod_defaults import GENERATED, OUTAGE_TAINTS, STARTING_LISTS, appended, edited, items_at
+
+_NAME: Final = ("metadata", "name")
+_FIRST_ORDINAL: Final = ("spec", "ordinals", "start")
+_TOLERATIONS: Final = ("spec", "tolerations")
+_VOLUMES: Final = ("spec", "volumes")
+_INDEX: Final = "batch.kubernetes.io/job-completion-index"
+_INDEX_VARIABLE: Final = {
+    "name": "JOB_COMPLETION_INDEX",
+    "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": f"metadata.labels['{_INDEX}']"}},
+}
+
+
+class _Step(Struct, frozen=True):
+    #: From the pod so far and its workload, to the pod.
+    run: Callable[[JSON, JSON], JSON]
+    #: The paths in the pod that it may change, and those that it looks at.
+    writes: tuple[Path, ...]
+    reads: tuple[Path, ...] = ()
+    workload_reads: tuple[Path, ...] = ()
+
+
+class Prediction(Struct, frozen=True):
+    steps: tuple[_Step, ...]
+    #: What the steps look at, as paths from the top of the workload.
+    reads: frozenset[Path]
+
+    def pod(self, template: JSON, workload: JSON) -> JSON:
+        """Changes neither argument."""
+        for step in self.steps if type(template) is dict else ():
+            template = step.run(template, workload)
+        return template
+
+
+def prediction_for(group: str, kind: str, pod_path: Path | None, wanted: Collection[Path]) -> Prediction | None:
+    """What predicts the `wanted` paths of a workload's pods. None for a Pod, or if the template shows them already."""
+    if not pod_path:
+        return None
+    steps = tuple(
+        step
+        for step in (*_BY_CONTROLLER.get((group, kind), ()), *_FOR_EVERY_POD)
+        if any(_overlap(read, written) for read in wanted for written in step.writes)
+    )
+    reads = {(*pod_path, *path) for step in steps for path in step.reads}
+    return Prediction(steps, frozenset(reads.union(*(step.workload_reads for step in steps)))) if steps else None
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return all(a == b or Wildcard in (type(a), type(b)) or type(a) is int for a, b in zip(one, other, strict=False))
+
+
+def _in_containers(*path: str) -> tuple[Path, ...]:
+    return tuple(("spec", key, EACH_ITEM, *path) for key in STARTING_LISTS)
+
+
+def _joined(*parts: JSON) -> JSON:
+    return find_unknown(list(parts)) or "-".join(map(str, parts))
+
+
+def _sets(path: Path, value: Callable[[JSON], JSON], *workload_reads: Path) -> _Step:
+    """The controller sets a field to a `value` of the workload, unless that is None."""
+
+    def run(pod: JSON, workload: JSON) -> JSON:
+        return pod if (new := value(workload)) is None else edited(pod, path, lambda _: new)
+
+    return _Step(run, (path,), (), workload_reads)
+
+
+def _label(key: str, value: Callable[[JSON], JSON] = lambda _: GENERATED, *workload_reads: Path) -> _Step:
+    return _sets(("metadata", "labels", key), value, *workload_reads)
+
+
+def _generated_name(workload: JSON) -> JSON:
+    return _joined(dig(workload, _NAME), GENERATED)
+
+
+def _first_ordinal(stateful_set: JSON) -> JSON:
+    return _joined(dig(stateful_set, _FIRST_ORDINAL) or 0)
+
+
+def _first_pod_name(stateful_set: JSON) -> JSON:
+    return _joined(dig(stateful_set, _NAME), _first_ordinal(stateful_set))
+
+
+def _put(pod: JSON, path: Path, items: list[Object], keys: tuple[str, ...]) -> JSON:
+    """Each of `items` replaces the item of the list at `path` that has the same `keys`, or else is added to it."""
+
+    def identity(item: JSON) -> str:
+        return repr([dig(item, (key,)) or None for key in keys])
+
+    def put(own: JSON) -> JSON:
+        if own is not None and type(own) is not list:
+            return own
+        left = {identity(item): item for item in items}
+        return [left.pop(identity(item), item) for item in own or ()] + [*left.values()]
+
+    return edited(pod, path, put) if items else pod
+
+
+def _with_claim_volumes(pod: JSON, stateful_set: JSON) -> JSON:
+    names = [dig(claim, _NAME) for claim in items_at(stateful_set, "spec", "volumeClaimTemplates")]
+    pod_name = _first_pod_name(stateful_set)
+    volumes = [{"name": name, "persistentVolumeClaim": {"claimName": _joined(name, pod_name)}} for name in names]
+    return _put(pod, _VOLUMES, volumes, ("name",))
+
+
+def _with_daemon_tolerations(pod: JSON, _: JSON) -> JSON:
+    def tolerating(taint: str) -> Object:
+        return {"key": taint, "operator": "Exists", "effect": "NoExecute" if taint in OUTAGE_TAINTS else "NoSchedule"}
+
+    conditions = ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+    tolerations = [tolerating(taint) for taint in (*OUTAGE_TAINTS, *(f"node.kubernetes.io/{c}" for c in conditions))]
+    no_network = tolerating("node.kubernetes.io/network-unavailable")
+    host_network = dig(pod, ("spec", "hostNetwork"))
+    if host_network is True:
+        tolerations.append(no_network)
+    pod = _put(pod, _TOLERATIONS, tolerations, ("key", "operator", "value", "effect"))
+    return appended(pod, _TOLERATIONS, no_network, host_network) if type(host_network) is Unknown else pod
+
+
+def _indexed_job(spec_path: Path, job_name: Callable[[JSON], JSON]) -> _Step:
+    """The pods of an Indexed Job are told their index. This predicts the first."""
+    mode_path = (*spec_path, "completionMode")
+    marks = (("metadata", "labels", _INDEX), ("metadata", "annotations", _INDEX))
+
+    def run(pod: JSON, workload: JSON) -> JSON:
+        mode = dig(workload, mode_path)
+        doubt = mode if type(mode) is Unknown else None
+        if mode != "Indexed" and not doubt:
+            return pod
+
+        def tell(container: Object) -> JSON:
+            has_own = any(dig(each, ("name",)) == _INDEX_VARIABLE["name"] for each in items_at(container, "env"))
+            return container if has_own else appended(container, ("env",), _INDEX_VARIABLE, doubt)
+
+        for path in marks:
+            pod = edited(pod, path, lambda _: doubt or "0")
+        pod = edited(pod, ("spec", "hostname"), lambda _: doubt or _joined(job_name(workload), 0))
+        return pod_defaults.with_containers(pod, tell)
+
+    writes = (*marks, ("spec", "hostname"), *_in_containers("env"))
+    return _Step(run, writes, _in_containers("env", EACH_ITEM, "name"), (mode_path, _NAME))
+
+
+def _default(run: Callable[[JSON], JSON], writes: tuple[Path, ...], *reads: Path) -> _Step:
+    return _Step(lambda pod, _: run(pod), writes, reads)
+
+
+_JOB_PREFIXES: Final = ("", "batch.kubernetes.io/")
+_BY_CONTROLLER: Final[dict[tuple[str, str], tuple[_Step, ...]]] = {
+    ("apps", "Deployment"): (_label("pod-template-hash"),),
+    ("apps", "DaemonSet"): (
+        _label("controller-revision-hash"),
+        _label("pod-template-generation", lambda _: "1"),
+        _Step(_with_daemon_tolerations, (_TOLERATIONS,), (_TOLERATIONS, ("spec", "hostNetwork"))),
+    ),
+    ("apps", "StatefulSet"): (
+        _label("controller-revision-hash", _generated_name, _NAME),
+        _label("statefulset.kubernetes.io/pod-name", _first_pod_name, _NAME, _FIRST_ORDINAL),
+        _label("apps.kubernetes.io/pod-index", _first_ordinal, _FIRST_ORDINAL),
+        _sets(("spec", "hostname"), _first_pod_name, _NAME, _FIRST_ORDINAL),
+        _sets(
+            ("spec", "subdomain"), lambda owner: dig(owner, ("spec", "serviceName")) or None, ("spec", "serviceName")
+        ),
+        _Step(
+            _with_claim_volumes,
+            (_VOLUMES,),
+            ((*_VOLUMES, EACH_ITEM, "name"),),
+            (("spec", "volumeClaimTemplates", EACH_ITEM, *_NAME), _NAME, _FIRST_ORDINAL),
+        ),
+    ),
+    # The API server has put a Job's own labels into its template already.
+    ("batch", "Job"): (_indexed_job(("spec",), lambda job: dig(job, _NAME)),),
+    ("batch", "CronJob"): (
+        *(_label(f"{prefix}job-name", _generated_name, _NAME) for prefix in _JOB_PREFIXES),
+        *(_label(f"{prefix}controller-uid") for prefix in _JOB_PREFIXES),
+        _indexed_job(("spec", "jobTemplate", "spec"), _generated_name),
+    ),
+}
+
+_NAMESPACE: Final = ("metadata", "namespace")
+_ACCOUNT: Final = (("spec", "serviceAccountName"), ("spec", "serviceAccount"))
+_TOKEN_CHOICE: Final = (
+    ("spec", "automountServiceAccountToken"),
+    *_in_containers("volumeMounts", EACH_ITEM, "mountPath"),
+)
+_FOR_EVERY_POD: Final = (
+    _sets(_NAMESPACE, lambda workload: dig(workload, _NAMESPACE), _NAMESPACE),
+    _default(
+        pod_defaults.with_requests,
+        (("spec", "resources", "requests"), *_in_containers("resources", "requests")),
+        ("spec", "resources"),
+        ("spec", "initContainers", EACH_ITEM, "restartPolicy"),
+        *_in_containers("resources"),
+    ),
+    _default(
+        pod_defaults.with_host_ports,
+        _in_containers("ports", EACH_ITEM, "hostPort"),
+        ("spec", "hostNetwork"),
+        *_in_containers("ports", EACH_ITEM, "containerPort"),
+    ),
+    _default(
+        pod_defaults.with_apparmor_fields,
+        _in_containers("securityContext", "appArmorProfile"),
+        ("metadata", "annotations"),
+        ("spec", "securityContext", "appArmorProfile"),
+        *_in_containers("name"),
+        *_in_containers("securityContext", "appArmorProfile"),
+    ),
+    _default(pod_defaults.with_service_links, (("spec", "enableServiceLinks"),)),
+    _default(pod_defaults.with_service_account, _ACCOUNT, *_ACCOUNT),
+    _default(pod_defaults.with_token_volume, (_VOLUMES,), *_TOKEN_CHOICE),
+    _default(pod_defaults.with_token_mounts, _in_containers("volumeMounts"), *_TOKEN_CHOICE),
+    _default(
+        pod_defaults.with_outage_tolerations,
+        (_TOLERATIONS,),
+        *((*_TOLERATIONS, EACH_ITEM, key) for key in ("key", "effect")),
+    ),
+)
