@@ -48,6 +48,8 @@ class Claim(msgspec.Struct):
     rules: list[Need] | None = None
     authorities: str = ""
     beat: int = 0
+    #: The digest of the replica's policy files and settings; empty until they are loaded. See cluster/in_force.py.
+    policies: str = ""
 
 
 class Peers:
@@ -114,6 +116,7 @@ class Registration:
         self._peers = Peers()
         self._patterns: set[tuple[KindPattern, str]] | None = None
         self._served: list[Resource] | None = None
+        self._digest = ""
         self._beat = 0
         self._next_beat = 0.0
         self._active = False
@@ -131,6 +134,11 @@ class Registration:
         if (patterns := webhook_rules.matched(policies)) != self._patterns:
             self._patterns, self._served, self.current = patterns, None, False
             self._wake.set()
+
+    def announce(self, digest: str) -> None:
+        """Tell the other replicas, and audits, which policy files and settings this replica runs with."""
+        self._digest = digest
+        self._wake.set()
 
     def trusts_us(self) -> bool:
         """With no configuration there is nothing to wait for: it has been deleted to let the cluster recover."""
@@ -161,7 +169,7 @@ class Registration:
         self._tls.follow(self._bundle())
         patterns = self._patterns
         needs = await self._needs(patterns) if patterns is not None and self._may_take_reviews() else None
-        claim = Claim(needs, issue.to_pem(self._tls.authorities()).decode())
+        claim = Claim(needs, issue.to_pem(self._tls.authorities()).decode(), policies=self._digest)
         # Read before the claims are: if another replica's claim is newer than those, its write makes ours conflict.
         configuration = self._configuration()
         due = time.monotonic() >= self._next_beat
