@@ -1,7 +1,7 @@
 """The defaults that a Pod gets and a pod template does not, as far as they follow from the pod alone.
 
 Each function takes a map with the pod's `metadata` and `spec`, and returns one that shares every unchanged part with
-it. Input of any shape is safe. A default that depends on an unknown value is unknown, and list items keep their indexes.
+it. Input of any shape is safe. A default that depends on an unknown value is unknown. List items keep their indexes.
 """
 
 from collections.abc import Callable
@@ -92,7 +92,7 @@ def with_amounts(holder: JSON, key: str, defaults: JSON) -> JSON:
 
 
 def with_requests(pod: JSON) -> JSON:
-    """A container requests its limits. A pod with limits of its own requests what its containers do, or those limits."""
+    """A container requests its limits. A pod with its own limits requests what its containers do, or those limits."""
     pod = with_containers(pod, lambda each: with_amounts(each, "requests", dig(each, ("resources", "limits"))))
     limits = dig(pod, ("spec", "resources", "limits"))
     if not limits:
