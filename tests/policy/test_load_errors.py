@@ -55,7 +55,12 @@ CASES = {
     "no-pods": (rule("assert: pod", head="match: {kinds: [Service]}\n"), "pod", "unknown name", "Workload"),
     "kind": (rule("assert: object", head="match: {kinds: [Deploymnet]}\n"), "Deploymnet", "kind", '"Deployment"'),
     "plural": (rule("assert: object", head="match: {kinds: [pods]}\n"), "pods", "unknown kind", '"Pod"'),
-    "version": (rule("assert: object", head="match: {kinds: [v1/Pod]}\n"), "v1/Pod", "not a kind", "no version"),
+    "version": (
+        rule("assert: object", head="match: {kinds: [v1/Pod]}\n"),
+        "v1/Pod",
+        "not a kind",
+        "Rollout.v1alpha1.argoproj.io",
+    ),
     "subresource": (rule("assert: object", head="match: {kinds: [Pod/exce]}\n"), "Pod/exce", "subresource", "exec"),
     "exclude-all": (rule("assert: object", head=MATCH + "exclude: {}\n"), "exclude", "every request", "narrow"),
     "empty-list": (rule("assert: object", head=MATCH + "exclude: {names: []}\n"), "names", "must not be empty", ""),

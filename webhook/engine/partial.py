@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from webhook.data import Unknown, expand, find_unknown, without_unknowns
 from webhook.engine.finding import Finding
-from webhook.engine.policy_set import Plan, guarded
+from webhook.engine.policy_set import Plan, step
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Rule
 
@@ -12,8 +12,8 @@ from webhook.engine.rule import Check, Rule
 def partial_steps(plan: Plan) -> list[tuple[Rule, Check]]:
     """In place of `plan.steps`."""
     return [
-        (rule, guarded(rule, rule.check_partial) if rule.check_partial else _unless_hidden(plan, rule))
-        for rule in plan.rules
+        (rule, step(rule, rule.check_partial, plan.target) if rule.check_partial else _unless_hidden(plan, rule))
+        for rule, _ in plan.steps
     ]
 
 
@@ -26,7 +26,7 @@ def _unless_hidden(plan: Plan, rule: Rule) -> Check:
         objects = without_unknowns(request.object), without_unknowns(request.old_object)
         known = Request(request.target, *objects, request.namespace, request.name, request.world, request.fields)
         known.find_pod(plan.pod_path)
-        return guarded(rule, rule.check)(known)
+        return step(rule, rule.check, plan.target)(known)
 
     return check
 

@@ -3,40 +3,43 @@
 from collections.abc import Iterable, Sequence
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.data import EACH_ITEM, Path
 from webhook.engine.exemption import Exemption
 from webhook.engine.finding import Finding
 from webhook.engine.request import Request, Target
-from webhook.engine.rule import Check, Rule
+from webhook.engine.rule import Check, KindPattern, Rule
 from webhook.engine.world import Source, Undecided
-from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS, POD_SUBRESOURCES
+from webhook.kube.glob import has_wildcard
+from webhook.kube.kinds import POLICY_RESOURCES
+from webhook.kube.subresources import WHOLE_OBJECT
+from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS
 
 _MAX_PLANS: Final = 4096
-#: The subresources whose reviews hold the whole workload.
-WITH_POD: Final = ("", "status", *POD_SUBRESOURCES)
 
 
 class Plan(Struct, eq=False):
     """The rules for one `Target`."""
 
+    target: Target
     rules: tuple[Rule, ...]
     pod_path: Path | None
-    #: For each rule, its check with its match in front.
+    #: For each rule that names the target, its check with its match in front.
     steps: tuple[tuple[Rule, Check], ...]
+    #: The other rules, which judge a write to this subresource as an update of the object itself.
+    indirect: "Plan | None" = None
 
     def reads_of(self, rule: Rule) -> list[Path]:
         """What a rule reads, as paths from the top of the object."""
-        return [
-            path[1:] if path[0] == "object" else (*self.pod_path, *path[1:])  # type: ignore[misc]
-            for path in rule.reads
-            if path[0] == "object" or self.pod_path is not None
-        ]
+        starts = {"object": (), "pod": self.pod_path, "namespaceObject": () if self.target.is_namespace else None}
+        return [(*start, *path[1:]) for path in rule.reads if (start := starts[str(path[0])]) is not None]
 
     def reads(self) -> set[Path]:
         """All of an object that deciding looks at, apart from `Request.whole_objects`."""
-        paths = {path for rule in self.rules for path in self.reads_of(rule)}
+        paths = {path for rule, _ in self.steps for path in self.reads_of(rule)}
+        if self.indirect:
+            paths.add(("spec", "replicas"))
         # What exceptions match on, what the update rule asks first, and what names a finding's container.
         paths |= {("metadata", key) for key in ("name", "generateName", "labels", "deletionTimestamp")}
         if self.pod_path is not None:
@@ -66,14 +69,31 @@ class PolicySet:
         return {source for rule in self.rules for source in rule.sources}
 
     def plan(self, target: Target) -> Plan:
+        """Every rule for a request. One that reads another version than the request's gives `unknown`."""
         plan = self._plans.get(target)
         if plan is None:
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.clear()
-            rules = tuple(rule for rule in self.rules if rule.scope.selects(target))
-            steps = tuple((rule, guarded(rule, rule.check)) for rule in rules)
-            plan = self._plans[target] = Plan(rules, _pod_path(target, rules), steps)
+            plan = self._plans[target] = _plan(target, [rule for rule in self.rules if _is_for(rule, target)])
         return plan
+
+    def plans(self, target: Target) -> dict[str, Plan]:
+        """The rules of `plan`, split by the version that they read, for a caller that can convert the object."""
+        whole = self.plan(target)
+        by_version: dict[str, list[Rule]] = {}
+        for rule in whole.rules:
+            by_version.setdefault(_version_for(rule, target), []).append(rule)
+        if by_version.keys() <= {target.version}:
+            return {target.version: whole}
+        return {name: _plan(structs.replace(target, version=name), rules) for name, rules in by_version.items()}
+
+    def label_writes(self) -> set[KindPattern]:
+        """The subresources whose updates must be reviewed when they change labels, and need not be otherwise."""
+        return {kind for rule in self.rules if rule.admission for kind in rule.indirect if kind.subresource != "scale"}
+
+    def scale_writes(self) -> set[KindPattern]:
+        """The `scale` subresources whose updates must be reviewed, though no rule names them."""
+        return {kind for rule in self.rules if rule.admission for kind in rule.indirect if kind.subresource == "scale"}
 
     def exemptions_for(self, rule: Rule, namespace: str) -> list[Exemption]:
         return [
@@ -84,10 +104,43 @@ class PolicySet:
         ]
 
 
-def _pod_path(target: Target, rules: Iterable[Rule]) -> Path | None:
-    if target.subresource not in WITH_POD:
+def _is_for(rule: Rule, target: Target) -> bool:
+    kinds = (*rule.scope.kinds, *rule.indirect) if target.operation == "UPDATE" else rule.scope.kinds
+    if (target.group, target.resource) in POLICY_RESOURCES:
+        # A wildcard leaves these out, so that a freeze can always be lifted.
+        kinds = tuple(kind for kind in kinds if not has_wildcard(kind.kind))
+    return target.operation in rule.scope.operations and any(kind.matches(target) for kind in kinds)
+
+
+def _version_for(rule: Rule, target: Target) -> str:
+    return rule.scope.version_for(target if rule.scope.selects(target) else structs.replace(target, subresource=""))
+
+
+def _plan(target: Target, rules: Sequence[Rule]) -> Plan:
+    steps = tuple((rule, step(rule, rule.check, target)) for rule in rules if rule.scope.selects(target))
+    pod_path = pod_path_of(target, (each for rule in rules for each in rule.pod_paths))
+    plan = Plan(target, tuple(rules), pod_path, steps)
+    if indirect := [rule for rule in rules if not rule.scope.selects(target)]:
+        plan.indirect = _plan(structs.replace(target, subresource=""), indirect)
+    return plan
+
+
+def step(rule: Rule, check: Check, target: Target) -> Check:
+    """One of a rule's checks as it runs for a target: behind its match, and only on the version that it reads."""
+    wanted = structs.replace(target, version=rule.scope.version_for(target))
+
+    def unconverted(request: Request) -> None:
+        hint = f"the rule reads {wanted.api_version}: write the object in that version, or name its own in the policy"
+        raise Undecided(f"the object as {wanted.api_version}", hint)
+
+    return guarded(rule, check if wanted == target else unconverted)
+
+
+def pod_path_of(target: Target, custom_workloads: Iterable[tuple[KindPattern, Path]]) -> Path | None:
+    """Where the object of a request has its pod or pod template. None if it has neither."""
+    if target.subresource not in WHOLE_OBJECT:
         return None
-    custom = (path for rule in rules for kind, path in rule.pod_paths if kind.matches(target))
+    custom = (path for kind, path in custom_workloads if kind.matches(target))
     return POD_PATHS.get((target.group, target.kind), next(custom, None))
 
 

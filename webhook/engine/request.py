@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.data import JSON, Object, Path, Unknown, dig
-from webhook.engine.world import Undecided, World
+from webhook.engine.world import CallFailed, Undecided, World
 from webhook.expr.budget import FULL_BUDGET, Context
 from webhook.kube.kinds import KIND_OF, plural, split_api_version
+from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import CONTAINER_LISTS
 
 
@@ -23,6 +24,16 @@ class Target(Struct, frozen=True, cache_hash=True):
     kind: str
     resource: str
     subresource: str = ""
+    #: The version in which the cluster prefers to serve the kind. Empty where that is not known.
+    preferred: str = ""
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def is_namespace(self) -> bool:
+        return self.kind == "Namespace" and not self.group
 
     @classmethod
     def of(cls, api_version: str, kind: str, operation: str = "CREATE", subresource: str = "") -> Target:
@@ -36,6 +47,12 @@ class Target(Struct, frozen=True, cache_hash=True):
         if subresource:
             parent = KIND_OF.get((group, name), parent if kind["group"] == group else "")
         return cls(operation, group, resource["version"], parent, name, subresource)
+
+
+def own_name(namespace: JSON) -> str:
+    """A Namespace's name. A review of one that is made with `generateName` has it nowhere but in the object."""
+    name = dig(namespace, ("metadata", "name")) or dig(namespace, ("metadata", "generateName"))
+    return name if type(name) is str else ""
 
 
 class Request(Context):
@@ -87,7 +104,7 @@ class Request(Context):
         #: The object that the request is about, and that the paths of findings lead into.
         self.subject: JSON = old_object if object is None else object
         #: Empty for a cluster-scoped object; for a Namespace, its own name.
-        self.namespace = namespace
+        self.namespace = namespace or (own_name(self.subject) if target.is_namespace else "")
         self.name = name
         self.world = world
         self.fields = fields or {}
@@ -131,11 +148,20 @@ class Request(Context):
 
     def namespace_object(self) -> JSON:
         """The Namespace that the object is in, or is. None for other cluster-scoped objects."""
-        if self.target.kind == "Namespace" and not self.target.group:
+        if self.target.is_namespace:
             return self.subject
         if self.partial and type(hole := dig(self.subject, ("metadata", "namespace"))) is Unknown:
             raise Undecided("metadata.namespace", hole.hint)
         return self.world.namespace(self.namespace) if self.namespace else None
+
+    def labelled_object(self) -> JSON:
+        """The object whose labels a selector tests: for a Scale, an Eviction or the like, the one it belongs to."""
+        if self.target.subresource in WHOLE_OBJECT:
+            return self.subject
+        try:
+            return self.world.parent(self.target, self.namespace, self.name)
+        except CallFailed as failure:
+            raise Undecided(f"{self.target.resource}/{self.name}", str(failure)) from None
 
     def whole_objects(self) -> tuple[JSON, JSON]:
         """The new and the old object, with the fields that no rule reads, which a server may have left out."""
@@ -143,8 +169,7 @@ class Request(Context):
 
     def as_old_create(self) -> Request:
         """The request that would create the old object of this update."""
-        target = self.target
-        create = Target("CREATE", target.group, target.version, target.kind, target.resource)
+        create = structs.replace(self.target, operation="CREATE", subresource="")
         old = Request(create, self.old_object, None, self.namespace, self.name, self.world, self.fields, self.partial)
         old.budget, old.compared = self.budget, True
         old.find_pod(self.pod_path)

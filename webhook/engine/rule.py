@@ -11,13 +11,18 @@ from webhook.data import Path
 from webhook.engine.finding import Action, Finding
 from webhook.engine.request import Request, Target
 from webhook.engine.world import Source
+from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.kinds import plural
+from webhook.kube.subresources import WHOLE_OBJECT
+from webhook.kube.versions import SINGLE_VERSION
 
 #: Returns None for a pass, no findings if the rule turns out not to apply, and else its findings. An exception
 #: becomes an `error`, and `Undecided` an `unknown`.
 Check: TypeAlias = Callable[[Request], Sequence[Finding] | None]
 
 EVERYTHING: Final[frozenset[Path]] = frozenset({("object",)})
+#: As the version of a `KindPattern`: the one that the cluster prefers.
+PREFERRED: Final = ""
 
 
 class KindPattern(Struct, frozen=True):
@@ -26,7 +31,19 @@ class KindPattern(Struct, frozen=True):
     group: str
     kind: str
     subresource: str = ""
+    #: The version in which a rule reads the object: an exact one, `PREFERRED`, or `*` for whichever was sent.
     version: str = "*"
+
+    @property
+    def converts(self) -> bool:
+        """Whether it takes an object sent in any version, and reads it in its own.
+
+        Otherwise the version only narrows the match, as in Kyverno's `v1/Service`, which may be of any group.
+        """
+        if self.version == PREFERRED:
+            return True
+        exact = not has_wildcard(self.group + self.kind + self.version)
+        return exact and (self.group, self.kind) not in SINGLE_VERSION
 
     def matches(self, target: Target) -> bool:
         if target.kind:
@@ -37,18 +54,12 @@ class KindPattern(Struct, frozen=True):
             named
             and _fits(self.group, target.group)
             and _fits(self.subresource, target.subresource)
-            and _fits(self.version, target.version)
+            and (self.converts or _fits(self.version, target.version))
         )
 
 
 def _fits(pattern: str, text: str) -> bool:
-    if pattern == "*" or pattern == text:
-        return True
-    if "*" not in pattern and "?" not in pattern:
-        return False
-    from webhook.kube.glob import compile_glob
-
-    return compile_glob(pattern)(text)
+    return pattern in ("*", text) or (has_wildcard(pattern) and glob_match(pattern, text))
 
 
 class Scope(Struct, frozen=True):
@@ -61,6 +72,16 @@ class Scope(Struct, frozen=True):
 
     def selects(self, target: Target) -> bool:
         return target.operation in self.operations and any(kind.matches(target) for kind in self.kinds)
+
+    @property
+    def partial_subresources(self) -> tuple[KindPattern, ...]:
+        """Those of its kinds whose reviews do not hold the object that they belong to, such as `Deployment/scale`."""
+        return tuple(kind for kind in self.kinds if kind.subresource not in WHOLE_OBJECT)
+
+    def version_for(self, target: Target) -> str:
+        """The version in which the object of a selected request must be read."""
+        wanted = [kind.version or target.preferred for kind in self.kinds if kind.converts and kind.matches(target)]
+        return target.version if target.version in wanted or not all(wanted) else next(iter(wanted), target.version)
 
 
 class PolicyInfo(Struct, frozen=True):
@@ -87,10 +108,14 @@ class Rule(Struct, eq=False, kw_only=True):
     plain_message: str = ""
     fix: str = ""
     #: All that `scope` and `check` may look at, each path with everything beneath it. A path starts with `object`
-    #: (for the new and the old one alike) or with `pod`. The server decodes nothing else.
+    #: (for the new and the old one alike), `pod` or `namespaceObject`. The server decodes nothing else.
     reads: frozenset[Path] = EVERYTHING
     #: The cluster data that it reads through `World.objects` and `World.get`.
     sources: tuple[Source, ...] = ()
+    #: The subresources that it does not name, but through which what it reads can change. See `engine.indirect`.
+    indirect: tuple[KindPattern, ...] = ()
+    #: The subresources for which it needs `World.parent`.
+    parents: tuple[KindPattern, ...] = ()
     #: It can reach Secrets in the cluster, so its findings never show values.
     confidential: bool = False
     #: Used on requests with holes. Without it, the rule is `unknown` if any of `reads` meets a hole.

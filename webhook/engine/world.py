@@ -1,11 +1,14 @@
 """All that a rule can ask about beyond its request. Callers supply it, so the engine itself does no I/O."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
 from webhook.data import JSON, Object
+
+if TYPE_CHECKING:
+    from webhook.engine.request import Target
 
 
 class Source(Struct, frozen=True):
@@ -70,6 +73,10 @@ class World(Protocol):
 
     def get(self, source: Source, namespace: str, name: str) -> Object | None:
         """One object of a declared source, or None if there is no such object."""
+        ...
+
+    def parent(self, target: "Target", namespace: str, name: str) -> Object | None:
+        """The object that a subresource belongs to, as it is now, or None if there is none. Raises `CallFailed`."""
         ...
 
     def call(self, call: ApiCall) -> JSON:

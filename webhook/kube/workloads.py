@@ -15,6 +15,4 @@ POD_PATHS: Final[dict[tuple[str, str], Path]] = {
     ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
     ("batch", "Job"): ("spec", "template"),
 }
-#: The subresources through which a running Pod's spec changes. Their reviews hold the whole Pod.
-POD_SUBRESOURCES: Final = ("ephemeralcontainers", "resize")
 CONTAINER_LISTS: Final = ("initContainers", "containers", "ephemeralContainers")

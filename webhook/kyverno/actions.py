@@ -9,7 +9,7 @@ from webhook.engine.finding import Action
 from webhook.engine.request import Request
 from webhook.kube.glob import compile_globs
 from webhook.kyverno import model
-from webhook.kyverno.match import compile_namespace_selector, is_namespace
+from webhook.kyverno.match import compile_namespace_selector
 
 
 def _enforces(action: str) -> bool:
@@ -24,7 +24,7 @@ class _Override:
         self._selects = None if selector is None else compile_namespace_selector(selector, (*at, "namespaceSelector"))
 
     def _named(self, request: Request) -> bool:
-        return self._names is not None and self._names("" if is_namespace(request) else request.namespace)
+        return self._names is not None and self._names("" if request.target.is_namespace else request.namespace)
 
     def matches_either(self, request: Request) -> bool:
         return self._named(request) or (self._selects is not None and self._selects(request))

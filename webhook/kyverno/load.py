@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from webhook.data import Object, Path, dig
 from webhook.engine.finding import Finding
+from webhook.engine.indirect import label_subresources
 from webhook.engine.policy_set import guarded
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, KindPattern, PolicyInfo, Rule
@@ -190,6 +191,7 @@ def _lower_with_generated(
     for derived, kinds in autogen.generate(source, raw, controllers):
         rule = lower_rule(derived, setting, own, at)
         rule.scope = structs.replace(rule.scope, kinds=tuple(KindPattern("*", kind) for kind in kinds))
+        rule.indirect = tuple(label_subresources(rule.scope, rule.reads))
         rules.append(rule)
     return rules
 

@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Final, TypeAlias
 
-from webhook.data import Object, Path, dig
-from webhook.engine.request import Request
-from webhook.engine.rule import KindPattern, Scope
-from webhook.kube.glob import compile_glob, compile_globs, has_wildcard
+from webhook.data import JSON, Path, dig
+from webhook.engine.request import Request, Target
+from webhook.engine.rule import PREFERRED, KindPattern, Scope
+from webhook.kube.glob import compile_glob, compile_globs, glob_match, has_wildcard
+from webhook.kube.kinds import GROUP_OF
 from webhook.kube.memo import memoize
 from webhook.kube.selectors import compile_selector
+from webhook.kube.versions import SINGLE_VERSION
 from webhook.kyverno import model
 from webhook.kyverno.errors import Invalid
 from webhook.kyverno.scope import Needs
@@ -30,7 +32,7 @@ def parse_kind(text: str) -> KindPattern:
     *front, last = text.split("/")
     match [*front, *last.split(".")]:
         case [kind]:
-            return KindPattern("*", kind)
+            return _unversioned(kind)
         case ["*", "*"]:
             return KindPattern("*", "*", "*")
         case ["*", subresource] if subresource == subresource.lower():
@@ -38,7 +40,7 @@ def parse_kind(text: str) -> KindPattern:
         case [version, kind] if _VERSION(version):
             return KindPattern("*", kind, "", version)
         case [kind, subresource]:
-            return KindPattern("*", kind, subresource)
+            return _unversioned(kind, subresource)
         case [version, kind, subresource] if _VERSION(version):
             return KindPattern("*", kind, subresource, version)
         case [group, version, kind]:
@@ -46,6 +48,11 @@ def parse_kind(text: str) -> KindPattern:
         case [group, version, kind, subresource]:
             return KindPattern(group, kind, subresource, version)
     return KindPattern("", "")
+
+
+def _unversioned(kind: str, subresource: str = "") -> KindPattern:
+    as_sent = has_wildcard(kind) or (GROUP_OF.get(kind), kind) in SINGLE_VERSION
+    return KindPattern("*", kind, subresource, "*" if as_sent else PREFERRED)
 
 
 def _kind_patterns(kinds: Sequence[str]) -> list[KindPattern]:
@@ -58,19 +65,19 @@ def _kind_patterns(kinds: Sequence[str]) -> list[KindPattern]:
 
 
 def _selects_pods(pattern: KindPattern) -> bool:
-    parts = ((pattern.kind, "Pod"), (pattern.group, ""), (pattern.version, "v1"))
+    parts = ((pattern.kind, "Pod"), (pattern.group, ""), (pattern.version or "*", "v1"))
     return all(compile_glob(glob)(text) for glob, text in parts)
 
 
-def _tags(resource: Object, key: str) -> Mapping[str, str]:
+def _tags(resource: JSON, key: str) -> Mapping[str, str]:
     tags = dig(resource, ("metadata", key))
     return tags if type(tags) is dict else {}
 
 
 def _own_tags(request: Request, key: str) -> Mapping[str, str]:
     """A test may hold an object that no API server would take. Kyverno sees none of its tags if one is no string."""
-    tags = _tags(request.subject, key)
     tested = type(request.world) is Supplied
+    tags = _tags(request.labelled_object() if key == "labels" and not tested else request.subject, key)
     return {} if tested and any(text is not None and type(text) is not str for text in tags.values()) else tags
 
 
@@ -97,17 +104,13 @@ def compile_namespace_selector(selector: LabelSelector, at: Path) -> Test:
     keys = {*selector.match_labels, *(each.key for each in selector.match_expressions)}
 
     def test(request: Request) -> bool:
-        if not request.namespace or is_namespace(request):
+        if not request.namespace or request.target.is_namespace:
             return selects({})
         if keys <= {_NAME_LABEL} and type(request.world) is not Supplied:
             return selects({_NAME_LABEL: request.namespace})
         return selects(_tags(request.world.namespace(request.namespace), "labels"))
 
     return test
-
-
-def is_namespace(request: Request) -> bool:
-    return request.target.kind == "Namespace" and not request.target.group
 
 
 def _is_named(matches: Callable[[str], bool], request: Request) -> bool:
@@ -127,10 +130,16 @@ def _any_of(tests: Sequence[Test]) -> Test:
     return tests[0] if len(tests) == 1 else lambda request: any(test(request) for test in tests)
 
 
-def _target_test(resources: model.Resources, with_operations: bool) -> Test:
+def _target_test(resources: model.Resources, section: str) -> Test:
+    """What is excluded or excepted in one version is not so in another."""
     kinds = _kind_patterns(resources.kinds) or [KindPattern("*", "*", "*")]
-    operations = frozenset(resources.operations) if with_operations and resources.operations else OPERATIONS
-    selects = memoize(Scope(tuple(kinds), operations).selects, 256)
+    operations = frozenset(resources.operations) if section != "exception" and resources.operations else OPERATIONS
+
+    def is_target(target: Target) -> bool:
+        named = [kind for kind in kinds if section == "match" or glob_match(kind.version or "*", target.version)]
+        return Scope(tuple(named), operations).selects(target)
+
+    selects = memoize(is_target, 256)
     return lambda request: selects(request.target)
 
 
@@ -152,9 +161,10 @@ def _object_tests(resources: model.Resources, needs: Needs, at: Path, in_excepti
         selects = _selector(resources.selector, (*at, "selector"))
         tests.append(lambda request: selects(_own_tags(request, "labels")))
         reads.append("labels")
+        needs.has_selector = True
     if resources.namespace_selector is not None:
         surrounds = compile_namespace_selector(resources.namespace_selector, (*at, "namespaceSelector"))
-        tests.append(lambda request: in_exception if is_namespace(request) else surrounds(request))
+        tests.append(lambda request: in_exception if request.target.is_namespace else surrounds(request))
         reads.append("namespace")
     needs.reads.update(("request", "object", "metadata", key) for key in reads)
     return tests
@@ -174,7 +184,7 @@ def _filter(filter: model.Filter, needs: Needs, at: Path, section: str) -> Test:
     described = filter.resources != model.Resources()
     if not described and not filter.about_user:
         return lambda request: False
-    tests = [_target_test(filter.resources, section != "exception")]
+    tests = [_target_test(filter.resources, section)]
     tests += _object_tests(filter.resources, needs, (*at, "resources"), section == "exception")
     if filter.about_user:
         user, unknown = _user_test(filter, needs, at), described and section == "match"
@@ -208,7 +218,7 @@ def compile_scope(match: model.Match, exclude: model.Match, namespace: str, need
     tests = []
     if namespace:
         needs.reads.add(("request", "object", "metadata", "namespace"))
-        tests.append(lambda request: request.namespace == namespace and not is_namespace(request))
+        tests.append(lambda request: request.namespace == namespace and not request.target.is_namespace)
     only = filters[0].resources
     if filters != [type(filters[0])(model.Resources(kinds=only.kinds, operations=only.operations))]:
         tests.append(compile_filters(match, needs, (*at, "match"), "match"))

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.data import JSON, Path, dig
 from webhook.engine.finding import Finding
+from webhook.engine.indirect import label_subresources
 from webhook.engine.request import Request
 from webhook.engine.rule import PolicyInfo, Rule
+from webhook.engine.rule import Scope as Selection
+from webhook.engine.versions import with_versions
 from webhook.kyverno import exceptions, model
 from webhook.kyverno.actions import RuleActions
 from webhook.kyverno.bodies import compile_body, compile_message, guarded
@@ -55,6 +58,8 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
         raise Invalid(needs.user, "a background policy cannot depend on the user", "set spec.background to false")
     if preconditions.empty and not exemptions and not validate.deny and not validate.foreach:
         selection = type(selection)(selection.kinds, selection.operations - {"DELETE"}, selection.applies)
+    reads = object_reads(needs, selection.kinds)
+    selection = _as_sent(selection) if setting.testing else with_versions(selection, reads | needs.reads)
     name, forgiving = source.name, validate.allow_existing_violations and actions.usual == "Deny"
     # Kyverno never excuses an old violation of a rule that has preconditions.
     excusable = forgiving and source.preconditions == []
@@ -86,7 +91,9 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
         scope=selection,
         check=check,
         plain_message=validate.message,
-        reads=object_reads(needs, selection.kinds),
+        reads=reads,
+        indirect=tuple(label_subresources(selection, reads)),
+        parents=selection.partial_subresources if needs.has_selector else (),
         sources=tuple(sorted(needs.sources, key=repr)),
         confidential=needs.confidential,
         # Findings carry no evidence, so all that the engine excuses is the removal of a finalizer.
@@ -95,6 +102,16 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
         admission=setting.spec.admission,
     )
     return rule
+
+
+def _as_sent(selection: Selection) -> Selection:
+    """A test converts nothing, and has no result for a resource of another version than the rule names."""
+    applies = selection.applies
+
+    def in_version(request: Request) -> bool:
+        return selection.version_for(request.target) == request.target.version and (not applies or applies(request))
+
+    return structs.replace(selection, applies=in_version)
 
 
 def _on_supplied_object(body: Body) -> Body:

@@ -49,6 +49,7 @@ class Needs(Struct):
     of_object: set[Path] = field(default_factory=set)
     sources: set[Source] = field(default_factory=set)
     confidential: bool = False
+    has_selector: bool = False
     #: Variables may supply the keys of a pattern, so the path of a mismatch may hold data.
     computed_paths: bool = False
     asks_for_user: bool = False

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from webhook.data import JSON, Object
+from webhook.engine.request import Target
 from webhook.engine.world import ApiCall, CallFailed, Source
 
 
@@ -43,6 +44,9 @@ class Supplied(Struct):
         return ()
 
     def get(self, source: Source, namespace: str, name: str) -> Object | None:
+        return None
+
+    def parent(self, target: Target, namespace: str, name: str) -> Object | None:
         return None
 
     def call(self, call: ApiCall) -> JSON:

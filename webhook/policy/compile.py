@@ -1,16 +1,19 @@
 """Lowers a Policy document to the engine's rules."""
 
 from collections.abc import Sequence
+from typing import Final
 
 from msgspec import Struct
 
 from webhook.data import Object, Path
 from webhook.engine.finding import REDACTED
-from webhook.engine.policy_set import WITH_POD
+from webhook.engine.indirect import label_subresources, scale_subresources
 from webhook.engine.rule import KindPattern, PolicyInfo, Rule
+from webhook.engine.versions import with_versions
 from webhook.engine.world import Source
 from webhook.errors import InputError, Problem, raise_all
 from webhook.kube.kinds import NAMESPACED
+from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import POD_PATHS
 from webhook.policy.check import compile_check, compile_partial_check
 from webhook.policy.explain import Explainer
@@ -23,6 +26,12 @@ from webhook.policy.names import Names
 from webhook.policy.place import Place
 from webhook.policy.rule import ParsedRule
 from webhook.yamlio import Document
+
+_IN_A_SCALE: Final = {
+    ("object", "spec", "replicas"),
+    ("object", "metadata", "name"),
+    ("object", "metadata", "namespace"),
+}
 
 
 class CompiledPolicy(Struct):
@@ -85,7 +94,7 @@ class _Lowering:
         return tuple(workloads)
 
     def _filter(self) -> Filter:
-        custom = [kind for kind, _ in self.pod_paths]
+        custom = self.pod_paths
         match = self.spec.match or Match()
         home = next((place for layer, place in reversed(self.definition.layers) if layer.match), self.home)
         matched = compile_match(match, home.at("match"), custom)
@@ -100,7 +109,7 @@ class _Lowering:
 
     def _names(self) -> Names:
         custom = [kind for kind, _ in self.pod_paths]
-        kinds = [kind for kind in self.filter.scope.kinds if kind.subresource in ("*", *WITH_POD)]
+        kinds = [kind for kind in self.filter.scope.kinds if kind.subresource in ("*", *WHOLE_OBJECT)]
         has_pods = any((kind.group, kind.kind) in POD_PATHS or kind in custom or kind.kind == "*" for kind in kinds)
         names = Names(self.spec.params, has_pods)
         for index, data in enumerate(self.spec.data):
@@ -118,16 +127,23 @@ class _Lowering:
         match = self.spec.match or Match()
         by_user = bool(match.users or match.groups) or parsed.reads_from("request", "userInfo")
         by_old = parsed.reads_from("oldObject") or parsed.reads_from("request", "oldObject")
+        # For a Namespace, `namespaceObject` is the object itself, which so must be decoded that far.
+        reads = parsed.reads() | self.filter.reads | {path for path in parsed.origins if path[0] == "namespaceObject"}
+        scope = with_versions(self.filter.scope, reads | set(parsed.origins))
+        scales = scale_subresources(scope, reads)
+        parents = scope.partial_subresources if self.filter.has_selector else ()
         rule = Rule(
             policy=self.info,
             name=spec.name,
             action=self.spec.action or "Deny",
-            scope=self.filter.scope,
+            scope=scope,
             check=NotImplemented,
             plain_message=_plain(parsed.message),
             fix=_plain(parsed.fix),
-            reads=parsed.reads() | self.filter.reads,
+            reads=reads,
             sources=sources,
+            indirect=(*label_subresources(scope, reads), *scales),
+            parents=parents if reads <= _IN_A_SCALE else (*parents, *scales),
             confidential=any(source.kind == "Secret" for source in sources),
             pod_paths=self.pod_paths,
             on_existing="deny" if self.spec.existing_violations == "Deny" else "warn",
@@ -143,7 +159,7 @@ class _Lowering:
 
 
 def _source(data: Data, place: Place) -> Source:
-    kind = parse_kind(data.kind, place.at("kind"))
+    kind = parse_kind(data.kind, place.at("kind"), versioned=False)
     if "*" in kind.kind + kind.group or kind.subresource:
         raise place.at("kind").error(
             "data needs one kind, with its group if it is custom", "such as Gateway.example.com"

@@ -35,7 +35,7 @@ def compile_exception(document: Document, index: RuleIndex) -> tuple[Exemption, 
     named = [rule for name in spec.policies for rule in index.by_policy.get(name, ())]
     covered = [rule for rule in named if spec.rules is None or rule.name in spec.rules]
     match = spec.match
-    custom = {kind for rule in covered for kind, _ in rule.pod_paths}
+    custom = list({each for rule in covered for each in rule.pod_paths})
     compiled = compile_carve_out(match, place.at("match"), custom, workloads=True)
     exemption = Exemption(
         name=exception.metadata.name,

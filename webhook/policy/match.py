@@ -1,31 +1,34 @@
 """`match` and `exclude`, as tests of a request."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Final, TypeAlias, get_args
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.data import JSON, Path, Unknown, dig, format_path
+from webhook.engine.policy_set import pod_path_of
 from webhook.engine.request import Request
-from webhook.engine.rule import KindPattern, Scope
+from webhook.engine.rule import PREFERRED, KindPattern, Scope
 from webhook.engine.world import Undecided
 from webhook.kube.glob import compile_globs
 from webhook.kube.kinds import GROUP_OF, KIND_OF, NAMESPACED
 from webhook.kube.selectors import Requirement, compile_selector
-from webhook.kube.workloads import POD_PATHS, POD_SUBRESOURCES
+from webhook.kube.subresources import CONNECT_SUBRESOURCES, POD_SUBRESOURCES, SUBRESOURCES
+from webhook.kube.versions import AUTOSCALER, SINGLE_VERSION, VERSION
+from webhook.kube.workloads import POD_PATHS
 from webhook.policy.model import LabelSelector, Match, Operation
 from webhook.policy.place import Place
 from webhook.text import closest, suggest
 
 Test: TypeAlias = Callable[[Request], bool]
+#: The custom kinds that `Workload` stands for, each with the path of its pod template.
+CustomWorkloads: TypeAlias = Sequence[tuple[KindPattern, Path]]
 
 ALL_OPERATIONS: Final = frozenset(get_args(Operation))
-_CONNECT: Final = ("attach", "exec", "portforward", "proxy")
-_WRITTEN: Final = ("approval", "binding", "eviction", "finalize", "scale", "status", "token")
-_SUBRESOURCES: Final = (*_CONNECT, *POD_SUBRESOURCES, *_WRITTEN)
 _KIND: Final = re.compile(r"(\*|[A-Za-z][A-Za-z0-9]*)(?:\.([a-z0-9*.-]+))?(?:/([A-Za-z*]+))?").fullmatch
+_KIND_HELP: Final = "write Service, Pod/exec, Rollout.argoproj.io or, with a version, Rollout.v1alpha1.argoproj.io"
 _NAME_LABEL: Final = "kubernetes.io/metadata.name"
 
 
@@ -34,14 +37,24 @@ class Filter(Struct):
 
     scope: Scope
     reads: frozenset[Path]
+    has_selector: bool
 
 
-def parse_kind(text: str, place: Place) -> KindPattern:
-    """A built-in kind without a group is the built-in one only. Any other is that kind in every group."""
+def parse_kind(text: str, place: Place, versioned: bool = True) -> KindPattern:
+    """A built-in kind without a group is the built-in one only. Any other is that kind in every group.
+
+    Where `versioned`, a version may stand before the group, as it does for kubectl.
+    """
     parts = _KIND(text)
     if not parts or (parts[3] or "")[:1].isupper():
-        raise place.error(f'"{text}" is not a kind', "write Service, Rollout.argoproj.io or Pod/exec, with no version")
+        raise place.error(f'"{text}" is not a kind', _KIND_HELP)
     kind, group, subresource = parts[1], parts[2], parts[3] or ""
+    version, _, rest = (group or "").partition(".")
+    if VERSION.fullmatch(version) and rest:
+        group = rest
+        _check_version(KindPattern(group, kind, "", version), place, versioned)
+    else:
+        version = PREFERRED
     if kind == "Workload" and (group is None or group in GROUP_OF.values()):
         raise place.error(
             '"Workload" stands for several kinds, and cannot be used here', "name one, such as Deployment"
@@ -56,48 +69,57 @@ def parse_kind(text: str, place: Place) -> KindPattern:
         group = GROUP_OF.get(kind, "*")
     elif kind in GROUP_OF and group in {*GROUP_OF.values(), "core", "v1"} and (group, kind) not in NAMESPACED:
         raise place.error(f'{kind} is not in the group "{group}"', f'write "{kind}"')
-    if (group, kind) in NAMESPACED and subresource not in ("", "*", *_SUBRESOURCES):
-        raise place.error(f'unknown subresource "{subresource}"', suggest(subresource, _SUBRESOURCES))
-    return KindPattern(group, kind, subresource)
+    if (group, kind) in NAMESPACED and subresource not in ("", "*", *SUBRESOURCES):
+        raise place.error(f'unknown subresource "{subresource}"', suggest(subresource, SUBRESOURCES))
+    return KindPattern(group, kind, subresource, "*" if kind == "*" or (group, kind) in SINGLE_VERSION else version)
 
 
-def _kinds(texts: Sequence[str], place: Place, custom: Iterable[KindPattern]) -> tuple[KindPattern, ...]:
+def _check_version(kind: KindPattern, place: Place, allowed: bool) -> None:
+    without = f'write "{kind.kind}.{kind.group}"'
+    if not allowed:
+        raise place.error('only "match" and "workloads" can name a version', without)
+    if "*" in kind.kind + kind.group:
+        raise place.error("a wildcard takes each object in the version that was sent", without)
+    known = ("v1", "v2") if (kind.group, kind.kind) == AUTOSCALER else ("v1",)
+    if kind.version not in known and (kind.group, kind.kind) in (AUTOSCALER, *SINGLE_VERSION):
+        raise place.error(f"clusters serve {kind.kind} only as {' and '.join(known)}", without)
+
+
+def _kinds(texts: Sequence[str], place: Place, custom: CustomWorkloads, versioned: bool) -> tuple[KindPattern, ...]:
     kinds: list[KindPattern] = []
     for index, text in enumerate(texts):
         if text == "Workload":
-            kinds += [*(KindPattern(*kind) for kind in POD_PATHS), *custom]
+            kinds += [*(KindPattern(*kind) for kind in POD_PATHS), *(kind for kind, _ in custom)]
         else:
-            kinds.append(parse_kind(text, place.at(index)))
+            kinds.append(parse_kind(text, place.at(index), versioned))
     if KindPattern("", "Pod") in kinds or KindPattern("*", "*") in kinds:
         # These change a running Pod's spec, so a rule on Pods that missed them could be walked around.
         kinds += [KindPattern("", "Pod", subresource) for subresource in POD_SUBRESOURCES]
     return tuple(dict.fromkeys(kinds))
 
 
-def compile_match(match: Match, place: Place, custom: Iterable[KindPattern]) -> Filter:
+def compile_match(match: Match, place: Place, custom: CustomWorkloads) -> Filter:
     """A policy's own `match`."""
     if not match.kinds:
         raise place.error('"match" needs "kinds"', "for Pods and their controllers: kinds: [Workload]", key=True)
-    kinds = _kinds(match.kinds, place.at("kinds"), custom)
-    connects = [kind for kind in kinds if kind.subresource in _CONNECT]
+    kinds = _kinds(match.kinds, place.at("kinds"), custom, versioned=True)
+    connects = [kind for kind in kinds if kind.subresource in CONNECT_SUBRESOURCES]
     operations = set(match.operations or ["CREATE", "UPDATE"])
     if connects and not match.operations:
         operations = {"CONNECT"} if len(connects) == len(kinds) else {*operations, "CONNECT"}
     if connects and "CONNECT" not in operations:
         raise place.at("operations").error(f"{connects[0].subresource} comes only as CONNECT", "add CONNECT")
-    if connects and match.selector:
-        message = f"a review of {connects[0].subresource} has no labels for a selector to test"
-        raise place.at("selector").error(message, "use namespaces, namespaceSelector or names", key=True)
-    return _filter(match, place, kinds, frozenset(operations), "Workload" in match.kinds)
+    return _filter(match, place, kinds, frozenset(operations), custom if "Workload" in match.kinds else None)
 
 
-def compile_carve_out(match: Match, place: Place, custom: Iterable[KindPattern], workloads: bool) -> Filter:
+def compile_carve_out(match: Match, place: Place, custom: CustomWorkloads, workloads: bool) -> Filter:
     """An `exclude`, or an exception's `match`: it takes every kind and operation unless it names some."""
     if all(getattr(match, field) in (None, LabelSelector()) for field in match.__struct_fields__):
         raise place.error("this would take in every request", "narrow it, or say so with kinds: ['*']")
-    kinds = _kinds(match.kinds or ["*/*"], place.at("kinds"), custom)
+    kinds = _kinds(match.kinds or ["*/*"], place.at("kinds"), custom, versioned=False)
     operations = frozenset(match.operations or ALL_OPERATIONS)
-    return _filter(match, place, kinds, operations, "Workload" in match.kinds if match.kinds else workloads)
+    by_pod = "Workload" in match.kinds if match.kinds else workloads
+    return _filter(match, place, kinds, operations, custom if by_pod else None)
 
 
 def excluding(matched: Filter, excluded: Sequence[Filter]) -> Filter:
@@ -111,12 +133,18 @@ def excluding(matched: Filter, excluded: Sequence[Filter]) -> Filter:
 
     tests = [*filter(None, [matched.scope.applies]), *(spared_by(each.scope) for each in excluded)]
     reads = matched.reads.union(*(each.reads for each in excluded))
-    return Filter(Scope(matched.scope.kinds, matched.scope.operations, _all(tests)), reads)
+    has_selector = any(each.has_selector for each in (matched, *excluded))
+    return Filter(structs.replace(matched.scope, applies=_all(tests)), reads, has_selector)
 
 
 def _filter(
-    match: Match, place: Place, kinds: tuple[KindPattern, ...], operations: frozenset[str], by_pod: bool
+    match: Match,
+    place: Place,
+    kinds: tuple[KindPattern, ...],
+    operations: frozenset[str],
+    by_pod: CustomWorkloads | None,
 ) -> Filter:
+    """`by_pod` is None unless a selector tests the labels of a workload's pods."""
     tests: list[Test] = []
     reads: set[Path] = set()
     if match.namespaces:
@@ -130,10 +158,10 @@ def _filter(
         reads |= {("object", "metadata", "labels"), ("pod", "metadata", "labels")}
     if match.namespace_selector:
         tests.append(_namespace_test(_requirements(match.namespace_selector, place.at("namespaceSelector"))))
-        reads.add(("object", "metadata", "labels"))
+        reads.add(("namespaceObject", "metadata", "labels"))
     if match.users or match.groups:
         tests.append(_user_test(compile_globs(match.users or []), compile_globs(match.groups or [])))
-    return Filter(Scope(kinds, operations, _all(tests)), frozenset(reads))
+    return Filter(Scope(kinds, operations, _all(tests)), frozenset(reads), bool(match.selector))
 
 
 def _all(tests: Sequence[Test]) -> Test | None:
@@ -188,12 +216,20 @@ def _labels(holder: JSON, requirements: Sequence[Requirement]) -> dict[str, obje
     return {key: _known(dig(holder, ("metadata", "labels", key))) for key, _, _ in requirements}
 
 
-def _label_test(requirements: Sequence[Requirement], by_pod: bool) -> Test:
+def _label_test(requirements: Sequence[Requirement], by_pod: CustomWorkloads | None) -> Test:
     """A workload is selected by its pods' labels, so that a controller and its pods get one verdict."""
     selects = compile_selector(requirements)
-    return lambda request: selects(
-        _labels(request.pod if by_pod and request.pod is not None else request.subject, requirements)
-    )
+
+    def test(request: Request) -> bool:
+        holder = request.labelled_object()
+        if by_pod is not None and holder is request.subject:
+            holder = holder if request.pod is None else request.pod
+        elif by_pod is not None:
+            parent = structs.replace(request.target, subresource="")
+            holder = dig(holder, pod_path_of(parent, by_pod) or ())
+        return selects(_labels(holder, requirements))
+
+    return test
 
 
 def _namespace_test(requirements: Sequence[Requirement]) -> Test:

@@ -39,7 +39,9 @@ class LabelSelector(Model, kw_only=True):
 class Match(Model, kw_only=True):
     """A set of requests. Every field that is given must hold, and one entry of a list is enough."""
 
-    kinds: Annotated[Texts, Meta(description="Workload, Service, Rollout.argoproj.io, Pod/exec or *.")] | None = None
+    kinds: Annotated[Texts, Meta(description="Workload, Service, Kind.group, Kind.v1.group, Pod/exec or *.")] | None = (
+        None
+    )
     operations: Annotated[list[Operation], Meta(min_length=1)] | None = None
     names: Annotated[Texts, Meta(description="Globs on the object's name.")] | None = None
     namespaces: Annotated[Texts, Meta(description="Globs on the namespace.")] | None = None

@@ -69,7 +69,7 @@ spec:
                     type: array
                     items:
                       type: string
-                    description: Workload, Service, Rollout.argoproj.io, Pod/exec or *.
+                    description: Workload, Service, Kind.group, Kind.v1.group, Pod/exec or *.
                   operations:
                     type: array
                     items:
@@ -302,7 +302,7 @@ spec:
                     type: array
                     items:
                       type: string
-                    description: Workload, Service, Rollout.argoproj.io, Pod/exec or *.
+                    description: Workload, Service, Kind.group, Kind.v1.group, Pod/exec or *.
                   operations:
                     type: array
                     items:
