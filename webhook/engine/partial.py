@@ -25,7 +25,7 @@ def _unless_hidden(plan: Plan, rule: Rule) -> Check:
                     return [hidden(rule, hole)]
         objects = without_unknowns(request.object), without_unknowns(request.old_object)
         known = Request(request.target, *objects, request.namespace, request.name, request.world, request.fields)
-        known.find_pod(plan.pod_path)
+        known.find_pod(plan.pod_path, plan.prediction)
         return step(rule, rule.check, plan.target)(known)
 
     return check

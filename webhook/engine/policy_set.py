@@ -13,6 +13,7 @@ from webhook.engine.rule import Check, KindPattern, Rule
 from webhook.engine.world import Source, Undecided
 from webhook.kube.glob import has_wildcard
 from webhook.kube.kinds import POLICY_RESOURCES
+from webhook.kube.prediction import Prediction, prediction_for
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS
 
@@ -27,6 +28,8 @@ class Plan(Struct, eq=False):
     pod_path: Path | None
     #: For each rule that names the target, its check with its match in front.
     steps: tuple[tuple[Rule, Check], ...]
+    #: Turns the template into its pod, if the rules read anything in which the two differ.
+    prediction: Prediction | None
     #: The other rules, which judge a write to this subresource as an update of the object itself.
     indirect: "Plan | None" = None
 
@@ -48,7 +51,7 @@ class Plan(Struct, eq=False):
             paths |= {(*spec, key, EACH_ITEM, field) for key in CONTAINER_LISTS for field in ("name", "image")}
             if any(path[: len(spec) + 1] == (*spec, "volumes") for path in paths):
                 paths.add((*spec, "volumes", EACH_ITEM, "image", "reference"))
-        return paths
+        return paths | self.prediction.reads if self.prediction else paths
 
 
 class PolicySet:
@@ -74,7 +77,7 @@ class PolicySet:
         if plan is None:
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.clear()
-            plan = self._plans[target] = _plan(target, [rule for rule in self.rules if _is_for(rule, target)])
+            plan = self._plans[target] = self._plan(target, [rule for rule in self.rules if _is_for(rule, target)])
         return plan
 
     def plans(self, target: Target) -> dict[str, Plan]:
@@ -85,7 +88,19 @@ class PolicySet:
             by_version.setdefault(_version_for(rule, target), []).append(rule)
         if by_version.keys() <= {target.version}:
             return {target.version: whole}
-        return {name: _plan(structs.replace(target, version=name), rules) for name, rules in by_version.items()}
+        return {name: self._plan(structs.replace(target, version=name), rules) for name, rules in by_version.items()}
+
+    def _plan(self, target: Target, rules: Sequence[Rule]) -> Plan:
+        steps = tuple((rule, step(rule, rule.check, target)) for rule in rules if rule.scope.selects(target))
+        pod_path = pod_path_of(target, (each for rule in rules for each in rule.pod_paths))
+        pod_reads = {path[1:] for rule in rules for path in rule.reads if path[0] == "pod"}
+        if self.exemptions:
+            pod_reads.add(("metadata", "labels"))  # An exception may select by the labels that a controller adds.
+        prediction = prediction_for(target.group, target.kind, pod_path, pod_reads)
+        plan = Plan(target, tuple(rules), pod_path, steps, prediction)
+        if indirect := [rule for rule in rules if not rule.scope.selects(target)]:
+            plan.indirect = self._plan(structs.replace(target, subresource=""), indirect)
+        return plan
 
     def label_writes(self) -> set[KindPattern]:
         """The subresources whose updates must be reviewed when they change labels, and need not be otherwise."""
@@ -114,15 +129,6 @@ def _is_for(rule: Rule, target: Target) -> bool:
 
 def _version_for(rule: Rule, target: Target) -> str:
     return rule.scope.version_for(target if rule.scope.selects(target) else structs.replace(target, subresource=""))
-
-
-def _plan(target: Target, rules: Sequence[Rule]) -> Plan:
-    steps = tuple((rule, step(rule, rule.check, target)) for rule in rules if rule.scope.selects(target))
-    pod_path = pod_path_of(target, (each for rule in rules for each in rule.pod_paths))
-    plan = Plan(target, tuple(rules), pod_path, steps)
-    if indirect := [rule for rule in rules if not rule.scope.selects(target)]:
-        plan.indirect = _plan(structs.replace(target, subresource=""), indirect)
-    return plan
 
 
 def step(rule: Rule, check: Check, target: Target) -> Check:

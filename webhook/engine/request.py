@@ -10,6 +10,7 @@ from webhook.data import JSON, Object, Path, Unknown, dig
 from webhook.engine.world import CallFailed, Undecided, World
 from webhook.expr.budget import FULL_BUDGET, Context
 from webhook.kube.kinds import KIND_OF, plural, split_api_version
+from webhook.kube.prediction import Prediction
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import CONTAINER_LISTS
 
@@ -75,15 +76,18 @@ class Request(Context):
         "partial",
         "pod",
         "pod_path",
+        "prediction",
         "subject",
         "target",
         "world",
     )
 
-    #: For a workload, set by `decide`: its pod or pod template, the path to that, and containers of every type.
+    #: For a workload, set by `decide`: its Pod or the pod that its template becomes, the path to that, and containers
+    #: of every type.
     pod: JSON
     pod_path: Path | None
     containers: JSON
+    prediction: Prediction | None
 
     def __init__(
         self,
@@ -172,15 +176,16 @@ class Request(Context):
         create = structs.replace(self.target, operation="CREATE", subresource="")
         old = Request(create, self.old_object, None, self.namespace, self.name, self.world, self.fields, self.partial)
         old.budget, old.compared = self.budget, True
-        old.find_pod(self.pod_path)
+        old.find_pod(self.pod_path, self.prediction)
         return old
 
-    def find_pod(self, pod_path: Path | None) -> None:
-        self.pod_path = pod_path
+    def find_pod(self, pod_path: Path | None, prediction: Prediction | None = None) -> None:
+        self.pod_path, self.prediction = pod_path, prediction
         self.pod = self.containers = None
         if pod_path is None:
             return
-        self.pod = pod = dig(self.subject, pod_path) if pod_path else self.subject
+        pod = dig(self.subject, pod_path) if pod_path else self.subject
+        self.pod = pod = prediction.pod(pod, self.subject) if prediction else pod
         if not self.partial:
             spec = pod.get("spec") if type(pod) is dict else None
             if type(spec) is dict and "initContainers" not in spec and "ephemeralContainers" not in spec:
