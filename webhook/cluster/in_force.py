@@ -31,8 +31,9 @@ CONFIGURATIONS: Final = Resource(
 )
 #: What follows the webhook configuration's name in the names of the ConfigMaps.
 SETUP, LAST_GOOD, CLAIMS = "-in-force", "-last-good", "-replicas"
+#: The record's key in their `binaryData`.
+KEY: Final = "record.json.gz"
 _WEBHOOK: Final = "validate.admit.dev"
-_KEY: Final = "record.json.gz"
 _MAX_UNPACKED: Final = 64 * 2**20
 
 
@@ -49,12 +50,11 @@ class Setup(Struct, kw_only=True):
     files: list[tuple[str, Object]]
     #: The `bundled_digest` of the replica, on which the meaning of `extends` depends.
     bundled: str
+    #: Of all the above. A replica's claim has the digest of the setup that it runs with.
+    digest: str = ""
 
     def documents(self) -> list[Document]:
         return [Document.of(value, file) for file, value in self.files]
-
-    def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:16]
 
 
 class Version(Struct, array_like=True):
@@ -91,15 +91,14 @@ def bundled_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
-def pack(record: object) -> dict[str, str]:
-    """The `binaryData` of a ConfigMap."""
-    return {_KEY: base64.b64encode(gzip.compress(msgspec.json.encode(record), 6, mtime=0)).decode()}
+def pack(record: object) -> str:
+    return base64.b64encode(gzip.compress(msgspec.json.encode(record), 6, mtime=0)).decode()
 
 
 def unpack(config_map: Object | None, model: type[T]) -> T | None:
     """None if the record is missing or damaged."""
     try:
-        packed = base64.b64decode(dig(config_map, ("binaryData", _KEY)) or "")
+        packed = base64.b64decode(dig(config_map, ("binaryData", KEY)) or "")
         return msgspec.json.decode(zlib.decompressobj(wbits=31).decompress(packed, _MAX_UNPACKED), type=model)
     except (ValueError, RecursionError, zlib.error):
         return None
@@ -162,7 +161,7 @@ async def _read(client: "Client", name: str, webhook: Object) -> InForce:
         found.doubts.append(f"{unknown}: one of its replicas is too old to record that")
     elif not digests:
         found.doubts.append(f'no replica of the webhook "{name}" is running, so this is what it last enforced')
-    elif digests != {setup.digest()}:
+    elif digests != {setup.digest}:
         found.doubts.append(f'the replicas of the webhook "{name}" differ in policy files or settings, as in a rollout')
     documents = (*found.files, *found.resources.values(), *found.last_good.values())
     if any(dig(each.value, ("spec", "extends")) for each in documents) and setup.bundled != bundled_digest():

@@ -23,7 +23,7 @@ def _nothing() -> None:
 
 
 class Mirror:
-    """`changed` is called after the items change, and `health_changed` after `error` does."""
+    """`changed` is called after the items or `forbidden` change, and `health_changed` after `error` does."""
 
     def __init__(
         self,
@@ -44,6 +44,8 @@ class Mirror:
         self.synced = False
         #: Why the items may be out of date.
         self.error: ClusterError | None = None
+        #: Whether RBAC keeps the collection from being listed.
+        self.forbidden = False
         self.health_changed = health_changed
         self._client = client
         self._params = params or {}
@@ -62,8 +64,13 @@ class Mirror:
             except ClusterError as error:
                 # Listing again is right for any failure, and is how recovery is noticed on a quiet collection.
                 self._version = ""
-                if error.status == 404 and self.error and self.error.status == 404:
-                    self._replace({})  # The kind is not installed. A single 404 may come from a server starting up.
+                # A single 403 or 404 may come from a server that is starting up.
+                repeated = self.error and self.error.status == error.status
+                if repeated and error.status == 404:
+                    self._replace({})  # The kind is not installed.
+                elif repeated and error.status == 403 and not self.forbidden:
+                    self.forbidden = True
+                    self._changed()
                 if error.status != 410:
                     self._set_error(error)
             pause = _FIRST_PAUSE if time.monotonic() - started > 10 else min(pause * 2, _LONGEST_PAUSE)
@@ -93,8 +100,8 @@ class Mirror:
                 self._changed()
 
     def _replace(self, items: dict[tuple[str, str], Object]) -> None:
-        if items != self.items or not self.synced:
-            self.items, self.synced = items, True
+        if items != self.items or not self.synced or self.forbidden:
+            self.items, self.synced, self.forbidden = items, True, False
             self._changed()
 
     def _set_error(self, error: ClusterError | None) -> None:

@@ -62,7 +62,7 @@ async def pause(wake: asyncio.Event, seconds: float | None) -> None:
     wake.clear()
 
 
-async def until(condition: Callable[[], object], seconds: float) -> None:
+async def until(condition: Callable[[], object], seconds: float | None) -> None:
     """For brief, rare waits on a state that has no event of its own."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):

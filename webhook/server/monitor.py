@@ -61,6 +61,9 @@ class Monitor:
             self.log.event("job_recovered", job=name)
         self._faults[name] = error
 
+    def failing(self, name: str) -> bool:
+        return bool(self._faults.get(name))
+
     def job_ended(self, name: str) -> None:
         if self._faults.pop(name, None) is not None:
             self._healthy.remove(name)

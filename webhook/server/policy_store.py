@@ -17,7 +17,11 @@ from webhook.yamlio import Document, find_files
 
 
 class PolicyStore:
-    """Raises `InputError` if the files do not load at the start. Later compiling is done in a worker thread."""
+    """Compiles in a worker thread, except at the start.
+
+    Files that do not load at the start raise `InputError`, unless the cluster may have a record of their last good set.
+    Then `files_error` is set, and `fall_back` must be called.
+    """
 
     def __init__(self, settings: Settings, monitor: Monitor) -> None:
         self.before_change: list[Callable[[PolicySet], Awaitable[object]]] = []
@@ -25,32 +29,50 @@ class PolicyStore:
         #: Whether a set with everything, the cluster's resources included, is in force.
         self.complete = False
         self.current = Assembly()
+        #: The documents of the last set of files that loaded.
+        self.files: list[Document] = []
+        #: Why the files as they are now do not.
+        self.files_error: InputError | None = None
         self._settings = settings
         self._monitor = monitor
         self._resources: dict[str, Document] = {}
+        self._last_good: dict[str, Document] = {}
         self._said: set[str] = set()
         self._changing = asyncio.Lock()
         paths = [source for source in settings.policies if not source.startswith(PREFIX)]
-        self._files = Files(lambda: find_files(paths)) if paths else None
-        self._files_broken = False
-        self._documents, self.current = self._load_files()
+        self._watched = Files(lambda: find_files(paths)) if paths else None
+        try:
+            self.files, self.current = self._load_files()
+        except InputError as error:
+            if not settings.webhook_config:
+                raise
+            self.files_error = error
         monitor.conditions["policies"] = lambda: self.complete
+
+    def fall_back(self, recorded: list[Document] | None) -> None:
+        """Start from the recorded files in place of the broken ones. Raises `files_error` if that cannot be done."""
+        assert self.files_error
+        if recorded is None:
+            raise self.files_error
+        try:
+            self.files, self.current = recorded, self._assemble(recorded, {})
+        except InputError:
+            raise self.files_error from None
+        self._monitor.reloaded("policies", str(self.files_error))
 
     async def start(self, jobs: Jobs) -> None:
         if not self._settings.watch:
             await self._publish(self.current)
         jobs.start("reload policies", self._reload_files)
 
-    async def set_resources(self, written: dict[str, Object]) -> None:
-        """All the custom resources, by origin, the oldest first."""
+    async def set_resources(self, written: dict[str, Object], last_good: dict[str, Object]) -> None:
+        """All the custom resources, the oldest first, and the last good version of each that has one, by origin."""
         async with self._changing:
-            known = self._resources
-            resources = {
-                key: known[key] if key in known and known[key].value == obj else Document.of(obj, key)
-                for key, obj in written.items()
-            }
-            if resources != known or not self.complete:
-                assembly = await asyncio.to_thread(self._assemble, self._documents, resources)
+            resources, before = _documents(written, self._resources), self._last_good
+            self._last_good = _documents(last_good, resources, self._resources, before)
+            other_stand_in = any(self._last_good.get(key) is not before.get(key) for key in self.current.errors)
+            if resources != self._resources or other_stand_in or not self.complete:
+                assembly = await asyncio.to_thread(self._assemble, self.files, resources)
                 self._resources = resources
                 await self._publish(assembly)
 
@@ -58,10 +80,11 @@ class PolicyStore:
         """What would be in force with this resource too. Changes nothing."""
         document = Document.of(written, origin(written))
         others = {key: other for key, other in self.current.accepted.items() if key != document.file}
-        return document, self._assemble(self._documents, {**others, document.file: document})
+        return document, self._assemble(self.files, {**others, document.file: document})
 
     def _assemble(self, documents: list[Document], resources: dict[str, Document]) -> Assembly:
-        return assemble(documents, resources, self.current, self._settings.skip_unsupported)
+        before = Assembly(accepted=self._last_good, cache=self.current.cache)
+        return assemble(documents, resources, before, self._settings.skip_unsupported)
 
     def _load_files(self) -> tuple[list[Document], Assembly]:
         documents = read_policies(self._settings.policies)
@@ -71,18 +94,18 @@ class PolicyStore:
         return documents, assembly
 
     async def _reload_files(self) -> None:
-        if self._files is None:
+        if self._watched is None:
             return
-        async for _ in self._files.changes():
+        async for _ in self._watched.changes():
             async with self._changing:
                 try:
                     documents, assembly = await asyncio.to_thread(self._load_files)
                 except InputError as error:
-                    self._files_broken = True
+                    self.files_error = error
                     self._monitor.reloaded("policies", str(error))
                     continue
-                if self._files.read_whole():
-                    self._documents, self._files_broken = documents, False
+                if self._watched.read_whole():
+                    self.files, self.files_error = documents, None
                     if self.complete:
                         await self._publish(assembly)
 
@@ -104,6 +127,13 @@ class PolicyStore:
         count = len({rule.policy.name for rule in policies.rules})
         monitor.policies.set(count)
         monitor.rejected.set(len(assembly.errors))
-        monitor.reloaded(
-            "policies", healthy=not self._files_broken, policies=count, exceptions=len(policies.exemptions)
-        )
+        monitor.reloaded("policies", healthy=not self.files_error, policies=count, exceptions=len(policies.exemptions))
+
+
+def _documents(values: dict[str, Object], *known: dict[str, Document]) -> dict[str, Document]:
+    """A value that is `known` keeps its document, and so is not compiled again."""
+    documents = {}
+    for key, value in values.items():
+        same = (each[key] for each in known if key in each and each[key].value == value)
+        documents[key] = next(same, None) or Document.of(value, key)
+    return documents

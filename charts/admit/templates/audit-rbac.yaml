@@ -1,5 +1,6 @@
 {{- if .Values.audit.enabled -}}
-{{- $name := printf "%s-audit" (include "admit.fullname" .) -}}
+{{- $webhook := include "admit.fullname" . -}}
+{{- $name := printf "%s-audit" $webhook -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -13,8 +14,15 @@ metadata:
     {{- include "admit.labels" (list . "audit") | nindent 4 }}
 rules:
   {{- include "admit.readRules" . | nindent 2 }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [{{ $webhook }}]
+    verbs: [get]
   - apiGroups: [""]
-    resources: [pods, replicationcontrollers, services, serviceaccounts, persistentvolumeclaims, persistentvolumes]
+    resources: [pods, replicationcontrollers, services, serviceaccounts, persistentvolumeclaims, persistentvolumes, limitranges]
+    verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
     verbs: [list]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, replicasets, statefulsets]
@@ -54,6 +62,25 @@ metadata:
   labels:
     {{- include "admit.labels" (list . "audit") | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "admit.auditMetadata" . | nindent 2 }}
+# The replicas' record of what they enforce.
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ $webhook }}-replicas, {{ $webhook }}-in-force, {{ $webhook }}-last-good]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "admit.auditMetadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
 {{- end }}

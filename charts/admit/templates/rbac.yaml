@@ -29,8 +29,8 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [{{ $name }}-replicas]
-    verbs: [create, patch]
+    resourceNames: [{{ $name }}-replicas, {{ $name }}-in-force, {{ $name }}-last-good]
+    verbs: [list, watch, create, patch]
   {{- if eq .Values.certificates.source "self" }}
   - apiGroups: [""]
     resources: [secrets]

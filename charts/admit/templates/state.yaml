@@ -1,8 +1,11 @@
-# The replicas fill these in. They are here, empty, so that uninstalling removes them.
+{{- /* The replicas fill these in. They are here, empty, so that uninstalling removes them. */}}
+{{- range list "-replicas" "-in-force" "-last-good" }}
+---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "admit.metadata" (list . "-replicas") | nindent 2 }}
+  {{- include "admit.metadata" (list $ .) | nindent 2 }}
+{{- end }}
 {{- if eq .Values.certificates.source "self" }}
 ---
 apiVersion: v1

@@ -38,7 +38,7 @@ class Feed:
 
     def items(self) -> dict[tuple[str, str], Object]:
         mirror = self.mirror
-        if mirror and mirror.synced and not (mirror.error and mirror.error.status == 404):
+        if mirror and mirror.synced and not mirror.forbidden and not (mirror.error and mirror.error.status == 404):
             return mirror.items
         reason = mirror.error if mirror else self._fault
         raise CallFailed(f"cannot read {self._source.kind} objects: {reason or 'they are still being listed'}")

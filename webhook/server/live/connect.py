@@ -16,6 +16,7 @@ from webhook.server.live.cert_secret import CertificateSecret
 from webhook.server.live.cluster_data import ClusterData
 from webhook.server.live.policy_review import policy_review
 from webhook.server.live.policy_watch import PolicyWatch
+from webhook.server.live.record import SetupRecord, recorded_files
 from webhook.server.live.registration import Registration
 from webhook.server.live.world import NAMESPACES, LiveWorld
 from webhook.server.monitor import Monitor
@@ -33,6 +34,8 @@ async def connect(
     )
     async with client:
         namespace = settings.service.split(".")[1] if settings.service else client.namespace
+        if store.files_error:
+            store.fall_back(await recorded_files(client, namespace, settings))
         namespaces = Mirror(client, NAMESPACES)
         jobs.watch(namespaces)
         monitor.conditions["namespaces"] = lambda: namespaces.synced
@@ -53,10 +56,14 @@ async def connect(
             registration.start(jobs)
             store.after_change.append(registration.follow)
             monitor.conditions["the caBundle"] = registration.trusts_us
+            SetupRecord(client, namespace, settings, store, registration.announce, monitor).start(jobs)
 
         routes = []
         if settings.watch:
-            PolicyWatch(client, settings, store, lambda: not registration or registration.current, monitor).start(jobs)
+            watch = PolicyWatch(client, settings, store, lambda: not registration or registration.current, monitor)
+            if settings.webhook_config:
+                watch.last_good.share(client, namespace, settings.webhook_config, jobs)
+            watch.start(jobs)
         if "admit" in settings.watch:
             routes.append(Route("/validate-policy", policy_review(store, settings.lint), methods=["POST"]))
 

@@ -9,9 +9,10 @@ from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.mirror import Mirror
-from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, origin
+from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, load_order, origin
 from webhook.data import Object
 from webhook.server.jobs import Jobs, until
+from webhook.server.live.record import LastGood
 from webhook.server.monitor import Monitor
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Settings
@@ -30,6 +31,7 @@ class PolicyWatch:
         self._monitor = monitor
         self._changed = asyncio.Event()
         self._loaded = asyncio.Event()
+        self.last_good = LastGood(self._changed.set, monitor)
         self._mirrors = [
             Mirror(client, resource, namespace, changed=self._changed.set)
             for resource, namespace in policy_resources.collections(settings.watch, settings.kyverno_exceptions)
@@ -38,7 +40,7 @@ class PolicyWatch:
         self._current: list[tuple[Resource, Object]] | None = None
         #: By uid, the generation and the error last reported.
         self._reported: dict[str, tuple[int, str]] = {}
-        store.after_change.append(lambda _: self._loaded.set())
+        store.after_change.append(lambda _: self._published())
 
     def start(self, jobs: Jobs) -> None:
         for mirror in self._mirrors:
@@ -49,15 +51,20 @@ class PolicyWatch:
     async def _load(self) -> None:
         while True:
             self._changed.clear()
-            if all(mirror.synced for mirror in self._mirrors):
+            if all(mirror.synced for mirror in self._mirrors) and self.last_good.known():
                 found = [(mirror.resource, obj) for mirror in self._mirrors for obj in mirror.items.values()]
-                # The same order in every replica, and one in which a newcomer cannot take an older policy's name.
-                found.sort(key=lambda entry: (entry[1]["metadata"]["creationTimestamp"], origin(entry[1])))
+                found.sort(key=lambda entry: load_order(entry[1]))
+                good = {origin(obj): version.value for _, obj in found if (version := self.last_good.get(obj))}
                 self._current = None
-                await self._store.set_resources({origin(obj): as_written(obj) for _, obj in found})
+                await self._store.set_resources({origin(obj): as_written(obj) for _, obj in found}, good)
                 self._current = found
-                self._loaded.set()
+                self._published()
             await self._changed.wait()
+
+    def _published(self) -> None:
+        if self._current is not None:
+            self.last_good.remember((obj for _, obj in self._current), self._store.current.errors)
+            self._loaded.set()
 
     async def _report(self) -> None:
         while True:
@@ -65,6 +72,7 @@ class PolicyWatch:
             if (current := self._current) is not None:
                 errors = self._store.current.errors
                 await until(self._registered, 20)
+                await self.last_good.saved()
                 reported = {}
                 for resource, obj in current:
                     if resource in (POLICIES, EXCEPTIONS):
