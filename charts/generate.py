@@ -46,7 +46,7 @@ def structural(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str,
     """A JSON Schema in the form that a CRD takes.
 
     Unknown keys are kept and none is required. Otherwise the API server would drop a misspelt key, or answer before
-    Admit can suggest the right one.
+    Admit can suggest the right one. Nulls are kept too, since without its blank key an exception would cover more.
     """
     options = [option for option in schema.get("anyOf", [schema]) if option.get("type") != "null"]
     if len(options) > 1:
@@ -65,12 +65,15 @@ def structural(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str,
             result["additionalProperties"] = structural(schema["additionalProperties"], definitions)
         elif result["type"] == "object":
             result[_OPEN] = True
+    if "enum" not in result:
+        result["nullable"] = True
     return result | ({"description": schema["description"]} if "description" in schema else {})
 
 
 def definition(resource: Resource, short_name: str, columns: dict[str, str]) -> dict[str, Any]:
     schema = msgspec.json.schema(getattr(model, resource.kind))
     root = structural(schema, schema["$defs"])
+    del root["nullable"]
     root["properties"] = {"spec": root["properties"]["spec"], "status": {"type": "object", _OPEN: True}}
     columns = columns | {"Ready": '.status.conditions[?(@.type=="Ready")].status'}
     printed = [{"name": name, "type": "string", "jsonPath": path} for name, path in columns.items()]

@@ -137,7 +137,7 @@ SOUND = {
     "port-or-name": ("p.targetPort > `1` || p.targetPort == 'a'", {"kinds": "Service", "forEach": "p in object.spec.ports"}),
     "ephemeral-only": ("c.targetContainerName", E),
     "one-of-the-kinds": ("object.aggregationRule == `null`", {"kinds": "Role ClusterRole"}),
-    "one-of-the-versions": ("object.spec.metrics || object.spec.targetCPUUtilizationPercentage", {"kinds": "HorizontalPodAutoscaler"}),
+    "one-of-the-versions": ("object.spec.targetCPUUtilizationPercentage", {"kinds": "HorizontalPodAutoscaler"}),
     "guarded-by-kind": ("object.spec.replicas > `1`", {"when": "object.kind == 'Deployment'"}),
     "guarded-list": ("!(c.args) || contains(c.args, 'a')", E),
     "guarded-by-when": ("starts_with(v.hostPath.path, '/a')", {"forEach": "v in pod.spec.volumes", "when": "v.hostPath"}),

@@ -80,6 +80,8 @@ class Scope(Struct, frozen=True):
 
     def version_for(self, target: Target) -> str:
         """The version in which the object of a selected request must be read."""
+        if target.subresource not in WHOLE_OBJECT:
+            return target.version  # A Scale, say, is the same whichever version it belongs to.
         wanted = [kind.version or target.preferred for kind in self.kinds if kind.converts and kind.matches(target)]
         return target.version if target.version in wanted or not all(wanted) else next(iter(wanted), target.version)
 

@@ -1,6 +1,7 @@
 """From the documents of Kyverno's API groups to the engine's rules, with what is wrong and what was left out."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Final
 
 from msgspec import Struct, structs
@@ -19,6 +20,7 @@ from webhook.kyverno.exceptions import compile_exception
 from webhook.kyverno.rules import Setting, lower_rule
 from webhook.kyverno.schema import convert_part
 from webhook.kyverno.support import MATCH_CONDITIONS, unsupported_in, without_unset
+from webhook.policy.blanks import refuse_blanks
 from webhook.text import closest
 from webhook.yamlio import Document
 
@@ -69,6 +71,8 @@ def lower(documents: Iterable[Document], testing: bool = False) -> Lowered:
         try:
             if api_version not in _VERSIONS.get(kind, ()):
                 raise _other_kind(kind, api_version)
+            if not testing:
+                refuse_blanks(document, partial(_widens, value))
             if kind == "PolicyException":
                 exception = convert_part(value, model.PolicyException, document)
                 compile_exception(exception)
@@ -84,6 +88,15 @@ def lower(documents: Iterable[Document], testing: bool = False) -> Lowered:
         except (Invalid, InputError) as error:
             loading.report(error)
     return lowered
+
+
+def _widens(document: Object, path: Path) -> bool:
+    """Whether a blank there takes a condition out of a filter that has others. A filter with none matches nothing."""
+    start = 4 if path[1:2] == ("rules",) else 2
+    if len(path) <= start or path[start - 1] not in ("match", "exclude"):
+        return path == ("spec", "conditions")
+    block = dig(document, path[: start + 2] if path[start] in ("any", "all") else path[:start])
+    return type(block) is dict and any(block.values()) and path[-1] not in ("any", "all")
 
 
 def _other_kind(kind: str, api_version: str) -> Invalid:

@@ -7,6 +7,7 @@ from typing import Final
 
 import msgspec
 
+from webhook.kube.kinds import split_api_version
 from webhook.lint.openapi import of_schema
 from webhook.lint.values import ANY, Value, one, union
 from webhook.manifests.shapes import shape_table
@@ -70,18 +71,18 @@ _ENUMS: Final = {
 _RESOURCES: Final = ("cpu", "memory", "storage", "ephemeral-storage")
 
 
-def of_kind(group: str, kind: str) -> Value | None:
-    """Every served version of a built-in kind."""
-    names = _versions().get((group, kind))
-    return union(map(of_shape, names)) if names else None
+def of_kind(group: str, kind: str) -> dict[str, Value]:
+    """A built-in kind in each of its stable versions. Empty for any other kind."""
+    return {version: of_shape(name) for version, name in _versions().get((group, kind), {}).items()}
 
 
 @cache
-def _versions() -> dict[tuple[str, str], list[str]]:
-    versions: dict[tuple[str, str], list[str]] = {}
+def _versions() -> dict[tuple[str, str], dict[str, str]]:
+    versions: dict[tuple[str, str], dict[str, str]] = {}
     for key, name in shape_table().kinds.items():
         api_version, kind = key.split()
-        versions.setdefault((api_version.rpartition("/")[0], kind), []).append(name)
+        group, version = split_api_version(api_version)
+        versions.setdefault((group, kind), {})[version] = name
     return versions
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from webhook.engine.rule import PREFERRED
 from webhook.kube.kinds import GROUP_OF, NAMESPACED
 from webhook.lint.notes import Level, Note
 from webhook.lint.scope import Catalog, in_namespaces
@@ -52,6 +53,10 @@ def check_match(match: Match, place: Place, catalog: Catalog) -> Iterator[Note]:
 def check_kind(text: str, place: Place, catalog: Catalog) -> Iterator[Note]:
     pattern = parse_kind(text, place)
     kind, group = pattern.kind, pattern.group
+    served = sorted({name for versions in catalog.versions(pattern) for name in versions})
+    if (group, kind) in catalog.crds and served and pattern.version not in (PREFERRED, "*", *served):
+        problem = place.problem(f"{kind} is not served as {pattern.version}", f"its versions are {', '.join(served)}")
+        yield Note.of(problem, "unknown-kind", subject=kind)
     known = [*NAMESPACED, *catalog.crds]
     if kind == "*" or (group, kind) in known or ("*" in group and any(kind == each for _, each in known)):
         return

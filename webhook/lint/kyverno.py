@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.data import EACH_ITEM, JSON, Path, Wildcard, dig
-from webhook.engine.rule import KindPattern, Rule
+from webhook.engine.rule import Rule
 from webhook.kube.kinds import GROUP_OF
 from webhook.kyverno.load import Status
 from webhook.lint.notes import Note, without_ignored
@@ -45,8 +45,8 @@ def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog)
     for index, raw in enumerate(written if rules else ()):
         for rule in (each for each in rules if each.name == dig(raw, ("name",))):
             kinds = (
-                KindPattern(GROUP_OF.get(k.kind, "*") if k.group == "*" else k.group, k.kind, k.subresource)
-                for k in rule.scope.kinds
+                structs.replace(kind, group=GROUP_OF.get(kind.kind, "*")) if kind.group == "*" else kind
+                for kind in rule.scope.kinds
             )
             subject = union(map(catalog.of, kinds))
             slips = {slip for path in rule.reads if path[0] == "object" and (slip := _slip(subject, path[1:]))}

@@ -6,12 +6,15 @@ from contextlib import suppress
 from msgspec import structs
 
 from webhook.data import EACH_VALUE, Object
+from webhook.engine.rule import Scope
 from webhook.errors import Problem
+from webhook.kube.versions import AUTOSCALER, preferred_version
 from webhook.lint import kinds
 from webhook.lint.checker import Checker
 from webhook.lint.context import TooManyNotes
 from webhook.lint.notes import Note, without_ignored
 from webhook.lint.scope import Catalog, names_of
+from webhook.lint.values import ANY
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.rule import ParsedRule
 
@@ -49,14 +52,53 @@ class _Linter:
                 yield from kinds.check_kind(text, place.at(key, index, "kind"), self.catalog)
 
     def _expressions(self) -> None:
-        first, declared = self.policy.rules[0][0], self.policy.names
-        custom = [kind for kind, _ in first.pod_paths]
-        checker = Checker(names_of(first.scope, declared, custom, self.catalog), declared.variables, self.notes)
-        for _, rule in self.policy.rules:
+        """Rules are checked against the versions that they read, which need not be the same for all."""
+        by_scope: dict[Scope, list[ParsedRule]] = {}
+        for rule, parsed in self.policy.rules:
+            by_scope.setdefault(rule.scope, []).append(parsed)
+        for scope, rules in by_scope.items():
+            start = len(self.notes)
+            self._check(scope, rules, self.notes)
+            if len(self.notes) > start:
+                self.notes[start:] = self._with_other_versions(scope, rules, self.notes[start:])
+
+    def _with_other_versions(self, scope: Scope, rules: list[ParsedRule], notes: list[Note]) -> list[Note]:
+        """Says so where an unknown field is known in another version of the kind."""
+        for kind in (kind for kind in scope.kinds if kind.converts):
+            versions = [name for each in self.catalog.versions(kind) for name in each]
+            seen = kind.version or preferred_version(versions)
+            for version in (name for name in versions if name != seen):
+                kinds = tuple(structs.replace(kind, version=version) if each == kind else each for each in scope.kinds)
+                there: list[Note] = []
+                self._check(structs.replace(scope, kinds=kinds), rules, there)
+                places = {(note.line, note.column, note.subject) for note in there}
+                named = f"{kind.kind}.{version}.{'GROUP' if kind.group == '*' else kind.group}"
+                help = f"the rule sees every {kind.kind} as {seen}. To read this field, match {named}"
+                # A rule that reads both versions of an autoscaler still works, by its v2 half.
+                level = "warning" if (kind.group, kind.kind, seen) == (*AUTOSCALER, "v2") else "error"
+                notes = [
+                    structs.replace(note, help=help, level=level)
+                    if note.check == "unknown-field" and (note.line, note.column, note.subject) not in places
+                    else note
+                    for note in notes
+                ]
+        return notes
+
+    def _check(self, scope: Scope, rules: list[ParsedRule], notes: list[Note]) -> None:
+        declared = self.policy.names
+        custom = [kind for kind, _ in self.policy.rules[0][0].pod_paths]
+        only_for_others = {name for _, rule in self.policy.rules for name in _names_read(rule)}
+        only_for_others -= {name for rule in rules for name in _names_read(rule)}
+        own = {name: each for name, each in declared.variables.items() if name not in only_for_others}
+        names = names_of(scope, declared, custom, self.catalog) | dict.fromkeys(
+            only_for_others & {*declared.variables}, ANY
+        )
+        checker = Checker(names, own, notes)
+        for rule in rules:
             conditions = [*(guard.expression for guard in rule.guards), rule.assertion]
             loops = [(loop.name, loop.source) for loop in rule.loops]
             checker.rule(loops, rule.expressions, conditions, rule.assertion)
-            self.notes += _idle_loops(rule)
+            notes += _idle_loops(rule)
             used = _names_read(rule)
             variables = [each for name, each in declared.variables.items() if name in used]
             checker.settle_doubts([*conditions, *(source for _, source in loops), *variables])

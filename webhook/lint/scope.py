@@ -7,8 +7,10 @@ from typing import Final
 from msgspec import structs
 
 from webhook.data import Object, dig
-from webhook.engine.rule import KindPattern, Scope
+from webhook.engine.rule import PREFERRED, KindPattern, Scope
+from webhook.kube.glob import glob_match
 from webhook.kube.kinds import NAMESPACED
+from webhook.kube.versions import preferred_version
 from webhook.kube.workloads import POD_PATHS
 from webhook.lint.builtin import of_kind, of_model, of_shape
 from webhook.lint.openapi import of_schema
@@ -29,6 +31,7 @@ _MODELS: Final = {
     "eviction": "policy.v1.Eviction",
     "token": "authentication.v1.TokenRequest",
 }
+_SCHEMA: Final = ("schema", "openAPIV3Schema")
 _ALWAYS_NULL: Final = Value((NULL,))
 
 
@@ -46,15 +49,27 @@ class Catalog:
             return of_model(_MODELS[pattern.subresource]).not_null()
         if "*" in pattern.subresource:
             return ANY
-        if built_in := of_kind(pattern.group, pattern.kind):
-            return built_in
-        custom = [self._custom(key) for key in self.crds if key[1] == pattern.kind and pattern.group in ("*", key[0])]
-        return union(custom) if custom else _with_metadata(ANY)
+        schemas = [
+            schema
+            for versions in self.versions(pattern)
+            for name, schema in versions.items()
+            if glob_match(pattern.version or preferred_version(versions), name)
+        ]
+        return union(schemas) if schemas else _with_metadata(ANY)
 
-    def _of_crd(self, key: tuple[str, str]) -> Value:
+    def versions(self, pattern: KindPattern) -> list[dict[str, Value]]:
+        """For each known kind that fits the pattern, the schema of each version that is served."""
+        if built_in := of_kind(pattern.group, pattern.kind):
+            return [built_in]
+        return [self._custom(key) for key in self.crds if key[1] == pattern.kind and pattern.group in ("*", key[0])]
+
+    def _of_crd(self, key: tuple[str, str]) -> dict[str, Value]:
         versions = dig(self.crds[key], ("spec", "versions"))
-        schemas = [dig(each, ("schema", "openAPIV3Schema")) for each in versions] if type(versions) is list else []
-        return union(_with_metadata(of_schema(schema, {}, {}), key[1]) for schema in schemas or [None])
+        return {
+            str(dig(each, ("name",))): _with_metadata(of_schema(dig(each, _SCHEMA), {}, {}), key[1])
+            for each in (versions if type(versions) is list else ())
+            if dig(each, ("served",)) is not False
+        }
 
 
 def _with_metadata(body: Value, name: str = "") -> Value:
@@ -80,12 +95,13 @@ def names_of(scope: Scope, declared: Names, custom: Collection[KindPattern], cat
     containers = list_of(union(map(of_shape, ("core.v1.Container", "core.v1.EphemeralContainer"))))
     pods = ["core.v1.Pod" if kind.kind == "Pod" else "core.v1.PodTemplateSpec" for kind in scope.kinds]
     names["pod"] = union(map(of_shape, [*pods, *(["core.v1.Pod"] if KindPattern("*", "*") in scope.kinds else [])]))
-    always_pods = all((kind.group, kind.kind) in POD_PATHS or kind in custom for kind in scope.kinds)
+    workloads = {*POD_PATHS, *((kind.group, kind.kind) for kind in custom)}
+    always_pods = all((kind.group, kind.kind) in workloads for kind in scope.kinds)
     names["containers"] = containers if always_pods else containers.or_null()
     if not always_pods:
         names["pod"] = names["pod"].or_null()
     for name, source in declared.data.items():
-        each = catalog.of(KindPattern(source.group, source.kind))
+        each = catalog.of(KindPattern(source.group, source.kind, version=PREFERRED))
         names[name] = each.or_null() if source.name else list_of(each)
     return names
 

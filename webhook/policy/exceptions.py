@@ -7,6 +7,7 @@ from webhook.engine.exemption import Exemption
 from webhook.engine.rule import Rule
 from webhook.errors import Problem
 from webhook.kube.glob import compile_globs, has_wildcard
+from webhook.policy.blanks import refuse_blanks
 from webhook.policy.convert import convert
 from webhook.policy.match import compile_carve_out
 from webhook.policy.model import ExceptionSpec, PolicyException
@@ -28,6 +29,7 @@ class RuleIndex:
 
 def compile_exception(document: Document, index: RuleIndex) -> tuple[Exemption, list[Problem]]:
     """The exemption, and a problem for each name in it that no loaded policy or rule has."""
+    refuse_blanks(document, lambda path: path[1:2] in (("match",), ("rules",), ("expires",)))
     exception = convert(document, PolicyException)
     spec, place = exception.spec, Place(document, ("spec",))
     if not spec.reason.strip():
@@ -45,7 +47,7 @@ def compile_exception(document: Document, index: RuleIndex) -> tuple[Exemption, 
         namespaces=() if any(map(has_wildcard, match.namespaces or ())) else tuple(match.namespaces or ()),
         containers=compile_globs(match.containers) if match.containers else None,
         images=compile_globs(match.images) if match.images else None,
-        expires=parse_moment(spec.expires, place.at("expires")) if spec.expires else None,
+        expires=parse_moment(spec.expires, place.at("expires")) if spec.expires is not None else None,
         file=document.file,
         line=document.line,
     )

@@ -2,9 +2,10 @@
 
 from msgspec import Struct, structs
 
-from webhook.data import Object
+from webhook.data import Object, Path
 from webhook.errors import InputError
 from webhook.expr.values import type_name
+from webhook.policy.blanks import refuse_blanks
 from webhook.policy.bundled import bundled_documents
 from webhook.policy.convert import convert, refuse_boolean_words
 from webhook.policy.model import Match, Policy, PolicySpec
@@ -24,6 +25,7 @@ class Definition(Struct):
 
 def definitions(document: Document, params: Object | None = None) -> list[Definition]:
     """`params` replace those that the document gives."""
+    refuse_blanks(document, _widens)
     policy = convert(document, Policy)
     name, spec, place = policy.metadata.name, policy.spec, Place(document, ("spec",))
     # A param that replaces a boolean can only be meant as one, and one that replaces a string gets a type error.
@@ -41,6 +43,11 @@ def definitions(document: Document, params: Object | None = None) -> list[Defini
     single = len(members) == 1
     tuned = [_tuned(name if single else f"{name}/{base.name}", base, spec, place) for base in members]
     return _with_params(tuned, {**spec.params, **(params or {})}, place.at("params"))
+
+
+def _widens(path: Path) -> bool:
+    """A blank `exclude` excludes nothing, which is safe."""
+    return path[1:2] == ("match",) or (path[1:2] == ("exclude",) and len(path) > 2)
 
 
 def _tuned(name: str, base: Definition, spec: PolicySpec, place: Place) -> Definition:

@@ -116,6 +116,11 @@ def compile_carve_out(match: Match, place: Place, custom: CustomWorkloads, workl
     """An `exclude`, or an exception's `match`: it takes every kind and operation unless it names some."""
     if all(getattr(match, field) in (None, LabelSelector()) for field in match.__struct_fields__):
         raise place.error("this would take in every request", "narrow it, or say so with kinds: ['*']")
+    for key in ("selector", "namespaceSelector"):
+        # All that is left of `matchLabels: {app: }` once a patch has removed the blank.
+        selector = dig(place.document.value, (*place.path, key))
+        if selector and not any(selector.values()):
+            raise place.at(key).error(f'"{key}" names no label', "name one, or remove the selector", key=True)
     kinds = _kinds(match.kinds or ["*/*"], place.at("kinds"), custom, versioned=False)
     operations = frozenset(match.operations or ALL_OPERATIONS)
     by_pod = "Workload" in match.kinds if match.kinds else workloads

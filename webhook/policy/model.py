@@ -128,7 +128,9 @@ class ExceptionSpec(Model, kw_only=True):
     rules: Annotated[Texts, Meta(description="Names of their rules. All of them if left out.")] | None = None
     match: ExceptionMatch
     reason: Text
-    expires: Annotated[str, Meta(description="An RFC 3339 time, or a date, which means its start in UTC.")] = ""
+    expires: Annotated[Text, Meta(description="An RFC 3339 time, or a date, which means its start in UTC.")] | None = (
+        None
+    )
 
 
 class PolicyException(Model, kw_only=True):

@@ -43,6 +43,7 @@ spec:
             properties:
               description:
                 type: string
+                nullable: true
               severity:
                 type: string
                 enum:
@@ -53,6 +54,7 @@ spec:
                 - medium
               category:
                 type: string
+                nullable: true
               action:
                 type: string
                 enum:
@@ -61,6 +63,7 @@ spec:
                 - Warn
               extends:
                 type: string
+                nullable: true
                 description: A bundled policy or set to reuse, such as builtin:core.
               match:
                 type: object
@@ -69,6 +72,8 @@ spec:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Workload, Service, Kind.group, Kind.v1.group, Pod/exec or *.
                   operations:
                     type: array
@@ -79,15 +84,20 @@ spec:
                       - CREATE
                       - DELETE
                       - UPDATE
+                    nullable: true
                   names:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the object's name.
                   namespaces:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the namespace.
                   selector:
                     type: object
@@ -96,6 +106,8 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                          nullable: true
+                        nullable: true
                       matchExpressions:
                         type: array
                         items:
@@ -103,6 +115,7 @@ spec:
                           properties:
                             key:
                               type: string
+                              nullable: true
                             operator:
                               type: string
                               enum:
@@ -114,8 +127,13 @@ spec:
                               type: array
                               items:
                                 type: string
+                                nullable: true
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                     description: A Kubernetes label selector.
                   namespaceSelector:
                     type: object
@@ -124,6 +142,8 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                          nullable: true
+                        nullable: true
                       matchExpressions:
                         type: array
                         items:
@@ -131,6 +151,7 @@ spec:
                           properties:
                             key:
                               type: string
+                              nullable: true
                             operator:
                               type: string
                               enum:
@@ -142,23 +163,34 @@ spec:
                               type: array
                               items:
                                 type: string
+                                nullable: true
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                     description: A Kubernetes label selector.
                   users:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the user name. This or `groups` must hold.
                   groups:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the user's groups.
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
                 description: A set of requests. Every field that is given must hold, and one entry of a list is enough.
               exclude:
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               workloads:
                 type: array
                 items:
@@ -166,14 +198,19 @@ spec:
                   properties:
                     kind:
                       type: string
+                      nullable: true
                     template:
                       type: string
+                      nullable: true
                       description: The path of its pod template, such as spec.template.
                   x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
                   description: Another kind that `Workload` stands for.
+                nullable: true
               params:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
                 description: Values for expressions to read as params.NAME.
               data:
                 type: array
@@ -182,14 +219,20 @@ spec:
                   properties:
                     name:
                       type: string
+                      nullable: true
                     kind:
                       type: string
+                      nullable: true
                     namespace:
                       type: string
+                      nullable: true
                     objectName:
                       type: string
+                      nullable: true
                   x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
                   description: 'A name for objects in the cluster: a list of them or, with `objectName`, one object or null.'
+                nullable: true
               variables:
                 type: array
                 items:
@@ -197,12 +240,17 @@ spec:
                   properties:
                     name:
                       type: string
+                      nullable: true
                     expression:
                       type: string
+                      nullable: true
                   x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
                   description: A name for an expression, evaluated on first use.
+                nullable: true
               when:
                 type: string
+                nullable: true
                 description: The rules are skipped unless this expression is true.
               existingViolations:
                 type: string
@@ -217,26 +265,36 @@ spec:
                   properties:
                     name:
                       type: string
+                      nullable: true
                     when:
                       type: string
+                      nullable: true
                       description: The rule is skipped unless this expression is true.
                     forEach:
                       x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
                       description: '`NAME in EXPRESSION`, or a list for nested loops.'
                     assert:
                       type: string
+                      nullable: true
                       description: The expression that must be true.
                     message:
                       type: string
+                      nullable: true
                       description: What is wrong. May hold {{ expressions }}.
                     fix:
                       type: string
+                      nullable: true
                       description: How to put it right. May hold {{ expressions }}.
                     field:
                       type: string
+                      nullable: true
                       description: The offending field, if not the one that `assert` reads.
                   x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                nullable: true
             x-kubernetes-preserve-unknown-fields: true
+            nullable: true
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -289,11 +347,15 @@ spec:
                 type: array
                 items:
                   type: string
+                  nullable: true
+                nullable: true
                 description: Names of policies.
               rules:
                 type: array
                 items:
                   type: string
+                  nullable: true
+                nullable: true
                 description: Names of their rules. All of them if left out.
               match:
                 type: object
@@ -302,6 +364,8 @@ spec:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Workload, Service, Kind.group, Kind.v1.group, Pod/exec or *.
                   operations:
                     type: array
@@ -312,15 +376,20 @@ spec:
                       - CREATE
                       - DELETE
                       - UPDATE
+                    nullable: true
                   names:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the object's name.
                   namespaces:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the namespace.
                   selector:
                     type: object
@@ -329,6 +398,8 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                          nullable: true
+                        nullable: true
                       matchExpressions:
                         type: array
                         items:
@@ -336,6 +407,7 @@ spec:
                           properties:
                             key:
                               type: string
+                              nullable: true
                             operator:
                               type: string
                               enum:
@@ -347,8 +419,13 @@ spec:
                               type: array
                               items:
                                 type: string
+                                nullable: true
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                     description: A Kubernetes label selector.
                   namespaceSelector:
                     type: object
@@ -357,6 +434,8 @@ spec:
                         type: object
                         additionalProperties:
                           type: string
+                          nullable: true
+                        nullable: true
                       matchExpressions:
                         type: array
                         items:
@@ -364,6 +443,7 @@ spec:
                           properties:
                             key:
                               type: string
+                              nullable: true
                             operator:
                               type: string
                               enum:
@@ -375,37 +455,54 @@ spec:
                               type: array
                               items:
                                 type: string
+                                nullable: true
+                              nullable: true
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                        nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                     description: A Kubernetes label selector.
                   users:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the user name. This or `groups` must hold.
                   groups:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the user's groups.
                   containers:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the offending container's name.
                   images:
                     type: array
                     items:
                       type: string
+                      nullable: true
+                    nullable: true
                     description: Globs on the offending image, as written.
                 x-kubernetes-preserve-unknown-fields: true
+                nullable: true
                 description: What is excepted. Every field that is given must hold, and one entry of a list is enough.
               reason:
                 type: string
+                nullable: true
               expires:
                 type: string
+                nullable: true
                 description: An RFC 3339 time, or a date, which means its start in UTC.
             x-kubernetes-preserve-unknown-fields: true
+            nullable: true
           status:
             type: object
             x-kubernetes-preserve-unknown-fields: true

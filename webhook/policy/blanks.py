@@ -1,0 +1,40 @@
+"""Refusing a key with no value, as a template leaves it, where leaving the key out would take in more."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Final
+
+from msgspec import DecodeError, json
+
+from webhook.data import JSON, Path, dig
+from webhook.errors import raise_all
+from webhook.yamlio import Document
+
+LAST_APPLIED: Final = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+
+
+def refuse_blanks(document: Document, widens: Callable[[Path], bool]) -> None:
+    """Raises `InputError` for each blank key at a path for which `widens` is true.
+
+    `kubectl apply` removes blank keys from what it sends, so its own copy of what was written is searched too.
+    """
+    versions = [document.value]
+    if type(applied := dig(document.value, LAST_APPLIED)) is str:
+        with suppress(DecodeError, RecursionError):
+            versions.append(json.decode(applied))
+    blank = dict.fromkeys(path for version in versions for path in _blanks(dig(version, ("spec",)), ("spec",)))
+    help = "give it a value, or remove the key if it is meant to narrow nothing"
+    raise_all(
+        [
+            document.problem(path, f'"{path[-1]}" is blank', help, key=True)
+            for path in blank
+            if widens(path) and dig(document.value, path) is None
+        ]
+    )
+
+
+def _blanks(value: JSON, path: Path) -> Iterator[Path]:
+    if value is None and type(path[-1]) is str:
+        yield path
+    for step, child in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():
+        yield from _blanks(child, (*path, step))
