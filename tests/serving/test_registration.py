@@ -1,37 +1,88 @@
+import json
+
+import msgspec
 import pytest
 
-from webhook.cluster.discovery import Resource
-from webhook.engine.rule import KindPattern
-from webhook.server.live import webhook_rules
-from webhook.server.live.registration import MISSED_HEARTBEATS, Claim, Peers, configured
+from webhook.cluster.discovery import Discovery, Resource
+from webhook.engine.rule import PREFERRED, KindPattern
+from webhook.server.live.registration import MISSED_HEARTBEATS, Claim, Peers, with_claimed_rules
+from webhook.server.live.wants import Match, Want, wants
 
-SERVED = [Resource("zoo.example", "v1", "Mouse", "mice")]
+MICE = [Resource("zoo.example", version, "Mouse", "mice") for version in ("v1", "v1beta1")]
+SERVED = Discovery(MICE[:1], MICE, [])
+START = {"webhooks": [{"name": "validate.admit.dev", "clientConfig": {"service": {"path": "/validate"}}}]}
+
+
+def mice(*versions):
+    return Claim.of(Want("zoo.example", "mice", "", "CREATE", version) for version in versions)
+
+
+def versions_by_path(configuration):
+    return {
+        webhook["clientConfig"]["service"]["path"]: [rule["apiVersions"][0] for rule in webhook.get("rules", ())]
+        for webhook in configuration["webhooks"]
+    }
 
 
 @pytest.mark.parametrize(
     ("pattern", "expected"),
     [
-        pytest.param(("networking.k8s.io", "Ingress"), {("networking.k8s.io", "ingresses")}, id="built-in"),
-        pytest.param(("", "Pod", "exec"), {("", "pods/exec")}, id="subresource"),
-        pytest.param(("", "Pod", "e*"), {("", "pods/*")}, id="subresource-glob"),
-        pytest.param(("*.k8s.io", "Cluster*"), {("*", "*")}, id="globs"),
-        pytest.param(("zoo.example", "Mouse"), {("zoo.example", "mice")}, id="discovered"),
-        pytest.param(("zoo.example", "Goose"), {("zoo.example", "*")}, id="not-installed-yet"),
-        pytest.param(("*", "Mouse"), {("*", "mouses"), ("zoo.example", "mice")}, id="any-group"),
-        pytest.param(("apps", "Typo"), {("apps", "typos")}, id="a-built-in-group-is-never-widened"),
+        pytest.param(("networking.k8s.io", "Ingress"), {"ingresses.networking.k8s.io *"}, id="built-in"),
+        pytest.param(("", "Pod", "exec"), {"pods/exec *"}, id="subresource"),
+        pytest.param(("", "Pod", "e*"), {"pods/* *"}, id="subresource-glob"),
+        pytest.param(("*.k8s.io", "Cluster*"), {"*.* *"}, id="globs"),
+        pytest.param(("zoo.example", "Mouse", "", PREFERRED), {"mice.zoo.example v1"}, id="discovered"),
+        pytest.param(("zoo.example", "Mouse", "", "v1beta1"), {"mice.zoo.example v1beta1"}, id="pinned"),
+        pytest.param(("zoo.example", "Mouse", "", "v9"), {"mice.zoo.example *"}, id="not-served"),
+        pytest.param(("zoo.example", "Mouse", "scale", "v1"), {"mice/scale.zoo.example *"}, id="scale"),
+        pytest.param(("zoo.example", "Goose", "", "v1"), {"*.zoo.example *"}, id="not-installed-yet"),
+        pytest.param(("*", "Mouse", "", PREFERRED), {"mouses.* *", "mice.zoo.example v1"}, id="any-group"),
+        pytest.param(("apps", "Typo"), {"typos.apps *"}, id="a-built-in-group-is-never-widened"),
     ],
 )
 def test_what_a_kind_needs(pattern, expected):
-    assert {need[:2] for need in webhook_rules.needs([(KindPattern(*pattern), "CREATE")], SERVED)} == expected
+    found = wants(Match(KindPattern(*pattern), "CREATE"), SERVED)
+    assert {f"{want} {want.version or '*'}" for want in found} == expected
 
 
 def test_claims_are_joined_in_any_order_and_silence_changes_nothing():
-    start = {"webhooks": [{"clientConfig": {"service": {"path": "/validate"}}}]}
-    old, new = Claim([("", "pods", "CREATE")]), Claim([("", "services", "CREATE"), ("", "*", "CREATE")])
-    both = configured(start, [old, new])
+    old = Claim.of([Want("", "pods", "", "CREATE")])
+    new = Claim.of([Want("", "services", "", "CREATE"), Want("", "*", "", "CREATE")])
+    silent = Claim.of(None)
+    both = with_claimed_rules(START, [old, new])
     assert [rule["resources"] for rule in both["webhooks"][0]["rules"]] == [["*"], ["pods", "services"]]
-    assert configured(both, [new, Claim(), old]) == configured(both, [Claim()]) == configured(both, []) == both
-    assert configured(both, [old])["webhooks"][0]["matchConditions"] == []
+    for claims in ([new, silent, old], [silent], []):
+        assert with_claimed_rules(both, claims) == both
+    assert "matchConditions" not in with_claimed_rules(both, [old])["webhooks"][0]
+
+
+def test_a_second_version_brings_further_entries_until_it_goes():
+    both = with_claimed_rules(START, [mice("v1"), mice("v1", "v1beta1")])
+    assert versions_by_path(both) == {
+        "/validate": [],
+        "/validate/v1/v1.v1beta1": ["v1"],
+        "/validate/v1beta1/v1.v1beta1": ["v1beta1"],
+    }
+    assert versions_by_path(with_claimed_rules(both, [mice("v1")])) == {"/validate": ["v1"]}
+
+
+def test_replicas_that_read_a_kind_in_different_versions_each_get_it_whole():
+    assert versions_by_path(with_claimed_rules(START, [mice("v1"), mice("v1beta1")])) == {"/validate": ["*"]}
+
+
+def test_beside_an_earlier_release_the_rules_are_the_ones_that_it_would_write():
+    ours = Claim.of([*mice("v1", "v1beta1").wants, Want("", "pods", "status", "UPDATE", labels_only=True)])
+    assert json.loads(msgspec.json.encode(ours))["rules"] == [["zoo.example", "mice", "CREATE"]]
+    theirs = json.dumps({"rules": [["", "*", "CREATE"]], "authorities": "", "beat": 1})
+    (earlier,), _ = Peers().read({"earlier": theirs}, 0)
+    configuration = with_claimed_rules(with_claimed_rules(START, [ours]), [ours, earlier])
+    assert versions_by_path(configuration) == {"/validate": ["*", "*"]}
+    assert configuration["webhooks"][0]["matchConditions"] == [
+        {
+            "name": "admit.dev/no-wildcard-noise",
+            "expression": '!(request.resource.group + "/" + request.resource.resource in ["/events"])',
+        }
+    ]
 
 
 def test_a_claim_expires_when_its_heartbeat_stops():

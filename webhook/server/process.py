@@ -26,6 +26,7 @@ from webhook.server.listener import KEEP_ALIVE_SECONDS, Connection, Listener, bi
 from webhook.server.log import Log
 from webhook.server.monitor import Monitor
 from webhook.server.policy_store import PolicyStore
+from webhook.server.routes import PATH
 from webhook.server.settings import Settings
 from webhook.server.shortcut import ShortcutConnection
 from webhook.server.tls import Tls
@@ -94,17 +95,16 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
 
 
 def _app(validator: ASGIApp, store: PolicyStore, routes: list[Route]) -> ASGIApp:
-    rest = Starlette(routes=[*routes, Route("/validate", _not_loaded, methods=["POST"])])
+    rest = Starlette(routes=routes)
+    # Judging by only some of the policies could admit what another denies. The API server tries again.
+    loading = PlainTextResponse("the policies are still loading\n", 503, {"Retry-After": "1"})
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        return (validator if scope["path"] == "/validate" and store.complete else rest)(scope, receive, send)
+        if scope["path"] != PATH and not scope["path"].startswith(f"{PATH}/"):
+            return rest(scope, receive, send)
+        return (validator if store.complete else loading)(scope, receive, send)
 
     return app
-
-
-async def _not_loaded(request: object) -> PlainTextResponse:
-    """Judging by only some of the policies could admit what another denies. The API server tries again."""
-    return PlainTextResponse("the policies are still loading\n", 503, {"Retry-After": "1"})
 
 
 def uvicorn_config(app: ASGIApp, drain: int) -> uvicorn.Config:

@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Final, Literal
+from typing import TYPE_CHECKING, Annotated, Final, Literal
 
 import msgspec
-from msgspec import Meta, Raw, Struct, json
+from msgspec import Meta, Raw, Struct, json, structs
 
+from webhook.cluster.errors import ClusterError
 from webhook.data import JSON, Object
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.pruning import pruned_decoder
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request, Target, own_name
+from webhook.engine.rule import PREFERRED
 from webhook.engine.world import World
+from webhook.server.routes import PATH, plan_for
+
+if TYPE_CHECKING:
+    from webhook.server.live.served import ServedKinds
 
 _NULL: Final = Raw(b"null")
 _MAX_ROUTES: Final = 4096
@@ -43,7 +49,7 @@ class Envelope(Struct, rename="camel", gc=False):
     resource: _Resource | None = None
     sub_resource: str = ""
     request_kind: Raw = _NULL
-    request_resource: Raw = _NULL
+    request_resource: _Resource | None = None
     request_sub_resource: str | None = None
     name: str = ""
     namespace: str = ""
@@ -77,36 +83,75 @@ def find_uid(start: bytes) -> str | None:
     return match[1].decode() if match else None
 
 
+class Undiscovered(Exception):
+    """A rule reads the version that the cluster prefers, which discovery has yet to tell."""
+
+
 class Route(Struct):
     target: Target
     plan: Plan
     decode: Callable[[Raw], JSON]
+    #: Some rule reads the version that the cluster prefers, so the route lasts only while that stays the same.
+    follows_cluster: bool
 
 
 class Router:
     """Finds the rules, and the decoder that suits them, for each kind of review."""
 
-    def __init__(self, policies: PolicySet) -> None:
+    def __init__(self, policies: PolicySet, served: "ServedKinds | None" = None) -> None:
         self.policies = PolicySet([rule for rule in policies.rules if rule.admission], policies.exemptions)
         #: Whether any rule could deny anything.
         self.can_deny = any(rule.action == "Deny" or rule.action_for for rule in self.policies.rules)
+        self._served = served
         self._routes: dict[object, Route] = {}
 
-    def route(self, envelope: Envelope) -> Route:
+    def route(self, envelope: Envelope, path: str = PATH, may_wait: bool = True) -> Route:
+        """Where `may_wait`, raises `Undiscovered` rather than go by what may be out of date."""
         key = (envelope.operation, envelope.kind, envelope.resource, envelope.sub_resource)
-        route = self._routes.get(key)
+        full_key = key if path == PATH else (key, path, envelope.request_resource)
+        route = self._routes.get(full_key)
         if route is None:
             if len(self._routes) >= _MAX_ROUTES:
                 self._routes.clear()
-            kind = envelope.kind
-            if envelope.resource:
-                parts = msgspec.to_builtins((kind, envelope.resource))
-                target = Target.of_review(envelope.operation, parts[0], parts[1], envelope.sub_resource)
-            else:
-                target = Target.of(f"{kind.group}/{kind.version}", kind.kind, envelope.operation, envelope.sub_resource)
-            plan = self.policies.plan(target)
-            route = self._routes[key] = Route(target, plan, pruned_decoder(plan.reads()).decode)
+            route = self._routes[full_key] = self._build(envelope, path, "")
+        if route.follows_cluster and self._served:
+            target = route.target
+            if may_wait and not self._served.knows(target):
+                raise Undiscovered
+            if (preferred := self._served.preferred.get((target.group, target.resource), "")) != target.preferred:
+                route = self._routes[full_key] = self._build(envelope, path, preferred)
         return route
+
+    async def find(self, envelope: Envelope, path: str) -> Route:
+        """`route`, after reading discovery if need be. If that fails, an earlier answer stands, or it raises."""
+        try:
+            return self.route(envelope, path)
+        except Undiscovered:
+            assert self._served
+            try:
+                await self._served.refresh()
+            except ClusterError:
+                if not self.route(envelope, path, may_wait=False).target.preferred:
+                    raise
+            return self.route(envelope, path, may_wait=False)
+
+    def _build(self, envelope: Envelope, path: str, preferred: str) -> Route:
+        kind = envelope.kind
+        if envelope.resource:
+            parts = msgspec.to_builtins((kind, envelope.resource))
+            target = Target.of_review(envelope.operation, parts[0], parts[1], envelope.sub_resource)
+        else:
+            target = Target.of(f"{kind.group}/{kind.version}", kind.kind, envelope.operation, envelope.sub_resource)
+        target = sent = structs.replace(target, preferred=preferred)
+        if original := envelope.request_resource:
+            sent = structs.replace(target, group=original.group, version=original.version)
+        plan = plan_for(self.policies, path, target, sent)
+        follows_cluster = any(
+            each.version == PREFERRED and structs.replace(each, subresource="*").matches(target)
+            for rule in self.policies.plan(target).rules
+            for each in rule.scope.kinds
+        )
+        return Route(target, plan, pruned_decoder(plan.reads()).decode, follows_cluster)
 
 
 class Review(Request):
@@ -133,6 +178,8 @@ class Review(Request):
                 f"a {envelope.operation} needs a map in `$.request.{'oldObject' if deleting else 'object'}`"
             )
         self.object = None if deleting else self.subject
+        if not self.namespace and route.target.is_namespace:
+            self.namespace = own_name(self.subject)
 
     @property
     def old_object(self) -> JSON:  # type: ignore[override]
@@ -149,7 +196,7 @@ class Review(Request):
                 "uid": envelope.uid,
                 "kind": msgspec.to_builtins(envelope.kind),
                 "requestKind": _decode(envelope.request_kind),
-                "requestResource": _decode(envelope.request_resource),
+                "requestResource": msgspec.to_builtins(envelope.request_resource),
                 "requestSubResource": envelope.request_sub_resource,
                 "userInfo": _decode(envelope.user_info),
                 "dryRun": envelope.dry_run,

@@ -10,11 +10,12 @@ import base64
 import copy
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
 import msgspec
 from cryptography import x509
+from prometheus_client import Gauge
 
 from webhook.certs import issue
 from webhook.cluster.client import Client
@@ -23,10 +24,11 @@ from webhook.cluster.errors import ClusterError
 from webhook.cluster.mirror import Mirror
 from webhook.data import Object
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.rule import KindPattern
 from webhook.server.jobs import Jobs, pause
-from webhook.server.live import webhook_rules
-from webhook.server.live.webhook_rules import Need
+from webhook.server.live import refusals, wants
+from webhook.server.live.served import ServedKinds
+from webhook.server.live.wants import Match, Want
+from webhook.server.live.webhook_rules import takes_reviews, with_rules
 from webhook.server.monitor import Monitor
 from webhook.server.tls import Tls
 
@@ -39,17 +41,27 @@ HEARTBEAT_SECONDS: Final = 30
 #: A claim that stays the same through this many of a replica's own heartbeats is a dead replica's. Counting them
 #: needs no clocks to agree, and stops while the API server is away.
 MISSED_HEARTBEATS: Final = 10
+#: After this many heartbeats, the rules that the cluster refused are tried again.
+_RETRY_HEARTBEATS: Final = 10
 
 
 class Claim(msgspec.Struct):
     """Releases that run side by side read each other's, so fields may be added but not changed."""
 
-    #: None until the replica can answer reviews.
-    rules: list[Need] | None = None
+    #: Each a group, a resource with any subresource, and an operation. None until the replica can answer reviews.
+    rules: list[tuple[str, str, str]] | None = None
     authorities: str = ""
     beat: int = 0
     #: The digest of the replica's policy files and settings; empty until they are loaded. See cluster/in_force.py.
     policies: str = ""
+    #: `rules` with their versions, and the writes that change labels. None from a release that knows only `rules`.
+    wants: list[Want] | None = None
+
+    @classmethod
+    def of(cls, wanted: Iterable[Want] | None, authorities: str = "", policies: str = "") -> "Claim":
+        listed = sorted(wanted or ())
+        rules = sorted({(want.group, want.path, want.operation) for want in listed if not want.labels_only})
+        return cls(None if wanted is None else rules, authorities, policies=policies, wants=listed)
 
 
 class Peers:
@@ -69,7 +81,7 @@ class Peers:
             try:
                 claim = msgspec.json.decode(text, type=Claim)
             except msgspec.DecodeError:
-                claim = Claim()
+                claim = Claim.of(None)
             if beat - since < MISSED_HEARTBEATS:
                 live.append(claim)
             else:
@@ -77,34 +89,49 @@ class Peers:
         return live, dead
 
 
-def configured(configuration: Object, claims: Iterable[Claim]) -> Object:
-    """A copy that meets the claims. What no claim speaks of stays as it is."""
-    claims, result = list(claims), copy.deepcopy(configuration)
+def with_bundle(configuration: Object, claims: Sequence[Claim]) -> Object:
+    """A copy that trusts every replica's CA."""
+    result = copy.deepcopy(configuration)
     authorities = {issue.to_pem([ca]) for claim in claims for ca in issue.certificates(claim.authorities.encode())}
-    stated = [claim.rules for claim in claims if claim.rules is not None]
-    needs = {need for rules in stated for need in rules}
-    for webhook in result.get("webhooks", ()):
-        if authorities:
-            webhook["clientConfig"]["caBundle"] = base64.b64encode(b"".join(sorted(authorities))).decode()
-        if stated and _takes_reviews(webhook):
-            conditions = [c for c in webhook.get("matchConditions", ()) if c["name"] != webhook_rules.CONDITION_NAME]
-            conditions += filter(None, [webhook_rules.noise_condition(needs)])
-            if sorted(conditions, key=str) != sorted(webhook.get("matchConditions", ()), key=str):
-                webhook["matchConditions"] = conditions
-            if (rules := webhook_rules.rules(needs)) != webhook.get("rules", []):
-                webhook["rules"] = rules
+    for webhook in result.get("webhooks", ()) if authorities else ():
+        webhook["clientConfig"]["caBundle"] = base64.b64encode(b"".join(sorted(authorities))).decode()
     return result
 
 
-def _takes_reviews(webhook: Object) -> bool:
-    target = webhook["clientConfig"]
-    return str(target.get("url") or target.get("service", {}).get("path")).endswith("/validate")
+def with_claimed_rules(configuration: Object, claims: Sequence[Claim]) -> Object:
+    """A copy that sends what every replica wants. While none has said, the rules stay as they are."""
+    stated = [claim for claim in claims if claim.rules is not None]
+    if not stated:
+        return configuration
+    if all(claim.wants is not None for claim in claims):
+        return with_rules(configuration, [claim.wants or () for claim in stated])
+    # A replica of an earlier release answers at no further entry, and would undo any rules but the ones it works out.
+    rules = [rule for claim in stated for rule in claim.rules or ()]
+    return with_rules(configuration, [[Want(group, *path.partition("/")[::2], verb) for group, path, verb in rules]])
 
 
 class Registration:
-    def __init__(self, client: Client, name: str, namespace: str, port: int, tls: Tls, monitor: Monitor) -> None:
-        #: Whether the configuration has been seen to cover the policies last given to `follow`.
+    def __init__(
+        self,
+        client: Client,
+        name: str,
+        namespace: str,
+        port: int,
+        tls: Tls,
+        monitor: Monitor,
+        served: ServedKinds | None = None,
+    ) -> None:
+        #: Whether the configuration has been seen to cover the policies last given to `follow`, apart from `gaps`.
         self.current = False
+        #: By name, the policies that do not get all that they match, each with what is missing and why.
+        self.gaps: dict[str, str] = {}
+        self.gaps_changed: Callable[[], object] = lambda: None
+        self._gaps_metric = Gauge(
+            "admit_policies_not_registered",
+            "1 for each policy that the API server cannot be told to send all its requests.",
+            ["policy"],
+            registry=monitor.registry,
+        )
         self._client = client
         self._name = name
         self._claims = namespace, f"{name}-replicas"
@@ -114,8 +141,12 @@ class Registration:
         self._key = f"{socket.gethostname()}.{port}"
         self._wake = asyncio.Event()
         self._peers = Peers()
-        self._patterns: set[tuple[KindPattern, str]] | None = None
-        self._served: list[Resource] | None = None
+        self._matches: dict[Match, set[str]] | None = None
+        #: Those that the configuration was last seen to cover.
+        self._covered: dict[Match, set[str]] = {}
+        self._served = served or ServedKinds(client)
+        self._rediscover = True
+        self._refusals = refusals.Refusals(self._try_out)
         self._digest = ""
         self._beat = 0
         self._next_beat = 0.0
@@ -123,17 +154,17 @@ class Registration:
         self._ready_since: float | None = None
         self._done: object = None
         only = {"fieldSelector": f"metadata.name={name}"}
-        self._mirror = Mirror(client, _CONFIGURATIONS, params=only, changed=self._wake.set)
-        tls.changed = self._wake.set
+        self._mirror = Mirror(client, _CONFIGURATIONS, params=only, changed=self._look_again)
+        tls.changed = self._served.changed = self._wake.set
 
     def start(self, jobs: Jobs) -> None:
         jobs.watch(self._mirror, self._name)
         jobs.start(_JOB, self._run)
 
     def follow(self, policies: PolicySet) -> None:
-        if (patterns := webhook_rules.matched(policies)) != self._patterns:
-            self._patterns, self._served, self.current = patterns, None, False
-            self._wake.set()
+        if (matches := wants.matched(policies)) != self._matches:
+            self._matches, self.current = matches, False
+            self._look_again()
 
     def announce(self, digest: str) -> None:
         """Tell the other replicas, and audits, which policy files and settings this replica runs with."""
@@ -149,6 +180,11 @@ class Registration:
         configuration = self._configuration()
         await self._update(configuration, await self._exchange(None))
 
+    def _look_again(self) -> None:
+        """Another replica may have changed the configuration for a new version of a kind, which this one must learn."""
+        self._rediscover = True
+        self._wake.set()
+
     def _configuration(self) -> Object | None:
         return self._mirror.items.get(("", self._name))
 
@@ -159,17 +195,23 @@ class Registration:
     async def _run(self) -> None:
         while True:
             if self._mirror.synced:
-                await self._reconcile()
+                try:
+                    await self._reconcile()
+                except ClusterError as error:
+                    if error.status in refusals.STATUSES:
+                        self._report_failure(error)
+                    if error.status != 409:  # After a conflict, the watch brings the newer configuration.
+                        raise
             hurried = self._tls.rotating or not self._active
             await pause(self._wake, 0.25 if hurried else self._next_beat - time.monotonic())
 
     async def _reconcile(self) -> None:
         if time.monotonic() >= self._next_beat:
-            self._served = None
+            self._rediscover = True
         self._tls.follow(self._bundle())
-        patterns = self._patterns
-        needs = await self._needs(patterns) if patterns is not None and self._may_take_reviews() else None
-        claim = Claim(needs, issue.to_pem(self._tls.authorities()).decode(), policies=self._digest)
+        matches = self._matches
+        wanted, gaps = await self._wanted(matches) if matches is not None and self._may_take_reviews() else (None, {})
+        claim = Claim.of(wanted, issue.to_pem(self._tls.authorities()).decode(), self._digest)
         # Read before the claims are: if another replica's claim is newer than those, its write makes ours conflict.
         configuration = self._configuration()
         due = time.monotonic() >= self._next_beat
@@ -177,12 +219,16 @@ class Registration:
             claims = await self._exchange(msgspec.structs.replace(claim, beat=self._beat + due))
             if due:
                 self._beat, self._next_beat = self._beat + 1, time.monotonic() + HEARTBEAT_SECONDS
+                if self._beat % _RETRY_HEARTBEATS == 0:
+                    self._refusals.refused.clear()
             if await self._update(configuration, claims):
                 return  # The watch brings the result.
             self._done = claim, configuration
             absent = f'there is no ValidatingWebhookConfiguration "{self._name}", so nothing is being reviewed'
             self._monitor.job(_JOB, "" if configuration else absent)
-        self.current = needs is not None and patterns is self._patterns
+        if wanted is not None and matches is not None and matches is self._matches:
+            self._covered, self.current = matches, True
+            self._report(gaps)
 
     def _may_take_reviews(self) -> bool:
         """The first rules wait until the Service can have an endpoint, or installing would fail other writes."""
@@ -191,20 +237,66 @@ class Registration:
             self._ready_since = self._ready_since or now
             webhooks = (self._configuration() or {}).get("webhooks", ())
             self._active = (
-                any(webhook.get("rules") for webhook in webhooks if _takes_reviews(webhook))
+                any(webhook.get("rules") for webhook in webhooks if takes_reviews(webhook))
                 or (probed is not None and now - probed > 1)
                 or now - self._ready_since > 15
             )
         return self._active
 
-    async def _needs(self, patterns: set[tuple[KindPattern, str]]) -> list[Need]:
-        served = self._served
-        if served is None:
-            custom = any(webhook_rules.is_custom(pattern) for pattern, _ in patterns)
-            served = (await self._client.discover()).resources if custom else []
-            if patterns is self._patterns:
-                self._served = served
-        return sorted(webhook_rules.needs(patterns, served))
+    async def _wanted(self, matches: dict[Match, set[str]]) -> tuple[set[Want], dict[str, str]]:
+        """All that the cluster lets be registered for the matches, and the `gaps` that this leaves."""
+        if any(wants.needs_discovery(match.kind) for match in matches):
+            await self._discover()
+        by_match = {match: wants.wants(match, self._served.discovery) for match in matches}
+        await self._refusals.learn(set().union(*by_match.values()))
+        if self._refusals.refused:
+            await self._discover()
+            by_match = {m: self._refusals.spelled_out(each, self._served.discovery) for m, each in by_match.items()}
+            await self._refusals.learn(set().union(*by_match.values()))
+        refused = self._refusals.refused
+        lost: dict[str, set[Want]] = {}
+        gaps = {}
+        for match, policies in matches.items():
+            for policy in policies if (missing := by_match[match] & refused.keys()) else ():
+                lost.setdefault(policy, set()).update(missing)
+            if wants.is_unserved(kind := match.kind, self._served.discovery):
+                problem = f"the cluster does not serve {kind.kind} as {kind.group}/{kind.version}, so no write of one"
+                gaps |= dict.fromkeys(policies, f"{problem} can be judged or pass: name a version that it serves")
+        for policy, missing in lost.items():
+            names = ", ".join(sorted({str(want) for want in missing}))
+            gaps[policy] = f"not enforced on {names}: the cluster refuses webhook rules there: {refused[min(missing)]}"
+        return set().union(*by_match.values()) - refused.keys(), gaps
+
+    async def _discover(self) -> None:
+        if self._rediscover:
+            self._rediscover = False
+            try:
+                await self._served.refresh()
+            except ClusterError:
+                self._rediscover = True
+                raise
+
+    async def _try_out(self, wanted: list[Want]) -> None:
+        if configuration := self._configuration():
+            path = _CONFIGURATIONS.path(name=self._name)
+            await self._client.request("PUT", path, with_rules(configuration, [wanted]), params={"dryRun": "All"})
+
+    def _report_failure(self, error: ClusterError) -> None:
+        """What was registered before still is. The cluster may have begun to refuse some, so it is tried anew."""
+        self._refusals.accepted.clear()
+        matches = self._matches or {}
+        waiting = {name for match, names in matches.items() if match not in self._covered for name in names}
+        self._report(dict.fromkeys(waiting, f"the webhook's rules could not be updated: {error}") | self.gaps)
+
+    def _report(self, gaps: dict[str, str]) -> None:
+        if gaps != self.gaps:
+            self._gaps_metric.clear()
+            for policy, reason in gaps.items():
+                self._gaps_metric.labels(policy).set(1)
+                if reason != self.gaps.get(policy):
+                    self._monitor.log.event("policy_not_registered", policy=policy, reason=reason)
+            self.gaps = gaps
+            self.gaps_changed()
 
     async def _exchange(self, claim: Claim | None) -> list[Claim]:
         """Write this replica's claim, and in the same call get everyone's."""
@@ -223,14 +315,24 @@ class Registration:
         return live
 
     async def _update(self, configuration: Object | None, claims: list[Claim]) -> bool:
-        """Whether the configuration has changed, by this call or by someone else's."""
-        if configuration is None or (wanted := configured(configuration, claims)) == configuration:
+        """Whether the configuration has changed, by this call or by someone else's.
+
+        The caBundle and the rules are written apart, so that a cluster that refuses one still gets the other.
+        """
+        if configuration is None:
             return False
-        try:
-            await self._client.replace(_CONFIGURATIONS.path(name=self._name), wanted)
-        except ClusterError as error:
-            if error.status not in (404, 409):
-                raise
-        else:
-            self._monitor.log.event("webhook_updated", name=self._name)
-        return True
+        latest, refusal = configuration, None
+        for change in (with_bundle, with_claimed_rules):
+            if (wanted := change(latest, claims)) == latest:
+                continue
+            try:
+                latest = await self._client.replace(_CONFIGURATIONS.path(name=self._name), wanted)
+            except ClusterError as error:
+                if error.status in (404, 409):
+                    return True
+                refusal = error
+            else:
+                self._monitor.log.event("webhook_updated", name=self._name)
+        if refusal:
+            raise refusal
+        return latest is not configuration

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Callable
 from typing import Final
 
 from webhook.cluster.client import Client
@@ -17,8 +18,10 @@ class ServedKinds:
     def __init__(self, client: Client) -> None:
         #: By group and resource, the version that the cluster prefers.
         self.preferred: dict[tuple[str, str], str] = {}
+        self.discovery = Discovery([], [], [])
+        #: Called after `discovery` changes.
+        self.changed: Callable[[], object] = lambda: None
         self._client = client
-        self._discovery = Discovery([], [], [])
         self._read_at = -math.inf
         self._reading = asyncio.Lock()
 
@@ -33,7 +36,9 @@ class ServedKinds:
         async with self._reading:
             if self._read_at < asked:
                 started = time.monotonic()
-                self._discovery = await self._client.discover()
-                self.preferred = {(r.group, r.name): r.version for r in self._discovery.resources}
+                before, self.discovery = self.discovery, await self._client.discover()
+                self.preferred = {(r.group, r.name): r.version for r in self.discovery.resources}
                 self._read_at = started
-        return self._discovery
+                if self.discovery != before:
+                    self.changed()
+        return self.discovery

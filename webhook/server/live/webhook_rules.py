@@ -1,20 +1,17 @@
-"""From what the policies match to the rules of a ValidatingWebhookConfiguration."""
+"""From what the replicas want sent to the entries of a ValidatingWebhookConfiguration: rules and match conditions."""
 
+import copy
 import json
-from collections.abc import Iterable, Iterator
-from typing import Final, TypeAlias
+from collections.abc import Collection, Iterable, Sequence
+from typing import Final
 
-from webhook.cluster.discovery import Resource
+from msgspec import structs
+
 from webhook.data import Object
-from webhook.engine.policy_set import PolicySet
-from webhook.engine.rule import KindPattern
-from webhook.kube.glob import has_wildcard
-from webhook.kube.kinds import GROUP_OF, NAMESPACED, plural
+from webhook.kube.kinds import POLICY_RESOURCES
+from webhook.server import routes
+from webhook.server.live.wants import UNDISCOVERED, Want
 
-#: An API group, a resource with any subresource, and an operation. The first two may hold `*`.
-Need: TypeAlias = tuple[str, str, str]
-
-CONDITION_NAME: Final = "admit.dev/no-wildcard-noise"
 # Leader election, node heartbeats and authorization must not wait for a webhook, unless a policy names them.
 NOISE: Final = (
     ("", "events"),
@@ -28,64 +25,151 @@ NOISE: Final = (
     ("coordination.k8s.io", "leases"),
     ("events.k8s.io", "events"),
 )
-_BUILT_IN_GROUPS: Final = frozenset(group for group, _ in NAMESPACED)
+# Replicas of an earlier release write this one too, so its text must stay the same as theirs.
+_NO_NOISE: Final = "admit.dev/no-wildcard-noise"
+_NO_POLICIES: Final = "admit.dev/no-wildcard-policies"
+_NOT_ELSEWHERE: Final = "admit.dev/not-sent-elsewhere"
+_LABELS_CHANGE: Final = "admit.dev/labels-change"
+_OURS: Final = (_NO_NOISE, _NO_POLICIES, _NOT_ELSEWHERE, _LABELS_CHANGE)
 
 
-def matched(policies: PolicySet) -> set[tuple[KindPattern, str]]:
-    scopes = {(rule.scope.kinds, rule.scope.operations) for rule in policies.rules if rule.admission}
-    return {(kind, operation) for kinds, operations in scopes for kind in kinds for operation in operations}
+def takes_reviews(webhook: Object) -> bool:
+    """Whether it is an entry that the chart or an administrator made for Admit to fill in."""
+    holder, key = _address(webhook)
+    return str(holder.get(key)).endswith(routes.PATH)
 
 
-def is_custom(pattern: KindPattern) -> bool:
-    """Whether only the cluster can say what its resource is called."""
-    built_in = (pattern.group, pattern.kind) in NAMESPACED or (pattern.group == "*" and pattern.kind in GROUP_OF)
-    return not built_in and not has_wildcard(pattern.kind)
+def with_rules(configuration: Object, claims: Sequence[Collection[Want]]) -> Object:
+    """A copy that sends what each replica wants. Further entries are copies of the first but for what they send."""
+    result = copy.deepcopy(configuration)
+    first, further, elsewhere = _by_entry(claims)
+    webhooks = {each["name"]: each for each in result.get("webhooks", ())}
+    copies = {}
+    for webhook in filter(takes_reviews, webhooks.values()):
+        _fill(webhook, first, elsewhere)
+        for suffix, wanted in sorted(further.items()):
+            entry = copy.deepcopy(webhook)
+            entry["name"] = f"{suffix[1:].replace('/', '.of.')}.{webhook['name']}"
+            entry["matchPolicy"] = "Equivalent"
+            holder, key = _address(entry)
+            holder[key] += suffix
+            _fill(entry, wanted, ())
+            copies[entry["name"]] = entry
+    # Those that stay keep their places, which Helm may have changed.
+    kept = {name: each for name, each in webhooks.items() if name in copies or not _is_further(each)}
+    if webhooks:
+        result["webhooks"] = [*(kept | copies).values()]
+    return result
 
 
-def needs(patterns: Iterable[tuple[KindPattern, str]], served: list[Resource]) -> set[Need]:
-    found = set()
-    for pattern, operation in patterns:
-        sub = "*" if has_wildcard(pattern.subresource) else pattern.subresource
-        found |= {(group, f"{name}/{sub}" if sub else name, operation) for group, name in _resources(pattern, served)}
-    return found
+def _address(webhook: Object) -> tuple[Object, str]:
+    """The map and the key that hold an entry's path."""
+    client = webhook["clientConfig"]
+    return (client["service"], "path") if "service" in client else (client, "url")
 
 
-def _resources(pattern: KindPattern, served: list[Resource]) -> Iterator[tuple[str, str]]:
-    group = "*" if has_wildcard(pattern.group) else pattern.group
-    if has_wildcard(pattern.kind):
-        yield group, "*"
-        return
-    known = [(r.group, r.name) for r in served if r.kind == pattern.kind and group in ("*", r.group)]
-    if is_custom(pattern) and group != "*" and group not in _BUILT_IN_GROUPS:
-        # Until its CRD is installed, only the whole group is sure to take in the first object of the kind.
-        yield from known or [(group, "*")]
-    else:
-        yield group, plural(pattern.kind)
-        yield from (entry for entry in known if entry[1] != plural(pattern.kind))
+def _is_further(webhook: Object) -> bool:
+    holder, key = _address(webhook)
+    return ".of." in webhook["name"] and f"{routes.PATH}/" in str(holder.get(key))
 
 
-def rules(wanted: Iterable[Need]) -> list[Object]:
+def _by_entry(claims: Sequence[Collection[Want]]) -> tuple[set[Want], dict[str, set[Want]], list[tuple[str, str]]]:
+    """The first entry's wants; the others', by the ends of their paths; and the resources that go to those."""
+    everything = {want for claim in claims for want in claim}
+    first, elsewhere = set(everything), []
+    further: dict[str, set[Want]] = {}
+    for groups, name in sorted({(routes.groups_of(w.group, w.resource), w.resource) for w in everything if w.pinned}):
+        covering = {want for want in everything if any(want.covers(group, name) for group in groups)}
+        if len({(want.group, want.version) for want in covering}) == 1:
+            continue
+        named = {want for want in covering if "*" not in (want.group, want.resource)}
+        first -= named
+        views = _views(covering)
+        if not any(_views(covering.intersection(claim)).keys() == views.keys() for claim in claims):
+            # A rule is moving between versions, and two replicas could each leave it to the entry that the other got.
+            first |= {structs.replace(want, version="*") for want in named}
+            continue
+        elsewhere += [(group, name) for group in groups]
+        for view, reader in views.items():
+            # Each entry gets the same requests, so that it can count on the others being called.
+            further.setdefault(routes.suffix(view, views), set()).update(
+                structs.replace(want, group=group, resource=name, version=reader.version)
+                for want in covering
+                if want.version != UNDISCOVERED
+                for group in ([reader.group] if reader.pinned else groups)
+            )
+    return first, further, elsewhere
+
+
+def _views(wanted: Iterable[Want]) -> dict[str, Want]:
+    return {routes.view(want.group, want.version): want for want in wanted if want.version != UNDISCOVERED}
+
+
+def _fill(webhook: Object, wanted: set[Want], elsewhere: Iterable[tuple[str, str]]) -> None:
+    """Changes only what differs, since the API server leaves out empty lists and Helm may reorder conditions."""
+    expressions = {
+        _NO_NOISE: _all_but(_unnamed(NOISE, wanted)),
+        _NO_POLICIES: _all_but(_unnamed(sorted(POLICY_RESOURCES), wanted)),
+        _NOT_ELSEWHERE: _all_but([each for each in elsewhere if any(want.covers(*each) for want in wanted)]),
+        _LABELS_CHANGE: _labels_change(wanted),
+    }
+    present = webhook.get("matchConditions", [])
+    conditions = [condition for condition in present if condition["name"] not in _OURS]
+    conditions += [{"name": name, "expression": text} for name, text in expressions.items() if text]
+    for key, value, same in (
+        ("matchConditions", conditions, sorted(conditions, key=str) == sorted(present, key=str)),
+        ("rules", _rules(wanted), False),
+    ):
+        if not value:
+            webhook.pop(key, None)
+        elif not same:
+            webhook[key] = value
+
+
+def _rules(wanted: Iterable[Want]) -> list[Object]:
     """In one order whatever the order of `wanted`, and with every default spelled out, so that they compare equal."""
-    operations: dict[tuple[str, str], set[str]] = {}
-    for group, resource, operation in wanted:
-        operations.setdefault((group, resource), set()).add(operation)
-    resources: dict[tuple[str, tuple[str, ...], str], list[str]] = {}
-    for (group, resource), verbs in sorted(operations.items()):
+    operations: dict[tuple[str, str, str], set[str]] = {}
+    for want in wanted:
+        operations.setdefault((want.group, want.path, want.version or "*"), set()).add(want.operation)
+    resources: dict[tuple[str, str, tuple[str, ...], str], list[str]] = {}
+    for (group, path, version), verbs in sorted(operations.items()):
         # The API server refuses a rule in which a wildcard overlaps another resource.
-        resources.setdefault((group, tuple(sorted(verbs)), resource if "*" in resource else ""), []).append(resource)
+        resources.setdefault((group, version, tuple(sorted(verbs)), path if "*" in path else ""), []).append(path)
     return [
-        {"operations": list(verbs), "apiGroups": [group], "apiVersions": ["*"], "resources": names, "scope": "*"}
-        for (group, verbs, _), names in resources.items()
+        {"operations": list(verbs), "apiGroups": [group], "apiVersions": [version], "resources": names, "scope": "*"}
+        for (group, version, verbs, _), names in resources.items()
     ]
 
 
-def noise_condition(wanted: Iterable[Need]) -> Object | None:
-    """Rules cannot say "all but", so a match condition takes the noise back out of wildcards."""
-    named = {(group, resource.partition("/")[0]) for group, resource, _ in wanted}
-    noise = [
-        f"{group}/{resource}"
-        for group, resource in NOISE
+def _unnamed(resources: Iterable[tuple[str, str]], wanted: Iterable[Want]) -> list[tuple[str, str]]:
+    """Those of the resources that only a wildcard takes in."""
+    named = {(want.group, want.resource) for want in wanted}
+    return [
+        (group, resource)
+        for group, resource in resources
         if named & {(group, "*"), ("*", "*")} and not named & {(group, resource), ("*", resource)}
     ]
-    expression = f'!(request.resource.group + "/" + request.resource.resource in {json.dumps(noise)})'
-    return {"name": CONDITION_NAME, "expression": expression} if noise else None
+
+
+def _all_but(resources: Iterable[tuple[str, str]]) -> str:
+    """Rules cannot say "all but", so a match condition takes resources back out of wildcards."""
+    names = [f"{group}/{resource}" for group, resource in resources]
+    return f'!(request.resource.group + "/" + request.resource.resource in {json.dumps(names)})' if names else ""
+
+
+def _labels_change(wanted: Collection[Want]) -> str:
+    """Keeps back the updates of a subresource that no rule names, unless they change the labels."""
+    if not any(want.labels_only for want in wanted):
+        return ""
+    named = {
+        (want.group, want.resource, want.subresource)
+        for want in wanted
+        if want.subresource and want.operation == "UPDATE" and not want.labels_only
+    }
+    tests = ["!has(request.subResource)", 'request.operation != "UPDATE"']
+    if named:
+        parts = enumerate(("resource.group", "resource.resource", "subResource"))
+        fits = " && ".join(f'named[{index}] in ["*", request.{part}]' for index, part in parts)
+        tests.append(f"{json.dumps(sorted(named))}.exists(named, {fits})")
+    labels = [f"(has({each}.metadata.labels) ? {each}.metadata.labels : {{}})" for each in ("object", "oldObject")]
+    return " || ".join([*tests, " != ".join(labels)])

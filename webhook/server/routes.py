@@ -1,0 +1,76 @@
+"""Which rules judge a review, by its kind and by the webhook entry that delivered it.
+
+The API server converts an object to the version that an entry registered, but an entry gets only one version of each
+write. So a kind that rules read in several versions has an entry for each, and every write of it reaches them all.
+The path tells them apart: /validate/v1/any.v1.v2 delivers v1, beside one entry for v2 and one for `any`, the version
+that was sent. A rule is left to another entry only if the path names it, so no rule is skipped on the word of a
+watch that may be behind.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Final
+
+from msgspec import structs
+
+from webhook.engine.policy_set import Plan, PolicySet, guarded
+from webhook.engine.request import Request, Target
+from webhook.engine.rule import Rule
+from webhook.engine.world import Undecided
+
+PATH: Final = "/validate"
+AS_SENT: Final = "any"
+#: Both serve the same stored Events, each as v1.
+EVENT_GROUPS: Final = ("", "events.k8s.io")
+
+
+def groups_of(group: str, resource: str) -> tuple[str, ...]:
+    """The API groups through which a resource's objects can be written."""
+    return EVENT_GROUPS if resource == "events" and group in EVENT_GROUPS else (group,)
+
+
+def view(group: str, version: str) -> str:
+    """The name in a path of one form of a stored object."""
+    if version == "*":
+        return AS_SENT
+    return f"events-{version}" if group == EVENT_GROUPS[1] else version
+
+
+def suffix(own: str, views: Iterable[str]) -> str:
+    """What follows `PATH` for the entry that delivers one of a kind's views."""
+    return f"/{own}/{'.'.join(sorted(views))}"
+
+
+def plan_for(policies: PolicySet, path: str, target: Target, sent: Target) -> Plan:
+    """The rules for a review of `target`, which the client sent as `sent`."""
+    own, _, names = path.removeprefix(PATH).strip("/").partition("/")
+    views = names.split(".")
+    if own not in views:
+        views = []
+    as_sent = view(sent.group, sent.version)
+
+    def is_ours(wanted: str) -> bool:
+        entry = AS_SENT if wanted == as_sent and AS_SENT in views else wanted
+        return entry == own or entry not in views
+
+    ours = {rule for wanted, rule in _views(policies, sent if own else target) if is_ours(wanted)}
+    rules = [rule for rule in policies.rules if rule in ours]
+    plan = PolicySet(rules, policies.exemptions).plan(target)
+    strays = [rule for rule in rules if rule not in plan.rules]
+    steps = [(rule, guarded(rule, _unreadable)) for rule in strays]
+    return structs.replace(plan, rules=(*plan.rules, *strays), steps=(*plan.steps, *steps))
+
+
+def _unreadable(request: Request) -> None:
+    """For a rule that does not take the kind in this form at all, as one on core Events takes no events.k8s.io one."""
+    hint = f"it came as {request.target.api_version}: the webhook's rules must name the rule's own group and version"
+    raise Undecided("the object in the form that the rule reads", hint)
+
+
+def _views(policies: PolicySet, sent: Target) -> Iterator[tuple[str, Rule]]:
+    """Each rule for a write, with the view that it reads."""
+    for version, plan in policies.plans(sent).items():
+        yield from ((view(sent.group, version), rule) for rule in plan.rules)
+    direct = policies.plan(sent).rules
+    for group in groups_of(sent.group, sent.resource):
+        rules = policies.plan(structs.replace(sent, group=group)).rules
+        yield from ((view(group, sent.version), rule) for rule in rules if rule not in direct)
