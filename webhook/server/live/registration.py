@@ -255,7 +255,7 @@ class Registration:
             await self._refusals.learn(set().union(*by_match.values()))
         refused = self._refusals.refused
         lost: dict[str, set[Want]] = {}
-        gaps = {}
+        gaps: dict[str, str] = {}
         for match, policies in matches.items():
             for policy in policies if (missing := by_match[match] & refused.keys()) else ():
                 lost.setdefault(policy, set()).update(missing)
