@@ -84,6 +84,8 @@ class Generator:
                 return self.negate(children[0], current)
             case "multi_select_list" | "multi_select_dict":
                 return self.select(node, current)
+            case "key_val_pair":
+                return self._visit(children[0], current)
             case "expref":
                 return self.closure(children[0])
             case _:
@@ -215,7 +217,7 @@ class Generator:
             if all(item.is_constant for item in items):
                 return self.out.constant([item.constant for item in items])
             return self.out.assign(f"[{', '.join(item.code for item in items)}]", _ARRAY)
-        pairs = [f"{self.out.bind(pair.value)}: {self.value(pair.children[0], current).code}" for pair in node.children]
+        pairs = [f"{self.out.bind(pair.value)}: {self.value(pair, current).code}" for pair in node.children]
         return self.out.assign(f"{{{', '.join(pairs)}}}", frozenset({"object"}))
 
     def closure(self, body: Node, current: Value | Virtual | None = None) -> Value:

@@ -154,7 +154,9 @@ class Analysis:
             case "multi_select_list":
                 return Shape(item=union([self.visit(child, current) for child in children]))
             case "multi_select_dict":
-                return Shape(fields={pair.value: self.visit(pair.children[0], current) for pair in children})
+                return Shape(fields={pair.value: self.visit(pair, current) for pair in children})
+            case "key_val_pair":
+                return self.visit(children[0], current)
             case _:
                 return self._call(node, current)
 

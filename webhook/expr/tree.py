@@ -25,7 +25,10 @@ _NAMED_TOKENS: Final = ("unquoted_identifier", "quoted_identifier", "literal")
 
 
 class Node(Struct, eq=False):
-    """`type`, `children` and `value` are as in `jmespath.ast`, but the bounds of a slice are its `value`."""
+    """`type`, `children` and `value` are as in `jmespath.ast`, but the bounds of a slice are its `value`.
+
+    Every node but an `expref` can be evaluated on its own. A `key_val_pair` gives the value of its child.
+    """
 
     type: str
     children: tuple[Node, ...] = ()
