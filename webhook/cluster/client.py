@@ -15,7 +15,6 @@ from webhook.cluster import kubeconfig
 from webhook.cluster.discovery import Discovery, Resource, read_discovery
 from webhook.cluster.errors import ClusterError
 from webhook.data import JSON, Object
-from webhook.errors import InputError
 from webhook.text import shorten
 
 #: From the bytes of a JSON answer to its value. One of the caller's own can leave out what it does not need.
@@ -47,12 +46,7 @@ class Client:
         self.namespace = config.namespace.strip()
         # Each watch holds a connection, so a cap on them would starve other calls.
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=30)
-        options = kubeconfig.transport_options(config)
-        options.update(timeout=_TIMEOUT, limits=limits)
-        try:
-            self._http = httpx2.AsyncClient(**options, headers={"User-Agent": "admit"})
-        except httpx2.InvalidURL as error:
-            raise InputError(f"the kubeconfig's server is not a URL: {error}") from None
+        self._http = kubeconfig.http_client(config, timeout=_TIMEOUT, limits=limits)
 
     @classmethod
     def from_kubeconfig(cls, path: str | os.PathLike[str] | None = None, context: str | None = None) -> Self:

@@ -1,19 +1,41 @@
-"""Where the API server is and how to sign in. lightkube does the work; this finds files as kubectl does."""
+"""Where the API server is and how to sign in. lightkube signs in; this adds what it leaves out of a kubeconfig."""
 
 import os
 import ssl
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Annotated, Any, TypeAlias
+from urllib.parse import quote, urlsplit
 
+import httpx2
 import msgspec
 import yaml
 from lightkube import ConfigError, KubeConfig, SingleConfig
 from lightkube.config.client_adapter import ConnectionParams
-from lightkube.config.models import NameValue, UserExec
+from lightkube.config.models import Cluster, Context, NameValue, User, UserExec
 
+from webhook.data import Object
 from webhook.errors import InputError, Problem
 from webhook.text import suggest
+
+_HostName: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^[\w.:-]*$")]
+
+
+class _Cluster(Cluster):
+    tls_server_name: _HostName | None = msgspec.field(name="tls-server-name", default=None)
+    proxy_url: str | None = msgspec.field(name="proxy-url", default=None)
+    extensions: list[Object] | None = None
+
+
+class _Plugin(UserExec):
+    provideClusterInfo: bool = False
+
+
+class _User(User):
+    exec: _Plugin | None = None
+    as_user: str | None = msgspec.field(name="as", default=None)
+    as_uid: str | None = msgspec.field(name="as-uid", default=None)
+    as_groups: list[str] | None = msgspec.field(name="as-groups", default=None)
+    as_extra: dict[str, list[str] | None] | None = msgspec.field(name="as-user-extra", default=None)
 
 
 def in_cluster() -> SingleConfig:
@@ -55,42 +77,93 @@ def from_files(path: str | os.PathLike[str] | None, context: str | None) -> Sing
 def _read(file: Path) -> KubeConfig:
     try:
         data = yaml.safe_load(file.read_bytes()) or {}
-        config = KubeConfig.from_dict(data | {key: data.get(key) or [] for key in ("clusters", "contexts", "users")})
+        clusters, users = _entries(data, "cluster", _Cluster, file), _entries(data, "user", _User, file)
+        contexts = _entries(data, "context", Context, file)
+        current = msgspec.convert(data.get("current-context") or "", str)
     except OSError as error:
         raise InputError(Problem(f"cannot read it: {error.strerror}", file=str(file))) from None
-    except (yaml.YAMLError, msgspec.ValidationError, ValueError, TypeError, KeyError, AttributeError):
+    except (yaml.YAMLError, msgspec.ValidationError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         # The parser's own message would quote the file, which holds credentials.
         raise InputError(Problem("this is not a kubeconfig", "check it: kubectl config view", str(file))) from None
 
     def beside(name: str | None) -> str | None:
         return name and str(file.absolute().parent / name)
 
-    for cluster in config.clusters.values():
+    for cluster in clusters.values():
         cluster.certificate_auth = beside(cluster.certificate_auth)
-    for user in config.users.values():
+    for user in users.values():
         user.client_cert, user.client_key = beside(user.client_cert), beside(user.client_key)
         user.token_file = beside(user.token_file)
-        if user.exec:
-            _adapt_plugin(user.exec)
-    return config
+        if user.exec and os.sep in user.exec.command:
+            user.exec.command = str(beside(user.exec.command))
+    return KubeConfig(clusters=clusters, contexts=contexts, users=users, current_context=current)
 
 
-def _adapt_plugin(plugin: UserExec) -> None:
+def _entries(data: Object, key: str, model: type, file: Path) -> dict[str, Any]:
+    """The clusters, users or contexts of one file, by name."""
+    entries: dict[str, Any] = {}
+    for entry in data.get(f"{key}s") or []:
+        if (name := entry["name"]) in entries:
+            raise InputError(Problem(f'the {key} "{name}" is defined twice', file=str(file)))
+        entries[name] = msgspec.convert(entry[key], model)
+    return entries
+
+
+def _adapt_plugin(plugin: _Plugin, cluster: _Cluster) -> UserExec:
     """lightkube refuses v1 credential plugins, which answer just as v1beta1 ones do if told their version."""
-    info = {"apiVersion": plugin.apiVersion, "kind": "ExecCredential", "spec": {"interactive": False}}
-    plugin.env = [*(plugin.env or []), NameValue("KUBERNETES_EXEC_INFO", msgspec.json.encode(info).decode())]
-    plugin.apiVersion = "client.authentication.k8s.io/v1beta1"
+    spec: Object = {"interactive": False}
+    if plugin.provideClusterInfo:
+        spec["cluster"] = about = msgspec.to_builtins(cluster)
+        if authority := about.pop("certificate-authority", None):
+            about["certificate-authority-data"] = Path(authority).read_bytes()
+        extensions = {each["name"]: each.get("extension") for each in about.pop("extensions", None) or []}
+        about["config"] = extensions.get("client.authentication.k8s.io/exec")
+    info = {"apiVersion": plugin.apiVersion, "kind": "ExecCredential", "spec": spec}
+    env = [*(plugin.env or []), NameValue("KUBERNETES_EXEC_INFO", msgspec.json.encode(info).decode())]
+    return UserExec("client.authentication.k8s.io/v1beta1", plugin.command, env, plugin.args)
 
 
-def transport_options(config: SingleConfig) -> dict[str, Any]:
+def _impersonation(user: _User) -> list[tuple[str, str]]:
+    """The headers with which the API server swaps the credentials' identity for the one in `as`."""
+    headers = [("Impersonate-Uid", user.as_uid)] if user.as_uid else []
+    headers += [("Impersonate-Group", group) for group in user.as_groups or []]
+    for key, values in (user.as_extra or {}).items():
+        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values or []]
+    if user.as_user:
+        return [("Impersonate-User", user.as_user), *headers]
+    if user.as_uid or user.as_groups or user.as_extra:
+        raise ValueError('"as-uid", "as-groups" and "as-user-extra" need "as"')
+    return []
+
+
+def http_client(config: SingleConfig, **options: Any) -> httpx2.AsyncClient:
+    """A client whose every request has the context's identity, and goes by its route to the server that it trusts."""
     if config.user is None:
         raise InputError(f'context "{config.context_name}" of the kubeconfig names no user')
-    # Like kubectl, never send a local cluster's traffic to a proxy.
-    local = urlsplit(config.cluster.server).hostname in ("localhost", "127.0.0.1", "::1")
+    # A pod's service account comes as lightkube's own types.
+    cluster = msgspec.convert(msgspec.to_builtins(config.cluster), _Cluster)
+    user = msgspec.convert(msgspec.to_builtins(config.user), _User)
+
+    async def name_server(request: httpx2.Request) -> None:
+        request.extensions["sni_hostname"] = cluster.tls_server_name
+
     try:
-        options = ConnectionParams(trust_env=not local).httpx_params(config)
-    except (ConfigError, OSError, ValueError) as error:
+        if (user.client_cert or user.client_cert_data) and not (user.client_key or user.client_key_data):
+            raise ValueError("the client certificate has no key")
+        server = urlsplit(cluster.server)
+        # Like kubectl, keep a local cluster's traffic from the environment's proxy.
+        local = server.hostname in ("localhost", "127.0.0.1", "::1")
+        parameters = ConnectionParams(trust_env=not local, proxy=cluster.proxy_url or None)
+        signer = msgspec.structs.replace(user, exec=user.exec and _adapt_plugin(user.exec, cluster))
+        options = parameters.httpx_params(config._replace(user=signer)) | options
+        # Python 3.13 turns this on, and it refuses the CAs of many clusters, which kubectl accepts.
+        options["verify"].verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if server.scheme != "https" and (cluster.proxy_url or not local):
+            options["auth"] = None  # Like kubectl, send no credentials in the clear.
+        headers = httpx2.Headers([("User-Agent", "admit"), *_impersonation(user)], encoding="utf-8")
+        hooks = {"request": [name_server] if cluster.tls_server_name else []}
+        return httpx2.AsyncClient(**options, headers=headers, event_hooks=hooks)
+    except httpx2.InvalidURL as error:
+        raise InputError(f"the kubeconfig's server or proxy is not a URL: {error}") from None
+    except (ConfigError, OSError, ValueError, KeyError, ImportError) as error:
         raise InputError(f'cannot use the credentials of context "{config.context_name}": {error}') from None
-    # Python 3.13 turns this on, and it refuses the CAs of many clusters, which kubectl accepts.
-    options["verify"].verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return options
