@@ -2,8 +2,10 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -12,6 +14,7 @@ from tests.support.admit import environment
 from tests.support.objects import pod, policy
 
 REPORTS = ["check pod.json", "audit --from pod.json", "query object pod.json", "lint policy.json", "policies"]
+REPORTS += ["test builtin:core/require-image-digest", "--help", "--version"]
 
 
 @pytest.fixture(autouse=True)
@@ -73,6 +76,87 @@ def test_a_closed_pipe_is_no_denial(command):
 def test_a_full_disk_is_no_denial(command):
     with open("/dev/full", "w") as output:
         assert run_into(output, command) == (2, "error: No space left on device\n")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("command", [*REPORTS, "check -o json pod.json", "audit -o json --from pod.json"])
+def test_a_report_that_is_cut_short_is_no_success(command, unbuffered):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+
+    with open("report", "w") as output:
+        options = {"stdout": output, "stderr": subprocess.PIPE, "capture_output": False, "preexec_fn": limit_files}
+        env = {"PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"}
+        done = run_admit(*command.split(), env=env, **options)
+    assert (done.returncode, done.stderr) == (2, "error: File too large\n")
+
+
+@pytest.mark.parametrize("command", ["check absent.json", "check --absent"])
+def test_an_error_that_cannot_be_written_is_no_denial(command):
+    with open("/dev/full", "w") as errors:
+        done = run_admit(*command.split(), capture_output=False, stderr=errors, env={"PYTHONUNBUFFERED": "1"})
+    assert done.returncode == 2
+
+
+def with_failing_import(module, error, *arguments):
+    """Runs `python -m webhook` so that importing a module raises."""
+    script = f"""if True:
+        import runpy, sys
+        def hook(event, details):
+            if event == "import" and details[0] == {module!r}:
+                raise {error}
+        sys.addaudithook(hook)
+        runpy.run_module("webhook", run_name="__main__")
+    """
+    return subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("module", ["click", "webhook.loader", "webhook.reports.text"])
+def test_ctrl_c_during_an_import_is_quiet(module):
+    done = with_failing_import(module, "KeyboardInterrupt", "check", "pod.json")
+    assert (done.returncode, done.stderr) == (130, "")
+
+
+@pytest.mark.parametrize("error", ["KeyError", "EOFError", "MemoryError", "BaseException"])
+def test_an_internal_error_is_one_line_and_no_denial(error):
+    done = with_failing_import("webhook.reports.text", f"{error}('hunter2')", "check", "pod.json")
+    assert done.returncode == 70
+    [line] = done.stderr.splitlines()
+    assert line.startswith("internal error: ")
+    assert "hunter2" not in line
+
+
+def native_test(case=None, **spec):
+    cases = [{"name": "case", "object": pod(), "expect": "fail", **(case or {})}]
+    spec = {"policies": ["policy.json"], "cases": cases, **spec}
+    return {"apiVersion": "admit.dev/v1", "kind": "Test", "metadata": {"name": "t"}, "spec": spec}
+
+
+def kyverno_test(**fields):
+    results = [{"policy": "p", "rule": "r", "kind": "Pod", "resources": ["app"], "result": "pass"}]
+    head = {"apiVersion": "cli.kyverno.io/v1alpha1", "kind": "Test", "metadata": {"name": "t"}}
+    return {**head, "policies": ["policy.json"], "resources": ["pod.json"], "results": results, **fields}
+
+
+NUL = "a\0b.yaml"
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        native_test(policies=[NUL]),
+        *(native_test(case) for case in ({"object": NUL}, {"exceptions": [NUL]}, {"cluster": [NUL]})),
+        native_test({"oldObject": NUL}),
+        *(kyverno_test(**{key: [NUL]}) for key in ("policies", "resources", "exceptions")),
+        *(kyverno_test(**{key: NUL}) for key in ("variables", "userinfo")),
+    ],
+)
+def test_a_nul_in_a_path_that_a_test_names(tmp_path, test):
+    (tmp_path / "test.json").write_text(json.dumps(test))
+    done = run_admit("test", "test.json")
+    assert done.returncode == 2, done.stderr
+    assert "no file can have this name" in done.stdout + done.stderr
+    assert "\0" not in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("command", ["check -", "audit --from -"])

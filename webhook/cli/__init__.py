@@ -3,9 +3,9 @@
 import contextlib
 import gc
 import importlib
-import os
 import signal
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -45,27 +45,41 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        with _exit_statuses():
+            return super().main(*args, **options)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exit_statuses():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        """Click and Python would end an unfinished run with 1, which here means that something was denied."""
-        # A stream that the shell closed, as with >&-, is None.
-        for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-            if getattr(sys, name) is None:
-                setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
-        try:
+        with _exit_statuses():
             return super().invoke(ctx)
-        except InputError as error:
+
+
+@contextlib.contextmanager
+def _exit_statuses() -> Iterator[None]:
+    """Click would end an unfinished run with 1, which here means that something was denied."""
+    try:
+        yield
+    except InputError as error:
+        with contextlib.suppress(OSError):
             click.echo(error, err=True)
-            sys.exit(2)
-        except KeyboardInterrupt:
-            sys.exit(128 + signal.SIGINT)
-        except OSError as error:
-            # Or the interpreter would try again, as it exits, to write what is left.
-            with contextlib.suppress(OSError):
-                sys.stdout.close()
-            if isinstance(error, BrokenPipeError):
-                sys.exit(128 + signal.SIGPIPE)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except EOFError as error:  # Click takes it for Ctrl-D at a prompt, and Admit has none.
+        raise RuntimeError from error
+    except OSError as error:
+        # Or the interpreter would try again, as it exits, to write what is left.
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
+        if isinstance(error, BrokenPipeError):
+            sys.exit(128 + signal.SIGPIPE)
+        with contextlib.suppress(OSError):
             click.echo(Problem(error.strerror or str(error), file=str(error.filename or "")), err=True)
-            sys.exit(2)
+        sys.exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -38,7 +38,7 @@ def find_files(
         wanted = named or path.lower().endswith(suffixes)
         try:
             status = os.stat(path)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             if wanted:
                 raise _unreadable(path, error) from None
             continue
@@ -68,7 +68,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
         with open(path, "rb", buffering=0) as stream:
             check_size(os.fstat(stream.fileno()).st_size, os.fspath(path))
             return read_stream(stream, os.fspath(path))
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise _unreadable(os.fspath(path), error) from None
 
 
@@ -86,7 +86,9 @@ def check_size(size: int, file: str) -> None:
         raise InputError(Problem(f"larger than {MAX_FILE_BYTES >> 20} MiB", "split it into several files", file))
 
 
-def _unreadable(path: str, error: OSError) -> InputError:
+def _unreadable(path: str, error: OSError | ValueError) -> InputError:
+    if not isinstance(error, OSError):
+        return InputError(Problem("no file can have this name", "it holds a NUL or an invalid character", path))
     folder, name = os.path.split(path)
     help = ""
     if isinstance(error, FileNotFoundError):
