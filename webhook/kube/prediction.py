@@ -58,6 +58,11 @@ def prediction_for(group: str, kind: str, pod_path: Path | None, wanted: Collect
     return Prediction(steps, frozenset(reads.union(*(step.workload_reads for step in steps)))) if steps else None
 
 
+def with_controller_fields(group: str, kind: str, template: JSON, workload: JSON) -> JSON:
+    """The template with only what the workload's controller adds, before the API server's defaults."""
+    return Prediction(_BY_CONTROLLER.get((group, kind), ()), frozenset()).pod(template, workload)
+
+
 def _overlap(one: Path, other: Path) -> bool:
     return all(a == b or Wildcard in (type(a), type(b)) or type(a) is int for a, b in zip(one, other, strict=False))
 
