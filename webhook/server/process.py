@@ -26,7 +26,7 @@ from webhook.server.listener import KEEP_ALIVE_SECONDS, Connection, Listener, bi
 from webhook.server.log import Log
 from webhook.server.monitor import Monitor
 from webhook.server.policy_store import PolicyStore
-from webhook.server.routes import PATH
+from webhook.server.routes import is_review_path
 from webhook.server.settings import Settings
 from webhook.server.shortcut import ShortcutConnection
 from webhook.server.tls import Tls
@@ -100,7 +100,7 @@ def _app(validator: ASGIApp, store: PolicyStore, routes: list[Route]) -> ASGIApp
     loading = PlainTextResponse("the policies are still loading\n", 503, {"Retry-After": "1"})
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        if scope["path"] != PATH and not scope["path"].startswith(f"{PATH}/"):
+        if not is_review_path(scope["path"]):
             return rest(scope, receive, send)
         return (validator if store.complete else loading)(scope, receive, send)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Final, Literal
+from typing import TYPE_CHECKING, Annotated, Final, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta, Raw, Struct, json, structs
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _NULL: Final = Raw(b"null")
 _MAX_ROUTES: Final = 4096
+#: Bounded, since routes are cached under these.
+_Name: TypeAlias = Annotated[str, Meta(max_length=253)]
 _decode: Final = json.Decoder().decode
 
 
@@ -29,15 +31,15 @@ class Malformed(Exception):
 
 
 class _Kind(Struct, frozen=True, gc=False):
-    version: str
-    kind: str
-    group: str = ""
+    version: _Name
+    kind: _Name
+    group: _Name = ""
 
 
 class _Resource(Struct, frozen=True, gc=False):
-    version: str
-    resource: str
-    group: str = ""
+    version: _Name
+    resource: _Name
+    group: _Name = ""
 
 
 class Envelope(Struct, rename="camel", gc=False):
@@ -47,7 +49,7 @@ class Envelope(Struct, rename="camel", gc=False):
     kind: _Kind
     operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
     resource: _Resource | None = None
-    sub_resource: str = ""
+    sub_resource: _Name = ""
     request_kind: Raw = _NULL
     request_resource: _Resource | None = None
     request_sub_resource: str | None = None

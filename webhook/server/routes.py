@@ -7,6 +7,7 @@ that was sent. A rule is left to another entry only if the path names it, so no 
 watch that may be behind.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Final
 
@@ -18,6 +19,7 @@ from webhook.engine.rule import Rule
 from webhook.engine.world import Undecided
 
 PATH: Final = "/validate"
+is_review_path: Final = re.compile(PATH + r"(/[a-z0-9-]{1,63}/[a-z0-9.-]{1,253})?").fullmatch
 AS_SENT: Final = "any"
 #: Both serve the same stored Events, each as v1.
 EVENT_GROUPS: Final = ("", "events.k8s.io")

@@ -13,7 +13,8 @@ import httptools
 
 from webhook.server.listener import KEEP_ALIVE_SECONDS, Connection
 
-_MAX_BYTES: Final = 1024 * 1024
+#: What is held here is outside the limits on bodies, and each connection may hold it twice.
+_MAX_BYTES: Final = 64 * 1024
 _START: Final = (b"POST /validate?", b"POST /validate ")
 _OK: Final = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
 
