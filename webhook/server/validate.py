@@ -4,7 +4,7 @@ import asyncio
 import re
 import sys
 from time import perf_counter
-from typing import Final, TypeAlias
+from typing import TYPE_CHECKING, Final, TypeAlias
 
 from prometheus_client import CollectorRegistry
 from starlette.types import Message, Receive, Scope, Send
@@ -21,6 +21,9 @@ from webhook.server.metrics import ReviewMetrics
 from webhook.server.review import Envelope, Malformed, Review, Router, find_uid, open_envelope, username
 from webhook.text import printable
 
+if TYPE_CHECKING:
+    from webhook.server.live.served import ServedKinds
+
 #: The HTTP status, the body, and the outcome for metrics.
 Reply: TypeAlias = tuple[int, bytes, str]
 
@@ -31,8 +34,10 @@ _DEFAULT_TIMEOUT: Final = 10
 
 
 class Validator:
-    def __init__(self, world: World, mode: Mode, registry: CollectorRegistry, log: Log) -> None:
-        self._world, self._mode, self._log = world, mode, log
+    def __init__(
+        self, world: World, mode: Mode, registry: CollectorRegistry, log: Log, served: "ServedKinds | None" = None
+    ) -> None:
+        self._world, self._mode, self._log, self._served = world, mode, log, served
         self._router = Router(PolicySet(()))
         self._metrics = ReviewMetrics(log)
         registry.register(self._metrics)
@@ -48,7 +53,7 @@ class Validator:
 
     @policies.setter
     def policies(self, policies: PolicySet) -> None:
-        self._router = Router(policies)
+        self._router = Router(policies, self._served)
         self._metrics.keep_only(policies)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -95,7 +100,7 @@ class Validator:
                     envelope = await self._large.run(lambda: open_envelope(body))
                 else:
                     envelope = open_envelope(body)
-                return self._conclude(envelope, await self._decide(envelope, stop_at))
+                return self._conclude(envelope, await self._decide(envelope, scope["path"], stop_at))
         except Malformed as error:
             self._log.event("malformed", reason=str(error))
             return 400, f"not an admission.k8s.io/v1 AdmissionReview: {printable(str(error))}\n".encode(), "malformed"
@@ -117,10 +122,10 @@ class Validator:
         action = SOFTENED[self._mode]["Deny" if self._router.can_deny else "Warn"]
         return 200, refuse(uid, str(refusal), refusal.code, action), "refused"
 
-    async def _decide(self, envelope: Envelope, stop_at: float) -> Decision:
+    async def _decide(self, envelope: Envelope, path: str, stop_at: float) -> Decision:
         """From `stop_at` on, each rule that still needs budget gives an `error`."""
         router, world, budget = self._router, self._world, QUICK_BUDGET
-        route = router.route(envelope)
+        route = await router.find(envelope, path)
         lane = self._large if max(len(envelope.object), len(envelope.old_object) // 8) > QUICK_OBJECT_BYTES else None
         review: Review | None = None
         stopped = False
