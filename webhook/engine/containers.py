@@ -1,11 +1,15 @@
 """Which container, or image volume, a finding is about."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 from webhook.data import JSON, Path, dig
 from webhook.engine.finding import Finding
 from webhook.engine.request import Request
 from webhook.kube.workloads import CONTAINER_LISTS
+
+#: A container's name and image.
+Code: TypeAlias = tuple[str, str]
 
 
 def container_path(request: Request, path: Path) -> Path:
@@ -31,6 +35,20 @@ def name_container(request: Request, finding: Finding) -> None:
             finding.image = image if type(image) is str else ""
 
 
+def code_of(container: JSON) -> Code | None:
+    name, image = dig(container, ("name",)), dig(container, ("image",)) or ""
+    return (name, image) if type(name) is type(image) is str else None
+
+
+def new_code(request: Request) -> set[Code | None]:
+    """The containers that an update adds to a running Pod, or gives another image. None is one that cannot be read."""
+    if request.pod_path != ():
+        return set()
+    lists = (dig(request.old_object, ("spec", key)) for key in CONTAINER_LISTS)
+    had = {code_of(container) for listed in lists if type(listed) is list for container in listed}
+    return set(map(code_of, request.containers)) - had
+
+
 class Remainder:
     """A request without some of its containers."""
 
@@ -49,7 +67,7 @@ class Remainder:
             whole.target, new, old, whole.namespace, whole.name, whole.world, whole.fields, whole.partial
         )
         self.request.budget = whole.budget
-        self.request.find_pod(whole.pod_path)
+        self.request.find_pod(whole.pod_path, whole.prediction)
 
     def restore(self, finding: Finding) -> None:
         """Give a finding the index that its container has in the whole request."""

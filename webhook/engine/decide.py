@@ -5,22 +5,22 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.data import JSON, dig
-from webhook.engine.containers import Remainder, name_container
-from webhook.engine.exemption import Exemption, exempt
-from webhook.engine.finding import Finding, Result
+from webhook.engine.containers import Code, Remainder, code_of, name_container
+from webhook.engine.exemption import Candidate, candidates, exempt
+from webhook.engine.finding import Finding, Result, describe_error
+from webhook.engine.indirect import as_direct_update
 from webhook.engine.partial import partial_steps
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Rule
 from webhook.engine.secrets import redact
 from webhook.engine.updates import excuse_existing
-from webhook.engine.world import CallFailed, Undecided
+from webhook.engine.world import Undecided
 from webhook.expr.budget import FULL_BUDGET, OverBudget
-from webhook.expr.errors import EvaluationError
 
 _WORST_FIRST: Final[tuple[Result, ...]] = ("fail", "error", "unknown", "skip")
 _OVER_BUDGET: Final = "evaluation ran out of budget: the object is too large for what the rule does with it"
+_TOO_MANY_EXCEPTIONS: Final = "evaluation ran out of budget while trying the rule's exceptions on its findings"
 
 
 class Decision(Struct):
@@ -60,13 +60,25 @@ def decide(policies: PolicySet, request: Request, plan: Plan | None = None) -> D
     """Raises only the world's `Pending`. `plan` saves the look-up where the caller has it already."""
     if plan is None:
         plan = policies.plan(request.target)
-    request.find_pod(plan.pod_path)
+    request.find_pod(plan.pod_path, plan.prediction)
     decision = _run(plan, request, partial_steps(plan) if request.partial else plan.steps)
     if decision.by_rule:
         _refine(policies, decision, request)
         if request.target.operation == "UPDATE" and not (decision.over_budget and _is_first_try(request)):
             _apply_update_rule(policies, decision, request)
+    if plan.indirect:
+        _add_indirect(policies, decision, request, plan.indirect)
     return decision
+
+
+def _add_indirect(policies: PolicySet, decision: Decision, request: Request, plan: Plan) -> None:
+    """Add the findings of the rules that judge a write to a subresource as an update of the object itself."""
+    if update := as_direct_update(request):
+        direct = decide(policies, update, plan)
+        decision.by_rule |= direct.by_rule
+        decision.over_budget |= direct.over_budget
+    else:
+        decision.by_rule |= dict.fromkeys(plan.rules, ())
 
 
 def _run(plan: Plan, request: Request, steps: Sequence[tuple[Rule, Check]]) -> Decision:
@@ -97,12 +109,6 @@ def _is_first_try(request: Request) -> bool:
     return 0 < request.budget < FULL_BUDGET
 
 
-def describe_error(error: Exception) -> str:
-    if isinstance(error, RecursionError):
-        return "the data is nested too deeply"
-    return str(error) if isinstance(error, EvaluationError | CallFailed | ValueError) else repr(error)
-
-
 def _unjudged(rule: Rule, request: Request, result: Result, message: str, fix: str = "") -> Finding:
     action = rule.action
     if rule.action_for:
@@ -119,9 +125,18 @@ def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
         if findings and (len(findings) > 1 or findings[0].result != "skip"):
             _prepare(rule, decision.plan, request, findings)
             if policies.exemptions and (exemptions := policies.exemptions_for(rule, request.namespace)):
-                left = decision.by_rule[rule] = [exempt(exemptions, request, finding) for finding in findings]
-                if rule.stops_at_first:
-                    _judge_the_rest(decision, request, exemptions, left)
+                request.steps = request.budget
+                try:
+                    matched = candidates(exemptions, request)
+                    left = [exempt(matched, request, finding) for finding in findings]
+                    if rule.stops_at_first:
+                        _judge_the_rest(decision, request, matched, left)
+                except OverBudget:
+                    decision.over_budget = True
+                    if _is_first_try(request):
+                        return
+                    left = [_unjudged(rule, request, "error", _TOO_MANY_EXCEPTIONS)]
+                decision.by_rule[rule] = left
 
 
 def _prepare(rule: Rule, plan: Plan, request: Request, findings: Sequence[Finding]) -> None:
@@ -132,27 +147,24 @@ def _prepare(rule: Rule, plan: Plan, request: Request, findings: Sequence[Findin
         redact(rule, plan, request, findings)
 
 
-def _judge_the_rest(decision: Decision, request: Request, exemptions: list[Exemption], findings: list[Finding]) -> None:
+def _judge_the_rest(decision: Decision, request: Request, matched: list[Candidate], findings: list[Finding]) -> None:
     """While the last finding is excepted only for its container, add what the rule finds without such containers."""
     plan, rule = decision.plan, findings[0].rule
-    narrowed = {each.name: each for each in exemptions if each.containers or each.images}
-    used: list[Exemption] = []
-
-    def dropped(container: JSON) -> bool:
-        name, image = dig(container, ("name",)), dig(container, ("image",))
-        return type(name) is type(image) is str and any(each.names(request, name, image) for each in used)
-
+    narrowed = {each.name: each for each, _ in matched if each.containers or each.images}
+    dropped: set[Code | None] = set()
     while exemption := narrowed.pop(findings[-1].exception, None):
-        used.append(exemption)
-        rest = Remainder(request, dropped)
+        dropped.update(code for code in map(code_of, request.containers) if code and exemption.names(request, *code))
+        rest = Remainder(request, lambda container: code_of(container) in dropped)
         again = _run(plan, rest.request, _steps(plan, request, [rule]))
         decision.over_budget = decision.over_budget or again.over_budget
+        request.spend(len(matched) + rest.request.budget - rest.request.steps)
         found = [finding for finding in again.findings if finding.result != "skip"]
         for finding in found:
             rest.restore(finding)
         _prepare(rule, plan, request, found)
-        # An exception has had its say once its containers are gone.
-        findings += [exempt([each for each in exemptions if each not in used], request, finding) for finding in found]
+        # The containers that this exemption covers are gone, so it covers nothing more.
+        matched = [each for each in matched if each[0] is not exemption]
+        findings += [exempt(matched, request, finding) for finding in found]
 
 
 def _steps(plan: Plan, request: Request, rules: Sequence[Rule]) -> list[tuple[Rule, Check]]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias
 
 from msgspec import Struct, json, structs
 
 from webhook.data import JSON, Path, Unknown, format_path
-from webhook.engine.world import Undecided
+from webhook.engine.world import CallFailed, Undecided
+from webhook.expr.errors import EvaluationError
 from webhook.text import shorten
 
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
 #: The value of a finding that may not be shown.
 REDACTED: Final = "[redacted]"
 _VALUE_LIMIT: Final = 200
+#: Finds environment variables in JSON text, such as the copy of an object that `kubectl apply` keeps in an annotation.
+_HAS_ENV: Final = re.compile(r'"env\\*":').search
 
 
 class Evidence(Struct):
@@ -87,6 +91,12 @@ class Finding(Struct):
         return show(value)
 
 
+def describe_error(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "the data is nested too deeply"
+    return str(error) if isinstance(error, EvaluationError | CallFailed | Undecided | ValueError) else repr(error)
+
+
 def show(value: JSON) -> str:
     text = _show(value, 3)
     return text if len(text) <= _VALUE_LIMIT else shorten(text, _VALUE_LIMIT)
@@ -110,4 +120,6 @@ def _show(value: JSON, depth: int) -> str:
         return ", ".join(parts + ["..."] * (len(value) > 20)).join(brackets)
     if kind is Unknown:
         return "?"
+    if kind is str and _HAS_ENV(value, 0, _VALUE_LIMIT):
+        return REDACTED
     return json.encode(value[:_VALUE_LIMIT] if kind is str else value).decode()

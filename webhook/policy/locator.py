@@ -19,7 +19,7 @@ class Locator:
         #: The items are made by items(), and stand for the entries of a map.
         self.entries = entries
         self.patterns = tuple(sorted({path for path in map(object_path, origins) if path}, key=_as_listed))
-        self._routes: dict[tuple[Path | None, Path], list[tuple[Path, Path]]] = {}
+        self._routes: dict[tuple[Path | None, Path], list[tuple[bool, Path, Path]]] = {}
 
     def locate(self, request: Request, item: JSON, within: Path) -> Sequence[Path]:
         """Each place that holds it. Those beneath `within`, if there are any."""
@@ -39,19 +39,27 @@ class Locator:
                 self._routes.clear()
             routes = self._routes[request.pod_path, within] = self._route(request.pod_path or (), within)
         index: dict[object, list[Path]] = {}
-        for start, rest in routes:
-            if (found := dig(request.subject, start)) is not None:
-                for path, value in expand(found, rest, start):
+        for in_pod, start, rest in routes:
+            if (found := dig(request.pod if in_pod else request.subject, start)) is not None:
+                for path, value in expand(found, rest, (*(request.pod_path or ()), *start) if in_pod else start):
                     key = id(value) if type(value) is dict else _identity(value)
-                    index.setdefault((path[-1], key) if self.entries else key, []).append(path)
+                    index.setdefault((*path[-1:], key) if self.entries else key, []).append(path)
+        if routes and routes[0][0] != routes[-1][0]:
+            # `pod` and `object` can lead to the same place.
+            return {key: list(dict.fromkeys(paths)) for key, paths in index.items()}
         return index
 
-    def _route(self, pod_path: Path, within: Path) -> list[tuple[Path, Path]]:
-        """Each place to search, split before its first wildcard."""
-        patterns = [(*pod_path, *each[1:]) if each[0] == "pod" else each[1:] for each in self.patterns]
-        patterns = [(*within, *each[len(within) :]) for each in dict.fromkeys(patterns) if _starts_with(each, within)]
-        splits = [next((i for i, step in enumerate(each) if type(step) is Wildcard), len(each)) for each in patterns]
-        return [(each[:split], each[split:]) for each, split in zip(patterns, splits, strict=True)]
+    def _route(self, pod_path: Path, within: Path) -> list[tuple[bool, Path, Path]]:
+        """Each place to search: whether it starts at the pod, and its path, split before the first wildcard."""
+        routes = []
+        for origin in self.patterns:
+            in_pod = origin[0] == "pod"
+            start = pod_path if in_pod else ()
+            if _starts_with(pattern := (*start, *origin[1:]), within):
+                pattern = (*within, *pattern[len(within) :])[len(start) :]
+                split = next((i for i, step in enumerate(pattern) if type(step) is Wildcard), len(pattern))
+                routes.append((in_pod, pattern[:split], pattern[split:]))
+        return routes
 
 
 _shared_locator = lru_cache(maxsize=256)(Locator)
