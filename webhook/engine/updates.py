@@ -7,9 +7,11 @@ from typing import Final
 from msgspec import json
 
 from webhook.data import JSON, Path, dig
+from webhook.engine.containers import Code, new_code
 from webhook.engine.finding import Finding
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
+from webhook.expr.standard import weigh
 
 _BOOKKEEPING: Final = frozenset({"finalizers", "managedFields", "resourceVersion", "generation"})
 _NEW, _OLD = 0, 1
@@ -18,8 +20,8 @@ _encode = json.Encoder(order="sorted", enc_hook=id).encode
 
 def fingerprint(request: Request, value: JSON) -> bytes:
     """Equal for equal values. A hole is equal only to itself."""
+    weigh(request, value)
     text = _encode(_keyed_by_text(value) if request.partial else value)
-    request.spend(len(text) // 256)
     if len(text) < 256:
         return text
     from hashlib import blake2b
@@ -31,7 +33,7 @@ def _keyed_by_text(value: JSON) -> JSON:
     """The encoder takes no `Wildcard` as a key."""
     if type(value) is dict:
         return {"".join(key): _keyed_by_text(child) for key, child in value.items()}
-    return list(map(_keyed_by_text, value)) if type(value) in (list, tuple) else value
+    return list(map(_keyed_by_text, value)) if type(value) is list else value
 
 
 class _Objects:
@@ -54,9 +56,10 @@ class _Objects:
         request = self._request
         if not (path := request.pod_path):
             return False
-        return bool(
-            request.pod != dig(request.old_object, path) or dig(self.whole()[0], path) != dig(self.whole()[1], path)
-        )
+        if dig(request.subject, path) != dig(request.old_object, path):
+            return True
+        new, old = self.whole()
+        return bool(dig(new, path) != dig(old, path))
 
     def faults(self, side: int, finding: Finding) -> list[object]:
         """What is wrong and where. Nothing for a finding that can neither excuse nor be excused."""
@@ -76,6 +79,7 @@ def excuse_existing(
     objects = _Objects(request)
     releasing = objects.only_drops_finalizers()
     new_pods = any(rule.about_pods and findings for rule, findings in before.items()) and objects.changes_template()
+    started = new_code(request)
     for rule, old_findings in before.items():
         if new_pods and rule.about_pods:
             continue
@@ -87,6 +91,8 @@ def excuse_existing(
             if finding.denies:
                 unused.update([finding.result] if by_result else objects.faults(_OLD, finding))
         for finding in now[rule] if unused else ():
+            if started and not _is_of_another_container(finding, started):
+                continue
             keys = [finding.result] if by_result else objects.faults(_NEW, finding)
             if finding.denies and keys and all(unused[key] > 0 for key in keys):
                 unused.subtract(keys)
@@ -96,6 +102,11 @@ def excuse_existing(
                     finding.message = "skipping the rule evaluation as pre-existing violations are allowed"
                 else:
                     finding.action = "Warn"
+
+
+def _is_of_another_container(finding: Finding, started: set[Code | None]) -> bool:
+    """Whether new code gains nothing from a violation, which is neither its own container's nor the whole pod's."""
+    return bool(finding.container) and finding.is_about_one and (finding.container, finding.image) not in started
 
 
 def _outline(item: JSON) -> bytes:

@@ -1,7 +1,10 @@
 """`allowExistingViolations`. Unlike Kyverno, Admit excuses only the very violations that the old object had."""
 
 from collections import Counter
+from collections.abc import Hashable
 
+from webhook.data import Object
+from webhook.engine.containers import Remainder, code_of, new_code
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.engine.world import Undecided
@@ -12,24 +15,39 @@ from webhook.kyverno.users import STRANGER
 
 
 def is_old_violation(rule: Rule, body: Body, request: Request) -> bool:
-    """Whether the old object, had it just been created, would have had every violation that the new one has."""
+    """Whether the old object had every violation that the new one has, and no new code gains from them."""
     if request.old_object is None:
         return False
+    names = Frame(request, rule.name).root()
+
+    def violations(other: Request, changes: Object) -> Counter[Hashable]:
+        """What the rule finds in a request whose `request` variable has these changes, on this one's budget."""
+        frame = Frame(other, rule.name, every=True)
+        frame.variables = {**names, "request": {**names["request"], **changes}}
+        other.steps = request.steps
+        outcome = body(frame)
+        request.steps = other.steps
+        if outcome and outcome.result == "error":
+            raise Undecided("the rule's result", outcome.message)
+        return Counter(map(identity, outcome.evidence if outcome and outcome.result == "fail" else ()))
+
     old = request.as_old_create()
-    old.steps, old.fields = request.steps, STRANGER
+    old.fields = STRANGER
     try:
         if not rule.scope.selects(old.target) or (rule.scope.applies and not rule.scope.applies(old)):
             return False
         old.fields = request.fields
-        now, before = Frame(request, rule.name, every=True), Frame(old, rule.name, every=True)
-        changes = {"object": request.old_object, "oldObject": None, "operation": "CREATE"}
-        before.variables = {**now.root(), "request": {**now.root()["request"], **changes}}
-        had = body(before)
+        had = violations(old, {"object": request.old_object, "oldObject": None, "operation": "CREATE"})
+        if not had:
+            return False
+        # A condition on the change itself holds on CREATE, so an update that changes nothing must find them too.
+        had &= violations(old, {"object": request.old_object})
+        if started := new_code(request):
+            # What is left without the other containers is wrong with the new ones, or with the pod as a whole.
+            alone = Remainder(request, lambda container: code_of(container) not in started).request
+            if violations(alone, {"object": alone.object}):
+                return False
+        has = violations(request, {})
     except Undecided:
         return False
-    finally:
-        request.steps = old.steps
-    has = body(now) if had and had.result == "fail" else None
-    if not (had and has and has.result == "fail"):
-        return False
-    return Counter(map(identity, has.evidence)) <= Counter(map(identity, had.evidence))
+    return bool(has) and has <= had

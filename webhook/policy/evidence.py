@@ -14,7 +14,7 @@ from webhook.policy.rule import ParsedRule
 
 
 class _Witnesses:
-    """Those of one conjunct. The ones that use no binding are looked at once, however many items fail."""
+    """The witnesses of one operand of `&&`. Those that use no binding are evaluated once, however many items fail."""
 
     def __init__(self, rule: ParsedRule, nodes: Sequence[Node]) -> None:
         bindings = rule.bindings
@@ -24,8 +24,8 @@ class _Witnesses:
 
     def fingerprint(self, request: Request, bindings: tuple[JSON, ...], about: JSON) -> bytes:
         if self not in request.memo:
-            request.memo[self] = fingerprint(request, self._common.values(request, ()))
-        return fingerprint(request, [about, request.memo[self], self.own.values(request, bindings)])
+            request.memo[self] = fingerprint(request, [*self._common.values(request, ())])
+        return fingerprint(request, [about, request.memo[self], *self.own.values(request, bindings)])
 
 
 class Collector:

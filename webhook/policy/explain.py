@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from webhook.data import JSON, Unknown
-from webhook.engine.decide import describe_error
-from webhook.engine.finding import REDACTED, Finding, show
+from webhook.engine.finding import REDACTED, Finding, describe_error, show
 from webhook.engine.request import Request
 from webhook.expr.tree import CHAINS, PROJECTIONS, Node, unparse
+from webhook.policy.environment import may_show_env
 from webhook.policy.probe import Probe
 from webhook.policy.rule import ParsedRule
 
@@ -27,7 +27,7 @@ class Explainer:
             value = self._probe.value(request, node, bindings)
         except Exception as error:
             return f"error: {describe_error(error)}"
-        if type(value) not in (bool, type(None)) and self._rule.may_show_env(node):
+        if type(value) not in (bool, type(None)) and may_show_env(self._rule, node):
             return REDACTED
         return "unknown" if type(value) is Unknown else show(value)
 

@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Final
 
 from msgspec import Struct, structs
 
 from webhook.data import JSON, Path, Unknown, dig, find_unknown, format_path
 from webhook.engine.containers import container_path
-from webhook.engine.decide import describe_error
-from webhook.engine.finding import REDACTED, Finding, show
+from webhook.engine.finding import REDACTED, Finding, describe_error, show
 from webhook.engine.partial import hidden
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.expr.tree import Node, unparse
+from webhook.policy.environment import may_show_env
 from webhook.policy.evidence import Collector
 from webhook.policy.expression import Expression
 from webhook.policy.fields import Field
@@ -52,7 +53,7 @@ class _Parts:
         self.offenders = conjunct.offenders
         if self.offenders:
             self.listed = self.probe.slot(self.offenders.node)
-            self.private = parsed.may_show_env(self.offenders.node)
+            self.private = may_show_env(parsed, self.offenders.node)
         self.message, self.fix = self._template(parsed.message), self._template(parsed.fix)
 
     def _template(self, parts: Sequence[str | Expression]) -> list[str | int]:
@@ -64,9 +65,11 @@ class _Parts:
         steps = field.steps[1:] if entry or field.name == "request" else field.steps
         if field.name == "containers":
             steps = ("spec", "containers")
+        # A computed key is shown in the path, which so stops short of one that could be a password.
+        steps = tuple(takewhile(lambda step: not (isinstance(step, Node) and may_show_env(parsed, step)), steps))
         slots = [(step, self.probe.slot(step) if isinstance(step, Node) else None) for step in steps]
         is_key = entry and field.steps == ("key",)
-        return _Suspect(field, self.probe.slot(field.node), depth, slots, is_key, parsed.may_show_env(field.node))
+        return _Suspect(field, self.probe.slot(field.node), depth, slots, is_key, may_show_env(parsed, field.node))
 
 
 class Reporter:

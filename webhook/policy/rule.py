@@ -14,7 +14,7 @@ from webhook.policy.locator import Locator, locator_for, object_path
 from webhook.policy.model import RuleSpec
 from webhook.policy.names import Names
 from webhook.policy.place import Place
-from webhook.policy.witnesses import tested_by, witnesses
+from webhook.policy.witnesses import tested_by, witnesses, witnesses_beside_items
 
 #: The nodes and functions that leave out none of the items that they meet.
 _KEEPING: Final = frozenset(
@@ -101,7 +101,7 @@ class ParsedRule:
         self.has_one_field = len(asserted) == 1 and not field
         chosen = self._what_chooses(asserted)
         #: A failure says something about the new object, and so can be one that the old object had too.
-        self.reads_object = any(each.name != "oldObject" for each in asserted) or bool(chosen)
+        self.reads_object = any(each.name != "oldObject" for each in asserted) or any(map(self._fields, chosen))
         for conjunct in self.conjuncts:
             conjunct.witnesses += chosen
             conjunct.suspects = conjunct.suspects or self._last_resort(asserted)
@@ -128,17 +128,6 @@ class ParsedRule:
             for origin in self.origins
             if origin[:1] == prefix[:1]
         )
-
-    def may_show_env(self, node: Node) -> bool:
-        """Whether a part's value can hold that of an environment variable, other than under the key `value`."""
-        if not any("env" in origin for origin in self.origins):
-            return False
-        parts = sources(node, self.names.variables)
-        shapes = [self.analysis.outputs[part] for part in parts if part in self.analysis.outputs]
-        shapes += [shape.item for shape in shapes if shape.item]
-        written_out = any(part.type == "function_expression" and part.value == "to_string" for part in parts)
-        origins = [origin for shape in shapes for origin in shape.origins if "env" in origin]
-        return any(written_out or origin[-1] in ("value", EACH_VALUE) for origin in origins)
 
     def _add_loop(self, name: str, source: Expression) -> None:
         outer = self.bindings
@@ -173,6 +162,12 @@ class ParsedRule:
         fields = self._fields_in[node]
         return [each for each in fields if each.name in self._varying or _through_request(each)]
 
+    def _may_vary(self, node: Node) -> bool:
+        """Whether a witness can have another value for the old object. A Namespace is its own `namespaceObject`."""
+        parts = sources(node, self.names.variables)
+        named = {part.value for part in parts if part.type == "field"}
+        return bool(self._fields(node) or named & {*self._varying, "namespaceObject"})
+
     def _located(self, node: Node) -> list[Field]:
         """The fields that have a place in the object, those of the innermost loop first."""
         order = [loop.name for loop in reversed(self.loops) if loop.locator.patterns]
@@ -185,31 +180,34 @@ class ParsedRule:
         listed = None if field else forbidden(node, variables)
         locator = listed and locator_for(self._shape(listed).items())
         if listed and locator and locator.patterns:
-            offenders, telling = Offenders(listed, locator), witnesses(listed, variables, but_result=True)
+            offenders, telling = Offenders(listed, locator), witnesses_beside_items(listed, variables)
         else:
-            offenders, telling = None, witnesses(node, variables)
-        return Conjunct(node, self._located(field or node), offenders, list(filter(self._fields, telling)))
+            offenders, telling = None, witnesses(node, variables, fails_if=False)
+        return Conjunct(node, self._located(field or node), offenders, list(filter(self._may_vary, telling)))
 
     def _what_chooses(self, asserted: list[Field]) -> list[Node]:
         """The witnesses of `when` and of the loops' filters, which can be where the offending value is tested."""
         variables = self.names.variables
         chosen: list[Node] = []
         for guard in self.guards:
-            for node in witnesses(guard.expression.tree, variables):
-                fields = [each for each in self._fields(node) if "oldObject" not in (each.name, *each.steps[:1])]
-                if fields and not (asserted and all(map(_stays_editable, fields))):
+            found = witnesses(guard.expression.tree, variables, fails_if=True)
+            # The old object is judged as a CREATE, which can meet a `when` on the change that no update of it has met.
+            read = (each for node in found for each in fields_in(node, variables))
+            strict = not asserted or any(map(_is_about_change, read))
+            for node in filter(self._may_vary, found):
+                fields = self._fields(node)
+                if strict or not fields or not all(map(_stays_editable, fields)):
                     chosen.append(node)
         innermost = next((loop for loop in reversed(self.loops) if loop.name in self._varying), None)
         for loop in self.loops:
+            item, source = Node("field", value=loop.name), loop.source.tree
+            chosen += filter(self._may_vary, witnesses_beside_items(source, variables))
             if loop.name not in self._varying:
                 continue
-            item, source = Node("field", value=loop.name), loop.source.tree
             if loop is innermost and not any(each.name == loop.name for each in asserted):
                 chosen.append(item)
             if source.type == "filter_projection" and source.children[1].type == "identity":
                 chosen += [Node("pipe", (item, each)) for each in tested_by(source.children[2])]
-            if not loop.takes_all and loop.locator.patterns:
-                chosen += filter(self._fields, witnesses(source, variables, but_result=True))
         return chosen
 
     def _last_resort(self, asserted: list[Field]) -> list[Field]:
@@ -223,6 +221,11 @@ class ParsedRule:
 def _through_request(field: Field) -> bool:
     key = field.steps[0] if field.steps else None
     return field.name == "request" and (type(key) is not str or key in ("object", "oldObject"))
+
+
+def _is_about_change(field: Field) -> bool:
+    of_the_object = field.steps[:1] in (("object",), ("name",), ("namespace",))
+    return field.name == "oldObject" or (field.name == "request" and not of_the_object)
 
 
 def _stays_editable(field: Field) -> bool:
