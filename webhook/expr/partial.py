@@ -1,18 +1,43 @@
-"""Expressions on data with holes: a result is the one that every filling of the holes gives, or else an `Unknown`."""
+"""Expressions on data with holes: a result is the one that every filling of the holes gives, or else an `Unknown`.
+
+A filling may also make a part raise, as in `length(unknown) || true`. Not the result, but `with_risk` tells of that.
+"""
 
 import operator
 from collections.abc import Callable
-from typing import Final
+from contextvars import ContextVar
+from typing import Final, TypeVar
 
 from webhook.data import JSON, OTHER_KEYS, Unknown, dig, find_unknown
 from webhook.expr import calls, standard, structural, values
 from webhook.expr.budget import Context
 from webhook.expr.emitter import Value
+from webhook.expr.errors import EvaluationError
 from webhook.expr.function import Function
 from webhook.expr.generator import Generator, Virtual
 from webhook.expr.tree import Node
 
 _ORDERINGS: Final = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
+#: The functions that raise for nothing but the type of an argument.
+_TOTAL: Final = frozenset(
+    {"concat", "contains", "items", "keys", "length", "lookup", "not_null", "to_array", "to_string", "type", "values"}
+)
+_T = TypeVar("_T")
+_risk: ContextVar[Unknown | None] = ContextVar("risk", default=None)
+
+
+def with_risk(run: Callable[..., _T], *arguments: object) -> tuple[_T, Unknown | None]:
+    """The result of `run`, and a hole whose real value could have made one of its expressions raise instead."""
+    outer = _risk.set(None)
+    try:
+        return run(*arguments), _risk.get()
+    finally:
+        _risk.reset(outer)
+
+
+def note_risk(hole: Unknown | None) -> None:
+    if _risk.get() is None:
+        _risk.set(hole)
 
 
 class PartialGenerator(Generator):
@@ -58,6 +83,8 @@ class PartialGenerator(Generator):
         if isinstance(current, Virtual) or current.is_constant:
             return super().select(node, current)
         result = self.apply(_existence, current.code)
+        if any(part.type == "function_expression" for part in node.walk()):
+            self.apply(note_risk, f"{self.out.bind(find_unknown)}({result.code})")
         with self.out.block(f"if {result.code} is True"):
             self.out.line(f"{result.code} = {self.collect(node, current).code}")
         return result
@@ -69,6 +96,15 @@ class PartialGenerator(Generator):
 
 def _vague(hole: Unknown, truth: bool | None = None) -> Unknown:
     return Unknown(hole.path, hole.hint, truth)
+
+
+def _rehearse(hole: Unknown, part: Callable[..., JSON], *arguments: JSON) -> JSON:
+    """Run a part that a hole may keep from running. An error is then only a risk, and the result is the hole."""
+    try:
+        return part(*arguments)
+    except Exception:
+        note_risk(hole)
+        return _vague(hole)
 
 
 def _existence(value: JSON) -> JSON:
@@ -123,15 +159,22 @@ def _values(mapping: JSON) -> JSON:
 
 
 def _project(context: Context, items: JSON, body: Callable[..., JSON], keep: Callable[..., JSON] | None) -> JSON:
+    def result_for(item: JSON) -> JSON:
+        kept = truth(keep(item)) if keep else True
+        if isinstance(kept, Unknown):
+            _rehearse(kept, body, item)
+            return kept
+        return body(item) if kept else None
+
+    def hidden(hole: Unknown) -> Unknown:
+        _rehearse(hole, result_for, _vague(hole))
+        return _vague(hole)
+
     if type(items) is not list:
-        return _gap(items)
+        return hidden(items) if type(items) is Unknown else None
     context.spend(len(items))
-    results = []
-    for item in items:
-        kept = _vague(item) if type(item) is Unknown else truth(keep(item)) if keep else True
-        if kept is not False and (result := body(item) if kept is True else kept) is not None:
-            results.append(result)
-    return results
+    results = (hidden(item) if type(item) is Unknown else result_for(item) for item in items)
+    return [result for result in results if result is not None]
 
 
 def _compare(context: Context, name: str, left: JSON, right: JSON) -> JSON:
@@ -151,11 +194,7 @@ def _logic(both: bool, left: JSON, right: Callable[[], JSON]) -> JSON:
     settled = truth(left)
     if not isinstance(settled, Unknown):
         return right() if settled == both else left
-    try:
-        other = truth(right())
-    except Exception:
-        # The left side may be what keeps the right from running.
-        return settled
+    other = truth(_rehearse(settled, right))
     return _vague(settled, not both) if other is (not both) else settled
 
 
@@ -164,7 +203,11 @@ def _negate(settled: bool | Unknown) -> JSON:
 
 
 def _choose(settled: bool | Unknown, then: Callable[[], JSON], otherwise: Callable[[], JSON]) -> JSON:
-    return settled if isinstance(settled, Unknown) else then() if settled else otherwise()
+    if not isinstance(settled, Unknown):
+        return then() if settled else otherwise()
+    _rehearse(settled, then)
+    _rehearse(settled, otherwise)
+    return settled
 
 
 def _call(context: Context, function: Function, *arguments: JSON) -> JSON:
@@ -179,6 +222,8 @@ def _call(context: Context, function: Function, *arguments: JSON) -> JSON:
         if "expref" in function.params:
             return _call_with_expref(context, function, arguments)
         return calls.invoke(context, function, list(arguments))
+    if _may_raise(context, function, arguments):
+        note_risk(hole)
     if run is structural.concat and all(type(each) in (list, Unknown) or each is None for each in arguments):
         return run(*([each] if type(each) is Unknown else each for each in arguments))
     if run is structural.lookup and type(arguments[1]) is str:
@@ -192,6 +237,22 @@ def _call(context: Context, function: Function, *arguments: JSON) -> JSON:
         shown = [item for item in first if not find_unknown(item)]
         return standard.contains(context, shown, arguments[1]) or _vague(hole)
     return _vague(hole)
+
+
+def _may_raise(context: Context, function: Function, arguments: tuple[JSON, ...]) -> bool:
+    if function.name not in _TOTAL:
+        return True
+    for position, argument in enumerate(arguments):
+        declared = function.params[min(position, len(function.params) - 1)]
+        if declared == "any":
+            continue
+        if type(argument) is Unknown or ("null" not in declared and _existence(argument) is not True):
+            return True
+        try:
+            values.accept(context, function, position, argument)
+        except EvaluationError:
+            return True
+    return False
 
 
 class _MetHole(Exception):
@@ -212,4 +273,5 @@ def _call_with_expref(context: Context, function: Function, arguments: tuple[JSO
     try:
         return calls.invoke(context, function, [whole(each) if callable(each) else each for each in arguments])
     except _MetHole as met:
+        note_risk(met.args[0])
         return _vague(met.args[0])

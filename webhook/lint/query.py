@@ -8,7 +8,7 @@ from typing import Final
 from msgspec import UNSET, Struct, structs
 
 from webhook.data import JSON, OTHER_KEYS, Path, Unknown, find_unknown, format_path
-from webhook.engine.decide import describe_error
+from webhook.engine.finding import describe_error
 from webhook.engine.request import Request
 from webhook.engine.rule import KindPattern, Scope
 from webhook.engine.world import Undecided
