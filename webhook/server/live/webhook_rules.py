@@ -12,8 +12,8 @@ from webhook.kube.kinds import POLICY_RESOURCES
 from webhook.server import routes
 from webhook.server.live.wants import UNDISCOVERED, Want
 
-# Leader election, node heartbeats and authorization must not wait for a webhook, unless a policy names them.
-NOISE: Final = (
+# Leader election, node heartbeats and authorization must not wait for a webhook.
+_BUSY: Final = (
     ("", "events"),
     ("authentication.k8s.io", "selfsubjectreviews"),
     ("authentication.k8s.io", "tokenreviews"),
@@ -25,12 +25,16 @@ NOISE: Final = (
     ("coordination.k8s.io", "leases"),
     ("events.k8s.io", "events"),
 )
+# The API server makes one of these for each Service, so refusing them blocks Services in every namespace, Admit's too.
+_ADDRESSES: Final = ("networking.k8s.io", "ipaddresses")
+#: What a wildcard leaves out, unless a policy names it.
+NOISE: Final = (*_BUSY, _ADDRESSES)
 # Replicas of an earlier release write this one too, so its text must stay the same as theirs.
 _NO_NOISE: Final = "admit.dev/no-wildcard-noise"
-_NO_POLICIES: Final = "admit.dev/no-wildcard-policies"
+_NO_LOCK_IN: Final = "admit.dev/no-wildcard-lock-in"
 _NOT_ELSEWHERE: Final = "admit.dev/not-sent-elsewhere"
 _LABELS_CHANGE: Final = "admit.dev/labels-change"
-_OURS: Final = (_NO_NOISE, _NO_POLICIES, _NOT_ELSEWHERE, _LABELS_CHANGE)
+_OURS: Final = (_NO_NOISE, _NO_LOCK_IN, _NOT_ELSEWHERE, _LABELS_CHANGE)
 
 
 def takes_reviews(webhook: Object) -> bool:
@@ -108,8 +112,8 @@ def _views(wanted: Iterable[Want]) -> dict[str, Want]:
 def _fill(webhook: Object, wanted: set[Want], elsewhere: Iterable[tuple[str, str]]) -> None:
     """Changes only what differs, since the API server leaves out empty lists and Helm may reorder conditions."""
     expressions = {
-        _NO_NOISE: _all_but(_unnamed(NOISE, wanted)),
-        _NO_POLICIES: _all_but(_unnamed(sorted(POLICY_RESOURCES), wanted)),
+        _NO_NOISE: _all_but(_unnamed(_BUSY, wanted)),
+        _NO_LOCK_IN: _all_but(_unnamed([*sorted(POLICY_RESOURCES), _ADDRESSES], wanted)),
         _NOT_ELSEWHERE: _all_but([each for each in elsewhere if any(want.covers(*each) for want in wanted)]),
         _LABELS_CHANGE: _labels_change(wanted),
     }
