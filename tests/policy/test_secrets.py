@@ -1,6 +1,7 @@
 """Nothing that a finding shows holds a Secret's data, or the value of an environment variable."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -8,7 +9,9 @@ from tests.policy.judging import compiled, document, judge
 from tests.policy.test_differential import served, told
 from tests.support.objects import pod
 from webhook.engine.request import Request, Target
+from webhook.errors import InputError
 from webhook.manifests.world import OfflineWorld
+from webhook.policy.expression import FUNCTIONS
 from webhook.server.review import Router
 
 COPY = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}
@@ -82,3 +85,69 @@ def test_an_environment_variable(assertion):
     explained = [finding.rule.explain(request, finding) for finding in decision.findings]
     assert all(explained)
     assert "hunter2" not in shown(decision) + str(explained)
+
+
+def all_that_is_shown(loaded, password):
+    subject = pod()
+    subject["spec"]["containers"] = [{"env": [{"value": password, "name": "A"}], "name": "c"}]
+    subject["metadata"]["annotations"] = dict.fromkeys(COPY, json.dumps(subject["spec"]))
+    request = Request(Target.of("v1", "Pod"), subject, None, "", "", OfflineWorld(now=0.0))
+    request.find_pod(())
+    decision = judge(loaded, subject)
+    return [told(decision), [finding.rule.explain(request, finding) for finding in decision.findings]]
+
+
+@pytest.mark.parametrize("name", [name for name, function in FUNCTIONS.items() if function.params])
+def test_nothing_shown_depends_on_an_environment_variable_whatever_function_it_goes_through(name):
+    holders = ["object", "containers", "containers[0].env[0]", "containers[0].env[0].value", "to_string(pod.spec)"]
+    fillers = {"expref": "&to_string(@)", "number": "`1`", "object": "`{}`", "array": "`[]`"}
+    params, compared = FUNCTIONS[name].params, 0
+    for holder, position in product(holders, range(len(params))):
+        arguments = [fillers.get(each.split("|")[0], "'x'") for each in params]
+        arguments[position] = holder
+        call = f"{name}({', '.join(arguments)})"
+        rules = [
+            {"assert": f"[{call}, {call}.value, {call}[0].env[0].value] == `1`", "message": "no"},
+            {"forEach": f"each in [{call}]", "assert": "each == `1`", "message": "no"},
+        ]
+        for rule in rules:
+            try:
+                loaded = compiled(policy("Pod", rule))
+            except InputError:
+                continue
+            compared += 1
+            assert all_that_is_shown(loaded, "hunter2") == all_that_is_shown(loaded, "swordfish"), rule
+    assert compared
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"assert": "lookup(object.metadata.labels, object.spec.containers[0].env[0].value)"},
+        {"assert": "object.metadata.annotations == `{}`"},
+        {"assert": "to_string(object.metadata.annotations) == ''"},
+        {"forEach": "entry in items(object.metadata.annotations)", "assert": "entry.value == ''"},
+        {"forEach": "c in containers", "assert": "(c | to_string(@)) == ''"},
+        {"assert": "!(containers[?name].to_string(@))"},
+        {"assert": "[[[[[[[containers]]]]]]][][][][][][][].env[].value == `1`"},
+    ],
+    ids=str,
+)
+def test_other_ways_to_an_environment_variable(rule):
+    loaded = compiled(policy("Pod", rule))
+    seen = all_that_is_shown(loaded, "hunter2")
+    assert all(seen)
+    assert "hunter2" not in str(seen)
+
+
+def test_the_rest_of_a_container_is_still_explained():
+    loaded = compiled(policy("Pod", {"forEach": "c in containers", "assert": "to_upper(c.name) == keys(c)[0]"}))
+    (explained,) = all_that_is_shown(loaded, "hunter2")[1]
+    assert [value for _, value in explained] == [
+        '"c"',
+        '"C"',
+        dict(explained)["c"],
+        '["env", "name"]',
+        '"env"',
+        "false",
+    ]

@@ -5,7 +5,9 @@ import copy
 import pytest
 
 from tests.policy.judging import compiled, deployment, document, judge
-from tests.support.objects import container, pod
+from tests.policy.test_differential import served
+from tests.support.objects import PINNED, container, pod
+from webhook.server.review import Router
 
 OLD = pod(image="nginx:1", labels={"team": "a"}, finalizers=["x"])
 DIGEST = compiled(builtin=["builtin:core/require-image-digest"])
@@ -205,3 +207,68 @@ def test_a_costly_audit_rule_does_not_turn_the_update_rule_off():
 def test_thousands_of_old_violations_stay_within_the_budget(lines):
     old = with_containers(**{f"c{index}": {"tty": True} for index in range(3000)})
     assert actions(policy(*lines), changed(old, "metadata.labels.team", "b"), old) == ["Warn"] * 3000
+
+
+@pytest.mark.parametrize(
+    ("assertion", "expected"),
+    [
+        ("lookup(params.m, p.name)", "Deny"),
+        ("lookup(params.m, p.name).ok", "Deny"),
+        ("intersection(params.l, [p.name])", "Deny"),
+        ("intersection([p.name], params.l)", "Deny"),
+        ("!difference(params.l, object.spec.ports[].name)", "Deny"),
+        ("contains(object.spec.ports[].name, 'good')", "Deny"),
+        ("object.spec.ports[?name == 'good']", "Deny"),
+        ("!contains(object.spec.ports[].name, 'first')", "Warn"),
+        ("!intersection(['first'], object.spec.ports[].name)", "Warn"),
+    ],
+)
+def test_a_value_that_a_search_hides_is_compared_unless_only_hits_fail(assertion, expected):
+    head = "params: {m: {good: {ok: 1}}, l: [good]}\nvariables: [{name: p, expression: 'object.spec.ports[1]'}]"
+    loaded = compiled(document(f'match: {{kinds: [Service]}}\n{head}\nrules: [{{name: r, assert: "{assertion}"}}]'))
+    old = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s", "labels": {}}}
+    old["spec"] = {"ports": [{"name": "first"}, {"name": "bad"}]}
+    assert actions(loaded, changed(old, "spec.ports.1.name", "worse"), old) == [expected]
+    assert actions(loaded, changed(old, "metadata.labels.team", "b"), old) == ["Warn"]
+
+
+def test_a_when_on_the_change_is_not_met_by_the_old_object():
+    ticket = "assert: object.metadata.annotations.ticket"
+    loaded = policy(f"when: {LABELS}.team != oldObject.metadata.labels.team", ticket)
+    assert actions(loaded, OLD, changed(OLD, "metadata.annotations", {"ticket": "1"})) == []
+    assert actions(loaded, TEAM_B, OLD) == ["Deny"]
+
+
+def test_a_when_on_what_the_old_object_lacks_leaves_it_editable():
+    assert actions(policy("when: oldObject.metadata.deletionTimestamp == `null`", OWNER), TEAM_B, OLD) == ["Warn"]
+
+
+BASELINE = compiled(builtin=["builtin:core", "builtin:pod-security/baseline"])
+DEBUG = ("spec.ephemeralContainers", [container("debug")])
+REPINNED = PINNED.replace("app@", "other@")
+TWO = with_containers(a={}, b={})
+PRIVILEGED = ("spec.containers.0.securityContext.privileged", True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "edit", "expected"),
+    [
+        pytest.param(("spec.hostPID", True), DEBUG, "Deny", id="debug-host-pid"),
+        pytest.param(("spec.volumes", [{"name": "h", "hostPath": {"path": "/"}}]), DEBUG, "Deny", id="debug-host-path"),
+        pytest.param(("spec.hostPID", True), ("spec.containers.1.image", REPINNED), "Deny", id="image-host-pid"),
+        pytest.param(PRIVILEGED, ("spec.containers.0.image", REPINNED), "Deny", id="its-own-image"),
+        pytest.param(PRIVILEGED, ("spec.containers.1.image", REPINNED), "Warn", id="another-image"),
+        pytest.param(("spec.containers.0.resources.limits", {"cpu": "1"}), DEBUG, "Warn", id="debug-no-limits"),
+        pytest.param(("spec.hostPID", True), ("metadata.labels.team", "b"), "Warn", id="no-new-code"),
+    ],
+)
+def test_new_code_in_a_pod(fault, edit, expected):
+    old = changed(TWO, *fault)
+    new, subresource = changed(old, *edit), "ephemeralcontainers" if edit is DEBUG else ""
+    assert actions(BASELINE, new, old, subresource=subresource) == [expected]
+    assert served(Router(BASELINE.policies), new, old).allowed == (expected == "Warn")
+
+
+def test_new_code_ends_the_excuse_of_a_finding_on_two_containers():
+    loaded = policy("assert: pod.spec.containers[0].tty || pod.spec.containers[1].tty")
+    assert actions(loaded, changed(TWO, "spec.containers.1.image", REPINNED), TWO) == ["Deny"]

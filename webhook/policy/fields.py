@@ -64,6 +64,9 @@ def fields_in(node: Node, variables: Mapping[str, Expression]) -> list[Field]:
                 seen.add(field.name)
                 yield from collect(variables[field.name].tree, True)
             if field:
+                for key in field.steps:
+                    if isinstance(key, Node) and key not in rest:
+                        yield from collect(key, True)
                 # Filters inside the field, and what follows it, reach the scope only through root().
                 for child in node.children[1:] if node.type != "function_expression" else ():
                     yield from collect(child, False)

@@ -10,6 +10,8 @@ from webhook.expr.reads import Shape
 from webhook.kube.workloads import CONTAINER_LISTS
 
 _MAX_ROUTES: Final = 256
+#: What a place in the index costs of the budget, which so bounds its memory.
+_ENTRY_STEPS: Final = 10
 
 
 class Locator:
@@ -42,6 +44,7 @@ class Locator:
         for in_pod, start, rest in routes:
             if (found := dig(request.pod if in_pod else request.subject, start)) is not None:
                 for path, value in expand(found, rest, (*(request.pod_path or ()), *start) if in_pod else start):
+                    request.spend(_ENTRY_STEPS)
                     key = id(value) if type(value) is dict else _identity(value)
                     index.setdefault((*path[-1:], key) if self.entries else key, []).append(path)
         if routes and routes[0][0] != routes[-1][0]:
