@@ -154,9 +154,12 @@ def test_last_good_versions_outlive_every_replica(cluster, release):
     names = ["edited", "foreign", "deleted", "replaced"]
     assert [denies(cluster, name) for name in names] == [True, True, False, False]
     assert replica.metric("admit_policy_resources_rejected") == 3
+    eventually(lambda: "the last one that did stays in force" in str(cluster.get(cluster.path(forbids("edited")))))
     assert replica.metric("admit_healthy", job_name="policies") == 0
     assert "policies.yaml" in replica.events("policies_rejected")[0]["error"]
-    assert enforced(eventually(lambda: settled(cluster))) == {*ALWAYS, "edited", "foreign"}
+    (found,) = read(cluster.kubeconfig)
+    assert enforced(found) == {*ALWAYS, "edited", "foreign"}
+    assert "a file is broken" in found.doubts[0]
     eventually(lambda: recorded(release) == {"edited", "foreign"})
 
     cluster.apply(team(forbids("from-map")), release.namespace)
@@ -170,6 +173,7 @@ def test_last_good_versions_outlive_every_replica(cluster, release):
 def test_a_policy_taken_out_of_the_files_stays_out(cluster, release):
     for policies in ([forbids("from-map"), forbids("brief")], [forbids("from-map")]):
         cluster.apply(team(*policies), release.namespace)
+        assert "the kubelet has yet to deliver a change" in read(cluster.kubeconfig)[0].doubts[0]
         release.sync_volumes()
         eventually(lambda policies=policies: ("brief" in enforced(settled(cluster))) == (len(policies) == 2))
     stop_all(release)
@@ -205,7 +209,7 @@ def test_a_damaged_or_deleted_record_is_written_again(cluster, release):
         ("admit", "patch configmaps/team"),
         ("admit-audit", "patch configmaps/admit-in-force"),
         ("admit-audit", "patch configmaps/admit-last-good"),
-        ("admit-audit", "get configmaps/team"),
+        ("admit-audit", "get configmaps/other"),
     ],
 )
 def test_the_service_accounts_may_not(cluster, release, account, action):

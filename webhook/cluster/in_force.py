@@ -19,6 +19,7 @@ from webhook.cluster.policy_resources import as_written, list_resources, origin
 from webhook.data import Object, dig
 from webhook.policy.bundled import FOLDER
 from webhook.yamlio import Document
+from webhook.yamlio.files import SUFFIXES
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Client
@@ -33,6 +34,8 @@ CONFIGURATIONS: Final = Resource(
 SETUP, LAST_GOOD, CLAIMS = "-in-force", "-last-good", "-replicas"
 #: The record's key in their `binaryData`.
 KEY: Final = "record.json.gz"
+#: On `NAME-in-force`, from the chart: the ConfigMaps that the policy files come from, with commas between.
+_MOUNTED: Final = "admit.dev/policy-config-maps"
 _WEBHOOK: Final = "validate.admit.dev"
 _MAX_UNPACKED: Final = 64 * 2**20
 
@@ -48,6 +51,8 @@ class Setup(Struct, kw_only=True):
     sources: tuple[str, ...]
     #: Each policy and exception that they led to, after the name of its file.
     files: list[tuple[str, Object]]
+    #: The `digest_of` each file that they led to.
+    contents: tuple[str, ...]
     #: The `bundled_digest` of the replica, on which the meaning of `extends` depends.
     bundled: str
     #: Of all the above. A replica's claim has the digest of the setup that it runs with.
@@ -73,6 +78,8 @@ class InForce(Struct):
     namespace: str
     #: The entry in the configuration, whose selectors and conditions say which requests are sent.
     webhook: Object
+    #: Of the configuration.
+    annotations: Object
     #: If false, the rest is not known, and `doubts` says why.
     recorded: bool = False
     mode: str = "enforce"
@@ -86,9 +93,13 @@ class InForce(Struct):
     doubts: list[str] = []
 
 
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
 def bundled_digest() -> str:
     files = sorted(file for file in FOLDER.rglob("*") if file.suffix in (".yaml", ".txt") and ".test." not in file.name)
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+    return digest_of(b"".join(file.read_bytes() for file in files))
 
 
 def pack(record: object) -> str:
@@ -127,28 +138,31 @@ async def read_in_force(client: "Client", name: str = "") -> list[InForce]:
     else:
         configurations = [item async for page in client.pages(CONFIGURATIONS) for item in page.items]
     return [
-        await _read(client, configuration["metadata"]["name"], webhook)
+        await _read(client, configuration["metadata"], webhook)
         for configuration in configurations
         for webhook in configuration.get("webhooks", ())
         if webhook["name"] == _WEBHOOK
     ]
 
 
-async def _read(client: "Client", name: str, webhook: Object) -> InForce:
+async def _read(client: "Client", metadata: Object, webhook: Object) -> InForce:
+    name, annotations = metadata["name"], metadata.get("annotations", {})
     namespace = dig(webhook, ("clientConfig", "service", "namespace")) or client.namespace
     unknown = f'cannot tell what the webhook "{name}" enforces'
     try:
         setup_map, versions_map, claims = [
             await client.get(CONFIG_MAPS.path(namespace, name + suffix)) for suffix in (SETUP, LAST_GOOD, CLAIMS)
         ]
+        mounted = dig(setup_map, ("metadata", "annotations", _MOUNTED))
+        contents = await _contents(client, namespace, mounted.split(",")) if mounted else set()
     except ClusterError as error:
-        return InForce(name, namespace, webhook, doubts=[f"{unknown}: {error}"])
+        return InForce(name, namespace, webhook, annotations, doubts=[f"{unknown}: {error}"])
     setup = unpack(setup_map, Setup)
     if setup is None:
         why = f"no replica has filled in the ConfigMap {namespace}/{name}{SETUP}; upgrade Admit, or wait until it runs"
-        return InForce(name, namespace, webhook, doubts=[f"{unknown}: {why}"])
+        return InForce(name, namespace, webhook, annotations, doubts=[f"{unknown}: {why}"])
 
-    found = InForce(name, namespace, webhook, True, setup.mode, setup.skip_unsupported, setup.documents())
+    found = InForce(name, namespace, webhook, annotations, True, setup.mode, setup.skip_unsupported, setup.documents())
     versions = unpack(versions_map, dict[str, Version]) or {}
     for obj in await list_resources(client, setup.watch, setup.kyverno_exceptions):
         key = origin(obj)
@@ -163,7 +177,20 @@ async def _read(client: "Client", name: str, webhook: Object) -> InForce:
         found.doubts.append(f'no replica of the webhook "{name}" is running, so this is what it last enforced')
     elif digests != {setup.digest}:
         found.doubts.append(f'the replicas of the webhook "{name}" differ in policy files or settings, as in a rollout')
+    if mounted is not None and contents != set(setup.contents):
+        why = "the kubelet has yet to deliver a change, or a file is broken"
+        found.doubts.append(f'the webhook "{name}" has not loaded the policy files that are configured now: {why}')
     documents = (*found.files, *found.resources.values(), *found.last_good.values())
     if any(dig(each.value, ("spec", "extends")) for each in documents) and setup.bundled != bundled_digest():
         found.doubts.append(f'the webhook "{name}" has other bundled policies than this admit; audit with its version')
     return found
+
+
+async def _contents(client: "Client", namespace: str, names: list[str]) -> set[str]:
+    """What `Setup.contents` is once the replicas have loaded these ConfigMaps."""
+    files: list[tuple[str, bytes]] = []
+    for name in names:
+        found = await client.get(CONFIG_MAPS.path(namespace, name)) or {}
+        files += [(key, text.encode()) for key, text in found.get("data", {}).items()]
+        files += [(key, base64.b64decode(text)) for key, text in found.get("binaryData", {}).items()]
+    return {digest_of(data) for key, data in files if key.lower().endswith(SUFFIXES) and not key.startswith(".")}

@@ -36,6 +36,12 @@ class Monitor:
         self.rejected = Gauge(
             "admit_policy_resources_rejected", "Custom resources whose latest version did not load.", registry=registry
         )
+        self.missing_data = Gauge(
+            "admit_policies_missing_data",
+            "1 for each policy that needs objects which Admit cannot read.",
+            ["policy"],
+            registry=registry,
+        )
         self._reloads = Counter(
             "admit_reloads", "Loads of policies and of certificates.", ["what", "result"], registry=registry
         )

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from webhook.cluster.in_force import Setup, digest_of
 from webhook.cluster.policy_resources import origin
 from webhook.data import Object
 from webhook.engine.policy_set import PolicySet
@@ -14,6 +15,7 @@ from webhook.server.monitor import Monitor
 from webhook.server.policy_assembly import Assembly, assemble
 from webhook.server.settings import Settings
 from webhook.yamlio import Document, find_files
+from webhook.yamlio.files import read_bytes
 
 
 class PolicyStore:
@@ -31,6 +33,8 @@ class PolicyStore:
         self.current = Assembly()
         #: The documents of the last set of files that loaded.
         self.files: list[Document] = []
+        #: A digest of each file of that set.
+        self.contents: tuple[str, ...] = ()
         #: Why the files as they are now do not.
         self.files_error: InputError | None = None
         self._settings = settings
@@ -39,23 +43,24 @@ class PolicyStore:
         self._last_good: dict[str, Document] = {}
         self._said: set[str] = set()
         self._changing = asyncio.Lock()
-        paths = [source for source in settings.policies if not source.startswith(PREFIX)]
+        self._paths = paths = [source for source in settings.policies if not source.startswith(PREFIX)]
         self._watched = Files(lambda: find_files(paths)) if paths else None
         try:
-            self.files, self.current = self._load_files()
+            self.files, self.contents, self.current = self._load_files()
         except InputError as error:
             if not settings.webhook_config:
                 raise
             self.files_error = error
         monitor.conditions["policies"] = lambda: self.complete
 
-    def fall_back(self, recorded: list[Document] | None) -> None:
+    def fall_back(self, recorded: Setup | None) -> None:
         """Start from the recorded files in place of the broken ones. Raises `files_error` if that cannot be done."""
         assert self.files_error
         if recorded is None:
             raise self.files_error
+        self.files, self.contents = recorded.documents(), recorded.contents
         try:
-            self.files, self.current = recorded, self._assemble(recorded, {})
+            self.current = self._assemble(self.files, {})
         except InputError:
             raise self.files_error from None
         self._monitor.reloaded("policies", str(self.files_error))
@@ -86,12 +91,12 @@ class PolicyStore:
         before = Assembly(accepted=self._last_good, cache=self.current.cache)
         return assemble(documents, resources, before, self._settings.skip_unsupported)
 
-    def _load_files(self) -> tuple[list[Document], Assembly]:
+    def _load_files(self) -> tuple[list[Document], tuple[str, ...], Assembly]:
         documents = read_policies(self._settings.policies)
         assembly = self._assemble(documents, self._resources)
         if not assembly.policies.rules and not self._settings.watch:
             raise InputError(*assembly.warnings, f"no policies in {', '.join(self._settings.policies)}")
-        return documents, assembly
+        return documents, tuple(digest_of(read_bytes(file)) for file in find_files(self._paths)), assembly
 
     async def _reload_files(self) -> None:
         if self._watched is None:
@@ -99,13 +104,13 @@ class PolicyStore:
         async for _ in self._watched.changes():
             async with self._changing:
                 try:
-                    documents, assembly = await asyncio.to_thread(self._load_files)
+                    documents, contents, assembly = await asyncio.to_thread(self._load_files)
                 except InputError as error:
                     self.files_error = error
                     self._monitor.reloaded("policies", str(error))
                     continue
                 if self._watched.read_whole():
-                    self.files, self.files_error = documents, None
+                    self.files, self.contents, self.files_error = documents, contents, None
                     if self.complete:
                         await self._publish(assembly)
 

@@ -10,6 +10,13 @@ metadata:
   {{- include "admit.clusterMetadata" . | nindent 2 }}
 rules:
   {{- include "admit.readRules" . | nindent 2 }}
+  # A Scale holds only the number of replicas, so a rule on scaling may need the object that is scaled.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get]
   # No create: once Helm or an administrator deletes the configuration, it stays deleted.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]

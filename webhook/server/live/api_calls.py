@@ -19,6 +19,7 @@ from webhook.cluster.errors import ClusterError
 from webhook.data import JSON
 from webhook.engine.world import ApiCall, CallFailed
 from webhook.server.jobs import Jobs
+from webhook.server.live.cluster_data import OWN_SECRETS
 
 TIMEOUT_SECONDS: Final = 4
 MAX_BYTES: Final = 8 * 2**20
@@ -33,7 +34,7 @@ async def send(client: Client, call: ApiCall, own_namespace: str = "") -> JSON:
     """One call, limited in size but not in time. Raises `ClusterError`."""
     path, params = _split(call)
     if own_namespace and f"/namespaces/{own_namespace}/secrets" in posixpath.normpath(unquote(path)):
-        raise ClusterError("policies may not read the Secrets of Admit's own namespace")
+        raise ClusterError(OWN_SECRETS)
     if call.method != "GET":
         params["dryRun"] = "All"  # Access reviews are answered as ever, and the webhook has no side effects.
     body = msgspec.Raw(call.body) if call.body else None

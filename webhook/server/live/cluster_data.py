@@ -2,10 +2,12 @@
 
 import asyncio
 import functools
+import json
 from collections.abc import Collection, Sequence
 from typing import Final
 
 from webhook.cluster.client import Client
+from webhook.cluster.discovery import Resource
 from webhook.cluster.mirror import Mirror
 from webhook.data import Object
 from webhook.engine.world import CallFailed, Source
@@ -14,6 +16,16 @@ from webhook.server.monitor import Monitor
 
 _LINGER_SECONDS: Final = 30  # Reviews in progress may still be using the policies that read it.
 _DISCOVERY_SECONDS: Final = 5
+OWN_SECRETS: Final = "policies may not read the Secrets of Admit's own namespace"
+
+
+def how_to_grant(resource: Resource) -> str:
+    entry = f"{{apiGroups: [{json.dumps(resource.group)}], resources: [{resource.name}]}}"
+    return f"add to the chart's values: rbac.extraReads: [{entry}]"
+
+
+def no_such_kind(source: Source) -> str:
+    return f'the cluster has no kind {source.kind} in the API group "{source.group}"'
 
 
 class Feed:
@@ -41,6 +53,8 @@ class Feed:
         if mirror and mirror.synced and not mirror.forbidden and not (mirror.error and mirror.error.status == 404):
             return mirror.items
         reason = mirror.error if mirror else self._fault
+        if mirror and mirror.error and mirror.error.status == 403:
+            reason = f"{reason}; {how_to_grant(mirror.resource)}"
         raise CallFailed(f"cannot read {self._source.kind} objects: {reason or 'they are still being listed'}")
 
     def objects(self) -> Sequence[Object]:
@@ -57,7 +71,7 @@ class Feed:
     async def _find(self) -> None:
         source = self._source
         while (resource := (await self._client.discover()).find(source.group, source.kind)) is None:
-            self._fault = f'the cluster has no kind {source.kind} in the API group "{source.group}"'
+            self._fault = no_such_kind(source)
             self._monitor.job(self._job, self._fault)
             await asyncio.sleep(_DISCOVERY_SECONDS)
         self._monitor.job_ended(self._job)
@@ -76,6 +90,9 @@ class ClusterData:
         self._own_secrets = ("", "Secret", own_namespace) if own_namespace else None
         self._unwanted: dict[Source, asyncio.TimerHandle] = {}
 
+    def is_private(self, group: str, kind: str, namespace: str) -> bool:
+        return (group, kind, namespace) == self._own_secrets
+
     def settled(self) -> bool:
         return all(feed.settled for feed in self.feeds.values())
 
@@ -84,7 +101,7 @@ class ClusterData:
         for source in sources:
             if timer := self._unwanted.pop(source, None):
                 timer.cancel()
-            elif source not in self.feeds and (source.group, source.kind, source.namespace) != self._own_secrets:
+            elif source not in self.feeds and not self.is_private(source.group, source.kind, source.namespace):
                 self.feeds[source] = self._new(source)
         for source in self.feeds.keys() - sources - self._unwanted.keys():
             self._unwanted[source] = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._stop, source)

@@ -9,15 +9,16 @@ from starlette.routing import Route
 from webhook.cluster.client import Client
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.mirror import Mirror
-from webhook.engine.world import World
 from webhook.server.jobs import Jobs
 from webhook.server.live.api_calls import ApiCalls
 from webhook.server.live.cert_secret import CertificateSecret
 from webhook.server.live.cluster_data import ClusterData
+from webhook.server.live.policy_needs import PolicyNeeds
 from webhook.server.live.policy_review import policy_review
 from webhook.server.live.policy_watch import PolicyWatch
-from webhook.server.live.record import SetupRecord, recorded_files
+from webhook.server.live.record import SetupRecord, recorded_setup
 from webhook.server.live.registration import Registration
+from webhook.server.live.served import ServedKinds
 from webhook.server.live.world import NAMESPACES, LiveWorld
 from webhook.server.monitor import Monitor
 from webhook.server.policy_store import PolicyStore
@@ -28,14 +29,14 @@ from webhook.server.tls import Tls
 @contextlib.asynccontextmanager
 async def connect(
     settings: Settings, store: PolicyStore, tls: Tls, jobs: Jobs, monitor: Monitor
-) -> AsyncIterator[tuple[World, list[Route]]]:
+) -> AsyncIterator[tuple[LiveWorld, list[Route]]]:
     client = (
         Client.in_cluster() if settings.in_cluster else Client.from_kubeconfig(settings.kubeconfig, settings.context)
     )
     async with client:
         namespace = settings.service.split(".")[1] if settings.service else client.namespace
         if store.files_error:
-            store.fall_back(await recorded_files(client, namespace, settings))
+            store.fall_back(await recorded_setup(client, namespace, settings))
         namespaces = Mirror(client, NAMESPACES)
         jobs.watch(namespaces)
         monitor.conditions["namespaces"] = lambda: namespaces.synced
@@ -45,6 +46,10 @@ async def connect(
         data = ClusterData(client, jobs, monitor, private)
         store.before_change.append(lambda policies: data.follow(policies.sources))
         monitor.conditions["cluster data"] = data.settled
+        served = ServedKinds(client)
+        needs = PolicyNeeds(client, served, data, monitor)
+        store.after_change.append(needs.follow)
+        needs.start(jobs)
 
         if settings.cert_secret:
             secret = CertificateSecret(client, namespace, settings.cert_secret, settings.service, tls, monitor)
@@ -52,7 +57,7 @@ async def connect(
 
         registration = None
         if settings.webhook_config:
-            registration = Registration(client, settings.webhook_config, namespace, settings.port, tls, monitor)
+            registration = Registration(client, settings.webhook_config, namespace, settings.port, tls, monitor, served)
             registration.start(jobs)
             store.after_change.append(registration.follow)
             monitor.conditions["the caBundle"] = registration.trusts_us
@@ -60,14 +65,14 @@ async def connect(
 
         routes = []
         if settings.watch:
-            watch = PolicyWatch(client, settings, store, lambda: not registration or registration.current, monitor)
+            watch = PolicyWatch(client, settings, store, registration, needs, monitor)
             if settings.webhook_config:
                 watch.last_good.share(client, namespace, settings.webhook_config, jobs)
             watch.start(jobs)
         if "admit" in settings.watch:
-            routes.append(Route("/validate-policy", policy_review(store, settings.lint), methods=["POST"]))
+            routes.append(Route("/validate-policy", policy_review(store, settings.lint, needs), methods=["POST"]))
 
-        yield LiveWorld(client, namespaces, data, ApiCalls(client, jobs, private)), routes
+        yield LiveWorld(client, namespaces, data, ApiCalls(client, jobs, private), served), routes
 
         if registration:
             with contextlib.suppress(ClusterError, TimeoutError):  # If this fails, the claim expires.

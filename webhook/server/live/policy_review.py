@@ -1,4 +1,7 @@
-"""`POST /validate-policy`: refusing at `kubectl apply` a Policy or PolicyException that lint would refuse."""
+"""`POST /validate-policy`: refusing at `kubectl apply` a Policy or PolicyException that lint would refuse.
+
+What the cluster lacks for a policy, such as RBAC, is a warning, since it can be mended with the policy left as it is.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -8,8 +11,10 @@ import msgspec
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
+from webhook.cluster.errors import ClusterError
 from webhook.cluster.policy_resources import as_written
 from webhook.data import Object
+from webhook.server.live.policy_needs import Needs, PolicyNeeds, needs_of
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Lint
 from webhook.text import printable, shorten
@@ -17,6 +22,7 @@ from webhook.text import printable, shorten
 #: etcd stores 1.5 MiB, and an update carries two versions.
 MAX_BYTES: Final = 8 * 2**20
 _BODY_SECONDS: Final = 10
+_CHECK_SECONDS: Final = 3
 _MAX_WAITING: Final = 16
 
 
@@ -40,7 +46,7 @@ class _Review(msgspec.Struct):
     request: _Request
 
 
-def policy_review(store: PolicyStore, lint: Lint) -> Callable[[Request], Awaitable[Response]]:
+def policy_review(store: PolicyStore, lint: Lint, needs: PolicyNeeds) -> Callable[[Request], Awaitable[Response]]:
     room, compiling = asyncio.Semaphore(_MAX_WAITING), asyncio.Lock()
 
     async def endpoint(http: Request) -> Response:
@@ -56,7 +62,8 @@ def policy_review(store: PolicyStore, lint: Lint) -> Callable[[Request], Awaitab
                 )
             # One at a time, so that compiling takes no more than its share from the reviews of everything else.
             async with compiling:
-                verdict = await asyncio.to_thread(_judge, store, lint, request)
+                verdict, needed = await asyncio.to_thread(_judge, store, lint, request)
+            verdict["warnings"] = list(map(printable, await _remarks(needs, needed) + verdict["warnings"]))
         review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": verdict}
         return Response(msgspec.json.encode(review), media_type="application/json")
 
@@ -73,11 +80,21 @@ async def _body(http: Request) -> bytearray:
     return body
 
 
-def _judge(store: PolicyStore, lint: Lint, request: _Request) -> Object:
-    verdict: Object = {"uid": request.uid, "allowed": True}
+async def _remarks(needs: PolicyNeeds, needed: dict[str, Needs]) -> list[str]:
+    try:
+        async with asyncio.timeout(_CHECK_SECONDS):
+            remarks = await needs.check(needed)
+    except (ClusterError, TimeoutError) as error:
+        return [f"cannot tell whether Admit may read what the policy needs: {str(error) or 'timed out'}"]
+    return [text for each in remarks.values() for text in (*each.missing, *each.notes)]
+
+
+def _judge(store: PolicyStore, lint: Lint, request: _Request) -> tuple[Object, dict[str, Needs]]:
+    """The response, and what the policy needs of the cluster."""
+    verdict: Object = {"uid": request.uid, "allowed": True, "warnings": []}
     # A broken one that got in while Admit was away must still be able to lose its finalizers.
     if request.old_object and request.old_object.get("spec") == request.object.get("spec"):
-        return verdict
+        return verdict, {}
     document, assembly = store.try_out(as_written(request.object))
     problems = [problem for problem in assembly.warnings if problem.file == document.file]
     if document in assembly.cache:
@@ -87,5 +104,5 @@ def _judge(store: PolicyStore, lint: Lint, request: _Request) -> Object:
     if error := assembly.errors.get(document.file, mistakes):
         status = {"code": 403, "reason": "Forbidden", "message": "\n" + shorten(error, 8000)}
         verdict |= {"allowed": False, "status": status}
-    verdict["warnings"] = [printable("; ".join(filter(None, (w.message, w.help)))) for w in warnings]
-    return verdict
+    verdict["warnings"] = ["; ".join(filter(None, (w.message, w.help))) for w in warnings]
+    return verdict, needs_of(rule for policy in assembly.cache.get(document, ()) for rule, _ in policy.rules)

@@ -1,7 +1,6 @@
 """Loading policies from custom resources, and telling each of Admit's own whether it is in force."""
 
 import asyncio
-from collections.abc import Callable
 from datetime import UTC, datetime
 
 from webhook.cluster import policy_resources
@@ -11,23 +10,32 @@ from webhook.cluster.errors import ClusterError
 from webhook.cluster.mirror import Mirror
 from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, load_order, origin
 from webhook.data import Object
+from webhook.engine.rule import Rule
 from webhook.server.jobs import Jobs, until
+from webhook.server.live.policy_needs import PolicyNeeds
 from webhook.server.live.record import LastGood
+from webhook.server.live.registration import Registration
 from webhook.server.monitor import Monitor
+from webhook.server.policy_assembly import Assembly
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Settings
 from webhook.text import shorten
 
 
 class PolicyWatch:
-    """`registered` says whether the API server has been told to send what the loaded policies match."""
-
     def __init__(
-        self, client: Client, settings: Settings, store: PolicyStore, registered: Callable[[], bool], monitor: Monitor
+        self,
+        client: Client,
+        settings: Settings,
+        store: PolicyStore,
+        registration: Registration | None,
+        needs: PolicyNeeds,
+        monitor: Monitor,
     ) -> None:
         self._client = client
         self._store = store
-        self._registered = registered
+        self._registration = registration
+        self._needs = needs
         self._monitor = monitor
         self._changed = asyncio.Event()
         self._loaded = asyncio.Event()
@@ -38,8 +46,11 @@ class PolicyWatch:
         ]
         #: The objects behind the store's present set; None while it is being replaced.
         self._current: list[tuple[Resource, Object]] | None = None
-        #: By uid, the generation and the error last reported.
-        self._reported: dict[str, tuple[int, str]] = {}
+        #: By uid, the condition last reported.
+        self._reported: dict[str, Object] = {}
+        needs.changed = self._loaded.set
+        if registration:
+            registration.gaps_changed = self._loaded.set
         store.after_change.append(lambda _: self._published())
 
     def start(self, jobs: Jobs) -> None:
@@ -66,50 +77,72 @@ class PolicyWatch:
             self.last_good.remember((obj for _, obj in self._current), self._store.current.errors)
             self._loaded.set()
 
+    def _settled(self) -> bool:
+        """Whether the API server has been told to send what the policies match, and their needs have been checked."""
+        return self._needs.current and (self._registration is None or self._registration.current)
+
     async def _report(self) -> None:
         while True:
             self._loaded.clear()
             if (current := self._current) is not None:
-                errors = self._store.current.errors
-                await until(self._registered, 20)
+                assembly = self._store.current
+                await until(self._settled, 20)
                 await self.last_good.saved()
+                rules: dict[str, list[Rule]] = {}
+                for rule in assembly.policies.rules:
+                    rules.setdefault(rule.policy.file, []).append(rule)
                 reported = {}
                 for resource, obj in current:
                     if resource in (POLICIES, EXCEPTIONS):
-                        uid = obj["metadata"]["uid"]
-                        reported[uid] = verdict = obj["metadata"]["generation"], errors.get(origin(obj), "")
+                        uid, own = obj["metadata"]["uid"], rules.get(origin(obj), [])
+                        reported[uid] = condition = self._condition(obj, own, assembly)
                         # Said once and not defended, so that replicas which disagree do not overwrite each other.
-                        if self._reported.get(uid) != verdict:
-                            await self._write(resource, obj, *verdict)
-                            self._reported[uid] = verdict
+                        if self._reported.get(uid) != condition:
+                            await self._write(resource, obj, own, condition)
+                            self._reported[uid] = condition
                 self._reported = reported
                 self._monitor.job("write policy status")
             await self._loaded.wait()
 
-    async def _write(self, resource: Resource, obj: Object, generation: int, error: str) -> None:
-        condition = {
-            "type": "Ready",
-            "status": "False" if error else "True",
-            "reason": "Invalid" if error else "Loaded",
-            "message": shorten(error, 4000),
-            "observedGeneration": generation,
+    def _condition(self, obj: Object, rules: list[Rule], assembly: Assembly) -> Object:
+        """The Ready condition of a resource. Its reason is that of the gravest fault, and its message has them all."""
+        error = assembly.errors.get(origin(obj))
+        if error and origin(obj) in assembly.accepted:
+            error = f"this version does not load, so the last one that did stays in force:\n{error}"
+        names = sorted({rule.policy.name for rule in rules})
+        gaps = self._registration.gaps if self._registration else {}
+        remarks = [self._needs.remarks[name] for name in names if name in self._needs.remarks]
+        faults = {
+            "Invalid": [error] if error else [],
+            "NotRegistered": [gaps[name] for name in names if name in gaps],
+            "MissingData": [text for each in remarks for text in each.missing],
         }
+        reason = next((reason for reason, texts in faults.items() if texts), "Loaded")
+        texts = [text for texts in faults.values() for text in texts] or [t for each in remarks for t in each.notes]
+        return {
+            "type": "Ready",
+            "status": "True" if reason == "Loaded" else "False",
+            "reason": reason,
+            "message": shorten("\n".join(dict.fromkeys(texts)), 4000),
+            "observedGeneration": obj["metadata"]["generation"],
+        }
+
+    async def _write(self, resource: Resource, obj: Object, rules: list[Rule], condition: Object) -> None:
         old: Object = next(iter(obj.get("status", {}).get("conditions", ())), {})
         if condition.items() <= old.items():
             return
         # For `kubectl get`, which cannot show a default or what `extends` brings.
-        rules = [rule for rule in self._store.current.policies.rules if rule.policy.file == origin(obj)]
         settings: dict[str, set[str]] = {
             "action": {rule.action for rule in rules},
             "severity": {rule.policy.severity for rule in rules},
         }
         status = {key: ",".join(sorted(values)) for key, values in settings.items() if values}
         since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
-        condition["lastTransitionTime"] = since or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        condition = {**condition, "lastTransitionTime": since or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
         # The tests keep a slow replica from describing a later version, or another object of the same name.
         patch = [
             {"op": "test", "path": "/metadata/uid", "value": obj["metadata"]["uid"]},
-            {"op": "test", "path": "/metadata/generation", "value": generation},
+            {"op": "test", "path": "/metadata/generation", "value": condition["observedGeneration"]},
             {"op": "add", "path": "/status", "value": {**status, "conditions": [condition]}},
         ]
         path = resource.path(name=obj["metadata"]["name"]) + "/status"

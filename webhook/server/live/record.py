@@ -1,7 +1,6 @@
 """Writing the record of what is in force, which `cluster/in_force.py` describes, and starting again from it."""
 
 import asyncio
-import hashlib
 from collections.abc import Callable, Collection, Iterable
 from typing import Final
 
@@ -60,15 +59,15 @@ class SharedMap:
         return True
 
 
-async def recorded_files(client: Client, namespace: str, settings: Settings) -> list[Document] | None:
-    """The last set that loaded from the same `-p`. That of other sources could lack a policy, or bring one back."""
+async def recorded_setup(client: Client, namespace: str, settings: Settings) -> Setup | None:
+    """Only if it has the same `-p`. The files of other sources could lack a policy, or bring one back."""
     only = {"fieldSelector": f"metadata.name={settings.webhook_config}{SETUP}"}
     try:
         found = await client.request("GET", CONFIG_MAPS.path(namespace), params=only)
     except ClusterError:
         return None
     setup = unpack(dig(found, ("items", 0)), Setup)
-    return setup.documents() if setup and setup.sources == settings.policies else None
+    return setup if setup and setup.sources == settings.policies else None
 
 
 class SetupRecord:
@@ -108,13 +107,13 @@ class SetupRecord:
         await until(lambda: self._store.complete, None)
         while True:
             files = self._store.files
-            digest, packed = await asyncio.to_thread(self._describe, files)
+            digest, packed = await asyncio.to_thread(self._describe, files, self._store.contents)
             self._announce(digest)
             while files is self._store.files:
                 await self._reconcile(digest, packed)
                 await pause(self._wake, None)
 
-    def _describe(self, files: list[Document]) -> tuple[str, str]:
+    def _describe(self, files: list[Document], contents: tuple[str, ...]) -> tuple[str, str]:
         settings = self._settings
         setup = Setup(
             mode=settings.mode,
@@ -123,9 +122,10 @@ class SetupRecord:
             kyverno_exceptions=settings.kyverno_exceptions,
             sources=settings.policies,
             files=[(document.file, document.value) for document in files],
+            contents=contents,
             bundled=in_force.bundled_digest(),
         )
-        setup.digest = hashlib.sha256(msgspec.json.encode(setup)).hexdigest()[:16]
+        setup.digest = in_force.digest_of(msgspec.json.encode(setup))
         return setup.digest, pack(setup)
 
     async def _reconcile(self, digest: str, packed: str) -> None:

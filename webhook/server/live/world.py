@@ -13,10 +13,12 @@ from webhook.cluster.discovery import Resource
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.mirror import Mirror, without_managed_fields
 from webhook.data import JSON, Object
+from webhook.engine.request import Target
 from webhook.engine.world import ApiCall, CallFailed, Pending, Source
 from webhook.server.jobs import until
 from webhook.server.live.api_calls import TIMEOUT_SECONDS, ApiCalls
-from webhook.server.live.cluster_data import ClusterData, Feed
+from webhook.server.live.cluster_data import OWN_SECRETS, ClusterData, Feed, how_to_grant
+from webhook.server.live.served import ServedKinds
 
 NAMESPACES: Final = Resource("", "v1", "Namespace", "namespaces")
 MAX_FETCHES: Final = 100
@@ -27,6 +29,7 @@ class LiveWorld(Struct, frozen=True):
     namespaces: Mirror
     data: ClusterData
     calls: ApiCalls
+    served: ServedKinds
     #: What has been fetched for one review. `Pending.fetch` returns a copy of the world with one more of them.
     answers: dict[object, JSON] = {}
 
@@ -53,6 +56,16 @@ class LiveWorld(Struct, frozen=True):
             return self._read(feed.mirror.resource, namespace, name, None)
         return found
 
+    def parent(self, target: Target, namespace: str, name: str) -> Object | None:
+        """Fetched for each review: a watch would lag behind a change of labels, and would hold every pod."""
+        if self.data.is_private(target.group, target.kind, namespace):
+            raise CallFailed(OWN_SECRETS)
+        if target.subresource == "proxy":
+            parts = name.split(":")  # NAME, NAME:PORT or SCHEME:NAME:PORT.
+            name = parts[1] if len(parts) == 3 else parts[0]
+        resource = Resource(target.group, target.version, target.kind, target.resource, not target.is_namespace)
+        return self._read(resource, namespace, name, None)
+
     def call(self, call: ApiCall) -> JSON:
         if call not in self.answers and (cached := self.calls.cached.get(call)) is not None:
             return cached
@@ -68,7 +81,9 @@ class LiveWorld(Struct, frozen=True):
 
     def _read(self, resource: Resource, namespace: str, name: str, known: Object | None) -> Object | None:
         """Straight from the API server, or if that is away, what is `known` from before."""
-        if {namespace, name} & {".", ".."}:
+        # No object has such a name, and it could lead to another path.
+        steps = (resource.group, resource.version, resource.name, namespace, name)
+        if not name or any(step in (".", "..") or "/" in step or "%" in step for step in steps):
             return None
         path = resource.path(quote(namespace, safe=""), quote(name, safe=""))
 
@@ -77,7 +92,9 @@ class LiveWorld(Struct, frozen=True):
                 async with asyncio.timeout(1 if known else TIMEOUT_SECONDS):
                     found = await self.client.get(path)
             except (ClusterError, TimeoutError) as error:
-                return known or CallFailed(f'cannot read {resource.kind} "{name}": {str(error) or "timed out"}')
+                forbidden = isinstance(error, ClusterError) and error.status == 403
+                why = f"{error}; {how_to_grant(resource)}" if forbidden else str(error) or "timed out"
+                return known or CallFailed(f'cannot read {resource.kind or resource} "{name}": {why}')
             return found and without_managed_fields(found)
 
         found: Object | None = self._fetched(path, read)
