@@ -8,6 +8,7 @@ import yaml
 from tests.support import ROOT, program, run_admit
 from tests.support.admit import environment
 from tests.support.release import CHART, IMAGE
+from webhook.kube.kinds import plural
 
 DIGEST = "image.digest=sha256:" + "a" * 64
 EVERYTHING = [
@@ -49,6 +50,29 @@ def test_nothing_that_the_replicas_write_is_rendered():
     assert reviews["failurePolicy"] == "Fail"
     assert reviews["namespaceSelector"]["matchExpressions"][0]["values"] == ["admit-system", "kube-system"]
     assert not [path for path in (CHART / "templates").iterdir() if "lookup " in path.read_text()]
+
+
+def test_every_cluster_scoped_object_of_the_release_is_left_out_by_name():
+    objects = render(*EVERYTHING, "fullnameOverride=gate")
+    configuration = objects.pop(("ValidatingWebhookConfiguration", "gate"))
+    assert set(configuration["metadata"]["annotations"]["admit.dev/release-objects"].split(",")) == {
+        f"{obj['apiVersion'].partition('/')[0]}/{plural(kind)}/{name}"
+        for (kind, name), obj in objects.items()
+        if "namespace" not in obj["metadata"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("annotations.mine=x", "true"),
+        ("annotations=null", "true"),
+        (r"annotations.admissions\.enforcer/disabled=no", "no"),
+    ],
+)
+def test_aks_is_told_to_leave_the_webhook_alone_unless_the_values_say_otherwise(value, expected):
+    annotations = render(f"webhook.{value}")["ValidatingWebhookConfiguration", "admit"]["metadata"]["annotations"]
+    assert annotations["admissions.enforcer/disabled"] == expected
 
 
 @pytest.mark.parametrize("values", [[], EVERYTHING], ids=["defaults", "everything"])
