@@ -60,17 +60,18 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
         if settings.has_cluster:
             from webhook.server.live.connect import connect
 
-            world, more_routes = await stack.enter_async_context(connect(settings, store, tls, jobs, monitor))
+            live, more_routes = await stack.enter_async_context(connect(settings, store, tls, jobs, monitor))
+            world, served = live, live.served
             routes += more_routes
         else:
-            world = _NoCluster()
+            world, served = _NoCluster(), None
         stack.push_async_callback(jobs.stop)
         if not settings.cert_secret:
             unnamed = ("", "*", "0.0.0.0", "::", *LOCAL_NAMES)
             names = [name for name in (settings.host, settings.service) if name not in unnamed]
             serve_folder(tls, settings.cert_dir, names, settings.client_ca, jobs, monitor)
 
-        validator = Validator(world, settings.mode, monitor.registry, log)
+        validator = Validator(world, settings.mode, monitor.registry, log, served)
         store.after_change.append(lambda policies: setattr(validator, "policies", policies))
         await store.start(jobs)
         server = Server(uvicorn_config(_app(validator, store, routes), settings.drain), monitor)

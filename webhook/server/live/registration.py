@@ -112,14 +112,7 @@ def with_claimed_rules(configuration: Object, claims: Sequence[Claim]) -> Object
 
 class Registration:
     def __init__(
-        self,
-        client: Client,
-        name: str,
-        namespace: str,
-        port: int,
-        tls: Tls,
-        monitor: Monitor,
-        served: ServedKinds | None = None,
+        self, client: Client, name: str, namespace: str, port: int, tls: Tls, monitor: Monitor, served: ServedKinds
     ) -> None:
         #: Whether the configuration has been seen to cover the policies last given to `follow`, apart from `gaps`.
         self.current = False
@@ -144,7 +137,7 @@ class Registration:
         self._matches: dict[Match, set[str]] | None = None
         #: Those that the configuration was last seen to cover.
         self._covered: dict[Match, set[str]] = {}
-        self._served = served or ServedKinds(client)
+        self._served = served
         self._rediscover = True
         self._refusals = refusals.Refusals(self._try_out)
         self._digest = ""
