@@ -123,7 +123,7 @@ def test_nothing_shown_depends_on_an_environment_variable_whatever_function_it_g
 @pytest.mark.parametrize(
     "rule",
     [
-        {"assert": "lookup(object.metadata.labels, object.spec.containers[0].env[0].value)"},
+        {"forEach": "c in containers", "assert": "lookup(c.resources, pod.spec.containers[0].env[0].value)"},
         {"assert": "object.metadata.annotations == `{}`"},
         {"assert": "to_string(object.metadata.annotations) == ''"},
         {"forEach": "entry in items(object.metadata.annotations)", "assert": "entry.value == ''"},

@@ -139,6 +139,12 @@ def test_other_labels_stay_editable(lines):
             (f"forEach: c in containers[?{UNPINNED}]", "assert: c.name == 'a'"), BAD_IMAGE, ["Deny"], id="loop-filter"
         ),
         pytest.param(
+            (f"forEach: l in (items({LABELS}) | [?value != 'x'])", "assert: l.key == 'x'"),
+            ("metadata.labels.team", "b"),
+            ["Deny"],
+            id="loop-filter-after-a-pipe",
+        ),
+        pytest.param(
             ("forEach: c in containers", "when: length(c.image) < `9`", "assert: c.name == 'a'"),
             BAD_IMAGE,
             ["Deny"],

@@ -14,7 +14,7 @@ from webhook.policy.locator import Locator, locator_for, object_path
 from webhook.policy.model import RuleSpec
 from webhook.policy.names import Names
 from webhook.policy.place import Place
-from webhook.policy.witnesses import tested_by, witnesses, witnesses_beside_items
+from webhook.policy.witnesses import witnesses, witnesses_beside_items
 
 #: The nodes and functions that leave out none of the items that they meet.
 _KEEPING: Final = frozenset(
@@ -200,14 +200,10 @@ class ParsedRule:
                     chosen.append(node)
         innermost = next((loop for loop in reversed(self.loops) if loop.name in self._varying), None)
         for loop in self.loops:
-            item, source = Node("field", value=loop.name), loop.source.tree
-            chosen += filter(self._may_vary, witnesses_beside_items(source, variables))
-            if loop.name not in self._varying:
-                continue
+            item = Node("field", value=loop.name)
+            chosen += filter(self._may_vary, witnesses_beside_items(loop.source.tree, variables, item))
             if loop is innermost and not any(each.name == loop.name for each in asserted):
                 chosen.append(item)
-            if source.type == "filter_projection" and source.children[1].type == "identity":
-                chosen += [Node("pipe", (item, each)) for each in tested_by(source.children[2])]
         return chosen
 
     def _last_resort(self, asserted: list[Field]) -> list[Field]:

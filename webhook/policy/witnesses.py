@@ -26,22 +26,25 @@ def witnesses(node: Node, variables: Mapping[str, Expression], *, fails_if: bool
     return search.found
 
 
-def witnesses_beside_items(node: Node, variables: Mapping[str, Expression]) -> list[Node]:
-    """The witnesses of a list whose items are compared one by one: only what those items do not show."""
+def witnesses_beside_items(node: Node, variables: Mapping[str, Expression], item: Node | None = None) -> list[Node]:
+    """The witnesses of a list whose items are compared one by one: only what those items do not show.
+
+    A loop's items are compared by name alone. For a loop, `item` is its binding, on which the list's filters are read.
+    """
     search = _Search(variables)
     if not search.selects(node, True):
         return witnesses(node, variables, fails_if=True)
     search.add_hidden(node, True, True)
-    return search.found
+    return search.found + [Node("pipe", (item, each)) for each in search.tested_on_items if item]
 
 
-def tested_by(condition: Node) -> Iterator[Node]:
+def _tested_by(condition: Node) -> Iterator[Node]:
     """The fields of its item that a filter's condition reads."""
     if condition.type in ("current", "identity") or plain_steps(condition):
         yield condition
     elif condition.type != "expref":
         for child in condition.children[: 1 if condition.type in _HAS_ITEMS else None]:
-            yield from tested_by(child)
+            yield from _tested_by(child)
 
 
 def _call(name: str, *arguments: Node) -> Node:
@@ -61,6 +64,8 @@ class _Search:
 
     def __init__(self, variables: Mapping[str, Expression]) -> None:
         self.found: list[Node] = []
+        #: What filters test of the very items that make up the result.
+        self.tested_on_items: list[Node] = []
         self._variables = variables
         self._selecting: dict[Node, bool] = {}
         self._searched: set[tuple[object, ...]] = set()
@@ -172,19 +177,22 @@ class _Search:
             bodies = list(self._hidden(children[1], False, last, hits_fail))
             if kind == "filter_projection":
                 self.add(children[2], False)
-                tested = Node("multi_select_list", tuple(tested_by(children[2])))
+                tested = Node("multi_select_list", tuple(_tested_by(children[2])))
                 if not (hits_fail or self._holds_keys(children[0], at_root, tested.children)):
                     yield Node("projection", (children[0], tested))
-                elif not whole:
+                elif whole:
+                    self.tested_on_items.append(tested)
+                else:
                     bodies.append(tested)
             yield from (Node(kind, (children[0], body, *children[2:])) for body in bodies)
         else:
             if function == "intersection":
                 yield _call(function, *children[::-1])
+            last = last and function != "lookup" and kind not in ("multi_select_list", "multi_select_dict")
             for position, (child, rooted) in enumerate(self._children(node, at_root)):
                 # A key, and the list that difference() takes away, can fail the rule by what they lack.
                 steers = position == 1 and function in ("lookup", "difference")
                 searched = function in ("difference", "intersection") and not hits_fail
                 if (steers or searched) and child.type != "literal" and not self._holds_keys(child, rooted):
                     yield child
-                yield from self._hidden(child, rooted, last and function != "lookup", hits_fail and not steers)
+                yield from self._hidden(child, rooted, last and not steers, hits_fail and not steers)
