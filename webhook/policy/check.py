@@ -11,7 +11,7 @@ from webhook.engine.request import Request
 from webhook.engine.rule import Check
 from webhook.expr.emitter import Emitter, Value
 from webhook.expr.errors import EvaluationError
-from webhook.expr.partial import truth
+from webhook.expr.partial import note_risk, truth, with_risk
 from webhook.expr.tree import Node
 from webhook.expr.values import type_name
 from webhook.policy.expression import Expression
@@ -93,7 +93,17 @@ def compile_partial_check(rule: ParsedRule, reporter: Reporter) -> Check:
             except _DATA_ERRORS:
                 if doubt is None:
                     raise
+                note_risk(doubt)
                 return doubt
+
+        def visit(bindings: tuple[JSON, ...], doubt: Unknown | None) -> Guard | None:
+            """What would pass or be skipped is unknown if a hidden value could have made it raise."""
+            earlier = len(found)
+            stopped, risk = with_risk(descend, bindings, doubt)
+            if risk is None or len(found) > earlier:
+                return stopped
+            found.append(reporter.risk(request, bindings, risk))
+            return None
 
         def descend(bindings: tuple[JSON, ...], doubt: Unknown | None) -> Guard | None:
             innermost = len(bindings) == len(rule.loops)
@@ -121,7 +131,7 @@ def compile_partial_check(rule: ParsedRule, reporter: Reporter) -> Check:
                 request.spend(1)
                 # An item that shows nothing but holes may not be there at all.
                 there = truth(item) if type(item) in (dict, list) else item
-                descend((*bindings, item), doubt or (there if type(there) is Unknown else None))
+                visit((*bindings, item), doubt or (there if type(there) is Unknown else None))
             return None
 
         def judge(bindings: tuple[JSON, ...], doubt: Unknown | None) -> None:
@@ -143,7 +153,7 @@ def compile_partial_check(rule: ParsedRule, reporter: Reporter) -> Check:
                 if not found or (finding.message, finding.item) != (found[-1].message, found[-1].item):
                     found.append(finding)
 
-        stopped = descend((), None)
+        stopped = visit((), None)
         return reporter.skipped(stopped.expression) if stopped else found or None
 
     return check

@@ -138,6 +138,12 @@ class Reporter:
             finding.item = item
         return finding
 
+    def risk(self, request: Request, bindings: tuple[JSON, ...], hole: Unknown) -> Finding:
+        """The finding for a hidden value that could make an expression raise. `bindings` may stop at an outer loop."""
+        if len(bindings) == len(self._parsed.loops):
+            return self.unknown(request, 0, bindings, hole)
+        return hidden(self._rule, hole)
+
     def _places(self, request: Request, bindings: tuple[JSON, ...], conjunct: int) -> tuple[list[Path | None], Path]:
         """Where each loop's item stands, and which of those places a finding is about."""
         places: list[Path | None] = []
