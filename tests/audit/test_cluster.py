@@ -212,3 +212,37 @@ def test_a_list_outlives_its_continue_token(cluster, monkeypatch):
 def test_an_unreachable_cluster_is_unusable(cluster):
     done = audit(cluster, kubeconfig=cluster.write_kubeconfig("stranger", "wrong"))
     assert (done.returncode, done.stdout, "Unauthorized" in done.stderr) == (2, "", True)
+
+
+def test_each_rule_reads_an_object_in_its_own_version(cluster, tmp_path):
+    namespace = cluster.namespace()
+    widgets = definition("example.com", "Widget", "widgets")
+    (version,) = widgets["spec"]["versions"]
+    widgets["spec"]["versions"].append(version | {"name": "v1beta1", "storage": False})
+    cluster.create(widgets)
+    widget = {"apiVersion": "example.com/v1beta1", "kind": "Widget", "metadata": {"name": "w"}}
+    eventually(lambda: cluster.try_create(widget, namespace).ok)
+    spec = {
+        "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+        "maxReplicas": 3,
+        "targetCPUUtilizationPercentage": 95,
+    }
+    autoscaler = {"apiVersion": "autoscaling/v1", "kind": "HorizontalPodAutoscaler", "metadata": {"name": "h"}}
+    cluster.create(autoscaler | {"spec": spec}, namespace)
+    v2 = "object.spec.metrics[0].resource.target.averageUtilization != `95`"
+    file = write(
+        tmp_path / "p.yaml",
+        policy("old", ["HorizontalPodAutoscaler.v1.autoscaling"], "object.spec.targetCPUUtilizationPercentage != `95`"),
+        policy("new", ["HorizontalPodAutoscaler"], v2),
+        policy("beta", ["Widget.v1beta1.example.com"], "object.apiVersion != 'example.com/v1beta1'"),
+        policy("stable", ["Widget.example.com"], "object.apiVersion != 'example.com/v1'"),
+        policy("gone", ["Widget.v9.example.com"]),
+    )
+
+    def verdicts(result):
+        return {each["policy"]: each["result"] for each in result["results"]}
+
+    everything = dict.fromkeys(["old", "new", "beta", "stable"], "fail")
+    live = parsed(audit(cluster, "-n", namespace, "-p", file, "-o", "json"))
+    assert (verdicts(live), live["objects"], live["workloads"]["denied"]) == (everything, 2, 2)
+    assert [(gap["name"], "does not serve" in gap["reason"]) for gap in live["notAudited"]] == [("gone/rule", True)]

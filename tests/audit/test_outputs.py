@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import pytest
 import yaml
 
+from tests.audit.live import CONTROLLERS
 from tests.audit.objects import (
     KYVERNO,
     UNPINNED,
@@ -129,6 +130,7 @@ def test_exceptions_are_listed_by_state(tmp_path):
         exception("for-people", DIGEST, namespaces=["d"], users=["ann"]),
     )
     objects = [each for name in "abc" for each in running("web", BAD, namespace=name)]
+    objects += [stored(controller(kind, "fine"), namespace="d") for kind in CONTROLLERS]
     args = ["-p", "builtin:core", "-p", file]
 
     def states(*more):

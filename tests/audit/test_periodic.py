@@ -2,20 +2,20 @@
 
 import json
 import re
-import urllib.request
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.audit.objects import UNPINNED, controller, exception
-from tests.support import ADMIT, Process, Server, eventually, free_port, run_admit
-from tests.support.admit import environment
+from tests.audit.scanner import Scanner, samples
+from tests.support import eventually, run_admit
 from tests.support.objects import config_map, container, definition, pod, policy, review_of
 from tests.support.release import CHART, Release
 
 CLUSTER_OPTIONS = {"controllers": True}
 VALUES = {"policies": {"builtin": {"core": "Deny"}}, "audit": {"interval": "1s", "dashboard": {"enabled": True}}}
 BAD = container(image=UNPINNED)
+#: The gap for the webhook that the `release` fixture deletes.
+NO_WEBHOOK = "policy in force"
 OPEN, WG = "/apis/openreports.io/v1alpha1", "/apis/wgpolicyk8s.io/v1alpha2"
 
 
@@ -43,46 +43,6 @@ def report_definition(group, version, kind):
         results={"type": "array", "items": result},
     )
     return made
-
-
-class Scanner(Process):
-    events = Server.events
-
-    def __init__(self, cluster, release):
-        deployment = cluster.get(f"/apis/apps/v1/namespaces/{release.namespace}/deployments/admit-audit")
-        spec = deployment["spec"]["template"]["spec"]
-        release.sync_volumes()
-        kubeconfig = cluster.account_kubeconfig(release.namespace, spec["serviceAccountName"])
-        self.port = free_port()
-        local = {
-            "--in-cluster": f"--kubeconfig={kubeconfig}",
-            "--host=*": "--host=127.0.0.1",
-            "--monitor-port=8080": f"--monitor-port={self.port}",
-            "--policy=/etc/admit/policies": f"--policy={release.volume('policies')}",
-        }
-        args = spec["containers"][0]["args"]
-        assert local.keys() <= set(args)
-        log = release.folder / f"audit-{self.port}.log"
-        super().__init__([*ADMIT, *(local.get(arg, arg) for arg in args)], log, env=environment())
-
-    def get(self, path):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.port}{path}", timeout=60) as response:
-            return response.read().decode()
-
-    def metric(self, name, **labels):
-        return sum(
-            s.value for s in samples(self.get("/metrics")) if s.name == name and labels.items() <= s.labels.items()
-        )
-
-    def scan(self):
-        """Waits for a scan that began after this call, and returns its event."""
-        done = len(self.events("audit_finished"))
-        return self.wait_until(lambda: self.events("audit_finished")[done + 1 :])[0]
-
-
-def samples(text):
-    return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +153,7 @@ def test_a_broken_policy_resource_keeps_no_other_from_being_audited(cluster, sca
     broken = cluster.create(policy("broken", ["Pod"], "nonsense(("))
     event = scanner.scan()
     cluster.delete(broken)
-    assert [gap.partition(":")[0] for gap in event["not_audited"]] == ["policy policy.admit.dev/broken"]
+    assert [gap.partition(":")[0] for gap in event["not_audited"]] == [NO_WEBHOOK, "policy policy.admit.dev/broken"]
     assert event["objects"] > 0
 
 
@@ -207,7 +167,8 @@ def test_impact_of_a_change_to_a_policy_in_the_cluster(cluster, release):
     args = ["--kubeconfig", cluster.kubeconfig, "--watch=admit", "--impact", "-p", release.folder / "new.json"]
     done = run_admit("audit", *args)
     cluster.delete(soft)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (1, "1 workload (1 object): 1 newly refused.")
+    assert (done.returncode, done.stdout.splitlines()[-2]) == (1, "1 workload (1 object): 1 newly refused.")
+    assert f"{NO_WEBHOOK}: this cluster has no Admit webhook" in done.stdout
 
 
 def test_every_metric_of_the_dashboard_is_exported(cluster, release, scanner, serve):

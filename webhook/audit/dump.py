@@ -11,6 +11,7 @@ from webhook.audit.dump_chunks import chunks_of
 from webhook.audit.scan import Kind, Scan
 from webhook.data import Object, dig
 from webhook.engine.request import Target
+from webhook.engine.rule import KindPattern
 from webhook.engine.world import Undecided
 from webhook.errors import InputError, Problem
 from webhook.kube.kinds import plural
@@ -113,6 +114,8 @@ def scan_dumps(
     problems: list[Problem] = []
     with Dumps(paths) as dumps:
         judge = _Judge(scan, _DumpWorld(alongside=dumps.of_kind, now=now))
+        scan.saw_all = judge.saw
+        scan.take_defaults_from(lambda source: dumps.of_kind(source.kind))
         for file in dumps.files:
             strays: list[Problem] = []
             done = 0
@@ -137,13 +140,20 @@ class _Judge:
         self._scenario = Scenario(world)
         self._kinds: dict[tuple[str, str], Kind] = {}
 
+    def saw(self, pattern: KindPattern) -> bool:
+        """Few clusters have a ReplicationController, so a dump that has none is not taken to be short of them."""
+        kinds = {kind for _, kind in self._kinds} | {"ReplicationController"}
+        return pattern.kind in kinds
+
     def __call__(self, manifest: Manifest) -> InputError | None:
         obj = manifest.value
         types = obj["apiVersion"], obj["kind"]
-        kind = self._kinds.get(types) or self._kinds.setdefault(types, Kind(self._scan, Target.of(*types)))
+        kind = self._kinds.get(types) or self._kinds.setdefault(
+            types, Kind(self._scan, Target.of(*types), convert=lambda obj, version: None)
+        )
         if type(obj.get("metadata")) is not dict:
             return InputError(manifest.problem(("metadata",), "this object has no metadata")) if kind.plans else None
-        if kind.plans and not dig(obj, ("metadata", "uid")):
+        if (kind.plans or kind.template_path) and not dig(obj, ("metadata", "uid")):
             # It may never have been stored, and then lacks what the API server fills in.
             try:
                 obj = self._scenario.request(manifest).subject

@@ -5,17 +5,17 @@ import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Final
 
-from webhook.audit import owners
+from webhook.audit import dependents, owners
 from webhook.audit.live_world import ScanWorld
 from webhook.audit.scan import Kind, Scan, plain_kinds, rule_gap
 from webhook.cluster.client import Client, Page
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.cluster.errors import ClusterError
-from webhook.data import Path
+from webhook.data import Object, Path
 from webhook.engine.pruning import pruned_decoder
 from webhook.engine.request import Target
 from webhook.engine.rule import Rule
-from webhook.engine.world import Pending
+from webhook.engine.world import Pending, Source
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.kinds import GROUP_OF
 from webhook.kube.workloads import POD_PATHS
@@ -32,6 +32,9 @@ async def scan_cluster(
     client: Client, discovery: Discovery, scan: Scan, world: ScanWorld, progress: Callable[[str, int, int], object]
 ) -> None:
     """Only reads. What cannot be listed becomes a gap. `progress` takes what is listed, how many are done, and of."""
+    unstored = {resource.kind for resource in discovery.versions if not _is_stored(resource)}
+    scan.saw_all = lambda kind: kind.kind not in unstored
+    scan.take_defaults_from(lambda source: _objects(world, discovery, source, scan.namespaces.only))
     for resource, kind in _plan(discovery, scan):
         for namespace in scan.namespaces.only if resource.namespaced and scan.namespaces.only else [""]:
             name = f"{resource} in {namespace}" if namespace else str(resource)
@@ -49,34 +52,57 @@ async def scan_cluster(
                 scan.gaps.append(Gap("kind", name, f"{f'after {done:,} objects: ' * bool(done)}{error}{hint}"))
 
 
-def _target(resource: Resource) -> Target:
-    return Target("CREATE", resource.group, resource.version, resource.kind, resource.name)
+def _objects(world: ScanWorld, discovery: Discovery, source: Source, namespaces: list[str]) -> list[Object]:
+    resource = discovery.find(source.group, source.kind)
+    if resource is None:
+        return []
+    places = namespaces if resource.namespaced and namespaces else [""]
+    return [obj for place in places for obj in world.objects(Source(source.group, source.kind, place))]
+
+
+def _target(resource: Resource, discovery: Discovery) -> Target:
+    preferred = discovery.find(resource.group, resource.kind) or resource
+    return Target("CREATE", resource.group, resource.version, resource.kind, resource.name, "", preferred.version)
 
 
 def _plan(discovery: Discovery, scan: Scan) -> Iterator[tuple[Resource, Kind]]:
-    """Each kind in its preferred version, and in another only for the rules that name that one."""
+    """Each kind in its preferred version, and in another only for the rules that read that one."""
     taken: dict[tuple[str, str], set[Rule]] = {}
     unstored: dict[Rule, Resource] = {}
+    unserved: dict[tuple[Rule, tuple[str, str]], str] = {}
     planned = []
     for resource in discovery.versions:
-        kind = Kind(scan, _target(resource), taken.setdefault((resource.group, resource.kind), set()))
+        kind = Kind(scan, _target(resource, discovery), taken.setdefault((resource.group, resource.kind), set()))
         rules = [rule for plan in kind.plans for rule in plan.rules]
-        if not {"create", "list"} <= set(resource.verbs):
+        if not _is_stored(resource):
             unstored |= dict.fromkeys(rules, resource)
-        elif rules:
+            continue
+        unserved |= {(rule, kind.group_kind): version for rule, version in kind.left.items()}
+        # A controller is listed for what it would make, and because only it can tell whose a pod is.
+        if rules or kind.template_path:
             taken[kind.group_kind].update(rules)
             planned.append((resource, kind))
     listed = set().union(*taken.values())
     scan.gaps += [rule_gap(rule, f"{each} are not stored") for rule, each in unstored.items() if rule not in listed]
+    scan.gaps += [
+        rule_gap(rule, f"reads {group_kind[1]} in version {version}, which the cluster does not serve")
+        for (rule, group_kind), version in unserved.items()
+        if rule not in taken[group_kind]
+    ]
     scan.gaps += _unavailable(discovery, scan)
-    # Only these can tell whose a pod is, and exceptions need the selector of what is above them.
-    links = POD_PATHS if scan.observe else (("apps", "ReplicaSet"), ("batch", "Job"))
-    if taken.get(("", "Pod")) or (scan.observe and any(map(taken.get, POD_PATHS))):
-        resources = (discovery.find(*each) for each in links if not taken.get(each))
-        planned += [(resource, Kind(scan, _target(resource))) for resource in resources if resource]
+    # Exceptions need the selector of every workload, and the names of its pods.
+    if scan.observe and any(map(taken.get, POD_PATHS)):
+        resources = (discovery.find(*each) for each in POD_PATHS.keys() - {kind.group_kind for _, kind in planned})
+        planned += [(resource, Kind(scan, _target(resource, discovery))) for resource in resources if resource]
+    # Dependents first: the next pod of a controller whose pods have been seen needs no predicting.
+    planned.sort(key=lambda each: (each[1].group_kind != ("", "Pod"), each[1].group_kind not in owners.BETWEEN))
     for resource, kind in planned:
-        if resource.namespaced or not scan.namespaces.only or (resource.kind == "Namespace" and not resource.group):
+        if resource.namespaced or not scan.namespaces.only or kind.target.is_namespace:
             yield resource, kind
+
+
+def _is_stored(resource: Resource) -> bool:
+    return {"create", "list"} <= set(resource.verbs)
 
 
 def _unavailable(discovery: Discovery, scan: Scan) -> Iterator[Gap]:
@@ -94,7 +120,9 @@ def _pages(client: Client, resource: Resource, namespace: str, kind: Kind, scan:
     if scan.observe:
         reads |= _LINEAGE
     if kind.group_kind in owners.DEPENDENTS:
-        reads |= owners.READS if kind.plans else {("metadata", "ownerReferences")}
+        reads |= owners.READS
+    if kind.template_path:
+        reads |= {*dependents.READS, kind.template_path}
     decoder = pruned_decoder([("metadata",), *(("items", 0, *path) for path in reads)])
     return client.pages(
         resource,

@@ -9,6 +9,7 @@ from webhook.cluster.discovery import Discovery
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.mirror import without_managed_fields
 from webhook.data import JSON, Object, dig
+from webhook.engine.request import Target
 from webhook.engine.world import ApiCall, CallFailed, Pending, Source, Undecided
 from webhook.reports.audit_result import Gap
 
@@ -56,6 +57,9 @@ class ScanWorld:
     def get(self, source: Source, namespace: str, name: str) -> Object | None:
         found = self._index(source).get((namespace, name))
         return found if found and self._others(source.kind, [found]) else None
+
+    def parent(self, target: Target, namespace: str, name: str) -> Object | None:
+        return self._index(Source(target.group, target.kind, namespace, name)).get((namespace, name))
 
     def call(self, call: ApiCall) -> JSON:
         from webhook.server.live.api_calls import send

@@ -11,7 +11,7 @@ from msgspec import Struct
 from starlette.applications import Starlette
 
 from webhook.audit.metrics import AuditMetrics
-from webhook.audit.policies import require_rules, select
+from webhook.audit.policies import Installed, require_rules, select
 from webhook.audit.report_sync import ReportSync
 from webhook.audit.run import Auditor, Settings
 from webhook.cluster.client import Client
@@ -39,7 +39,7 @@ class Schedule(Struct, kw_only=True):
 
 
 def run_periodically(settings: Settings, schedule: Schedule) -> None:
-    files = select(settings.policies, [], settings.skip_unsupported)  # A mistake in them stops the start.
+    files = select(settings.policies, Installed(), settings.skip_unsupported)  # A mistake in them stops the start.
     if not settings.watch:
         require_rules(files)
     log = Log()

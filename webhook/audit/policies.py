@@ -1,13 +1,15 @@
-"""The policies to audit by: files, and with `--watch` the cluster's own resources as they are at this moment."""
+"""The policies to audit by: those of `-p`, and with `--watch` what the cluster has at this moment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from webhook.audit.namespaces import WebhookScope
 from webhook.cluster.errors import ClusterError
-from webhook.cluster.policy_resources import as_written, collections, origin
-from webhook.data import Object, dig
+from webhook.cluster.in_force import InForce, read_in_force
+from webhook.cluster.policy_resources import as_written, list_resources, origin
+from webhook.data import dig
 from webhook.engine.policy_set import PolicySet
 from webhook.errors import InputError, Problem
 from webhook.loader import read_policies
@@ -17,6 +19,7 @@ from webhook.yamlio import Document
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Client
+    from webhook.cluster.discovery import Discovery
 
 
 class Selection(Struct):
@@ -27,34 +30,94 @@ class Selection(Struct):
     gaps: list[Gap]
 
 
-async def read_resources(client: "Client", watch: Sequence[str], exception_namespaces: Sequence[str]) -> list[Document]:
-    """The oldest first, as the webhook loads them. No verdict holds without them all, so a failure is raised."""
-    found: list[Object] = []
-    for resource, namespace in collections(watch, exception_namespaces):
+class Installed(Struct):
+    """What a cluster contributes to an audit: its policies, and the scope of its webhook."""
+
+    #: What the webhook enforces, if that was asked for and could be read.
+    in_force: InForce | None = None
+    #: The policy resources by origin, the oldest first.
+    resources: Mapping[str, Document] = {}
+    scope: WebhookScope = field(default_factory=WebhookScope)
+    warnings: list[Problem] = []
+    gaps: list[Gap] = []
+
+
+async def find_webhook(client: "Client", instance: str) -> tuple[InForce | None, list[str]]:
+    """The cluster's one installation of Admit, or the one that is named, and any reasons to doubt what it enforces."""
+    try:
+        found = await read_in_force(client, instance)
+    except ClusterError as error:
+        return None, [f"cannot tell what the webhook enforces: {error}"]
+    if len(found) > 1:
+        names = ", ".join(each.name for each in found)
+        raise InputError(Problem(f"this cluster has several Admit webhooks: {names}", "choose one with --instance"))
+    return (found[0], found[0].doubts) if found else (None, [])
+
+
+async def read_installed(
+    client: "Client", discovery: "Discovery", instance: str, watch: Sequence[str], exception_namespaces: Sequence[str]
+) -> Installed:
+    """The webhook's scope and, with `admit` in `watch`, its policies. Raises `ClusterError`."""
+    webhook, doubts = await find_webhook(client, instance)
+    installed = Installed(scope=WebhookScope(webhook.webhook, webhook.annotations) if webhook else WebhookScope())
+    if webhook:
+        conditions = [each["name"] for each in webhook.webhook.get("matchConditions", ())]
+        if names := ", ".join(name for name in conditions if not name.startswith("admit.dev/")):
+            message = f"audit cannot evaluate the webhook's matchConditions ({names}), so it includes what they exclude"
+            installed.warnings.append(Problem(message, level="warning"))
+    if installed.scope.needs_labels and (namespaces := discovery.find("", "Namespace")):
         try:
-            async for page in client.pages(resource, namespace):
-                found += page.items
+            listed = [each async for page in client.pages(namespaces, metadata_only=True) for each in page.items]
+            installed.scope.labels = {each["metadata"]["name"]: each["metadata"].get("labels", {}) for each in listed}
         except ClusterError as error:
-            if error.status != 404:
-                raise ClusterError(f"cannot list {resource}: {error}", error.status) from None
-    found.sort(key=lambda obj: (obj["metadata"]["creationTimestamp"], origin(obj)))
-    return [Document.of(as_written(obj), origin(obj)) for obj in found]
+            installed.gaps.append(Gap("data", "the labels that the webhook's namespaceSelector tests", str(error)))
+    if "admit" in watch:
+        if not (webhook or doubts):
+            doubts = [f"this cluster has no Admit webhook{f' named {instance}' * bool(instance)}"]
+        installed.gaps += [Gap("policy", "in force", doubt) for doubt in doubts]
+    elif not webhook:
+        installed.warnings += [Problem(f"{doubt}, so no namespace is left out", level="warning") for doubt in doubts]
+    if "admit" in watch and webhook and webhook.recorded:
+        installed.in_force, installed.resources = webhook, webhook.resources
+        watch = [each for each in watch if each != "admit"]
+        if webhook.mode != "enforce":
+            message = f"the webhook's mode is {webhook.mode}: this shows what it would deny in the mode enforce"
+            installed.warnings.append(Problem(message, level="warning"))
+    installed.resources = {**installed.resources, **await read_resources(client, watch, exception_namespaces)}
+    return installed
 
 
-def select(names: Sequence[str], resources: Sequence[Document], skip_unsupported: bool) -> Selection:
-    """A file stands in for the resource of the same kind and name, which is how a change to one is proposed."""
-    files = read_policies(names)
+async def read_resources(
+    client: "Client", watch: Sequence[str], exception_namespaces: Sequence[str]
+) -> dict[str, Document]:
+    """By origin, the oldest first. No verdict holds without them all, so a failure is raised."""
+    found = await list_resources(client, watch, exception_namespaces)
+    return {origin(obj): Document.of(as_written(obj), origin(obj)) for obj in found}
+
+
+def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -> Selection:
+    """A file stands in for the cluster's document of the same kind and name, which is how a change is proposed."""
+    files, last_good = read_policies(names), {}
     replaced = set(map(_identity, files))
-    kept = {document.file: document for document in resources if _identity(document) not in replaced}
-    assembly = assemble(files, kept, Assembly(), skip_unsupported)
-    gaps = [Gap("policy", name, f"does not load: {error.splitlines()[0]}") for name, error in assembly.errors.items()]
-    return Selection(assembly.policies, [*files, *assembly.accepted.values()], assembly.warnings, gaps)
+    if in_force := installed.in_force:
+        files = [*(document for document in in_force.files if _identity(document) not in replaced), *files]
+        last_good, skip_unsupported = in_force.last_good, skip_unsupported or in_force.skip_unsupported
+    kept = {key: document for key, document in installed.resources.items() if _identity(document) not in replaced}
+    assembly = assemble(files, kept, Assembly(accepted=last_good), skip_unsupported)
+    warnings, gaps = [*assembly.warnings], []
+    for key, error in assembly.errors.items():
+        reason = f"does not load: {error.splitlines()[0]}"
+        if key in assembly.accepted:
+            warnings.append(Problem(f"{key} is in force in its last good version, as it {reason}", level="warning"))
+        else:
+            gaps.append(Gap("policy", key, reason))
+    return Selection(assembly.policies, [*files, *assembly.accepted.values()], warnings, gaps)
 
 
-def require_rules(selection: Selection) -> None:
+def require_rules(selection: Selection, gaps: Sequence[Gap] = ()) -> None:
     if not selection.policies.rules:
         help = "an exception needs its policies beside it, such as -p builtin:core" * bool(selection.documents)
-        raise InputError(*selection.warnings, *map(str, selection.gaps), Problem("no policies", help))
+        raise InputError(*selection.warnings, *map(str, (*gaps, *selection.gaps)), Problem("no policies", help))
 
 
 def _identity(document: Document) -> str:

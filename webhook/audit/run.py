@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,12 +10,12 @@ from msgspec import Struct
 
 from webhook.audit.exception_use import exception_use
 from webhook.audit.impact import compare
-from webhook.audit.policies import Selection, read_resources, require_rules, select
-from webhook.audit.scan import Namespaces, Scan
+from webhook.audit.namespaces import Namespaces
+from webhook.audit.policies import Installed, Selection, read_installed, read_resources, require_rules, select
+from webhook.audit.scan import Scan
 from webhook.audit.waivers import Lineage
 from webhook.errors import Problem
 from webhook.reports.audit_result import Audit
-from webhook.yamlio import Document
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Client
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 
 class Settings(Struct, kw_only=True):
     policies: Sequence[str]
+    #: `policies` are only the default, which gives way to what the webhook enforces.
+    defaulted: bool = False
+    #: The name of the webhook's configuration. Empty for the only one that the cluster has.
+    instance: str = ""
     #: What `policies` are compared with; None for a plain audit.
     current: Sequence[str] | None = None
     skip_unsupported: bool = False
@@ -53,9 +58,9 @@ class Auditor(Struct):
         from webhook.audit.dump import scan_dumps
 
         now = time.time()
-        selections, scan = self._begin([])
+        selections, scan = self._begin(Installed())
         problems = scan_dumps(paths, scan, now, self.progress)
-        audit = self._end(selections, scan, ", ".join(paths), now, whole=not problems)
+        audit = self._end(selections, scan, ", ".join(paths), now, whole=not problems, is_dump=True)
         audit.problems = problems
         return audit
 
@@ -66,33 +71,45 @@ class Auditor(Struct):
 
         settings, now = self.settings, time.time()
         discovery = await client.discover()
-        selections, scan = self._begin(await read_resources(client, settings.watch, settings.kyverno_exceptions))
+        sources = settings.watch, settings.kyverno_exceptions
+        if "admit" in settings.watch or settings.instance or self.lineage:
+            installed = await read_installed(client, discovery, settings.instance, *sources)
+        else:
+            installed = Installed(resources=await read_resources(client, *sources))
+        selections, scan = self._begin(installed)
         world = ScanWorld(client, discovery, now, scan.gaps, client.namespace if settings.in_cluster else "")
         await scan_cluster(client, discovery, scan, world, self.progress)
         server = client.server.rpartition("@")[2]  # A URL can hold a password.
-        return self._end(selections, scan, server, now, whole=not scan.gaps), discovery, scan.unlisted
+        return self._end(selections, scan, server, now, whole=not scan.gaps, is_dump=False), discovery, scan.unlisted
 
-    def _begin(self, resources: list[Document]) -> tuple[list[Selection], Scan]:
+    def _begin(self, installed: Installed) -> tuple[list[Selection], Scan]:
         settings = self.settings
-        names = [settings.policies] if settings.current is None else [settings.policies, settings.current]
-        selections = [select(each, resources, settings.skip_unsupported) for each in names]
+        if settings.current is not None:
+            names = [settings.policies, settings.current]
+        else:
+            names = [() if settings.defaulted and installed.in_force else settings.policies]
+        selections = [select(each, installed, settings.skip_unsupported) for each in names]
         if not self.allow_empty:
-            require_rules(selections[0])
-        for warning in dict.fromkeys(warning for each in selections for warning in each.warnings):
+            require_rules(selections[0], installed.gaps)
+        for warning in dict.fromkeys(chain(installed.warnings, *(each.warnings for each in selections))):
             self.warn(warning)
-        namespaces = Namespaces(settings.namespace, settings.exclude_namespace)
-        observe = self.lineage.observe if self.lineage else None
-        return selections, Scan([each.policies for each in selections], namespaces, observe)
+        namespaces = Namespaces(settings.namespace, settings.exclude_namespace, installed.scope)
+        scan = Scan([each.policies for each in selections], namespaces, self.lineage.observe if self.lineage else None)
+        scan.gaps += installed.gaps
+        return selections, scan
 
-    def _end(self, selections: list[Selection], scan: Scan, subject: str, now: float, whole: bool) -> Audit:
+    def _end(
+        self, selections: list[Selection], scan: Scan, subject: str, now: float, whole: bool, is_dump: bool
+    ) -> Audit:
         for name in scan.namespaces.only:
-            if name not in scan.occupied and not scan.unlisted:
+            if name in scan.namespaces and name not in scan.occupied and not scan.unlisted:
                 self.warn(Problem(f'found nothing to audit in namespace "{name}"', level="warning"))
         audits = scan.finish(scan.namespaces.describe(subject), now)
         for audit, selection in zip(audits, selections, strict=True):
             audit.gaps += selection.gaps
+            audit.left_out = sorted(scan.namespaces.left_out)
         if len(audits) > 1:
             return compare(audits[1], audits[0])
         audit = audits[0]
-        audit.exceptions = exception_use(audit, selections[0], scan.namespaces if whole else None)
+        audit.exceptions = exception_use(audit, selections[0], scan, whole, is_dump)
         return audit

@@ -1,24 +1,36 @@
 """One pass over stored objects, from a cluster or a dump, by one policy set or by two that are compared."""
 
+import math
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Final
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Final, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from webhook.audit.dependents import (
+    INTERMEDIATE,
+    POD,
+    for_other_containers,
+    may_differ_from_running,
+    next_dependents,
+    pod_defaults,
+)
 from webhook.audit.every_container import add_later_containers
+from webhook.audit.namespaces import Namespaces
 from webhook.audit.owners import BETWEEN, DEPENDENTS, Key, Owner, controller_of, is_history, text
 from webhook.audit.tally import Tally, Top
-from webhook.audit.verdicts import Verdicts
+from webhook.audit.verdicts import Verdict, Verdicts
 from webhook.data import Object
 from webhook.engine.decide import decide
-from webhook.engine.policy_set import PolicySet
+from webhook.engine.policy_set import Plan, PolicySet, pod_path_of
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import KindPattern, Rule
-from webhook.engine.world import World
-from webhook.kube.glob import compile_globs, has_wildcard
+from webhook.engine.world import Source, World
+from webhook.kube.glob import has_wildcard
 from webhook.kube.kinds import KIND_OF
 from webhook.manifests.defaults import UID
+from webhook.manifests.world import OfflineWorld
 from webhook.reports.audit_result import Audit, Gap
 from webhook.reports.policy_reports import FLAVOURS
 from webhook.server.live.webhook_rules import NOISE
@@ -30,23 +42,8 @@ _ONLY_BY_NAME: Final = frozenset(
     | {(flavour.group, flavour.kind_in(place)) for flavour in FLAVOURS.values() for place in ("", "any")}
 )
 _FIELDS: Final[Object] = {"uid": UID, "dryRun": False}
-
-
-class Namespaces:
-    """The part of a cluster to audit."""
-
-    def __init__(self, only: Collection[str] = (), excluded: Collection[str] = ()) -> None:
-        self.only = sorted(set(only))
-        self._globs = sorted(set(excluded))
-        self._excluded = compile_globs(excluded)
-
-    def describe(self, source: str) -> str:
-        parts = (("namespaces", self.only), ("without", self._globs))
-        return "; ".join([source, *(f"{word} {', '.join(names)}" for word, names in parts if names)])
-
-    def __contains__(self, name: str) -> bool:
-        """The name is empty for a cluster-scoped object."""
-        return (not self.only or name in self.only) and not (name and self._excluded(name))
+#: From an object and a version, to the object in that version, or None if it cannot be converted.
+Convert: TypeAlias = Callable[[Object, str], Object | None]
 
 
 def plain_kinds(rule: Rule) -> list[KindPattern]:
@@ -68,8 +65,16 @@ class Side(Struct):
     """One policy set, and what it has found."""
 
     policies: PolicySet
-    auditable: tuple[Rule, ...]
+    #: Without the rules that need a live request.
+    auditable: PolicySet
     tally: Tally
+
+    @classmethod
+    def of(cls, policies: PolicySet) -> "Side":
+        # Of two exceptions for one finding, the one that lasts longer is the one in use.
+        exemptions = sorted(policies.exemptions, key=lambda each: -(each.expires or math.inf))
+        rules = (rule for rule in policies.rules if not why_not_auditable(rule))
+        return cls(policies, PolicySet(rules, exemptions), Tally())
 
 
 class Scan:
@@ -81,10 +86,7 @@ class Scan:
         namespaces: Namespaces,
         observe: Callable[[Key, Object, Owner | None], object] | None = None,
     ) -> None:
-        self.sides = [
-            Side(each, tuple(rule for rule in each.rules if not why_not_auditable(rule)), Tally())
-            for each in policy_sets
-        ]
+        self.sides = [Side.of(each) for each in policy_sets]
         self.namespaces = namespaces
         self.observe = observe
         self.parents: dict[Key, Owner] = {}
@@ -93,17 +95,28 @@ class Scan:
         self.unlisted: set[tuple[str, str]] = set()
         #: The namespaces in which an object was seen.
         self.occupied: set[str] = set()
+        #: The controllers that were seen to have a dependent which is not history.
+        self.running: set[Key] = set()
+        #: By exception, the controllers whose pods it matches, although their templates lack its containers.
+        self.for_injected: dict[str, set[Key]] = {}
+        #: Whether the source had every object of a kind. It and `defaults` are set by the source.
+        self.saw_all: Callable[[KindPattern], bool] = lambda kind: False
+        self.defaults = OfflineWorld()
         self.verdicts = Verdicts()
+
+    def take_defaults_from(self, fetch: Callable[[Source], Iterable[Object]]) -> None:
+        """Say where the objects are that give a predicted pod its defaults."""
+        self.defaults = pod_defaults({path for side in self.sides for path in side.auditable.plan(POD).reads()}, fetch)
 
     @property
     def rules(self) -> Iterator[Rule]:
-        return (rule for side in self.sides for rule in side.auditable)
+        return (rule for side in self.sides for rule in side.auditable.rules)
 
     def finish(self, subject: str, time: float) -> list[Audit]:
         """One for each policy set."""
         audits = []
         for side in self.sides:
-            audit = side.tally.finish(self.parents, side.policies.rules, subject, time)
+            audit = side.tally.finish(self.parents, self.running, side.policies.rules, subject, time)
             reasons = ((rule, why_not_auditable(rule)) for rule in side.policies.rules)
             audit.gaps = [*self.gaps, *(rule_gap(rule, reason) for rule, reason in reasons if reason)]
             audits.append(audit)
@@ -115,57 +128,116 @@ def rule_gap(rule: Rule, reason: str) -> Gap:
 
 
 class Kind:
-    """Judges the objects of one kind in one version, by the rules that match it and are not `taken`."""
+    """Judges the objects of one kind that come in one version, by the rules that match it and are not `taken`.
 
-    def __init__(self, scan: Scan, target: Target, taken: Collection[Rule] = ()) -> None:
+    With `convert`, the rules that read another version are judged too. Otherwise they are left to that version's list.
+    """
+
+    def __init__(
+        self, scan: Scan, target: Target, taken: Collection[Rule] = (), convert: Convert | None = None
+    ) -> None:
         self.target = target
-        self.api_version = f"{target.group}/{target.version}".lstrip("/")
+        self.api_version = structs.replace(target, version=target.preferred or target.version).api_version
         self.group_kind = target.group, target.kind
-        self._scan = scan
+        self._scan, self._convert = scan, convert
         self._dependent = self.group_kind in DEPENDENTS
-        self._work = []
+        self._work: list[tuple[Side, Plan]] = []
+        #: Each rule that is left to another version, with that version.
+        self.left: dict[Rule, str] = {}
         for side in scan.sides:
-            if rules := [rule for rule in side.auditable if rule not in taken and self._matches(rule)]:
-                policies = PolicySet(rules, side.policies.exemptions)
-                self._work.append((policies, policies.plan(target), side.tally))
-        self.plans = [plan for _, plan, _ in self._work]
+            rules = [rule for rule in side.auditable.rules if rule not in taken and self._matches(rule)]
+            for version, plan in PolicySet(rules).plans(target).items() if rules else ():
+                if not (convert or version == target.version):
+                    self.left |= dict.fromkeys(plan.rules, version)
+                elif plan.rules:
+                    self._work.append((side, plan))
+        self.plans = [plan for _, plan in self._work]
+        custom = (each for rule in scan.rules for each in rule.pod_paths)
+        makes = (POD, INTERMEDIATE.get(self.group_kind, POD))
+        is_ruled = any(rule.scope.selects(made) for rule in scan.rules for made in makes)
+        predicts = is_ruled and (convert or target.preferred == target.version)
+        #: Where it has its pod template, if it is a controller and some rule is about what it makes.
+        self.template_path = pod_path_of(target, custom) if predicts else None
 
     def _matches(self, rule: Rule) -> bool:
         kinds = [kind for kind in rule.scope.kinds if kind.matches(self.target)]
         return any(not has_wildcard(kind.kind) for kind in kinds) if self.group_kind in _ONLY_BY_NAME else bool(kinds)
 
     def key(self, obj: Object) -> Key | None:
-        """None if the object is outside the namespaces that are audited."""
+        """None if the object is outside the part of the cluster that is audited."""
         metadata = obj["metadata"]
         namespace = sys.intern(text(metadata.get("namespace")))
         name = text(metadata.get("name")) or text(metadata.get("generateName"))
-        place = name if self.group_kind == ("", "Namespace") else namespace
+        if not namespace and self._scan.namespaces.is_release_object(self.target, name):
+            return None
+        place = name if self.target.is_namespace else namespace
         return (*self.group_kind, namespace, name) if place in self._scan.namespaces else None
 
     def judge(self, key: Key, obj: Object, world: World, file: str = "", line: Callable[[], int] = int) -> None:
         """Judges it as if it were being created. If the world raises `Pending`, nothing has been counted."""
         scan, metadata = self._scan, obj["metadata"]
-        namespace, name = (key[3], key[3]) if self.group_kind == ("", "Namespace") else key[2:]
-        verdicts = []
-        for policies, plan, _ in self._work:
-            request = Request(self.target, obj, None, namespace, name, world, _FIELDS)
-            decision = decide(policies, request, plan)
-            if scan.observe:
-                add_later_containers(decision, policies, request)
-            verdicts.append(scan.verdicts.of(decision))
-        scan.occupied.add(namespace)
+        namespace, name = (key[3], key[3]) if self.target.is_namespace else key[2:]
         owner = controller_of(metadata, key[2]) if self._dependent else None
+        history = owner is not None and is_history(key[1], obj)
+        verdicts = [
+            (side, self._verdict(side, *self._in_version(plan, obj), namespace, name, world))
+            for side, plan in self._work
+        ]
+        predicted = list(self._predict(key, obj, world)) if self.template_path and not history else []
+        scan.occupied.add(namespace)
         if owner:
             owner = scan.verdicts.share(owner)
             if self.group_kind in BETWEEN:
                 scan.parents[key] = owner
+            if not history:
+                scan.running.add(owner.key)
         if scan.observe:
             scan.observe(key, obj, owner)
-        for (_, _, tally), verdict in zip(self._work, verdicts, strict=True):
+        uid = text(metadata.get("uid"))
+        for side, verdict in verdicts:
             if verdict is None:
                 continue
             at = line() if verdict.facts else 0
             if owner:
-                tally.add_member(owner, key, is_history(key[1], obj), verdict, file, at)
+                side.tally.add_member(owner, key, history, verdict, file, at)
             else:
-                tally.add_top(key, Top(self.api_version, text(metadata.get("uid")), file, at, (verdict,)))
+                side.tally.add_top(key, Top(self.api_version, uid, file, at, (verdict,)))
+        for side, kind, verdict in predicted:
+            at, always = line() if verdict.facts else 0, may_differ_from_running(obj)
+            side.tally.add_predicted(Owner(key, self.api_version, uid), kind, always, verdict, file, at)
+
+    def _in_version(self, plan: Plan, obj: Object) -> tuple[Plan, Object]:
+        """The object as the plan's rules read it. If it cannot be converted, a plan that finds them `unknown`."""
+        if plan.target.version == self.target.version:
+            return plan, obj
+        converted = self._convert and self._convert(obj, plan.target.version)
+        return (plan, converted) if converted else (_unconverted(plan, self.target), obj)
+
+    def _verdict(self, side: Side, plan: Plan, obj: Object, namespace: str, name: str, world: World) -> Verdict | None:
+        request = Request(plan.target, obj, None, namespace, name, world, _FIELDS)
+        decision = decide(side.auditable, request, plan)
+        if self._scan.observe:
+            add_later_containers(decision, side.auditable, request)
+        return self._scan.verdicts.of(decision)
+
+    def _predict(self, key: Key, obj: Object, world: World) -> Iterator[tuple[Side, str, Verdict]]:
+        """The verdicts on what a controller would make next, unless what it has made already shows that."""
+        scan, namespace = self._scan, key[2]
+        if key in scan.running and not may_differ_from_running(obj):
+            return
+        path = self.template_path or ()
+        for target, made in next_dependents(obj, self.target, path, namespace, scan.defaults, world.now()):
+            name = text(made["metadata"].get("name"))
+            for side in scan.sides:
+                plan = side.auditable.plan(target)
+                if verdict := self._verdict(side, plan, made, namespace, name, world):
+                    yield side, target.kind, verdict
+                if target is POD and side.auditable.exemptions:
+                    request = Request(target, made, None, namespace, name, world, _FIELDS)
+                    for exception in for_other_containers(side.auditable, request):
+                        scan.for_injected.setdefault(exception, set()).add(key)
+
+
+@lru_cache(maxsize=256)
+def _unconverted(plan: Plan, target: Target) -> Plan:
+    return PolicySet(plan.rules).plan(target)

@@ -1,8 +1,8 @@
 """Gathers verdicts in any order, and then folds those of pods, ReplicaSets and Jobs into their top-level workload."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Container, Iterable, Iterator
+from typing import Final, TypeAlias
 
 from msgspec import Struct
 
@@ -11,6 +11,9 @@ from webhook.audit.verdicts import Coverage, Family, Verdict, family
 from webhook.engine.rule import Rule
 from webhook.reports.audit_result import Audit, Fact, Sighting, Workload
 from webhook.reports.record import Resource
+
+#: Stands for the name of a predicted object.
+_NOT_MADE: Final = "to be made"
 
 
 class Top(Struct, gc=False):
@@ -34,6 +37,8 @@ class _Members(Struct, gc=False):
     file: str = ""
     line: int = 0
     count: int = 0
+    #: It does not exist, and is what `owner` would make next.
+    predicted: bool = False
 
 
 class Tally:
@@ -41,6 +46,8 @@ class Tally:
         self.objects = 0
         self._tops: dict[Key, Top] = {}
         self._members: dict[tuple[Key, str, bool, Verdict], _Members] = {}
+        #: Each with whether it counts even beside its controller's running dependents.
+        self._predicted: list[tuple[_Members, bool]] = []
 
     def add_top(self, key: Key, top: Top) -> None:
         if (known := self._tops.setdefault(key, top)) is top:
@@ -58,12 +65,20 @@ class Tally:
         if verdict.facts and (not members.name or name < members.name):
             members.name, members.file, members.line = name, file, line
 
-    def finish(self, parents: dict[Key, Owner], rules: tuple[Rule, ...], subject: str, time: float) -> Audit:
+    def add_predicted(self, maker: Owner, kind: str, always: bool, verdict: Verdict, file: str, line: int) -> None:
+        self._predicted.append((_Members(maker, kind, False, verdict, _NOT_MADE, file, line, 0, True), always))
+
+    def finish(
+        self, parents: dict[Key, Owner], running: Container[Key], rules: tuple[Rule, ...], subject: str, time: float
+    ) -> Audit:
         """Empties the tally, so that it and the audit are not both in memory."""
         tops, by_top = self._tops, dict[Key, list[_Members]]()
         unseen: dict[Key, Top] = {}
-        while self._members:
-            members = self._members.popitem()[1]
+        dependents = [each for each, always in self._predicted if always or each.owner.key not in running]
+        dependents += self._members.values()
+        self._predicted, self._members = [], {}
+        while dependents:
+            members = dependents.pop()
             owner = top_of(members.owner, parents, tops)
             by_top.setdefault(owner.key, []).append(members)
             if owner.key not in tops:
@@ -108,21 +123,39 @@ def _applied(coverage: Coverage) -> frozenset[Family]:
 
 
 def _current(top: Top, members: list[_Members]) -> Iterator[tuple[Coverage, _Seen]]:
-    """Pods first. History counts only for the rules that have nothing newer of this workload to go by."""
-    members.sort(key=lambda each: (each.history, each.kind != "Pod", each.name))
+    """Pods first, and what is only predicted last.
+
+    History counts only for the rules that have nothing newer of this workload to go by, and for what was injected into
+    the pods of a workload that has none running.
+    """
+    members.sort(key=lambda each: (each.predicted, each.history, each.kind != "Pod", each.name))
     newer: set[Family] | None = None
     for each in members:
         coverage, facts = each.verdict.coverage, each.verdict.facts
         if each.history:
             if newer is None:
-                verdicts = {*top.verdicts, *(other.verdict for other in members if not other.history)}
+                live = [other for other in members if not (other.history or other.predicted)]
+                verdicts = {*top.verdicts, *(other.verdict for other in live)}
                 newer = set().union(*(_applied(verdict.coverage) for verdict in verdicts))
+                jobs = [other.verdict for other in members if other.history and other.kind == "Job"]
+                templated = {_where(fact) for verdict in jobs for fact in verdict.facts}
+                # A finished Job keeps its template, so what else its pods have was added on admission.
+                injected = set().union(*(_applied(job.coverage) for job in jobs)) if not live else set()
             coverage = Coverage(coverage.passed - newer, coverage.skipped - newer, coverage.found - newer)
-            facts = tuple(fact for fact in facts if family(fact.rule) not in newer)
+            facts = tuple(
+                fact
+                for fact in facts
+                if family(fact.rule) not in newer
+                or (family(fact.rule) in injected and _where(fact) not in templated and not fact.ephemeral)
+            )
         yield coverage, _Seen(facts, each)
 
 
 _Place: TypeAlias = tuple[Family, str, str, str, str, str]
+
+
+def _where(fact: Fact) -> tuple[Family, str, str]:
+    return family(fact.rule), fact.container, fact.spot
 
 
 def _place(fact: Fact) -> _Place:

@@ -22,6 +22,8 @@ from webhook.kube.kinds import GROUP_OF
 from webhook.policy.model import API_VERSION
 from webhook.reports.audit_result import Audit, Fact, Workload
 
+#: Marks an exception for the pods of a custom controller, which no scan can see while that controller is idle.
+MADE_BY: Final = "admit.dev/made-by"
 _JOB_NAME: Final = "batch.kubernetes.io/job-name"
 #: By controller: the kinds that it makes, and a label that it puts on them.
 _MAKES: Final = {
@@ -100,10 +102,12 @@ def waivers(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> I
                 spec = {**rules, "match": match | ({"containers": containers} if containers else {})}
                 words = filter(None, (resource.namespace, resource.kind, resource.name[:150], suffix))
                 name = re.sub("[^a-z0-9]+", "-", "-".join(words).lower()).strip("-")
-                metadata = {
+                metadata: Object = {
                     "name": f"{name}-{sha256(json.encode(spec)).hexdigest()[:8]}",
                     "labels": {"admit.dev/written-by": "audit"},
                 }
+                if suffix and (group, resource.kind) not in _MAKES:
+                    metadata["annotations"] = {MADE_BY: kind}
                 spec |= {"reason": reason, "expires": until}
                 yield {"apiVersion": API_VERSION, "kind": "PolicyException", "metadata": metadata, "spec": spec}
 

@@ -23,7 +23,7 @@ from webhook.reports.audit_result import Audit
 from webhook.reports.policy_reports import FLAVOURS, render_policy_reports
 from webhook.reports.record import CLEAN, UNDECIDED, UNUSABLE
 from webhook.reports.terminal import wants_colour
-from webhook.text import printable, shorten
+from webhook.text import count, printable, shorten
 
 
 def _interval(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
@@ -82,7 +82,11 @@ def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> d
     help="With --every, keep policy reports in the cluster.",
 )
 @click.option(
-    "--instance", metavar="NAME", default="admit", callback=valid_names, help="Marks the reports as this one's."
+    "--instance",
+    metavar="NAME",
+    default="admit",
+    callback=valid_names,
+    help="The Admit installation whose scope to follow, and whose policy reports to write.",
 )
 def command(
     policy: tuple[str, ...],
@@ -107,10 +111,17 @@ def command(
       2  unusable input, policy, cluster or usage, or no objects
       3  nothing is denied, but something could not be audited or decided
     """
-    _check_usage(click.get_current_context())
+    _check_usage(context := click.get_current_context())
     schedule = {key: options.pop(key) for key in ("every", "host", "monitor_port", "reports", "instance")}
     policies = policy or (() if no_default_policy else DEFAULT_POLICIES)
-    settings = Settings(policies=policies, current=current if impact or current else None, **options)
+    named = context.get_parameter_source("instance") == ParameterSource.COMMANDLINE
+    settings = Settings(
+        policies=policies,
+        defaulted=not policy,
+        instance=schedule["instance"] if named else "",
+        current=current if impact or current else None,
+        **options,
+    )
     # Objects make millions of maps and lists and no cycles, so the collector is seldom worth its time.
     gc.set_threshold(200_000)
     if schedule["every"]:
@@ -124,11 +135,17 @@ def command(
         audit = auditor.dumps(dumps) if dumps else _audit_cluster(auditor)
     finally:
         progress.clear()
-    if not (audit.objects or audit.gaps or audit.problems):
+    if not (audit.checked or audit.gaps or audit.problems):
         audit.problems.append(Problem(f"no objects that the policies match in {shorten(audit.subject, 200)}"))
     gaps = [Problem(f"not audited: {gap}", level="warning") for gap in audit.gaps if output != "text"]
     for problem in (*audit.problems, *gaps):
         click.echo(problem, err=True)
+    if audit.left_out and output not in ("text", "json", "html"):
+        click.echo(printable(audit.left_out_note()), err=True)
+    if "admit" in settings.watch and not lineage and (warned := audit.standings()["warned"]):
+        message = f"the exit status does not count {count(warned, 'workload')} whose findings are only warnings"
+        help = "before you change a policy to Deny, audit that version of it, as with -p builtin:core"
+        click.echo(Problem(message, help, level="warning"), err=True)
     if lineage:
         from webhook.yamlio import dump_yaml
 

@@ -29,6 +29,7 @@ def render_audit_json(audit: Audit) -> Iterator[str]:
         "summary": audit.summary(),
         "complete": not (audit.gaps or audit.problems),
         "notAudited": audit.gaps,
+        "leftOut": audit.left_out,
         "objects": audit.objects,
         "workloads": {"checked": audit.checked, **{each: standings[each] for each in STANDINGS}},
         "idlePolicies": audit.idle_policies(),

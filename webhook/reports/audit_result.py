@@ -15,6 +15,7 @@ from webhook.reports.record import CLEAN, DENIED, UNDECIDED, UNUSABLE, Outcome, 
 Standing: TypeAlias = Literal["denied", "undecided", "warned", "excepted"]
 STANDINGS: Final[tuple[Standing, ...]] = ("denied", "undecided", "warned", "excepted")
 SEVERITIES: Final = ("critical", "high", "medium", "low", "info")
+_MAX_NAMED: Final = 20
 
 
 class Fact(Struct, frozen=True, gc=False):
@@ -166,6 +167,8 @@ class Audit(Struct, kw_only=True):
     passes: int
     skips: int
     gaps: list[Gap] = []
+    #: The namespaces and objects that the webhook is never sent. They are no gaps, as nothing there can be refused.
+    left_out: list[str] = []
     exceptions: list[ExceptionUse] = []
     #: Input that could not be read.
     problems: list[Problem] = []
@@ -189,6 +192,10 @@ class Audit(Struct, kw_only=True):
     def idle_policies(self) -> list[str]:
         """Those that had no object to check, which is not the same as having passed."""
         return sorted({rule.policy.name for rule in self.rules} - self.checked_by_policy.keys())
+
+    def left_out_note(self) -> str:
+        more = f" and {len(self.left_out) - _MAX_NAMED:,} more" * (len(self.left_out) > _MAX_NAMED)
+        return f"Left out, because the webhook is not sent them: {', '.join(self.left_out[:_MAX_NAMED])}{more}."
 
     def standings(self) -> Counter[Standing]:
         return Counter(workload.standing for workload in self.workloads)

@@ -92,6 +92,8 @@ class _Page:
 
     def totals(self) -> Iterator[str]:
         audit = self.audit
+        if audit.left_out:
+            yield from (printable(audit.left_out_note()), "")
         if audit.gaps:
             yield self.paint("NOT AUDITED", "undecided")
             yield from (printable(str(gap)) for gap in audit.gaps)
