@@ -17,7 +17,6 @@ _KYVERNO: Final = (
     Resource("kyverno.io", "v1", "Policy", "policies", namespaced=True),
 )
 _KYVERNO_EXCEPTIONS: Final = Resource("kyverno.io", "v2", "PolicyException", "policyexceptions", namespaced=True)
-_LAST_APPLIED: Final = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def collections(watch: Collection[str], exception_namespaces: Collection[str]) -> list[tuple[Resource, str]]:
@@ -50,11 +49,9 @@ def load_order(obj: Object) -> tuple[str, str]:
 
 
 def as_written(obj: Object) -> Object:
-    """Without what kubectl and the cluster add, so that it loads as a file would and is equal until it is edited."""
+    """Without what the cluster adds, so that it loads as a file would and compares equal until it is edited."""
     kept = ("name", "namespace", "labels", "annotations")
     metadata = {key: value for key, value in obj.get("metadata", {}).items() if key in kept}
-    if notes := metadata.get("annotations"):
-        metadata["annotations"] = {key: value for key, value in notes.items() if key != _LAST_APPLIED}
     return {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
 
 

@@ -13,7 +13,8 @@ from starlette.responses import PlainTextResponse, Response
 
 from webhook.cluster.errors import ClusterError
 from webhook.cluster.policy_resources import as_written
-from webhook.data import Object
+from webhook.data import Object, dig
+from webhook.policy.blanks import LAST_APPLIED
 from webhook.server.live.policy_needs import Needs, PolicyNeeds, needs_of
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Lint
@@ -24,6 +25,8 @@ MAX_BYTES: Final = 8 * 2**20
 _BODY_SECONDS: Final = 10
 _CHECK_SECONDS: Final = 3
 _MAX_WAITING: Final = 16
+#: The parts of a resource that hold what its author wrote.
+_WRITTEN: Final = (("spec",), LAST_APPLIED)
 
 
 class _Metadata(msgspec.Struct):
@@ -93,7 +96,7 @@ def _judge(store: PolicyStore, lint: Lint, request: _Request) -> tuple[Object, d
     """The response, and what the policy needs of the cluster."""
     verdict: Object = {"uid": request.uid, "allowed": True, "warnings": []}
     # A broken one that got in while Admit was away must still be able to lose its finalizers.
-    if request.old_object and request.old_object.get("spec") == request.object.get("spec"):
+    if request.old_object and all(dig(request.old_object, at) == dig(request.object, at) for at in _WRITTEN):
         return verdict, {}
     document, assembly = store.try_out(as_written(request.object))
     problems = [problem for problem in assembly.warnings if problem.file == document.file]
