@@ -53,7 +53,7 @@ def test_claims_are_joined_in_any_order_and_silence_changes_nothing():
     assert [rule["resources"] for rule in both["webhooks"][0]["rules"]] == [["*"], ["pods", "services"]]
     for claims in ([new, silent, old], [silent], []):
         assert with_claimed_rules(both, claims) == both
-    assert "matchConditions" not in with_claimed_rules(both, [old])["webhooks"][0]
+    assert with_claimed_rules(both, [old])["webhooks"][0]["matchConditions"] == []
 
 
 def test_a_second_version_brings_further_entries_until_it_goes():
@@ -73,16 +73,19 @@ def test_replicas_that_read_a_kind_in_different_versions_each_get_it_whole():
 def test_beside_an_earlier_release_the_rules_are_the_ones_that_it_would_write():
     ours = Claim.of([*mice("v1", "v1beta1").wants, Want("", "pods", "status", "UPDATE", labels_only=True)])
     assert json.loads(msgspec.json.encode(ours))["rules"] == [["zoo.example", "mice", "CREATE"]]
-    theirs = json.dumps({"rules": [["", "*", "CREATE"]], "authorities": "", "beat": 1})
+    theirs = json.dumps({"rules": [["*", "*", "CREATE"]], "authorities": "", "beat": 1})
     (earlier,), _ = Peers().read({"earlier": theirs}, 0)
     configuration = with_claimed_rules(with_claimed_rules(START, [ours]), [ours, earlier])
     assert versions_by_path(configuration) == {"/validate": ["*", "*"]}
-    assert configuration["webhooks"][0]["matchConditions"] == [
-        {
-            "name": "admit.dev/no-wildcard-noise",
-            "expression": '!(request.resource.group + "/" + request.resource.resource in ["/events"])',
-        }
-    ]
+    (condition,) = configuration["webhooks"][0]["matchConditions"]
+    assert condition["name"] == "admit.dev/no-wildcard-noise"
+    assert condition["expression"] == (
+        '!(request.resource.group + "/" + request.resource.resource in ["/events", '
+        '"authentication.k8s.io/selfsubjectreviews", "authentication.k8s.io/tokenreviews", '
+        '"authorization.k8s.io/localsubjectaccessreviews", "authorization.k8s.io/selfsubjectaccessreviews", '
+        '"authorization.k8s.io/selfsubjectrulesreviews", "authorization.k8s.io/subjectaccessreviews", '
+        '"coordination.k8s.io/leasecandidates", "coordination.k8s.io/leases", "events.k8s.io/events"])'
+    )
 
 
 def test_a_claim_expires_when_its_heartbeat_stops():

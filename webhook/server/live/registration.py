@@ -107,7 +107,8 @@ def with_claimed_rules(configuration: Object, claims: Sequence[Claim]) -> Object
         return with_rules(configuration, [claim.wants or () for claim in stated])
     # A replica of an earlier release answers at no further entry, and would undo any rules but the ones it works out.
     rules = [rule for claim in stated for rule in claim.rules or ()]
-    return with_rules(configuration, [[Want(group, *path.partition("/")[::2], verb) for group, path, verb in rules]])
+    wanted = [Want(group, *path.partition("/")[::2], operation) for group, path, operation in rules]
+    return with_rules(configuration, [wanted], only_noise=True)
 
 
 class Registration:
@@ -137,6 +138,8 @@ class Registration:
         self._matches: dict[Match, set[str]] | None = None
         #: Those that the configuration was last seen to cover.
         self._covered: dict[Match, set[str]] = {}
+        self._claimed: set[Want] | None = None
+        self._beside_earlier = False
         self._served = served
         self._rediscover = True
         self._refusals = refusals.Refusals(self._try_out)
@@ -196,20 +199,29 @@ class Registration:
                     if error.status != 409:  # After a conflict, the watch brings the newer configuration.
                         raise
             hurried = self._tls.rotating or not self._active
-            await pause(self._wake, 0.25 if hurried else self._next_beat - time.monotonic())
+            # Nothing tells when a replica of an earlier release leaves, and until then no version is converted.
+            seconds = 2 if self._beside_earlier else self._next_beat - time.monotonic()
+            await pause(self._wake, 0.25 if hurried else seconds)
 
     async def _reconcile(self) -> None:
         if time.monotonic() >= self._next_beat:
             self._rediscover = True
         self._tls.follow(self._bundle())
-        matches = self._matches
-        wanted, gaps = await self._wanted(matches) if matches is not None and self._may_take_reviews() else (None, {})
-        claim = Claim.of(wanted, issue.to_pem(self._tls.authorities()).decode(), self._digest)
+        matches = self._matches if self._matches is not None and self._may_take_reviews() else None
+        gaps: dict[str, str] = {}
+        failure = None
+        if matches is not None:
+            try:
+                self._claimed, gaps = await self._wanted(matches)
+            except ClusterError as error:
+                failure = error  # The last rules stand, and the heartbeat and the caBundle do not wait for new ones.
+        claim = Claim.of(self._claimed, issue.to_pem(self._tls.authorities()).decode(), self._digest)
         # Read before the claims are: if another replica's claim is newer than those, its write makes ours conflict.
         configuration = self._configuration()
         due = time.monotonic() >= self._next_beat
-        if due or self._done != (claim, configuration):
+        if due or self._beside_earlier or self._done != (claim, configuration):
             claims = await self._exchange(msgspec.structs.replace(claim, beat=self._beat + due))
+            self._beside_earlier = any(each.wants is None for each in claims)
             if due:
                 self._beat, self._next_beat = self._beat + 1, time.monotonic() + HEARTBEAT_SECONDS
                 if self._beat % _RETRY_HEARTBEATS == 0:
@@ -217,9 +229,11 @@ class Registration:
             if await self._update(configuration, claims):
                 return  # The watch brings the result.
             self._done = claim, configuration
-            absent = f'there is no ValidatingWebhookConfiguration "{self._name}", so nothing is being reviewed'
-            self._monitor.job(_JOB, "" if configuration else absent)
-        if wanted is not None and matches is not None and matches is self._matches:
+        if failure:
+            raise failure
+        absent = f'there is no ValidatingWebhookConfiguration "{self._name}", so nothing is being reviewed'
+        self._monitor.job(_JOB, "" if configuration else absent)
+        if matches is not None and matches is self._matches:
             self._covered, self.current = matches, True
             self._report(gaps)
 

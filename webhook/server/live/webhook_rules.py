@@ -43,21 +43,24 @@ def takes_reviews(webhook: Object) -> bool:
     return str(holder.get(key)).endswith(routes.PATH)
 
 
-def with_rules(configuration: Object, claims: Sequence[Collection[Want]]) -> Object:
-    """A copy that sends what each replica wants. Further entries are copies of the first but for what they send."""
+def with_rules(configuration: Object, claims: Sequence[Collection[Want]], only_noise: bool = False) -> Object:
+    """A copy that sends what each replica wants. Further entries are copies of the first but for what they send.
+
+    `only_noise` leaves out the conditions that an earlier release would never remove after a rollback.
+    """
     result = copy.deepcopy(configuration)
     first, further, elsewhere = _by_entry(claims)
     webhooks = {each["name"]: each for each in result.get("webhooks", ())}
     copies = {}
     for webhook in filter(takes_reviews, webhooks.values()):
-        _fill(webhook, first, elsewhere)
+        _fill(webhook, first, _conditions(first, elsewhere, only_noise))
         for suffix, wanted in sorted(further.items()):
             entry = copy.deepcopy(webhook)
             entry["name"] = f"{suffix[1:].replace('/', '.of.')}.{webhook['name']}"
             entry["matchPolicy"] = "Equivalent"
             holder, key = _address(entry)
             holder[key] += suffix
-            _fill(entry, wanted, ())
+            _fill(entry, wanted, _conditions(wanted, (), only_noise))
             copies[entry["name"]] = entry
     # Those that stay keep their places, which Helm may have changed.
     kept = {name: each for name, each in webhooks.items() if name in copies or not _is_further(each)}
@@ -109,25 +112,23 @@ def _views(wanted: Iterable[Want]) -> dict[str, Want]:
     return {routes.view(want.group, want.version): want for want in wanted if want.version != UNDISCOVERED}
 
 
-def _fill(webhook: Object, wanted: set[Want], elsewhere: Iterable[tuple[str, str]]) -> None:
+def _conditions(wanted: set[Want], elsewhere: Iterable[tuple[str, str]], only_noise: bool) -> list[Object]:
+    expressions = {_NO_NOISE: _all_but(_unnamed(_BUSY, wanted))}
+    if not only_noise:
+        expressions[_NO_LOCK_IN] = _all_but(_unnamed([*sorted(POLICY_RESOURCES), _ADDRESSES], wanted))
+        expressions[_NOT_ELSEWHERE] = _all_but(each for each in elsewhere if any(w.covers(*each) for w in wanted))
+        expressions[_LABELS_CHANGE] = _labels_change(wanted)
+    return [{"name": name, "expression": text} for name, text in expressions.items() if text]
+
+
+def _fill(webhook: Object, wanted: set[Want], ours: list[Object]) -> None:
     """Changes only what differs, since the API server leaves out empty lists and Helm may reorder conditions."""
-    expressions = {
-        _NO_NOISE: _all_but(_unnamed(_BUSY, wanted)),
-        _NO_LOCK_IN: _all_but(_unnamed([*sorted(POLICY_RESOURCES), _ADDRESSES], wanted)),
-        _NOT_ELSEWHERE: _all_but([each for each in elsewhere if any(want.covers(*each) for want in wanted)]),
-        _LABELS_CHANGE: _labels_change(wanted),
-    }
     present = webhook.get("matchConditions", [])
-    conditions = [condition for condition in present if condition["name"] not in _OURS]
-    conditions += [{"name": name, "expression": text} for name, text in expressions.items() if text]
-    for key, value, same in (
-        ("matchConditions", conditions, sorted(conditions, key=str) == sorted(present, key=str)),
-        ("rules", _rules(wanted), False),
-    ):
-        if not value:
-            webhook.pop(key, None)
-        elif not same:
-            webhook[key] = value
+    conditions = [condition for condition in present if condition["name"] not in _OURS] + ours
+    if sorted(conditions, key=str) != sorted(present, key=str):
+        webhook["matchConditions"] = conditions
+    if (rules := _rules(wanted)) != webhook.get("rules", []):
+        webhook["rules"] = rules
 
 
 def _rules(wanted: Iterable[Want]) -> list[Object]:
