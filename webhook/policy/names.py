@@ -9,7 +9,7 @@ from webhook.engine.world import Source
 from webhook.expr.emitter import Emitter, Value
 from webhook.expr.errors import ExpressionError
 from webhook.expr.generator import Generator, Virtual
-from webhook.expr.partial import PartialGenerator
+from webhook.expr.partial import PartialGenerator, note_risk, with_risk
 from webhook.expr.reads import Analysis, Shape
 from webhook.expr.tree import Node
 from webhook.kube.workloads import CONTAINER_LISTS
@@ -160,8 +160,16 @@ class Names:
                 value = request.memo[get] = evaluate(request)[0]
             return value
 
-        self._getters[name, partial] = get
-        return get
+        def get_partial(request: Request) -> JSON:
+            """Every rule that uses the value shares its risk."""
+            if get_partial not in request.memo:
+                request.memo[get_partial] = with_risk(evaluate, request)
+            (value,), risk = request.memo[get_partial]
+            note_risk(risk)
+            return value
+
+        self._getters[name, partial] = get_partial if partial else get
+        return self._getters[name, partial]
 
 
 def _reader(source: Source) -> Callable[[Request], tuple[JSON]]:
