@@ -6,7 +6,13 @@ It counts steps, not seconds, so a verdict does not depend on the machine or its
 from typing import Final
 
 #: For one rule on one request. A step is one item that a loop visits, or about as much work in a function.
+#: What an expression builds is paid for too, at `BYTES_PER_STEP`, so the budget also bounds a rule's memory.
 FULL_BUDGET: Final = 5_000_000
+BYTES_PER_STEP: Final = 32
+#: Each can take 4 bytes: one emoji makes Python widen a whole string.
+CHARACTERS_PER_STEP: Final = BYTES_PER_STEP // 4
+#: To build a small map.
+MAP_STEPS: Final = 8
 
 
 class OverBudget(BaseException):

@@ -6,7 +6,7 @@ from typing import Final
 
 from webhook.data import JSON
 from webhook.expr import standard, structural
-from webhook.expr.budget import Context, OverBudget
+from webhook.expr.budget import MAP_STEPS, Context, OverBudget
 from webhook.expr.emitter import BOOLEAN, Emitter, Value
 from webhook.expr.errors import EvaluationError
 from webhook.expr.function import Function
@@ -31,6 +31,7 @@ def generate(out: Emitter, node: Node, function: Function, evaluate: Callable[[N
     if function.run is structural.concat:
         return out.assign(f"[{', '.join(f'*({code} or ())' for code in codes)}]", types_of("array"))
     if function.run is structural.items:
+        out.line(f"if {codes[0]}: r.spend({MAP_STEPS} * len({codes[0]}))")
         return out.assign(f"{out.bind(function.run)}({codes[0]}) if {codes[0]} else []", types_of("array"))
     if function.run is standard.contains and arguments[1].types == {"string"}:
         return out.assign(f"{codes[1]} in {codes[0]}", BOOLEAN)

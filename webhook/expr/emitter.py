@@ -13,6 +13,10 @@ from webhook.expr.errors import ExpressionError
 from webhook.expr.values import ANY, Types, type_name
 
 BOOLEAN: Final[Types] = frozenset({"boolean"})
+#: Python takes about 3 KB for each line while it compiles.
+_MAX_LINES: Final = 15_000
+#: Many rules make the same short code. Long code is not kept, or trying out policies could fill memory.
+_CACHED_LINES: Final = 200
 
 
 class Value(Struct, frozen=True):
@@ -81,8 +85,11 @@ class Emitter:
             self._known[-1] |= known
 
     def build(self) -> Callable[..., Any]:
+        if len(self._lines) > _MAX_LINES:
+            raise ExpressionError("the expression has too many parts", help="split it into variables or rules")
+        compiler = _compile if len(self._lines) <= _CACHED_LINES else _compile.__wrapped__
         try:
-            exec(_compile("\n".join(self._lines) + "\n"), self._globals)
+            exec(compiler("\n".join(self._lines) + "\n"), self._globals)
         except (SyntaxError, RecursionError, MemoryError):
             # Python allows 20 loops, and 100 blocks, inside one another.
             raise ExpressionError("the expression nests too deeply", help="split it into variables") from None

@@ -9,6 +9,7 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.expr import calls, values
+from webhook.expr.budget import MAP_STEPS
 from webhook.expr.emitter import BOOLEAN, Emitter, Value
 from webhook.expr.function import Function, Functions
 from webhook.expr.structural import special_form
@@ -216,9 +217,16 @@ class Generator:
             items = [self.value(child, current) for child in node.children]
             if all(item.is_constant for item in items):
                 return self.out.constant([item.constant for item in items])
+            self._pay_in_a_loop(2 + len(items) // 4)
             return self.out.assign(f"[{', '.join(item.code for item in items)}]", _ARRAY)
         pairs = [f"{self.out.bind(pair.value)}: {self.value(pair, current).code}" for pair in node.children]
+        self._pay_in_a_loop(MAP_STEPS + len(pairs))
         return self.out.assign(f"{{{', '.join(pairs)}}}", frozenset({"object"}))
+
+    def _pay_in_a_loop(self, steps: int) -> None:
+        """What is built for each item can be far larger than the list, so it costs budget even in a single loop."""
+        if self.loops:
+            self.out.line(f"r.spend({steps})")
 
     def closure(self, body: Node, current: Value | Virtual | None = None) -> Value:
         """A Python function of one value, or of none if `current` is given."""

@@ -8,7 +8,7 @@ from typing import Final
 from msgspec import json
 
 from webhook.data import JSON
-from webhook.expr.budget import Context
+from webhook.expr.budget import CHARACTERS_PER_STEP, MAP_STEPS, Context
 from webhook.expr.errors import EvaluationError
 from webhook.expr.function import Function, table
 from webhook.expr.values import equal, type_name
@@ -39,7 +39,9 @@ def to_string(context: Context, value: JSON) -> str:
     if type(value) is str:
         return value
     weigh(context, value)
-    return json.encode(value).decode()
+    text = json.encode(value)
+    context.spend(len(text) // CHARACTERS_PER_STEP)
+    return text.decode()
 
 
 def weigh(context: Context, value: JSON) -> None:
@@ -48,14 +50,17 @@ def weigh(context: Context, value: JSON) -> None:
     while pending:
         item = pending.pop()
         if type(item) is str:
-            context.spend(len(item) // 32)
-        elif type(item) in (list, dict):
-            context.spend(len(item))
-            pending += item if type(item) is list else item.values()
+            context.spend(len(item) // CHARACTERS_PER_STEP)
+        elif type(item) is list:
+            context.spend(1 + len(item))
+            pending += item
+        elif type(item) is dict:
+            context.spend(MAP_STEPS + len(item) + sum(map(len, item)) // CHARACTERS_PER_STEP)
+            pending += item.values()
 
 
 def _join(context: Context, glue: str, parts: list[str]) -> str:
-    context.spend((len(glue) * len(parts) + sum(map(len, parts))) // 32)
+    context.spend((len(glue) * len(parts) + sum(map(len, parts))) // CHARACTERS_PER_STEP)
     return glue.join(parts)
 
 

@@ -6,7 +6,7 @@ Python and JMESPath disagree about truth, equality and order. Every such differe
 from typing import Final, TypeAlias
 
 from webhook.data import JSON
-from webhook.expr.budget import Context
+from webhook.expr.budget import BYTES_PER_STEP, CHARACTERS_PER_STEP, Context
 from webhook.expr.errors import EvaluationError
 from webhook.expr.function import Function
 
@@ -83,8 +83,10 @@ def accept(context: Context, function: Function, position: int, value: JSON) -> 
     """Check the type of an argument, and charge for its length."""
     declared = function.params[min(position, len(function.params) - 1)]
     actual = type_name(value)
-    if actual in ("string", "array", "object"):
-        context.spend(len(value) // 32 if actual == "string" else len(value))
+    if actual == "string":
+        context.spend(len(value) // (BYTES_PER_STEP if value.isascii() else CHARACTERS_PER_STEP))
+    elif actual in ("array", "object"):
+        context.spend(len(value))
     options = declared.split("|")
     if declared == "any" or actual in options:
         return

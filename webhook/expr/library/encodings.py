@@ -7,12 +7,14 @@ import msgspec
 
 from webhook.data import JSON
 from webhook.errors import InputError
-from webhook.expr.budget import Context
+from webhook.expr.budget import BYTES_PER_STEP, Context
 from webhook.expr.function import Function
+from webhook.yamlio import read_documents
+from webhook.yamlio.limits import decoded_size
 
 
 def _parse_json(context: Context, text: str) -> JSON:
-    context.spend(len(text) // 16)
+    context.spend(decoded_size(text.encode(errors="replace")) // BYTES_PER_STEP)
     try:
         return msgspec.json.decode(text)
     except (ValueError, RecursionError):
@@ -20,9 +22,7 @@ def _parse_json(context: Context, text: str) -> JSON:
 
 
 def _parse_yaml(context: Context, text: str) -> JSON:
-    from webhook.yamlio import read_documents
-
-    context.spend(len(text))
+    context.spend(2 * len(text))
     try:
         documents = read_documents(text, "")
     except InputError:

@@ -13,7 +13,8 @@ def _globs(patterns: str | list[str]) -> Matcher:
     return cached_glob(patterns) if isinstance(patterns, str) else compile_globs(patterns)
 
 
-def _split(text: str, separator: str) -> list[str]:
+def _split(context: Context, text: str, separator: str) -> list[str]:
+    context.spend(3 * text.count(separator))
     return text.split(separator) if separator else list(text)
 
 
@@ -41,7 +42,7 @@ def replace(context: Context, text: str, old: str, new: str, count: float = -1) 
 
 FUNCTIONS: Final = (
     Function("glob_match", ("string|array[string]", "string"), "boolean", operator.call, prepare={0: _globs}),
-    Function("split", ("string", "string"), "array[string]", _split),
+    Function("split", ("string", "string"), "array[string]", _split, takes_context=True),
     Function("to_lower", ("string",), "string", _recase(str.lower)),
     Function("to_upper", ("string",), "string", _recase(str.upper)),
     Function("trim", ("string", "string"), "string", _trim),
