@@ -11,7 +11,7 @@ import pytest
 
 from tests.support import Server, eventually, program
 from tests.support.objects import container, pod, policy, review_of
-from webhook.server.limits import MAX_BODY_BYTES, MAX_VALUES, MIB
+from webhook.server.limits import MAX_BODY_BYTES, MIB
 from webhook.yamlio import dump_yaml
 
 UNIQUE = {"name": "r", "forEach": "c in containers", "assert": "length(containers[?name == root().c.name]) == `1`"}
@@ -52,7 +52,7 @@ def test_the_largest_review_that_an_api_server_sends_is_judged(server):
     ("data", "reason"),
     [
         (lambda: b'"' + b"a" * MAX_BODY_BYTES + b'"', "larger than 48 MiB"),
-        (lambda: b"[" + b"{}," * MAX_VALUES + b"{}]", "more than 5,000,000 values"),
+        (lambda: b"[" + b"{}," * 1_400_000 + b"{}]", "more than 160 MiB once decoded"),
         (lambda: b"[" * 100_000 + b"]" * 100_000, "nested too deeply"),
     ],
     ids=["bytes", "values", "depth"],
@@ -65,7 +65,7 @@ def test_past_a_limit_comes_a_denial_and_not_a_failed_call(server, data, reason)
 
 def test_just_under_the_limits_is_judged(server):
     assert server.review(with_data(b"[" * 200 + b"]" * 200))["allowed"]
-    assert server.review(with_data(b"[" + b"{}," * (MAX_VALUES // 2 - 100) + b"{}]"))["allowed"]
+    assert server.review(with_data(b"[" + b"{}," * 1_250_000 + b"{}]"))["allowed"]
 
 
 def test_a_review_beyond_the_quick_budget_gets_the_full_one(server):
@@ -113,7 +113,7 @@ def read_until(connection, text):
 
 
 def test_stalled_large_bodies_shut_out_only_other_large_ones_and_not_for_long(server):
-    large = with_data(b'"' + b"a" * (40 * MIB) + b'"')
+    large = with_data(b'"' + b"a" * (36 * MIB) + b'"')
     stalled = [connect(server) for _ in range(2)]
     for connection in stalled:
         connection.sendall(head(len(large), "?timeout=30s") + large[:-1])

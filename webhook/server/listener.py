@@ -24,6 +24,8 @@ HANDSHAKE_SECONDS: Final = 10
 HEADER_SECONDS: Final = 10
 MAX_HEADER_BYTES: Final = 64 * 1024
 MAX_CONNECTIONS: Final = 1000
+#: A connection's buffers grow to the most that one read has brought, and never shrink. Linux doubles this.
+_RECEIVE_BYTES: Final = 32 * 1024
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -41,6 +43,7 @@ def bind(host: str, port: int) -> socket.socket:
         taken = getattr(error, "errno", 0) == errno.EADDRINUSE
         reason = "the port is in use" if taken else getattr(error, "strerror", error)
         raise InputError(Problem(f"cannot listen on {host}:{port}: {reason}", "choose another" * taken)) from None
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
     sock.setblocking(False)
     return sock
 
@@ -55,6 +58,8 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        if transport.get_extra_info("sslcontext"):
+            transport.set_read_buffer_limits(_RECEIVE_BYTES)  # type: ignore[attr-defined]
         self.since = time.monotonic()
         self.listener.connections.add(self)
         if (names := self.listener.client_names) and names.isdisjoint(_peer_names(transport)):

@@ -15,7 +15,7 @@ from webhook.engine.world import Pending, World
 from webhook.expr.budget import FULL_BUDGET
 from webhook.server import limits
 from webhook.server.answer import SOFTENED, Mode, allow, answer, refuse
-from webhook.server.limits import QUICK_BUDGET, QUICK_OBJECT_BYTES, Refused
+from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Refused
 from webhook.server.log import Log
 from webhook.server.metrics import ReviewMetrics
 from webhook.server.review import Envelope, Malformed, Review, Router, find_uid, open_envelope, username
@@ -60,7 +60,7 @@ class Validator:
         message = await receive()
         start = perf_counter()
         if scope["method"] == "POST":
-            status, body, outcome = await self._reply(scope, [message.get("body", b"")], message, receive)
+            status, body, outcome = await self._reply(scope, [message.pop("body", b"")], message, receive)
         else:
             status, body, outcome = 405, b"send an AdmissionReview with POST\n", "malformed"
         self._metrics.answered(outcome, perf_counter() - start)
@@ -73,7 +73,7 @@ class Validator:
         start, router = perf_counter(), self._router
         try:
             envelope = open_envelope(body)
-            if len(envelope.object) > QUICK_OBJECT_BYTES:
+            if not _is_small(body, envelope) or _has_long_name(envelope):
                 return None
             route = router.route(envelope)
             decision = decide(router.policies, Review(envelope, route, self._world, QUICK_BUDGET), route.plan)
@@ -89,23 +89,29 @@ class Validator:
         # The API server gives up at `timeout`, and a call that fails can admit the request, so answer before then.
         given = re.search(rb"timeout=(\d{1,2})s", scope["query_string"])
         seconds = min(max(int(given[1]), 1), 30) if given else _DEFAULT_TIMEOUT
-        more, envelope = message.get("more_body"), None
+        more, envelope = message.get("more_body", False), None
         try:
             async with asyncio.timeout(0.9 * seconds):
                 stop_at = asyncio.get_running_loop().time() + 0.7 * seconds
                 declared = int(dict(scope["headers"]).get(b"content-length", 0))
-                body = await self._bodies.read(chunks, declared, receive) if more else chunks[0]
-                if len(body) > 8 * QUICK_OBJECT_BYTES:
-                    await self._large.run(lambda: limits.require_few_values(body))
-                    envelope = await self._large.run(lambda: open_envelope(body))
+                body = await self._bodies.read(chunks, more, declared, receive)
+                weight = 0
+                if len(body) > QUICK_BODY_BYTES:
+                    weight, envelope = await self._large.run(lambda: (limits.weigh_body(body), open_envelope(body)))
                 else:
                     envelope = open_envelope(body)
-                return self._conclude(envelope, await self._decide(envelope, scope["path"], stop_at))
+                if _has_long_name(envelope):
+                    raise Refused(413, f"its name is longer than {limits.MAX_NAME_LENGTH:,} characters")
+                lane = None if _is_small(body, envelope) else self._large
+                if weight > limits.QUICK_DECODED_BYTES:
+                    lane = self._costly
+                return self._conclude(envelope, await self._decide(envelope, scope["path"], lane, stop_at))
         except Malformed as error:
             self._log.event("malformed", reason=str(error))
             return 400, f"not an admission.k8s.io/v1 AdmissionReview: {printable(str(error))}\n".encode(), "malformed"
         except Refused as error:
-            refusal = error
+            # A copy, as the traceback would tie this frame, and with it the body, into a cycle.
+            refusal = Refused(error.code, str(error))
         except RecursionError:
             refusal = Refused(400, "it is nested too deeply")
         except TimeoutError:
@@ -113,8 +119,7 @@ class Validator:
         except Exception as error:
             refusal = Refused(500, f"Admit failed on it with {type(error).__name__}")
         finally:
-            if more:
-                self._bodies.release(chunks)
+            self._bodies.release(chunks)
         uid = envelope.uid if envelope else find_uid(b"".join(chunk[:1024] for chunk in chunks[:8]))
         self._log.event("refused", uid=uid, reason=str(refusal))
         if uid is None:
@@ -122,39 +127,48 @@ class Validator:
         action = SOFTENED[self._mode]["Deny" if self._router.can_deny else "Warn"]
         return 200, refuse(uid, str(refusal), refusal.code, action), "refused"
 
-    async def _decide(self, envelope: Envelope, path: str, stop_at: float) -> Decision:
-        """From `stop_at` on, each rule that still needs budget gives an `error`."""
-        router, world, budget = self._router, self._world, QUICK_BUDGET
+    async def _decide(self, envelope: Envelope, path: str, lane: limits.Lane | None, stop_at: float) -> Decision:
+        """From `stop_at` on, each rule that still needs budget gives an `error`.
+
+        Only a running attempt holds decoded objects. While a review waits, for a lane or a look-up, it is only bytes.
+        """
+        router, world = self._router, self._world
         route = await router.find(envelope, path)
-        lane = self._large if max(len(envelope.object), len(envelope.old_object) // 8) > QUICK_OBJECT_BYTES else None
         review: Review | None = None
         stopped = False
 
-        def attempt() -> Decision:
+        def attempt() -> Decision | Pending | None:
+            """None if it takes the full budget and has not had it."""
             nonlocal review
-            review = Review(envelope, route, world, budget)
-            if stopped:
-                review.stop()
-            return decide(router.policies, review, route.plan)
+            costly = lane is self._costly
+            try:
+                review = Review(envelope, route, world, FULL_BUDGET if costly else QUICK_BUDGET)
+                if stopped:
+                    review.stop()
+                decision = decide(router.policies, review, route.plan)
+            except Pending as pending:
+                return Pending(pending.fetch)  # Without the traceback, which holds the objects.
+            finally:
+                review = None
+            return None if decision.over_budget and not costly else decision
 
         def stop() -> None:
             nonlocal stopped
             stopped = True
-            if review:
-                review.stop()
+            if running := review:
+                running.stop()
 
         timer = asyncio.get_running_loop().call_at(stop_at, stop)
         try:
             while True:
-                try:
-                    decision = await lane.run(attempt) if lane else attempt()
-                except Pending as pending:
-                    world = await pending.fetch()
+                outcome = await lane.run(attempt) if lane else attempt()
+                if isinstance(outcome, Decision):
+                    return outcome
+                if outcome is None:
+                    lane = self._costly
+                else:
+                    world = await outcome.fetch()
                     await asyncio.sleep(0)
-                    continue
-                if not decision.over_budget or budget == FULL_BUDGET:
-                    return decision
-                lane, budget = self._costly, FULL_BUDGET
         finally:
             timer.cancel()
             stop()
@@ -178,3 +192,11 @@ class Validator:
                 findings=entries,
             )
         return 200, body, "denied" if action == "Deny" else "allowed"
+
+
+def _is_small(body: bytes, envelope: Envelope) -> bool:
+    return len(body) <= QUICK_BODY_BYTES and len(envelope.object) <= QUICK_OBJECT_BYTES
+
+
+def _has_long_name(envelope: Envelope) -> bool:
+    return len(envelope.name) + len(envelope.namespace) > limits.MAX_NAME_LENGTH
