@@ -18,10 +18,13 @@ _NEW, _OLD = 0, 1
 _encode = json.Encoder(order="sorted", enc_hook=id).encode
 
 
-def fingerprint(request: Request, value: JSON) -> bytes:
+def fingerprint(request: Request, values: list[JSON]) -> bytes:
     """Equal for equal values. A hole is equal only to itself."""
-    weigh(request, value)
-    text = _encode(_keyed_by_text(value) if request.partial else value)
+    for value in values:
+        if type(value) in (list, dict):
+            weigh(request, value)
+    text = _encode(_keyed_by_text(values) if request.partial else values)
+    request.spend(len(text) // 256)
     if len(text) < 256:
         return text
     from hashlib import blake2b

@@ -22,10 +22,10 @@ class _Witnesses:
         self.own = Probe(rule.names, bindings, own)
         self._common = Probe(rule.names, (), [node for node in nodes if node not in own])
 
-    def fingerprint(self, request: Request, bindings: tuple[JSON, ...], about: JSON) -> bytes:
+    def fingerprint(self, request: Request, bindings: tuple[JSON, ...], about: list[JSON]) -> bytes:
         if self not in request.memo:
             request.memo[self] = fingerprint(request, [*self._common.values(request, ())])
-        return fingerprint(request, [about, request.memo[self], *self.own.values(request, bindings)])
+        return fingerprint(request, [*about, request.memo[self], *self.own.values(request, bindings)])
 
 
 class Collector:
@@ -53,11 +53,11 @@ class Collector:
                 unnamed.append(place)
 
         conjuncts, witnesses = self._rule.conjuncts, self._witnesses
-        faults = [witnesses[failed].fingerprint(request, bindings, [names, failed])]
+        faults = [witnesses[failed].fingerprint(request, bindings, [*names, failed])]
         if offenders := conjuncts[failed].offenders:
             # The check goes on to the later conjuncts, which so have findings of their own.
             each = [witnesses[failed].own.value(request, offenders.node, bindings)] if items is None else items
-            return [Evidence([fingerprint(request, [faults, item])], unnamed) for item in each]
+            return [Evidence([fingerprint(request, [*faults, item])], unnamed) for item in each]
         for index in range(failed + 1, len(conjuncts)):
             part, probe = conjuncts[index], witnesses[index].own
             try:
@@ -66,5 +66,5 @@ class Collector:
                 listed = part.offenders and probe.value(request, part.offenders.node, bindings)
             except Exception:
                 listed = "error"
-            faults.append(witnesses[index].fingerprint(request, bindings, [names, index, listed]))
+            faults.append(witnesses[index].fingerprint(request, bindings, [*names, index, listed]))
         return [Evidence(faults, unnamed)]
