@@ -98,13 +98,13 @@ def test_an_error_that_cannot_be_written_is_no_denial(command):
     assert done.returncode == 2
 
 
-def with_failing_import(module, error, *arguments):
-    """Runs `python -m webhook` so that importing a module raises."""
+def during_import(module, statement, *arguments):
+    """Runs `python -m webhook`, and a statement when it imports a module."""
     script = f"""if True:
-        import runpy, sys
+        import runpy, signal, sys, weakref
         def hook(event, details):
             if event == "import" and details[0] == {module!r}:
-                raise {error}
+                {statement}
         sys.addaudithook(hook)
         runpy.run_module("webhook", run_name="__main__")
     """
@@ -112,14 +112,15 @@ def with_failing_import(module, error, *arguments):
 
 
 @pytest.mark.parametrize("module", ["click", "webhook.loader", "webhook.reports.text"])
-def test_ctrl_c_during_an_import_is_quiet(module):
-    done = with_failing_import(module, "KeyboardInterrupt", "check", "pod.json")
+@pytest.mark.parametrize("statement", ["signal.raise_signal(2)", "weakref.finalize(set(), signal.raise_signal, 2)"])
+def test_ctrl_c_during_an_import_is_quiet(module, statement):
+    done = during_import(module, statement, "check", "pod.json")
     assert (done.returncode, done.stderr) == (130, "")
 
 
 @pytest.mark.parametrize("error", ["KeyError", "EOFError", "MemoryError", "BaseException"])
 def test_an_internal_error_is_one_line_and_no_denial(error):
-    done = with_failing_import("webhook.reports.text", f"{error}('hunter2')", "check", "pod.json")
+    done = during_import("webhook.reports.text", f"raise {error}('hunter2')", "check", "pod.json")
     assert done.returncode == 70
     [line] = done.stderr.splitlines()
     assert line.startswith("internal error: ")

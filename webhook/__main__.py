@@ -10,6 +10,7 @@ INTERRUPTED = 130
 
 def main() -> None:
     try:
+        sys.unraisablehook = _on_unraisable
         _prepare_streams()
         # Imported here, so that Ctrl-C during the imports is caught too.
         from webhook.cli import main as commands
@@ -25,6 +26,13 @@ def main() -> None:
             print(_describe(error), file=sys.stderr)
         finally:
             sys.exit(INTERNAL_ERROR)
+
+
+def _on_unraisable(details: "sys.UnraisableHookArgs") -> None:
+    """Python prints and then forgets a Ctrl-C that lands in a finalizer, and each import runs one."""
+    if details.exc_type is KeyboardInterrupt:
+        os._exit(INTERRUPTED)
+    sys.__unraisablehook__(details)
 
 
 def _prepare_streams() -> None:
