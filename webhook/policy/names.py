@@ -36,6 +36,8 @@ _REQUEST_KEYS: Final = (
     *("resource", "subResource", "uid"),
 )
 _UNSET: Final = object()
+#: A value that took more steps than this to work out may take over a megabyte.
+_COSTLY_STEPS: Final = 32_768
 
 
 class Names:
@@ -157,7 +159,10 @@ class Names:
         def get(request: Request) -> JSON:
             value = request.memo.get(get, _UNSET)
             if value is _UNSET:
+                steps = request.steps
                 value = request.memo[get] = evaluate(request)[0]
+                if steps - request.steps > _COSTLY_STEPS:
+                    self._make_room(request, get)
             return value
 
         def get_partial(request: Request) -> JSON:
@@ -170,6 +175,13 @@ class Names:
 
         self._getters[name, partial] = get_partial if partial else get
         return self._getters[name, partial]
+
+    def _make_room(self, request: Request, getter: object) -> None:
+        """Forget the costly values of other policies, which may be large and would add up over a request."""
+        owners = request.memo.setdefault(Names, {})
+        for other in [each for each, owner in owners.items() if owner is not self]:
+            del owners[other], request.memo[other]
+        owners[getter] = self
 
 
 def _reader(source: Source) -> Callable[[Request], tuple[JSON]]:
