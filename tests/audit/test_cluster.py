@@ -246,3 +246,37 @@ def test_each_rule_reads_an_object_in_its_own_version(cluster, tmp_path):
     live = parsed(audit(cluster, "-n", namespace, "-p", file, "-o", "json"))
     assert (verdicts(live), live["objects"], live["workloads"]["denied"]) == (everything, 2, 2)
     assert [(gap["name"], "does not serve" in gap["reason"]) for gap in live["notAudited"]] == [("gone/rule", True)]
+
+
+def test_a_predicted_pod_is_like_the_one_that_its_controller_then_makes(cluster, tmp_path):
+    namespace = cluster.namespace()
+    limits = {"limits": [{"type": "Container", "default": {"ephemeral-storage": "1Gi"}}]}
+    cluster.create({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "l"}, "spec": limits}, namespace)
+    idle = {"Deployment": {"replicas": 0}, "StatefulSet": {"replicas": 0}, "Job": {"suspend": True}}
+    made = [controller(kind, kind.lower()) for kind in idle]
+    for each in made:
+        each["spec"] |= idle[each["kind"]]
+        cluster.create(each, namespace)
+    rule = policy("shown", ["Pod"])
+    parts = [
+        "sort(keys(object.metadata.labels))",
+        "object.metadata.ownerReferences[0].kind",
+        "length(pod.spec.volumes)",
+    ]
+    parts += ["pod.spec.hostname", 'containers[0].resources.limits."ephemeral-storage"']
+    rule["spec"]["rules"] = [
+        {"name": f"r{n}", "assert": "`false`", "message": f"{{{{ {part} }}}}"} for n, part in enumerate(parts)
+    ]
+    file = write(tmp_path / "p.yaml", rule)
+
+    def shown(seen_on):
+        results = report(cluster, namespace, "-p", file)["results"]
+        assert [each for each in results if (each["seenOn"] == "Pod to be made") != (seen_on == "predicted")] == []
+        return [(each["resource"]["kind"], each["message"]) for each in results]
+
+    predicted = shown("predicted")
+    for each in made:
+        start = {"suspend": False} if each["kind"] == "Job" else {"replicas": 1}
+        assert cluster.request("PATCH", cluster.path(each, namespace), {"spec": start}).ok
+    eventually(lambda: len(items(cluster, namespace, "pods")) == 3)
+    assert (shown("real"), len(predicted), ("Job", "1Gi") in predicted) == (predicted, 15, True)

@@ -67,7 +67,8 @@ def next_dependents(
         made = _made_by(controller, name, target, pod_path, now)
         made["metadata"] |= {"namespace": namespace, "ownerReferences": [owner]}
         flaws: list[Flaw] = []
-        made = with_defaults(made, defaults, namespace, flaws)
+        if made["kind"] != "ReplicaSet":  # That has its Deployment's defaults already.
+            made = with_defaults(made, defaults, namespace, flaws)
         if not all(flaw.unknown for flaw in flaws):
             return
         controller, target, pod_path = made, INTERMEDIATE.get((target.group, target.kind), POD), ("spec", "template")
