@@ -38,6 +38,8 @@ FAULTS = {
     "no replica": ({'admit_policies{pod="a"}': "3", 'admit_policies{pod="b"}': "3"}, "AdmitNotRedundant"),
     "a job fails": ({"admit_healthy": ZERO}, "AdmitJobFailing"),
     "a broken policy": ({"admit_policy_resources_rejected": "1x300"}, "AdmitPolicyNotInForce"),
+    "refused rules": ({'admit_policies_not_registered{policy="p"}': "1x300"}, "AdmitPolicyNotInForce"),
+    "no access": ({'admit_policies_missing_data{policy="p"}': "1x300"}, "AdmitPolicyMissingData"),
     "a week left": ({"admit_certificate_expiry_timestamp_seconds": f"{7 * 86400}x300"}, "AdmitCertificateExpiring"),
     "errors": ({DECISIONS % "error": RISING}, "AdmitRuleErrors"),
     "slow": ({BUCKET % "0.5": ZERO}, "AdmitSlow"),
@@ -72,7 +74,7 @@ def test_the_alerts_metrics_are_exported(serve):
     server = serve()
     exported = set(re.findall(r"^# TYPE (\w+)", server.request("GET", "/metrics").body.decode(), re.MULTILINE))
     used = {name.removesuffix("_bucket") for name in re.findall(r"\badmit_(?!audit_)\w+", RULES)}
-    assert used - exported == set()
+    assert used - exported == {"admit_policies_not_registered"}  # Exported only with --webhook-config.
 
 
 def test_the_dashboards_queries_parse(tmp_path):

@@ -121,7 +121,7 @@ def test_the_chart_lets_admit_read_what_is_scaled(cluster, apply):
     assert ready(cluster, "cap", "Loaded")["message"] == ""
 
 
-def test_a_kind_with_several_versions(cluster, apply):
+def test_a_kind_with_several_versions(cluster, release, apply):
     widgets = definition("example.com", "Widget", "widgets")
     widgets["spec"]["versions"].append({**widgets["spec"]["versions"][0], "name": "v1beta1", "storage": False})
     cluster.create(widgets)
@@ -136,3 +136,4 @@ def test_a_kind_with_several_versions(cluster, apply):
     assert "as v1, v1beta1, and not as v2" in apply(policy("widgets", ["Widget.v2.example.com"]))
     condition = ready(cluster, "widgets", "NotRegistered")
     assert (condition["status"], "v2" in condition["message"]) == ("False", True)
+    assert release.replicas[0].metric("admit_policies_not_registered", policy="widgets") == 1
