@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Final
 from urllib.parse import quote
 
-from msgspec import Struct, structs
+from msgspec import Struct, json, structs
 
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
@@ -95,9 +95,11 @@ class LiveWorld(Struct, frozen=True):
                 forbidden = isinstance(error, ClusterError) and error.status == 403
                 why = f"{error}; {how_to_grant(resource)}" if forbidden else str(error) or "timed out"
                 return known or CallFailed(f'cannot read {resource.kind or resource} "{name}": {why}')
-            return found and without_managed_fields(found)
+            # Many reviews may be waiting, and a decoded object can take fifty times the memory of its text.
+            return found and json.encode(without_managed_fields(found))
 
-        found: Object | None = self._fetched(path, read)
+        answer = self._fetched(path, read)
+        found: Object | None = json.decode(answer) if type(answer) is bytes else answer
         return found
 
     def _fetched(self, question: object, ask: Callable[[], Awaitable[JSON]]) -> JSON:
