@@ -17,11 +17,16 @@ from webhook.data import Object, dig
 from webhook.policy.blanks import LAST_APPLIED
 from webhook.server.live.policy_needs import Needs, PolicyNeeds, needs_of
 from webhook.server.policy_store import PolicyStore
+from webhook.server.review import Malformed
 from webhook.server.settings import Lint
 from webhook.text import printable, shorten
+from webhook.yamlio.limits import decoded_size
 
 #: etcd stores 1.5 MiB, and an update carries two versions.
-MAX_BYTES: Final = 8 * 2**20
+MAX_BYTES: Final = 4 * 2**20
+MAX_DECODED_BYTES: Final = 32 * 2**20
+#: Of a policy's rules, variables and `when`, as JSON. Compiled, they take hundreds of times as much.
+MAX_RULE_BYTES: Final = 128 * 1024
 _BODY_SECONDS: Final = 10
 _CHECK_SECONDS: Final = 3
 _MAX_WAITING: Final = 16
@@ -57,15 +62,14 @@ def policy_review(store: PolicyStore, lint: Lint, needs: PolicyNeeds) -> Callabl
             return PlainTextResponse("too many policies are being checked\n", 429, {"Retry-After": "1"})
         async with room:
             try:
-                request = msgspec.json.decode(await _body(http), type=_Review).request
-                msgspec.convert(request.object, _Resource)
-            except (ValueError, RecursionError, TimeoutError, ClientDisconnect) as error:
+                body = await _body(http)
+                # One at a time, so that compiling takes no more than its share of the memory and the CPU.
+                async with compiling:
+                    verdict, needed = await asyncio.to_thread(lambda: _judge(store, lint, _decode(body)))
+            except (Malformed, TimeoutError, ClientDisconnect) as error:
                 return PlainTextResponse(
                     f"not the review of a policy: {str(error) or 'the body did not arrive'}\n", 400
                 )
-            # One at a time, so that compiling takes no more than its share from the reviews of everything else.
-            async with compiling:
-                verdict, needed = await asyncio.to_thread(_judge, store, lint, request)
             verdict["warnings"] = list(map(printable, await _remarks(needs, needed) + verdict["warnings"]))
         review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": verdict}
         return Response(msgspec.json.encode(review), media_type="application/json")
@@ -79,8 +83,19 @@ async def _body(http: Request) -> bytearray:
         async for chunk in http.stream():
             body += chunk
             if len(body) > MAX_BYTES:
-                raise ValueError(f"the body is larger than {MAX_BYTES >> 20} MiB")
+                raise Malformed(f"the body is larger than {MAX_BYTES >> 20} MiB")
     return body
+
+
+def _decode(body: bytearray) -> _Request:
+    if decoded_size(bytes(body)) > MAX_DECODED_BYTES:
+        raise Malformed(f"it would take more than {MAX_DECODED_BYTES >> 20} MiB once decoded")
+    try:
+        request = msgspec.json.decode(body, type=_Review).request
+        msgspec.convert(request.object, _Resource)
+    except (ValueError, RecursionError) as error:
+        raise Malformed(str(error)) from None
+    return request
 
 
 async def _remarks(needs: PolicyNeeds, needed: dict[str, Needs]) -> list[str]:
@@ -98,6 +113,10 @@ def _judge(store: PolicyStore, lint: Lint, request: _Request) -> tuple[Object, d
     # A broken one that got in while Admit was away must still be able to lose its finalizers.
     if request.old_object and all(dig(request.old_object, at) == dig(request.object, at) for at in _WRITTEN):
         return verdict, {}
+    code = [dig(request.object, ("spec", key)) for key in ("rules", "variables", "when")]
+    if len(msgspec.json.encode(code)) > MAX_RULE_BYTES:
+        message = f"its rules and variables are longer than {MAX_RULE_BYTES >> 10} KiB; split it into several policies"
+        return verdict | {"allowed": False, "status": {"code": 413, "message": message}}, {}
     document, assembly = store.try_out(as_written(request.object))
     problems = [problem for problem in assembly.warnings if problem.file == document.file]
     if document in assembly.cache:
