@@ -217,6 +217,15 @@ def test_the_service_accounts_may_not(cluster, release, account, action):
     assert cluster.kubectl("auth", "can-i", *action.split(), *who, check=False).stdout == "no\n"
 
 
+def test_a_replica_whose_rbac_leaves_out_the_record_still_serves(cluster, release):
+    path = "/apis/rbac.authorization.k8s.io/v1/namespaces/admit-system/roles/admit"
+    patch = [{"op": "replace", "path": "/rules/0/resourceNames", "value": ["admit-replicas"]}]
+    assert cluster.request("PATCH", path, patch, content_type="application/json-patch+json").ok
+    replica = release.start()
+    assert replica.metric("admit_policies") == len(ALWAYS)
+    assert any("admit-last-good" in event["job"] for event in replica.events("job_failed"))
+
+
 def test_uninstalling_removes_the_record(cluster, release):
     release.uninstall()
     stop_all(release)

@@ -1,9 +1,11 @@
 """Policies that need something of the cluster: access to data and parents, or an API version."""
 
+import re
+
 import pytest
 
 from tests.support import eventually
-from tests.support.objects import config_map, definition, pod, policy
+from tests.support.objects import config_map, definition, pod, policy, review_of
 from tests.support.release import Release
 
 NODES = 'rbac.extraReads: [{apiGroups: [""], resources: [nodes]}]'
@@ -114,6 +116,18 @@ def test_a_parent_is_read_afresh_and_needs_get(cluster, release, apply):
     # The pod has no address, so a call that is admitted goes nowhere.
     for name in ("web", "web:80", "https:web:443"):
         assert "stay says no" in cluster.request("GET", f"/api/v1/namespaces/default/pods/{name}/proxy/").text
+
+
+def test_a_wildcard_needs_only_the_parents_that_its_operations_reach(cluster, release, apply):
+    grant(release)
+    match = {**GUARDED, "namespaces": ["admit-system"], "operations": ["CREATE"]}
+    warnings = apply(policy("wide", ["*/*"], match=match))
+    assert sorted(re.findall(r"may not get (\w+)", warnings)) == ["pods", "serviceaccounts"]
+
+    ready(cluster, "wide", "MissingData")
+    review = review_of({"kind": "Secret", "metadata": {"name": "admit-certs"}}, "admit-system")
+    review["request"]["subResource"] = "token"
+    assert "the Secrets of Admit's own namespace" in release.replicas[0].review(review)["status"]["message"]
 
 
 def test_the_chart_lets_admit_read_what_is_scaled(cluster, apply):
