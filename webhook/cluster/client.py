@@ -24,7 +24,7 @@ FIELD_MANAGER: Final = "admit"
 _JSON: Final = "application/json"
 _DISCOVERY: Final = ",".join(f"{_JSON};g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1"))
 _METADATA: Final = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
-# A quiet watch gets a bookmark every minute, so a longer silence means that the connection is dead.
+# The server is asked to end a watch sooner than this, as bookmarks may not come. So silence means a dead connection.
 _TIMEOUT: Final = httpx2.Timeout(90, connect=10)
 _ATTEMPTS: Final = 8
 
@@ -176,7 +176,7 @@ class Client:
     async def watch(self, path: str, version: str, params: Mapping[str, str]) -> AsyncGenerator[tuple[str, Object]]:
         """Each event's type and object, until the server ends the watch. An ERROR event is raised."""
         query = {**params, "watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
-        query["timeoutSeconds"] = str(random.randint(300, 600))
+        query["timeoutSeconds"] = str(random.randint(60, 80))
         async with self._open("GET", path, query, {"Accept": _JSON}, None) as response:
             if not response.is_success:
                 raise _refusal(response.status_code, await response.aread())
