@@ -21,7 +21,8 @@ from webhook.yamlio.limits import decoded_size
 MIB = 2**20
 #: The most that etcd stores.
 STORED = 3 * MIB // 2
-VALUES = read_file(Path(__file__).parents[2] / "charts/admit/values.yaml")[0].value
+CHART = Path(__file__).parents[2] / "charts/admit"
+VALUES = read_file(CHART / "values.yaml")[0].value
 LIMIT = parse_quantity(VALUES["resources"]["limits"]["memory"]).number
 
 SHAPES = {
@@ -56,11 +57,11 @@ def peak(server):
     return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())[1]) * 1024
 
 
-def serving(folder, assertions):
+def serving(folder, assertions, *arguments):
     rules = [{"name": f"r{index}", "assert": each} for index, each in enumerate(assertions)]
     folder.mkdir(exist_ok=True)
     (folder / "p.json").write_text(json.dumps(policy("builds", ["ConfigMap"], rules=rules)))
-    return Server(folder, "-p", "builtin:core", "-p", folder / "p.json")
+    return Server(folder, "-p", "builtin:core", "-p", folder / "p.json", *arguments)
 
 
 def outcomes(server, bodies):
@@ -106,7 +107,38 @@ def test_reviews_that_wait_for_a_lane_hold_only_their_bytes(tmp_path):
         assert peak(server) < LIMIT / 3
 
 
-def test_every_limit_at_once_fits_the_chart(tmp_path):
+def test_the_variables_of_many_policies_do_not_add_up(tmp_path):
+    variables = [{"name": "parsed", "expression": "parse_json(object.data)"}]
+    for name in "abcdefghijkl":
+        (tmp_path / f"{name}.json").write_text(json.dumps(policy(name, ["ConfigMap"], "parsed", variables=variables)))
+    with Server(tmp_path / "server", *(f"--policy={file}" for file in tmp_path.glob("*.json"))) as server:
+        body = with_data(json.dumps(filled("maps", MIB).decode()).encode())
+        assert server.request("POST", "/validate?timeout=30s", body).json["response"]["allowed"]
+        assert peak(server) < LIMIT / 4
+
+
+def try_policy(server, **spec):
+    """The text of the answer to a policy, in which "@" stands for a great many maps."""
+    review = {"request": {"uid": "1", "object": policy("tried", ["Pod"], **spec)}}
+    body = json.dumps(review).encode().replace(b'"@"', filled("maps", 3 * MIB))
+    return server.request("POST", "/validate-policy", body).text
+
+
+def try_policies(server):
+    """As many as may wait, of the costliest to decode and to compile."""
+    rules = [{"name": f"r{index}", "assert": "object.[" + "spec[*]," * 2000 + "spec]"} for index in range(7)]
+    specs = [{"rules": rules}, {"rules": rules * 2}, *[{"params": {"a": "@"}}] * 14]
+    with ThreadPoolExecutor(len(specs)) as pool:
+        compiled, too_long, *too_large = pool.map(lambda spec: try_policy(server, **spec), specs)
+    assert '"allowed"' in compiled
+    assert "longer than 128 KiB" not in compiled
+    assert "longer than 128 KiB" in too_long
+    assert all("once decoded" in each for each in too_large)
+
+
+def test_every_limit_at_once_fits_the_chart(tmp_path, cluster):
+    cluster.kubectl("apply", "--server-side", "-f", CHART / "files/crds.yaml")
+    cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     padded = json.dumps(review_of(pod())).encode() + b" " * (MIB // 2)
     bodies = [
@@ -117,17 +149,18 @@ def test_every_limit_at_once_fits_the_chart(tmp_path):
         *[with_data(filled("maps", 6 * MIB))] * 8,
         *[with_data(filled("maps", 250_000), "UPDATE"), with_data(filled("maps", 450_000))] * 2,
     ]
-    with serving(tmp_path, BUILDERS) as server:
+    with serving(tmp_path, BUILDERS, "--kubeconfig", cluster.kubeconfig, "--watch=admit") as server:
         # Each connection's buffers grow to the most that it has had in them.
-        crowd = [connect(server) for _ in range(MAX_CONNECTIONS - len(bodies) - 2)]
+        crowd = [connect(server) for _ in range(MAX_CONNECTIONS - 50)]
         with ThreadPoolExecutor(len(crowd)) as pool:
             list(pool.map(lambda connection: connection.sendall(head(len(padded)) + padded), crowd))
-        for connection in crowd:
-            read_until(connection, b'"allowed"')
-        with ThreadPoolExecutor(1) as pool:
+            for connection in crowd:
+                read_until(connection, b'"allowed"')
             heaviest = pool.submit(outcomes, server, bodies[:2])
+            policies = pool.submit(try_policies, server)
             while not heaviest.done():
                 outcomes(server, bodies[2:])
+        policies.result()
         assert "judged" in heaviest.result()
         assert server.review(review_of(pod()))["allowed"]
         print(f"peak: {peak(server) // MIB} MiB")
