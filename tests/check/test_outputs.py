@@ -102,12 +102,14 @@ def test_explain(check, write):
 
 def test_colour_and_progress_are_for_terminals(check, write):
     assert "\x1b" not in check(write("pods.yaml", "---\n".join([GOOD] * 1500 + [BAD])), output="text").output
-    script = "from webhook.reports import terminal; terminal._PATIENCE_SECONDS = 0; from webhook import __main__"
+    script = "from webhook.reports import terminal; terminal._PATIENCE_SECONDS = 0"
+    script += "; from webhook.__main__ import main; main()"
     reader, writer = pty.openpty()
     command = [sys.executable, "-c", script, "check", "pods.yaml"]
     shown = b""
     with subprocess.Popen(command, stdout=writer, stderr=writer, env={"TERM": "xterm", "PYTHONPATH": ROOT}):
+        os.close(writer)  # So that reading fails, and does not wait, if the command ends early.
         while b"1 denied" not in shown:
             shown += os.read(reader, 4096)
-    os.close(reader), os.close(writer)
+    os.close(reader)
     assert b"\x1b[31m\x1b[1mdenied" in shown and b"Checking" in shown

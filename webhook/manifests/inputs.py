@@ -106,7 +106,21 @@ def gather(
 
 
 def _cut(text: str, file: str) -> list[Piece]:
-    text = unwrap(text)
+    bare = unwrap(text)
+    pieces = _cut_by_form(bare, file)
+    if bare == text and all(piece.form == "manifest" for piece in pieces):
+        return pieces
+    from webhook.manifests.literal import overlooked_chunks
+
+    found = [each for piece in pieces for each in piece.read(positions=True) if not isinstance(each, NotAnObjectError)]
+    seen = [each for each in found if isinstance(each, Manifest)]
+    if found and not seen and pieces[0].form == "template":
+        # The template is refused as a whole.
+        return pieces
+    return [*pieces, *map(Piece, overlooked_chunks(text, file, seen, file.endswith(_TEMPLATE_SUFFIXES)))]
+
+
+def _cut_by_form(text: str, file: str) -> list[Piece]:
     if _DESCRIBED(text) and not re.search(r"^(?:apiVersion|kind):", text, re.MULTILINE):
         return [Piece(Chunk(text, file), "describe")]
     chunks = split(text, file)
