@@ -24,6 +24,17 @@ spec:
     - name: the host's network makes every port a host port
       set: {spec.hostNetwork: true}
       expect: {host-port: {message: uses port 8080}}
+    - name: so it does in a template
+      object:
+        apiVersion: apps/v1
+        kind: Deployment
+        metadata: {name: web, namespace: shop}
+        spec:
+          template:
+            spec:
+              hostNetwork: true
+              containers: [{name: app, image: "nginx:1.29", ports: [{containerPort: 8080}]}]
+      expect: {host-port: {message: uses port 8080, field: "spec.template.spec.containers[0].ports[0].hostPort"}}
     - name: an allowed port
       params: {hostPorts: [80]}
       set: {spec.containers.0.ports.0.hostPort: 80}

@@ -29,7 +29,7 @@ spec:
       expect: pass
     - name: an annotation that turns it off
       set: {spec.template.metadata.annotations."container.apparmor.security.beta.kubernetes.io/app": unconfined}
-      expect: {apparmor-annotation: {message: container "app"}}
+      expect: {apparmor-annotation: {message: container "app"}, apparmor: fail}
     - name: another annotation
       set: {spec.template.metadata.annotations.note: unconfined}
       expect: pass
