@@ -10,6 +10,7 @@ import threading
 from tests.support import eventually
 
 _MARK = "echo:"
+VERSION_LABEL = "echo-version"
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -18,7 +19,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["request"]
-        status = {"message": _MARK + json.dumps(request["object"])}
+        status = {"message": _MARK + json.dumps(request)}
         response = {"uid": request["uid"], "allowed": not request.get("dryRun"), "status": status}
         body = json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
         self.send_response(200)
@@ -33,7 +34,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def echo(cluster, stage):
-    """Gives a function from an object to what a "Mutating" or "Validating" webhook gets; None if none is called."""
+    """Gives a function from an object to what a "Mutating" or "Validating" webhook gets; None if none is called.
+
+    The function's `request` is then the whole request. An object labelled `VERSION_LABEL` arrives in that version.
+    """
     # The API server's own certificate is valid for 127.0.0.1.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(cluster.ca_file, cluster.ca_file.with_suffix(".key"))
@@ -41,20 +45,27 @@ def echo(cluster, stage):
     server.socket = context.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     bundle = base64.b64encode(cluster.ca_file.read_bytes()).decode()
-    webhook = {
-        "name": "echo.admit.dev",
-        "admissionReviewVersions": ["v1"],
-        "sideEffects": "None",
-        "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": bundle},
-        "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["*"]}],
-    }
+
+    def webhook(name, version, **selected):
+        return {
+            "name": f"{name}.admit.dev",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": bundle},
+            "rules": [{"apiGroups": ["*"], "apiVersions": [version], "operations": ["CREATE"], "resources": ["*"]}],
+            "objectSelector": {"matchExpressions": [{"key": VERSION_LABEL, **selected}]},
+        }
+
+    webhooks = [webhook("echo", "*", operator="DoesNotExist")]
+    webhooks += [webhook(version, version, operator="In", values=[version]) for version in ("v1", "v2", "v1beta1")]
     kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": f"{stage}WebhookConfiguration"}
-    configuration = cluster.create({**kind, "metadata": {"name": "echo"}, "webhooks": [webhook]})
+    configuration = cluster.create({**kind, "metadata": {"name": "echo"}, "webhooks": webhooks})
 
     def send(obj):
         response = cluster.try_create(obj, dry_run=True)
         send.refusal = message = response.json.get("message", "")
-        return json.loads(message.partition(_MARK)[2]) if _MARK in message else None
+        send.request = json.loads(message.partition(_MARK)[2]) if _MARK in message else {}
+        return send.request.get("object")
 
     try:
         eventually(lambda: send({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "probe"}}))

@@ -24,6 +24,7 @@ NOT_CONSTANT = {
     "Container": {"imagePullPolicy"},
     "DeviceTaint": {"timeAdded"},
     "EphemeralContainer": {"imagePullPolicy"},
+    "HorizontalPodAutoscalerSpec": {"targetCPUUtilizationPercentage"},
     "ImageVolumeSource": {"pullPolicy"},
     "ServicePort": {"targetPort"},
     "ServiceSpec": {"internalTrafficPolicy"},

@@ -1,43 +1,4 @@
-# Objects that leave as much as they can to the API server's defaults. The first four are created; the rest only tried.
-apiVersion: v1
-kind: Namespace
-metadata: {name: limited}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: default, namespace: limited}
-automountServiceAccountToken: false
-imagePullSecrets: [{name: pull}]
----
-apiVersion: v1
-kind: LimitRange
-metadata: {name: limits, namespace: limited}
-spec:
-  limits: [{type: Container, max: {cpu: 2}, default: {memory: 1024Mi}, min: {cpu: 10m}}]
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.example.com}
-spec:
-  group: example.com
-  scope: Cluster
-  names: {kind: Widget, plural: widgets}
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      schema:
-        openAPIV3Schema:
-          type: object
-          properties:
-            spec:
-              type: object
-              default: {}
-              properties:
-                size: {type: integer, default: 3}
-                note: {type: string}
-                parts: {type: array, items: {type: object, properties: {open: {type: boolean, default: true}}}}
----
+# Objects that leave as much as they can to the API server's defaults.
 apiVersion: example.com/v1
 kind: Widget
 metadata: {name: empty}
@@ -249,3 +210,48 @@ apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: web}
 spec: {maxReplicas: 3, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: sandboxed}
+spec:
+  runtimeClassName: sandbox
+  nodeSelector: {zone: a}
+  containers: [{name: a, image: a}]
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: classless}
+spec: {storageClassName: "", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: annotated, annotations: {volume.beta.kubernetes.io/storage-class: older}, finalizers: [example.com/own]}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: disk}
+spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /disk}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: classless}
+spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: annotated, annotations: {kubernetes.io/ingress.class: older}}
+spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}
+---
+apiVersion: v1
+kind: Node
+metadata: {name: new}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {generateName: generated-}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {generateName: generated-}

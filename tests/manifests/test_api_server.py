@@ -1,12 +1,13 @@
 """Defaults, refusals and `kubectl describe`, each against the real API server and kubectl."""
 
+import copy
 import json
 import re
 from pathlib import Path
 
 import pytest
 
-from tests.manifests.echo import echo
+from tests.manifests.echo import VERSION_LABEL, echo
 from tests.manifests.holes import contradictions
 from tests.support import eventually
 from webhook.data import dig
@@ -17,17 +18,18 @@ from webhook.manifests import Manifest, OfflineWorld, Scenario, load_objects
 from webhook.manifests.defaults import UID
 from webhook.yamlio import read_documents
 
-OBJECTS = load_objects([Path(__file__).with_name("objects.yaml")])
-EXISTING, TRIED = OBJECTS[:4], OBJECTS[4:]
+EXISTING = load_objects([Path(__file__).with_name("existing.yaml")])
+TRIED = load_objects([Path(__file__).with_name("objects.yaml")])
+VERSIONED = load_objects([Path(__file__).with_name("versions.yaml")])
 WORKLOADS = [m for m in TRIED if (split_api_version(m.value["apiVersion"])[0], m.value["kind"]) in POD_PATHS]
 # What the server allocates or keeps its books with, which no dry run can know.
-MADE_UP = {"uid", "creationTimestamp", "generation", "managedFields", "status", "finalizers", "nodePort"}
+MADE_UP = {"uid", "creationTimestamp", "generation", "managedFields", "status", "nodePort"}
 MADE_UP |= {"clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "deprecated.daemonset.template.generation"}
 MADE_UP |= {"kubernetes.io/limit-ranger"}
 
 
 def name(manifest):
-    return f"{manifest.value['kind']}-{manifest.value['metadata']['name']}"
+    return f"{manifest.value['kind']}-{manifest.value['metadata'].get('name', 'generated')}"
 
 
 def comparable(value):
@@ -38,7 +40,7 @@ def comparable(value):
         return [*map(strip, value)] if type(value) is list else value
 
     text = json.dumps(strip(value), sort_keys=True, indent=1)
-    return re.sub(r"\w{8}(-\w{4}){3}-\w{12}", UID, re.sub(r"kube-api-access-\w+", "kube-api-access", text))
+    return re.sub(r"\w{8}(-\w{4}){3}-\w{12}", UID, re.sub(r"(kube-api-access|generated)-\w+", r"\1", text))
 
 
 @pytest.fixture(scope="module")
@@ -54,8 +56,55 @@ def send(cluster):
 def test_the_object_is_what_the_webhook_gets(send, manifest):
     real = send(manifest.value)
     assert real, send.refusal
-    ours = Scenario(OfflineWorld(m.value for m in EXISTING)).request(manifest).object
-    assert comparable(ours) == comparable(real)
+    ours = request_for(manifest)
+    assert comparable(ours.object) == comparable(real)
+    if real["kind"] == "Namespace":
+        # Rules see this for a generated name too, though the API server then leaves it out.
+        send.request["namespace"] = real["metadata"]["name"]
+    assert envelope(ours.admission()) == envelope(send.request)
+
+
+def request_for(manifest):
+    return Scenario(OfflineWorld(m.value for m in EXISTING)).request(manifest)
+
+
+def envelope(request):
+    """All but the objects, and what depends on the client."""
+    fields = {key: value for key, value in request.items() if key not in ("object", "oldObject", "userInfo", "dryRun")}
+    return comparable(fields | {"options": {**request["options"], "dryRun": None}})
+
+
+@pytest.mark.parametrize(
+    ("manifest", "version"),
+    [
+        pytest.param(manifest, version, id=f"{name(manifest)}-{version}")
+        for manifest in VERSIONED
+        for version in ("v1", "v1beta1" if manifest.value["kind"] == "Widget" else "v2")
+    ],
+)
+def test_an_object_is_converted_as_for_a_webhook(send, manifest, version):
+    value = copy.deepcopy(manifest.value)
+    value["metadata"]["labels"] = {VERSION_LABEL: version}
+    real = send(value)
+    assert real, send.refusal
+    ours = request_for(Manifest(value, manifest.document)).in_version(version)
+    assert comparable(ours.object) == comparable(real)
+    assert envelope(ours.admission()) == envelope(send.request)
+
+
+def test_a_stored_autoscaler_is_converted_with_its_status(cluster, send):
+    stored = cluster.create(VERSIONED[0].value)
+    current = [json.loads(json.dumps(each).replace('"target"', '"current"')) for each in stored["spec"]["metrics"]]
+    condition = {"type": "AbleToScale", "status": "True", "lastTransitionTime": "2024-01-02T03:04:05Z", "reason": "R"}
+    status = {"currentReplicas": 1, "desiredReplicas": 2, "currentMetrics": current, "conditions": [condition]}
+    assert cluster.request("PATCH", cluster.path(stored) + "/status", {"status": status}).ok
+    v2, v1 = (cluster.get(cluster.path(stored).replace("/v2/", f"/{version}/")) for version in ("v2", "v1"))
+    ours = OfflineWorld().converted(v2, "v1")
+    assert (comparable(ours), ours["status"]) == (comparable(v1), v1["status"])
+    # v1 has lost what its required fields cannot tell, so the server is asked what it makes of that.
+    back = cluster.request("PUT", cluster.path(v1) + "/status", v1)
+    assert back.ok, back.text
+    assert OfflineWorld().converted(v1, "v2")["status"] == cluster.get(cluster.path(stored))["status"]
 
 
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"

@@ -1,16 +1,25 @@
 """Whatever stands in any field, an object becomes a request or an error."""
 
 import copy
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from webhook.data import OTHER_KEYS, Unknown
+from webhook.engine.world import Undecided
 from webhook.errors import InputError
 from webhook.manifests import Manifest, OfflineWorld, Scenario, load_objects
 from webhook.yamlio import Document
 
-OBJECTS = [manifest.value for manifest in load_objects([Path(__file__).with_name("objects.yaml")])]
+EXISTING, TRIED, VERSIONED = (
+    [manifest.value for manifest in load_objects([Path(__file__).with_name(f"{name}.yaml")])]
+    for name in ("existing", "objects", "versions")
+)
+OBJECTS = [*EXISTING, *TRIED, *VERSIONED]
+#: The objects whose defaults the existing ones shape.
+SHAPED = [value for value in TRIED if value["metadata"].get("name") in ("parts", "in-limit-range", "sandboxed")]
+SHAPED += [value for value in TRIED if value["kind"] in ("Ingress", "PersistentVolumeClaim")][::3]
 HOLE = Unknown((), "")
 JUNK = [None, "", "x", 0, 1.5, 1e300, True, [], [None], ["x"], {}, {"x": None}, HOLE, [HOLE], {OTHER_KEYS: HOLE}]
 
@@ -23,15 +32,18 @@ def slots(value):
 
 def judge(value, beside):
     manifest = Manifest(value, Document.of(value, "f"), (), "template")
-    return Scenario(OfflineWorld(beside)).request(manifest, [])
+    request = Scenario(OfflineWorld(beside)).request(manifest, [])
+    for version in ("v1", "v2"):
+        with suppress(Undecided):
+            request.in_version(version)
+    return request
 
 
-@pytest.mark.parametrize("index", range(len(OBJECTS)), ids=[value["metadata"]["name"] for value in OBJECTS])
+@pytest.mark.parametrize("index", range(len(OBJECTS)), ids=[value["metadata"].get("name") for value in OBJECTS])
 def test_junk_in_each_field(index):
     objects = copy.deepcopy(OBJECTS)
     value = objects[index]
-    # The first four shape the defaults of the three after them.
-    subjects = [value, *objects[4:7]] if index < 4 else [value]
+    subjects = [value, *SHAPED] if index < len(EXISTING) else [value]
     outcomes = set()
     for parent, key in list(slots(value)):
         if parent is value and key in ("apiVersion", "kind"):
@@ -40,7 +52,7 @@ def test_junk_in_each_field(index):
         for parent[key] in JUNK:
             for subject in subjects:
                 try:
-                    outcomes.add(judge(subject, objects[:4]).target.kind)
+                    outcomes.add(judge(subject, objects[: len(EXISTING)]).target.kind)
                 except InputError as error:
                     outcomes.add(error.problems[0].file)
         parent[key] = original

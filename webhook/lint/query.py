@@ -9,19 +9,22 @@ from msgspec import UNSET, Struct, structs
 
 from webhook.data import JSON, OTHER_KEYS, Path, Unknown, find_unknown, format_path
 from webhook.engine.finding import describe_error
+from webhook.engine.policy_set import pod_path_of
 from webhook.engine.request import Request
 from webhook.engine.rule import KindPattern, Scope
 from webhook.engine.world import Undecided
 from webhook.errors import Problem
 from webhook.expr.budget import FULL_BUDGET, OverBudget
 from webhook.expr.emitter import Emitter, Value
+from webhook.expr.partial import with_risk
 from webhook.expr.standard import weigh
 from webhook.expr.values import type_name
-from webhook.kube.workloads import POD_PATHS
+from webhook.kube.prediction import prediction_for
 from webhook.lint.checker import Checker
 from webhook.lint.context import TooManyNotes
 from webhook.lint.notes import Note
 from webhook.lint.scope import Catalog, names_of
+from webhook.manifests.versions import DryRequest
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.expression import Expression, parse_loop
 from webhook.policy.match import ALL_OPERATIONS
@@ -66,6 +69,7 @@ class Query:
     ) -> None:
         self._names = policy.names if policy else Names({}, has_pods=True)
         self._pod_paths = policy.rules[0][0].pod_paths if policy else ()
+        self._scope = policy.rules[0][0].scope if policy else None
         self._loops = [*inherited, *(parse_loop(each, Place(_Argument(each, "<for-each>")), "") for each in loops)]
         self._expression = Expression.parse(text, Place(_Argument(text, "<expression>")), "")
         self._steps = [*(source for _, source in self._loops), self._expression]
@@ -97,11 +101,17 @@ class Query:
         own = {step.place.document.file for step in self._steps if isinstance(step.place.document, _Argument)}
         return [structs.replace(note, level="warning") for note in notes if note.file in own]
 
-    def answers(self, request: Request) -> Iterator[tuple[Answer, Problem | None]]:
+    def answers(self, request: DryRequest) -> Iterator[tuple[Answer, Problem | None]]:
         """With each error comes its place in the expression."""
+        if self._scope:
+            try:
+                request = request.in_version(self._scope.version_for(request.target))
+            except Undecided as undecided:
+                yield Answer(unknown=f"{undecided}; {undecided.hint}"), None
+                return
         target = request.target
-        custom = (path for kind, path in self._pod_paths if kind.matches(target))
-        request.find_pod(POD_PATHS.get((target.group, target.kind), next(custom, None)))
+        pod_path = pod_path_of(target, self._pod_paths)
+        request.find_pod(pod_path, prediction_for(target.group, target.kind, pod_path, [()]))
         request.steps = FULL_BUDGET
         try:
             yield from self._descend(request, ())
@@ -114,7 +124,7 @@ class Query:
         answer = Answer(dict(zip(self._bound, map(_label, items), strict=False)))
         request.spend(100)
         try:
-            value = self._compiled(depth, request.partial)(request, *items)[0]
+            (value,), risk = with_risk(self._compiled(depth, request.partial), request, *items)
             if depth < len(self._loops) and type(value) not in (list, type(None), Unknown):
                 raise ValueError(f"forEach needs a list, and got {type_name(value)}")
             if depth == len(self._loops):
@@ -130,7 +140,7 @@ class Query:
                 for item in value or ():
                     yield from self._descend(request, (*items, item))
                 return
-            if hole := find_unknown(value):
+            if hole := find_unknown(value) or risk:
                 answer.unknown = f"{format_path(hole.path) or 'a value'} is not known; {hole.hint}".rstrip("; ")
             if type(value) is not Unknown:
                 answer.value = _printable(value) if hole else value

@@ -1,12 +1,11 @@
 """A Kyverno `apiCall` answered from supplied objects, where they settle the answer."""
 
 import re
-from collections.abc import Iterable
 from urllib.parse import parse_qsl, unquote
 
 from webhook.data import JSON, dig
 from webhook.engine.world import ApiCall, CallFailed, Source, Undecided
-from webhook.kube.kinds import KIND_OF, plural
+from webhook.kube.kinds import KIND_OF
 from webhook.kube.selectors import Requirement, compile_selector
 from webhook.manifests.world import OfflineWorld
 
@@ -18,8 +17,7 @@ _TERM = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"}
 
 
-def answer(world: OfflineWorld, call: ApiCall, supplied: Iterable[tuple[str, str]]) -> JSON:
-    """`supplied` has the group and kind of the objects that the world was given."""
+def answer(world: OfflineWorld, call: ApiCall) -> JSON:
     path, _, query = call.path.partition("?")
     parameters = dict(parse_qsl(query))
     match = _PATH(path)
@@ -27,16 +25,14 @@ def answer(world: OfflineWorld, call: ApiCall, supplied: Iterable[tuple[str, str
     if call.method != "GET" or not match or parameters.keys() - {"labelSelector", "limit"}:
         raise unanswerable
     group, version, namespace, resource, name = map(unquote, match.groups(""))
-    custom = (kind for known, kind in supplied if known == group and plural(kind) == resource)
-    kind = KIND_OF.get((group, resource)) or next(custom, None)
-    if kind is None:
+    if not (kind := world.kind_of(group, resource)):
         hint = f"pass --cluster a file from: kubectl get {resource}.{group} -A -o yaml"
         raise Undecided(f"the cluster's list of {resource}", hint)
     if name:
-        if (found := world.get(Source(group, kind), namespace, name)) is None:
+        if (found := world.get(Source(group, kind), namespace, name, version)) is None:
             raise CallFailed(f'{resource} "{name}" not found')
         return found
-    items = world.objects(Source(group, kind, namespace))
+    items = world.objects(Source(group, kind, namespace), version)
     if selector := parameters.get("labelSelector"):
         matches = compile_selector(_parse_selector(selector))
         items = [item for item in items if matches(dig(item, ("metadata", "labels")) or {})]

@@ -6,26 +6,40 @@ from typing import Final
 
 from webhook.data import JSON, OTHER_KEYS, Object, Unknown, dig, format_path
 from webhook.kube.kinds import NAMESPACED, split_api_version
+from webhook.kube.pod_defaults import GENERATED, appended
 from webhook.kube.workloads import POD_PATHS
+from webhook.manifests.autoscaler import default_autoscaler
+from webhook.manifests.classes import fill_from_classes
 from webhook.manifests.filling import derive, maps_in, section
-from webhook.manifests.pods import default_pod, default_pod_spec
+from webhook.manifests.pods import default_pod_spec, with_pod_defaults
 from webhook.manifests.shapes import Flaw, conform, is_built_in
 from webhook.manifests.world import OfflineWorld
 
 _POD_PATHS: Final = {**POD_PATHS, ("", "PodTemplate"): ("template",)}
+_PROTECTIONS: Final = {
+    "PersistentVolume": "kubernetes.io/pv-protection",
+    "PersistentVolumeClaim": "kubernetes.io/pvc-protection",
+    "VolumeAttributesClass": "kubernetes.io/vac-protection",
+}
+_NOT_READY: Final = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 #: Stands for the identifier that the API server would make up.
 UID: Final = "00000000-0000-0000-0000-000000000000"
 
 
-def with_defaults(value: Object, world: OfflineWorld, namespace: str, flaws: list[Flaw]) -> Object:
-    """A new object. It is fit to be judged only if every flaw added to `flaws` is merely `unknown`."""
+def with_defaults(
+    value: Object, world: OfflineWorld, namespace: str, flaws: list[Flaw], stored: Object | None = None
+) -> Object:
+    """A new object. It is fit to be judged only if every flaw added to `flaws` is merely `unknown`.
+
+    `stored` is the object as the cluster has it. Without it, the object also gets what only a new one does.
+    """
     result = conform(value, flaws)
     if not all(flaw.unknown for flaw in flaws):
         return result
     key = (split_api_version(value["apiVersion"])[0], value["kind"])
     metadata = result.get("metadata")
-    if type(metadata) is dict and type(prefix := metadata.get("generateName")) is str:
-        derive(metadata, "name", lambda: prefix[:58] + "xxxxx")
+    if type(metadata) is dict:
+        derive(metadata, "name", lambda prefix: prefix and prefix[:58] + GENERATED, "generateName")
     if (pod_path := _POD_PATHS.get(key)) is not None:
         path = (*pod_path, "spec", "containers")
         if not dig(result, path):
@@ -35,16 +49,31 @@ def with_defaults(value: Object, world: OfflineWorld, namespace: str, flaws: lis
         if type(spec := dig(result, path[:-1])) is dict:
             default_pod_spec(spec)
             if not pod_path:
-                default_pod(result, world, namespace)
+                result = with_pod_defaults(result, world, namespace)
     if is_built_in(value):
         if finish := _BY_KIND.get(key[1]):
             finish(result)
+        fill_from_classes(result, world, stored)
+        _fill_on_creation(result, stored)
         return result
     for version in () if key in NAMESPACED else maps_in(world.definition(*key), "versions"):
         if f"{key[0]}/{version.get('name')}" == value["apiVersion"]:
             custom: Object = _schema_defaults(result, dig(version, ("schema", "openAPIV3Schema")))
             return custom
     return result
+
+
+def _fill_on_creation(value: Object, stored: Object | None) -> None:
+    """The finalizer that keeps storage in use from being deleted, and the taint of a node that is not ready yet."""
+    if finalizer := _PROTECTIONS.get(value["kind"]):
+        metadata = section(value, "metadata")
+        derive(metadata, "finalizers", lambda: dig(stored, ("metadata", "finalizers")) if stored else [])
+        if not stored and type(own := metadata.get("finalizers")) is list and finalizer not in own:
+            own.append(finalizer)
+    elif value["kind"] == "Node" and not stored:
+        taints = maps_in(section(value, "spec"), "taints")
+        if not any(_NOT_READY.items() <= taint.items() for taint in taints):
+            value.update(appended(value, ("spec", "taints"), _NOT_READY))
 
 
 def _schema_defaults(value: JSON, schema: JSON) -> JSON:
@@ -169,17 +198,11 @@ def _limit_range(value: Object) -> None:
                     item[key] = merged
 
 
-def _autoscaler(value: Object) -> None:
-    if value["apiVersion"] == "autoscaling/v2":
-        cpu = {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}
-        derive(section(value, "spec"), "metrics", lambda: [{"type": "Resource", "resource": cpu}])
-
-
 _BY_KIND: Final[dict[str, Callable[[Object], None]]] = {
     "ClusterRoleBinding": _binding,
     "DaemonSet": _daemon_set,
     "Deployment": _deployment,
-    "HorizontalPodAutoscaler": _autoscaler,
+    "HorizontalPodAutoscaler": default_autoscaler,
     "Job": _job,
     "LimitRange": _limit_range,
     "Namespace": _namespace,

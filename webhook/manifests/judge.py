@@ -7,13 +7,13 @@ from typing import Final
 
 from msgspec import Struct, field, msgpack
 
-from webhook.engine.decide import decide
 from webhook.engine.finding import REDACTED
 from webhook.engine.policy_set import PolicySet
 from webhook.errors import InputError, Problem
 from webhook.manifests.inputs import Inputs, Piece
 from webhook.manifests.manifest import Manifest, NotAnObjectError
 from webhook.manifests.requests import Scenario
+from webhook.manifests.versions import decide_in_versions
 from webhook.reports.record import Outcome, Record, Report, Resource
 from webhook.reports.terminal import with_progress
 
@@ -76,14 +76,14 @@ class Judge(Struct):
     def _outcome(self, manifest: Manifest, flaws: list[Problem]) -> Outcome:
         earlier = len(flaws)
         request = self.scenario.request(manifest, None if self.allow_unknown else flaws)
-        decision = decide(self.policies, request)
+        decision, converted = decide_in_versions(self.policies, request)
         resource, file = Resource.of(request), manifest.file
         records = []
         for finding in decision.findings:
             record = Record.of(finding, resource, file, manifest.line_of(finding.path))
             if self.explain and finding.result in ("fail", "error") and finding.rule.explain:
                 secret = resource.kind == "Secret" or finding.rule.confidential
-                parts = finding.rule.explain(request, finding)
+                parts = finding.rule.explain(converted.get(finding.rule, request), finding)
                 record.explanation = tuple((text, REDACTED if secret else value) for text, value in parts)
             records.append(record)
         outcome = Outcome.of(decision, resource, records)

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from typing import Final
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from webhook.data import JSON, Object, dig
-from webhook.engine.request import Request, Target
+from webhook.data import JSON, Object, dig, find_unknown
+from webhook.engine.request import Target
 from webhook.errors import InputError, Problem
 from webhook.kube.kinds import split_api_version
 from webhook.manifests.defaults import UID, with_defaults
+from webhook.manifests.filling import section
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.shapes import Flaw
-from webhook.manifests.world import OfflineWorld
+from webhook.manifests.versions import DryRequest
+from webhook.manifests.world import OfflineWorld, if_stored
 
 OPERATIONS: Final = ("CREATE", "UPDATE", "DELETE")
 _SERVICE_ACCOUNT: Final = "system:serviceaccount:"
@@ -65,9 +67,9 @@ class Scenario:
         if user or groups:
             self.fields["userInfo"] = {"username": user, "groups": [*dict.fromkeys([*groups, *_groups_of(user)])]}
         self._old = {self._identity(manifest.value): manifest for manifest in old}
-        self._targets: dict[tuple[str, str, str], Target] = {}
+        self._targets: dict[tuple[str, str, str], tuple[Target, Object]] = {}
 
-    def request(self, manifest: Manifest, unknown: list[Problem] | None = None) -> Request:
+    def request(self, manifest: Manifest, unknown: list[Problem] | None = None) -> DryRequest:
         """Raises `InputError` for an object that the API server could not decode.
 
         It would also refuse an unknown field, kind or version, but the rest can be judged: those go to `unknown`.
@@ -76,33 +78,39 @@ class Scenario:
             return self._reviewed(manifest)
         written = manifest.value
         self.world.subject = identity = self._identity(written)
-        value = self._admitted(manifest, unknown)
-        old = self._old.get(identity)
+        # An object with only `generateName` is always a new one.
+        old = self._old.get(identity) if "generateName" not in section(written, "metadata") or identity[3] else None
         operation = self.operation or ("UPDATE" if old else "CREATE")
+        partial, before = manifest.partial, None
+        if old and operation == "UPDATE":
+            partial, before = partial or old.partial, self._admitted(old, None, if_stored(old.value))
+        value = self._admitted(manifest, unknown, if_stored(written) if operation == "DELETE" else before)
         if operation == "UPDATE" and not old:
             help = "pass --old a file that has an object of the same kind, namespace and name"
             raise InputError(manifest.problem((), "an update needs the old object", help))
         key = (written["apiVersion"], written["kind"], operation)
-        target = self._targets.get(key) or self._targets.setdefault(key, Target.of(*key))
+        if key not in self._targets:
+            target = self.world.target(*key)
+            self._targets[key] = target, self.fields | fields_of(target)
+        target, fields = self._targets[key]
         name = _text(dig(value, ("metadata", "name")))
-        namespace = name if identity[:2] == ("", "Namespace") else identity[2]
-        objects: tuple[Object | None, Object | None] = (None, value) if operation == "DELETE" else (value, None)
-        partial = manifest.partial
-        if old and operation == "UPDATE":
-            objects, partial = (value, self._admitted(old, None)), partial or old.partial
-        return Request(target, *objects, namespace, name, self.world, self.fields, partial)
+        namespace = name if target.is_namespace else identity[2]
+        objects = (None, value) if operation == "DELETE" else (value, before)
+        # A default may come from a template among the other objects.
+        partial = partial or (self.world.has_holes and find_unknown([*objects]) is not None)
+        return DryRequest(target, objects, namespace, name, self.world, fields, partial)
 
     def _identity(self, value: Object) -> tuple[str, str, str, str]:
         group = split_api_version(value["apiVersion"])[0]
         return group, value["kind"], _text(self.world.place(value, group)), _text(dig(value, ("metadata", "name")))
 
-    def _admitted(self, manifest: Manifest, unknown: list[Problem] | None) -> Object:
+    def _admitted(self, manifest: Manifest, unknown: list[Problem] | None, stored: Object | None) -> Object:
         if manifest.form == "describe":
             # It was read from a cluster, so it has its defaults.
             return manifest.value
         namespace = self.world.place(manifest.value, split_api_version(manifest.value["apiVersion"])[0])
         flaws: list[Flaw] = []
-        value = with_defaults(manifest.value, self.world, _text(namespace), flaws)
+        value = with_defaults(manifest.value, self.world, _text(namespace), flaws, stored)
         if flaws:
             problems = [manifest.problem(flaw.path, flaw.message, flaw.help, key=flaw.unknown) for flaw in flaws]
             if not all(flaw.unknown for flaw in flaws):
@@ -116,7 +124,7 @@ class Scenario:
                 metadata.pop("namespace", None)
         return value
 
-    def _reviewed(self, manifest: Manifest) -> Request:
+    def _reviewed(self, manifest: Manifest) -> DryRequest:
         fields = manifest.value.get("request")
         try:
             review = msgspec.convert(fields, _Review)
@@ -131,8 +139,23 @@ class Scenario:
             raise InputError(manifest.problem(("request", needed), f"this review needs a whole {needed}"))
         target = Target.of_review(review.operation, fields["kind"], fields["resource"], review.sub_resource)
         self.world.subject = (target.group, target.kind, review.namespace, review.name)
-        fields = self.fields | fields
-        return Request(target, review.object, review.old_object, review.namespace, review.name, self.world, fields)
+        target = structs.replace(target, preferred=self.world.target(target.api_version, target.kind).preferred)
+        objects = review.object, review.old_object
+        return DryRequest(target, objects, review.namespace, review.name, self.world, self.fields | fields)
+
+
+def fields_of(target: Target, kind: Object | None = None) -> Object:
+    """The fields of an AdmissionRequest that say what was sent. `kind` is for a subresource with a kind of its own."""
+    group_version = {"group": target.group, "version": target.version}
+    kind = kind or {**group_version, "kind": target.kind}
+    options = {"apiVersion": "meta.k8s.io/v1", "kind": f"{target.operation.title()}Options"}
+    return {
+        "kind": kind,
+        "requestKind": kind,
+        "requestResource": {**group_version, "resource": target.resource},
+        **({"requestSubResource": target.subresource} if target.subresource else {}),
+        **({} if target.operation == "CONNECT" else {"options": options}),
+    }
 
 
 def _text(value: JSON) -> str:

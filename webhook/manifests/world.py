@@ -4,13 +4,23 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
+from msgspec import structs
+
 from webhook.data import JSON, Object, Unknown, dig, find_unknown, format_path
+from webhook.engine.request import Target
 from webhook.engine.world import ApiCall, Source, Undecided
-from webhook.kube.kinds import NAMESPACED, plural, split_api_version
+from webhook.kube.kinds import KIND_OF, NAMESPACED, plural, split_api_version
+from webhook.kube.versions import SINGLE_VERSION, preferred_version
+from webhook.manifests.conversion import convert, preferred_of
 from webhook.manifests.filling import section
 
 #: Objects by namespace and name.
 _Index: TypeAlias = dict[tuple[str, str], Object]
+
+
+def if_stored(value: Object) -> Object | None:
+    """The object, if it was read from a cluster."""
+    return value if dig(value, ("metadata", "uid")) else None
 
 
 class OfflineWorld:
@@ -43,8 +53,16 @@ class OfflineWorld:
         self._indexes: dict[tuple[str, str], tuple[_Index, _Index]] = {}
         self._by_namespace: dict[tuple[str, str], dict[str, list[Object]]] = {}
         self._holes: dict[int, Unknown] = {}
+        #: By group and kind, the version that the server would watch.
+        self._watched: dict[tuple[str, str], str] = {}
+        self._conversions: dict[tuple[int, str], Object] = {}
         #: The group, kind, namespace and name of the object being judged, which is not yet in the cluster.
         self.subject = ("", "", "", "")
+
+    @property
+    def has_holes(self) -> bool:
+        """Whether any object that has been looked at so far is partly unknown."""
+        return bool(self._holes)
 
     def now(self) -> float:
         return self._now
@@ -58,7 +76,8 @@ class OfflineWorld:
         hint = f"add its Namespace to the input: kubectl get namespace {name} -o yaml"
         raise Undecided(f'namespace "{name}"', hint)
 
-    def objects(self, source: Source) -> Sequence[Object]:
+    def objects(self, source: Source, version: str = "") -> Sequence[Object]:
+        """In `version`, or else in the one that the server would watch."""
         self._require(source.group, source.kind, f"the cluster's list of {plural(source.kind)}")
         found = self.known(source.group, source.kind, source.namespace)
         if self.subject[:2] == (source.group, source.kind):
@@ -67,21 +86,30 @@ class OfflineWorld:
             found = [item for value in found if (item := old if value is new else value)]
         if source.name:
             found = [value for value in found if value["metadata"]["name"] == source.name]
-        return [*map(self._whole, found)] if self._holes else found
+        return self._served(found, source, version)
 
-    def get(self, source: Source, namespace: str, name: str) -> Object | None:
+    def get(self, source: Source, namespace: str, name: str, version: str = "") -> Object | None:
         stored, merged = self._index(source.group, source.kind)
         is_subject = self.subject == (source.group, source.kind, namespace, name)
         if found := (stored if is_subject else merged).get((namespace, name)):
-            return self._whole(found)
+            return self._served([found], source, version)[0]
         full_name = f"{namespace}/{name}" if namespace else name
         self._require(source.group, source.kind, f'{source.kind} "{full_name}"')
         return None
 
+    def parent(self, target: Target, namespace: str, name: str) -> Object | None:
+        group, kind = target.group, target.kind or self.kind_of(target.group, target.resource)
+        if found := self.find(group, kind, "" if target.is_namespace else namespace, name):
+            return self._whole(found)
+        if self._complete or (group, kind) in self._cluster:
+            return None
+        what = f"{target.resource}.{group}".rstrip(".") + f" {name}" + (f" -n {namespace}" if namespace else "")
+        raise Undecided(f'{target.resource} "{name}"', f"pass --cluster a file from: kubectl get {what} -o yaml")
+
     def call(self, call: ApiCall) -> JSON:
         from webhook.manifests.api_calls import answer
 
-        return answer(self, call, self._cluster)
+        return answer(self, call)
 
     def find(self, group: str, kind: str, namespace: str, name: JSON) -> Object | None:
         """An object if it was supplied, whether or not the cluster might have it otherwise."""
@@ -105,6 +133,31 @@ class OfflineWorld:
                 return spec
         return {}
 
+    def kind_of(self, group: str, resource: str) -> str:
+        """The kind that a resource holds. Empty for a custom one of which nothing was supplied."""
+        if (group, resource) in KIND_OF:
+            return KIND_OF[group, resource]
+        for definition in self.known("apiextensions.k8s.io", "CustomResourceDefinition"):
+            if definition["metadata"]["name"] == f"{resource}.{group}":
+                return str(dig(definition, ("spec", "names", "kind")))
+        return next((kind for known, kind in self._cluster if known == group and plural(kind) == resource), "")
+
+    def target(self, api_version: str, kind: str, operation: str = "CREATE") -> Target:
+        """With the resource name and the preferred version that the kind's definition gives."""
+        target = Target.of(api_version, kind, operation)
+        definition = self._custom_definition(target.group, kind)
+        resource = dig(definition, ("names", "plural"))
+        preferred = preferred_of(target.group, kind, definition)
+        return structs.replace(
+            target, resource=resource if type(resource) is str else target.resource, preferred=preferred
+        )
+
+    def converted(self, value: Object, version: str) -> Object:
+        """An object in another API version. Raises `Undecided`."""
+        return convert(
+            value, version, self._custom_definition(split_api_version(value["apiVersion"])[0], value["kind"])
+        )
+
     def place(self, value: Object, group: str) -> JSON:
         """The namespace that an object goes to: empty if it is cluster-scoped, and a hole if it is hidden."""
         kind = value["kind"]
@@ -114,6 +167,25 @@ class OfflineWorld:
             scope = self.definition(group, kind).get("scope")
             namespaced = scope != "Cluster" if scope else bool(written) or not kind.startswith("Cluster")
         return (written or self._namespace) if namespaced else ""
+
+    def _custom_definition(self, group: str, kind: str) -> Object:
+        return {} if (group, kind) in NAMESPACED else self.definition(group, kind)
+
+    def _served(self, values: list[Object], source: Source, version: str) -> list[Object]:
+        """Supplied objects as a look-up gets them: whole, and all in one version."""
+        if self._holes:
+            values = [*map(self._whole, values)]
+        key = source.group, source.kind
+        if key in SINGLE_VERSION:
+            return values
+        if key not in self._watched:
+            supplied = {split_api_version(value["apiVersion"])[1] for value in self.known(*key)}
+            self._watched[key] = preferred_of(*key, self._custom_definition(*key)) or preferred_version(supplied)
+        version = version or self._watched[key]
+        for value in values:
+            if (id(value), version) not in self._conversions:
+                self._conversions[id(value), version] = self.converted(value, version)
+        return [self._conversions[id(value), version] for value in values]
 
     def _require(self, group: str, kind: str, what: str) -> None:
         if not (self._complete or (group, kind) in self._cluster):
@@ -136,9 +208,9 @@ class OfflineWorld:
             if split_api_version(written["apiVersion"])[0] != group:
                 continue
             namespace, name = self.place(written, group), dig(written, ("metadata", "name"))
-            if type(namespace) is str and type(name) is str:
+            if type(namespace) is str and type(name) is str and name:
                 flaws: list[Flaw] = []
-                value = with_defaults(written, self, namespace, flaws)
+                value = with_defaults(written, self, namespace, flaws, if_stored(written))
                 if namespace:
                     value["metadata"]["namespace"] = namespace
                 # A field of the wrong type is as good as hidden. One that is missing does no harm here.

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Final
 
 from msgspec import structs
 
 from webhook.data import JSON, Object, dig
-from webhook.engine.request import Request
 from webhook.errors import InputError, Problem, raise_all
 from webhook.kube.kinds import split_api_version
 from webhook.manifests import Manifest, OfflineWorld, Scenario, load_objects
 from webhook.manifests.manifest import find_objects
+from webhook.manifests.requests import fields_of
+from webhook.manifests.versions import DryRequest
 from webhook.policy.exceptions import parse_moment
 from webhook.policy.place import Place
 from webhook.testing.changes import changed
@@ -74,7 +76,7 @@ class Requests:
         self._sources = sources
         self._files: dict[str, list[Manifest]] = {}
 
-    def of(self, settled: Settled) -> Iterator[Request]:
+    def of(self, settled: Settled) -> Iterator[DryRequest]:
         """One for each object of the case. Raises `InputError`."""
         case = settled.case
         if case.object is None:
@@ -92,7 +94,9 @@ class Requests:
             manifest = _changed(base, case.changes, settled.at("set"))
             operation = _operation(settled, manifest)
             before = [_changed(old, case.old_changes, settled.at("setOld")) for old in olds or [base]]
-            world = OfflineWorld([*cluster, *_namespace(settled, manifest)], complete=True, now=now)
+            stored = [*cluster, *_namespace(settled, manifest)]
+            parents = [manifest.value] if case.subresource in _BODIES else []
+            world = OfflineWorld(stored, alongside=partial(_of_kind, parents), complete=True, now=now)
             scenario = Scenario(
                 world,
                 operation="CREATE" if operation == "CONNECT" else operation,
@@ -131,7 +135,11 @@ class Requests:
         return manifests
 
 
-def _request(scenario: Scenario, manifest: Manifest, case: Case, place: Place) -> Request:
+def _of_kind(values: list[Object], kind: str) -> list[Object]:
+    return [value for value in values if value["kind"] == kind]
+
+
+def _request(scenario: Scenario, manifest: Manifest, case: Case, place: Place) -> DryRequest:
     """Refuses unknown fields, since a misspelt one would make a case pass for the wrong reason."""
     unknown: list[Problem] = []
     try:
@@ -193,20 +201,22 @@ def _namespace(settled: Settled, manifest: Manifest) -> list[Object]:
     return [{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}]
 
 
-def _for_subresource(parent: Request, case: Case, operation: str) -> Request:
+def _for_subresource(parent: DryRequest, case: Case, operation: str) -> DryRequest:
     target = structs.replace(parent.target, operation=operation, subresource=case.subresource or "")
-    new, old, fields = parent.object, parent.old_object, parent.fields
+    new, old = parent.given
+    sent = None
     if target.subresource in _BODIES:
         _, api_version, kind = _BODIES[target.subresource]
         body: Object = {"apiVersion": api_version, "kind": kind.format(target.kind)}
         group, version = split_api_version(api_version)
-        fields = fields | {"kind": {"group": group, "version": version, "kind": body["kind"]}}
+        sent = {"group": group, "version": version, "kind": body["kind"]}
         if operation != "CONNECT":
             body["metadata"] = {"name": parent.name, "namespace": parent.namespace}
         if target.subresource == "scale":
             body, old = body | {"spec": _replicas(new)}, body | {"spec": _replicas(old)}
         new = body | (case.body or {})
-    return Request(target, new, old, parent.namespace, parent.name, parent.world, fields, parent.partial)
+    fields = {key: value for key, value in parent.fields.items() if key != "options"} | fields_of(target, sent)
+    return DryRequest(target, (new, old), parent.namespace, parent.name, parent.world, fields, parent.partial)
 
 
 def _replicas(controller: JSON) -> Object:
