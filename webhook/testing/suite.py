@@ -7,11 +7,11 @@ from typing import TypeAlias
 from msgspec import structs
 
 from webhook.data import Object, dig
-from webhook.engine.decide import decide
 from webhook.engine.finding import Result
 from webhook.engine.rule import Rule
 from webhook.errors import InputError, Problem, raise_all
 from webhook.loader import Loaded, compile_documents, format_of, read_policies
+from webhook.manifests.versions import decide_in_versions
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.convert import convert
@@ -123,7 +123,7 @@ class Suite:
         outcomes: list[tuple[str, list[str]]] = []
         results: list[tuple[Rule, Result]] = []
         for request in self._session.requests.of(settled):
-            decision = decide(loaded.policies, request)
+            decision = decide_in_versions(loaded.policies, request)[0]
             outcomes.append((printable(f"{request.target.kind} {request.name}: "), list(expected.failures(decision))))
             results += decision.results()
         failures = [(label if len(outcomes) > 1 else "") + each for label, found in outcomes for each in found]
