@@ -50,3 +50,19 @@ def test_a_precondition_on_the_change_is_not_met_by_the_old_object():
     body = {"foreach": [{"list": "request.object.spec.parts", "preconditions": [moved], "pattern": {"ticket": "?*"}}]}
     old = thing({"team": "a", "parts": [{"name": "p"}]})
     assert results(body, old, [("spec.team", "b")]) == ["fail"]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        {"list": "request.object.spec.parts[?host != 'good']", "deny": {}},
+        {
+            "list": "request.object.spec.parts",
+            "preconditions": [condition("{{ element.host }}", "NotEquals", "good")],
+            **deny(condition("{{ element.name }}", "NotEquals", "trusted")),
+        },
+    ],
+)
+def test_the_value_that_picks_an_element_is_part_of_its_violation(loop):
+    old = thing({"parts": [{"name": "p", "host": "bad"}]})
+    assert results({"foreach": [loop]}, old, [EDITS[0], ("spec.parts.0.host", "worse")]) == ["skip", "fail"]

@@ -67,7 +67,12 @@ def guarded(preconditions: Conditions, body: Body) -> Body:
                 return Outcome("skip", "preconditions not met")
         except FAULTS as error:
             return Outcome("error", f"failed to evaluate preconditions: {error}")
-        return body(frame)
+        outcome = body(frame)
+        if frame.every and outcome and outcome.evidence:
+            # What the preconditions test can be the offending value.
+            tested = preconditions.evidence(frame)
+            outcome.evidence = [[tested, piece] for piece in outcome.evidence]
+        return outcome
 
     return run
 
@@ -212,6 +217,8 @@ def _any_pattern(patterns: Sequence[_Pattern], message: Message) -> Body:
 class _Loop:
     def __init__(self, entry: model.ForEach, message: Message, scope: Scope, at: Path) -> None:
         self.at, self.element_scope = at, entry.element_scope
+        #: A filter picks the elements, so any part of one can be the offending value.
+        self.filtered = "[?" in entry.items
         self._items = Query(entry.items.strip(), {}, scope, (*at, "list"))
         inner = declare(entry.context, scope.deeper(), (*at, "context"))
         preconditions = Conditions(entry.preconditions, inner, (*at, "preconditions"))
@@ -249,7 +256,8 @@ def _foreach(loops: Sequence[_Loop]) -> Body:
                 elif outcome.result in ("fail", "error"):
                     outcome.message = "validation failure: " + outcome.message
                     if frame.every:
-                        label, pieces = label_of(element) if is_map else element, outcome.evidence or [element]
+                        label = label_of(element) if is_map and not loop.filtered else element
+                        pieces = outcome.evidence or [element]
                         failure = failure or Outcome("fail")
                         failure.evidence += [[loop.at, label, piece] for piece in pieces]
                     elif outcome.result == "fail":
