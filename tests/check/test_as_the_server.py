@@ -38,7 +38,7 @@ def autoscaler(version, cpu, **metadata):
 
 HEADROOM = {
     "v1": "object.spec.targetCPUUtilizationPercentage <= `80`",
-    "v2": "!object.spec.metrics[?resource.target.averageUtilization > `80`]",
+    "v2": "!(object.spec.metrics[?resource.target.averageUtilization > `80`])",
 }
 
 
@@ -50,11 +50,13 @@ def test_an_autoscaler_is_judged_in_the_version_of_the_rule(check, write, read, 
     assert check("-p", "p.yaml", good).exit_code == 0
     denied = check("-p", "p.yaml", "--explain", bad)
     assert denied.exit_code == 1
-    assert "99" in json.dumps(denied.results[0]["explanation"])
+    assert ("99" if read == "v1" else "Resource") in denied.results[0]["explanation"][0][1]
     for old in ("v1", "v2"):
         assert check("-p", "p.yaml", "--old", write("old.yaml", autoscaler(old, 99)), bad).exit_code == 0
         assert check("-p", "p.yaml", "--old", write("old.yaml", autoscaler(old, 50)), bad).exit_code == 1
     assert run("query", "-p", "p.yaml", "object.apiVersion", bad).stdout == f'"autoscaling/{read}"\n'
+    assert run("query", HEADROOM[read], bad).stdout == "false\n"
+    assert run("query", HEADROOM[read], good).stdout == "true\n"
     cases = [{"name": "good", "object": good, "expect": "pass"}, {"name": "bad", "object": bad, "expect": "fail"}]
     test = thing("admit.dev/v1", "Test", spec={"cases": cases}) | {"metadata": {"name": "t"}}
     done = run("test", write("p.test.yaml", test))
@@ -96,10 +98,11 @@ def widget(version, size=1, name="web"):
     ],
 )
 def test_a_custom_resource_is_converted_or_unknown(check, write, kind, strategy, status, hint):
-    write("p.yaml", policy([kind], "object.apiVersion == 'example.com/v1' && request.requestKind.version == 'v1beta1'"))
+    write("p.yaml", policy([kind], "object.spec.size == `1` && request.requestKind.version == 'v1beta1'"))
     cluster = ["--cluster", write("crd.yaml", definition(strategy))] if strategy else []
     done = check("-p", "p.yaml", *cluster, write("in.yaml", widget("v1beta1")))
     assert done.exit_code == status
+    assert len(done.results) == bool(status)
     assert all(hint in each["fix"] for each in done.results)
 
 
@@ -143,7 +146,9 @@ def test_a_new_claim_gets_the_newest_default_class_and_an_old_one_keeps_its_own(
 
     def class_of(*classes, options=()):
         cluster = write("cluster.yaml", listed(*classes))
-        return json.loads(run("query", "object.spec.storageClassName", "claim.yaml", "--cluster", cluster, *options).stdout)
+        return json.loads(
+            run("query", "object.spec.storageClassName", "claim.yaml", "--cluster", cluster, *options).stdout
+        )
 
     assert class_of(older, newer) == "b"
     assert class_of(older, storage_class("c")) == "c"
@@ -172,7 +177,11 @@ def review(operation, resource, subresource, value, old=None):
         "operation": operation,
         "kind": {"group": group, "version": version, "kind": value["kind"]},
         "resource": {"group": "" if resource == "pods" else "apps", "version": "v1", "resource": resource},
-        **{"subResource": subresource, "namespace": "default", "name": "web", "object": value, "oldObject": old},
+        "subResource": subresource,
+        "namespace": "default",
+        "name": "web",
+        "object": value,
+        "oldObject": old,
     }
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
 
@@ -207,9 +216,11 @@ def test_query_shows_the_pod_that_a_rule_would_see(write):
 
 def test_the_webhook_and_check_predict_a_template_alike(check, write, serve):
     write("in.yaml", review("CREATE", "deployments", "", deployment(hostNetwork=True)))
-    options = ("-p", "builtin:no-host-ports")
+    options = ("-p", "builtin:pod-security/baseline/no-host-ports")
     field = "spec.template.spec.containers[0].ports[0].hostPort"
     assert [each["field"] for each in check(*options, "in.yaml").results] == [field]
     server = serve(*options)
-    assert field in server.review(review("CREATE", "deployments", "", deployment(hostNetwork=True)))["status"]["message"]
+    assert (
+        field in server.review(review("CREATE", "deployments", "", deployment(hostNetwork=True)))["status"]["message"]
+    )
     assert server.review(review("CREATE", "deployments", "", deployment()))["allowed"]

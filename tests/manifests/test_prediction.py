@@ -12,6 +12,7 @@ from tests.manifests.test_shapes import HOLE, JUNK, slots
 from tests.support import eventually
 from webhook.data import EACH_ITEM, Unknown, dig, expand
 from webhook.engine.pruning import pruned_decoder
+from webhook.expr.partial import truth
 from webhook.kube.kinds import split_api_version
 from webhook.kube.prediction import prediction_for
 from webhook.kube.workloads import POD_PATHS
@@ -94,13 +95,16 @@ def with_gaps(value):
         return {key: with_gaps(item) for key, item in value.items()}
     if type(value) is not list:
         return value
-    hidden = [type(item) is dict and {type(each) for each in item.values()} == {Unknown} for item in value]
+    hidden = [type(item) is dict and type(truth(item)) is Unknown for item in value]
     return [HOLE if gap else with_gaps(item) for item, gap in zip(value, hidden, strict=True)]
 
 
 @each_workload
 def test_any_value_is_safe_and_a_hidden_one_is_never_guessed(workload):
     workload = copy.deepcopy(workload)
+    # An item that the controller would replace is judged as written where a hole hides that, so these have none.
+    for key in ("volumes", "tolerations") if workload["kind"] in ("StatefulSet", "DaemonSet") else ():
+        workload["spec"]["template"]["spec"].pop(key, None)
     real = predict(copy.deepcopy(workload))
     for parent, key in list(slots(workload["spec"])):
         original = parent[key]

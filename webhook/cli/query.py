@@ -106,7 +106,8 @@ def _from_policy(expression: str, loops: Sequence[str], name: str, rule_name: st
     if sum(rule.name == rule_name for policy in policies for rule, _ in policy.rules) > 1:
         raise InputError(Problem(f'several rules are named "{rule_name}"', "choose one with --rule POLICY/RULE"))
     policy, parsed = rules[rule_name]
-    return Query(expression, loops, policy, [(loop.name, loop.source) for loop in parsed.loops])
+    rule = next(rule for rule, each in policy.rules if each is parsed)
+    return Query(expression, loops, policy, [(loop.name, loop.source) for loop in parsed.loops], rule)
 
 
 def _print(answer: Answer, problem: Problem | None, heading: list[str]) -> None:

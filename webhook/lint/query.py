@@ -10,8 +10,9 @@ from msgspec import UNSET, Struct, structs
 from webhook.data import JSON, OTHER_KEYS, Path, Unknown, find_unknown, format_path
 from webhook.engine.finding import describe_error
 from webhook.engine.policy_set import pod_path_of
-from webhook.engine.request import Request
-from webhook.engine.rule import KindPattern, Scope
+from webhook.engine.request import Request, Target
+from webhook.engine.rule import PREFERRED, KindPattern, Rule, Scope
+from webhook.engine.versions import with_versions
 from webhook.engine.world import Undecided
 from webhook.errors import Problem
 from webhook.expr.budget import FULL_BUDGET, OverBudget
@@ -27,6 +28,7 @@ from webhook.lint.scope import Catalog, names_of
 from webhook.manifests.versions import DryRequest
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.expression import Expression, parse_loop
+from webhook.policy.locator import object_path
 from webhook.policy.match import ALL_OPERATIONS
 from webhook.policy.names import Names
 from webhook.policy.place import Place
@@ -58,7 +60,7 @@ class Answer(Struct, omit_defaults=True):
 
 
 class Query:
-    """Raises `InputError` for a mistake in the expression. `inherited` are a rule's loops, outside `loops`."""
+    """Raises `InputError` for a mistake in the expression. `inherited` are the loops of `rule`, outside `loops`."""
 
     def __init__(
         self,
@@ -66,10 +68,12 @@ class Query:
         loops: Sequence[str],
         policy: CompiledPolicy | None = None,
         inherited: Sequence[tuple[str, Expression]] = (),
+        rule: Rule | None = None,
     ) -> None:
         self._names = policy.names if policy else Names({}, has_pods=True)
         self._pod_paths = policy.rules[0][0].pod_paths if policy else ()
-        self._scope = policy.rules[0][0].scope if policy else None
+        rules = [rule] if rule else [each for each, _ in policy.rules] if policy else []
+        self._kinds = [kind for each in rules for kind in each.scope.kinds]
         self._loops = [*inherited, *(parse_loop(each, Place(_Argument(each, "<for-each>")), "") for each in loops)]
         self._expression = Expression.parse(text, Place(_Argument(text, "<expression>")), "")
         self._steps = [*(source for _, source in self._loops), self._expression]
@@ -82,6 +86,9 @@ class Query:
             if depth < len(self._bound):
                 self._names.require_free(self._bound[depth], step.place, self._bound[:depth])
                 analysis.root.fields[self._bound[depth]] = shape.items()
+        analysis.use(shape)
+        origins = analysis.reads()
+        self._reads = {*origins, *filter(None, map(object_path, origins))}
         self._compiled = cache(
             lambda depth, partial: self._names.function([self._steps[depth].tree], self._bound[:depth], partial)
         )
@@ -89,9 +96,8 @@ class Query:
     def notes(self, requests: Iterable[Request]) -> list[Note]:
         """What lint would say of the expression in a rule for the kinds of these requests."""
         targets = dict.fromkeys(request.target for request in requests)
-        scope = Scope(
-            tuple(KindPattern(each.group, each.kind or "*", each.subresource) for each in targets), ALL_OPERATIONS
-        )
+        kinds = (KindPattern(each.group, each.kind or "*", each.subresource, self._version(each)) for each in targets)
+        scope = Scope(tuple(kinds), ALL_OPERATIONS)
         names = names_of(scope, self._names, [kind for kind, _ in self._pod_paths], Catalog(()))
         notes: list[Note] = []
         with suppress(TooManyNotes):
@@ -103,12 +109,11 @@ class Query:
 
     def answers(self, request: DryRequest) -> Iterator[tuple[Answer, Problem | None]]:
         """With each error comes its place in the expression."""
-        if self._scope:
-            try:
-                request = request.in_version(self._scope.version_for(request.target))
-            except Undecided as undecided:
-                yield Answer(unknown=f"{undecided}; {undecided.hint}"), None
-                return
+        try:
+            request = request.in_version(self._version(request.target))
+        except Undecided as undecided:
+            yield Answer(unknown=f"{undecided}; {undecided.hint}"), None
+            return
         target = request.target
         pod_path = pod_path_of(target, self._pod_paths)
         request.find_pod(pod_path, prediction_for(target.group, target.kind, pod_path, [()]))
@@ -118,6 +123,12 @@ class Query:
         except OverBudget:
             message = "evaluation ran out of budget"
             yield Answer(error=message), Problem(message)
+
+    def _version(self, target: Target) -> str:
+        """The API version in which a rule with this expression would get the object."""
+        unversioned = KindPattern(target.group, target.kind, target.subresource, PREFERRED)
+        kinds = tuple(kind for kind in self._kinds if kind.matches(target)) or (unversioned,)
+        return with_versions(Scope(kinds, ALL_OPERATIONS), self._reads).version_for(target)
 
     def _descend(self, request: Request, items: tuple[JSON, ...]) -> Iterator[tuple[Answer, Problem | None]]:
         depth = len(items)
