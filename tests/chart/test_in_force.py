@@ -188,8 +188,8 @@ def test_a_policy_taken_out_of_the_files_stays_out(cluster, release):
 def test_broken_files_from_other_sources_stop_the_rollout(release, tmp_path):
     (tmp_path / "new.json").write_text(json.dumps(forbids("new", "nonsense(")))
     replica = release.start(f"--policy={tmp_path}/new.json", wait=False)
-    release.replicas.remove(replica)
     assert (replica.popen.wait(60), "new.json" in replica.output()) == (2, True)
+    release.replicas.remove(replica)
 
 
 def test_a_damaged_or_deleted_record_is_written_again(cluster, release):
