@@ -3,12 +3,13 @@
 import asyncio
 import json
 import re
+from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.audit.live import CONTROLLERS, audit, items, report
-from tests.audit.objects import KYVERNO, UNPINNED, controller, found, parsed, write
+from tests.audit.objects import KYVERNO, UNPINNED, controller, exception, found, parsed, write
 from tests.support import eventually, run_admit, shared
 from tests.support.objects import config_map, container, definition, pod, policy
 from webhook.audit import live
@@ -216,12 +217,12 @@ def test_an_unreachable_cluster_is_unusable(cluster):
 
 def test_each_rule_reads_an_object_in_its_own_version(cluster, tmp_path):
     namespace = cluster.namespace()
-    widgets = definition("example.com", "Widget", "widgets")
-    (version,) = widgets["spec"]["versions"]
-    widgets["spec"]["versions"].append(version | {"name": "v1beta1", "storage": False})
-    cluster.create(widgets)
-    widget = {"apiVersion": "example.com/v1beta1", "kind": "Widget", "metadata": {"name": "w"}}
-    eventually(lambda: cluster.try_create(widget, namespace).ok)
+    gadgets = definition("example.org", "Gadget", "gadgets")
+    (version,) = gadgets["spec"]["versions"]
+    gadgets["spec"]["versions"].append(version | {"name": "v1beta1", "storage": False})
+    cluster.create(gadgets)
+    gadget = {"apiVersion": "example.org/v1beta1", "kind": "Gadget", "metadata": {"name": "w"}, "spec": {"size": 1}}
+    eventually(lambda: cluster.try_create(gadget, namespace).ok)
     spec = {
         "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
         "maxReplicas": 3,
@@ -234,9 +235,9 @@ def test_each_rule_reads_an_object_in_its_own_version(cluster, tmp_path):
         tmp_path / "p.yaml",
         policy("old", ["HorizontalPodAutoscaler.v1.autoscaling"], "object.spec.targetCPUUtilizationPercentage != `95`"),
         policy("new", ["HorizontalPodAutoscaler"], v2),
-        policy("beta", ["Widget.v1beta1.example.com"], "object.apiVersion != 'example.com/v1beta1'"),
-        policy("stable", ["Widget.example.com"], "object.apiVersion != 'example.com/v1'"),
-        policy("gone", ["Widget.v9.example.com"]),
+        policy("beta", ["Gadget.v1beta1.example.org"], "object.apiVersion != 'example.org/v1beta1'"),
+        policy("stable", ["Gadget.example.org"], "object.spec.size != `1`"),
+        policy("gone", ["Gadget.v9.example.org"]),
     )
 
     def verdicts(result):
@@ -246,6 +247,14 @@ def test_each_rule_reads_an_object_in_its_own_version(cluster, tmp_path):
     live = parsed(audit(cluster, "-n", namespace, "-p", file, "-o", "json"))
     assert (verdicts(live), live["objects"], live["workloads"]["denied"]) == (everything, 2, 2)
     assert [(gap["name"], "does not serve" in gap["reason"]) for gap in live["notAudited"]] == [("gone/rule", True)]
+
+    kinds = "horizontalpodautoscalers.v1.autoscaling,gadgets.v1beta1.example.org,customresourcedefinitions"
+    dump = cluster.kubectl("get", kinds, "-n", namespace, "-o", "json").stdout
+    offline = parsed(run_admit("audit", "--from", "-", "-p", file, "-o", "json", input=dump))
+    assert (verdicts(offline), offline["objects"]) == (everything | {"gone": "unknown"}, 2)
+    dump = dump.replace('"strategy": "None"', '"strategy": "Webhook"')
+    offline = parsed(run_admit("audit", "--from", "-", "-p", file, "-o", "json", input=dump))
+    assert verdicts(offline) == everything | {"gone": "unknown", "stable": "unknown"}
 
 
 def test_a_predicted_pod_is_like_the_one_that_its_controller_then_makes(cluster, tmp_path):
@@ -280,3 +289,31 @@ def test_a_predicted_pod_is_like_the_one_that_its_controller_then_makes(cluster,
         assert cluster.request("PATCH", cluster.path(each, namespace), {"spec": start}).ok
     eventually(lambda: len(items(cluster, namespace, "pods")) == 3)
     assert (shown("real"), len(predicted), ("Job", "1Gi") in predicted) == (predicted, 15, True)
+
+
+def test_in_a_cluster_an_exception_is_unused_only_if_all_that_it_covers_was_scanned(cluster, tmp_path):
+    namespace = cluster.namespace()
+    cluster.create(controller("CronJob", "nightly", BAD), namespace)
+    (name,) = (each["metadata"]["name"] for each in yaml.safe_load_all(Path(KYVERNO).read_text()))
+
+    def kyverno(label, kinds=("Pod",), names=("gone-*",), **more):
+        match = {"any": [{"resources": {"kinds": kinds, "names": names, "namespaces": [namespace]}, **more}]}
+        spec = {"exceptions": [{"policyName": name, "ruleNames": ["digest"]}], "match": match}
+        return {"apiVersion": "kyverno.io/v2", "kind": "PolicyException", "metadata": {"name": label}, "spec": spec}
+
+    file = write(
+        tmp_path / "e.yaml",
+        kyverno("kyverno-stale"),
+        kyverno("kyverno-idle", names=["nightly-*"]),
+        kyverno("kyverno-debug", kinds=["Pod/ephemeralcontainers"]),
+        kyverno("kyverno-user", subjects=[{"kind": "User", "name": "ann"}]),
+        exception("stale", [name], names=["gone-*"]),
+        exception("stale-here", [name], names=["gone-*"], namespaces=[namespace]),
+    )
+
+    def unused(*args):
+        result = parsed(audit(cluster, "-p", KYVERNO, "-p", file, "-o", "json", *args))
+        return [each["name"] for each in result["exceptions"] if each["state"] == "unused"]
+
+    assert unused() == ["kyverno-stale", "stale", "stale-here"]
+    assert unused("--exclude-namespace", "default") == unused("-n", namespace) == ["stale-here"]

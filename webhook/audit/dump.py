@@ -10,7 +10,6 @@ from typing import Any, BinaryIO, Final
 from webhook.audit.dump_chunks import chunks_of
 from webhook.audit.scan import Kind, Scan
 from webhook.data import Object, dig
-from webhook.engine.request import Target
 from webhook.engine.rule import KindPattern
 from webhook.engine.world import Undecided
 from webhook.errors import InputError, Problem
@@ -148,9 +147,8 @@ class _Judge:
     def __call__(self, manifest: Manifest) -> InputError | None:
         obj = manifest.value
         types = obj["apiVersion"], obj["kind"]
-        kind = self._kinds.get(types) or self._kinds.setdefault(
-            types, Kind(self._scan, Target.of(*types), convert=lambda obj, version: None)
-        )
+        if (kind := self._kinds.get(types)) is None:
+            kind = self._kinds[types] = Kind(self._scan, self._world.target(*types), convert=self._world.converted)
         if type(obj.get("metadata")) is not dict:
             return InputError(manifest.problem(("metadata",), "this object has no metadata")) if kind.plans else None
         if (kind.plans or kind.template_path) and not dig(obj, ("metadata", "uid")):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Final
 
+from msgspec import json
+
 from webhook.audit.dependents import INTERMEDIATE
 from webhook.audit.policies import Selection
 from webhook.audit.scan import Scan, why_not_auditable
@@ -32,7 +34,7 @@ def exception_use(audit: Audit, selection: Selection, scan: Scan, whole: bool, i
         for fact in workload.all_facts():
             if fact.exception:
                 used.update(fact.exception.split(", "))
-    sight = _Sight(audit, scan, is_dump)
+    sight = _Sight(audit, selection, scan, is_dump)
     exemptions = {exemption.name: exemption for exemption in selection.policies.exemptions}
     uses = []
     for document in selection.documents:
@@ -45,7 +47,7 @@ def exception_use(audit: Audit, selection: Selection, scan: Scan, whole: bool, i
             uses.append(_use(exemptions[name], used[name], observable, audit.time))
         else:
             # Kyverno's exceptions are part of the rules that they name, and have no expiry.
-            name = f"{dig(value, ('metadata', 'namespace')) or ''}/{name}".lstrip("/")
+            name = _kyverno_name(value)
             unused = whole and not used[name] and sight.shows_kyverno(value)
             uses.append(ExceptionUse(name, "unused" if unused else "active", used[name]))
     return sorted(uses, key=lambda use: (_ORDER.index(use.state), use.expires, use.name))
@@ -54,11 +56,19 @@ def exception_use(audit: Audit, selection: Selection, scan: Scan, whole: bool, i
 class _Sight:
     """Tells whether a scan would have shown every use of an exception."""
 
-    def __init__(self, audit: Audit, scan: Scan, is_dump: bool) -> None:
+    def __init__(self, audit: Audit, selection: Selection, scan: Scan, is_dump: bool) -> None:
         self._scan, self._is_dump = scan, is_dump
         self._index = RuleIndex(audit.rules)
         facts = (fact for workload in audit.workloads for fact in workload.all_facts())
         self._undecided = {fact.rule for fact in facts if fact.result == "unknown"}
+        #: Kyverno's rules match deletions by default, but only one with `deny` can refuse them.
+        self._allow_deletion = {
+            _kyverno_name(document.value)
+            for document in selection.documents
+            if format_of(document) != "admit"
+            and document.value.get("kind") != "PolicyException"
+            and b'"deny":' not in json.encode(document.value)
+        }
 
     def shows(self, exemption: Exemption, document: Object) -> bool:
         spec, scan = document["spec"], self._scan
@@ -100,7 +110,9 @@ class _Sight:
     def _shows_rule(self, rule: Rule, scope: Scope) -> bool:
         """Whether every request that both the rule and the exception's scope take in stands for a judged object."""
         operations = rule.scope.operations & scope.operations
-        if why_not_auditable(rule) or rule in self._undecided or "CREATE" not in operations or "DELETE" in operations:
+        if why_not_auditable(rule) or rule in self._undecided or "CREATE" not in operations:
+            return False
+        if "DELETE" in operations and rule.policy.name not in self._allow_deletion:
             return False
         for kind in (shared for one in rule.scope.kinds for other in scope.kinds if (shared := _shared(one, other))):
             # A rule on Pods is given these two by default, and an exception that names them was ruled out above.
@@ -109,6 +121,10 @@ class _Sight:
             if not all(map(self._scan.saw_all, (kind, *_makers(kind)))):
                 return False
         return True
+
+
+def _kyverno_name(document: Object) -> str:
+    return f"{dig(document, ('metadata', 'namespace')) or ''}/{dig(document, ('metadata', 'name'))}".lstrip("/")
 
 
 def _shared(one: KindPattern, other: KindPattern) -> KindPattern | None:

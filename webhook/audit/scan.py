@@ -26,7 +26,7 @@ from webhook.engine.decide import decide
 from webhook.engine.policy_set import Plan, PolicySet, pod_path_of
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import KindPattern, Rule
-from webhook.engine.world import Source, World
+from webhook.engine.world import Source, Undecided, World
 from webhook.kube.glob import has_wildcard
 from webhook.kube.kinds import KIND_OF
 from webhook.manifests.defaults import UID
@@ -42,8 +42,8 @@ _ONLY_BY_NAME: Final = frozenset(
     | {(flavour.group, flavour.kind_in(place)) for flavour in FLAVOURS.values() for place in ("", "any")}
 )
 _FIELDS: Final[Object] = {"uid": UID, "dryRun": False}
-#: From an object and a version, to the object in that version, or None if it cannot be converted.
-Convert: TypeAlias = Callable[[Object, str], Object | None]
+#: From an object and a version, to the object in that version. Raises `Undecided`.
+Convert: TypeAlias = Callable[[Object, str], Object]
 
 
 def plain_kinds(rule: Rule) -> list[KindPattern]:
@@ -210,8 +210,11 @@ class Kind:
         """The object as the plan's rules read it. If it cannot be converted, a plan that finds them `unknown`."""
         if plan.target.version == self.target.version:
             return plan, obj
-        converted = self._convert and self._convert(obj, plan.target.version)
-        return (plan, converted) if converted else (_unconverted(plan, self.target), obj)
+        assert self._convert
+        try:
+            return plan, self._convert(obj, plan.target.version)
+        except Undecided:
+            return _unconverted(plan, self.target), obj
 
     def _verdict(self, side: Side, plan: Plan, obj: Object, namespace: str, name: str, world: World) -> Verdict | None:
         request = Request(plan.target, obj, None, namespace, name, world, _FIELDS)
