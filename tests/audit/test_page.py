@@ -92,7 +92,7 @@ def test_a_link_to_a_namespace_with_no_findings_shows_none(driver, show):
 def test_hostile_text_stays_text(driver, show, tmp_path, impact):
     hostile = stored(pod(HOSTILE), namespace=HOSTILE)
     hostile["spec"]["containers"] = [container(HOSTILE, HOSTILE)]
-    file = write(tmp_path / "e.yaml", exception("e", ["require-image-digest"], HOSTILE, names=["other"]))
+    file = write(tmp_path / "e.yaml", exception("e", ["require-image-digest"], HOSTILE, "2001-01-01", names=["other"]))
     show(audit_dump([hostile], "-p", "builtin:core", "-p", file, "-o", "html", *impact))
     assert text(driver, "article h3 span") == HOSTILE
     assert f'container "{HOSTILE}"' in text(driver, ".message")
