@@ -22,6 +22,7 @@ APPLIED_BY_KUBECTL = {
     "comment": TEMPLATED + "---\n# {#\n" + POD + PRIVILEGED + "# #}\n",
     "comment-around-separators": TEMPLATED + "# {#\n---\n" + POD + PRIVILEGED + "---\n# #}\n",
     "before-what-is-not-yaml": "# {#\n" + POD + PRIVILEGED + "# #}\n---\n" + NOT_YAML,
+    # kubectl stops before this Pod, but applies it once the first document is mended.
     "after-what-is-not-yaml": NOT_YAML + "---\n# {#\n" + POD + PRIVILEGED + "# #}\n",
     "one-field": TEMPLATED + "---\n" + POD + "# {#\n" + PRIVILEGED + "# #}\n",
     "macro": TEMPLATED + "---\n# {% macro m() %}\n" + POD + PRIVILEGED + "# {% endmacro %}\n",

@@ -7,7 +7,7 @@ it. Input of any shape is safe. A default that depends on an unknown value is un
 from collections.abc import Callable
 from typing import Final
 
-from webhook.data import EACH_ITEM, JSON, OTHER_KEYS, Object, Path, Unknown, dig, find_unknown
+from webhook.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig, find_unknown
 from webhook.kube.quantity import Quantity, parse_quantity
 
 #: Stands for the part of a name that the cluster makes up.
@@ -30,23 +30,31 @@ _APPARMOR_TYPES: Final = {"runtime/default": "RuntimeDefault", "unconfined": "Un
 
 
 def edited(value: JSON, path: Path, change: Callable[[JSON], JSON]) -> JSON:
-    """`value` with `change` applied at `path`, where `EACH_ITEM` stands for each map in a list.
+    """`value` with `change` applied at `path`.
 
     Missing maps on the way are made. Where the way is unknown or has another type, nothing changes.
     """
-    if not path:
-        return change(value)
-    step = path[0]
-    if step is EACH_ITEM:
-        if type(value) is not list:
+    holders = []
+    old = value
+    for step in path:
+        holder = {} if old is None else old
+        if type(holder) is not dict or (step not in holder and OTHER_KEYS in holder):
             return value
-        return [edited(item, path[1:], change) if type(item) is dict else item for item in value]
-    holder = {} if value is None else value
-    if type(holder) is not dict or (step not in holder and OTHER_KEYS in holder):
+        holders.append((holder, step))
+        old = holder.get(step)
+    new = change(old)
+    if new is old:
         return value
-    old = holder.get(step)
-    new = edited(old, path[1:], change)
-    return value if new is old else {**holder, step: new}
+    for holder, step in reversed(holders):
+        new = {**holder, step: new}
+    return new
+
+
+def each_edited(value: JSON, path: Path, change: Callable[[Object], JSON]) -> JSON:
+    """`value` with `change` applied to each map in the list at `path`."""
+    if type(dig(value, path)) is not list:
+        return value
+    return edited(value, path, lambda items: [change(item) if type(item) is dict else item for item in items])
 
 
 def defaulted(value: JSON, path: Path, default: JSON) -> JSON:
@@ -70,7 +78,7 @@ def items_at(value: JSON, *path: str) -> list[JSON]:
 
 def with_containers(pod: JSON, change: Callable[[Object], JSON]) -> JSON:
     for key in STARTING_LISTS:
-        pod = edited(pod, ("spec", key, EACH_ITEM), change)
+        pod = each_edited(pod, ("spec", key), change)
     return pod
 
 
@@ -132,7 +140,7 @@ def with_host_ports(pod: JSON) -> JSON:
         number = host_network if type(host_network) is Unknown else dig(port, ("containerPort",))
         return edited(port, ("hostPort",), lambda own: own or number)
 
-    return with_containers(pod, lambda container: edited(container, ("ports", EACH_ITEM), publish))
+    return with_containers(pod, lambda container: each_edited(container, ("ports",), publish))
 
 
 def with_apparmor_fields(pod: JSON) -> JSON:

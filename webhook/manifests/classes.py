@@ -83,7 +83,8 @@ def _fill_priority(spec: Object, world: OfflineWorld) -> None:
 
 
 def _fill_runtime(spec: Object, world: OfflineWorld) -> None:
-    name = spec.get("runtimeClassName")
+    if not (name := spec.get("runtimeClassName")):
+        return
     runtime = world.find("node.k8s.io", "RuntimeClass", "", name)
     if type(name) is Unknown and world.known("node.k8s.io", "RuntimeClass"):
         runtime = name  # type: ignore[assignment]
