@@ -109,9 +109,14 @@ def test_labels_written_through_status_are_judged_as_an_update():
 
 @pytest.mark.parametrize(
     ("api_version", "kind"),
-    [("admit.dev/v1", "Policy"), ("admit.dev/v1", "PolicyException"), ("kyverno.io/v1", "ClusterPolicy")],
+    [
+        ("admit.dev/v1", "Policy"),
+        ("admit.dev/v1", "PolicyException"),
+        ("kyverno.io/v1", "ClusterPolicy"),
+        ("coordination.k8s.io/v1", "Lease"),
+    ],
 )
-def test_a_wildcard_leaves_out_policies_and_exceptions(api_version, kind):
+def test_a_wildcard_leaves_out_what_the_webhook_is_not_sent(api_version, kind):
     own = build.thing({}, kind=kind, api_version=api_version)
     assert results(judge(loaded(["*"], "`false`"), own)) == []
     named = f"{kind}.{api_version.partition('/')[0]}"

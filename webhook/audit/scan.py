@@ -28,19 +28,13 @@ from webhook.engine.request import Request, Target
 from webhook.engine.rule import KindPattern, Rule
 from webhook.engine.world import Source, Undecided, World
 from webhook.kube.glob import has_wildcard
-from webhook.kube.kinds import KIND_OF
 from webhook.manifests.defaults import UID
 from webhook.manifests.world import OfflineWorld
 from webhook.reports.audit_result import Audit, Gap
 from webhook.reports.policy_reports import FLAVOURS
-from webhook.server.live.webhook_rules import NOISE
 
-#: Only a policy that names these audits them. The webhook is not sent the noise for a wildcard either, and reports
-#: about reports would never end.
-_ONLY_BY_NAME: Final = frozenset(
-    {(each[0], KIND_OF[each]) for each in NOISE}
-    | {(flavour.group, flavour.kind_in(place)) for flavour in FLAVOURS.values() for place in ("", "any")}
-)
+#: Only a policy that names these audits them, or reports about reports would never end.
+_REPORTS: Final = frozenset((each.group, each.kind_in(place)) for each in FLAVOURS.values() for place in ("", "any"))
 _FIELDS: Final[Object] = {"uid": UID, "dryRun": False}
 #: From an object and a version, to the object in that version. Raises `Undecided`.
 Convert: TypeAlias = Callable[[Object, str], Object]
@@ -161,7 +155,7 @@ class Kind:
 
     def _matches(self, rule: Rule) -> bool:
         kinds = [kind for kind in rule.scope.kinds if kind.matches(self.target)]
-        return any(not has_wildcard(kind.kind) for kind in kinds) if self.group_kind in _ONLY_BY_NAME else bool(kinds)
+        return any(not has_wildcard(kind.kind) for kind in kinds) if self.group_kind in _REPORTS else bool(kinds)
 
     def key(self, obj: Object) -> Key | None:
         """None if the object is outside the part of the cluster that is audited."""

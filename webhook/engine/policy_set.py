@@ -12,9 +12,9 @@ from webhook.engine.request import Request, Target
 from webhook.engine.rule import Check, KindPattern, Rule
 from webhook.engine.world import Source, Undecided
 from webhook.kube.glob import has_wildcard
-from webhook.kube.kinds import POLICY_RESOURCES
 from webhook.kube.prediction import Prediction, prediction_for
 from webhook.kube.subresources import WHOLE_OBJECT
+from webhook.kube.wildcards import ONLY_BY_NAME
 from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS
 
 _MAX_PLANS: Final = 4096
@@ -121,8 +121,7 @@ class PolicySet:
 
 def _is_for(rule: Rule, target: Target) -> bool:
     kinds = (*rule.scope.kinds, *rule.indirect) if target.operation == "UPDATE" else rule.scope.kinds
-    if (target.group, target.resource) in POLICY_RESOURCES:
-        # A wildcard leaves these out, so that a freeze can always be lifted.
+    if (target.group, target.resource) in ONLY_BY_NAME:
         kinds = tuple(kind for kind in kinds if not has_wildcard(kind.kind))
     return target.operation in rule.scope.operations and any(kind.matches(target) for kind in kinds)
 

@@ -61,13 +61,6 @@ def plural(kind: str) -> str:
 
 #: The kind of each built-in (group, resource).
 KIND_OF: Final = {(group, plural(kind)): kind for group, kind in NAMESPACED}
-#: The (group, resource) of each custom resource that Admit loads policies or exceptions from.
-POLICY_RESOURCES: Final = frozenset(
-    {
-        *(("admit.dev", resource) for resource in ("policies", "policyexceptions")),
-        *(("kyverno.io", resource) for resource in ("clusterpolicies", "policies", "policyexceptions")),
-    }
-)
 
 
 def split_api_version(api_version: str) -> tuple[str, str]:

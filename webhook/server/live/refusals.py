@@ -10,9 +10,8 @@ from msgspec import structs
 
 from webhook.cluster.discovery import Discovery
 from webhook.cluster.errors import ClusterError
-from webhook.kube.kinds import POLICY_RESOURCES
+from webhook.kube.wildcards import ONLY_BY_NAME
 from webhook.server.live.wants import Want
-from webhook.server.live.webhook_rules import NOISE
 
 #: The HTTP statuses with which admission turns a write down.
 STATUSES: Final = (400, 403, 422)
@@ -64,7 +63,7 @@ def _one_by_one(want: Want, served: Discovery) -> Iterator[Want]:
         return
     for resource in served.resources:
         key = resource.group, resource.name
-        if want.covers(*key) and not (want.resource == "*" and (key in NOISE or key in POLICY_RESOURCES)):
+        if want.covers(*key) and not (want.resource == "*" and key in ONLY_BY_NAME):
             for subresource in ("", *resource.subresources):
                 if want.subresource in ("*", subresource):
                     yield structs.replace(want, group=resource.group, resource=resource.name, subresource=subresource)

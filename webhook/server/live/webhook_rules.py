@@ -8,27 +8,10 @@ from typing import Final
 from msgspec import structs
 
 from webhook.data import Object
-from webhook.kube.kinds import POLICY_RESOURCES
+from webhook.kube.wildcards import BUSY, WOULD_LOCK_IN
 from webhook.server import routes
 from webhook.server.live.wants import UNDISCOVERED, Want
 
-# Leader election, node heartbeats and authorization must not wait for a webhook.
-_BUSY: Final = (
-    ("", "events"),
-    ("authentication.k8s.io", "selfsubjectreviews"),
-    ("authentication.k8s.io", "tokenreviews"),
-    ("authorization.k8s.io", "localsubjectaccessreviews"),
-    ("authorization.k8s.io", "selfsubjectaccessreviews"),
-    ("authorization.k8s.io", "selfsubjectrulesreviews"),
-    ("authorization.k8s.io", "subjectaccessreviews"),
-    ("coordination.k8s.io", "leasecandidates"),
-    ("coordination.k8s.io", "leases"),
-    ("events.k8s.io", "events"),
-)
-# The API server makes one of these for each Service, so refusing them blocks Services in every namespace, Admit's too.
-_ADDRESSES: Final = ("networking.k8s.io", "ipaddresses")
-#: What a wildcard leaves out, unless a policy names it.
-NOISE: Final = (*_BUSY, _ADDRESSES)
 # Replicas of an earlier release write this one too, so its text must stay the same as theirs.
 _NO_NOISE: Final = "admit.dev/no-wildcard-noise"
 _NO_LOCK_IN: Final = "admit.dev/no-wildcard-lock-in"
@@ -113,9 +96,9 @@ def _views(wanted: Iterable[Want]) -> dict[str, Want]:
 
 
 def _conditions(wanted: set[Want], elsewhere: Iterable[tuple[str, str]], only_noise: bool) -> list[Object]:
-    expressions = {_NO_NOISE: _all_but(_unnamed(_BUSY, wanted))}
+    expressions = {_NO_NOISE: _all_but(_unnamed(BUSY, wanted))}
     if not only_noise:
-        expressions[_NO_LOCK_IN] = _all_but(_unnamed([*sorted(POLICY_RESOURCES), _ADDRESSES], wanted))
+        expressions[_NO_LOCK_IN] = _all_but(_unnamed(WOULD_LOCK_IN, wanted))
         expressions[_NOT_ELSEWHERE] = _all_but(each for each in elsewhere if any(w.covers(*each) for w in wanted))
         expressions[_LABELS_CHANGE] = _labels_change(wanted)
     return [{"name": name, "expression": text} for name, text in expressions.items() if text]
