@@ -171,5 +171,7 @@ def test_an_audit_of_a_dump_finds_what_check_does(policy_file, truth):
     left_out = {each["name"] for each in audit["notAudited"]}
     failed = [key for key, result in truth.items() if result == "fail" and key[0] != "multi-object"]
     expected = {key for key in failed if "/".join(key[1:3]) not in left_out}
-    assert {key for key, result in verdicts(audit["results"]).items() if result == "fail"} == expected
+    # Only an audit goes on to judge the pods that these idle controllers would make.
+    stored = [each for each in audit["results"] if not each["seenOn"].endswith("to be made")]
+    assert {key for key, result in verdicts(stored).items() if result == "fail"} == expected
     assert len(expected) > 100
