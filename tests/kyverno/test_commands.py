@@ -172,6 +172,6 @@ def test_an_audit_of_a_dump_finds_what_check_does(policy_file, truth):
     failed = [key for key, result in truth.items() if result == "fail" and key[0] != "multi-object"]
     expected = {key for key in failed if "/".join(key[1:3]) not in left_out}
     # Only an audit goes on to judge the pods that these idle controllers would make.
-    stored = [each for each in audit["results"] if not each["seenOn"].endswith("to be made")]
+    stored = [each for each in audit["results"] if not each.get("seenOn", "").endswith("to be made")]
     assert {key for key, result in verdicts(stored).items() if result == "fail"} == expected
     assert len(expected) > 100
