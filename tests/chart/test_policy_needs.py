@@ -141,7 +141,7 @@ def test_a_kind_with_several_versions(cluster, release, apply):
     cluster.create(widgets)
     eventually(lambda: cluster.request("GET", "/apis/example.com/v1beta1/widgets").ok)
     note = "the policy sees every one as v1; to name another version, write Widget.v1beta1.example.com"
-    assert note in apply(policy("widgets", ["Widget.example.com"]))
+    assert note in apply(policy("widgets", ["Widget.example.com"], "object.spec.size"))
     assert note in ready(cluster, "widgets", "Loaded")["message"]
 
     assert apply(policy("widgets", ["Widget.v1beta1.example.com"])) == ""

@@ -158,9 +158,11 @@ class TestOneRelease:
         }
         names = ["message", *others]
         load(cluster, *(policies[name] for name in names))
+        # A wildcard leaves Events out, even while other policies have them sent.
+        once = [0 if name == "all" else 1 for name in names]
         for version in ("v1", "events.k8s.io/v1"):
             fine = event(version, "fine")
-            eventually(lambda fine=fine: self.judgements(cluster, release, fine, *names) == [1] * len(names))
+            eventually(lambda fine=fine: self.judgements(cluster, release, fine, *names) == once)
             assert answer(cluster, fine) == "admitted"
             assert "message says no" in answer(cluster, event(version, "bad"))
             assert ("note says no" in answer(cluster, event(version, "worse"))) == ("note" in others)
@@ -199,7 +201,7 @@ def exception(name):
 def test_a_hand_made_configuration_that_converts_nothing_lets_nothing_by(cluster, serve, tmp_path):
     define(cluster, "Sprocket", "v1beta1", "v1")
     policies = [policy("cap", [HPA], V2_TARGET), policy("events", ["Event"], "object.message != 'bad'")]
-    policies.append(policy("sprockets", ["Sprocket"], "object.metadata.name == 'one'"))
+    policies.append(policy("sprockets", ["Sprocket"], "object.spec.size != 'huge'"))
     (tmp_path / "policies.json").write_text("\n".join(map(json.dumps, policies)))
     server = serve("-p", tmp_path / "policies.json", "--kubeconfig", cluster.kubeconfig)
     groups = ["", "autoscaling", "events.k8s.io", "zoo.example"]

@@ -25,7 +25,9 @@ def version_read(text, api_version, kind, preferred=""):
     ("kinds", "assertion", "for_v1", "for_v2"),
     [
         (HPA, "object.spec.metrics", "v2", "v2"),
-        (HPA, "object.spec.maxReplicas", "v2", "v2"),
+        (HPA, "object.spec.maxReplicas && object.metadata.labels.team", "v1", "v2"),
+        (HPA, "object.metadata.annotations.owner", "v2", "v2"),
+        (HPA, "keys(object.spec)", "v2", "v2"),
         (HPA, V1_FIELD, "v1", "v1"),
         (HPA, f"object.spec.metrics || {V1_FIELD}", "v2", "v2"),
         (HPA, "object.apiVersion != 'autoscaling/v1'", "v1", "v2"),
