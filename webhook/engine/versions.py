@@ -27,7 +27,7 @@ def with_versions(scope: Scope, reads: Collection[Path]) -> Scope:
     A rule gets the object as sent if it asks which version that was, or reads only what every version has alike.
     Otherwise an autoscaler is v2, unless the rule was written for v1.
     """
-    differing = {path[:3] for path in reads if path[0] in ("object", "pod")} - _ALIKE
+    differing = {path[:3] for path in reads if path and path[0] in ("object", "pod")} - _ALIKE
     fields = {path[2] for path in reads if len(path) > 2 and path[0] == "object" and path[1] in ("spec", "status")}
 
     def settled(kind: KindPattern) -> KindPattern:
