@@ -34,7 +34,9 @@ def scale(policies, replicas, stored=None):
     new, old = ({"kind": "Scale", "spec": {"replicas": count} if count else {}} for count in (replicas, 3))
     target = Target.of("apps/v1", "Deployment", "UPDATE", "scale")
     world = OfflineWorld([stored] if stored else [])
-    return results(decide(policies.policies, Request(target, new, old, "shop", "app", world)))
+    return results(
+        decide(policies.policies, Request(target, new, old, "shop", "app", world, {"requestSubResource": "scale"}))
+    )
 
 
 def test_a_selector_tests_the_parent():
@@ -70,8 +72,7 @@ def test_a_rule_on_replicas_judges_scale_without_naming_it():
         ["unknown"],
     ]
     assert scale(loaded(["Deployment"], "object.spec.paused"), 50, parent()) == []
-    spared = loaded(["Deployment"], CAP, when="request.requestSubResource != 'scale'").policies
-    assert [kind.subresource for kind in spared.scale_writes()] == ["scale"]
+    assert scale(loaded(["Deployment"], CAP, when="request.requestSubResource != 'scale'"), 50) == ["skip"]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,15 @@ def test_a_rule_on_replicas_judges_scale_without_naming_it():
     ],
 )
 def test_only_rules_that_read_labels_ask_for_status_writes(text, expected):
-    assert {f"{kind.kind}/{kind.subresource}" for kind in compiled(text).policies.label_writes()} == expected
+    policies = compiled(text).policies
+    assert {f"{kind.kind}/{kind.subresource}" for kind in policies.indirect(policies.rules[0])} == expected
+
+
+def test_an_object_cannot_leave_its_exception_through_status():
+    exception = document("policies: [p]\nreason: why\nmatch: {selector: {matchLabels: {a: b}}}", "e", "PolicyException")
+    policies, excepted = compiled(policy_text("object.spec.hostname", "Pod"), exception), pod(labels={"a": "b"})
+    assert not judge(policies, pod(), excepted, subresource="status").allowed
+    assert results(judge(policies, pod(labels={"a": "b", "c": "d"}), excepted, subresource="status")) == ["skip"]
 
 
 def test_labels_written_through_status_are_judged_as_an_update():

@@ -5,7 +5,7 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
 
-from webhook.data import JSON
+from webhook.data import JSON, Path
 from webhook.engine.finding import Finding, describe_error
 from webhook.engine.request import Request
 from webhook.engine.rule import Scope
@@ -21,6 +21,8 @@ class Exemption(Struct, eq=False, kw_only=True):
     #: Pairs of policy and rule. An empty rule stands for all of the policy's.
     rules: tuple[tuple[str, str], ...]
     scope: Scope
+    #: What `scope` looks at, in the form of `Rule.reads`.
+    reads: frozenset[Path] = frozenset()
     #: The only namespaces in which it can apply, where its match names them exactly. They index it.
     namespaces: tuple[str, ...] = ()
     containers: Callable[[str], bool] | None = None

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 from webhook.data import EACH_ITEM, Path
 from webhook.engine.exemption import Exemption
 from webhook.engine.finding import Finding
+from webhook.engine.indirect import label_subresources
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import Check, KindPattern, Rule
 from webhook.engine.world import Source, Undecided
@@ -62,8 +63,10 @@ class PolicySet:
         self.exemptions = tuple(exemptions)
         self._plans: dict[Target, Plan] = {}
         self._exemptions: dict[tuple[str, str], list[tuple[str, Exemption]]] = {}
+        self._exemption_reads: dict[tuple[str, str], set[Path]] = {}
         for exemption in self.exemptions:
             for policy, rule in exemption.rules:
+                self._exemption_reads.setdefault((policy, rule), set()).update(exemption.reads)
                 for namespace in exemption.namespaces or ("*",):
                     self._exemptions.setdefault((policy, namespace), []).append((rule, exemption))
 
@@ -77,7 +80,7 @@ class PolicySet:
         if plan is None:
             if len(self._plans) >= _MAX_PLANS:
                 self._plans.clear()
-            plan = self._plans[target] = self._plan(target, [rule for rule in self.rules if _is_for(rule, target)])
+            plan = self._plans[target] = self._plan(target, [rule for rule in self.rules if self._is_for(rule, target)])
         return plan
 
     def plans(self, target: Target) -> dict[str, Plan]:
@@ -102,13 +105,18 @@ class PolicySet:
             plan.indirect = self._plan(structs.replace(target, subresource=""), indirect)
         return plan
 
-    def label_writes(self) -> set[KindPattern]:
-        """The subresources whose updates must be reviewed when they change labels, and need not be otherwise."""
-        return {kind for rule in self.rules if rule.admission for kind in rule.indirect if kind.subresource != "scale"}
+    def _is_for(self, rule: Rule, target: Target) -> bool:
+        kinds = rule.scope.kinds
+        if target.subresource and target.operation == "UPDATE":
+            kinds += self.indirect(rule)
+        if (target.group, target.resource) in ONLY_BY_NAME:
+            kinds = tuple(kind for kind in kinds if not has_wildcard(kind.kind))
+        return target.operation in rule.scope.operations and any(kind.matches(target) for kind in kinds)
 
-    def scale_writes(self) -> set[KindPattern]:
-        """The `scale` subresources whose updates must be reviewed, though no rule names them."""
-        return {kind for rule in self.rules if rule.admission for kind in rule.indirect if kind.subresource == "scale"}
+    def indirect(self, rule: Rule) -> tuple[KindPattern, ...]:
+        """`Rule.indirect`, and the subresources through which an object could leave the selector of an exception."""
+        reads = {path for name in ("", rule.name) for path in self._exemption_reads.get((rule.policy.name, name), ())}
+        return (*rule.indirect, *label_subresources(rule.scope, reads)) if reads else rule.indirect
 
     def exemptions_for(self, rule: Rule, namespace: str) -> list[Exemption]:
         return [
@@ -117,13 +125,6 @@ class PolicySet:
             for name, exemption in self._exemptions.get((rule.policy.name, place), ())
             if not name or name == rule.name
         ]
-
-
-def _is_for(rule: Rule, target: Target) -> bool:
-    kinds = (*rule.scope.kinds, *rule.indirect) if target.operation == "UPDATE" else rule.scope.kinds
-    if (target.group, target.resource) in ONLY_BY_NAME:
-        kinds = tuple(kind for kind in kinds if not has_wildcard(kind.kind))
-    return target.operation in rule.scope.operations and any(kind.matches(target) for kind in kinds)
 
 
 def _version_for(rule: Rule, target: Target) -> str:

@@ -57,7 +57,9 @@ def matched(policies: PolicySet) -> dict[Match, set[str]]:
     for rule in policies.rules:
         if rule.admission:
             matches = [Match(kind, operation) for kind in rule.scope.kinds for operation in rule.scope.operations]
-            matches += [Match(kind, "UPDATE", kind.subresource in LABEL_SUBRESOURCES) for kind in rule.indirect]
+            matches += [
+                Match(kind, "UPDATE", kind.subresource in LABEL_SUBRESOURCES) for kind in policies.indirect(rule)
+            ]
             for match in matches:
                 found.setdefault(match, set()).add(rule.policy.name)
     return found
