@@ -23,8 +23,8 @@ bench: .venv/development
 
 # The files that follow from the policy models and the bundled policies. Tests fail when they are stale.
 generate: .venv/development
-	$(BIN)/python schemas/generate.py
-	$(BIN)/python charts/generate.py
+	$(BIN)/python tools/json_schemas.py
+	$(BIN)/python tools/chart.py
 	$(BIN)/admit policies -o markdown > docs/catalogue.md
 
 $(BIN)/python:

@@ -25,7 +25,7 @@ import msgspec
 from benchmarks.check import deployments
 from benchmarks.common import PEERS, QUICK, Row, faster_row, time_in_turn
 from tests.support import ADMIT, ControlPlane, program
-from webhook.data import Object
+from webhook.base.data import Object
 
 LIVE = 300 if QUICK else 10_000
 LARGE = 2_000 if QUICK else 100_000

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.common import PEERS, QUICK, Row, faster_row, time_in_turn
 from tests.support import ADMIT, program
-from webhook.data import Object
-from webhook.yamlio import dump_yaml
+from webhook.base.data import Object
+from webhook.documents import dump_yaml
 
 COUNT = 200 if QUICK else 10_000
 #: A peer is timed again only if its first run was within this factor of the faster peer's.

@@ -13,7 +13,7 @@ from benchmarks.pods import capture
 from benchmarks.serve import ON_SERVER_CORE, load
 from tests.support import Server
 from tests.support.objects import container, pod, policy, review_of
-from webhook.yamlio import dump_yaml
+from webhook.documents import dump_yaml
 
 REVIEWS = 20_000 if QUICK else 1_000_000
 EVERYTHING = [word for name in ("core", "pod-security", "best-practices") for word in ("-p", f"builtin:{name}")]

@@ -12,7 +12,7 @@ from benchmarks.common import QUICK, Row, faster_row, time_in_turn
 from tests.kyverno.corpus import LENIENT_FAILURES
 from tests.kyverno.oracle import parse_report, write
 from tests.support import ADMIT, program, shared
-from webhook.data import Object
+from webhook.base.data import Object
 
 COUNT = 50 if QUICK else 1000
 ROUNDS = 1 if QUICK else 3

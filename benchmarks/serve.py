@@ -13,7 +13,7 @@ from benchmarks.pods import capture
 from tests.support import Process, Server, free_port, program
 from tests.support.https import Https
 from tests.support.objects import policy
-from webhook.yamlio import dump_yaml
+from webhook.documents import dump_yaml
 
 HERE = Path(__file__).parent
 ROUNDS, SECONDS, CONNECTIONS = (1, 1, 16) if QUICK else (5, 4, 16)

@@ -1,4 +1,4 @@
-# values.schema.json is generated from this file: run `python charts/generate.py` after changing it. A value's type
+# values.schema.json is generated from this file: run `python tools/chart.py` after changing it. A value's type
 # is that of its default, a map with defaults takes no other keys, and an `@schema` line adds to or overrides that.
 
 image:

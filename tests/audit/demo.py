@@ -5,8 +5,8 @@ import tempfile
 from datetime import date, timedelta
 from pathlib import Path
 
-from tests.audit.browser import browser
 from tests.audit.objects import exception, listing, running, write
+from tests.audit.output.browser import browser
 from tests.support import ROOT, run_admit
 from tests.support.objects import container
 

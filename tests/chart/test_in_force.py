@@ -12,8 +12,8 @@ from tests.support.objects import config_map, definition, policy
 from tests.support.release import Release
 from webhook.cluster import in_force
 from webhook.cluster.client import Client
-from webhook.server.live import record
-from webhook.server.policy_assembly import Assembly, assemble
+from webhook.loading.assembly import Assembly, assemble
+from webhook.server.controllers import record
 
 VALUES = {
     "policies": {

@@ -32,8 +32,8 @@ def render(*values, **options):
 
 
 def test_generated_files_are_current():
-    for path, content in runpy.run_path(str(ROOT / "charts/generate.py"))["generated"]().items():
-        assert path.read_text() == content, "run python charts/generate.py"
+    for path, content in runpy.run_path(str(ROOT / "tools/chart.py"))["generated"]().items():
+        assert path.read_text() == content, "run python tools/chart.py"
 
 
 @pytest.mark.parametrize("values", [[], EVERYTHING], ids=["defaults", "everything"])

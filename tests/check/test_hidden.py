@@ -2,7 +2,7 @@
 
 import pytest
 
-from webhook.yamlio import limits
+from webhook.documents import limits
 
 POD = """\
 apiVersion: v1

@@ -10,7 +10,7 @@ import pytest
 
 from tests.check.examples import BAD, DIGEST, GOOD, NON_ROOT, PINNED, SETTINGS
 from tests.support import ADMIT, program, run_admit
-from webhook.yamlio import limits, read_documents
+from webhook.documents import limits, read_documents
 
 OBJECT = read_documents(BAD, "")[0].value
 

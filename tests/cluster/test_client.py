@@ -10,11 +10,10 @@ from lightkube import KubeConfig
 
 from tests.support import eventually, free_port
 from tests.support.objects import config_map
+from webhook.base.errors import ClusterError, InputError
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
-from webhook.cluster.errors import ClusterError
 from webhook.cluster.mirror import Mirror
-from webhook.errors import InputError
 
 # With the watch cache on, pages come from its snapshots, and tokens outlive compaction.
 CLUSTER_OPTIONS = {"flags": ["--etcd-compaction-interval=1s", "--watch-cache=false"]}

@@ -8,9 +8,8 @@ import pytest
 
 from tests.cluster.test_client import CONFIG_MAPS, run, scripted
 from tests.support import free_port, run_admit
+from webhook.base.errors import ClusterError, InputError
 from webhook.cluster.client import Client
-from webhook.cluster.errors import ClusterError
-from webhook.errors import InputError
 
 WHO_AM_I = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
 

@@ -1,6 +1,6 @@
 """What can be started in a Pod that was stored before its policies, behind a real API server."""
 
-from tests.policy.test_updates import PRIVILEGED, REPINNED, changed
+from tests.engine.test_updates import PRIVILEGED, REPINNED, changed
 from tests.support import Server
 from tests.support.objects import PINNED, pod
 

@@ -8,9 +8,9 @@ from tests.support import shared
 from webhook.expr.budget import Context
 from webhook.expr.compile import compile_tree
 from webhook.expr.errors import EvaluationError, ExpressionError
+from webhook.expr.functions.standard import STANDARD
 from webhook.expr.generator import Generator
 from webhook.expr.partial import PartialGenerator
-from webhook.expr.standard import STANDARD
 from webhook.expr.tree import parse, unparse
 from webhook.expr.values import equal
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.expr.generated import ALL_EXPRESSIONS, DOCUMENTS
 from tests.expr.test_properties import ERROR, hide, run, seeded, without_nulls
-from webhook.data import Unknown
+from webhook.base.data import Unknown
 from webhook.expr.partial import PartialGenerator, with_risk
 
 

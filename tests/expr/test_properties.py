@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 from jmespath import exceptions, functions, visitor
 
 from tests.expr.generated import ALL_EXPRESSIONS, DOCUMENTS, STANDARD_EXPRESSIONS, VALUES
-from webhook.data import OTHER_KEYS, Unknown, find_unknown
+from webhook.base.data import OTHER_KEYS, Unknown, find_unknown
 from webhook.engine.pruning import pruned_decoder
 from webhook.expr import emitter
 from webhook.expr.budget import Context
 from webhook.expr.compile import compile_tree
 from webhook.expr.errors import EvaluationError, ExpressionError
+from webhook.expr.functions.standard import STANDARD
+from webhook.expr.functions.structural import STRUCTURAL
 from webhook.expr.generator import Generator
 from webhook.expr.partial import PartialGenerator, truth
-from webhook.expr.reads import Analysis, Shape
-from webhook.expr.standard import STANDARD
-from webhook.expr.structural import STRUCTURAL
+from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import parse
 from webhook.expr.values import truthy
 
@@ -83,7 +83,7 @@ def test_compiled_code_agrees_with_the_interpreter(text, document):
 @seeded
 @given(ALL_EXPRESSIONS, DOCUMENTS)
 def test_decoding_only_what_is_read_changes_no_result(text, document):
-    analysis = Analysis(FUNCTIONS, Shape.at())
+    analysis = Analysis(FUNCTIONS, Origins.at())
     analysis.use(analysis.visit(parse(text)))
     pruned = pruned_decoder(analysis.reads()).decode(msgspec.json.encode(document))
     assert canonical(run(text, pruned)) == canonical(run(text, document))

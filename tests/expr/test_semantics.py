@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from webhook.data import format_path
+from webhook.base.data import format_path
 from webhook.expr.budget import Context, OverBudget
 from webhook.expr.compile import compile_tree
 from webhook.expr.errors import ExpressionError
-from webhook.expr.reads import Analysis, Shape
+from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import parse
 from webhook.policy.expression import FUNCTIONS
 
@@ -57,7 +57,7 @@ def test_value(text, expected):
     ],
 )
 def test_reads(text, expected):
-    analysis = Analysis(FUNCTIONS, Shape.at())
+    analysis = Analysis(FUNCTIONS, Origins.at())
     analysis.use(analysis.visit(parse(text)))
     assert sorted(map(format_path, analysis.reads())) == expected
 

@@ -6,8 +6,8 @@ A family takes a `random.Random` and a size, and gives the arguments of `oracle.
 from pathlib import Path
 
 from tests.kyverno.build import condition, deny, exception, policy, rule, thing, workload
-from webhook.kyverno.operators import OPERATORS
-from webhook.yamlio import read_file
+from webhook.documents import read_file
+from webhook.kyverno.validate.operators import OPERATORS
 
 SCALARS = [
     *(

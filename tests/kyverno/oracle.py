@@ -6,10 +6,10 @@ import subprocess
 import msgspec
 
 from tests.support import program
-from webhook.kyverno.suites.formats import UserInfo, Values
-from webhook.kyverno.suites.requests import as_resources, identity_of
-from webhook.kyverno.suites.run import Bench
-from webhook.yamlio import Document, dump_yaml
+from webhook.documents import Document, dump_yaml
+from webhook.testing.kyverno.formats import UserInfo, Values
+from webhook.testing.kyverno.requests import as_resources, identity_of
+from webhook.testing.kyverno.run import Bench
 
 
 def write(path, documents):

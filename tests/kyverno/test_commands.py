@@ -11,15 +11,15 @@ from tests.kyverno import corpus, generate
 from tests.kyverno.build import condition, deny, policy, rule, thing, workload
 from tests.kyverno.oracle import write
 from tests.support import run_admit, shared
+from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request, Target
 from webhook.expr.budget import FULL_BUDGET
 from webhook.kyverno.load import lower
-from webhook.kyverno.supplied import merged
-from webhook.manifests import OfflineWorld
+from webhook.kyverno.test_values import merged
+from webhook.manifests import OfflineLookups
 from webhook.server.review import Review, Router, open_envelope
-from webhook.yamlio import Document
 
 USER = generate.USER["userInfo"]
 
@@ -28,7 +28,7 @@ def rules_of(policies):
     return lower(Document.of(each, "p") for each in policies).rules
 
 
-def served(router, operation, new, old, world):
+def served(router, operation, new, old, lookups):
     """The decision, made as the server makes it, and the same request with whole objects."""
     subject = new or old
     target = Target.of(subject["apiVersion"], subject["kind"], operation)
@@ -44,8 +44,8 @@ def served(router, operation, new, old, world):
     body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": fields | place | request}
     envelope = open_envelope(json.dumps(body).encode())
     route = router.route(envelope)
-    decision = decide(router.policies, Review(envelope, route, world, FULL_BUDGET), route.plan)
-    return decision, Request(target, new, old, *place.values(), world, fields)
+    decision = decide(router.policies, Review(envelope, route, lookups, FULL_BUDGET), route.plan)
+    return decision, Request(target, new, old, *place.values(), lookups, fields)
 
 
 def findings(decision):
@@ -56,7 +56,7 @@ def findings(decision):
 def test_the_server_finds_what_whole_objects_give(operation):
     policies, resources = corpus.policies_and_resources()
     enforcing = [merged(each, {"spec": {"validationFailureAction": "Enforce"}}) for each in policies]
-    world, rng, by_kind, seen = OfflineWorld([], complete=True, now=0), random.Random(0), {}, Counter()
+    lookups, rng, by_kind, seen = OfflineLookups([], complete=True, now=0), random.Random(0), {}, Counter()
     for resource in json.loads(json.dumps(resources)):
         by_kind.setdefault((resource.get("apiVersion"), resource["kind"]), []).append(resource)
     # A policy to a router, or what one policy reads would cover for another.
@@ -68,7 +68,7 @@ def test_the_server_finds_what_whole_objects_give(operation):
             for subject in rng.sample(alike, min(len(alike), 6)):
                 sides = {"CREATE": (subject, None), "DELETE": (None, subject)}
                 new, old = sides.get(operation, (subject, rng.choice([subject, rng.choice(alike)])))
-                decision, whole = served(router, operation, new, old, world)
+                decision, whole = served(router, operation, new, old, lookups)
                 assert findings(decision) == findings(decide(router.policies, whole)), status.name
                 seen.update(result for _, result in decision.results())
     assert min(seen["pass"], seen["fail"], seen["skip"]) > 100
@@ -83,7 +83,7 @@ def test_a_controller_of_another_api_group_has_a_pod_too(kind, validate):
     spec = {"hostPID": True, "containers": [{"name": "c", "image": "nginx"}]}
     foreign = {**workload(kind, spec), "apiVersion": "example.com/v1"}
     router = Router(PolicySet(rules_of([policy(rule(validate, ["Pod"]))])))
-    decision, _ = served(router, "CREATE", foreign, None, OfflineWorld())
+    decision, _ = served(router, "CREATE", foreign, None, OfflineLookups())
     assert [result for _, result in decision.results()] == ["fail"]
 
 
@@ -112,7 +112,7 @@ BODIES = {
 }
 
 
-class Secrets(OfflineWorld):
+class Secrets(OfflineLookups):
     def call(self, call):
         return SECRET
 

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from tests.kyverno import generate
 from tests.kyverno.build import condition, deny, policy, rule, thing
-from webhook.data import dig
+from webhook.base.data import dig
+from webhook.documents import Document
 from webhook.engine.policy_set import guarded
 from webhook.engine.request import Request, Target
 from webhook.kyverno.functions import FUNCTIONS
 from webhook.kyverno.load import lower
-from webhook.kyverno.operators import OPERATORS
-from webhook.manifests import OfflineWorld
-from webhook.yamlio import Document
+from webhook.kyverno.validate.operators import OPERATORS
+from webhook.manifests import OfflineLookups
 
 fuzz = settings(
     derandomize=True, deadline=None, max_examples=300, database=None, suppress_health_check=list(HealthCheck)
@@ -41,7 +41,7 @@ FEATURES = generate.features()
 def results(document, new, old=None):
     """Not through `decide`, which would turn a crash into an `error`."""
     target = Target.of(new["apiVersion"], new["kind"], "UPDATE" if old else "CREATE")
-    request = Request(target, new, old, "default", "a", OfflineWorld([], complete=True), {"userInfo": {}})
+    request = Request(target, new, old, "default", "a", OfflineLookups([], complete=True), {"userInfo": {}})
     request.find_pod(None)
     rules = [each for each in lower([Document.of(document, "p")]).rules if each.scope.selects(target)]
     return [findings and findings[0].result for each in rules if (findings := guarded(each, each.check)(request)) != ()]

@@ -6,10 +6,10 @@ import pytest
 
 from tests.kyverno.build import condition, deny, exception, policy, rule, thing
 from tests.support import run_admit
-from webhook.expr.standard import STANDARD
+from webhook.documents import dump_yaml, read_documents
+from webhook.expr.functions.standard import STANDARD
 from webhook.kyverno.functions import FUNCTIONS, REFUSED
 from webhook.kyverno.load import lower
-from webhook.yamlio import dump_yaml, read_documents
 
 FINE = rule({"deny": {}}, name="fine")
 

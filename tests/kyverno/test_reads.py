@@ -6,13 +6,13 @@ import random
 import pytest
 
 from tests.kyverno import corpus, generate
+from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.pruning import pruned_decoder
 from webhook.engine.request import Request, Target
 from webhook.kyverno.load import lower
-from webhook.manifests import OfflineWorld
-from webhook.yamlio import Document
+from webhook.manifests import OfflineLookups
 
 
 def upstream():
@@ -21,7 +21,7 @@ def upstream():
 
 
 def findings(policies, target, resource):
-    request = Request(target, resource, None, "n1", "a", OfflineWorld([], complete=True), generate.USER)
+    request = Request(target, resource, None, "n1", "a", OfflineLookups([], complete=True), generate.USER)
     return [(each.rule.name, each.result, each.message, each.path) for each in decide(policies, request).findings]
 
 

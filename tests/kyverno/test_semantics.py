@@ -10,18 +10,18 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from tests.kyverno.build import condition, deny, exception, policy, rule, thing, workload
 from tests.kyverno.generate import SAFE
+from webhook.documents import Document
 from webhook.engine.decide import decide
+from webhook.engine.lookups import CallFailed
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request, Target
-from webhook.engine.world import CallFailed
 from webhook.kyverno.load import lower
-from webhook.manifests import OfflineWorld
-from webhook.yamlio import Document
+from webhook.manifests import OfflineLookups
 
 VALUE = "{{ request.object.spec.v }}"
 
 
-class Recorder(OfflineWorld):
+class Recorder(OfflineLookups):
     """Answers every call with its path, apart from those to /down."""
 
     def call(self, call):
@@ -36,8 +36,8 @@ def judge(policies, new, old=None, objects=(), operation=None, subresource="", u
     subject = new or old
     operation = operation or ("DELETE" if new is None else "UPDATE" if old else "CREATE")
     target = Target.of(subject["apiVersion"], subject["kind"], operation, subresource)
-    world, metadata = Recorder(list(objects), complete=True), subject["metadata"]
-    request = Request(target, new, old, metadata["namespace"], metadata["name"], world, user and {"userInfo": user})
+    lookups, metadata = Recorder(list(objects), complete=True), subject["metadata"]
+    request = Request(target, new, old, metadata["namespace"], metadata["name"], lookups, user and {"userInfo": user})
     return decide(PolicySet(lowered.rules), request)
 
 

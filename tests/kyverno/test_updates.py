@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.engine.test_updates import changed
 from tests.kyverno.build import condition, deny, policy, rule, thing, workload
 from tests.kyverno.test_semantics import outcome
-from tests.policy.test_updates import changed
 
 CONTAINERS = "request.object.spec.containers"
 IS_PRIVILEGED = condition("{{ element.securityContext.privileged || `false` }}", "Equals", True)

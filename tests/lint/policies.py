@@ -2,9 +2,9 @@
 
 import yaml
 
+from webhook.documents import read_documents
 from webhook.lint import lint
-from webhook.loader import compile_documents
-from webhook.yamlio import read_documents
+from webhook.loading.load import compile_documents
 
 EACH = "c in containers"
 

@@ -9,11 +9,11 @@ from jsonschema import Draft7Validator
 from referencing import Registry, Resource
 
 from tests.support import ROOT
-from webhook.errors import InputError
-from webhook.policy.convert import convert
-from webhook.yamlio import Document, find_files, read_file
+from webhook.base.errors import InputError
+from webhook.documents import Document, find_files, read_file
+from webhook.documents.convert import convert
 
-GENERATOR = runpy.run_path(str(ROOT / "schemas/generate.py"))
+GENERATOR = runpy.run_path(str(ROOT / "tools/json_schemas.py"))
 SCHEMAS = {file.name: json.loads(file.read_text()) for file in (ROOT / "schemas").glob("*.json")}
 REGISTRY = Registry().with_resources((name, Resource.from_contents(schema)) for name, schema in SCHEMAS.items())
 FILE_OF = {model.__name__: file for file, model in GENERATOR["MODELS"].items()}
@@ -42,7 +42,7 @@ def complaints(value, file):
 
 def test_files_are_current():
     generated = {path.name: json.loads(text) for path, text in GENERATOR["generated"]().items()}
-    assert generated == SCHEMAS, "run: python schemas/generate.py"
+    assert generated == SCHEMAS, "run: python tools/json_schemas.py"
     for schema in SCHEMAS.values():
         Draft7Validator.check_schema(schema)
 

@@ -6,22 +6,21 @@ import random
 import pytest
 
 from tests.support import shared_files
-from webhook.data import format_path
+from webhook.base.data import format_path, type_name
+from webhook.base.errors import InputError
+from webhook.documents import Document
+from webhook.documents.place import Place
 from webhook.engine.request import Target
 from webhook.engine.rule import KindPattern, Scope
-from webhook.errors import InputError
 from webhook.expr.budget import Context as Budget
 from webhook.expr.compile import compile_tree
 from webhook.expr.errors import EvaluationError, ExpressionError
-from webhook.expr.values import type_name
 from webhook.lint.context import Context
 from webhook.lint.infer import infer
 from webhook.lint.scope import Catalog, names_of
 from webhook.lint.values import one, union
 from webhook.policy.expression import FUNCTIONS, Expression
 from webhook.policy.names import Names
-from webhook.policy.place import Place
-from webhook.yamlio import Document
 
 POD = {
     "kind": "Pod",

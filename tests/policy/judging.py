@@ -2,11 +2,11 @@
 
 import textwrap
 
+from webhook.documents import read_documents
 from webhook.engine.decide import decide
 from webhook.engine.request import Request, Target
-from webhook.loader import compile_documents, read_policies
-from webhook.manifests.world import OfflineWorld
-from webhook.yamlio import read_documents
+from webhook.loading.load import compile_documents, read_policies
+from webhook.manifests.simulate.lookups import OfflineLookups
 
 
 def document(spec, name="p", kind="Policy"):
@@ -25,8 +25,8 @@ def judge(loaded, new, old=None, *, operation=None, user=None, groups=(), subres
     metadata = subject.get("metadata", {})
     fields = {"userInfo": {"username": user, "groups": list(groups)}} if user else {}
     target = Target.of(subject["apiVersion"], subject["kind"], operation, subresource)
-    world = OfflineWorld(list(cluster), complete=bool(cluster), now=now)
-    request = Request(target, new, old, metadata.get("namespace", ""), metadata.get("name", ""), world, fields)
+    lookups = OfflineLookups(list(cluster), complete=bool(cluster), now=now)
+    request = Request(target, new, old, metadata.get("namespace", ""), metadata.get("name", ""), lookups, fields)
     return decide(loaded.policies, request)
 
 

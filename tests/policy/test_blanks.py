@@ -7,7 +7,7 @@ import yaml
 
 from tests.kyverno import build
 from tests.policy.judging import compiled, document
-from webhook.errors import InputError
+from webhook.base.errors import InputError
 
 RULES = "\nrules: [{name: r, assert: '`false`'}]"
 POLICY = document("match: {kinds: [Pod]}" + RULES)
@@ -61,7 +61,7 @@ def test_a_blank_that_kubectl_removed_is_found_in_its_own_copy():
     stored["metadata"]["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(written)}
     assert mistakes(POLICY, yaml.safe_dump(stored)) == ['"namespaces" is blank']
     stored["spec"]["match"]["namespaces"] = ["shop"]
-    assert len(compiled(POLICY, yaml.safe_dump(stored)).policies.exemptions) == 1
+    assert len(compiled(POLICY, yaml.safe_dump(stored)).policies.exceptions) == 1
 
 
 def test_in_kyverno_documents():

@@ -13,15 +13,15 @@ from tests.expr.test_properties import hide
 from tests.policy import generated
 from tests.policy.judging import judge
 from tests.support.objects import review_of
+from webhook.base.errors import InputError
+from webhook.documents import Document, read_file
 from webhook.engine.decide import decide
 from webhook.engine.request import Request, Target
-from webhook.errors import InputError
 from webhook.expr.budget import FULL_BUDGET
-from webhook.loader import compile_documents, load
-from webhook.manifests.world import OfflineWorld
+from webhook.loading.load import compile_documents, load
+from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.policy.bundled import bundled_files
 from webhook.server.review import Review, Router, open_envelope
-from webhook.yamlio import Document, read_file
 
 SEEDS = range(int(os.environ.get("ADMIT_FUZZ_EXAMPLES", "150")))
 USER = {"username": "dev", "groups": []}
@@ -46,7 +46,7 @@ def served(router, new, old):
     body["request"] |= {"operation": "UPDATE", "oldObject": old} if old else {}
     envelope = open_envelope(json.dumps(body).encode())
     route = router.route(envelope)
-    return decide(router.policies, Review(envelope, route, OfflineWorld(now=0.0), FULL_BUDGET), route.plan)
+    return decide(router.policies, Review(envelope, route, OfflineLookups(now=0.0), FULL_BUDGET), route.plan)
 
 
 def interned(value):
@@ -117,13 +117,13 @@ def test_holes_give_the_same_result_or_unknown():
     decided = 0
     for random, loaded in policies():
         rules = loaded.native[0].definition.spec.rules
-        if loaded.policies.exemptions and any("i in containers[?" in str(rule.for_each) for rule in rules):
+        if loaded.policies.exceptions and any("i in containers[?" in str(rule.for_each) for rule in rules):
             continue  # Of equal strings, which one a filter let through is not known, so no exception covers it.
         for subject in (generated.workload(random) for _ in range(8)):
             shown = hide(subject, random)
             if type(shown) is dict:
                 target = Target.of(subject["apiVersion"], subject["kind"])
-                request = Request(target, shown, None, "shop", "app", OfflineWorld(), partial=True)
+                request = Request(target, shown, None, "shop", "app", OfflineLookups(), partial=True)
                 real, decision = dict(judge(loaded, subject).results()), decide(loaded.policies, request)
                 results = dict(decision.results())
                 assert "hunter2" not in str(told(decision))

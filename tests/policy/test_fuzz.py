@@ -16,13 +16,13 @@ from click.testing import CliRunner
 from tests.support.objects import review_of
 from webhook.cli import main
 from webhook.engine import decide as engine
-from webhook.engine.world import CallFailed, Undecided
+from webhook.engine.lookups import CallFailed, UnknownError
 from webhook.expr.budget import FULL_BUDGET
 from webhook.expr.errors import EvaluationError
-from webhook.loader import load
-from webhook.manifests.world import OfflineWorld
-from webhook.policy import explain
+from webhook.loading.load import load
+from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.policy.expression import FUNCTIONS
+from webhook.policy.findings import explain
 from webhook.server.answer import answer
 from webhook.server.review import Review, Router, open_envelope
 
@@ -216,7 +216,7 @@ def bugs(tmp_path, monkeypatch):
     found, describe = [], engine.describe_error
 
     def noting(error):
-        if not isinstance(error, EvaluationError | CallFailed | Undecided | ValueError):
+        if not isinstance(error, EvaluationError | CallFailed | UnknownError | ValueError):
             found.append(error)
         return describe(error)
 
@@ -238,7 +238,7 @@ def serve_update():
     review["request"] |= {"operation": "UPDATE", "oldObject": earlier(POD)}
     router, envelope = Router(load(["policy.json"]).policies), open_envelope(json.dumps(review).encode())
     route = router.route(envelope)
-    request = Review(envelope, route, OfflineWorld(CLUSTER, complete=True), FULL_BUDGET)
+    request = Review(envelope, route, OfflineLookups(CLUSTER, complete=True), FULL_BUDGET)
     answer("1", engine.decide(router.policies, request, route.plan).findings, "enforce")
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.policy.judging import compiled, document
 from tests.support import run_admit
-from webhook.errors import InputError
+from webhook.base.errors import InputError
 
 MATCH = "match: {kinds: [Workload]}\n"
 

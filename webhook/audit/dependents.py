@@ -6,17 +6,17 @@ An idle CronJob, or a Deployment at zero, has no pods to judge. Its next ones st
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
 
-from webhook.data import Object, Path, dig
+from webhook.base.data import Object, Path, dig
+from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request, Target
-from webhook.engine.world import Source, Undecided
 from webhook.kube.pod_defaults import GENERATED
 from webhook.kube.prediction import with_controller_fields
+from webhook.kube.schema.decode import Flaw
 from webhook.kube.workloads import CONTAINER_LISTS
-from webhook.manifests.defaults import UID, with_defaults
-from webhook.manifests.filling import section
-from webhook.manifests.shapes import Flaw
-from webhook.manifests.world import OfflineWorld
+from webhook.manifests.simulate.defaults import UID, with_defaults
+from webhook.manifests.simulate.filling import section
+from webhook.manifests.simulate.lookups import OfflineLookups
 
 POD: Final = Target.of("v1", "Pod")
 #: By controller, what it makes on the way to its pods.
@@ -34,7 +34,7 @@ _DEFAULTS: Final[dict[str, tuple[str, list[Path]]]] = {
 }
 
 
-def pod_defaults(reads: Iterable[Path], fetch: Callable[[Source], Iterable[Object]]) -> OfflineWorld:
+def pod_defaults(reads: Iterable[Path], fetch: Callable[[Source], Iterable[Object]]) -> OfflineLookups:
     """The objects that give a pod its defaults. A kind is fetched only if it affects the `reads` of rules on Pods."""
     fields = {tuple(step for step in path if type(step) is str) for path in reads}
 
@@ -44,10 +44,10 @@ def pod_defaults(reads: Iterable[Path], fetch: Callable[[Source], Iterable[Objec
         is_read = any(path[: len(field)] == field[: len(path)] for path in paths for field in fields)
         try:
             return fetch(Source(group, kind)) if is_read else ()
-        except Undecided:  # The report names it as not audited.
+        except UnknownError:  # The report names it as not audited.
             return ()
 
-    return OfflineWorld(alongside=supplied)
+    return OfflineLookups(alongside=supplied)
 
 
 def may_differ_from_running(controller: Object) -> bool:
@@ -57,7 +57,7 @@ def may_differ_from_running(controller: Object) -> bool:
 
 
 def next_dependents(
-    controller: Object, target: Target, pod_path: Path, namespace: str, defaults: OfflineWorld, now: float
+    controller: Object, target: Target, pod_path: Path, namespace: str, defaults: OfflineLookups, now: float
 ) -> Iterator[tuple[Target, Object]]:
     """Each object as a webhook would get it. One that the API server would refuse as malformed ends the chain."""
     while target is not POD:
@@ -103,12 +103,12 @@ def for_other_containers(policies: PolicySet, request: Request) -> Iterator[str]
     request.find_pod(())
     containers = [(dig(each, ("name",)), dig(each, ("image",))) for each in request.containers]
     rules = policies.plan(POD).rules
-    for exemption in {each for rule in rules for each in policies.exemptions_for(rule, request.namespace)}:
-        scope = exemption.scope
-        if scope.selects(POD) and not any(exemption.names(request, *each) for each in containers):
+    for exception in {each for rule in rules for each in policies.exceptions_for(rule, request.namespace)}:
+        scope = exception.scope
+        if scope.selects(POD) and not any(exception.names(request, *each) for each in containers):
             try:
                 matches = scope.applies is None or scope.applies(request)
-            except Undecided:
+            except UnknownError:
                 matches = True
             if matches:
-                yield exemption.name
+                yield exception.name

@@ -9,18 +9,18 @@ from typing import Final
 from msgspec import json
 
 from webhook.audit.dependents import INTERMEDIATE
+from webhook.audit.model import Audit, ExceptionUse
 from webhook.audit.policies import Selection
 from webhook.audit.scan import Scan, why_not_auditable
-from webhook.audit.waivers import MADE_BY
-from webhook.data import Object, dig
-from webhook.engine.exemption import Exemption
+from webhook.audit.write_exceptions import MADE_BY
+from webhook.base.data import Object, dig
+from webhook.engine.exceptions import CompiledException
 from webhook.engine.rule import KindPattern, Rule, Scope
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.subresources import POD_SUBRESOURCES
 from webhook.kube.workloads import POD_PATHS
-from webhook.loader import format_of
+from webhook.loading.load import format_of
 from webhook.policy.exceptions import RuleIndex
-from webhook.reports.audit_result import Audit, ExceptionUse
 
 SOON_SECONDS: Final = 14 * 86400
 _ORDER: Final = ("expired", "expiring", "unused", "active")
@@ -35,7 +35,7 @@ def exception_use(audit: Audit, selection: Selection, scan: Scan, whole: bool, i
             if fact.exception:
                 used.update(fact.exception.split(", "))
     sight = _Sight(audit, selection, scan, is_dump)
-    exemptions = {exemption.name: exemption for exemption in selection.policies.exemptions}
+    exceptions = {exception.name: exception for exception in selection.policies.exceptions}
     uses = []
     for document in selection.documents:
         value = document.value
@@ -43,8 +43,8 @@ def exception_use(audit: Audit, selection: Selection, scan: Scan, whole: bool, i
             continue
         name = str(dig(value, ("metadata", "name")))
         if format_of(document) == "admit":
-            observable = whole and not used[name] and sight.shows(exemptions[name], value)
-            uses.append(_use(exemptions[name], used[name], observable, audit.time))
+            observable = whole and not used[name] and sight.shows(exceptions[name], value)
+            uses.append(_use(exceptions[name], used[name], observable, audit.time))
         else:
             # Kyverno's exceptions are part of the rules that they name, and have no expiry.
             name = _kyverno_name(value)
@@ -70,7 +70,7 @@ class _Sight:
             and b'"deny":' not in json.encode(document.value)
         }
 
-    def shows(self, exemption: Exemption, document: Object) -> bool:
+    def shows(self, exception: CompiledException, document: Object) -> bool:
         spec, scan = document["spec"], self._scan
         match = spec["match"]
         if match.get("users") or match.get("groups") or dig(document, ("metadata", "annotations", MADE_BY)):
@@ -78,11 +78,11 @@ class _Sight:
         if any("/" in kind for kind in match.get("kinds") or ()):
             return False
         # It may be for a debug container, or for a sidecar that only a running pod would show.
-        if (exemption.containers or exemption.images) and not match.get("names"):
+        if (exception.containers or exception.images) and not match.get("names"):
             return False
-        if not scan.for_injected.get(exemption.name, set()) <= scan.running:
+        if not scan.for_injected.get(exception.name, set()) <= scan.running:
             return False
-        return self._shows_rules(spec["policies"], spec.get("rules"), exemption.scope, exemption.namespaces)
+        return self._shows_rules(spec["policies"], spec.get("rules"), exception.scope, exception.namespaces)
 
     def shows_kyverno(self, document: Object) -> bool:
         spec = document["spec"]
@@ -145,11 +145,11 @@ def _makers(kind: KindPattern) -> list[KindPattern]:
     return [KindPattern(*maker) for maker, made in INTERMEDIATE.items() if made.kind == kind.kind]
 
 
-def _use(exemption: Exemption, findings: int, observable: bool, now: float) -> ExceptionUse:
+def _use(exception: CompiledException, findings: int, observable: bool, now: float) -> ExceptionUse:
     use = ExceptionUse(
-        exemption.name, "unused" if observable and not findings else "active", findings, exemption.reason
+        exception.name, "unused" if observable and not findings else "active", findings, exception.reason
     )
-    if (expires := exemption.expires) is not None:
+    if (expires := exception.expires) is not None:
         use.expires = f"{datetime.fromtimestamp(min(max(expires, 0), 253402300799), UTC):%Y-%m-%dT%H:%M:%SZ}"
         if expires <= now:
             use.state = "expired"

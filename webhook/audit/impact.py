@@ -2,9 +2,9 @@
 
 from msgspec import structs
 
+from webhook.audit.model import Audit, Change, Fact, Impact, Standing, Workload
 from webhook.audit.owners import DEPENDENTS, is_registered
 from webhook.kube.workloads import POD_PATHS
-from webhook.reports.audit_result import Audit, Change, Fact, Impact, Standing, Workload
 
 
 def compare(current: Audit, proposed: Audit) -> Audit:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Final
 
-from webhook.data import Object, dig
+from webhook.base.data import Object, dig
 from webhook.engine.request import Target
 from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.kube.selectors import Requirement, compile_selector

@@ -5,9 +5,9 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct
 
-from webhook.data import EACH_ITEM, JSON, Object, Path, dig
+from webhook.audit.model import Workload
+from webhook.base.data import EACH_ITEM, JSON, Object, Path, dig
 from webhook.engine.request import Target
-from webhook.reports.audit_result import Workload
 
 #: An API group, a kind, a namespace and a name.
 Key: TypeAlias = tuple[str, str, str, str]

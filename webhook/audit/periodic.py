@@ -10,19 +10,18 @@ import uvloop
 from msgspec import Struct
 from starlette.applications import Starlette
 
-from webhook.audit.metrics import AuditMetrics
+from webhook.audit.output.metrics import AuditMetrics
+from webhook.audit.output.report_sync import ReportSync
 from webhook.audit.policies import Installed, require_rules, select
-from webhook.audit.report_sync import ReportSync
 from webhook.audit.run import Auditor, Settings
+from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.client import Client
-from webhook.cluster.errors import ClusterError
-from webhook.errors import InputError, Problem
+from webhook.daemon.http import Server, uvicorn_config
+from webhook.daemon.jobs import Jobs
+from webhook.daemon.listener import Listener, bind
+from webhook.daemon.log import Log
+from webhook.daemon.monitor import Monitor
 from webhook.kube.workloads import POD_PATHS
-from webhook.server.jobs import Jobs
-from webhook.server.listener import Listener, bind
-from webhook.server.log import Log
-from webhook.server.monitor import Monitor
-from webhook.server.process import Server, uvicorn_config
 
 #: How long after a failed scan the next begins. It doubles up to the usual interval.
 _FIRST_RETRY_SECONDS: Final = 10

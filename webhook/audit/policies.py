@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
+from webhook.audit.model import Gap
 from webhook.audit.namespaces import WebhookScope
-from webhook.cluster.errors import ClusterError
+from webhook.base.data import dig
+from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.in_force import InForce, read_in_force
 from webhook.cluster.policy_resources import as_written, list_resources, origin
-from webhook.data import dig
+from webhook.documents import Document
 from webhook.engine.policy_set import PolicySet
-from webhook.errors import InputError, Problem
-from webhook.loader import read_policies
-from webhook.reports.audit_result import Gap
-from webhook.server.policy_assembly import Assembly, assemble
-from webhook.yamlio import Document
+from webhook.loading.assembly import Assembly, assemble
+from webhook.loading.load import read_policies
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Client

@@ -10,12 +10,12 @@ from msgspec import Struct
 
 from webhook.audit.exception_use import exception_use
 from webhook.audit.impact import compare
+from webhook.audit.model import Audit, Gap
 from webhook.audit.namespaces import Namespaces
 from webhook.audit.policies import Installed, Selection, read_installed, read_resources, require_rules, select
 from webhook.audit.scan import Scan
-from webhook.audit.waivers import Lineage
-from webhook.errors import Problem
-from webhook.reports.audit_result import Audit
+from webhook.audit.write_exceptions import Lineage
+from webhook.base.errors import Problem
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Client
@@ -55,7 +55,7 @@ class Auditor(Struct):
     allow_empty: bool = False
 
     def dumps(self, paths: Sequence[str]) -> Audit:
-        from webhook.audit.dump import scan_dumps
+        from webhook.audit.sources.dump import scan_dumps
 
         now = time.time()
         selections, scan = self._begin(Installed())
@@ -66,8 +66,8 @@ class Auditor(Struct):
 
     async def cluster(self, client: "Client") -> tuple[Audit, "Discovery", set[tuple[str, str]]]:
         """Also returns what the cluster serves, and the kinds that could not be listed. Raises `ClusterError`."""
-        from webhook.audit.live import scan_cluster
-        from webhook.audit.live_world import ScanWorld
+        from webhook.audit.sources.cluster import scan_cluster
+        from webhook.cluster.lookups.listed import ListedLookups
 
         settings, now = self.settings, time.time()
         discovery = await client.discover()
@@ -77,8 +77,9 @@ class Auditor(Struct):
         else:
             installed = Installed(resources=await read_resources(client, *sources))
         selections, scan = self._begin(installed)
-        world = ScanWorld(client, discovery, now, scan.gaps, client.namespace if settings.in_cluster else "")
-        await scan_cluster(client, discovery, scan, world, self.progress)
+        lookups = ListedLookups(client, discovery, now, client.namespace if settings.in_cluster else "")
+        await scan_cluster(client, discovery, scan, lookups, self.progress)
+        scan.gaps += [Gap("data", what, reason) for what, reason in lookups.unread.items()]
         server = client.server.rpartition("@")[2]  # A URL can hold a password.
         return self._end(selections, scan, server, now, whole=not scan.gaps, is_dump=False), discovery, scan.unlisted
 

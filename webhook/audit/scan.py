@@ -17,26 +17,26 @@ from webhook.audit.dependents import (
     pod_defaults,
 )
 from webhook.audit.every_container import add_later_containers
+from webhook.audit.grouping import Grouping, Top
+from webhook.audit.model import Audit, Gap
 from webhook.audit.namespaces import Namespaces
+from webhook.audit.output.policy_reports import FLAVOURS
 from webhook.audit.owners import BETWEEN, DEPENDENTS, Key, Owner, controller_of, is_history, text
-from webhook.audit.tally import Tally, Top
 from webhook.audit.verdicts import Verdict, Verdicts
-from webhook.data import Object
+from webhook.base.data import Object
 from webhook.engine.decide import decide
+from webhook.engine.lookups import Lookups, Source, UnknownError
 from webhook.engine.policy_set import Plan, PolicySet, pod_path_of
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import KindPattern, Rule
-from webhook.engine.world import Source, Undecided, World
 from webhook.kube.glob import has_wildcard
-from webhook.manifests.defaults import UID
-from webhook.manifests.world import OfflineWorld
-from webhook.reports.audit_result import Audit, Gap
-from webhook.reports.policy_reports import FLAVOURS
+from webhook.manifests.simulate.defaults import UID
+from webhook.manifests.simulate.lookups import OfflineLookups
 
 #: Only a policy that names these audits them, or reports about reports would never end.
 _REPORTS: Final = frozenset((each.group, each.kind_in(place)) for each in FLAVOURS.values() for place in ("", "any"))
 _FIELDS: Final[Object] = {"uid": UID, "dryRun": False}
-#: From an object and a version, to the object in that version. Raises `Undecided`.
+#: From an object and a version, to the object in that version. Raises `UnknownError`.
 Convert: TypeAlias = Callable[[Object, str], Object]
 
 
@@ -61,14 +61,14 @@ class Side(Struct):
     policies: PolicySet
     #: Without the rules that need a live request.
     auditable: PolicySet
-    tally: Tally
+    tally: Grouping
 
     @classmethod
     def of(cls, policies: PolicySet) -> "Side":
         # Of two exceptions for one finding, the one that lasts longer is the one in use.
-        exemptions = sorted(policies.exemptions, key=lambda each: -(each.expires or math.inf))
+        exceptions = sorted(policies.exceptions, key=lambda each: -(each.expires or math.inf))
         rules = (rule for rule in policies.rules if not why_not_auditable(rule))
-        return cls(policies, PolicySet(rules, exemptions), Tally())
+        return cls(policies, PolicySet(rules, exceptions), Grouping())
 
 
 class Scan:
@@ -95,7 +95,7 @@ class Scan:
         self.for_injected: dict[str, set[Key]] = {}
         #: Whether the source had every object of a kind. It and `defaults` are set by the source.
         self.saw_all: Callable[[KindPattern], bool] = lambda kind: False
-        self.defaults = OfflineWorld()
+        self.defaults = OfflineLookups()
         self.verdicts = Verdicts()
 
     def take_defaults_from(self, fetch: Callable[[Source], Iterable[Object]]) -> None:
@@ -167,17 +167,17 @@ class Kind:
         place = name if self.target.is_namespace else namespace
         return (*self.group_kind, namespace, name) if place in self._scan.namespaces else None
 
-    def judge(self, key: Key, obj: Object, world: World, file: str = "", line: Callable[[], int] = int) -> None:
-        """Judges it as if it were being created. If the world raises `Pending`, nothing has been counted."""
+    def judge(self, key: Key, obj: Object, lookups: Lookups, file: str = "", line: Callable[[], int] = int) -> None:
+        """Judges it as if it were being created. If the lookups raises `Pending`, nothing has been counted."""
         scan, metadata = self._scan, obj["metadata"]
         namespace, name = (key[3], key[3]) if self.target.is_namespace else key[2:]
         owner = controller_of(metadata, key[2]) if self._dependent else None
         history = owner is not None and is_history(key[1], obj)
         verdicts = [
-            (side, self._verdict(side, *self._in_version(plan, obj), namespace, name, world))
+            (side, self._verdict(side, *self._in_version(plan, obj), namespace, name, lookups))
             for side, plan in self._work
         ]
-        predicted = list(self._predict(key, obj, world)) if self.template_path and not history else []
+        predicted = list(self._predict(key, obj, lookups)) if self.template_path and not history else []
         scan.occupied.add(namespace)
         if owner:
             owner = scan.verdicts.share(owner)
@@ -207,30 +207,32 @@ class Kind:
         assert self._convert
         try:
             return plan, self._convert(obj, plan.target.version)
-        except Undecided:
+        except UnknownError:
             return _unconverted(plan, self.target), obj
 
-    def _verdict(self, side: Side, plan: Plan, obj: Object, namespace: str, name: str, world: World) -> Verdict | None:
-        request = Request(plan.target, obj, None, namespace, name, world, _FIELDS)
+    def _verdict(
+        self, side: Side, plan: Plan, obj: Object, namespace: str, name: str, lookups: Lookups
+    ) -> Verdict | None:
+        request = Request(plan.target, obj, None, namespace, name, lookups, _FIELDS)
         decision = decide(side.auditable, request, plan)
         if self._scan.observe:
             add_later_containers(decision, side.auditable, request)
         return self._scan.verdicts.of(decision)
 
-    def _predict(self, key: Key, obj: Object, world: World) -> Iterator[tuple[Side, str, Verdict]]:
+    def _predict(self, key: Key, obj: Object, lookups: Lookups) -> Iterator[tuple[Side, str, Verdict]]:
         """The verdicts on what a controller would make next, unless what it has made already shows that."""
         scan, namespace = self._scan, key[2]
         if key in scan.running and not may_differ_from_running(obj):
             return
         path = self.template_path or ()
-        for target, made in next_dependents(obj, self.target, path, namespace, scan.defaults, world.now()):
+        for target, made in next_dependents(obj, self.target, path, namespace, scan.defaults, lookups.now()):
             name = text(made["metadata"].get("name"))
             for side in scan.sides:
                 plan = side.auditable.plan(target)
-                if verdict := self._verdict(side, plan, made, namespace, name, world):
+                if verdict := self._verdict(side, plan, made, namespace, name, lookups):
                     yield side, target.kind, verdict
-                if target is POD and side.auditable.exemptions:
-                    request = Request(target, made, None, namespace, name, world, _FIELDS)
+                if target is POD and side.auditable.exceptions:
+                    request = Request(target, made, None, namespace, name, lookups, _FIELDS)
                     for exception in for_other_containers(side.auditable, request):
                         scan.for_injected.setdefault(exception, set()).add(key)
 

@@ -6,12 +6,12 @@ from typing import Any, Final, TypeAlias, TypeVar
 
 from msgspec import Struct
 
-from webhook.data import Path, format_path
+from webhook.audit.model import Fact
+from webhook.base.data import Path, format_path
 from webhook.engine.decide import Decision
 from webhook.engine.finding import Finding
 from webhook.engine.policy_set import Plan
 from webhook.engine.rule import Rule
-from webhook.reports.audit_result import Fact
 
 #: A policy and a rule, the same for a rule on Pods and those that Kyverno derives from it for controllers.
 Family: TypeAlias = tuple[str, str]

@@ -9,9 +9,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Final
 
+from webhook.base.errors import InputError, Problem
 from webhook.certs import issue, renewal
 from webhook.certs.renewal import Entries, Lifetimes
-from webhook.errors import InputError, Problem
 
 LOCAL_NAMES: Final = ("localhost", "127.0.0.1", "::1")
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from webhook.errors import InputError, Problem
-from webhook.text import closest
+from webhook.base.errors import InputError, Problem
+from webhook.base.text import closest
 
 _COMMANDS = {
     "serve": "Run the admission webhook.",

@@ -11,19 +11,18 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from webhook.audit.model import Audit
+from webhook.audit.output.policy_reports import FLAVOURS, render_policy_reports
 from webhook.audit.run import Auditor, Settings
-from webhook.audit.waivers import Lineage, waivers
+from webhook.audit.write_exceptions import Lineage, waivers
+from webhook.base.errors import ClusterError, InputError, Problem
+from webhook.base.text import count, printable, shorten
 from webhook.cli.cluster_options import resource_options
 from webhook.cli.options import policy_options, valid_names
-from webhook.cluster.errors import ClusterError
-from webhook.errors import InputError, Problem
 from webhook.kube.duration import SECOND, parse_duration
-from webhook.loader import DEFAULT_POLICIES
-from webhook.reports.audit_result import Audit
-from webhook.reports.policy_reports import FLAVOURS, render_policy_reports
-from webhook.reports.record import CLEAN, UNDECIDED, UNUSABLE
+from webhook.loading.load import DEFAULT_POLICIES
+from webhook.reports.model import CLEAN, UNDECIDED, UNUSABLE
 from webhook.reports.terminal import wants_colour
-from webhook.text import count, printable, shorten
 
 
 def _interval(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
@@ -147,7 +146,7 @@ def command(
         help = "before you change a policy to Deny, audit that version of it, as with -p builtin:core"
         click.echo(Problem(message, help, level="warning"), err=True)
     if lineage:
-        from webhook.yamlio import dump_yaml
+        from webhook.documents import dump_yaml
 
         reason = reason.strip() or f"found by admit audit on {datetime.now(UTC):%Y-%m-%d}"
         parts: Iterable[str] = [f"---\n{dump_yaml(each)}" for each in waivers(audit, lineage, expires, reason)]
@@ -211,11 +210,11 @@ def _render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable
     if output in FLAVOURS:
         return render_policy_reports(audit, FLAVOURS[output], instance)
     if output == "json":
-        from webhook.reports.audit_json import render_audit_json
+        from webhook.audit.output.json import render_audit_json
 
         return render_audit_json(audit)
     if output == "csv":
-        from webhook.reports.csv import render_csv
+        from webhook.audit.output.csv import render_csv
 
         return render_csv(audit)
     if output == "sarif":
@@ -223,10 +222,10 @@ def _render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable
 
         return [render_sarif(audit.as_report(audit.workloads), audit.rules)]
     if output == "html":
-        from webhook.reports.html import render_html
+        from webhook.audit.output.html import render_html
 
         return render_html(audit)
-    from webhook.reports.audit_text import render_audit_text
+    from webhook.audit.output.text import render_audit_text
 
     return render_audit_text(audit, colour=wants_colour(), verbose=verbose)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from webhook.base.text import printable
 from webhook.certs import folder, issue, renewal
 from webhook.cli.cluster_options import service_host
-from webhook.text import printable
 
 
 @click.command()

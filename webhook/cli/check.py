@@ -5,13 +5,13 @@ import sys
 
 import click
 
+from webhook.base.errors import Problem
+from webhook.check.run import Judge
 from webhook.cli.options import load_policies, policy_options
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.engine.policy_set import PolicySet
-from webhook.errors import Problem
 from webhook.manifests.inputs import gather, no_objects
-from webhook.manifests.judge import Judge
-from webhook.reports.record import Report
+from webhook.reports.model import Report
 from webhook.reports.terminal import wants_colour
 
 
@@ -65,7 +65,7 @@ def command(
     gc.disable()
     policy_set = load_policies(policy, skip_unsupported)
     inputs = gather(paths, namespace=request.namespace, values=values, changed=changed)
-    admitted = PolicySet((rule for rule in policy_set.rules if rule.admission), policy_set.exemptions)
+    admitted = PolicySet((rule for rule in policy_set.rules if rule.admission), policy_set.exceptions)
     report = Judge(admitted, request.scenario(inputs.of_kind), explain, allow_unknown).run(inputs)
     if not (report.outcomes or report.problems or changed):
         report.problems.append(no_objects(paths))

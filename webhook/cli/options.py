@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
+from webhook.base.errors import InputError
 from webhook.engine.policy_set import PolicySet
-from webhook.errors import InputError
-from webhook.loader import load
+from webhook.loading.load import load
 from webhook.policy.bundled import PREFIX, bundled_files
 
 F = TypeVar("F", bound=Callable[..., Any])

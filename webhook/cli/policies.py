@@ -11,13 +11,13 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from webhook.data import JSON
+from webhook.base.data import JSON
+from webhook.base.text import count
+from webhook.documents import read_file
+from webhook.documents.convert import convert
 from webhook.policy.bundled import PREFIX, bundled_files, bundled_names, name_of
-from webhook.policy.convert import convert
 from webhook.policy.model import Policy
 from webhook.reports.terminal import wants_colour
-from webhook.text import count
-from webhook.yamlio import read_file
 
 _CATALOGUE_HEAD = """\
 # Policy catalogue

@@ -7,18 +7,18 @@ from collections.abc import Sequence
 import click
 import msgspec
 
+from webhook.base.data import Object
+from webhook.base.errors import InputError, Problem
+from webhook.base.text import printable, suggest
+from webhook.check.query import Answer, Query
 from webhook.cli.request_options import RequestOptions, request_options
-from webhook.data import Object
+from webhook.documents import SUFFIXES
 from webhook.engine.finding import show
-from webhook.errors import InputError, Problem
-from webhook.lint.query import Answer, Query
 from webhook.lint.report import show_problem
-from webhook.loader import load
+from webhook.loading.load import load
 from webhook.manifests import load_objects
 from webhook.reports.json import to_json
-from webhook.reports.record import Resource
-from webhook.text import printable, suggest
-from webhook.yamlio import SUFFIXES
+from webhook.reports.model import Resource
 
 
 @click.command()
@@ -65,7 +65,7 @@ def command(
     requests = []
     for manifest in manifests:
         flaws: list[Problem] = []
-        # The world answers for the latest request, so each is evaluated before the next is made.
+        # The lookups answers for the latest request, so each is evaluated before the next is made.
         made = scenario.request(manifest, flaws)
         requests.append(made)
         for flaw in flaws:

@@ -7,10 +7,10 @@ from typing import Any
 import click
 from msgspec import Struct
 
+from webhook.base.data import Object
 from webhook.cli.options import valid_names
-from webhook.data import Object
-from webhook.manifests import OfflineWorld, Scenario, load_objects
-from webhook.manifests.requests import OPERATIONS
+from webhook.manifests import OfflineLookups, Scenario, load_objects
+from webhook.manifests.simulate.requests import OPERATIONS
 
 
 class RequestOptions(Struct):
@@ -24,9 +24,9 @@ class RequestOptions(Struct):
     def scenario(self, alongside: Callable[[str], Iterable[Object]]) -> Scenario:
         """`alongside` gives the objects of a kind among the inputs, as `Inputs.of_kind` does."""
         stored = [manifest.value for manifest in load_objects(self.cluster, empty_lists=True)]
-        world = OfflineWorld(stored, alongside=alongside, namespace=self.namespace)
+        lookups = OfflineLookups(stored, alongside=alongside, namespace=self.namespace)
         old = load_objects(self.old)
-        return Scenario(world, operation=self.operation or "", old=old, user=self.user, groups=self.groups)
+        return Scenario(lookups, operation=self.operation or "", old=old, user=self.user, groups=self.groups)
 
 
 def request_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from webhook.base.errors import InputError, Problem
 from webhook.cli.cluster_options import resource_options, service_host
 from webhook.cli.options import policy_options
-from webhook.errors import InputError, Problem
-from webhook.loader import DEFAULT_POLICIES
+from webhook.loading.load import DEFAULT_POLICIES
 from webhook.policy.compile import CompiledPolicy
 from webhook.server.settings import Settings
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 import click
 
+from webhook.base.data import Object
+from webhook.base.errors import InputError, Problem
 from webhook.cli.options import crd_option
-from webhook.data import Object
-from webhook.errors import InputError, Problem
 from webhook.policy.compile import CompiledPolicy
 from webhook.reports.terminal import wants_colour
 from webhook.testing import report
@@ -102,7 +102,7 @@ def _linter(paths: Sequence[str], crd_paths: Sequence[str]) -> Lint:
 def _watch(paths: Sequence[str], run_once: Callable[[], Run], clear: bool) -> None:
     import asyncio
 
-    from webhook.server.jobs import Files
+    from webhook.daemon.file_watcher import Files
 
     sources: set[str] = set()
 

@@ -11,11 +11,11 @@ import httpx2
 import msgspec
 from lightkube import ConfigError, SingleConfig
 
+from webhook.base.data import JSON, Object
+from webhook.base.errors import ClusterError
+from webhook.base.text import shorten
 from webhook.cluster import kubeconfig
 from webhook.cluster.discovery import Discovery, Resource, read_discovery
-from webhook.cluster.errors import ClusterError
-from webhook.data import JSON, Object
-from webhook.text import shorten
 
 #: From the bytes of a JSON answer to its value. One of the caller's own can leave out what it does not need.
 Decode: TypeAlias = Callable[[bytearray], JSON]

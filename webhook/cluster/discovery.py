@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from webhook.data import Object
+from webhook.base.data import Object
 
 
 class Resource(Struct, frozen=True):

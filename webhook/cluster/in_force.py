@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Final, TypeVar
 import msgspec
 from msgspec import Struct
 
+from webhook.base.data import Object, dig
+from webhook.base.errors import ClusterError
 from webhook.cluster.discovery import Resource
-from webhook.cluster.errors import ClusterError
 from webhook.cluster.policy_resources import as_written, list_resources, origin
-from webhook.data import Object, dig
+from webhook.documents import Document
+from webhook.documents.files import SUFFIXES
 from webhook.policy.bundled import FOLDER
-from webhook.yamlio import Document
-from webhook.yamlio.files import SUFFIXES
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Client

@@ -13,9 +13,9 @@ from lightkube import ConfigError, KubeConfig, SingleConfig
 from lightkube.config.client_adapter import ConnectionParams
 from lightkube.config.models import Cluster, Context, NameValue, User, UserExec
 
-from webhook.data import Object
-from webhook.errors import InputError, Problem
-from webhook.text import suggest
+from webhook.base.data import Object
+from webhook.base.errors import InputError, Problem
+from webhook.base.text import suggest
 
 _HostName: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^[\w.:-]*$")]
 

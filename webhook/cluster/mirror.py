@@ -7,9 +7,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Final
 
+from webhook.base.data import Object
+from webhook.base.errors import ClusterError
 from webhook.cluster.discovery import Resource
-from webhook.cluster.errors import ClusterError
-from webhook.data import Object
+
+if TYPE_CHECKING:
+    from webhook.daemon.jobs import Jobs
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Client
@@ -52,6 +55,15 @@ class Mirror:
         self._keep = keep or without_managed_fields
         self._changed = changed
         self._version = ""
+
+    def start(self, jobs: "Jobs", label: str = "") -> asyncio.Task[None]:
+        """Run as a background job, whose health the monitor reports."""
+        name = "/".join(filter(None, (f"watch {self.resource}", self.namespace, label)))
+        self.health_changed = lambda: jobs.monitor.job(name, str(self.error or ""))
+        jobs.monitor.job(name)
+        task = jobs.start(name, self.run)
+        task.add_done_callback(lambda _: jobs.monitor.job_ended(name))
+        return task
 
     async def run(self) -> None:
         pause = _FIRST_PAUSE

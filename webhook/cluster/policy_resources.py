@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Final
 
+from webhook.base.data import Object
+from webhook.base.errors import ClusterError
 from webhook.cluster.discovery import Resource
-from webhook.cluster.errors import ClusterError
-from webhook.data import Object
 
 if TYPE_CHECKING:
     from webhook.cluster.client import Client

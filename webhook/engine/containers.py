@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from webhook.data import JSON, Path, dig
+from webhook.base.data import JSON, Path, dig
 from webhook.engine.finding import Finding
 from webhook.engine.request import Request
 from webhook.kube.workloads import CONTAINER_LISTS
@@ -64,7 +64,7 @@ class Remainder:
         subject = _replaced(whole.subject, self._spec, spec)
         new, old = (None, subject) if whole.object is None else (subject, whole.old_object)
         self.request = Request(
-            whole.target, new, old, whole.namespace, whole.name, whole.world, whole.fields, whole.partial
+            whole.target, new, old, whole.namespace, whole.name, whole.lookups, whole.fields, whole.partial
         )
         self.request.budget = whole.budget
         self.request.find_pod(whole.pod_path, whole.prediction)

@@ -6,16 +6,16 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.engine.containers import Code, Remainder, code_of, name_container
-from webhook.engine.exemption import Candidate, candidates, exempt
+from webhook.engine.exceptions import Candidate, candidates, exempt
 from webhook.engine.finding import Finding, Result, describe_error
 from webhook.engine.indirect import as_direct_update
+from webhook.engine.lookups import UnknownError
 from webhook.engine.partial import partial_steps
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Rule
 from webhook.engine.secrets import redact
 from webhook.engine.updates import excuse_existing
-from webhook.engine.world import Undecided
 from webhook.expr.budget import FULL_BUDGET, OverBudget
 
 _WORST_FIRST: Final[tuple[Result, ...]] = ("fail", "error", "unknown", "skip")
@@ -57,7 +57,7 @@ def worst(findings: Sequence[Finding]) -> Result:
 
 
 def decide(policies: PolicySet, request: Request, plan: Plan | None = None) -> Decision:
-    """Raises only the world's `Pending`. `plan` saves the look-up where the caller has it already."""
+    """Raises only the lookups's `Pending`. `plan` saves the look-up where the caller has it already."""
     if plan is None:
         plan = policies.plan(request.target)
     request.find_pod(plan.pod_path, plan.prediction)
@@ -96,7 +96,7 @@ def _run(plan: Plan, request: Request, steps: Sequence[tuple[Rule, Check]]) -> D
             if _is_first_try(request):
                 break
             findings = [_unjudged(rule, request, "error", _OVER_BUDGET)]
-        except Undecided as undecided:
+        except UnknownError as undecided:
             findings = [_unjudged(rule, request, "unknown", str(undecided), undecided.hint)]
         except Exception as error:  # A broken rule has not passed, and must not hide the others.
             findings = [_unjudged(rule, request, "error", describe_error(error))]
@@ -124,10 +124,10 @@ def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
     for rule, findings in decision.by_rule.items():
         if findings and (len(findings) > 1 or findings[0].result != "skip"):
             _prepare(rule, decision.plan, request, findings)
-            if policies.exemptions and (exemptions := policies.exemptions_for(rule, request.namespace)):
+            if policies.exceptions and (exceptions := policies.exceptions_for(rule, request.namespace)):
                 request.steps = request.budget
                 try:
-                    matched = candidates(exemptions, request)
+                    matched = candidates(exceptions, request)
                     left = [exempt(matched, request, finding) for finding in findings]
                     if rule.stops_at_first:
                         _judge_the_rest(decision, request, matched, left)
@@ -152,8 +152,8 @@ def _judge_the_rest(decision: Decision, request: Request, matched: list[Candidat
     plan, rule = decision.plan, findings[0].rule
     narrowed = {each.name: each for each, _ in matched if each.containers or each.images}
     dropped: set[Code | None] = set()
-    while exemption := narrowed.pop(findings[-1].exception, None):
-        dropped.update(code for code in map(code_of, request.containers) if code and exemption.names(request, *code))
+    while exception := narrowed.pop(findings[-1].exception, None):
+        dropped.update(code for code in map(code_of, request.containers) if code and exception.names(request, *code))
         rest = Remainder(request, lambda container: code_of(container) in dropped)
         again = _run(plan, rest.request, _steps(plan, request, [rule]))
         decision.over_budget = decision.over_budget or again.over_budget
@@ -162,8 +162,8 @@ def _judge_the_rest(decision: Decision, request: Request, matched: list[Candidat
         for finding in found:
             rest.restore(finding)
         _prepare(rule, plan, request, found)
-        # The containers that this exemption covers are gone, so it covers nothing more.
-        matched = [each for each in matched if each[0] is not exemption]
+        # The containers that this exception covers are gone, so it covers nothing more.
+        matched = [each for each in matched if each[0] is not exception]
         findings += [exempt(matched, request, finding) for finding in found]
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias
 
 from msgspec import Struct, json, structs
 
-from webhook.data import JSON, Path, Unknown, format_path
-from webhook.engine.world import CallFailed, Undecided
+from webhook.base.data import JSON, Path, Unknown, format_path
+from webhook.base.text import shorten
+from webhook.engine.lookups import CallFailed, UnknownError
 from webhook.expr.errors import EvaluationError
-from webhook.text import shorten
 
 if TYPE_CHECKING:
     from webhook.engine.rule import Rule
@@ -68,7 +68,7 @@ class Finding(Struct):
         """Whether it is one container's or image's. One that may stand for several is not, whatever its field."""
         return bool(self.item or (self.rule.stops_at_first and self.container))
 
-    def doubted(self, doubt: Undecided) -> Finding:
+    def doubted(self, doubt: UnknownError) -> Finding:
         """What is left of it when the input cannot show whether it counts."""
         if self.result not in ("fail", "error"):
             return self
@@ -94,7 +94,7 @@ class Finding(Struct):
 def describe_error(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "the data is nested too deeply"
-    return str(error) if isinstance(error, EvaluationError | CallFailed | Undecided | ValueError) else repr(error)
+    return str(error) if isinstance(error, EvaluationError | CallFailed | UnknownError | ValueError) else repr(error)
 
 
 def show(value: JSON) -> str:

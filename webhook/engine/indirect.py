@@ -9,10 +9,10 @@ from typing import Final
 
 from msgspec import structs
 
-from webhook.data import JSON, OTHER_KEYS, Object, Path, Unknown, Wildcard, dig
+from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, Wildcard, dig
+from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
 from webhook.engine.rule import KindPattern, Scope
-from webhook.engine.world import Undecided
 from webhook.kube.glob import glob_match
 from webhook.kube.subresources import LABEL_SUBRESOURCES, SCALABLE
 
@@ -53,7 +53,7 @@ def as_direct_update(request: Request) -> Request | None:
     if scaling:
         try:
             parent = request.labelled_object()
-        except Undecided as doubt:
+        except UnknownError as doubt:
             parent, partial = _outline(request, doubt), True
         if parent is None:
             return None
@@ -64,12 +64,12 @@ def as_direct_update(request: Request) -> Request | None:
         )
     target = structs.replace(request.target, subresource="")
     fields = {key: value for key, value in request.fields.items() if key != "kind"}
-    update = Request(target, new, old, request.namespace, request.name, request.world, fields, partial)
+    update = Request(target, new, old, request.namespace, request.name, request.lookups, fields, partial)
     update.budget = request.budget
     return update
 
 
-def _outline(request: Request, doubt: Undecided) -> Object:
+def _outline(request: Request, doubt: UnknownError) -> Object:
     """What a Scale tells of an object that cannot be read. All else is unknown."""
 
     def known(path: Path, **fields: JSON) -> Object:

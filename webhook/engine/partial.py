@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from webhook.data import Unknown, expand, find_unknown, without_unknowns
+from webhook.base.data import Unknown, expand, find_unknown, without_unknowns
 from webhook.engine.finding import Finding
 from webhook.engine.policy_set import Plan, step
 from webhook.engine.request import Request
@@ -24,7 +24,7 @@ def _unless_hidden(plan: Plan, rule: Rule) -> Check:
                 if hole := find_unknown(value):
                     return [hidden(rule, hole)]
         objects = without_unknowns(request.object), without_unknowns(request.old_object)
-        known = Request(request.target, *objects, request.namespace, request.name, request.world, request.fields)
+        known = Request(request.target, *objects, request.namespace, request.name, request.lookups, request.fields)
         known.find_pod(plan.pod_path, plan.prediction)
         return step(rule, rule.check, plan.target)(known)
 

@@ -5,13 +5,13 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from webhook.data import EACH_ITEM, Path
-from webhook.engine.exemption import Exemption
+from webhook.base.data import EACH_ITEM, Path
+from webhook.engine.exceptions import CompiledException
 from webhook.engine.finding import Finding
 from webhook.engine.indirect import label_subresources
+from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import Check, KindPattern, Rule
-from webhook.engine.world import Source, Undecided
 from webhook.kube.glob import has_wildcard
 from webhook.kube.prediction import Prediction, prediction_for
 from webhook.kube.subresources import WHOLE_OBJECT
@@ -58,17 +58,17 @@ class Plan(Struct, eq=False):
 class PolicySet:
     """Never changed once made, so swapping one for another is an atomic reload."""
 
-    def __init__(self, rules: Iterable[Rule], exemptions: Iterable[Exemption] = ()) -> None:
+    def __init__(self, rules: Iterable[Rule], exceptions: Iterable[CompiledException] = ()) -> None:
         self.rules = tuple(rules)
-        self.exemptions = tuple(exemptions)
+        self.exceptions = tuple(exceptions)
         self._plans: dict[Target, Plan] = {}
-        self._exemptions: dict[tuple[str, str], list[tuple[str, Exemption]]] = {}
-        self._exemption_reads: dict[tuple[str, str], set[Path]] = {}
-        for exemption in self.exemptions:
-            for policy, rule in exemption.rules:
-                self._exemption_reads.setdefault((policy, rule), set()).update(exemption.reads)
-                for namespace in exemption.namespaces or ("*",):
-                    self._exemptions.setdefault((policy, namespace), []).append((rule, exemption))
+        self._exceptions: dict[tuple[str, str], list[tuple[str, CompiledException]]] = {}
+        self._exception_reads: dict[tuple[str, str], set[Path]] = {}
+        for exception in self.exceptions:
+            for policy, rule in exception.rules:
+                self._exception_reads.setdefault((policy, rule), set()).update(exception.reads)
+                for namespace in exception.namespaces or ("*",):
+                    self._exceptions.setdefault((policy, namespace), []).append((rule, exception))
 
     @property
     def sources(self) -> set[Source]:
@@ -97,7 +97,7 @@ class PolicySet:
         steps = tuple((rule, step(rule, rule.check, target)) for rule in rules if rule.scope.selects(target))
         pod_path = pod_path_of(target, (each for rule in rules for each in rule.pod_paths))
         pod_reads = {path[1:] for rule in rules for path in rule.reads if path[0] == "pod"}
-        if self.exemptions:
+        if self.exceptions:
             pod_reads.add(("metadata", "labels"))  # An exception may select by the labels that a controller adds.
         prediction = prediction_for(target.group, target.kind, pod_path, pod_reads)
         plan = Plan(target, tuple(rules), pod_path, steps, prediction)
@@ -115,14 +115,14 @@ class PolicySet:
 
     def indirect(self, rule: Rule) -> tuple[KindPattern, ...]:
         """`Rule.indirect`, and the subresources through which an object could leave the selector of an exception."""
-        reads = {path for name in ("", rule.name) for path in self._exemption_reads.get((rule.policy.name, name), ())}
+        reads = {path for name in ("", rule.name) for path in self._exception_reads.get((rule.policy.name, name), ())}
         return (*rule.indirect, *label_subresources(rule.scope, reads)) if reads else rule.indirect
 
-    def exemptions_for(self, rule: Rule, namespace: str) -> list[Exemption]:
+    def exceptions_for(self, rule: Rule, namespace: str) -> list[CompiledException]:
         return [
-            exemption
+            exception
             for place in (namespace, "*")
-            for name, exemption in self._exemptions.get((rule.policy.name, place), ())
+            for name, exception in self._exceptions.get((rule.policy.name, place), ())
             if not name or name == rule.name
         ]
 
@@ -137,7 +137,7 @@ def step(rule: Rule, check: Check, target: Target) -> Check:
 
     def unconverted(request: Request) -> None:
         hint = f"the rule reads {wanted.api_version}: write the object in that version, or name its own in the policy"
-        raise Undecided(f"the object as {wanted.api_version}", hint)
+        raise UnknownError(f"the object as {wanted.api_version}", hint)
 
     return guarded(rule, check if wanted == target else unconverted)
 
@@ -160,7 +160,7 @@ def guarded(rule: Rule, check: Check) -> Check:
         try:
             if not applies(request):
                 return ()
-        except Undecided as doubt:
+        except UnknownError as doubt:
             # Whether a rule applies does not matter when it would find nothing.
             try:
                 findings = check(request)

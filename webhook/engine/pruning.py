@@ -6,7 +6,7 @@ from typing import Any, Final, TypedDict
 
 from msgspec import json
 
-from webhook.data import EACH_ITEM, EACH_VALUE, Path
+from webhook.base.data import EACH_ITEM, EACH_VALUE, Path
 
 #: Anything deeper is decoded whole.
 _MAX_DEPTH: Final = 16

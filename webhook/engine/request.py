@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from webhook.data import JSON, Object, Path, Unknown, dig
-from webhook.engine.world import CallFailed, Undecided, World
+from webhook.base.data import JSON, Object, Path, Unknown, dig
+from webhook.engine.lookups import CallFailed, Lookups, UnknownError
 from webhook.expr.budget import FULL_BUDGET, Context
 from webhook.kube.kinds import KIND_OF, plural, split_api_version
 from webhook.kube.prediction import Prediction
@@ -60,7 +60,7 @@ class Request(Context):
     """`object` is None on DELETE, and `old_object` unless the operation is UPDATE or DELETE.
 
     `fields` holds the other fields of the AdmissionRequest that are known, such as `userInfo` and `dryRun`.
-    `partial` says that the objects have holes (see `webhook.data.Unknown`).
+    `partial` says that the objects have holes (see `webhook.base.data.Unknown`).
     """
 
     __slots__ = (
@@ -68,6 +68,7 @@ class Request(Context):
         "compared",
         "containers",
         "fields",
+        "lookups",
         "memo",
         "name",
         "namespace",
@@ -79,7 +80,6 @@ class Request(Context):
         "prediction",
         "subject",
         "target",
-        "world",
     )
 
     #: For a workload, set by `decide`: its Pod or the pod that its template becomes, the path to that, and containers
@@ -96,7 +96,7 @@ class Request(Context):
         old_object: Object | None,
         namespace: str,
         name: str,
-        world: World,
+        lookups: Lookups,
         fields: Object | None = None,
         partial: bool = False,
     ) -> None:
@@ -110,7 +110,7 @@ class Request(Context):
         #: Empty for a cluster-scoped object; for a Namespace, its own name.
         self.namespace = namespace or (own_name(self.subject) if target.is_namespace else "")
         self.name = name
-        self.world = world
+        self.lookups = lookups
         self.fields = fields or {}
         self.partial = partial
         #: Its findings will be compared with another request's, and so need their `evidence`.
@@ -123,7 +123,7 @@ class Request(Context):
         self.budget = self.steps = -1
 
     def now(self) -> float:
-        return self.world.now()
+        return self.lookups.now()
 
     def admission(self) -> Object:
         """The AdmissionRequest as expressions see it."""
@@ -147,7 +147,7 @@ class Request(Context):
         """The `userInfo` of the request."""
         user: Object | None = self.fields.get("userInfo")
         if user is None:
-            raise Undecided("the requesting user", "only a live request has one; `admit check` takes --user")
+            raise UnknownError("the requesting user", "only a live request has one; `admit check` takes --user")
         return user
 
     def namespace_object(self) -> JSON:
@@ -155,17 +155,17 @@ class Request(Context):
         if self.target.is_namespace:
             return self.subject
         if self.partial and type(hole := dig(self.subject, ("metadata", "namespace"))) is Unknown:
-            raise Undecided("metadata.namespace", hole.hint)
-        return self.world.namespace(self.namespace) if self.namespace else None
+            raise UnknownError("metadata.namespace", hole.hint)
+        return self.lookups.namespace(self.namespace) if self.namespace else None
 
     def labelled_object(self) -> JSON:
         """The object whose labels a selector tests: for a Scale, an Eviction or the like, the one it belongs to."""
         if self.target.subresource in WHOLE_OBJECT:
             return self.subject
         try:
-            return self.world.parent(self.target, self.namespace, self.name)
+            return self.lookups.parent(self.target, self.namespace, self.name)
         except CallFailed as failure:
-            raise Undecided(f"{self.target.resource}/{self.name}", str(failure)) from None
+            raise UnknownError(f"{self.target.resource}/{self.name}", str(failure)) from None
 
     def whole_objects(self) -> tuple[JSON, JSON]:
         """The new and the old object, with the fields that no rule reads, which a server may have left out."""
@@ -174,7 +174,7 @@ class Request(Context):
     def as_old_create(self) -> Request:
         """The request that would create the old object of this update."""
         create = structs.replace(self.target, operation="CREATE", subresource="")
-        old = Request(create, self.old_object, None, self.namespace, self.name, self.world, self.fields, self.partial)
+        old = Request(create, self.old_object, None, self.namespace, self.name, self.lookups, self.fields, self.partial)
         old.budget, old.compared = self.budget, True
         old.find_pod(self.pod_path, self.prediction)
         return old

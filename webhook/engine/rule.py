@@ -7,17 +7,17 @@ from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
-from webhook.data import Path
+from webhook.base.data import Path
 from webhook.engine.finding import Action, Finding
+from webhook.engine.lookups import Source
 from webhook.engine.request import Request, Target
-from webhook.engine.world import Source
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.kinds import plural
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.versions import SINGLE_VERSION
 
 #: Returns None for a pass, no findings if the rule turns out not to apply, and else its findings. An exception
-#: becomes an `error`, and `Undecided` an `unknown`.
+#: becomes an `error`, and `UnknownError` an `unknown`.
 Check: TypeAlias = Callable[[Request], Sequence[Finding] | None]
 
 EVERYTHING: Final[frozenset[Path]] = frozenset({("object",)})
@@ -67,7 +67,7 @@ class Scope(Struct, frozen=True):
 
     kinds: tuple[KindPattern, ...]
     operations: frozenset[str]
-    #: The rest of the test, if there is any. May raise `Undecided`.
+    #: The rest of the test, if there is any. May raise `UnknownError`.
     applies: Callable[[Request], bool] | None = None
 
     def selects(self, target: Target) -> bool:
@@ -112,11 +112,11 @@ class Rule(Struct, eq=False, kw_only=True):
     #: All that `scope` and `check` may look at, each path with everything beneath it. A path starts with `object`
     #: (for the new and the old one alike), `pod` or `namespaceObject`. The server decodes nothing else.
     reads: frozenset[Path] = EVERYTHING
-    #: The cluster data that it reads through `World.objects` and `World.get`.
+    #: The cluster data that it reads through `Lookups.objects` and `Lookups.get`.
     sources: tuple[Source, ...] = ()
     #: The subresources that it does not name, but through which what it reads can change. See `engine.indirect`.
     indirect: tuple[KindPattern, ...] = ()
-    #: The subresources for which it needs `World.parent`.
+    #: The subresources for which it needs `Lookups.parent`.
     parents: tuple[KindPattern, ...] = ()
     #: It can reach Secrets in the cluster, so its findings never show values.
     confidential: bool = False

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
-from webhook.data import Path, Wildcard, dig
+from webhook.base.data import Path, Wildcard, dig
 from webhook.engine.finding import REDACTED, Finding
 from webhook.engine.policy_set import Plan
 from webhook.engine.request import Request

@@ -6,12 +6,12 @@ from typing import Final
 
 from msgspec import json
 
-from webhook.data import JSON, Path, dig
+from webhook.base.data import JSON, Path, dig
 from webhook.engine.containers import Code, new_code
 from webhook.engine.finding import Finding
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
-from webhook.expr.standard import weigh
+from webhook.expr.functions.standard import weigh
 
 _BOOKKEEPING: Final = frozenset({"finalizers", "managedFields", "resourceVersion", "generation"})
 _NEW, _OLD = 0, 1

@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec import structs
 
-from webhook.data import Path
+from webhook.base.data import Path
 from webhook.engine.rule import PREFERRED, KindPattern, Scope
 from webhook.kube.versions import AUTOSCALER
 

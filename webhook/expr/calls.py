@@ -4,12 +4,12 @@ import operator
 from collections.abc import Callable
 from typing import Final
 
-from webhook.data import JSON
-from webhook.expr import standard, structural
+from webhook.base.data import JSON
 from webhook.expr.budget import MAP_STEPS, Context, OverBudget
 from webhook.expr.emitter import BOOLEAN, Emitter, Value
 from webhook.expr.errors import EvaluationError
-from webhook.expr.function import Function
+from webhook.expr.functions import standard, structural
+from webhook.expr.functions.function import Function
 from webhook.expr.tree import Node
 from webhook.expr.values import SHORT_LIST, SHORT_STRING, accept, types_of
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from webhook.data import JSON
+from webhook.base.data import JSON
 from webhook.expr.budget import Context
 from webhook.expr.emitter import Emitter, Value
-from webhook.expr.function import Functions
+from webhook.expr.functions.function import Functions
 from webhook.expr.generator import Generator
 from webhook.expr.tree import Node
 from webhook.expr.validate import validate

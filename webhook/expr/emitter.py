@@ -8,9 +8,9 @@ from typing import Any, Final
 
 from msgspec import UNSET, Struct
 
-from webhook.data import JSON
+from webhook.base.data import JSON, type_name
 from webhook.expr.errors import ExpressionError
-from webhook.expr.values import ANY, Types, type_name
+from webhook.expr.values import ANY, Types
 
 BOOLEAN: Final[Types] = frozenset({"boolean"})
 #: Python takes about 3 KB for each line while it compiles.

@@ -11,8 +11,8 @@ from msgspec import Struct
 from webhook.expr import calls, values
 from webhook.expr.budget import MAP_STEPS
 from webhook.expr.emitter import BOOLEAN, Emitter, Value
-from webhook.expr.function import Function, Functions
-from webhook.expr.structural import special_form
+from webhook.expr.functions.function import Function, Functions
+from webhook.expr.functions.structural import special_form
 from webhook.expr.tree import CHAINS, OPERATORS, Node
 from webhook.expr.values import ANY
 

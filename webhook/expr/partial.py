@@ -8,12 +8,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Final, TypeVar
 
-from webhook.data import JSON, OTHER_KEYS, Unknown, dig, find_unknown
-from webhook.expr import calls, standard, structural, values
+from webhook.base.data import JSON, OTHER_KEYS, Unknown, dig, find_unknown
+from webhook.expr import calls, values
 from webhook.expr.budget import Context
 from webhook.expr.emitter import Value
 from webhook.expr.errors import EvaluationError
-from webhook.expr.function import Function
+from webhook.expr.functions import standard, structural
+from webhook.expr.functions.function import Function
 from webhook.expr.generator import Generator, Virtual
 from webhook.expr.tree import Node
 

@@ -11,56 +11,56 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.data import EACH_ITEM, EACH_VALUE, Path
-from webhook.expr import standard, structural
-from webhook.expr.function import Functions
+from webhook.base.data import EACH_ITEM, EACH_VALUE, Path, type_name
+from webhook.expr.functions import standard, structural
+from webhook.expr.functions.function import Functions
 from webhook.expr.tree import CHAINS, Node
-from webhook.expr.values import Types, type_name, types_of
+from webhook.expr.values import Types, types_of
 
 _MAX_ORIGINS: Final = 64
 _MAX_NESTING: Final = 6
 
 
-class Shape(Struct, frozen=True, eq=False):
+class Origins(Struct, frozen=True, eq=False):
     """What a value may be: the input at any of `origins`, or something that the expression made."""
 
     origins: frozenset[Path] = frozenset()
     #: If it may be a list made by the expression, what the items may be.
-    item: Shape | None = None
+    item: Origins | None = None
     #: If it may be a map made by the expression, what each value may be.
-    fields: dict[str, Shape] = {}
+    fields: dict[str, Origins] = {}
     #: The types of literals and function results that it may be.
     types: Types = frozenset()
 
     @classmethod
-    def at(cls, *path: str) -> Shape:
+    def at(cls, *path: str) -> Origins:
         return cls(frozenset({path}))
 
-    def field(self, key: str) -> Shape:
+    def field(self, key: str) -> Origins:
         if key not in self.fields:
             return self._step(key)
         return union([self._step(key), self.fields[key]])
 
-    def items(self) -> Shape:
+    def items(self) -> Origins:
         return union([self._step(EACH_ITEM), self.item]) if self.item else self._step(EACH_ITEM)
 
-    def values(self) -> Shape:
+    def values(self) -> Origins:
         return union([self._step(EACH_VALUE), *self.fields.values()])
 
-    def _step(self, step: str) -> Shape:
-        return Shape(frozenset((*origin, step) for origin in self.origins))
+    def _step(self, step: str) -> Origins:
+        return Origins(frozenset((*origin, step) for origin in self.origins))
 
-    def parts(self) -> list[Shape]:
+    def parts(self) -> list[Origins]:
         return [*self.fields.values(), *([self.item] if self.item else [])]
 
 
-def union(shapes: Iterable[Shape | None]) -> Shape:
+def union(shapes: Iterable[Origins | None]) -> Origins:
     present = list(dict.fromkeys(shape for shape in shapes if shape))
     if len(present) == 1:
         return present[0]
     items = [shape.item for shape in present if shape.item]
     keys = dict.fromkeys(key for shape in present for key in shape.fields)
-    return Shape(
+    return Origins(
         frozenset().union(*(shape.origins for shape in present)),
         union(items) if items else None,
         {key: union(shape.fields.get(key) for shape in present) for key in keys},
@@ -71,14 +71,14 @@ def union(shapes: Iterable[Shape | None]) -> Shape:
 class Analysis:
     """Follows expressions from `root`. Give it every expression of a rule, then ask for `reads`."""
 
-    def __init__(self, functions: Functions, root: Shape) -> None:
+    def __init__(self, functions: Functions, root: Origins) -> None:
         self.functions, self.root = functions, root
         #: For each node, what it is applied to and what it gives.
-        self.inputs: dict[Node, Shape] = {}
-        self.outputs: dict[Node, Shape] = {}
+        self.inputs: dict[Node, Origins] = {}
+        self.outputs: dict[Node, Origins] = {}
         self._used: set[Path] = set()
         self._visited: set[Path] = set()
-        self._nesting: dict[Shape, int] = {}
+        self._nesting: dict[Origins, int] = {}
 
     def reads(self) -> frozenset[Path]:
         """Paths, with wildcards, such that the results depend on nothing but what lies beneath them."""
@@ -87,7 +87,7 @@ class Analysis:
         passed = {path[:length] for path in paths for length in range(len(path))}
         return frozenset(self._used | (self._visited - passed))
 
-    def use(self, shape: Shape) -> None:
+    def use(self, shape: Origins) -> None:
         """Note that all of a value matters."""
         pending, seen = [shape], set()
         while pending:
@@ -96,28 +96,28 @@ class Analysis:
                 self._used |= each.origins
                 pending += each.parts()
 
-    def reach(self, shape: Shape) -> Shape:
+    def reach(self, shape: Origins) -> Origins:
         """Note that it matters whether a value is there."""
         self._visited |= shape.origins
         return shape
 
-    def visit(self, node: Node, current: Shape | None = None) -> Shape:
+    def visit(self, node: Node, current: Origins | None = None) -> Origins:
         self.inputs[node] = current = current or self.root
         shape = self.reach(self._shape(node, current))
         if shape is not self.root and (len(shape.origins) > _MAX_ORIGINS or self._depth(shape) > _MAX_NESTING):
             self.use(shape)
-            shape = Shape()
+            shape = Origins()
         self.outputs[node] = shape
         return shape
 
-    def _depth(self, shape: Shape) -> int:
+    def _depth(self, shape: Origins) -> int:
         if not (shape.item or shape.fields):
             return 1
         if shape not in self._nesting:
             self._nesting[shape] = 1 + max(map(self._depth, shape.parts()), default=0)
         return self._nesting[shape]
 
-    def _shape(self, node: Node, current: Shape) -> Shape:
+    def _shape(self, node: Node, current: Origins) -> Origins:
         kind, children = node.type, node.children
         if kind in CHAINS:
             for child in children:
@@ -129,38 +129,38 @@ class Analysis:
             case "identity" | "current":
                 return current
             case "literal":
-                return Shape(types=frozenset({type_name(node.value)}))
+                return Origins(types=frozenset({type_name(node.value)}))
             case "index":
                 return current.items()
             case "slice":
-                return Shape(item=self.reach(current.items()))
+                return Origins(item=self.reach(current.items()))
             case "flatten":
                 items = self.reach(self.visit(children[0], current).items())
-                return Shape(item=union([items, items.items()]))
+                return Origins(item=union([items, items.items()]))
             case "projection" | "filter_projection" | "value_projection":
                 source = self.visit(children[0], current)
                 item = self.reach(source.values() if kind == "value_projection" else source.items())
                 for condition in children[2:]:
                     self.use(self.visit(condition, item))
-                return Shape(item=self.visit(children[1], item))
+                return Origins(item=self.visit(children[1], item))
             case "comparator" | "not_expression":
                 for child in children:
                     self.use(self.visit(child, current))
-                return Shape(types=types_of("boolean"))
+                return Origins(types=types_of("boolean"))
             case "and_expression" | "or_expression":
                 left = self.visit(children[0], current)
                 self.use(left)
                 return union([left, self.visit(children[1], current)])
             case "multi_select_list":
-                return Shape(item=union([self.visit(child, current) for child in children]))
+                return Origins(item=union([self.visit(child, current) for child in children]))
             case "multi_select_dict":
-                return Shape(fields={pair.value: self.visit(pair, current) for pair in children})
+                return Origins(fields={pair.value: self.visit(pair, current) for pair in children})
             case "key_val_pair":
                 return self.visit(children[0], current)
             case _:
                 return self._call(node, current)
 
-    def _call(self, node: Node, current: Shape) -> Shape:
+    def _call(self, node: Node, current: Origins) -> Origins:
         function = self.functions[node.value]
         arguments = [self.visit(child, current) for child in node.children if child.type != "expref"]
         run: Callable[..., object] = function.run
@@ -173,10 +173,10 @@ class Analysis:
         if run is standard.not_null:
             return union(arguments)
         if run is structural.concat:
-            return Shape(item=union([self.reach(argument.items()) for argument in arguments]))
+            return Origins(item=union([self.reach(argument.items()) for argument in arguments]))
         if run is structural.items:
-            entry = {"key": Shape(types=types_of("string")), "value": self.reach(first.values())}
-            return Shape(item=Shape(fields=entry))
+            entry = {"key": Origins(types=types_of("string")), "value": self.reach(first.values())}
+            return Origins(item=Origins(fields=entry))
         if run is structural.lookup:
             key = node.children[1]
             if key.type == "literal" and type(key.value) is str:
@@ -191,13 +191,13 @@ class Analysis:
         # All that follows is only so that paths through these functions can still be checked and located.
         match function.name:
             case "map":
-                return Shape(item=keys[0])
+                return Origins(item=keys[0])
             case "sort_by" | "sort" | "unique" | "difference" | "intersection":
-                return Shape(item=first.items())
+                return Origins(item=first.items())
             case "max_by" | "min_by":
                 return first.items()
             case "values":
-                return Shape(item=first.values())
+                return Origins(item=first.values())
             case "reverse":
                 return first
-        return Shape(types=types_of(function.returns))
+        return Origins(types=types_of(function.returns))

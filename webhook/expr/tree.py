@@ -11,7 +11,7 @@ from typing import Any, Final
 from jmespath import exceptions, parser
 from msgspec import Struct
 
-from webhook.data import format_path
+from webhook.base.data import format_path
 from webhook.expr.errors import ExpressionError
 
 MAX_LENGTH: Final = 65_536

@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from webhook.expr.function import Functions
+from webhook.base.text import count, suggest
+from webhook.expr.functions.function import Functions
 from webhook.expr.tree import Node
-from webhook.text import count, suggest
 
 _FROM_CEL: Final = {
     "has": "write field != `null`",

@@ -5,22 +5,13 @@ Python and JMESPath disagree about truth, equality and order. Every such differe
 
 from typing import Final, TypeAlias
 
-from webhook.data import JSON
+from webhook.base.data import JSON, TYPE_NAMES, type_name
 from webhook.expr.budget import BYTES_PER_STEP, CHARACTERS_PER_STEP, Context
 from webhook.expr.errors import EvaluationError
-from webhook.expr.function import Function
+from webhook.expr.functions.function import Function
 
 Types: TypeAlias = frozenset[str]
 
-TYPE_NAMES: Final[dict[type, str]] = {
-    str: "string",
-    int: "number",
-    float: "number",
-    bool: "boolean",
-    list: "array",
-    dict: "object",
-    type(None): "null",
-}
 ANY: Final[Types] = frozenset(TYPE_NAMES.values())
 NUMBERS: Final = (int, float)
 #: Strings up to this length, and lists and maps up to `SHORT_LIST`, cost a function no budget.
@@ -31,10 +22,6 @@ SHORT_LIST: Final = 8
 def types_of(declared: str) -> Types:
     """The types in a function's notation, such as `array[string]|null`."""
     return ANY if declared == "any" else frozenset(part.partition("[")[0] for part in declared.split("|"))
-
-
-def type_name(value: JSON) -> str:
-    return TYPE_NAMES.get(type(value), "expref")
 
 
 def truthy(value: JSON) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Final, TypeAlias
 
-from webhook.kube.memo import memoize
+from webhook.base.memo import memoize
 
 Matcher: TypeAlias = Callable[[str], bool]
 

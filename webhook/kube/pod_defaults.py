@@ -7,7 +7,7 @@ it. Input of any shape is safe. A default that depends on an unknown value is un
 from collections.abc import Callable
 from typing import Final
 
-from webhook.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig, find_unknown
+from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig, find_unknown
 from webhook.kube.quantity import Quantity, parse_quantity
 
 #: Stands for the part of a name that the cluster makes up.

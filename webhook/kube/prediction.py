@@ -9,7 +9,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.data import EACH_ITEM, JSON, Object, Path, Unknown, Wildcard, dig, find_unknown
+from webhook.base.data import EACH_ITEM, JSON, Object, Path, Unknown, Wildcard, dig, find_unknown
 from webhook.kube import pod_defaults
 from webhook.kube.pod_defaults import GENERATED, OUTAGE_TAINTS, STARTING_LISTS, appended, edited, items_at
 

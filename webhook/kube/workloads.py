@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from webhook.data import Path
+from webhook.base.data import Path
 
 #: By (group, kind), the path of the map that has the pod's `metadata` and `spec`.
 POD_PATHS: Final[dict[tuple[str, str], Path]] = {

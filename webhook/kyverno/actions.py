@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from webhook.data import Path
+from webhook.base.data import Path
 from webhook.engine.finding import Action
 from webhook.engine.request import Request
 from webhook.kube.glob import compile_globs

@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import convert, structs
 
-from webhook.data import JSON, Object, Path, dig
+from webhook.base.data import JSON, Object, Path, dig
 from webhook.kube.workloads import POD_PATHS
 from webhook.kyverno import model
 from webhook.kyverno.errors import Invalid

@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from webhook.data import Path
-from webhook.engine.world import CallFailed
+from webhook.base.data import Path
+from webhook.engine.lookups import CallFailed
 from webhook.expr.errors import EvaluationError
 
 

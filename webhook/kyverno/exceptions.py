@@ -6,16 +6,16 @@ from msgspec import Struct, structs
 
 from webhook.kube.glob import glob_match
 from webhook.kyverno import model
-from webhook.kyverno.conditions import Conditions
 from webhook.kyverno.errors import FAULTS
-from webhook.kyverno.frame import Frame
 from webhook.kyverno.match import Test, compile_filters
-from webhook.kyverno.outcome import Outcome
-from webhook.kyverno.pod_security import Exclusion, compile_exclusions
-from webhook.kyverno.scope import Needs, Scope
+from webhook.kyverno.rule_state import RuleState
+from webhook.kyverno.validate.conditions import Conditions
+from webhook.kyverno.validate.outcome import Outcome
+from webhook.kyverno.validate.pod_security import Exclusion, compile_exclusions
+from webhook.kyverno.variables.scope import Needs, Scope
 
 
-class Exemption(Struct):
+class CompiledException(Struct):
     name: str
     matches: Test
     conditions: Conditions
@@ -27,7 +27,7 @@ def names_rule(exception: model.PolicyException, policies: Sequence[str], rule: 
     return any(glob_match(pattern, rule) for entry in entries for pattern in entry.rule_names)
 
 
-def compile_exception(exception: model.PolicyException, scope: Scope | None = None) -> Exemption:
+def compile_exception(exception: model.PolicyException, scope: Scope | None = None) -> CompiledException:
     """With no scope, this only checks it."""
     spec, metadata = exception.spec, exception.metadata
     scope = scope or Scope(Needs())
@@ -44,16 +44,16 @@ def compile_exception(exception: model.PolicyException, scope: Scope | None = No
     scope.needs.asks_for_user, scope.needs.user = user
     name = f"{metadata.namespace}/{metadata.name}".lstrip("/")
     exclusions = compile_exclusions(spec.pod_security, ("spec", "podSecurity"), in_exception=True)
-    return Exemption(name, matches, conditions, exclusions)
+    return CompiledException(name, matches, conditions, exclusions)
 
 
-def matching(exemptions: Sequence[Exemption], frame: Frame) -> list[Exemption]:
+def matching(exemptions: Sequence[CompiledException], frame: RuleState) -> list[CompiledException]:
     try:
         return [each for each in exemptions if each.matches(frame.request) and each.conditions.held(frame) is not None]
     except FAULTS:
         return []
 
 
-def skipped(exemptions: Sequence[Exemption]) -> Outcome:
+def skipped(exemptions: Sequence[CompiledException]) -> Outcome:
     names = ", ".join(each.name for each in exemptions)
     return Outcome("skip", f"rule is skipped due to policy exceptions {names}", exception=names)

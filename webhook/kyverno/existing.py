@@ -3,32 +3,32 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from webhook.data import Object
+from webhook.base.data import Object
 from webhook.engine.containers import Remainder, code_of, new_code
+from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
-from webhook.engine.world import Undecided
-from webhook.expr.library.sets import identity
-from webhook.kyverno.frame import Frame
-from webhook.kyverno.outcome import Body
+from webhook.expr.functions.sets import identity
+from webhook.kyverno.rule_state import RuleState
 from webhook.kyverno.users import STRANGER
+from webhook.kyverno.validate.outcome import Body
 
 
 def is_old_violation(rule: Rule, body: Body, request: Request) -> bool:
     """Whether the old object had every violation that the new one has, and no new code gains from them."""
     if request.old_object is None:
         return False
-    names = Frame(request, rule.name).root()
+    names = RuleState(request, rule.name).root()
 
     def violations(other: Request, changes: Object) -> Counter[Hashable]:
         """What the rule finds in a request whose `request` variable has these changes, on this one's budget."""
-        frame = Frame(other, rule.name, every=True)
+        frame = RuleState(other, rule.name, every=True)
         frame.variables = {**names, "request": {**names["request"], **changes}}
         other.steps = request.steps
         outcome = body(frame)
         request.steps = other.steps
         if outcome and outcome.result == "error":
-            raise Undecided("the rule's result", outcome.message)
+            raise UnknownError("the rule's result", outcome.message)
         return Counter(map(identity, outcome.evidence if outcome and outcome.result == "fail" else ()))
 
     old = request.as_old_create()
@@ -48,6 +48,6 @@ def is_old_violation(rule: Rule, body: Body, request: Request) -> bool:
             if violations(alone, {"object": alone.object}):
                 return False
         has = violations(request, {})
-    except Undecided:
+    except UnknownError:
         return False
     return bool(has) and has <= had

@@ -6,13 +6,15 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from webhook.data import Object, Path, dig
+from webhook.base.data import Object, Path, dig
+from webhook.base.errors import InputError, Problem
+from webhook.base.text import closest
+from webhook.documents import Document
 from webhook.engine.finding import Finding
 from webhook.engine.indirect import label_subresources
 from webhook.engine.policy_set import guarded
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, KindPattern, PolicyInfo, Rule
-from webhook.errors import InputError, Problem
 from webhook.kyverno import autogen, model
 from webhook.kyverno.actions import Actions
 from webhook.kyverno.errors import Invalid, Unsupported
@@ -21,8 +23,6 @@ from webhook.kyverno.rules import Setting, lower_rule
 from webhook.kyverno.schema import convert_part
 from webhook.kyverno.support import MATCH_CONDITIONS, unsupported_in, without_unset
 from webhook.policy.blanks import refuse_blanks
-from webhook.text import closest
-from webhook.yamlio import Document
 
 _VERSIONS: Final = {
     "ClusterPolicy": ("kyverno.io/v1", "kyverno.io/v2beta1"),
@@ -58,7 +58,7 @@ class Lowered(Struct):
 
 
 def lower(documents: Iterable[Document], testing: bool = False) -> Lowered:
-    """A policy with a problem gives no rules. `testing` is for rules that will run in a `Supplied` world."""
+    """A policy with a problem gives no rules. `testing` is for rules that will run in a `TestValues` lookups."""
     lowered = Lowered()
     exceptions: dict[str, list[model.PolicyException]] = {}
     places: dict[str, Status] = {}

@@ -5,19 +5,19 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Final, TypeAlias
 
-from webhook.data import JSON, Path, dig
+from webhook.base.data import JSON, Path, dig
+from webhook.base.memo import memoize
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import PREFERRED, KindPattern, Scope
 from webhook.kube.glob import compile_glob, compile_globs, glob_match, has_wildcard
 from webhook.kube.kinds import GROUP_OF
-from webhook.kube.memo import memoize
 from webhook.kube.selectors import compile_selector
 from webhook.kube.versions import SINGLE_VERSION
 from webhook.kyverno import model
 from webhook.kyverno.errors import Invalid
-from webhook.kyverno.scope import Needs
-from webhook.kyverno.supplied import Supplied
+from webhook.kyverno.test_values import TestValues
 from webhook.kyverno.users import BINDINGS, compile_subjects, roles_of
+from webhook.kyverno.variables.scope import Needs
 from webhook.policy.model import LabelSelector
 
 Test: TypeAlias = Callable[[Request], bool]
@@ -76,7 +76,7 @@ def _tags(resource: JSON, key: str) -> Mapping[str, str]:
 
 def _own_tags(request: Request, key: str) -> Mapping[str, str]:
     """A test may hold an object that no API server would take. Kyverno sees none of its tags if one is no string."""
-    tested = type(request.world) is Supplied
+    tested = type(request.lookups) is TestValues
     tags = _tags(request.labelled_object() if key == "labels" and not tested else request.subject, key)
     return {} if tested and any(text is not None and type(text) is not str for text in tags.values()) else tags
 
@@ -106,9 +106,9 @@ def compile_namespace_selector(selector: LabelSelector, at: Path) -> Test:
     def test(request: Request) -> bool:
         if not request.namespace or request.target.is_namespace:
             return selects({})
-        if keys <= {_NAME_LABEL} and type(request.world) is not Supplied:
+        if keys <= {_NAME_LABEL} and type(request.lookups) is not TestValues:
             return selects({_NAME_LABEL: request.namespace})
-        return selects(_tags(request.world.namespace(request.namespace), "labels"))
+        return selects(_tags(request.lookups.namespace(request.namespace), "labels"))
 
     return test
 
@@ -119,7 +119,7 @@ def _is_named(matches: Callable[[str], bool], request: Request) -> bool:
 
 
 def _has_user(request: Request) -> bool:
-    return bool(request.fields.get("userInfo") or (type(request.world) is Supplied and request.world.user))
+    return bool(request.fields.get("userInfo") or (type(request.lookups) is TestValues and request.lookups.user))
 
 
 def all_of(tests: Sequence[Test]) -> Test:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Final
 
-from webhook.data import Path
+from webhook.base.data import Path
 from webhook.engine.request import Request
 from webhook.engine.rule import KindPattern
 from webhook.kube.glob import glob_match

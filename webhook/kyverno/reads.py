@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from webhook.data import EACH_ITEM, Path, Wildcard
+from webhook.base.data import EACH_ITEM, Path, Wildcard
 from webhook.engine.rule import EVERYTHING, KindPattern
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno.pods import pod_paths_for
-from webhook.kyverno.scope import Needs
+from webhook.kyverno.variables.scope import Needs
 
 
 def reads_whole_request(path: Path) -> bool:

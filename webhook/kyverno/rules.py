@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
 
-from webhook.data import JSON, Path, dig
+from webhook.base.data import JSON, Path, dig
 from webhook.engine.finding import Finding
 from webhook.engine.indirect import label_subresources
 from webhook.engine.request import Request
@@ -13,17 +13,17 @@ from webhook.engine.rule import Scope as Selection
 from webhook.engine.versions import with_versions
 from webhook.kyverno import exceptions, model
 from webhook.kyverno.actions import RuleActions
-from webhook.kyverno.bodies import compile_body, compile_message, guarded
-from webhook.kyverno.conditions import Conditions
-from webhook.kyverno.context import declare
 from webhook.kyverno.errors import Invalid
 from webhook.kyverno.existing import is_old_violation
-from webhook.kyverno.frame import Frame
 from webhook.kyverno.match import compile_scope
-from webhook.kyverno.outcome import NO_RESULT, Body, Outcome
-from webhook.kyverno.pod_security import PodSecurity
 from webhook.kyverno.reads import object_reads
-from webhook.kyverno.scope import Needs, Scope
+from webhook.kyverno.rule_state import RuleState
+from webhook.kyverno.validate.bodies import compile_body, compile_message, guarded
+from webhook.kyverno.validate.conditions import Conditions
+from webhook.kyverno.validate.outcome import NO_RESULT, Body, Outcome
+from webhook.kyverno.validate.pod_security import PodSecurity
+from webhook.kyverno.variables.context import declare
+from webhook.kyverno.variables.scope import Needs, Scope
 
 
 class Setting(Struct):
@@ -65,7 +65,7 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
     excusable = forgiving and source.preconditions == []
 
     def check(request: Request) -> Sequence[Finding] | None:
-        outcome = body(Frame(request, name))
+        outcome = body(RuleState(request, name))
         if outcome is None:
             return None
         if outcome is NO_RESULT:
@@ -117,7 +117,7 @@ def _as_sent(selection: Selection) -> Selection:
 def _on_supplied_object(body: Body) -> Body:
     """In a test, patterns see what a rule's values change in `request.object`."""
 
-    def run(frame: Frame) -> Outcome | None:
+    def run(frame: RuleState) -> Outcome | None:
         changed = dig(frame.root(), ("request", "object"))
         if frame.request.object is not None and type(changed) is dict and changed is not frame.request.object:
             frame.element = changed
@@ -143,12 +143,12 @@ def _inner_entries(body: model.Body) -> Iterator[model.Entry]:
         yield from _inner_entries(loop)
 
 
-def _body(validate: model.Validate, exemptions: list[exceptions.Exemption], scope: Scope, at: Path) -> Body:
+def _body(validate: model.Validate, exemptions: list[exceptions.CompiledException], scope: Scope, at: Path) -> Body:
     message = compile_message(validate.message, scope, (*at, "message"))
     if validate.pod_security is None:
         body = compile_body(validate, message, scope, at)
 
-        def unless_excepted(frame: Frame) -> Outcome | None:
+        def unless_excepted(frame: RuleState) -> Outcome | None:
             matched = exceptions.matching(exemptions, frame)
             return exceptions.skipped(matched) if matched else body(frame)
 
@@ -157,7 +157,7 @@ def _body(validate: model.Validate, exemptions: list[exceptions.Exemption], scop
         raise Invalid(at, "podSecurity cannot share a rule with pattern, anyPattern, deny or foreach")
     standard = PodSecurity(validate.pod_security, scope.needs, (*at, "podSecurity"))
 
-    def run(frame: Frame) -> Outcome | None:
+    def run(frame: RuleState) -> Outcome | None:
         matched = exceptions.matching(exemptions, frame) if exemptions else []
         if any(not each.exclusions for each in matched):
             return exceptions.skipped(matched)

@@ -2,10 +2,10 @@
 
 from typing import Any, TypeVar
 
-from webhook.data import JSON, Path
-from webhook.errors import Problem
-from webhook.policy.convert import convert
-from webhook.yamlio import Document
+from webhook.base.data import JSON, Path
+from webhook.base.errors import Problem
+from webhook.documents import Document
+from webhook.documents.convert import convert
 
 _T = TypeVar("_T")
 

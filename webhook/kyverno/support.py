@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Final
 
-from webhook.data import JSON, Object, Path, dig
+from webhook.base.data import JSON, Object, Path, dig
 from webhook.kyverno.errors import Unsupported
 
 _OF_RULE: Final[dict[Path, str]] = {

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Final
 
-from webhook.data import Object, dig
+from webhook.base.data import Object, dig
+from webhook.engine.lookups import Source
 from webhook.engine.request import Request
-from webhook.engine.world import Source
 from webhook.kube.glob import compile_globs
 from webhook.kyverno.model import Subject
-from webhook.kyverno.supplied import Supplied
+from webhook.kyverno.test_values import TestValues
 
 BINDINGS: Final = tuple(Source("rbac.authorization.k8s.io", kind) for kind in ("RoleBinding", "ClusterRoleBinding"))
 #: The fields of a request by a user whom no policy names, and who has no roles.
@@ -24,17 +24,17 @@ def service_account(username: str) -> Object:
 
 def roles_of(request: Request) -> dict[str, list[str]]:
     """The user's `roles`, each as `namespace:name`, and `clusterRoles`."""
-    world = request.world
+    lookups = request.lookups
     if request.fields is STRANGER:
         return {"roles": [], "clusterRoles": []}
-    if type(world) is Supplied:
-        return {key: world.user.get(key) or [] for key in ("roles", "clusterRoles")}
+    if type(lookups) is TestValues:
+        return {key: lookups.user.get(key) or [] for key in ("roles", "clusterRoles")}
     if "kyverno roles" not in request.memo:
         user = request.fields.get("userInfo") or {}
         username = user.get("username", "")
         mine = {("User", username), *(("Group", group) for group in user.get("groups") or ())}
         found: dict[str, set[str]] = {"roles": set(), "clusterRoles": set()}
-        for binding in (binding for source in BINDINGS for binding in world.objects(source)):
+        for binding in (binding for source in BINDINGS for binding in lookups.objects(source)):
             namespace = dig(binding, ("metadata", "namespace")) or ""
             if any(_identity(subject, namespace) in mine for subject in binding.get("subjects") or ()):
                 name = dig(binding, ("roleRef", "name"))

@@ -8,9 +8,9 @@ from typing import Final
 import msgspec
 
 from webhook.kube.kinds import split_api_version
+from webhook.kube.schema.decode import shape_table
 from webhook.lint.openapi import of_schema
 from webhook.lint.values import ANY, Value, one, union
-from webhook.manifests.shapes import shape_table
 
 _SCALARS: Final = {"integer": "number", "boolean": "boolean", "string": "string", "bytes": "string"}
 _STREAMS: Final = {"stdin": "boolean", "stdout": "boolean", "stderr": "boolean", "tty": "boolean"}

@@ -8,8 +8,8 @@ from webhook.expr.budget import Context as Budget
 from webhook.expr.budget import OverBudget
 from webhook.expr.calls import invoke
 from webhook.expr.errors import EvaluationError
-from webhook.expr.function import Function
-from webhook.expr.structural import special_form
+from webhook.expr.functions.function import Function
+from webhook.expr.functions.structural import special_form
 from webhook.expr.tree import Node
 from webhook.expr.values import types_of
 from webhook.kube.glob import has_wildcard

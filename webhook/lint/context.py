@@ -5,11 +5,11 @@ from typing import Final
 
 from msgspec import Struct
 
+from webhook.base.text import shorten
 from webhook.expr.tree import CHAINS, Node, unparse
 from webhook.lint.notes import Check, Level, Note
 from webhook.lint.values import Value
 from webhook.policy.expression import Expression
-from webhook.text import shorten
 
 #: For one policy. Suggestions are slow to find, and nobody reads past these.
 MAX_NOTES: Final = 100

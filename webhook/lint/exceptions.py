@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 
+from webhook.documents import Document
+from webhook.documents.convert import convert
+from webhook.documents.place import Place
 from webhook.engine.rule import Rule
 from webhook.lint.kinds import check_match
 from webhook.lint.notes import Note, without_ignored
 from webhook.lint.scope import Catalog
 from webhook.policy.bundled import PREFIX, bundled_documents, bundled_names
 from webhook.policy.compile import compile_policies
-from webhook.policy.convert import convert
 from webhook.policy.exceptions import RuleIndex, compile_exception
 from webhook.policy.model import PolicyException
-from webhook.policy.place import Place
-from webhook.yamlio import Document
 
 
 class ExceptionChecker:
@@ -35,7 +35,7 @@ class ExceptionChecker:
 
     def check(self, document: Document) -> list[Note]:
         """Raises `InputError` if the exception does not load."""
-        exemption, dangling = compile_exception(document, self._index)
+        exception, dangling = compile_exception(document, self._index)
         if dangling:
             dangling = compile_exception(document, self._with_bundled)[1]
         # With nothing like it in sight, the policy may well be in a file that was not given.
@@ -47,8 +47,8 @@ class ExceptionChecker:
         ]
         place = Place(document, ("spec",))
         notes += check_match(convert(document, PolicyException).spec.match, place.at("match"), self._catalog)
-        if exemption.expires is not None and exemption.expires <= self._now:
-            day = datetime.fromtimestamp(max(exemption.expires, 0), UTC).date()
-            message = f'exception "{exemption.name}" expired on {day}, and excepts nothing'
+        if exception.expires is not None and exception.expires <= self._now:
+            day = datetime.fromtimestamp(max(exception.expires, 0), UTC).date()
+            message = f'exception "{exception.name}" expired on {day}, and excepts nothing'
             notes.append(Note.of(place.at("expires").problem(message, "delete it, or renew it"), "expired", "warning"))
         return without_ignored(notes, document)

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from webhook.data import Object, dig
+from webhook.base.data import Object, dig
+from webhook.base.errors import InputError, Problem
+from webhook.documents import Document, find_files, read_bytes, read_file
 from webhook.engine.rule import Rule
-from webhook.errors import InputError, Problem
 from webhook.kube.kinds import NAMESPACED
 from webhook.lint.exceptions import ExceptionChecker
 from webhook.lint.notes import Note
 from webhook.lint.policies import lint
 from webhook.lint.scope import Catalog
-from webhook.loader import compile_documents, format_of, read_policies
+from webhook.loading.load import compile_documents, format_of, read_policies
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.model import API_VERSION
-from webhook.yamlio import Document, find_files, read_bytes, read_file
 
 if TYPE_CHECKING:
     from webhook.lint.kyverno import Verdict

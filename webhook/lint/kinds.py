@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from webhook.base.text import closest
+from webhook.documents.place import Place
 from webhook.engine.rule import PREFERRED
 from webhook.kube.kinds import GROUP_OF, NAMESPACED
 from webhook.lint.notes import Level, Note
 from webhook.lint.scope import Catalog, in_namespaces
 from webhook.policy.match import parse_kind
 from webhook.policy.model import Match
-from webhook.policy.place import Place
-from webhook.text import closest
 
 _NAMESPACE_GLOB: Final = re.compile(r"[a-z0-9*?-]+").fullmatch
 _SHORT: Final = {

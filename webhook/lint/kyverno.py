@@ -6,15 +6,15 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from webhook.data import EACH_ITEM, JSON, Path, Wildcard, dig
+from webhook.base.data import EACH_ITEM, JSON, Path, Wildcard, dig
+from webhook.base.text import closest
+from webhook.documents import Document
 from webhook.engine.rule import Rule
 from webhook.kube.kinds import GROUP_OF
 from webhook.kyverno.load import Status
 from webhook.lint.notes import Note, without_ignored
 from webhook.lint.scope import Catalog
 from webhook.lint.values import Value, union
-from webhook.text import closest
-from webhook.yamlio import Document
 
 
 class Verdict(Struct, rename="camel"):

@@ -2,14 +2,14 @@
 
 from typing import Final
 
-from webhook.data import JSON
+from webhook.base.data import JSON, type_name
+from webhook.base.text import closest, shorten
 from webhook.expr.tree import OPERATORS, Node, unparse
-from webhook.expr.values import equal, truthy, type_name
+from webhook.expr.values import equal, truthy
 from webhook.kube.quantity import canonical_quantity
 from webhook.lint.context import Context, last_name, text
 from webhook.lint.values import Value
-from webhook.policy.fields import conjuncts
-from webhook.text import closest, shorten
+from webhook.policy.findings.fields import conjuncts
 
 _NO_LITERAL: Final = object()
 _PER_ITEM: Final = "test each item, with forEach or a filter such as [?name == 'x']"

@@ -4,10 +4,10 @@ from typing import Final, Literal, TypeAlias, get_args
 
 from msgspec import structs
 
-from webhook.data import dig
-from webhook.errors import Problem
-from webhook.text import suggest
-from webhook.yamlio import Document
+from webhook.base.data import dig
+from webhook.base.errors import Problem
+from webhook.base.text import suggest
+from webhook.documents import Document
 
 #: Policies name these in their annotation, so a name must never change.
 Check: TypeAlias = Literal[

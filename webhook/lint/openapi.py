@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from webhook.data import JSON, Object
+from webhook.base.data import JSON, Object
 from webhook.lint.values import ANY, NULL, Value, one, union
 
 _SCALARS: Final = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean"}

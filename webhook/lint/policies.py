@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from msgspec import structs
 
-from webhook.data import EACH_VALUE, Object
+from webhook.base.data import EACH_VALUE, Object
+from webhook.base.errors import Problem
 from webhook.engine.rule import Scope
-from webhook.errors import Problem
 from webhook.kube.versions import AUTOSCALER, preferred_version
 from webhook.lint import kinds
 from webhook.lint.checker import Checker

@@ -5,10 +5,10 @@ from typing import Final
 
 import click
 
-from webhook.errors import Problem
+from webhook.base.errors import Problem
+from webhook.base.text import count, printable
 from webhook.lint.files import Outcome
 from webhook.lint.notes import Note
-from webhook.text import count, printable
 
 _VERDICTS: Final = {
     "unchanged": ("runs unchanged", "green"),

@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import structs
 
-from webhook.data import Object, dig
+from webhook.base.data import Object, dig
 from webhook.engine.rule import PREFERRED, KindPattern, Scope
 from webhook.kube.glob import glob_match
 from webhook.kube.kinds import NAMESPACED

@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Final
 
-from webhook.data import EACH_ITEM, Path, format_path
+from webhook.base.data import EACH_ITEM, Path, format_path
+from webhook.base.text import closest, shorten
 from webhook.expr.tree import Node
 from webhook.lint.builtin import of_shape
 from webhook.lint.context import Context
 from webhook.lint.values import ANY, NULL, Type, Value, union
-from webhook.text import closest, shorten
 
 _SEARCH_DEPTH: Final = 4
 _SEARCH_TYPES: Final = 300

@@ -7,8 +7,7 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from webhook.data import JSON
-from webhook.expr.values import type_name
+from webhook.base.data import JSON, type_name
 
 #: Past these, a value counts as unknown, so that no policy can make lint slow.
 _MAX_OPTIONS: Final = 128

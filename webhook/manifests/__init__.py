@@ -2,7 +2,7 @@
 
 from webhook.manifests.inputs import load_objects
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.requests import Scenario
-from webhook.manifests.world import OfflineWorld
+from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.manifests.simulate.requests import Scenario
 
-__all__ = ["Manifest", "OfflineWorld", "Scenario", "load_objects"]
+__all__ = ["Manifest", "OfflineLookups", "Scenario", "load_objects"]

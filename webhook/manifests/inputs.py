@@ -8,12 +8,12 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from webhook.data import Object
-from webhook.errors import InputError, Problem, raise_all
+from webhook.base.data import Object
+from webhook.base.errors import InputError, Problem, raise_all
+from webhook.documents import SUFFIXES, Chunk, Document, decode, find_files, read_bytes, read_stream, split
+from webhook.manifests.forms.pasted import unwrap
 from webhook.manifests.manifest import Form, Manifest, NotAnObjectError, find_objects
-from webhook.manifests.pasted import unwrap
-from webhook.manifests.render import ROOT_FILES, enclosing_package, is_package, render
-from webhook.yamlio import SUFFIXES, Chunk, Document, decode, find_files, read_bytes, read_stream, split
+from webhook.manifests.repository.render import ROOT_FILES, enclosing_package, is_package, render
 
 STDIN: Final = "<stdin>"
 _TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")
@@ -35,11 +35,11 @@ class Piece(Struct, gc=False):
             if self.form == "manifest":
                 documents = self.chunk.documents(positions=positions)
             elif self.form == "describe":
-                from webhook.manifests.describe import read_described
+                from webhook.manifests.forms.describe import read_described
 
                 return read_described(self.chunk)
             else:
-                from webhook.manifests.template import read_template
+                from webhook.manifests.forms.template import read_template
 
                 return read_template(self.chunk)
         except InputError as error:
@@ -110,7 +110,7 @@ def _cut(text: str, file: str) -> list[Piece]:
     pieces = _cut_by_form(bare, file)
     if bare == text and all(piece.form == "manifest" for piece in pieces):
         return pieces
-    from webhook.manifests.literal import overlooked_chunks
+    from webhook.manifests.forms.literal import overlooked_chunks
 
     found = [each for piece in pieces for each in piece.read(positions=True) if not isinstance(each, NotAnObjectError)]
     seen = [each for each in found if isinstance(each, Manifest)]
@@ -125,7 +125,7 @@ def _cut_by_form(text: str, file: str) -> list[Piece]:
         return [Piece(Chunk(text, file), "describe")]
     chunks = split(text, file)
     if "{" in text and _HAS_TAGS(text):
-        from webhook.manifests.template import needs_rendering
+        from webhook.manifests.forms.template import needs_rendering
 
         if file.endswith(_TEMPLATE_SUFFIXES) or any(needs_rendering(c) for c in chunks if _HAS_TAGS(c.text)):
             return [Piece(Chunk(text, file), "template")]
@@ -142,7 +142,7 @@ def no_objects(paths: Iterable[str]) -> Problem:
 def load_objects(paths: Iterable[str | os.PathLike[str]], *, empty_lists: bool = False) -> list[Manifest]:
     """Every object in files, folders and `-`, as written. Raises `InputError` for all that is wrong, or for none found.
 
-    `empty_lists` also returns each list that has no items, which is how `OfflineWorld` is told that there are none.
+    `empty_lists` also returns each list that has no items, which is how `OfflineLookups` is told that there are none.
     """
     names = [os.fspath(path) for path in paths]
     inputs = gather(names)

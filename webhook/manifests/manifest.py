@@ -5,11 +5,11 @@ from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct, structs
 
-from webhook.data import JSON, Object, Path, Unknown, dig
-from webhook.errors import InputError, Problem
+from webhook.base.data import JSON, Object, Path, Unknown, dig
+from webhook.base.errors import InputError, Problem
+from webhook.base.text import closest
+from webhook.documents import Document
 from webhook.kube.kinds import GROUP_OF, split_api_version
-from webhook.text import closest
-from webhook.yamlio import Document
 
 Form: TypeAlias = Literal["manifest", "template", "describe"]
 

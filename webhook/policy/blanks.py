@@ -6,9 +6,9 @@ from typing import Final
 
 from msgspec import DecodeError, json
 
-from webhook.data import JSON, Path, dig
-from webhook.errors import raise_all
-from webhook.yamlio import Document
+from webhook.base.data import JSON, Path, dig
+from webhook.base.errors import raise_all
+from webhook.documents import Document
 
 LAST_APPLIED: Final = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Final
 
-from webhook.errors import InputError, Problem
-from webhook.text import suggest
-from webhook.yamlio import Document, read_file
+from webhook.base.errors import InputError, Problem
+from webhook.base.text import suggest
+from webhook.documents import Document, read_file
 
 PREFIX: Final = "builtin:"
 _PACKAGE: Final = Path(__file__).resolve().parent.parent

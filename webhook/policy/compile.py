@@ -5,27 +5,27 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.data import Object, Path
+from webhook.base.data import Object, Path
+from webhook.base.errors import InputError, Problem, raise_all
+from webhook.documents import Document
+from webhook.documents.place import Place
 from webhook.engine.finding import REDACTED
 from webhook.engine.indirect import label_subresources, scale_subresources
+from webhook.engine.lookups import Source
 from webhook.engine.rule import KindPattern, PolicyInfo, Rule
 from webhook.engine.versions import with_versions
-from webhook.engine.world import Source
-from webhook.errors import InputError, Problem, raise_all
 from webhook.kube.kinds import NAMESPACED
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import POD_PATHS
-from webhook.policy.check import compile_check, compile_partial_check
-from webhook.policy.explain import Explainer
+from webhook.policy.codegen import compile_check, compile_partial_check
 from webhook.policy.expression import Expression
 from webhook.policy.extends import Definition, definitions
-from webhook.policy.failure import Reporter
+from webhook.policy.findings.build import Reporter
+from webhook.policy.findings.explain import Explainer
 from webhook.policy.match import Filter, compile_carve_out, compile_match, excluding, parse_kind
 from webhook.policy.model import Data, Match, RuleSpec
 from webhook.policy.names import Names
-from webhook.policy.place import Place
 from webhook.policy.rule import ParsedRule
-from webhook.yamlio import Document
 
 _IN_A_SCALE: Final = {
     ("object", "spec", "replicas"),

@@ -1,19 +1,19 @@
-"""Lowers a PolicyException document to the engine's exemption."""
+"""Lowers a PolicyException document to the engine's `CompiledException`."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from webhook.engine.exemption import Exemption
+from webhook.base.errors import Problem
+from webhook.base.text import suggest
+from webhook.documents import Document
+from webhook.documents.convert import convert
+from webhook.documents.place import Place
+from webhook.engine.exceptions import CompiledException
 from webhook.engine.rule import Rule
-from webhook.errors import Problem
 from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.policy.blanks import refuse_blanks
-from webhook.policy.convert import convert
 from webhook.policy.match import compile_carve_out
 from webhook.policy.model import ExceptionSpec, PolicyException
-from webhook.policy.place import Place
-from webhook.text import suggest
-from webhook.yamlio import Document
 
 
 class RuleIndex:
@@ -27,8 +27,8 @@ class RuleIndex:
                 self.by_policy.setdefault(name, []).append(rule)
 
 
-def compile_exception(document: Document, index: RuleIndex) -> tuple[Exemption, list[Problem]]:
-    """The exemption, and a problem for each name in it that no loaded policy or rule has."""
+def compile_exception(document: Document, index: RuleIndex) -> tuple[CompiledException, list[Problem]]:
+    """The compiled exception, and a problem for each name in it that no loaded policy or rule has."""
     refuse_blanks(document, lambda path: path[1:2] in (("match",), ("rules",), ("expires",)))
     exception = convert(document, PolicyException)
     spec, place = exception.spec, Place(document, ("spec",))
@@ -39,7 +39,7 @@ def compile_exception(document: Document, index: RuleIndex) -> tuple[Exemption, 
     match = spec.match
     custom = list({each for rule in covered for each in rule.pod_paths})
     compiled = compile_carve_out(match, place.at("match"), custom, workloads=True)
-    exemption = Exemption(
+    compiled_exception = CompiledException(
         name=exception.metadata.name,
         reason=" ".join(spec.reason.split()),
         rules=tuple(dict.fromkeys((rule.policy.name, rule.name if spec.rules else "") for rule in covered)),
@@ -52,7 +52,7 @@ def compile_exception(document: Document, index: RuleIndex) -> tuple[Exemption, 
         file=document.file,
         line=document.line,
     )
-    return exemption, _dangling(exemption.name, spec, place, index, named)
+    return compiled_exception, _dangling(compiled_exception.name, spec, place, index, named)
 
 
 def parse_moment(text: str, place: Place) -> float:

@@ -9,14 +9,14 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from webhook.errors import InputError, Problem
+from webhook.base.errors import InputError, Problem
+from webhook.documents.place import Place
 from webhook.expr.errors import ExpressionError
-from webhook.expr.library import FUNCTIONS as LIBRARY
-from webhook.expr.standard import STANDARD
-from webhook.expr.structural import STRUCTURAL
+from webhook.expr.functions.library import FUNCTIONS as LIBRARY
+from webhook.expr.functions.standard import STANDARD
+from webhook.expr.functions.structural import STRUCTURAL
 from webhook.expr.tree import PROJECTIONS, Node, parse, unparse
 from webhook.expr.validate import validate
-from webhook.policy.place import Place
 
 FUNCTIONS: Final = {**STANDARD, **STRUCTURAL, **LIBRARY}
 

@@ -2,16 +2,15 @@
 
 from msgspec import Struct, structs
 
-from webhook.data import Object, Path
-from webhook.errors import InputError
-from webhook.expr.values import type_name
+from webhook.base.data import Object, Path, type_name
+from webhook.base.errors import InputError
+from webhook.base.text import suggest
+from webhook.documents import Document
+from webhook.documents.convert import convert, refuse_boolean_words
+from webhook.documents.place import Place
 from webhook.policy.blanks import refuse_blanks
 from webhook.policy.bundled import bundled_documents
-from webhook.policy.convert import convert, refuse_boolean_words
 from webhook.policy.model import Match, Policy, PolicySpec
-from webhook.policy.place import Place
-from webhook.text import suggest
-from webhook.yamlio import Document
 
 
 class Definition(Struct):

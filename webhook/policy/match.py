@@ -7,11 +7,13 @@ from typing import Final, TypeAlias, get_args
 
 from msgspec import Struct, structs
 
-from webhook.data import JSON, Path, Unknown, dig, format_path
+from webhook.base.data import JSON, Path, Unknown, dig, format_path
+from webhook.base.text import closest, suggest
+from webhook.documents.place import Place
+from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import pod_path_of
 from webhook.engine.request import Request
 from webhook.engine.rule import PREFERRED, KindPattern, Scope
-from webhook.engine.world import Undecided
 from webhook.kube.glob import compile_globs
 from webhook.kube.kinds import GROUP_OF, KIND_OF, NAMESPACED
 from webhook.kube.selectors import Requirement, compile_selector
@@ -19,8 +21,6 @@ from webhook.kube.subresources import CONNECT_SUBRESOURCES, POD_SUBRESOURCES, SU
 from webhook.kube.versions import AUTOSCALER, SINGLE_VERSION, VERSION
 from webhook.kube.workloads import POD_PATHS
 from webhook.policy.model import LabelSelector, Match, Operation
-from webhook.policy.place import Place
-from webhook.text import closest, suggest
 
 Test: TypeAlias = Callable[[Request], bool]
 #: The custom kinds that `Workload` stands for, each with the path of its pod template.
@@ -178,7 +178,7 @@ def _all(tests: Sequence[Test]) -> Test | None:
             try:
                 if not test(request):
                     return False
-            except Undecided as undecided:
+            except UnknownError as undecided:
                 doubt = undecided
         if doubt:
             raise doubt
@@ -189,7 +189,7 @@ def _all(tests: Sequence[Test]) -> Test | None:
 
 def _known(value: JSON) -> JSON:
     if type(value) is Unknown:
-        raise Undecided(format_path(value.path), value.hint)
+        raise UnknownError(format_path(value.path), value.hint)
     return value
 
 

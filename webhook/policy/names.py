@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
-from webhook.data import EACH_ITEM, JSON, Object, Unknown, dig
+from webhook.base.data import EACH_ITEM, JSON, Object, Unknown, dig
+from webhook.base.text import suggest
+from webhook.documents.place import Place
+from webhook.engine.lookups import Source
 from webhook.engine.request import Request
-from webhook.engine.world import Source
 from webhook.expr.emitter import Emitter, Value
 from webhook.expr.errors import ExpressionError
 from webhook.expr.generator import Generator, Virtual
 from webhook.expr.partial import PartialGenerator, note_risk, with_risk
-from webhook.expr.reads import Analysis, Shape
+from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.policy.expression import FUNCTIONS, Expression
-from webhook.policy.place import Place
-from webhook.text import suggest
 
 _FETCH: Final = {
     "object": "r.object",
@@ -49,11 +49,11 @@ class Names:
         self.data: dict[str, Source] = {}
         self._getters: dict[tuple[str, bool], Callable[[Request], JSON]] = {}
         self._shapes = {
-            name: Shape.at(name) for name in ("object", "oldObject", "request", "namespaceObject", "params")
+            name: Origins.at(name) for name in ("object", "oldObject", "request", "namespaceObject", "params")
         }
         if has_pods:
             containers = frozenset(("pod", "spec", key, EACH_ITEM) for key in CONTAINER_LISTS)
-            self._shapes |= {"pod": Shape.at("pod"), "containers": Shape(item=Shape(containers))}
+            self._shapes |= {"pod": Origins.at("pod"), "containers": Origins(item=Origins(containers))}
 
     def require_free(self, name: str, place: Place, also_taken: Sequence[str] = ()) -> None:
         if name in (*_FETCH, *self._shapes, *self.variables, *also_taken, "true", "false", "null"):
@@ -62,7 +62,7 @@ class Names:
     def add_data(self, name: str, source: Source, place: Place) -> None:
         self.require_free(name, place)
         self.data[name] = source
-        self._shapes[name] = Shape.at("data", name)
+        self._shapes[name] = Origins.at("data", name)
 
     def add_variable(self, name: str, expression: Expression, place: Place) -> None:
         self.require_free(name, place)
@@ -77,13 +77,13 @@ class Names:
         for name, variable in reversed(self.variables.items()):
             if name in words:
                 words |= {node.value for node in variable.tree.walk() if node.type == "field"}
-        analysis = Analysis(FUNCTIONS, Shape(fields=dict(self._shapes)))
+        analysis = Analysis(FUNCTIONS, Origins(fields=dict(self._shapes)))
         for name, variable in self.variables.items():
             if name in words:
                 analysis.root.fields[name] = analysis.visit(variable.tree)
         return analysis
 
-    def follow(self, analysis: Analysis, expression: Expression) -> Shape:
+    def follow(self, analysis: Analysis, expression: Expression) -> Origins:
         """Add an expression to an analysis, refusing the names in it that cannot be meant."""
         shape = analysis.visit(expression.tree)
         with expression.blamed():
@@ -187,8 +187,8 @@ class Names:
 def _reader(source: Source) -> Callable[[Request], tuple[JSON]]:
     def read(request: Request) -> tuple[JSON]:
         if source.name:
-            return (request.world.get(source, source.namespace, source.name),)
-        objects = list(request.world.objects(source))
+            return (request.lookups.get(source, source.namespace, source.name),)
+        objects = list(request.lookups.objects(source))
         request.spend(len(objects))
         return (objects,)
 

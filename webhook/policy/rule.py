@@ -4,17 +4,17 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.data import EACH_VALUE, Path
+from webhook.base.data import EACH_VALUE, Path
+from webhook.documents.place import Place
 from webhook.expr.emitter import Emitter, Value
-from webhook.expr.reads import Analysis, Shape
+from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node
 from webhook.policy.expression import Expression, parse_loop, parse_template
-from webhook.policy.fields import Field, conjuncts, fields_in, forbidden, sources
-from webhook.policy.locator import Locator, locator_for, object_path
+from webhook.policy.findings.compared_values import witnesses, witnesses_beside_items
+from webhook.policy.findings.fields import Field, conjuncts, fields_in, forbidden, sources
+from webhook.policy.findings.locator import Locator, locator_for, object_path
 from webhook.policy.model import RuleSpec
 from webhook.policy.names import Names
-from webhook.policy.place import Place
-from webhook.policy.witnesses import witnesses, witnesses_beside_items
 
 #: The nodes and functions that leave out none of the items that they meet.
 _KEEPING: Final = frozenset(
@@ -152,7 +152,7 @@ class ParsedRule:
         with expression.blamed():
             self.names.generator(Emitter(), dict.fromkeys(self.bindings, Value("b"))).value(expression.tree)
 
-    def _shape(self, node: Node) -> Shape:
+    def _shape(self, node: Node) -> Origins:
         return self.analysis.outputs.get(node) or self.analysis.visit(node)
 
     def _fields(self, node: Node) -> list[Field]:

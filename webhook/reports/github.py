@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from webhook.reports.record import Report
+from webhook.base.text import printable
+from webhook.reports.model import Report
 from webhook.reports.text import summary_lines
-from webhook.text import printable
 
 _LEVELS: Final = {"Deny": "error", "Warn": "warning", "Audit": "notice"}
 

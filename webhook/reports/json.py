@@ -4,8 +4,8 @@ import re
 
 import msgspec
 
-from webhook.data import JSON, Object
-from webhook.reports.record import Report
+from webhook.base.data import JSON, Object
+from webhook.reports.model import Report
 
 # JSON escapes only the first 32 control characters. These others also act on a terminal.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 from msgspec import Struct
 
-from webhook.reports.record import Outcome, Record, Report
-from webhook.text import printable
+from webhook.base.text import printable
+from webhook.reports.model import Outcome, Record, Report
 
 Status: TypeAlias = Literal["passed", "failure", "error", "skipped"]
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Final
 from urllib.parse import quote
 
-from webhook.data import Object
+from webhook.base.data import Object
+from webhook.base.errors import Problem
 from webhook.engine.rule import Rule
-from webhook.errors import Problem
 from webhook.reports.json import to_json
-from webhook.reports.record import Record, Report
+from webhook.reports.model import Record, Report
 
 _SCHEMA: Final = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS: Final = {"Deny": "error", "Warn": "warning", "Audit": "note"}

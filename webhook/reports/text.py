@@ -7,8 +7,8 @@ from typing import Final, TypeAlias
 
 import click
 
-from webhook.reports.record import Outcome, Record, Report
-from webhook.text import count, printable, shorten
+from webhook.base.text import count, printable, shorten
+from webhook.reports.model import Outcome, Record, Report
 
 #: Escapes text, and colours it.
 Paint: TypeAlias = Callable[[str, str], str]

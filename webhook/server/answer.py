@@ -5,9 +5,9 @@ from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct, json
 
-from webhook.data import Object
+from webhook.base.data import Object
+from webhook.base.text import count, printable, shorten
 from webhook.engine.finding import Action, Finding
-from webhook.text import count, printable, shorten
 
 Mode: TypeAlias = Literal["enforce", "warn", "audit"]
 

@@ -4,10 +4,11 @@ import asyncio
 from datetime import UTC, datetime
 from pathlib import Path
 
+from webhook.base.errors import InputError, Problem
 from webhook.certs import folder, renewal
-from webhook.errors import InputError, Problem
-from webhook.server.jobs import Files, Jobs
-from webhook.server.monitor import Monitor
+from webhook.daemon.file_watcher import Files
+from webhook.daemon.jobs import Jobs
+from webhook.daemon.monitor import Monitor
 from webhook.server.tls import Tls
 
 

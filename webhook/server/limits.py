@@ -7,7 +7,7 @@ from typing import Final, TypeVar
 
 from starlette.types import Receive
 
-from webhook.yamlio.limits import decoded_size
+from webhook.documents.limits import decoded_size
 
 T = TypeVar("T")
 

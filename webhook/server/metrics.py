@@ -9,10 +9,10 @@ from typing import Final
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from webhook.daemon.log import Log
 from webhook.engine.decide import Decision, worst
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.rule import Rule
-from webhook.server.log import Log
 
 _BUCKETS: Final = (
     0.0001,

@@ -3,19 +3,20 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
+from webhook.base.data import Object
+from webhook.base.errors import InputError
 from webhook.cluster.in_force import Setup, digest_of
 from webhook.cluster.policy_resources import origin
-from webhook.data import Object
+from webhook.daemon.file_watcher import Files
+from webhook.daemon.jobs import Jobs
+from webhook.daemon.monitor import Monitor
+from webhook.documents import Document, find_files
+from webhook.documents.files import read_bytes
 from webhook.engine.policy_set import PolicySet
-from webhook.errors import InputError
-from webhook.loader import read_policies
+from webhook.loading.assembly import Assembly, assemble
+from webhook.loading.load import read_policies
 from webhook.policy.bundled import PREFIX
-from webhook.server.jobs import Files, Jobs
-from webhook.server.monitor import Monitor
-from webhook.server.policy_assembly import Assembly, assemble
 from webhook.server.settings import Settings
-from webhook.yamlio import Document, find_files
-from webhook.yamlio.files import read_bytes
 
 
 class PolicyStore:
@@ -132,7 +133,7 @@ class PolicyStore:
         count = len({rule.policy.name for rule in policies.rules})
         monitor.policies.set(count)
         monitor.rejected.set(len(assembly.errors))
-        monitor.reloaded("policies", healthy=not self.files_error, policies=count, exceptions=len(policies.exemptions))
+        monitor.reloaded("policies", healthy=not self.files_error, policies=count, exceptions=len(policies.exceptions))
 
 
 def _documents(values: dict[str, Object], *known: dict[str, Document]) -> dict[str, Document]:

@@ -1,16 +1,12 @@
 """Putting the server together, running it, and stopping it without dropping a review."""
 
-import asyncio
 import contextlib
 import gc
 import logging
-import signal
-import socket
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from functools import partial
 
-import uvicorn
 import uvloop
 from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
@@ -18,13 +14,14 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.certs.folder import LOCAL_NAMES
-from webhook.engine.world import World
-from webhook.manifests.world import OfflineWorld
+from webhook.daemon.http import Server, uvicorn_config
+from webhook.daemon.jobs import Jobs
+from webhook.daemon.listener import Listener, bind
+from webhook.daemon.log import Log
+from webhook.daemon.monitor import Monitor
+from webhook.engine.lookups import Lookups
+from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.server.cert_folder import serve_folder
-from webhook.server.jobs import Jobs
-from webhook.server.listener import KEEP_ALIVE_SECONDS, Connection, Listener, bind
-from webhook.server.log import Log
-from webhook.server.monitor import Monitor
 from webhook.server.policy_store import PolicyStore
 from webhook.server.routes import is_review_path
 from webhook.server.settings import Settings
@@ -56,22 +53,22 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
         tls = Tls(monitor, settings.service, settings.client_ca, publishes=bool(settings.webhook_config))
         monitor.conditions["a certificate"] = tls.context
         routes = monitor.routes()
-        world: World
+        lookups: Lookups
         if settings.has_cluster:
-            from webhook.server.live.connect import connect
+            from webhook.server.connect import connect
 
             live, more_routes = await stack.enter_async_context(connect(settings, store, tls, jobs, monitor))
-            world, served = live, live.served
+            lookups, served = live, live.served
             routes += more_routes
         else:
-            world, served = _NoCluster(), None
+            lookups, served = _NoCluster(), None
         stack.push_async_callback(jobs.stop)
         if not settings.cert_secret:
             unnamed = ("", "*", "0.0.0.0", "::", *LOCAL_NAMES)
             names = [name for name in (settings.host, settings.service) if name not in unnamed]
             serve_folder(tls, settings.cert_dir, names, settings.client_ca, jobs, monitor)
 
-        validator = Validator(world, settings.mode, monitor.registry, log, served)
+        validator = Validator(lookups, settings.mode, monitor.registry, log, served)
         store.after_change.append(lambda policies: setattr(validator, "policies", policies))
         await store.start(jobs)
         server = Server(uvicorn_config(_app(validator, store, routes), settings.drain), monitor)
@@ -108,52 +105,7 @@ def _app(validator: ASGIApp, store: PolicyStore, routes: list[Route]) -> ASGIApp
     return app
 
 
-def uvicorn_config(app: ASGIApp, drain: int) -> uvicorn.Config:
-    config = uvicorn.Config(
-        app,
-        http=Connection,
-        ws="none",
-        lifespan="off",
-        interface="asgi3",
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        date_header=False,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        # While it lasts every answer closes its connection, so the API server moves to another replica unprompted.
-        timeout_lame_duck=drain,
-        timeout_graceful_shutdown=30,
-    )
-    config.load()
-    return config
-
-
-class Server(uvicorn.Server):
-    """uvicorn's main loop and shutdown, over listeners of our own."""
-
-    def __init__(self, config: uvicorn.Config, monitor: Monitor) -> None:
-        super().__init__(config)
-        self._monitor = monitor
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        self.started = True
-
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        # uvicorn's own raises the signal again when it is done, which would make a clean stop look like a crash.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, self._stop)
-        yield
-
-    def _stop(self) -> None:
-        self.force_exit, self.should_exit = self.should_exit, True
-        self._monitor.draining = True
-        self._monitor.log.event("draining", seconds=self.config.timeout_lame_duck)
-
-
-class _NoCluster(OfflineWorld):
+class _NoCluster(OfflineLookups):
     def now(self) -> float:
         return time.time()
 

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Final, Literal, TypeAlias
 import msgspec
 from msgspec import Meta, Raw, Struct, json, structs
 
-from webhook.cluster.errors import ClusterError
-from webhook.data import JSON, Object
+from webhook.base.data import JSON, Object
+from webhook.base.errors import ClusterError
+from webhook.engine.lookups import Lookups
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.pruning import pruned_decoder
 from webhook.engine.request import Request, Target, own_name
 from webhook.engine.rule import PREFERRED
-from webhook.engine.world import World
 from webhook.server.routes import PATH, plan_for
 
 if TYPE_CHECKING:
-    from webhook.server.live.served import ServedKinds
+    from webhook.cluster.served import ServedKinds
 
 _NULL: Final = Raw(b"null")
 _MAX_ROUTES: Final = 4096
@@ -101,7 +101,7 @@ class Router:
     """Finds the rules, and the decoder that suits them, for each kind of review."""
 
     def __init__(self, policies: PolicySet, served: "ServedKinds | None" = None) -> None:
-        self.policies = PolicySet([rule for rule in policies.rules if rule.admission], policies.exemptions)
+        self.policies = PolicySet([rule for rule in policies.rules if rule.admission], policies.exceptions)
         #: Whether any rule could deny anything.
         self.can_deny = any(rule.action == "Deny" or rule.action_for for rule in self.policies.rules)
         self._served = served
@@ -161,12 +161,12 @@ class Review(Request):
 
     __slots__ = ("_decode", "_envelope")
 
-    def __init__(self, envelope: Envelope, route: Route, world: World, budget: int) -> None:
+    def __init__(self, envelope: Envelope, route: Route, lookups: Lookups, budget: int) -> None:
         self._envelope, self._decode = envelope, route.decode
         self.budget = self.steps = budget
         self.target = route.target
         self.namespace, self.name = envelope.namespace, envelope.name
-        self.world = world
+        self.lookups = lookups
         self.partial = False
         self.compared = envelope.operation == "UPDATE"
         self.memo = {}

@@ -13,10 +13,10 @@ from typing import Final
 
 from msgspec import structs
 
+from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import Plan, PolicySet, guarded
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import Rule
-from webhook.engine.world import Undecided
 
 PATH: Final = "/validate"
 is_review_path: Final = re.compile(PATH + r"(/[a-z0-9-]{1,63}/[a-z0-9.-]{1,253})?").fullmatch
@@ -56,7 +56,7 @@ def plan_for(policies: PolicySet, path: str, target: Target, sent: Target) -> Pl
 
     ours = {rule for wanted, rule in _views(policies, sent if own else target) if is_ours(wanted)}
     rules = [rule for rule in policies.rules if rule in ours]
-    plan = PolicySet(rules, policies.exemptions).plan(target)
+    plan = PolicySet(rules, policies.exceptions).plan(target)
     strays = [rule for rule in rules if rule not in plan.rules]
     steps = [(rule, guarded(rule, _unreadable)) for rule in strays]
     return structs.replace(plan, rules=(*plan.rules, *strays), steps=(*plan.steps, *steps))
@@ -65,7 +65,7 @@ def plan_for(policies: PolicySet, path: str, target: Target, sent: Target) -> Pl
 def _unreadable(request: Request) -> None:
     """For a rule that does not take the kind in this form at all, as one on core Events takes no events.k8s.io one."""
     hint = f"it came as {request.target.api_version}: the webhook's rules must name the rule's own group and version"
-    raise Undecided("the object in the form that the rule reads", hint)
+    raise UnknownError("the object in the form that the rule reads", hint)
 
 
 def _views(policies: PolicySet, sent: Target) -> Iterator[tuple[str, Rule]]:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from webhook.errors import Problem
+from webhook.base.errors import Problem
 from webhook.policy.compile import CompiledPolicy
 from webhook.server.answer import Mode
 

@@ -11,7 +11,7 @@ from typing import Any, Final
 
 import httptools
 
-from webhook.server.listener import KEEP_ALIVE_SECONDS, Connection
+from webhook.daemon.listener import KEEP_ALIVE_SECONDS, Connection
 
 #: What is held here is outside the limits on bodies, and each connection may hold it twice.
 _MAX_BYTES: Final = 64 * 1024

@@ -11,11 +11,11 @@ from typing import Final
 from cryptography import x509
 from msgspec import Struct
 
+from webhook.base.errors import InputError, Problem
 from webhook.certs import issue, renewal
 from webhook.certs.issue import Pair
 from webhook.certs.renewal import Entries
-from webhook.errors import InputError, Problem
-from webhook.server.monitor import Monitor
+from webhook.daemon.monitor import Monitor
 
 #: How long a change to the caBundle is given to reach every API server.
 SETTLE_SECONDS: Final = 5

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Final, TypeAlias
 from prometheus_client import CollectorRegistry
 from starlette.types import Message, Receive, Scope, Send
 
+from webhook.base.text import printable
+from webhook.daemon.log import Log
 from webhook.engine.decide import Decision, decide
+from webhook.engine.lookups import Lookups, Pending
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.world import Pending, World
 from webhook.expr.budget import FULL_BUDGET
 from webhook.server import limits
 from webhook.server.answer import SOFTENED, Mode, allow, answer, refuse
 from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Refused
-from webhook.server.log import Log
 from webhook.server.metrics import ReviewMetrics
 from webhook.server.review import Envelope, Malformed, Review, Router, find_uid, open_envelope, username
-from webhook.text import printable
 
 if TYPE_CHECKING:
-    from webhook.server.live.served import ServedKinds
+    from webhook.cluster.served import ServedKinds
 
 #: The HTTP status, the body, and the outcome for metrics.
 Reply: TypeAlias = tuple[int, bytes, str]
@@ -35,9 +35,9 @@ _DEFAULT_TIMEOUT: Final = 10
 
 class Validator:
     def __init__(
-        self, world: World, mode: Mode, registry: CollectorRegistry, log: Log, served: "ServedKinds | None" = None
+        self, lookups: Lookups, mode: Mode, registry: CollectorRegistry, log: Log, served: "ServedKinds | None" = None
     ) -> None:
-        self._world, self._mode, self._log, self._served = world, mode, log, served
+        self._lookups, self._mode, self._log, self._served = lookups, mode, log, served
         self._router = Router(PolicySet(()))
         self._metrics = ReviewMetrics(log)
         registry.register(self._metrics)
@@ -76,7 +76,7 @@ class Validator:
             if not _is_small(body, envelope) or _has_long_name(envelope):
                 return None
             route = router.route(envelope)
-            decision = decide(router.policies, Review(envelope, route, self._world, QUICK_BUDGET), route.plan)
+            decision = decide(router.policies, Review(envelope, route, self._lookups, QUICK_BUDGET), route.plan)
             if decision.over_budget:
                 return None
             _, body, outcome = self._conclude(envelope, decision)
@@ -132,7 +132,7 @@ class Validator:
 
         Only a running attempt holds decoded objects. While a review waits, for a lane or a look-up, it is only bytes.
         """
-        router, world = self._router, self._world
+        router, lookups = self._router, self._lookups
         route = await router.find(envelope, path)
         review: Review | None = None
         stopped = False
@@ -142,7 +142,7 @@ class Validator:
             nonlocal review
             costly = lane is self._costly
             try:
-                review = Review(envelope, route, world, FULL_BUDGET if costly else QUICK_BUDGET)
+                review = Review(envelope, route, lookups, FULL_BUDGET if costly else QUICK_BUDGET)
                 if stopped:
                     review.stop()
                 decision = decide(router.policies, review, route.plan)
@@ -167,7 +167,7 @@ class Validator:
                 if outcome is None:
                     lane = self._costly
                 else:
-                    world = await outcome.fetch()
+                    lookups = await outcome.fetch()
                     await asyncio.sleep(0)
         finally:
             timer.cancel()

@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
-from webhook.data import JSON, Object, Path, format_path
-from webhook.expr.values import type_name
-from webhook.policy.place import Place
-from webhook.text import suggest
-from webhook.yamlio.limits import MAX_DEPTH
+from webhook.base.data import JSON, Object, Path, format_path, type_name
+from webhook.base.text import suggest
+from webhook.documents.limits import MAX_DEPTH
+from webhook.documents.place import Place
 
 # YAML allows no brackets in a key between { and }, so an index may also be written `.0`.
 _STEP: Final = re.compile(r'\."(?P<quoted>[^"]+)"|\[(?P<index>[0-9]{1,9})\]|\.(?P<plain>[^.\["\]\s]+)')

@@ -7,10 +7,10 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.data import dig
-from webhook.errors import InputError, Problem
+from webhook.base.data import dig
+from webhook.base.errors import InputError, Problem
+from webhook.documents import SUFFIXES, Document, decode, find_files, read_bytes, read_documents
 from webhook.policy.bundled import PREFIX, bundled_files
-from webhook.yamlio import SUFFIXES, Document, decode, find_files, read_bytes, read_documents
 
 #: Most files in a repository are neither, and are not worth parsing.
 _MAY_BE_OURS: Final = re.compile(r"admit\.dev|cli\.kyverno\.io|^\s*cases\s*:", re.MULTILINE).search

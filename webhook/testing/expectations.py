@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
+from webhook.base.text import count, printable, suggest
+from webhook.documents.place import Place
 from webhook.engine.decide import Decision
 from webhook.engine.finding import Finding
 from webhook.engine.rule import Rule
-from webhook.policy.place import Place
 from webhook.testing.model import Expectation, Outcome
-from webhook.text import count, printable, suggest
 
 _OBJECTIONS: Final[tuple[Outcome, ...]] = ("fail", "error", "unknown")
 _MAX_SHOWN: Final = 10

@@ -5,9 +5,9 @@ from itertools import groupby
 
 import click
 
+from webhook.base.text import count, printable
 from webhook.testing.coverage import RuleCoverage
 from webhook.testing.results import Run
-from webhook.text import count, printable
 
 _MAX_GAPS = 20
 

@@ -7,18 +7,18 @@ from typing import Final
 
 from msgspec import structs
 
-from webhook.data import JSON, Object, dig
-from webhook.errors import InputError, Problem, raise_all
+from webhook.base.data import JSON, Object, dig
+from webhook.base.errors import InputError, Problem, raise_all
+from webhook.documents import Document
+from webhook.documents.place import Place
 from webhook.kube.kinds import split_api_version
-from webhook.manifests import Manifest, OfflineWorld, Scenario, load_objects
+from webhook.manifests import Manifest, OfflineLookups, Scenario, load_objects
 from webhook.manifests.manifest import find_objects
-from webhook.manifests.requests import fields_of
-from webhook.manifests.versions import DryRequest
+from webhook.manifests.simulate.requests import fields_of
+from webhook.manifests.simulate.versions import DryRequest
 from webhook.policy.exceptions import parse_moment
-from webhook.policy.place import Place
 from webhook.testing.changes import changed
 from webhook.testing.model import Case, Setting, Source
-from webhook.yamlio import Document
 
 #: The subresources whose request holds something other than the parent: its operation, apiVersion and kind.
 _BODIES: Final = {
@@ -96,19 +96,21 @@ class Requests:
             before = [_changed(old, case.old_changes, settled.at("setOld")) for old in olds or [base]]
             stored = [*cluster, *_namespace(settled, manifest)]
             parents = [manifest.value] if case.subresource in _BODIES else []
-            world = OfflineWorld(stored, alongside=partial(_of_kind, parents), complete=True, now=now)
+            lookups = OfflineLookups(stored, alongside=partial(_of_kind, parents), complete=True, now=now)
             scenario = Scenario(
-                world,
+                lookups,
                 operation="CREATE" if operation == "CONNECT" else operation,
                 old=before if operation == "UPDATE" else (),
                 user=case.user or "",
                 groups=case.groups or (),
             )
-            if operation == "UPDATE" and _identity(manifest, world) not in [_identity(old, world) for old in before]:
+            if operation == "UPDATE" and _identity(manifest, lookups) not in [
+                _identity(old, lookups) for old in before
+            ]:
                 help = "an update cannot change the kind, the namespace or the name"
                 raise place.error("the old object is not the same object", help, key=True)
             for old in before if operation == "UPDATE" else ():
-                _request(Scenario(world), old, case, settled.at(old_key))
+                _request(Scenario(lookups), old, case, settled.at(old_key))
             request = _request(scenario, manifest, case, place)
             yield _for_subresource(request, case, operation) if case.subresource else request
 
@@ -164,9 +166,9 @@ def _changed(manifest: Manifest, changes: Object, place: Place) -> Manifest:
     return found
 
 
-def _identity(manifest: Manifest, world: OfflineWorld) -> tuple[JSON, ...]:
+def _identity(manifest: Manifest, lookups: OfflineLookups) -> tuple[JSON, ...]:
     group = split_api_version(manifest.value["apiVersion"])[0]
-    parts = (manifest.value["kind"], world.place(manifest.value, group), dig(manifest.value, ("metadata", "name")))
+    parts = (manifest.value["kind"], lookups.place(manifest.value, group), dig(manifest.value, ("metadata", "name")))
     return group, *(part if type(part) is str else "" for part in parts)
 
 
@@ -216,7 +218,7 @@ def _for_subresource(parent: DryRequest, case: Case, operation: str) -> DryReque
             body, old = body | {"spec": _replicas(new)}, body | {"spec": _replicas(old)}
         new = body | (case.body or {})
     fields = {key: value for key, value in parent.fields.items() if key != "options"} | fields_of(target, sent)
-    return DryRequest(target, (new, old), parent.namespace, parent.name, parent.world, fields, parent.partial)
+    return DryRequest(target, (new, old), parent.namespace, parent.name, parent.lookups, fields, parent.partial)
 
 
 def _replicas(controller: JSON) -> Object:

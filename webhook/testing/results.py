@@ -2,8 +2,8 @@
 
 from msgspec import Struct, field
 
-from webhook.errors import Problem
-from webhook.reports.record import CLEAN, DENIED, UNUSABLE
+from webhook.base.errors import Problem
+from webhook.reports.model import CLEAN, DENIED, UNUSABLE
 from webhook.testing.coverage import Coverage
 
 

@@ -3,13 +3,13 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from webhook.data import dig
-from webhook.errors import InputError, Problem
+from webhook.base.data import dig
+from webhook.base.errors import InputError, Problem
+from webhook.documents import Document
 from webhook.testing.discovery import discover
 from webhook.testing.requests import beside
 from webhook.testing.results import Run
 from webhook.testing.suite import Lint, Session, Suite
-from webhook.yamlio import Document
 
 
 def run_tests(paths: Sequence[str], *, lint: Lint | None = None, min_coverage: float | None = None) -> Run:
@@ -27,7 +27,7 @@ def run_tests(paths: Sequence[str], *, lint: Lint | None = None, min_coverage: f
             with _noting(run):
                 run.cases += Suite(document, session).run()
         for document in found.kyverno_tests:
-            from webhook.testing.kyverno import run_test
+            from webhook.testing.kyverno.cases import run_test
 
             run.sources.update(_named_by(document))
             with _noting(run):

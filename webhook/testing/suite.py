@@ -6,22 +6,22 @@ from typing import TypeAlias
 
 from msgspec import structs
 
-from webhook.data import Object, dig
+from webhook.base.data import Object, dig
+from webhook.base.errors import InputError, Problem, raise_all
+from webhook.base.text import printable, suggest
+from webhook.documents import SUFFIXES, Document
+from webhook.documents.convert import convert
+from webhook.documents.place import Place
 from webhook.engine.finding import Result
 from webhook.engine.rule import Rule
-from webhook.errors import InputError, Problem, raise_all
-from webhook.loader import Loaded, compile_documents, format_of, read_policies
-from webhook.manifests.versions import decide_in_versions
+from webhook.loading.load import Loaded, compile_documents, format_of, read_policies
+from webhook.manifests.simulate.versions import decide_in_versions
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
-from webhook.policy.convert import convert
-from webhook.policy.place import Place
 from webhook.testing.expectations import Expected, RuleNames
 from webhook.testing.model import Test
 from webhook.testing.requests import Requests, Settled, beside, blaming
 from webhook.testing.results import CaseResult, Run
-from webhook.text import printable, suggest
-from webhook.yamlio import SUFFIXES, Document
 
 Lint: TypeAlias = Callable[[Sequence[CompiledPolicy]], Sequence[Problem]]
 

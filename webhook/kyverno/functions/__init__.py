@@ -10,19 +10,18 @@ from typing import Any, Final
 
 from msgspec.structs import replace
 
-from webhook.data import JSON, Object
-from webhook.expr import structural
+from webhook.base.data import JSON, Object
+from webhook.base.memo import memoize
 from webhook.expr.budget import Context
-from webhook.expr.function import Function, table
-from webhook.expr.library import FUNCTIONS as NATIVE
-from webhook.expr.library import regex, strings
-from webhook.expr.standard import STANDARD, weigh
+from webhook.expr.functions import regex, strings, structural
+from webhook.expr.functions.function import Function, table
+from webhook.expr.functions.library import FUNCTIONS as NATIVE
+from webhook.expr.functions.standard import STANDARD, weigh
 from webhook.kube.glob import cached_glob
-from webhook.kube.memo import memoize
 from webhook.kube.semver import Version, compile_range, parse_version
 from webhook.kyverno.functions import arithmetic, times
-from webhook.kyverno.images import describe_image
-from webhook.kyverno.scalars import as_float, positional, printed, to_text
+from webhook.kyverno.variables.images import describe_image
+from webhook.kyverno.variables.scalars import as_float, positional, printed, to_text
 
 #: Kyverno has these, and Admit refuses them.
 REFUSED: Final = {"is_external_url": "it resolves host names"}

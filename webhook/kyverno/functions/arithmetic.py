@@ -8,11 +8,11 @@ from fractions import Fraction
 from functools import partial, reduce
 from typing import Any, Final
 
-from webhook.data import JSON
-from webhook.expr.function import Function
+from webhook.base.data import JSON
+from webhook.expr.functions.function import Function
 from webhook.kube.duration import format_duration
 from webhook.kube.quantity import NANO, Quantity, parse_quantity
-from webhook.kyverno.scalars import NUMBER, as_duration
+from webhook.kyverno.variables.scalars import NUMBER, as_duration
 
 # An operand is a float for a number, a Quantity, or an int for a duration in nanoseconds.
 _Operand = float | Quantity | int

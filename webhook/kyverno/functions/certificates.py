@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from cryptography.x509.oid import AuthorityInformationAccessOID, NameOID
 
-from webhook.data import JSON, Object
+from webhook.base.data import JSON, Object
 
 _NAME_LISTS: Final = {
     "Country": NameOID.COUNTRY_NAME,

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Final
 
-from webhook.kube.memo import memoize
+from webhook.base.memo import memoize
 
 RFC3339: Final = "2006-01-02T15:04:05Z07:00"
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Final
 
 from webhook.expr.budget import Context
-from webhook.expr.function import Function
+from webhook.expr.functions.function import Function
 from webhook.kube.duration import SECOND, format_duration, parse_duration
 from webhook.kyverno.functions.layouts import RFC3339, read_time
 

@@ -1,0 +1,133 @@
+"""Writes that reach an object through one of its subresources."""
+
+import pytest
+import yaml
+
+from tests.kyverno import build
+from tests.lint.policies import policy_text
+from tests.policy.judging import compiled, deployment, document, judge
+from tests.support.objects import pod, policy
+from webhook.engine.decide import decide
+from webhook.engine.request import Request, Target
+from webhook.manifests.simulate.lookups import OfflineLookups
+
+NO_ADMIN = "object.metadata.labels.role != 'admin'"
+CAP = "not_null(object.spec.replicas, `0`) <= `10`"
+PROD = {"selector": {"matchLabels": {"tier": "prod"}}}
+
+
+def results(decision):
+    return [result for _, result in decision.results()]
+
+
+def loaded(kinds, assertion, match=None, **spec):
+    return compiled(yaml.safe_dump(policy("p", kinds, assertion, match, **spec)))
+
+
+def parent(labels=None, pod_labels=None):
+    result = deployment(pod(labels=pod_labels or {}), labels=labels or {})
+    result["spec"]["replicas"] = 3
+    return result
+
+
+def scale(policies, replicas, stored=None):
+    new, old = ({"kind": "Scale", "spec": {"replicas": count} if count else {}} for count in (replicas, 3))
+    target = Target.of("apps/v1", "Deployment", "UPDATE", "scale")
+    lookups = OfflineLookups([stored] if stored else [])
+    return results(
+        decide(policies.policies, Request(target, new, old, "shop", "app", lookups, {"requestSubResource": "scale"}))
+    )
+
+
+def test_a_selector_tests_the_parent():
+    policies = loaded(["Deployment/scale"], CAP, PROD)
+    assert scale(policies, 50, parent({"tier": "prod"})) == ["fail"]
+    assert scale(policies, 50, parent({"tier": "test"})) == []
+    assert scale(policies, 50) == ["unknown"]
+    assert scale(policies, 5) == ["pass"]
+
+
+def test_with_workload_it_tests_the_pods_of_the_parent():
+    policies = loaded(["Workload", "Deployment/scale"], CAP, PROD)
+    assert scale(policies, 50, parent(pod_labels={"tier": "prod"})) == ["fail"]
+    assert scale(policies, 50, parent({"tier": "prod"})) == []
+
+
+def test_an_exclude_and_a_kyverno_rule_test_the_parent_too():
+    unlabelled = {"selector": {"matchExpressions": [{"key": "tier", "operator": "DoesNotExist"}]}}
+    assert scale(loaded(["Deployment/scale"], CAP, exclude=unlabelled), 50, parent({"tier": "prod"})) == ["fail"]
+    rule = build.rule({"pattern": {"spec": {"replicas": "<=10"}}}, ["Deployment/scale"])
+    rule["match"]["any"][0]["resources"] |= PROD
+    assert scale(compiled(yaml.safe_dump(build.policy(rule))), 50, parent({"tier": "prod"})) == ["fail"]
+
+
+def test_a_rule_on_replicas_judges_scale_without_naming_it():
+    policies = loaded(["Deployment"], "object.spec.replicas <= `10`")
+    assert [scale(policies, replicas) for replicas in (50, 10, 0, 3)] == [["fail"], ["pass"], ["pass"], []]
+    assert not policies.policies.rules[0].parents
+    by_label = loaded(["Deployment"], f"object.metadata.labels.big || {CAP}")
+    assert [scale(by_label, 50, stored) for stored in (parent(), parent({"big": "yes"}), None)] == [
+        ["fail"],
+        ["pass"],
+        ["unknown"],
+    ]
+    assert scale(loaded(["Deployment"], "object.spec.paused"), 50, parent()) == []
+    assert scale(loaded(["Deployment"], CAP, when="request.requestSubResource != 'scale'"), 50) == ["skip"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (policy_text(NO_ADMIN, "Pod"), {"Pod/status"}),
+        (policy_text("pod.metadata.labels.app"), {"Pod/status"}),
+        (policy_text(NO_ADMIN, "Namespace"), {"Namespace/status", "Namespace/finalize"}),
+        (
+            policy_text("namespaceObject.metadata.labels.team", "Namespace Pod"),
+            {"Namespace/status", "Namespace/finalize"},
+        ),
+        (policy_text("pod.spec.hostname"), set()),
+        (policy_text(NO_ADMIN, "Pod", operations=["CREATE"]), set()),
+    ],
+)
+def test_only_rules_that_read_labels_ask_for_status_writes(text, expected):
+    policies = compiled(text).policies
+    assert {f"{kind.kind}/{kind.subresource}" for kind in policies.indirect(policies.rules[0])} == expected
+
+
+def test_an_object_cannot_leave_its_exception_through_status():
+    exception = document("policies: [p]\nreason: why\nmatch: {selector: {matchLabels: {a: b}}}", "e", "PolicyException")
+    policies, excepted = compiled(policy_text("object.spec.hostname", "Pod"), exception), pod(labels={"a": "b"})
+    assert not judge(policies, pod(), excepted, subresource="status").allowed
+    assert results(judge(policies, pod(labels={"a": "b", "c": "d"}), excepted, subresource="status")) == ["skip"]
+
+
+def test_labels_written_through_status_are_judged_as_an_update():
+    def write(policies, new, old):
+        return judge(policies, pod(labels=new), pod(labels=old), subresource="status")
+
+    policies, admin = loaded(["Pod"], NO_ADMIN), {"role": "admin"}
+    assert not write(policies, admin, {}).allowed
+    assert results(write(policies, admin, admin)) == []
+    assert [each.existing for each in write(policies, {**admin, "a": "b"}, admin).findings] == [True]
+    assert results(write(loaded(["Pod"], NO_ADMIN, exclude={"kinds": ["Pod"], "names": ["app"]}), admin, {})) == []
+    exception = document("policies: [p]\nreason: why\nmatch: {kinds: [Pod]}", "e", "PolicyException")
+    assert results(write(compiled(policy_text(NO_ADMIN, "Pod"), exception), admin, {})) == ["skip"]
+    kyverno = build.policy(build.rule({"pattern": {"metadata": {"labels": {"role": "!admin"}}}}, ["Pod"]))
+    assert results(write(compiled(yaml.safe_dump(kyverno)), admin, {"role": "a"})) == ["fail"]
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind"),
+    [
+        ("admit.dev/v1", "Policy"),
+        ("admit.dev/v1", "PolicyException"),
+        ("kyverno.io/v1", "ClusterPolicy"),
+        ("coordination.k8s.io/v1", "Lease"),
+    ],
+)
+def test_a_wildcard_leaves_out_what_the_webhook_is_not_sent(api_version, kind):
+    own = build.thing({}, kind=kind, api_version=api_version)
+    assert results(judge(loaded(["*"], "`false`"), own)) == []
+    named = f"{kind}.{api_version.partition('/')[0]}"
+    assert results(judge(loaded(["*", named], "`false`"), own)) == ["fail"]
+    assert results(judge(loaded([named], "`false`", exclude={"names": ["a"]}), own)) == []

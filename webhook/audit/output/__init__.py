@@ -1,0 +1,1 @@
+"""The formats of an audit, and its metrics and policy reports."""

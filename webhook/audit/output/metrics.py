@@ -1,0 +1,53 @@
+"""What the periodic scan exports."""
+
+from collections import Counter as Multiset
+
+from prometheus_client import CollectorRegistry, Counter, Gauge
+
+from webhook.audit.model import STANDINGS, Audit
+
+
+class AuditMetrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def gauge(name: str, help: str, *labels: str) -> Gauge:
+            return Gauge(f"admit_audit_{name}", help, labels, registry=registry)
+
+        self._violations = gauge(
+            "violations", "Findings that are not excepted.", "policy", "namespace", "severity", "action", "result"
+        )
+        self._workloads = gauge("workloads", "Top-level workloads, by their worst finding.", "standing")
+        self._exceptions = gauge("exceptions", "Exceptions, by state.", "state")
+        self._gaps = gauge("not_audited", "Kinds, data, rules and policies that the last scan left out.", "type")
+        self._objects = gauge("objects", "Objects that a rule applied to.")
+        self.duration = gauge("scan_duration_seconds", "How long the last scan took, with its reports.")
+        self.last_success = gauge(
+            "last_success_timestamp_seconds", "When the last scan that could read everything began; 0 before the first."
+        )
+        self.scans = Counter("admit_audit_scans", "Scans, by result.", ["result"], registry=registry)
+        self.writes = Counter("admit_audit_report_writes", "Writes of policy reports.", ["verb"], registry=registry)
+        for result in ("complete", "partial", "failed"):
+            self.scans.labels(result)
+        for verb in ("create", "update", "delete", "failed"):
+            self.writes.labels(verb)
+
+    def show_gaps(self, audit: Audit) -> None:
+        for each in ("kind", "data", "rule", "policy"):
+            self._gaps.labels(each).set(sum(gap.type == each for gap in audit.gaps))
+
+    def show_findings(self, audit: Audit) -> None:
+        violations = Multiset(
+            (fact.rule.policy.name, workload.resource.namespace, fact.rule.policy.severity, fact.action, fact.result)
+            for workload in audit.workloads
+            for fact in workload.all_facts()
+            if fact.result != "skip"
+        )
+        self._violations.clear()
+        for labels, number in violations.items():
+            self._violations.labels(*labels).set(number)
+        standings = audit.standings()
+        for standing in STANDINGS:
+            self._workloads.labels(standing).set(standings[standing])
+        self._workloads.labels("clean").set(audit.checked - len(audit.workloads))
+        for state in ("expired", "expiring", "unused", "active"):
+            self._exceptions.labels(state).set(sum(use.state == state for use in audit.exceptions))
+        self._objects.set(audit.objects)

@@ -1,0 +1,113 @@
+"""Policy report objects, which Policy Reporter and other dashboards read: one for each workload with findings."""
+
+from collections import Counter
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Final
+
+from msgspec import Struct, json
+
+from webhook.audit.model import STANDINGS, Audit, Fact, Workload
+from webhook.audit.output.json import stream_list
+from webhook.base.data import Object
+from webhook.base.text import shorten
+from webhook.reports.json import to_json
+
+#: Of a report's results. etcd takes 1.5 MB.
+MAX_BYTES: Final = 128 * 1024
+DIGEST: Final = "admit.dev/digest"
+_OMITTED: Final = "admit.dev/omitted-results"
+
+
+class Flavour(Struct, frozen=True):
+    group: str
+    version: str
+    #: The namespaced kind. The other has `Cluster` in front.
+    kind: str
+
+    def kind_in(self, namespace: str) -> str:
+        return self.kind if namespace else f"Cluster{self.kind}"
+
+
+#: The preferred one is first.
+FLAVOURS: Final = {
+    "openreports": Flavour("openreports.io", "v1alpha1", "Report"),
+    "wgpolicy": Flavour("wgpolicyk8s.io", "v1alpha2", "PolicyReport"),
+}
+
+
+def labels_of(instance: str) -> dict[str, str]:
+    """What marks a report as written by one installation."""
+    return {"app.kubernetes.io/managed-by": "admit", "admit.dev/instance": instance}
+
+
+def policy_report(workload: Workload, flavour: Flavour, instance: str, time: float) -> Object:
+    """Its `DIGEST` annotation changes when anything but the time does."""
+    resource = workload.resource
+    sighted = [*((fact, "") for fact in workload.facts), *((each.fact, each.kind) for each in workload.sightings)]
+    results, room = [], MAX_BYTES
+    for fact, seen_on in sorted(sighted, key=lambda entry: STANDINGS.index(entry[0].standing)):
+        result = _result(fact, seen_on)
+        if (room := room - len(json.encode(result)) - 64) < 0:
+            break
+        results.append(result)
+    totals = Counter(_word(fact) for fact, _ in sighted)
+    summary = {"pass": workload.passes, **{word: totals[word] for word in ("fail", "warn", "error", "skip")}}
+    owner = {"apiVersion": resource.api_version, "kind": resource.kind, "name": resource.name}
+    owner |= {"uid": workload.uid} if workload.uid else {}
+    place = {"namespace": resource.namespace} if resource.namespace else {}
+    identity = _digest([instance, workload.uid or resource])
+    annotations = {DIGEST: _digest([owner, summary, results])}
+    if omitted := len(sighted) - len(results):
+        annotations[_OMITTED] = str(omitted)
+    metadata: Object = {"name": f"admit-{identity}", **place, "labels": labels_of(instance), "annotations": annotations}
+    if workload.uid:
+        metadata["ownerReferences"] = [owner]
+    return {
+        "apiVersion": f"{flavour.group}/{flavour.version}",
+        "kind": flavour.kind_in(resource.namespace),
+        "metadata": metadata,
+        "scope": owner | place,
+        "summary": summary,
+        "results": [result | {"timestamp": {"seconds": int(time), "nanos": 0}} for result in results],
+    }
+
+
+def render_policy_reports(audit: Audit, flavour: Flavour, instance: str) -> Iterator[str]:
+    reports = (policy_report(workload, flavour, instance, audit.time) for workload in audit.workloads)
+    return stream_list(to_json({"apiVersion": "v1", "kind": "List", "items": []}), "items", reports)
+
+
+def _digest(value: object) -> str:
+    return sha256(json.encode(value)).hexdigest()[:32]
+
+
+def _word(fact: Fact) -> str:
+    if fact.result == "unknown":
+        return "error"  # The format has no word for it, and it has not passed.
+    return "warn" if fact.result == "fail" and fact.action == "Warn" else fact.result
+
+
+def _result(fact: Fact, seen_on: str) -> Object:
+    policy = fact.rule.policy
+    properties = {
+        "action": fact.action,
+        "container": fact.container,
+        "field": fact.field,
+        "found": fact.found,
+        "fix": fact.fix,
+        "exception": fact.exception,
+        # Only the kind: with a name, each replaced pod would be a write.
+        "seenOn": seen_on,
+    }
+    return {
+        "source": "admit",
+        "policy": policy.name,
+        "rule": fact.rule.name,
+        "result": _word(fact),
+        "severity": policy.severity,
+        **({"category": shorten(policy.category, 200)} if policy.category else {}),
+        "scored": True,
+        "message": shorten(fact.message, 1000),
+        "properties": {key: shorten(value, 500) for key, value in properties.items() if value},
+    }

@@ -1,0 +1,1 @@
+"""Where an audit gets its objects: a cluster, or dumps of one."""

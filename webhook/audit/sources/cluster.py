@@ -1,0 +1,163 @@
+"""Scanning a cluster: which resources to list, and judging one page while the next is on its way."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from typing import Final
+
+from webhook.audit import dependents, owners
+from webhook.audit.model import Gap
+from webhook.audit.scan import Kind, Scan, plain_kinds, rule_gap
+from webhook.base.data import Object, Path
+from webhook.base.errors import ClusterError
+from webhook.cluster.client import Client, Page
+from webhook.cluster.discovery import Discovery, Resource
+from webhook.cluster.lookups.listed import ListedLookups
+from webhook.engine.lookups import Pending, Source
+from webhook.engine.pruning import pruned_decoder
+from webhook.engine.request import Target
+from webhook.engine.rule import Rule
+from webhook.kube.glob import glob_match, has_wildcard
+from webhook.kube.kinds import GROUP_OF
+from webhook.kube.workloads import POD_PATHS
+
+# A ConfigMap or a custom resource can be a megabyte; pods and their controllers seldom are.
+_WORKLOAD_PAGE: Final = 500
+_OTHER_PAGE: Final = 100
+_IDENTITY: Final = frozenset(("metadata", key) for key in ("name", "generateName", "namespace", "uid"))
+_LINEAGE: Final = frozenset({("metadata", "labels"), ("spec", "selector"), ("spec", "manualSelector")})
+
+
+async def scan_cluster(
+    client: Client,
+    discovery: Discovery,
+    scan: Scan,
+    lookups: ListedLookups,
+    progress: Callable[[str, int, int], object],
+) -> None:
+    """Only reads. What cannot be listed becomes a gap. `progress` takes what is listed, how many are done, and of."""
+    unstored = {resource.kind for resource in discovery.versions if not _is_stored(resource)}
+    scan.saw_all = lambda kind: kind.kind not in unstored
+    scan.take_defaults_from(lambda source: _objects(lookups, discovery, source, scan.namespaces.only))
+    for resource, kind in _plan(discovery, scan):
+        for namespace in scan.namespaces.only if resource.namespaced and scan.namespaces.only else [""]:
+            name = f"{resource} in {namespace}" if namespace else str(resource)
+            done = 0
+            try:
+                async with contextlib.aclosing(_ahead(_pages(client, resource, namespace, kind, scan))) as pages:
+                    async for page in pages:
+                        await _judge(page, kind, lookups)
+                        done += len(page.items)
+                        progress(name, done, done + (page.remaining or 0))
+                        page.items.clear()
+            except ClusterError as error:
+                scan.unlisted.add(kind.group_kind)
+                hint = "; -n audits single namespaces" * (error.status == 403 and resource.namespaced and not namespace)
+                scan.gaps.append(Gap("kind", name, f"{f'after {done:,} objects: ' * bool(done)}{error}{hint}"))
+
+
+def _objects(lookups: ListedLookups, discovery: Discovery, source: Source, namespaces: list[str]) -> list[Object]:
+    resource = discovery.find(source.group, source.kind)
+    if resource is None:
+        return []
+    places = namespaces if resource.namespaced and namespaces else [""]
+    return [obj for place in places for obj in lookups.objects(Source(source.group, source.kind, place))]
+
+
+def _target(resource: Resource, discovery: Discovery) -> Target:
+    preferred = discovery.find(resource.group, resource.kind) or resource
+    return Target("CREATE", resource.group, resource.version, resource.kind, resource.name, "", preferred.version)
+
+
+def _plan(discovery: Discovery, scan: Scan) -> Iterator[tuple[Resource, Kind]]:
+    """Each kind in its preferred version, and in another only for the rules that read that one."""
+    taken: dict[tuple[str, str], set[Rule]] = {}
+    unstored: dict[Rule, Resource] = {}
+    unserved: dict[tuple[Rule, tuple[str, str]], str] = {}
+    planned = []
+    for resource in discovery.versions:
+        kind = Kind(scan, _target(resource, discovery), taken.setdefault((resource.group, resource.kind), set()))
+        rules = [rule for plan in kind.plans for rule in plan.rules]
+        if not _is_stored(resource):
+            unstored |= dict.fromkeys(rules, resource)
+            continue
+        unserved |= {(rule, kind.group_kind): version for rule, version in kind.left.items()}
+        # A controller is listed for what it would make, and because only it can tell whose a pod is.
+        if rules or kind.template_path:
+            taken[kind.group_kind].update(rules)
+            planned.append((resource, kind))
+    listed = set().union(*taken.values())
+    scan.gaps += [rule_gap(rule, f"{each} are not stored") for rule, each in unstored.items() if rule not in listed]
+    scan.gaps += [
+        rule_gap(rule, f"reads {group_kind[1]} in version {version}, which the cluster does not serve")
+        for (rule, group_kind), version in unserved.items()
+        if rule not in taken[group_kind]
+    ]
+    scan.gaps += _unavailable(discovery, scan)
+    # Exceptions need the selector of every workload, and the names of its pods.
+    if scan.observe and any(map(taken.get, POD_PATHS)):
+        resources = (discovery.find(*each) for each in POD_PATHS.keys() - {kind.group_kind for _, kind in planned})
+        planned += [(resource, Kind(scan, _target(resource, discovery))) for resource in resources if resource]
+    # Dependents first: the next pod of a controller whose pods have been seen needs no predicting.
+    planned.sort(key=lambda each: (each[1].group_kind != ("", "Pod"), each[1].group_kind not in owners.BETWEEN))
+    for resource, kind in planned:
+        if resource.namespaced or not scan.namespaces.only or kind.target.is_namespace:
+            yield resource, kind
+
+
+def _is_stored(resource: Resource) -> bool:
+    return {"create", "list"} <= set(resource.verbs)
+
+
+def _unavailable(discovery: Discovery, scan: Scan) -> Iterator[Gap]:
+    kinds = {kind for rule in scan.rules for kind in plain_kinds(rule)}
+    for name in discovery.unavailable:
+        group = name.partition("/")[0]
+        # Kyverno's `Pod` is that kind in any group, which is no reason to miss a metrics server that is down.
+        if any(glob_match(k.group, group) and not (has_wildcard(k.group) and k.kind in GROUP_OF) for k in kinds):
+            scan.unlisted.add((group, "*"))
+            yield Gap("kind", f"*.{name}", "the server of this API does not answer")
+
+
+def _pages(client: Client, resource: Resource, namespace: str, kind: Kind, scan: Scan) -> AsyncIterator[Page]:
+    reads: set[Path] = set().union(_IDENTITY, *(plan.reads() for plan in kind.plans))
+    if scan.observe:
+        reads |= _LINEAGE
+    if kind.group_kind in owners.DEPENDENTS:
+        reads |= owners.READS
+    if kind.template_path:
+        reads |= {*dependents.READS, kind.template_path}
+    decoder = pruned_decoder([("metadata",), *(("items", 0, *path) for path in reads)])
+    return client.pages(
+        resource,
+        namespace,
+        size=_WORKLOAD_PAGE if kind.group_kind in POD_PATHS else _OTHER_PAGE,
+        # So a rule on labels does not fetch the data of every Secret and ConfigMap.
+        metadata_only=all(path[:1] in (("metadata",), ("kind",), ("apiVersion",)) for path in reads),
+        decode=decoder.decode,
+    )
+
+
+async def _ahead(pages: AsyncIterator[Page]) -> AsyncGenerator[Page]:
+    """The same pages, with the request for each sent before the one in front of it is used."""
+    coming = asyncio.ensure_future(anext(pages, None))
+    try:
+        while (page := await coming) is not None:
+            coming = asyncio.ensure_future(anext(pages, None))
+            yield page
+    finally:
+        coming.cancel()
+
+
+async def _judge(page: Page, kind: Kind, lookups: ListedLookups) -> None:
+    for number, obj in enumerate(page.items):
+        if number % 16 == 0:
+            await asyncio.sleep(0)  # Lets the next request out, and probes in.
+        if key := kind.key(obj):
+            lookups.turn_to(obj)
+            while True:
+                try:
+                    kind.judge(key, obj, lookups)
+                    break
+                except Pending as pending:
+                    await pending.fetch()

@@ -1,0 +1,163 @@
+"""Scanning dumps: files, folders and standard input that hold the output of `kubectl get -o yaml` or `-o json`."""
+
+import contextlib
+import io
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, BinaryIO, Final
+
+from webhook.audit.scan import Kind, Scan
+from webhook.audit.sources.dump_chunks import chunks_of
+from webhook.base.data import Object, dig
+from webhook.base.errors import InputError, Problem
+from webhook.documents import find_files
+from webhook.engine.lookups import UnknownError
+from webhook.engine.rule import KindPattern
+from webhook.kube.kinds import plural
+from webhook.manifests.inputs import STDIN, Inputs, Piece
+from webhook.manifests.manifest import Manifest, NotAnObjectError
+from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.manifests.simulate.requests import Scenario
+
+_MAX_PROBLEMS: Final = 100
+#: The most that is copied to disk from one pipe: about 200,000 objects as kubectl prints them.
+MAX_PIPE_BYTES: Final = 2**30
+
+
+class _Reader(io.RawIOBase):
+    """Reads an open file from a position of its own, so that a look-up can read it in the middle of a scan."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(self._position)
+        self._position = self._file.seek(offset, whence)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._file.seek(self._position)
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+class Dumps(contextlib.ExitStack):
+    """Dump files that can be read many times, a piece at a time.
+
+    A pipe is copied to a temporary file that has no name, so nothing is left behind however the process ends.
+    """
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__()
+        self.files = find_files(path for path in paths if path != "-") + [STDIN] * ("-" in paths)
+        #: The files that were found and not named, which may be something other than dumps.
+        self.optional = set(self.files) - {*paths, STDIN}
+        self._copies = {file: self._copy(file) for file in self.files if file == STDIN or not os.path.isfile(file)}
+
+    def _copy(self, file: str) -> BinaryIO:
+        with _reading(file) as name, open(0 if file == STDIN else file, "rb", closefd=file != STDIN) as pipe:
+            copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            while block := pipe.read(2**20):
+                if copy.tell() + len(block) > MAX_PIPE_BYTES:
+                    message = f"more than {MAX_PIPE_BYTES >> 20:,} MiB came through this pipe"
+                    raise InputError(Problem(message, "save the dump as a file, which may be of any size", file=name))
+                copy.write(block)
+            copy.flush()
+            return copy
+
+    def pieces(self, file: str) -> Iterator[Piece]:
+        """Raises `InputError`."""
+        copy = self._copies.get(file)
+        with _reading(file) as name, io.BufferedReader(_Reader(copy)) if copy else open(file, "rb") as stream:
+            yield from map(Piece, chunks_of(stream, name))
+
+    def of_kind(self, kind: str) -> Iterator[Object]:
+        for file in self.files:
+            with contextlib.suppress(InputError):  # The scan itself reports it.
+                for piece in self.pieces(file):
+                    yield from Inputs([piece]).of_kind(kind)
+
+
+@contextlib.contextmanager
+def _reading(file: str) -> Iterator[str]:
+    """Gives the file's name for messages, and turns an `OSError` into an `InputError`."""
+    name = os.fsencode(file).decode(errors="replace")
+    try:
+        yield name
+    except OSError as error:
+        raise InputError(Problem((error.strerror or "cannot be read").lower(), file=name)) from None
+
+
+class _DumpLookups(OfflineLookups):
+    """A kind that is in the dumps at all is taken to be there in full."""
+
+    def _require(self, group: str, kind: str, what: str) -> None:
+        if not self.known(group, kind):
+            resource = f"{plural(kind)}.{group}".rstrip(".")
+            raise UnknownError(what, f"add a dump with --from: kubectl get {resource} -A -o json")
+
+
+def scan_dumps(
+    paths: Sequence[str], scan: Scan, now: float, progress: Callable[[str, int, int], object]
+) -> list[Problem]:
+    """Returns what could not be read. The rest is still judged."""
+    problems: list[Problem] = []
+    with Dumps(paths) as dumps:
+        judge = _Judge(scan, _DumpLookups(alongside=dumps.of_kind, now=now))
+        scan.saw_all = judge.saw
+        scan.take_defaults_from(lambda source: dumps.of_kind(source.kind))
+        for file in dumps.files:
+            strays: list[Problem] = []
+            done = 0
+            try:
+                for piece in dumps.pieces(file):
+                    for found in piece.read(positions=True):
+                        error = found if isinstance(found, InputError) else judge(found)
+                        done += not isinstance(found, NotAnObjectError)
+                        if error and len(problems) + len(strays) < _MAX_PROBLEMS:
+                            (strays if isinstance(error, NotAnObjectError) else problems).extend(error.problems)
+                    progress(piece.chunk.file, done, 0)
+            except InputError as error:
+                problems += error.problems
+            if done or file not in dumps.optional:
+                problems += strays
+    return problems
+
+
+class _Judge:
+    def __init__(self, scan: Scan, lookups: OfflineLookups) -> None:
+        self._scan, self._lookups = scan, lookups
+        self._scenario = Scenario(lookups)
+        self._kinds: dict[tuple[str, str], Kind] = {}
+
+    def saw(self, pattern: KindPattern) -> bool:
+        """Few clusters have a ReplicationController, so a dump that has none is not taken to be short of them."""
+        kinds = {kind for _, kind in self._kinds} | {"ReplicationController"}
+        return pattern.kind in kinds
+
+    def __call__(self, manifest: Manifest) -> InputError | None:
+        obj = manifest.value
+        types = obj["apiVersion"], obj["kind"]
+        if (kind := self._kinds.get(types)) is None:
+            kind = self._kinds[types] = Kind(self._scan, self._lookups.target(*types), convert=self._lookups.converted)
+        if type(obj.get("metadata")) is not dict:
+            return InputError(manifest.problem(("metadata",), "this object has no metadata")) if kind.plans else None
+        if (kind.plans or kind.template_path) and not dig(obj, ("metadata", "uid")):
+            # It may never have been stored, and then lacks what the API server fills in.
+            try:
+                obj = self._scenario.request(manifest).subject
+            except InputError as error:
+                return error
+        if key := kind.key(obj):
+            self._lookups.subject = key
+            kind.judge(key, obj, self._lookups, manifest.file, lambda: manifest.line)
+        return None

@@ -1,0 +1,164 @@
+"""PolicyExceptions for today's violators, as narrow as they can be while those keep rolling out and replacing pods.
+
+A workload gets one for itself, by kind and name, and one for what its controller makes, whose names are not known in
+advance. That one needs the name's prefix, the workload's selector and a label that only the controller adds.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from hashlib import sha256
+from typing import Final
+
+from msgspec import Struct, json
+
+from webhook.audit.model import Audit, Fact, Workload
+from webhook.audit.owners import BETWEEN, Key, Owner, is_history, is_registered, text
+from webhook.audit.verdicts import Family, family
+from webhook.base.data import Object, dig
+from webhook.engine.request import Target
+from webhook.engine.rule import Rule
+from webhook.kube.glob import compile_globs
+from webhook.kube.kinds import GROUP_OF
+from webhook.policy.model import API_VERSION
+
+#: Marks an exception for the pods of a custom controller, which no scan can see while that controller is idle.
+MADE_BY: Final = "admit.dev/made-by"
+_JOB_NAME: Final = "batch.kubernetes.io/job-name"
+#: By controller: the kinds that it makes, and a label that it puts on them.
+_MAKES: Final = {
+    ("apps", "Deployment"): (["ReplicaSet", "Pod"], "pod-template-hash"),
+    ("apps", "StatefulSet"): (["Pod"], "statefulset.kubernetes.io/pod-name"),
+    ("apps", "DaemonSet"): (["Pod"], "pod-template-generation"),
+    ("apps", "ReplicaSet"): (["Pod"], ""),
+    ("", "ReplicationController"): (["Pod"], ""),
+    ("batch", "Job"): (["Pod"], ""),
+    # Only `Workload` makes a selector test a Job's pod template, and a Job's own labels may be anything.
+    ("batch", "CronJob"): (["Workload"], _JOB_NAME),
+}
+_DEPENDENTS: Final = {
+    kind: Target.of(version, kind) for version, kind in (("v1", "Pod"), ("apps/v1", "ReplicaSet"), ("batch/v1", "Job"))
+}
+#: Labels that differ from one rollout, or one pod, to the next.
+_VOLATILE: Final = re.compile(r"hash|revision|version|generation|uid|index|job-name|pod-name|chart").search
+#: The API server cuts a `generateName` to this, and adds five characters.
+_PREFIX: Final = 58
+
+
+class _Made(Struct):
+    """What was seen of the objects that one owner controls."""
+
+    #: The steady labels that all of them have.
+    labels: Object
+    #: Of each that is not history: its kind, and its name or, with `*`, its generated name's prefix.
+    names: set[tuple[str, str]]
+
+
+class Lineage:
+    """Is shown every object of a scan, and keeps what is needed to recognise each workload's future pods."""
+
+    def __init__(self) -> None:
+        self.selectors: dict[Key, Object] = {}
+        self.made: dict[Key, _Made] = {}
+
+    def observe(self, key: Key, obj: Object, owner: Owner | None) -> None:
+        if owner is None:
+            selector = dig(obj, ("spec", "selector"))
+            if key[:2] == ("batch", "Job") and not dig(obj, ("spec", "manualSelector")):
+                selector = {"matchLabels": {_JOB_NAME: key[3]}}  # Its own holds its uid, which a rerun changes.
+            elif key[:2] == ("", "ReplicationController"):
+                selector = {"matchLabels": selector}
+            if type(selector) is dict and selector and selector.keys() <= {"matchLabels", "matchExpressions"}:
+                self.selectors[key] = selector
+        elif owner.key[:2] not in BETWEEN:
+            written = dig(obj, ("metadata", "labels"))
+            pairs = written.items() if type(written) is dict else ()
+            labels = {name: value for name, value in pairs if type(value) is str and not _VOLATILE(name)}
+            made = self.made.setdefault(owner.key, _Made(labels, set()))
+            made.labels = {name: value for name, value in made.labels.items() if labels.get(name) == value}
+            if not is_history(key[1], obj) or owner.key[:2] not in _MAKES:
+                generated = text(dig(obj, ("metadata", "generateName")))
+                made.names.add((key[1], f"{generated[:_PREFIX]}*" if generated else key[3]))
+
+
+def waivers(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> Iterator[Object]:
+    """For every violation, whatever its policy's action is now. A debug container is no part of a workload."""
+    by_policy: dict[str, list[Rule]] = {}
+    for rule in audit.rules:
+        by_policy.setdefault(rule.policy.name, []).append(rule)
+    until = f"{expires:%Y-%m-%dT%H:%M:%SZ}".removesuffix("T00:00:00Z")
+    for workload in audit.workloads:
+        resource = workload.resource
+        group = resource.api_version.rpartition("/")[0]
+        place = {"namespaces": [resource.namespace]} if resource.namespace else {}
+        kind = resource.kind if GROUP_OF.get(resource.kind) == group or not group else f"{resource.kind}.{group}"
+        itself = {"kinds": [kind], **place, "names": [_only(resource.name)]}
+        parts = [("", itself, workload.facts, [Target.of(resource.api_version, resource.kind)])]
+        if made := _match_made(workload, (group, resource.kind, resource.namespace, resource.name), lineage, expires):
+            targets = [target for name, target in _DEPENDENTS.items() if {name, "Workload"} & {*made["kinds"]}]
+            parts.append(("pods", {"kinds": made.pop("kinds"), **place, **made}, workload.all_facts(), targets))
+        for suffix, match, facts, targets in parts:
+            for rules, containers in _groups(facts, by_policy, targets):
+                spec = {**rules, "match": match | ({"containers": containers} if containers else {})}
+                words = filter(None, (resource.namespace, resource.kind, resource.name[:150], suffix))
+                name = re.sub("[^a-z0-9]+", "-", "-".join(words).lower()).strip("-")
+                metadata: Object = {
+                    "name": f"{name}-{sha256(json.encode(spec)).hexdigest()[:8]}",
+                    "labels": {"admit.dev/written-by": "audit"},
+                }
+                if suffix and (group, resource.kind) not in _MAKES:
+                    metadata["annotations"] = {MADE_BY: kind}
+                spec |= {"reason": reason, "expires": until}
+                yield {"apiVersion": API_VERSION, "kind": "PolicyException", "metadata": metadata, "spec": spec}
+
+
+def _only(name: str) -> str:
+    """The nearest that a glob comes to one name. Those of roles may hold any character."""
+    return "".join(char if char.isprintable() and char != "*" else "?" for char in name)
+
+
+def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetime) -> Object | None:
+    """The match for what a workload's controller makes."""
+    name, made = key[3], lineage.made.get(key) or _Made({}, set())
+    has_pods = workload.sightings or made.names or (key in lineage.selectors and is_registered(workload))
+    if key[:2] not in _MAKES and not has_pods:
+        return None
+    kinds, label = _MAKES.get(key[:2], (["ReplicaSet", "Job", "Pod"], ""))
+    selector = dict(lineage.selectors.get(key) or {"matchLabels": made.labels})
+    # An indexed Job's pods keep even less of its name.
+    names = [f"{name}-"[: _PREFIX - 8] + "*"]
+    if key[:2] == ("batch", "CronJob"):
+        # A scheduled Job is named after its minute, counted from 1970. The template's labels may change freely.
+        minutes = [str(int(moment.timestamp()) // 60) for moment in (datetime.now(), expires)]
+        jobs = sorted({f"{name}-{each[0]}{'?' * (len(each) - 1)}" for each in minutes})
+        names, selector = [*jobs, *dict.fromkeys(f"{job}-"[: _PREFIX - 8] + "*" for job in jobs)], {}
+    fits = compile_globs(names)
+    for kind, other in sorted(made.names):
+        if not fits(other):
+            names += [other] if kind == "Pod" else [other, f"{other.rstrip('*')}-"[: _PREFIX - 8] + "*"]
+    if label:
+        selector["matchExpressions"] = [*(selector.get("matchExpressions") or ()), {"key": label, "operator": "Exists"}]
+    selector = {field: value for field, value in selector.items() if value}
+    return {"kinds": kinds, "names": list(dict.fromkeys(names))} | ({"selector": selector} if selector else {})
+
+
+def _groups(
+    facts: Iterable[Fact], by_policy: dict[str, list[Rule]], targets: list[Target]
+) -> Iterator[tuple[Object, list[str]]]:
+    """The `policies` and `rules` of each exception, and its containers. None covers more than the facts do."""
+    containers: dict[Family, set[str]] = {}
+    for fact in facts:
+        if fact.violates and not fact.ephemeral:
+            containers.setdefault(family(fact.rule), set()).add(fact.container if fact.about_one else "")
+    groups: dict[tuple[str, ...], list[Rule]] = {}
+    for each, names in containers.items():
+        rules = [rule for rule in by_policy[each[0]] if family(rule) == each and any(map(rule.scope.selects, targets))]
+        groups.setdefault(() if "" in names else tuple(sorted(names)), []).extend(rules)
+    for named, rules in groups.items():
+        policies, rule_names = sorted({rule.policy.name for rule in rules}), {rule.name for rule in rules}
+        # An exception covers each of its rules in each of its policies, and two policies may use one name.
+        exact = all(rule in rules for name in policies for rule in by_policy[name] if rule.name in rule_names)
+        for some in [policies] if exact else [[name] for name in policies]:
+            if some:
+                chosen = sorted({rule.name for rule in rules if rule.policy.name in some})
+                yield {"policies": some, "rules": chosen}, list(named)

@@ -1,0 +1,1 @@
+"""What every package uses: JSON data and paths into it, input errors, safe text and small caches."""

@@ -1,0 +1,1 @@
+"""What rules can ask of a live cluster: watched for the webhook, and listed for an audit."""

@@ -1,0 +1,112 @@
+"""The cluster objects that policies declare they read, from watches that start and stop as the policies change."""
+
+import asyncio
+import functools
+import json
+from collections.abc import Collection, Sequence
+from typing import Final
+
+from webhook.base.data import Object
+from webhook.cluster.client import Client
+from webhook.cluster.discovery import Resource
+from webhook.cluster.mirror import Mirror
+from webhook.daemon.jobs import Jobs, until
+from webhook.daemon.monitor import Monitor
+from webhook.engine.lookups import CallFailed, Source
+
+_LINGER_SECONDS: Final = 30  # Reviews in progress may still be using the policies that read it.
+_DISCOVERY_SECONDS: Final = 5
+OWN_SECRETS: Final = "policies may not read the Secrets of Admit's own namespace"
+
+
+def how_to_grant(resource: Resource) -> str:
+    entry = f"{{apiGroups: [{json.dumps(resource.group)}], resources: [{resource.name}]}}"
+    return f"add to the chart's values: rbac.extraReads: [{entry}]"
+
+
+def no_such_kind(source: Source) -> str:
+    return f'the cluster has no kind {source.kind} in the API group "{source.group}"'
+
+
+class Feed:
+    """One source's objects."""
+
+    def __init__(self, source: Source, client: Client, jobs: Jobs, monitor: Monitor) -> None:
+        self.mirror: Mirror | None = None
+        self._source = source
+        self._client = client
+        self._jobs = jobs
+        self._monitor = monitor
+        self._fault = ""
+        self._changes = 0
+        self._listed: tuple[int, list[Object]] = (-1, [])
+        self._job = f"find {source.kind}.{source.group}".rstrip(".")
+        self._tasks = [jobs.start(self._job, self._find)]
+
+    @property
+    def settled(self) -> bool:
+        """Whether it has its objects, or a reason why not."""
+        return bool(self.mirror.synced or self.mirror.error) if self.mirror else bool(self._fault)
+
+    def items(self) -> dict[tuple[str, str], Object]:
+        mirror = self.mirror
+        if mirror and mirror.synced and not mirror.forbidden and not (mirror.error and mirror.error.status == 404):
+            return mirror.items
+        reason = mirror.error if mirror else self._fault
+        if mirror and mirror.error and mirror.error.status == 403:
+            reason = f"{reason}; {how_to_grant(mirror.resource)}"
+        raise CallFailed(f"cannot read {self._source.kind} objects: {reason or 'they are still being listed'}")
+
+    def objects(self) -> Sequence[Object]:
+        changes, items = self._changes, self.items()
+        if self._listed[0] != changes:
+            self._listed = changes, [obj for _, obj in sorted(items.copy().items())]
+        return self._listed[1]
+
+    def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        self._monitor.job_ended(self._job)
+
+    async def _find(self) -> None:
+        source = self._source
+        while (resource := (await self._client.discover()).find(source.group, source.kind)) is None:
+            self._fault = no_such_kind(source)
+            self._monitor.job(self._job, self._fault)
+            await asyncio.sleep(_DISCOVERY_SECONDS)
+        self._monitor.job_ended(self._job)
+        only = {"fieldSelector": f"metadata.name={source.name}"} if source.name else None
+        self.mirror = Mirror(self._client, resource, source.namespace, params=only, changed=self._changed)
+        self._tasks.append(self.mirror.start(self._jobs, source.name))
+
+    def _changed(self) -> None:
+        self._changes += 1
+
+
+class ClusterData:
+    def __init__(self, client: Client, jobs: Jobs, monitor: Monitor, own_namespace: str) -> None:
+        self.feeds: dict[Source, Feed] = {}
+        self._new = functools.partial(Feed, client=client, jobs=jobs, monitor=monitor)
+        self._own_secrets = ("", "Secret", own_namespace) if own_namespace else None
+        self._unwanted: dict[Source, asyncio.TimerHandle] = {}
+
+    def is_private(self, group: str, kind: str, namespace: str) -> bool:
+        return (group, kind, namespace) == self._own_secrets
+
+    def settled(self) -> bool:
+        return all(feed.settled for feed in self.feeds.values())
+
+    async def follow(self, sources: Collection[Source]) -> None:
+        """Watch these and no others. Gives new watches a moment, so that a new policy seldom has to wait for one."""
+        for source in sources:
+            if timer := self._unwanted.pop(source, None):
+                timer.cancel()
+            elif source not in self.feeds and not self.is_private(source.group, source.kind, source.namespace):
+                self.feeds[source] = self._new(source)
+        for source in self.feeds.keys() - sources - self._unwanted.keys():
+            self._unwanted[source] = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._stop, source)
+        await until(self.settled, 1)
+
+    def _stop(self, source: Source) -> None:
+        del self._unwanted[source]
+        self.feeds.pop(source).stop()

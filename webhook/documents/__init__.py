@@ -1,0 +1,20 @@
+"""YAML and JSON, read as kubectl reads them, so that Admit judges the object that the cluster would get."""
+
+from webhook.documents.document import Document
+from webhook.documents.dump import dump_yaml
+from webhook.documents.files import SUFFIXES, find_files, read_bytes, read_stream
+from webhook.documents.reader import Chunk, decode, read_documents, read_file, split
+
+__all__ = [
+    "SUFFIXES",
+    "Chunk",
+    "Document",
+    "decode",
+    "dump_yaml",
+    "find_files",
+    "read_bytes",
+    "read_documents",
+    "read_file",
+    "read_stream",
+    "split",
+]

@@ -1,0 +1,99 @@
+"""Finding and opening input files: the one folder walk that policies, tests and manifests share."""
+
+import os
+import stat
+from collections.abc import Callable, Collection, Iterable
+from typing import BinaryIO, Final
+
+from webhook.base.errors import InputError, Problem
+from webhook.base.text import closest
+from webhook.documents.limits import MAX_FILE_BYTES
+
+SUFFIXES: Final = (".yaml", ".yml", ".json")
+_TOOL_FOLDERS: Final = frozenset(
+    {".git", ".hg", ".svn", ".venv", "venv", ".tox", ".nox", ".terraform", ".idea", ".vscode", ".cache"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", "node_modules", "__pycache__", "__MACOSX"}
+)
+# A kubelet's `..data` and the dated folder behind it, Emacs's locks, and macOS's resource forks.
+_NEVER: Final = ("..", ".#", "._")
+
+
+def find_files(
+    paths: Iterable[str | os.PathLike[str]],
+    *,
+    suffixes: tuple[str, ...] = SUFFIXES,
+    hidden: bool = False,
+    whole: Callable[[Collection[str]], bool] | None = None,
+) -> list[str]:
+    """The files at and below `paths`, each once: in the order given, and sorted within a folder.
+
+    A file that is named is returned whatever its suffix. `hidden` also takes names that start with a dot. A folder
+    whose entries' names satisfy `whole` is returned in place of its files.
+    """
+    found: list[str] = []
+    seen: set[tuple[int, int]] = set()
+    pending = [(os.fspath(path), True) for path in paths][::-1]
+    while pending:
+        path, named = pending.pop()
+        wanted = named or path.lower().endswith(suffixes)
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError) as error:
+            if wanted:
+                raise _unreadable(path, error) from None
+            continue
+        is_folder = stat.S_ISDIR(status.st_mode)
+        identity = (status.st_dev, status.st_ino)
+        if identity in seen or not (is_folder or named or (wanted and stat.S_ISREG(status.st_mode))):
+            continue
+        seen.add(identity)
+        try:
+            names = os.listdir(path) if is_folder else []
+        except OSError as error:
+            raise _unreadable(path, error) from None
+        if not is_folder or (whole and whole(names)):
+            found.append(path)
+            continue
+        prefix = "" if path == "." else os.path.join(path, "")
+        pending += [
+            (prefix + name, False)
+            for name in sorted(names, reverse=True)
+            if name not in _TOOL_FOLDERS and not name.startswith(_NEVER if hidden else ".")
+        ]
+    return found
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as stream:
+            check_size(os.fstat(stream.fileno()).st_size, os.fspath(path))
+            return read_stream(stream, os.fspath(path))
+    except (OSError, ValueError) as error:
+        raise _unreadable(os.fspath(path), error) from None
+
+
+def read_stream(stream: BinaryIO, file: str) -> bytes:
+    """All of a stream, which may be a pipe that never ends."""
+    blocks, size = [], 0
+    while block := stream.read(2**16):
+        blocks.append(block)
+        check_size(size := size + len(block), file)
+    return b"".join(blocks)
+
+
+def check_size(size: int, file: str) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(Problem(f"larger than {MAX_FILE_BYTES >> 20} MiB", "split it into several files", file))
+
+
+def _unreadable(path: str, error: OSError | ValueError) -> InputError:
+    if not isinstance(error, OSError):
+        return InputError(Problem("no file can have this name", "it holds a NUL or an invalid character", path))
+    folder, name = os.path.split(path)
+    help = ""
+    if isinstance(error, FileNotFoundError):
+        if os.path.islink(path):
+            help = "it is a link to something that does not exist"
+        elif os.access(folder or ".", os.R_OK) and (match := closest(name, os.listdir(folder or "."), 0.8)):
+            help = f'did you mean "{os.path.join(folder, match)}"?'
+    return InputError(Problem((error.strerror or "cannot be read").lower(), help, path))

@@ -1,0 +1,80 @@
+"""Values from JSON text. msgspec gives no positions, so they are found afterwards, a level at a time."""
+
+import json
+import re
+from functools import cache, partial
+
+import msgspec
+
+from webhook.base.data import JSON
+from webhook.documents import limits
+from webhook.documents.scalars import as_value
+from webhook.documents.source import SourceText, Span, Spans
+
+_decode = msgspec.json.Decoder(float_hook=lambda text: as_value(float(text))).decode
+_scan = json.JSONDecoder().raw_decode
+_GAP = re.compile(r"[ \t\n]*")
+_PUNCTUATION = re.compile(r"[ \t\n,:]*")
+
+
+class NotJSONError(Exception):
+    """Text that starts like JSON may still be YAML."""
+
+    def __init__(self, index: int, reason: str) -> None:
+        self.index = index
+        self.reason = reason
+
+
+def parse_json(source: SourceText, unique_keys: bool) -> list[tuple[JSON, Span]]:
+    """The value and place of each JSON value in a row."""
+    text = source.text
+    start = _skip(_GAP, text, 0)
+    try:
+        try:
+            spans = [(_decode(text), start, len(text))]
+        except msgspec.DecodeError:
+            spans = []
+            while start < len(text):
+                end = _scan(text, start)[1]
+                spans.append((_decode(text[start:end]), start, end))
+                start = _skip(_GAP, text, end)
+    except RecursionError:
+        raise source.error(start, limits.TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        raise NotJSONError(error.pos, error.msg) from None
+    except (ValueError, msgspec.DecodeError) as error:
+        raise NotJSONError(start, str(error)) from None
+    found = []
+    for value, start, end in spans:
+        if limits.depth_of(value) > limits.MAX_DEPTH:
+            raise source.error(start, limits.TOO_DEEP)
+        found.append((value, _place(source, start, start, end, unique_keys)))
+    return found
+
+
+def _skip(gap: re.Pattern[str], text: str, index: int) -> int:
+    return gap.match(text, index).end()  # type: ignore[union-attr]
+
+
+def _place(source: SourceText, key: int, start: int, end: int, unique_keys: bool) -> Span:
+    if source.text[start] not in "{[":
+        return key, start, end, None
+    members = partial(_members, source, start, unique_keys)
+    return key, start, start + 1, members() if unique_keys else cache(members)
+
+
+def _members(source: SourceText, opening: int, unique_keys: bool) -> Spans:
+    text = source.text
+    places: Spans = {}
+    at = _skip(_GAP, text, opening + 1)
+    while text[at] not in "]}":
+        key, start = len(places), at
+        if text[opening] == "{":
+            key, after = _scan(text, at)
+            start = _skip(_PUNCTUATION, text, after)
+            if unique_keys and key in places:
+                raise source.duplicate(str(key), at + 1, places[key][0])
+        end = _scan(text, start)[1]
+        places[key] = _place(source, at, start, end, unique_keys)
+        at = _skip(_PUNCTUATION, text, end)
+    return places

@@ -1,0 +1,248 @@
+"""Values from libyaml's events. Going straight from events is three times as fast as PyYAML's own loaders."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Final
+
+import msgspec
+from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
+from yaml._yaml import CParser
+from yaml.error import MarkedYAMLError
+from yaml.reader import ReaderError
+
+from webhook.base.data import JSON
+from webhook.base.errors import InputError
+from webhook.documents import limits
+from webhook.documents.scalars import as_key, as_value, resolve, resolve_tagged
+from webhook.documents.source import SourceText, Span
+
+# What the builder waits for, when it is not the value of a named key.
+_KEY: Final = object()
+_ITEM: Final = object()
+_MERGE: Final = object()
+
+# Manifests repeat the same few hundred words, so what each one means is worked out once.
+_KEYS: Final[dict[str, Any]] = {}
+_VALUES: Final[dict[str, JSON]] = {}
+_REMEMBERED: Final = 50_000
+_MOST_MENDED: Final = 20
+
+_QUOTE_NOT: Final = 'quote a value that starts with "!"'
+_HELP: Final = {
+    "mapping values are not allowed": 'check the indentation, and quote a value that holds ": "',
+    "cannot start any token": "indent with spaces, not tabs, and quote a value that starts with @, ` or %",
+    "tab character": "indent with spaces, not tabs",
+    "expected key": "check the indentation, and that a value which starts with a quote also ends with it",
+    "expected '-'": "check the indentation: the items of a list line up",
+    "expected ':'": 'a key needs ": " after it',
+    "expected <document start>": 'put a line with "---" between documents, and remove any %YAML line',
+    "unknown escape": "use single quotes, in which a backslash is an ordinary character",
+    "end of stream": "a quote is not closed",
+    "expected ',' or": "close the bracket, or quote a value that starts with [ or {",
+    "alphabetic or numeric": "quote a value that starts with * or &",
+    "expected whitespace or line break": _QUOTE_NOT,
+    "tag": _QUOTE_NOT,
+}
+
+
+def parse_yaml(source: SourceText, unique_keys: bool, positions: bool) -> list[tuple[JSON, Span]]:
+    """Each document's value and place. The places of its members are kept only with `positions`."""
+    try:
+        found = _parse(source, unique_keys, positions or unique_keys)
+    except MarkedYAMLError as error:
+        problem = error.problem or ""
+        if "nesting depth" in problem:
+            # libyaml scans ahead, so it can meet its own, higher limit first.
+            problem = limits.TOO_DEEP
+        unclosed = "end of stream" in problem or "expected ':'" in problem
+        mark = error.context_mark if unclosed else error.problem_mark
+        help = next((help for sign, help in _HELP.items() if sign in problem), "")
+        raise source.error(mark.index if mark else 0, f"invalid YAML: {problem}", help) from None
+    except ReaderError as error:
+        index = len(source.text.encode()[: error.position].decode(errors="ignore"))
+        help = "save the file as UTF-8 text, without control characters"
+        raise source.error(index, f"invalid YAML: {error.reason}", help) from None
+    except UnicodeError:
+        raise source.error(0, "invalid YAML: not valid Unicode", "save the file as UTF-8 text") from None
+    if "\\/" in source.text:
+        _refuse_escaped_slash(source)
+    return found
+
+
+def _parse(source: SourceText, unique_keys: bool, positions: bool) -> list[tuple[JSON, Span]]:
+    """kubectl takes `\\'` in double quotes, and libyaml does not: drop each such backslash that it stops at."""
+    mended = 0
+    while True:
+        try:
+            return _build(iter(CParser(source.text).get_event, None), source, unique_keys, positions)
+        except MarkedYAMLError as error:
+            at = error.problem_mark.index if error.problem_mark else 0
+            mended += 1
+            if "unknown escape" not in str(error.problem) or source.text[at : at + 2] != "\\'" or mended > _MOST_MENDED:
+                raise
+            source.drop(at)
+
+
+def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positions: bool) -> list[tuple[JSON, Span]]:
+    # One loop, with its state in locals: it runs for every word of every file.
+    keys, values = _KEYS, _VALUES
+    if len(keys) + len(values) > _REMEMBERED:
+        keys.clear()
+        values.clear()
+    anchors = _Anchors(source) if "&" in source.text or "*" in source.text else None
+    roots: list[JSON] = []
+    root_places: Any = {}
+    own_keys: dict[tuple[int, str], int] = {}
+    stack: list[Any] = []
+    parent: Any = roots
+    places: Any = root_places
+    key: Any = _ITEM
+    key_event: Any = None
+    event: Any = None
+    members: Any = None
+    try:
+        for event in events:
+            kind = type(event)
+            if kind is ScalarEvent:
+                text = event.value
+                if anchors and event.anchor:
+                    anchors.define(event.anchor, _scalar(event), None)
+                if key is _KEY:
+                    if event.style or event.tag or (key := keys.get(text)) is None:
+                        key = _key(event)
+                    if positions:
+                        key_event = event
+                        if unique_keys and key is not _MERGE:
+                            index = event.start_mark.index
+                            first = own_keys.setdefault((stack[-1][3].start_mark.index, key), index)
+                            if first != index:
+                                raise source.duplicate(key, index, first)
+                    continue
+                if event.style or event.tag:
+                    if unique_keys and event.tag and event.tag.startswith("!"):
+                        # As a tag, the start of `when: !a && b` would be dropped without a word.
+                        raise source.error(event.start_mark.index, 'YAML reads "!" as the start of a tag', _QUOTE_NOT)
+                    value = as_value(_scalar(event))
+                elif text in values:
+                    value = values[text]
+                else:
+                    value = values[text] = as_value(resolve(text))
+                members = None
+            elif kind is MappingStartEvent or kind is SequenceStartEvent:
+                if key is _KEY:
+                    raise source.error(event.start_mark.index, "a key must be a string", 'quote a value with "{{"')
+                if len(stack) >= limits.MAX_DEPTH:
+                    raise source.error(event.start_mark.index, limits.TOO_DEEP)
+                if anchors and event.anchor:
+                    anchors.open(event.anchor)
+                stack.append((parent, key, places, event, key_event))
+                parent, key = ({}, _KEY) if kind is MappingStartEvent else ([], _ITEM)
+                places = {} if positions else None
+                continue
+            elif kind is MappingEndEvent or kind is SequenceEndEvent:
+                value, members = parent, places
+                parent, key, places, event, key_event = stack.pop()
+                if anchors and event.anchor:
+                    anchors.close(event.anchor, value, members)
+            elif kind is AliasEvent:
+                assert anchors is not None
+                value, members = anchors.copy(event, len(stack))
+                if key is _KEY:
+                    key, key_event = as_key(value), event
+                    continue
+                value = as_value(value)
+            else:
+                continue
+
+            if key is _ITEM:
+                if places is not None:
+                    start = event.start_mark.index
+                    places[len(parent)] = (start, start, event.end_mark.index, members)
+                parent.append(value)
+            elif key is _MERGE:
+                _merge(parent, places, value, members)
+                key = _KEY
+            else:
+                if positions:
+                    places[key] = (key_event.start_mark.index, event.start_mark.index, event.end_mark.index, members)
+                parent[key] = value
+                key = _KEY
+    except ValueError as error:
+        raise source.error(event.start_mark.index, str(error), "quote it if it is meant as text") from None
+    return list(zip(roots, root_places.values(), strict=True))
+
+
+def _scalar(event: Any) -> JSON:
+    if event.tag:
+        return resolve_tagged(event.tag, event.value)
+    return event.value if event.style else resolve(event.value)
+
+
+def _key(event: Any) -> Any:
+    plain = not (event.style or event.tag)
+    merges = event.value == "<<" and (plain or event.tag in ("!", "tag:yaml.org,2002:merge"))
+    key = _MERGE if merges else as_key(_scalar(event))
+    if plain:
+        _KEYS[event.value] = key
+    return key
+
+
+def _merge(parent: JSON, places: Any, value: JSON, members: Any) -> None:
+    """Apply `<<` where it stands: unlike in the YAML specification, it overrides the keys above it."""
+    several = type(value) is list
+    for position, item in reversed(list(enumerate(value if several else [value]))):
+        if type(item) is not dict:
+            raise ValueError('"<<" takes a map or a list of maps')
+        parent.update(item)
+        if places is not None:
+            places.update(members[position][3] if several else members)
+
+
+class _Anchors:
+    """Aliases become copies, so that no two places share a value, and the copies are paid for from a budget."""
+
+    def __init__(self, source: SourceText) -> None:
+        self.source = source
+        self.budget = min(limits.MAX_ALIAS_RATIO * len(source.text), limits.MAX_ALIAS_BYTES)
+        self.known: dict[str, tuple[JSON, Any] | None] = {}
+
+    def define(self, name: str, value: JSON, members: Any) -> None:
+        self.known[name] = (value, members)
+
+    def open(self, name: str) -> None:
+        self.known[name] = None
+
+    def close(self, name: str, value: JSON, members: Any) -> None:
+        # An anchor of the same name further in came later, and so stays in force.
+        if self.known[name] is None:
+            self.define(name, value, members)
+
+    def copy(self, event: Any, depth: int) -> tuple[JSON, Any]:
+        name = event.anchor
+        if name not in self.known:
+            help = "an alias needs its anchor earlier in the same document; quote a value that starts with *"
+            raise self._error(event, "this alias has no anchor", help)
+        if (found := self.known[name]) is None:
+            raise self._error(event, "this alias lies inside its own anchor")
+        value, members = found
+        encoded = msgspec.json.encode(value)
+        self.budget -= len(encoded)
+        if self.budget < 0:
+            limit = f"{limits.MAX_ALIAS_RATIO} times its size or {limits.MAX_ALIAS_BYTES >> 20} MiB"
+            raise self._error(event, f"aliases expand this document by more than {limit}")
+        if depth + limits.depth_of(value) > limits.MAX_DEPTH:
+            raise self._error(event, limits.TOO_DEEP)
+        return msgspec.json.decode(encoded) if type(value) in (dict, list) else value, members
+
+    def _error(self, event: Any, message: str, help: str = "") -> InputError:
+        return self.source.error(event.start_mark.index, message, help, len(event.anchor) + 1)
+
+
+def _refuse_escaped_slash(source: SourceText) -> None:
+    """libyaml takes `\\/` in double quotes, and kubectl does not."""
+    event: Any
+    for event in iter(CParser(source.text).get_event, None):
+        if type(event) is ScalarEvent and event.style == '"':
+            for escape in re.compile(r"\\.").finditer(source.text, event.start_mark.index, event.end_mark.index):  # type: ignore[union-attr]
+                if escape[0] == "\\/":
+                    raise source.error(escape.start(), r'kubectl does not know the escape "\/"', 'write "/"', 2)

@@ -1,0 +1,44 @@
+"""How much one input may ask of the reader. Each limit is far above what a cluster can store."""
+
+import gc
+from typing import Final
+
+from webhook.base.data import JSON
+
+MAX_FILE_BYTES: Final = 512 * 2**20
+MAX_DEPTH: Final = 200
+#: Aliases may add this many times a document's own size, up to `MAX_ALIAS_BYTES`.
+MAX_ALIAS_RATIO: Final = 100
+MAX_ALIAS_BYTES: Final = 16 * 2**20
+
+TOO_DEEP: Final = f"nested more than {MAX_DEPTH} levels deep"
+
+_BLOCK: Final = 64 * 1024
+#: In bytes: a map, a list, what each saves by being empty, a string, and one more member with a number in it.
+_COSTS: Final = {b"{": 192, b"[": 96, b"{}": -128, b"[]": -36, b'"': 56, b",": 64}
+
+
+def depth_of(value: JSON) -> int:
+    """How many maps and lists lie around the innermost value."""
+    depth, level = 0, [value]
+    # The referents of maps and lists are their members, so this goes down a level at a time at the speed of C.
+    while level := gc.get_referents(*level):
+        depth += 1
+    return depth
+
+
+def decoded_size(text: bytes) -> int:
+    """About the most bytes that JSON text takes as Python objects, found without decoding it.
+
+    One-key maps inside one another take 50 times their text, and a string at most 4 bytes for each character.
+    """
+    size, in_string, escape = 0, False, b""
+    for start in range(0, len(text), _BLOCK):
+        block = (escape + text[start : start + _BLOCK]).replace(b"\\\\", b"_").replace(b'\\"', b"_")
+        escape = b"\\" if block.endswith(b"\\") else b""
+        pieces = block.split(b'"')
+        syntax = b'"'.join(pieces[in_string::2])
+        characters = len(block) - len(syntax) - 5 * block.count(b"\\u")
+        size += 4 * characters + len(syntax) + sum(cost * syntax.count(mark) for mark, cost in _COSTS.items())
+        in_string ^= len(pieces) % 2 == 0
+    return size

@@ -1,0 +1,81 @@
+"""From bytes to documents: kubectl cuts a file at `---` lines, then reads each chunk as JSON or YAML."""
+
+import codecs
+import os
+import re
+
+from msgspec import Struct
+
+from webhook.base.errors import InputError
+from webhook.documents.by_line import read_by_line
+from webhook.documents.document import Document
+from webhook.documents.files import check_size, read_bytes
+from webhook.documents.from_json import NotJSONError, parse_json
+from webhook.documents.from_yaml import parse_yaml
+from webhook.documents.source import SourceText
+
+_STARTS_AS_JSON = re.compile(r'\s*\{\s*["}]').match
+_FIRST_KEY = re.compile(r"^\w", re.MULTILINE).search
+
+
+class Chunk(Struct):
+    """The text between two separators. Chunks can be read in any order, and in any process."""
+
+    text: str
+    file: str
+    line: int = 1
+
+    def documents(self, *, unique_keys: bool = False, positions: bool = False) -> list[Document]:
+        """`positions` says that lines will probably be asked for, which is cheaper than finding them afterwards."""
+        source = SourceText(self.text, self.file, self.line)
+        if self.text.startswith("---"):
+            raise source.error(0, 'only a comment may follow "---"', "start the document on the next line", 3)
+        if not (unique_keys or self.text.startswith("{")) and (value := read_by_line(self.text)):
+            start = _FIRST_KEY(self.text).start()  # type: ignore[union-attr]
+            return [Document(value, self.file, source, (start, start, len(self.text), None), by_line=True)]
+        if _STARTS_AS_JSON(self.text):
+            try:
+                found = parse_json(source, unique_keys)
+            except NotJSONError as error:
+                try:
+                    found = parse_yaml(source, unique_keys, positions)
+                except InputError:
+                    raise source.error(error.index, f"invalid JSON: {error.reason}") from None
+        else:
+            found = parse_yaml(source, unique_keys, positions)
+        return [Document(value, self.file, source, place) for value, place in found if value is not None]
+
+
+def decode(data: bytes | str) -> str:
+    """Text with `\\n` for line ends. Like kubectl: UTF-16 needs its byte order mark, and bad bytes become U+FFFD."""
+    if isinstance(data, bytes):
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        data = data.decode("utf-16" if wide else "utf-8", "replace")
+    if "\r" in data:
+        data = data.replace("\r\n", "\n").replace("\r", "\n")
+    return data.removeprefix("\ufeff")
+
+
+def split(text: str, file: str) -> list[Chunk]:
+    """Cut decoded text at its separators. A bad separator stays at the head of its chunk, which then fails to read."""
+    chunks = []
+    line = 0
+    for position, piece in enumerate(("\n" + text.removesuffix("\n")).split("\n---")):
+        head, _, body = piece.partition("\n")
+        if position and head.strip()[:1] not in ("", "#"):
+            chunks.append(Chunk(f"---{piece}\n", file, line))
+        elif body:
+            # Files joined with `cat` keep their byte order marks.
+            chunks.append(Chunk(body.removeprefix("\ufeff") + "\n", file, line + 1))
+        line += piece.count("\n") + 1
+    return chunks
+
+
+def read_documents(data: bytes | str, file: str, *, unique_keys: bool = False) -> list[Document]:
+    """Every document that is not empty. With `unique_keys` a repeated key or a `!tag` is an error."""
+    check_size(len(data), file)
+    return [document for chunk in split(decode(data), file) for document in chunk.documents(unique_keys=unique_keys)]
+
+
+def read_file(path: str | os.PathLike[str], *, unique_keys: bool = False) -> list[Document]:
+    return read_documents(read_bytes(path), os.fspath(path), unique_keys=unique_keys)

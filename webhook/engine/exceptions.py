@@ -1,0 +1,99 @@
+"""A PolicyException, compiled."""
+
+from collections.abc import Callable, Iterable
+from typing import Final, TypeAlias
+
+from msgspec import Struct, structs
+
+from webhook.base.data import JSON, Path
+from webhook.engine.finding import Finding, describe_error
+from webhook.engine.lookups import UnknownError
+from webhook.engine.request import Request
+from webhook.engine.rule import Scope
+
+#: What it costs of the budget to try one exception on a request, or on a container.
+_MATCH_STEPS: Final = 10
+
+
+class CompiledException(Struct, eq=False, kw_only=True):
+    name: str
+    reason: str
+    #: Pairs of policy and rule. An empty rule stands for all of the policy's.
+    rules: tuple[tuple[str, str], ...]
+    scope: Scope
+    #: What `scope` looks at, in the form of `Rule.reads`.
+    reads: frozenset[Path] = frozenset()
+    #: The only namespaces in which it can apply, where its match names them exactly. They index it.
+    namespaces: tuple[str, ...] = ()
+    containers: Callable[[str], bool] | None = None
+    images: Callable[[str], bool] | None = None
+    #: Seconds since 1970.
+    expires: float | None = None
+    file: str = ""
+    line: int = 0
+
+    def applies(self, request: Request) -> bool:
+        """Whether it is in force for a request, `containers` and `images` aside."""
+        if self.expires is not None and request.lookups.now() >= self.expires:
+            return False
+        return self.scope.selects(request.target) and (self.scope.applies is None or self.scope.applies(request))
+
+    def names(self, request: Request, container: JSON, image: JSON) -> bool:
+        """Whether `containers` and `images` take in a container."""
+        request.spend(_MATCH_STEPS)
+        for matches, text in ((self.containers, container), (self.images, image)):
+            if not matches:
+                continue
+            if type(text) is not str or not text:
+                if request.partial:
+                    raise UnknownError(f"whether exception {self.name} applies", "check the rendered manifest")
+                return False
+            request.spend(len(text) // 32)
+            if not matches(text):
+                return False
+        return True
+
+
+#: An exception whose match did not rule it out, and what that match raised, if anything.
+Candidate: TypeAlias = tuple[CompiledException, Exception | None]
+
+
+def candidates(exceptions: Iterable[CompiledException], request: Request) -> list[Candidate]:
+    """Match a rule's exceptions against a request, once for all of its findings."""
+    found: list[Candidate] = []
+    for exception in exceptions:
+        request.spend(_MATCH_STEPS)
+        try:
+            if exception.applies(request):
+                found.append((exception, None))
+                if not (exception.containers or exception.images):
+                    break
+        except Exception as error:
+            found.append((exception, error))
+    return found
+
+
+def exempt(matched: Iterable[Candidate], request: Request, finding: Finding) -> Finding:
+    """The finding as a `skip` if an exception covers it, or as an `unknown` or an `error` if one might."""
+    if finding.result == "skip":
+        return finding
+    left = finding
+    for exception, problem in matched:
+        try:
+            narrowed = exception.containers or exception.images
+            if narrowed and not exception.names(request, finding.container, finding.image):
+                continue
+        except UnknownError as undecided:
+            problem = undecided
+        if narrowed and not finding.is_about_one:
+            continue
+        if problem is None:
+            message = f"{finding.message} (excepted by {exception.name}: {exception.reason})"
+            return structs.replace(finding, result="skip", message=message, exception=exception.name)
+        request.spend(_MATCH_STEPS)
+        if isinstance(problem, UnknownError):
+            left = finding.doubted(problem)
+        else:
+            message = f"{finding.message} (exception {exception.name} could not be matched: {describe_error(problem)})"
+            left = structs.replace(finding, result="error", message=message)
+    return left

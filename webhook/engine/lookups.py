@@ -1,0 +1,84 @@
+"""All that a rule can ask about beyond its request. Callers supply it, so the engine itself does no I/O."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct
+
+from webhook.base.data import JSON, Object
+
+if TYPE_CHECKING:
+    from webhook.engine.request import Target
+
+
+class Source(Struct, frozen=True):
+    """A kind of cluster object that a rule declares it reads. The server keeps a watch for each."""
+
+    group: str
+    kind: str
+    #: Empty for every namespace, and for a cluster-scoped kind.
+    namespace: str = ""
+    #: Empty for every name.
+    name: str = ""
+
+
+class ApiCall(Struct, frozen=True):
+    """A request to the API server on behalf of a Kyverno policy."""
+
+    #: With its query, if any.
+    path: str
+    method: str = "GET"
+    #: JSON text.
+    body: str = ""
+
+
+class UnknownError(Exception):
+    """The input cannot show something that a rule needs. The rule's result is `unknown`."""
+
+    def __init__(self, what: str, hint: str) -> None:
+        super().__init__(f"{what} is not known")
+        #: How to get it.
+        self.hint = hint
+
+
+class CallFailed(Exception):
+    """The API server refused an `ApiCall`, or did not answer within the limits."""
+
+
+class Pending(BaseException):
+    """An answer has to be fetched: await `fetch()`, then decide again in the lookups that it returns.
+
+    There the same question gets an answer or an error, not `Pending`. This is not an `Exception`, so that it passes
+    through every rule's error handling.
+    """
+
+    def __init__(self, fetch: Callable[[], Awaitable["Lookups"]]) -> None:
+        self.fetch = fetch
+
+
+class Lookups(Protocol):
+    """Methods never block, may be called from a worker thread, and may raise `UnknownError` or `Pending`."""
+
+    def now(self) -> float:
+        """Seconds since 1970."""
+        ...
+
+    def namespace(self, name: str) -> Object:
+        """The Namespace with this name."""
+        ...
+
+    def objects(self, source: Source) -> Sequence[Object]:
+        """The objects of a source that some loaded rule declares, each with `apiVersion` and `kind`."""
+        ...
+
+    def get(self, source: Source, namespace: str, name: str) -> Object | None:
+        """One object of a declared source, or None if there is no such object."""
+        ...
+
+    def parent(self, target: "Target", namespace: str, name: str) -> Object | None:
+        """The object that a subresource belongs to, as it is now, or None if there is none. Raises `CallFailed`."""
+        ...
+
+    def call(self, call: ApiCall) -> JSON:
+        """The body of the response. Raises `CallFailed`."""
+        ...

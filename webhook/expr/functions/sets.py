@@ -1,0 +1,56 @@
+"""Arrays as sets, in linear time and with JMESPath's equality: 1 is 1.0, and is not true."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Final
+
+from webhook.base.data import JSON, Object
+from webhook.expr.budget import Context
+from webhook.expr.functions.function import Function
+from webhook.expr.functions.standard import weigh
+
+
+def identity(value: JSON) -> Hashable:
+    """Something hashable that is equal for two values exactly when they are."""
+    kind = type(value)
+    if kind is dict:
+        return frozenset([(key, identity(child)) for key, child in value.items()])
+    if kind is list or kind is tuple:
+        return tuple(map(identity, value))
+    return (bool, value) if kind is bool else value
+
+
+def _key(context: Context, value: JSON) -> Hashable:
+    """The call is charged for its arguments' length, but hashing goes through all that is beneath an item."""
+    if type(value) is str:
+        return value
+    weigh(context, value)
+    return identity(value)
+
+
+def _select(shared: bool, context: Context, items: list[JSON] | None, others: list[JSON] | None) -> list[JSON]:
+    if not items:
+        return []
+    known = {other if type(other) is str else _key(context, other) for other in others or ()}
+    return [item for item in items if ((item if type(item) is str else _key(context, item)) in known) is shared]
+
+
+def _unique(context: Context, items: list[JSON] | None) -> list[JSON]:
+    first: dict[Hashable, JSON] = {}
+    for item in items or ():
+        first.setdefault(_key(context, item), item)
+    return list(first.values())
+
+
+def _label_match(context: Context, wanted: Object | None, labels: Object | None) -> bool:
+    labels = labels or {}
+    pairs = (wanted or {}).items()
+    return all(key in labels and _key(context, labels[key]) == _key(context, value) for key, value in pairs)
+
+
+FUNCTIONS: Final = (
+    Function("difference", ("array|null",) * 2, "array", partial(_select, False), takes_context=True),
+    Function("intersection", ("array|null",) * 2, "array", partial(_select, True), takes_context=True),
+    Function("unique", ("array|null",), "array", _unique, takes_context=True),
+    Function("label_match", ("object|null",) * 2, "boolean", _label_match, takes_context=True),
+)

@@ -1,0 +1,1 @@
+"""The fields, types and defaults of Kubernetes's kinds."""

@@ -1,0 +1,1 @@
+"""The bodies of Kyverno validate rules: patterns, conditions, foreach and pod security."""

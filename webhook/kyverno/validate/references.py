@@ -1,0 +1,52 @@
+"""`$(./../name)`: a copy of another leaf of the same pattern. It depends on no request, so it is resolved at load."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from webhook.base.data import JSON, Path
+from webhook.kyverno.errors import Invalid
+from webhook.kyverno.validate.anchors import parse_key
+from webhook.kyverno.validate.scalar_patterns import operator_of
+from webhook.kyverno.variables.scalars import NUMBER
+
+_REFERENCE: Final = re.compile(r"(\\?)(\$\(.[^ ]*\))")
+
+
+def resolve_references(document: JSON, at: Path) -> JSON:
+    def replace(found: re.Match[str], place: str) -> str:
+        if found[1]:
+            return found[2]
+        path = found[2].strip("$()")
+        sign = operator_of(path)
+        value = dict(_leaves(document, "")).get(posixpath.normpath(posixpath.join(place or "/", path[len(sign) :])))
+        if type(value) is str or (sign and type(value) in NUMBER):
+            return sign + (value if type(value) is str else f"{value:f}")
+        raise Invalid(at, f"the reference {found[2]} leads to no string of the pattern", "write \\$( for plain text")
+
+    def visit(value: JSON, place: str) -> JSON:
+        if type(value) is dict:
+            return {visit(key, place): visit(child, f"{place}/{_step(key)}") for key, child in value.items()}
+        if type(value) is list:
+            return [visit(item, f"{place}/{index}") for index, item in enumerate(value)]
+        if type(value) is str and "$(" in value:
+            return _REFERENCE.sub(lambda found: replace(found, place), value)
+        return value
+
+    return visit(document, "") if "$(" in repr(document) else document
+
+
+def _step(key: str) -> str:
+    return parse_key(key)[1]
+
+
+def _leaves(value: JSON, place: str) -> Iterator[tuple[str, JSON]]:
+    if type(value) is dict:
+        for key, child in value.items():
+            yield from _leaves(child, f"{place}/{_step(key)}")
+    elif type(value) is list:
+        for index, item in enumerate(value):
+            yield from _leaves(item, f"{place}/{index}")
+    else:
+        yield place, value

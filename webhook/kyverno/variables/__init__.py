@@ -1,0 +1,1 @@
+"""Kyverno's `{{ variables }}`: its JMESPath dialect, templates and context entries."""

@@ -1,0 +1,221 @@
+"""Kyverno's JMESPath, as a rewrite of the standard syntax tree for the common compiler.
+
+Two things are rewritten. A key missing from a map is an error along the spine of an expression, and null elsewhere.
+And a *hole*, the place of a nested `{{ variable }}`, becomes a call that fetches its value, so that data stays data.
+"""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, Final
+
+import msgspec
+from msgspec import Struct
+
+from webhook.base.data import JSON, Path
+from webhook.engine.request import Request
+from webhook.expr.compile import Compiled, compile_tree
+from webhook.expr.functions.function import Function, table
+from webhook.expr.reads import Analysis, Origins
+from webhook.expr.tree import Node, parse
+from webhook.expr.validate import validate
+from webhook.kyverno.errors import FAULTS, MissingKey
+from webhook.kyverno.functions import FUNCTIONS, REFUSED
+from webhook.kyverno.variables.scalars import to_json, to_text
+
+#: A hole is one lone surrogate, which no text that was read from a file can hold.
+FIRST_HOLE, MAX_HOLES = 0xD800, 2000
+HOLE: Final = re.compile("([\ud800-\udffe])")
+#: The key in `Request.memo` of the holes' values, while an expression runs.
+HOLE_VALUES: Final = "kyverno holes"
+#: A raw string, a quoted identifier or a JSON literal.
+QUOTED: Final = re.compile(r"""('(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|`(?:\\.|[^`\\])*+`)""", re.DOTALL)
+_JSON_MARK: Final = "\udfff"
+_JSON_STRING: Final = re.compile(r'("(?:\\.|[^"\\])*+")', re.DOTALL)
+_SPINE: Final = ("subexpression", "index_expression")
+# Any error in what stands before these becomes null. Policies rely on it, as in `keys(absent)[?...]`.
+_FORGIVING: Final = ("filter_projection", "flatten", "value_projection")
+_CURRENT: Final = Node("current")
+
+
+class RefusedFunction(Exception):
+    pass
+
+
+class Expression(Struct, frozen=True):
+    run: Compiled
+    #: What it reads, from the top of its document.
+    reads: frozenset[Path]
+    #: The one field that it stands for, if it is as plain as `a.b` or `a.b || 'default'`.
+    field: Path | None
+
+
+@lru_cache(maxsize=4096)
+def compile_expression(text: str) -> Expression:
+    """Holes may stand only within quotes. Raises `ExpressionError` and `RefusedFunction`."""
+    literals: list[str] = []
+
+    def set_aside(quoted: re.Match[str]) -> str:
+        if quoted[0][0] != "`" or not HOLE.search(quoted[0]):
+            return quoted[0]
+        literals.append(quoted[0][1:-1].replace("\\`", "`").strip())
+        return f"'{_JSON_MARK}{len(literals) - 1}'"
+
+    tree = parse(QUOTED.sub(set_aside, text))
+    for node in tree.walk():
+        if node.type == "function_expression" and node.value in REFUSED:
+            raise RefusedFunction(f"the function {node.value} ({REFUSED[node.value]})")
+    validate(tree, FUNCTIONS)
+    analysis = Analysis(FUNCTIONS, Origins.at())
+    analysis.use(analysis.visit(tree))
+    reads = frozenset(map(_before_hole, analysis.reads()))
+    run = compile_tree(_Rewriter(literals).strict(tree), _WITH_HELPERS)
+    return Expression(run, reads, _keys(tree.children[0] if tree.type == "or_expression" else tree))
+
+
+def _before_hole(path: Path) -> Path:
+    return path[: next((n for n, step in enumerate(path) if type(step) is str and HOLE.search(step)), len(path))]
+
+
+def _keys(node: Node) -> Path | None:
+    steps = node.children if node.type == "subexpression" else (node,)
+    plain = all(step.type == "field" and not HOLE.search(step.value) for step in steps)
+    return tuple(step.value for step in steps) if plain else None
+
+
+def _call(name: str, *arguments: Node) -> Node:
+    return Node("function_expression", arguments, name)
+
+
+def _literal(value: JSON) -> Node:
+    return Node("literal", value=value)
+
+
+def _like(node: Node, children: list[Node]) -> Node:
+    return Node(node.type, tuple(children), node.value, node.offset, node.width)
+
+
+def _is_integer(node: Node) -> bool:
+    """Whether it is one of the few values that Kyverno holds as integers, which equal no number in an expression."""
+    if node.type == "field":
+        return re.fullmatch(r"elementIndex\d*", node.value) is not None
+    return node.type == "function_expression" and node.value == "compare"
+
+
+def _outlives_null(node: Node) -> bool:
+    """Whether a chain applies a function to what may be missing, so that null would not do for the error."""
+    if node.type not in _SPINE:
+        return node.type == "and_expression" and _outlives_null(node.children[1])
+    return any(map(_outlives_null, node.children)) or any(map(_acts_on_null, node.children[1:]))
+
+
+def _acts_on_null(node: Node) -> bool:
+    if node.type in (*_SPINE, "projection", "filter_projection", "value_projection", "flatten"):
+        return _acts_on_null(node.children[0]) or (node.type in _SPINE and any(map(_acts_on_null, node.children)))
+    return node.type == "function_expression"
+
+
+class _Rewriter:
+    def __init__(self, literals: list[str]) -> None:
+        self.literals = literals
+
+    def strict(self, node: Node) -> Node:
+        """For a place from which the missing-key error passes upward."""
+        if keys := _keys(node):
+            return _call("$follow", _CURRENT, _literal(list(keys)))
+        if node.type == "field":
+            return _call("$follow", _CURRENT, _call("to_array", self._text(node.value)))
+        if node.type in _SPINE:
+            return _like(node, [self.strict(child) for child in node.children])
+        if node.type == "and_expression":
+            return _like(node, [self.lenient(node.children[0]), self.strict(node.children[1])])
+        return self._standard(node)
+
+    def lenient(self, node: Node) -> Node:
+        """For a place where the error becomes null."""
+        if _outlives_null(node):
+            return _call("$absorb", Node("expref", (self.strict(node),)), _CURRENT)
+        return self._standard(node)
+
+    def _standard(self, node: Node) -> Node:
+        value = node.value
+        if node.type in ("literal", "field") and type(value) is str:
+            if value.startswith(_JSON_MARK):
+                return _call("$json", _literal(self.literals[int(value[1:])]))
+            if HOLE.search(value):
+                return self._text(value) if node.type == "literal" else _call("$get", _CURRENT, self._text(value))
+        if node.type == "key_val_pair" and HOLE.search(value):
+            raise node.error("a variable cannot name a key between { and }", "use object_from_lists()")
+        children = [self.lenient(child) for child in node.children]
+        if node.type in _FORGIVING and any(part.type == "function_expression" for part in node.children[0].walk()):
+            children[0] = _call("$forgive", Node("expref", (children[0],)), _CURRENT)
+        if node.type == "comparator":
+            ordering = value not in ("eq", "ne")
+            integers = [_is_integer(child) for child in node.children]
+            if any(integers) and (ordering or not all(integers)):
+                outcome = _literal(None if ordering else value == "ne")
+                return Node("pipe", (Node("multi_select_list", tuple(children)), outcome))
+        return _like(node, children)
+
+    def _text(self, template: str) -> Node:
+        return _call("$text", _literal(template))
+
+
+def _follow(value: JSON, keys: list[str]) -> JSON:
+    for key in keys:
+        if type(value) is not dict:
+            return None
+        if key not in value:
+            raise MissingKey(key)
+        value = value[key]
+    return value
+
+
+def _absorb(errors: tuple[type[Exception], ...], expression: Callable[[JSON], JSON], current: JSON) -> JSON:
+    try:
+        return expression(current)
+    except errors:
+        return None
+
+
+def _filled_text(request: Request, template: str) -> str:
+    values = request.memo[HOLE_VALUES]
+    text = to_text(values[template]) if template in values else HOLE.sub(lambda at: to_text(values[at[0]]), template)
+    request.spend(len(text) // 32)
+    return text
+
+
+def _filled_json(request: Request, template: str) -> JSON:
+    values = request.memo[HOLE_VALUES]
+    if template in values and type(values[template]) is not str:
+        return values[template]
+
+    def whole(at: re.Match[str]) -> str:
+        text = to_text(values[at[0]])
+        return to_json(_decode(text))
+
+    def quoted(at: re.Match[str]) -> str:
+        return to_json(to_text(values[at[0]]))[1:-1]
+
+    pieces = _JSON_STRING.split(template)
+    text = "".join(HOLE.sub(quoted if position % 2 else whole, piece) for position, piece in enumerate(pieces))
+    request.spend(len(text))
+    return _decode(text)
+
+
+def _decode(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        raise ValueError("a variable between backticks does not make one JSON value") from None
+
+
+_WITH_HELPERS: Final = table(
+    *FUNCTIONS.values(),
+    Function("$follow", ("any", "any"), "any", _follow),
+    Function("$absorb", ("expref", "any"), "any", partial(_absorb, (MissingKey,))),
+    Function("$forgive", ("expref", "any"), "any", partial(_absorb, FAULTS)),
+    Function("$get", ("any", "any"), "any", lambda value, key: value.get(key) if type(value) is dict else None),
+    Function("$text", ("any",), "string", _filled_text, takes_context=True),
+    Function("$json", ("any",), "any", _filled_json, takes_context=True),
+)

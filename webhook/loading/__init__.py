@@ -1,0 +1,1 @@
+"""From files, bundled names and custom resources to a policy set."""

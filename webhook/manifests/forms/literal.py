@@ -1,0 +1,70 @@
+"""The objects that kubectl would apply from a file which Admit reads as a template, a paste or `describe` text.
+
+Those readings take text away: a Jinja comment, say, can open and close inside two YAML comments. kubectl takes nothing
+away, so each of its objects that the other reading does not show is judged as well.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Final
+
+from webhook.base.data import JSON, OTHER_KEYS, Unknown, dig
+from webhook.base.errors import InputError
+from webhook.documents import Chunk, limits, split
+from webhook.kube.schema.decode import Flaw, conform
+from webhook.manifests.manifest import Manifest, find_objects
+
+_TAG = re.compile(r"\{[{%#]").search
+_BLOCK_TAG = re.compile(r"^[ \t]*\{[%#]", re.MULTILINE).search
+_END_OF_DOCUMENT = re.compile(r"^\.\.\.(?:\s|$)", re.MULTILINE)
+#: How the errors start that come from Admit's limits, which are lower than kubectl's.
+_OWN_LIMITS: Final = (limits.TOO_DEEP, "aliases expand")
+
+
+def overlooked_chunks(text: str, file: str, seen: Iterable[Manifest], tags_in_strings: bool) -> Iterator[Chunk]:
+    """The chunks of `text` with an object that is not among those `seen`.
+
+    `tags_in_strings` says that the file is surely a template, so that a string with a tag is not meant literally.
+    """
+    by_line: dict[int, list[JSON]] = {}
+    for manifest in seen:
+        by_line.setdefault(manifest.line, []).append(manifest.value)
+    for whole in split(text, file):
+        chunk = Chunk(_END_OF_DOCUMENT.split(whole.text, maxsplit=1)[0], file, whole.line)
+        try:
+            documents = chunk.documents(positions=True)
+        except InputError as error:
+            if error.problems[0].message.startswith(_OWN_LIMITS):
+                yield chunk
+            elif _BLOCK_TAG(chunk.text):
+                # kubectl stops here, and what follows may be commented out in earnest.
+                return
+            continue
+        objects = [each for document in documents for each in find_objects(document) if type(each) is Manifest]
+        if any(
+            _can_be_applied(each)
+            and not any(_shows(other, each.value, tags_in_strings) for other in by_line.get(each.line, ()))
+            for each in objects
+        ):
+            yield chunk
+
+
+def _can_be_applied(manifest: Manifest) -> bool:
+    value = manifest.value
+    flaws: list[Flaw] = []
+    conform(value, flaws)
+    named = any(dig(value, ("metadata", key)) for key in ("name", "generateName"))
+    return named and all(flaw.unknown for flaw in flaws) and not _TAG(value["apiVersion"] + value["kind"])
+
+
+def _shows(partial: JSON, literal: JSON, tags_in_strings: bool) -> bool:
+    """Whether `literal` is one of the values that `partial` stands for."""
+    if type(partial) is Unknown or (tags_in_strings and type(literal) is str and _TAG(literal)):
+        return True
+    if type(partial) is type(literal) is dict:
+        keys = (partial.keys() | literal.keys()) - {OTHER_KEYS}
+        return all(_shows(dig(partial, (key,)), literal.get(key), tags_in_strings) for key in keys)
+    if type(partial) is type(literal) is list:
+        pairs = zip(partial, literal, strict=False)
+        return len(partial) == len(literal) and all(_shows(*pair, tags_in_strings) for pair in pairs)
+    return bool(partial == literal)

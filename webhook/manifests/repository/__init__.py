@@ -1,0 +1,1 @@
+"""Folders that a tool renders into manifests: Helm charts and kustomizations."""

@@ -1,0 +1,215 @@
+"""The object that a webhook would get for a manifest: decoded, and with the defaults that depend on other fields."""
+
+import base64
+from collections.abc import Callable
+from typing import Final
+
+from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig, format_path
+from webhook.kube.kinds import NAMESPACED, split_api_version
+from webhook.kube.pod_defaults import GENERATED, appended
+from webhook.kube.schema.decode import Flaw, conform, is_built_in
+from webhook.kube.workloads import POD_PATHS
+from webhook.manifests.simulate.autoscaler import default_autoscaler
+from webhook.manifests.simulate.classes import fill_from_classes
+from webhook.manifests.simulate.filling import derive, maps_in, section
+from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.manifests.simulate.pods import default_pod_spec, with_pod_defaults
+
+_POD_PATHS: Final = {**POD_PATHS, ("", "PodTemplate"): ("template",)}
+_PROTECTIONS: Final = {
+    "PersistentVolume": "kubernetes.io/pv-protection",
+    "PersistentVolumeClaim": "kubernetes.io/pvc-protection",
+    "VolumeAttributesClass": "kubernetes.io/vac-protection",
+}
+_NOT_READY: Final = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+#: Stands for the identifier that the API server would make up.
+UID: Final = "00000000-0000-0000-0000-000000000000"
+
+
+def with_defaults(
+    value: Object, lookups: OfflineLookups, namespace: str, flaws: list[Flaw], stored: Object | None = None
+) -> Object:
+    """A new object. It is fit to be judged only if every flaw added to `flaws` is merely `unknown`.
+
+    `stored` is the object as the cluster has it. Without it, the object also gets what only a new one does.
+    """
+    result = conform(value, flaws)
+    if not all(flaw.unknown for flaw in flaws):
+        return result
+    key = (split_api_version(value["apiVersion"])[0], value["kind"])
+    metadata = result.get("metadata")
+    if type(metadata) is dict:
+        derive(metadata, "name", lambda prefix: prefix and prefix[:58] + GENERATED, "generateName")
+    if (pod_path := _POD_PATHS.get(key)) is not None:
+        path = (*pod_path, "spec", "containers")
+        if not dig(result, path):
+            # Every rule about containers holds for none, so this would otherwise pass.
+            flaws.append(Flaw(path, f"{format_path(path)} is missing or empty", "a pod needs at least one container"))
+            return result
+        if type(spec := dig(result, path[:-1])) is dict:
+            default_pod_spec(spec)
+            if not pod_path:
+                result = with_pod_defaults(result, lookups, namespace)
+    if is_built_in(value):
+        if finish := _BY_KIND.get(key[1]):
+            finish(result)
+        fill_from_classes(result, lookups, stored)
+        _fill_on_creation(result, stored)
+        return result
+    for version in () if key in NAMESPACED else maps_in(lookups.definition(*key), "versions"):
+        if f"{key[0]}/{version.get('name')}" == value["apiVersion"]:
+            custom: Object = _schema_defaults(result, dig(version, ("schema", "openAPIV3Schema")))
+            return custom
+    return result
+
+
+def _fill_on_creation(value: Object, stored: Object | None) -> None:
+    """The finalizer that keeps storage in use from being deleted, and the taint of a node that is not ready yet."""
+    if finalizer := _PROTECTIONS.get(value["kind"]):
+        metadata = section(value, "metadata")
+        derive(metadata, "finalizers", lambda: dig(stored, ("metadata", "finalizers")) if stored else [])
+        if not stored and type(own := metadata.get("finalizers")) is list and finalizer not in own:
+            own.append(finalizer)
+    elif value["kind"] == "Node" and not stored:
+        taints = maps_in(section(value, "spec"), "taints")
+        if not any(_NOT_READY.items() <= taint.items() for taint in taints):
+            value.update(appended(value, ("spec", "taints"), _NOT_READY))
+
+
+def _schema_defaults(value: JSON, schema: JSON) -> JSON:
+    if type(schema) is not dict:
+        return value
+    if type(value) is list:
+        return [_schema_defaults(item, schema.get("items")) for item in value]
+    if type(value) is not dict:
+        return value
+    properties = {key: item for key, item in section(schema, "properties").items() if type(item) is dict}
+    others = schema.get("additionalProperties")
+    filled = {k: v for k, v in value.items() if v is not None or k not in properties or properties[k].get("nullable")}
+    if OTHER_KEYS not in value:
+        filled = {key: item["default"] for key, item in properties.items() if "default" in item} | filled
+    return {key: _schema_defaults(item, properties.get(key, others)) for key, item in filled.items()}
+
+
+def _rolling(strategy: Object, default: Object) -> None:
+    derive(strategy, "rollingUpdate", lambda kind: default if kind == "RollingUpdate" else None, "type")
+
+
+def _deployment(value: Object) -> None:
+    _rolling(section(value, "spec", "strategy"), {"maxUnavailable": "25%", "maxSurge": "25%"})
+
+
+def _daemon_set(value: Object) -> None:
+    _rolling(section(value, "spec", "updateStrategy"), {"maxUnavailable": 1, "maxSurge": 0})
+
+
+def _stateful_set(value: Object) -> None:
+    spec = section(value, "spec")
+    _rolling(section(spec, "updateStrategy"), {"partition": 0})
+    derive(spec, "persistentVolumeClaimRetentionPolicy", lambda: {"whenDeleted": "Retain", "whenScaled": "Retain"})
+    for claim in maps_in(spec, "volumeClaimTemplates"):
+        claim |= {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
+        derive(claim, "status", lambda: {"phase": "Pending"})
+
+
+def _inherit_labels(value: Object) -> JSON:
+    labels = dig(value, ("spec", "template", "metadata", "labels"))
+    derive(section(value, "metadata"), "labels", lambda: dict(labels) if type(labels) is dict else labels)
+    return labels
+
+
+def _replication_controller(value: Object) -> None:
+    labels = _inherit_labels(value)
+    derive(section(value, "spec"), "selector", lambda: labels)
+
+
+def _job(value: Object) -> None:
+    spec, template = section(value, "spec"), section(value, "spec", "template", "metadata")
+    derive(spec, "completions", lambda parallelism: 1 if parallelism is None else None, "parallelism")
+    derive(spec, "backoffLimit", lambda each: 6 if each is None else 2**31 - 1, "backoffLimitPerIndex")
+    derive(spec, "podReplacementPolicy", lambda p: "Failed" if p else "TerminatingOrFailed", "podFailurePolicy")
+    _fill(spec, parallelism=1, completionMode="NonIndexed", suspend=False, manualSelector=False)
+    # The server copies the template's labels by reference, so the Job also gains those that are added next.
+    had_labels = bool(template.get("labels"))
+    if spec.get("manualSelector") is False:
+        name = dig(value, ("metadata", "name")) or ""
+        derive(template, "labels", dict)
+        for prefix in ("", "batch.kubernetes.io/"):
+            _fill(section(template, "labels"), **{f"{prefix}job-name": name, f"{prefix}controller-uid": UID})
+        derive(spec, "selector", lambda: {"matchLabels": {"batch.kubernetes.io/controller-uid": UID}})
+    if had_labels:
+        _inherit_labels(value)
+
+
+def _fill(target: Object, **defaults: JSON) -> None:
+    if OTHER_KEYS not in target:
+        for key, default in defaults.items():
+            target.setdefault(key, default)
+
+
+def _service(value: Object) -> None:
+    spec = section(value, "spec")
+    for port in maps_in(spec, "ports"):
+        if port.get("targetPort") in (0, ""):
+            del port["targetPort"]
+        derive(port, "targetPort", lambda number: number, "port")
+
+    def external(kind: str, addresses: JSON) -> JSON:
+        return "Cluster" if kind in ("NodePort", "LoadBalancer") or (addresses and kind == "ClusterIP") else None
+
+    derive(spec, "externalTrafficPolicy", external, "type", "externalIPs")
+    derive(spec, "internalTrafficPolicy", lambda kind: None if kind == "ExternalName" else "Cluster", "type")
+    derive(spec, "allocateLoadBalancerNodePorts", lambda kind: kind == "LoadBalancer" or None, "type")
+    sticky = {"clientIP": {"timeoutSeconds": 10800}}
+    derive(
+        spec, "sessionAffinityConfig", lambda affinity: sticky if affinity == "ClientIP" else None, "sessionAffinity"
+    )
+
+
+def _secret(value: Object) -> None:
+    plain = value.pop("stringData", None)
+    if type(plain) is Unknown:
+        value["data"] = plain
+    elif plain and type(data := value.setdefault("data", {})) is dict:
+        data |= {k: base64.b64encode(v.encode()).decode() if type(v) is str else v for k, v in plain.items()}
+
+
+def _namespace(value: Object) -> None:
+    metadata = section(value, "metadata")
+    derive(metadata, "labels", dict)
+    section(metadata, "labels")["kubernetes.io/metadata.name"] = dig(metadata, ("name",)) or ""
+    derive(section(value, "spec"), "finalizers", lambda: ["kubernetes"])
+
+
+def _network_policy(value: Object) -> None:
+    derive(section(value, "spec"), "policyTypes", lambda egress: ["Ingress", "Egress"][: 1 + bool(egress)], "egress")
+
+
+def _binding(value: Object) -> None:
+    for subject in maps_in(value, "subjects"):
+        derive(subject, "apiGroup", lambda k: "rbac.authorization.k8s.io" if k in ("User", "Group") else None, "kind")
+
+
+def _limit_range(value: Object) -> None:
+    for item in maps_in(section(value, "spec"), "limits"):
+        if item.get("type") == "Container":
+            for key, sources in (("default", ("max",)), ("defaultRequest", ("min", "default"))):
+                if merged := {k: v for source in (*sources, key) for k, v in section(item, source).items()}:
+                    item[key] = merged
+
+
+_BY_KIND: Final[dict[str, Callable[[Object], None]]] = {
+    "ClusterRoleBinding": _binding,
+    "DaemonSet": _daemon_set,
+    "Deployment": _deployment,
+    "HorizontalPodAutoscaler": default_autoscaler,
+    "Job": _job,
+    "LimitRange": _limit_range,
+    "Namespace": _namespace,
+    "NetworkPolicy": _network_policy,
+    "ReplicationController": _replication_controller,
+    "RoleBinding": _binding,
+    "Secret": _secret,
+    "Service": _service,
+    "StatefulSet": _stateful_set,
+}

@@ -1,0 +1,80 @@
+"""Starting everything that follows the cluster."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from starlette.routing import Route
+
+from webhook.base.errors import ClusterError
+from webhook.cluster.client import Client
+from webhook.cluster.lookups.api_calls import ApiCalls
+from webhook.cluster.lookups.feeds import ClusterData
+from webhook.cluster.lookups.watched import NAMESPACES, WatchedLookups
+from webhook.cluster.mirror import Mirror
+from webhook.cluster.served import ServedKinds
+from webhook.daemon.jobs import Jobs
+from webhook.daemon.monitor import Monitor
+from webhook.server.controllers.cert_secret import CertificateSecret
+from webhook.server.controllers.policy_needs import PolicyNeeds
+from webhook.server.controllers.policy_watch import PolicyWatch
+from webhook.server.controllers.record import SetupRecord, recorded_setup
+from webhook.server.controllers.registration import Registration
+from webhook.server.policy_review import policy_review
+from webhook.server.policy_store import PolicyStore
+from webhook.server.settings import Settings
+from webhook.server.tls import Tls
+
+
+@contextlib.asynccontextmanager
+async def connect(
+    settings: Settings, store: PolicyStore, tls: Tls, jobs: Jobs, monitor: Monitor
+) -> AsyncIterator[tuple[WatchedLookups, list[Route]]]:
+    client = (
+        Client.in_cluster() if settings.in_cluster else Client.from_kubeconfig(settings.kubeconfig, settings.context)
+    )
+    async with client:
+        namespace = settings.service.split(".")[1] if settings.service else client.namespace
+        if store.files_error:
+            store.fall_back(await recorded_setup(client, namespace, settings))
+        namespaces = Mirror(client, NAMESPACES)
+        namespaces.start(jobs)
+        monitor.conditions["namespaces"] = lambda: namespaces.synced
+
+        # RBAC lets the server read its CA's key, and policies borrow the server's access.
+        private = namespace if settings.cert_secret else ""
+        data = ClusterData(client, jobs, monitor, private)
+        store.before_change.append(lambda policies: data.follow(policies.sources))
+        monitor.conditions["cluster data"] = data.settled
+        served = ServedKinds(client)
+        needs = PolicyNeeds(client, served, data, monitor)
+        store.after_change.append(needs.follow)
+        needs.start(jobs)
+
+        if settings.cert_secret:
+            secret = CertificateSecret(client, namespace, settings.cert_secret, settings.service, tls, monitor)
+            secret.start(settings.client_ca, jobs)
+
+        registration = None
+        if settings.webhook_config:
+            registration = Registration(client, settings.webhook_config, namespace, settings.port, tls, monitor, served)
+            registration.start(jobs)
+            store.after_change.append(registration.follow)
+            monitor.conditions["the caBundle"] = registration.trusts_us
+            SetupRecord(client, namespace, settings, store, registration.announce, monitor).start(jobs)
+
+        routes = []
+        if settings.watch:
+            watch = PolicyWatch(client, settings, store, registration, needs, monitor)
+            if settings.webhook_config:
+                watch.last_good.share(client, namespace, settings.webhook_config, jobs)
+            watch.start(jobs)
+        if "admit" in settings.watch:
+            routes.append(Route("/validate-policy", policy_review(store, settings.lint, needs), methods=["POST"]))
+
+        yield WatchedLookups(client, namespaces, data, ApiCalls(client, jobs, private), served), routes
+
+        if registration:
+            with contextlib.suppress(ClusterError, TimeoutError):  # If this fails, the claim expires.
+                async with asyncio.timeout(2):
+                    await registration.leave()

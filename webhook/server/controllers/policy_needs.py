@@ -1,0 +1,170 @@
+"""Checking policies against the cluster: whether Admit may read what they need, and which API versions they see."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.cluster.client import Client
+from webhook.cluster.discovery import Discovery, Resource
+from webhook.cluster.lookups.feeds import OWN_SECRETS, ClusterData, how_to_grant, no_such_kind
+from webhook.cluster.served import ServedKinds
+from webhook.daemon.jobs import Jobs, pause
+from webhook.daemon.monitor import Monitor
+from webhook.engine.lookups import Source
+from webhook.engine.policy_set import PolicySet
+from webhook.engine.request import Target
+from webhook.engine.rule import PREFERRED, KindPattern, Rule
+from webhook.kube.subresources import CONNECT_SUBRESOURCES, SUBRESOURCES, WHOLE_OBJECT
+
+_ACCESS_REVIEWS: Final = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+_JOB: Final = "check what policies read"
+#: RBAC can change at any time, so the check is repeated, and sooner while something is missing.
+_SECONDS_WHILE_MISSING: Final = 5
+_SECONDS_OTHERWISE: Final = 30
+
+
+class Needs(Struct):
+    """What one policy needs of the cluster."""
+
+    sources: set[Source] = set()
+    #: The subresources whose parents it reads, each with an operation that it matches.
+    parents: set[tuple[KindPattern, str]] = set()
+    #: The kinds that it reads in one version of several.
+    versioned: set[KindPattern] = set()
+
+
+class Remarks(Struct):
+    #: Why requests will fail the policy whatever they hold, and what to do about it.
+    missing: list[str] = []
+    notes: list[str] = []
+
+
+class _Read(Struct, frozen=True):
+    verb: str
+    resource: Resource
+    namespace: str = ""
+    name: str = ""
+
+
+def needs_of(rules: Iterable[Rule]) -> dict[str, Needs]:
+    """By name, for the policies that need anything."""
+    found: dict[str, Needs] = {}
+    for rule in rules:
+        if rule.admission:
+            needs = found.setdefault(rule.policy.name, Needs())
+            needs.sources.update(rule.sources)
+            needs.parents.update((kind, operation) for kind in rule.parents for operation in rule.scope.operations)
+            needs.versioned.update(kind for kind in rule.scope.kinds if kind.converts)
+    return {name: needs for name, needs in found.items() if needs != Needs()}
+
+
+class PolicyNeeds:
+    def __init__(self, client: Client, served: ServedKinds, data: ClusterData, monitor: Monitor) -> None:
+        #: By policy name.
+        self.remarks: dict[str, Remarks] = {}
+        #: Called after `remarks` changes.
+        self.changed: Callable[[], object] = lambda: None
+        self._client = client
+        self._served = served
+        self._data = data
+        self._monitor = monitor
+        self._wake = asyncio.Event()
+        self._needs: dict[str, Needs] = {}
+        self._checked = self._needs
+
+    @property
+    def current(self) -> bool:
+        """Whether `remarks` is about the policies last given to `follow`."""
+        return self._checked is self._needs
+
+    def start(self, jobs: Jobs) -> None:
+        jobs.start(_JOB, self._run)
+
+    def follow(self, policies: PolicySet) -> None:
+        if (needs := needs_of(policies.rules)) != self._needs:
+            self._needs = needs
+            self._wake.set()
+
+    async def check(self, policies: dict[str, Needs]) -> dict[str, Remarks]:
+        """Raises `ClusterError`."""
+        if not policies:
+            return {}
+        discovery = await self._served.refresh()
+        allowed: dict[_Read, bool] = {}
+        remarks = {}
+        for name, needs in policies.items():
+            reasons = set()
+            reads = {_Read("get", resource) for resource in _parents(needs, discovery)}
+            for source in needs.sources:
+                if self._data.is_private(source.group, source.kind, source.namespace):
+                    reasons.add((OWN_SECRETS, "read them from another namespace"))
+                elif resource := discovery.find(source.group, source.kind):
+                    reads.add(_Read("list", resource, source.namespace if resource.namespaced else "", source.name))
+                else:
+                    reasons.add((no_such_kind(source), "install its CRD"))
+            for read in reads:
+                if read not in allowed:
+                    allowed[read] = await self._may(read)
+                if not allowed[read]:
+                    reasons.add((f"Admit may not {read.verb} {read.resource}", how_to_grant(read.resource)))
+            missing = [
+                f"{why}, so each request that needs such objects fails the policy; {fix}" for why, fix in reasons
+            ]
+            notes = {note for kind in needs.versioned for note in _version_notes(kind, discovery)}
+            remarks[name] = Remarks(sorted(missing), sorted(notes))
+        return remarks
+
+    async def _may(self, read: _Read) -> bool:
+        attributes = {"verb": read.verb, "group": read.resource.group, "resource": read.resource.name}
+        attributes |= {"namespace": read.namespace, "name": read.name}
+        review = await self._client.request("POST", _ACCESS_REVIEWS, {"spec": {"resourceAttributes": attributes}})
+        return bool(review["status"]["allowed"])
+
+    async def _run(self) -> None:
+        while True:
+            needs = self._needs
+            remarks = await self.check(needs)
+            before, self.remarks, self._checked = self.remarks, remarks, needs
+            self._monitor.job(_JOB)
+            if remarks != before:
+                self._report(before)
+                self.changed()
+            missing = any(each.missing for each in remarks.values())
+            await pause(self._wake, _SECONDS_WHILE_MISSING if missing else _SECONDS_OTHERWISE)
+
+    def _report(self, before: dict[str, Remarks]) -> None:
+        monitor = self._monitor
+        monitor.missing_data.clear()
+        for name, remarks in self.remarks.items():
+            said = before.get(name, Remarks())
+            if remarks.missing:
+                monitor.missing_data.labels(name).set(1)
+            for error in set(remarks.missing).difference(said.missing):
+                monitor.log.event("policy_missing_data", policy=name, error=error)
+            for note in set(remarks.notes).difference(said.notes):
+                monitor.log.event("policy_warning", policy=name, warning=note)
+
+
+def _parents(needs: Needs, discovery: Discovery) -> Iterator[Resource]:
+    for resource in discovery.resources if needs.parents else ():
+        for name in set(resource.subresources).intersection(SUBRESOURCES).difference(WHOLE_OBJECT):
+            operation = "CONNECT" if name in CONNECT_SUBRESOURCES else "UPDATE" if name == "scale" else "CREATE"
+            target = Target(operation, resource.group, resource.version, resource.kind, resource.name, name)
+            if any(matched == operation and kind.matches(target) for kind, matched in needs.parents):
+                yield resource
+
+
+def _version_notes(kind: KindPattern, discovery: Discovery) -> Iterator[str]:
+    by_group: dict[str, list[str]] = {}
+    for resource in discovery.versions:
+        if resource.kind == kind.kind and kind.group in ("*", resource.group):
+            by_group.setdefault(resource.group, []).append(resource.version)
+    for group, versions in by_group.items():
+        served = f"the cluster serves {kind.kind}.{group} as {', '.join(versions)}"
+        if kind.version == PREFERRED and len(versions) > 1:
+            other = f"{kind.kind}.{versions[1]}.{group}"
+            yield f"{served}, and the policy sees every one as {versions[0]}; to name another version, write {other}"
+        elif kind.version not in (PREFERRED, *versions):
+            yield f"{served}, and not as {kind.version}, so the policy can judge none and passes none"

@@ -1,0 +1,153 @@
+"""Loading policies from custom resources, and telling each of Admit's own whether it is in force."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from webhook.base.data import Object
+from webhook.base.errors import ClusterError
+from webhook.base.text import shorten
+from webhook.cluster import policy_resources
+from webhook.cluster.client import Client
+from webhook.cluster.discovery import Resource
+from webhook.cluster.mirror import Mirror
+from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, load_order, origin
+from webhook.daemon.jobs import Jobs, until
+from webhook.daemon.monitor import Monitor
+from webhook.engine.rule import Rule
+from webhook.loading.assembly import Assembly
+from webhook.server.controllers.policy_needs import PolicyNeeds
+from webhook.server.controllers.record import LastGood
+from webhook.server.controllers.registration import Registration
+from webhook.server.policy_store import PolicyStore
+from webhook.server.settings import Settings
+
+
+class PolicyWatch:
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        store: PolicyStore,
+        registration: Registration | None,
+        needs: PolicyNeeds,
+        monitor: Monitor,
+    ) -> None:
+        self._client = client
+        self._store = store
+        self._registration = registration
+        self._needs = needs
+        self._monitor = monitor
+        self._changed = asyncio.Event()
+        self._loaded = asyncio.Event()
+        self.last_good = LastGood(self._changed.set, monitor)
+        self._mirrors = [
+            Mirror(client, resource, namespace, changed=self._changed.set)
+            for resource, namespace in policy_resources.collections(settings.watch, settings.kyverno_exceptions)
+        ]
+        #: The objects behind the store's present set; None while it is being replaced.
+        self._current: list[tuple[Resource, Object]] | None = None
+        #: By uid, the condition last reported.
+        self._reported: dict[str, Object] = {}
+        needs.changed = self._loaded.set
+        if registration:
+            registration.gaps_changed = self._loaded.set
+        store.after_change.append(lambda _: self._published())
+
+    def start(self, jobs: Jobs) -> None:
+        for mirror in self._mirrors:
+            mirror.start(jobs)
+        jobs.start("load policy resources", self._load)
+        jobs.start("write policy status", self._report)
+
+    async def _load(self) -> None:
+        while True:
+            self._changed.clear()
+            if all(mirror.synced for mirror in self._mirrors) and self.last_good.known():
+                found = [(mirror.resource, obj) for mirror in self._mirrors for obj in mirror.items.values()]
+                found.sort(key=lambda entry: load_order(entry[1]))
+                good = {origin(obj): version.value for _, obj in found if (version := self.last_good.get(obj))}
+                self._current = None
+                await self._store.set_resources({origin(obj): as_written(obj) for _, obj in found}, good)
+                self._current = found
+                self._published()
+            await self._changed.wait()
+
+    def _published(self) -> None:
+        if self._current is not None:
+            self.last_good.remember((obj for _, obj in self._current), self._store.current.errors)
+            self._loaded.set()
+
+    def _settled(self) -> bool:
+        """Whether the API server has been told to send what the policies match, and their needs have been checked."""
+        return self._needs.current and (self._registration is None or self._registration.current)
+
+    async def _report(self) -> None:
+        while True:
+            self._loaded.clear()
+            if (current := self._current) is not None:
+                assembly = self._store.current
+                await until(self._settled, 20)
+                await self.last_good.saved()
+                rules: dict[str, list[Rule]] = {}
+                for rule in assembly.policies.rules:
+                    rules.setdefault(rule.policy.file, []).append(rule)
+                reported = {}
+                for resource, obj in current:
+                    if resource in (POLICIES, EXCEPTIONS):
+                        uid, own = obj["metadata"]["uid"], rules.get(origin(obj), [])
+                        reported[uid] = condition = self._condition(obj, own, assembly)
+                        # Said once and not defended, so that replicas which disagree do not overwrite each other.
+                        if self._reported.get(uid) != condition:
+                            await self._write(resource, obj, own, condition)
+                            self._reported[uid] = condition
+                self._reported = reported
+                self._monitor.job("write policy status")
+            await self._loaded.wait()
+
+    def _condition(self, obj: Object, rules: list[Rule], assembly: Assembly) -> Object:
+        """The Ready condition of a resource. Its reason is that of the gravest fault, and its message has them all."""
+        error = assembly.errors.get(origin(obj))
+        if error and origin(obj) in assembly.accepted:
+            error = f"this version does not load, so the last one that did stays in force:\n{error}"
+        names = sorted({rule.policy.name for rule in rules})
+        gaps = self._registration.gaps if self._registration else {}
+        remarks = [self._needs.remarks[name] for name in names if name in self._needs.remarks]
+        faults = {
+            "Invalid": [error] if error else [],
+            "NotRegistered": [gaps[name] for name in names if name in gaps],
+            "MissingData": [text for each in remarks for text in each.missing],
+        }
+        reason = next((reason for reason, texts in faults.items() if texts), "Loaded")
+        texts = [text for texts in faults.values() for text in texts] or [t for each in remarks for t in each.notes]
+        return {
+            "type": "Ready",
+            "status": "True" if reason == "Loaded" else "False",
+            "reason": reason,
+            "message": shorten("\n".join(dict.fromkeys(texts)), 4000),
+            "observedGeneration": obj["metadata"]["generation"],
+        }
+
+    async def _write(self, resource: Resource, obj: Object, rules: list[Rule], condition: Object) -> None:
+        old: Object = next(iter(obj.get("status", {}).get("conditions", ())), {})
+        if condition.items() <= old.items():
+            return
+        # For `kubectl get`, which cannot show a default or what `extends` brings.
+        settings: dict[str, set[str]] = {
+            "action": {rule.action for rule in rules},
+            "severity": {rule.policy.severity for rule in rules},
+        }
+        status = {key: ",".join(sorted(values)) for key, values in settings.items() if values}
+        since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
+        condition = {**condition, "lastTransitionTime": since or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        # The tests keep a slow replica from describing a later version, or another object of the same name.
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": obj["metadata"]["uid"]},
+            {"op": "test", "path": "/metadata/generation", "value": condition["observedGeneration"]},
+            {"op": "add", "path": "/status", "value": {**status, "conditions": [condition]}},
+        ]
+        path = resource.path(name=obj["metadata"]["name"]) + "/status"
+        try:
+            await self._client.request("PATCH", path, patch, content_type="application/json-patch+json")
+        except ClusterError as failure:
+            if failure.status not in (404, 422):
+                raise

@@ -1,0 +1,243 @@
+"""Writing the record of what is in force, which `cluster/in_force.py` describes, and starting again from it."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable
+from typing import Final
+
+import msgspec
+
+from webhook.base.data import Object, dig
+from webhook.base.errors import ClusterError
+from webhook.cluster import in_force
+from webhook.cluster.client import Client
+from webhook.cluster.in_force import CLAIMS, CONFIG_MAPS, LAST_GOOD, SETUP, Setup, Version, pack, unpack
+from webhook.cluster.mirror import Mirror
+from webhook.cluster.policy_resources import as_written, origin
+from webhook.daemon.jobs import Jobs, pause, until
+from webhook.daemon.monitor import Monitor
+from webhook.documents import Document
+from webhook.server.policy_store import PolicyStore
+from webhook.server.settings import Settings
+
+#: A ConfigMap holds 1 MiB, which is this much in base64.
+MAX_PACKED: Final = 1_390_000
+#: After a write, a replica waits for as long as it takes to stay under this, and at least `_SHORTEST_PAUSE`.
+_PACKED_PER_SECOND: Final = 128_000
+_SHORTEST_PAUSE: Final = 0.2
+
+
+class SharedMap:
+    """A ConfigMap that all the replicas watch and write."""
+
+    def __init__(self, client: Client, namespace: str, name: str, changed: Callable[[], object]) -> None:
+        self.mirror = Mirror(
+            client, CONFIG_MAPS, namespace, params={"fieldSelector": f"metadata.name={name}"}, changed=changed
+        )
+        self.name = name
+        self._client = client
+        self._key = namespace, name
+        self._last: Object = {}
+
+    def read(self) -> Object | None:
+        found = self.mirror.items.get(self._key)
+        self._last = found or self._last
+        return found
+
+    async def write(self, seen: Object | None, packed: str | None) -> bool:
+        """False if the ConfigMap is no longer as `seen`, in which case the watch brings it. None empties it."""
+        if seen is None:
+            await self._client.ensure(CONFIG_MAPS, *self._key, self._last)
+            return False
+        version = seen["metadata"]["resourceVersion"]
+        patch = {"metadata": {"resourceVersion": version}, "binaryData": {in_force.KEY: packed}}
+        try:
+            await self._client.merge(CONFIG_MAPS.path(*self._key), patch)
+        except ClusterError as error:
+            if error.status not in (404, 409):
+                raise
+            return False
+        return True
+
+
+async def recorded_setup(client: Client, namespace: str, settings: Settings) -> Setup | None:
+    """Only if it has the same `-p`. The files of other sources could lack a policy, or bring one back."""
+    only = {"fieldSelector": f"metadata.name={settings.webhook_config}{SETUP}"}
+    try:
+        found = await client.request("GET", CONFIG_MAPS.path(namespace), params=only)
+    except ClusterError:
+        return None
+    setup = unpack(dig(found, ("items", 0)), Setup)
+    return setup if setup and setup.sources == settings.policies else None
+
+
+class SetupRecord:
+    """Records a replica's settings and policy files. `announce` puts their digest in its claim.
+
+    Replicas differ during a rollout. So that they do not fight, one writes its setup when that changes, and after that
+    only if no running replica has the recorded one.
+    """
+
+    _JOB: Final = "record policy files"
+
+    def __init__(
+        self,
+        client: Client,
+        namespace: str,
+        settings: Settings,
+        store: PolicyStore,
+        announce: Callable[[str], object],
+        monitor: Monitor,
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._announce = announce
+        self._monitor = monitor
+        self._wake = asyncio.Event()
+        self._map = SharedMap(client, namespace, f"{settings.webhook_config}{SETUP}", self._wake.set)
+        self._claims = SharedMap(client, namespace, f"{settings.webhook_config}{CLAIMS}", self._wake.set)
+        self._written = ""
+        store.after_change.append(lambda _: self._wake.set())
+
+    def start(self, jobs: Jobs) -> None:
+        for shared in (self._map, self._claims):
+            shared.mirror.start(jobs, shared.name)
+        jobs.start(self._JOB, self._run)
+
+    async def _run(self) -> None:
+        await until(lambda: self._store.complete, None)
+        while True:
+            files = self._store.files
+            digest, packed = await asyncio.to_thread(self._describe, files, self._store.contents)
+            self._announce(digest)
+            while files is self._store.files:
+                await self._reconcile(digest, packed)
+                await pause(self._wake, None)
+
+    def _describe(self, files: list[Document], contents: tuple[str, ...]) -> tuple[str, str]:
+        settings = self._settings
+        setup = Setup(
+            mode=settings.mode,
+            skip_unsupported=settings.skip_unsupported,
+            watch=settings.watch,
+            kyverno_exceptions=settings.kyverno_exceptions,
+            sources=settings.policies,
+            files=[(document.file, document.value) for document in files],
+            contents=contents,
+            bundled=in_force.bundled_digest(),
+        )
+        setup.digest = in_force.digest_of(msgspec.json.encode(setup))
+        return setup.digest, pack(setup)
+
+    async def _reconcile(self, digest: str, packed: str) -> None:
+        seen, running = self._map.read(), in_force.announced(self._claims.read())
+        # Until its claim shows the digest, the others would take what it writes for a setup that nobody has.
+        if not self._map.mirror.synced or digest not in running:
+            return
+        recorded, fits = unpack(seen, Setup), len(packed) <= MAX_PACKED
+        if recorded and recorded.digest == digest:
+            self._written = digest
+        elif self._written != digest or not recorded or recorded.digest not in running:
+            if await self._map.write(seen, packed if fits else None):
+                self._written = digest
+            await asyncio.sleep(_pause_after(packed))
+        self._monitor.job(self._JOB, "" if fits else "the policy files are too large to record: over 1 MiB compressed")
+
+
+class LastGood:
+    """The last version that loaded of each policy resource. `changed` is called when that may have changed.
+
+    It is in memory only, unless `share` is called. Replicas that share it agree on the highest generation of each.
+    """
+
+    _JOB: Final = "record policy resources"
+
+    def __init__(self, changed: Callable[[], object], monitor: Monitor) -> None:
+        self._changed = changed
+        self._monitor = monitor
+        self._wake = asyncio.Event()
+        self._map: SharedMap | None = None
+        #: Both by uid.
+        self._own: dict[str, Version] = {}
+        self._recorded: dict[str, Version] = {}
+        #: How often `_own` has changed, and how many of those changes have been dealt with.
+        self._changes = self._saved = 0
+
+    def share(self, client: Client, namespace: str, configuration: str, jobs: Jobs) -> None:
+        def read() -> None:
+            self._recorded = unpack(shared.read(), dict[str, Version]) or {}
+            self._wake.set()
+            self._changed()
+
+        self._map = shared = SharedMap(client, namespace, configuration + LAST_GOOD, read)
+        shared.mirror.start(jobs, shared.name)
+        jobs.start(self._JOB, lambda: self._run(shared))
+
+    def known(self) -> bool:
+        """Whether the record has been read. A server whose RBAC does not let it goes on without."""
+        return self._map is None or self._map.mirror.synced or self._map.mirror.forbidden
+
+    def get(self, obj: Object) -> Version | None:
+        uid = obj["metadata"]["uid"]
+        versions = filter(None, (self._own.get(uid), self._recorded.get(uid)))
+        return max(versions, key=lambda version: version.generation, default=None)
+
+    def remember(self, objects: Iterable[Object], broken: Collection[str]) -> None:
+        """`objects` are all the resources that there are, and `broken` the origins of those that did not load."""
+        own = {}
+        for obj in objects:
+            version = self.get(obj)
+            generation = obj["metadata"]["generation"]
+            if origin(obj) not in broken and (version is None or version.generation <= generation):
+                version = Version(generation, as_written(obj))
+            if version:
+                own[obj["metadata"]["uid"]] = version
+        if own != self._own or not self._changes:
+            self._own, self._changes = own, self._changes + 1
+            self._wake.set()
+            self._changed()
+
+    async def saved(self) -> None:
+        """Waits until what has been remembered is in the record, unless that cannot be written."""
+        if self._map and self._map.mirror.synced:
+            changes = self._changes
+            await until(lambda: self._saved >= changes or self._monitor.failing(self._JOB), 20)
+
+    async def _run(self, shared: SharedMap) -> None:
+        while True:
+            if shared.mirror.synced:
+                await self._reconcile(shared)
+            await pause(self._wake, None)
+
+    async def _reconcile(self, shared: SharedMap) -> None:
+        seen, recorded, changes = shared.read(), self._recorded, self._changes
+        ahead = {
+            uid: version
+            for uid, version in self._own.items()
+            if uid not in recorded or recorded[uid].generation < version.generation
+        }
+        # Entries are removed only after a change of its own, or replicas that watch different kinds would fight.
+        wanted = self._own if changes > self._saved else recorded | ahead
+        if wanted == recorded:
+            self._saved = changes
+            self._monitor.job(self._JOB)
+            return
+        packed, fault = await asyncio.to_thread(pack_what_fits, wanted)
+        if await shared.write(seen, packed):
+            self._saved = changes
+            self._monitor.job(self._JOB, fault)
+        await asyncio.sleep(_pause_after(packed or ""))
+
+
+def pack_what_fits(versions: dict[str, Version]) -> tuple[str | None, str]:
+    """The packed record, and a fault if any was left out. Exceptions go first, since losing one lets nothing in."""
+    if len(packed := pack(dict(sorted(versions.items())))) <= MAX_PACKED:
+        return packed, ""
+    policies = {uid: each for uid, each in sorted(versions.items()) if each.value.get("kind") != "PolicyException"}
+    fault = "the last good versions of {} will not outlive a restart: they are over 1 MiB compressed"
+    if len(packed := pack(policies)) <= MAX_PACKED:
+        return packed, fault.format("exceptions")
+    return None, fault.format("policy resources")
+
+
+def _pause_after(packed: str) -> float:
+    return max(_SHORTEST_PAUSE, len(packed) / _PACKED_PER_SECOND)

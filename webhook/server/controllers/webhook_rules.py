@@ -1,0 +1,163 @@
+"""From what the replicas want sent to the entries of a ValidatingWebhookConfiguration: rules and match conditions."""
+
+import copy
+import json
+from collections.abc import Collection, Iterable, Sequence
+from typing import Final
+
+from msgspec import structs
+
+from webhook.base.data import Object
+from webhook.kube.wildcards import BUSY, WOULD_LOCK_IN
+from webhook.server import routes
+from webhook.server.controllers.wants import UNDISCOVERED, Want
+
+# Replicas of an earlier release write this one too, so its text must stay the same as theirs.
+_NO_NOISE: Final = "admit.dev/no-wildcard-noise"
+_NO_LOCK_IN: Final = "admit.dev/no-wildcard-lock-in"
+_NOT_ELSEWHERE: Final = "admit.dev/not-sent-elsewhere"
+_LABELS_CHANGE: Final = "admit.dev/labels-change"
+_OURS: Final = (_NO_NOISE, _NO_LOCK_IN, _NOT_ELSEWHERE, _LABELS_CHANGE)
+
+
+def takes_reviews(webhook: Object) -> bool:
+    """Whether it is an entry that the chart or an administrator made for Admit to fill in."""
+    holder, key = _address(webhook)
+    return str(holder.get(key)).endswith(routes.PATH)
+
+
+def with_rules(configuration: Object, claims: Sequence[Collection[Want]], only_noise: bool = False) -> Object:
+    """A copy that sends what each replica wants. Further entries are copies of the first but for what they send.
+
+    `only_noise` leaves out the conditions that an earlier release would never remove after a rollback.
+    """
+    result = copy.deepcopy(configuration)
+    first, further, elsewhere = _by_entry(claims)
+    webhooks = {each["name"]: each for each in result.get("webhooks", ())}
+    copies = {}
+    for webhook in filter(takes_reviews, webhooks.values()):
+        _fill(webhook, first, _conditions(first, elsewhere, only_noise))
+        for suffix, wanted in sorted(further.items()):
+            entry = copy.deepcopy(webhook)
+            entry["name"] = f"{suffix[1:].replace('/', '.of.')}.{webhook['name']}"
+            entry["matchPolicy"] = "Equivalent"
+            holder, key = _address(entry)
+            holder[key] += suffix
+            _fill(entry, wanted, _conditions(wanted, (), only_noise))
+            copies[entry["name"]] = entry
+    # Those that stay keep their places, which Helm may have changed.
+    kept = {name: each for name, each in webhooks.items() if name in copies or not _is_further(each)}
+    if webhooks:
+        result["webhooks"] = [*(kept | copies).values()]
+    return result
+
+
+def _address(webhook: Object) -> tuple[Object, str]:
+    """The map and the key that hold an entry's path."""
+    client = webhook["clientConfig"]
+    return (client["service"], "path") if "service" in client else (client, "url")
+
+
+def _is_further(webhook: Object) -> bool:
+    holder, key = _address(webhook)
+    return ".of." in webhook["name"] and f"{routes.PATH}/" in str(holder.get(key))
+
+
+def _by_entry(claims: Sequence[Collection[Want]]) -> tuple[set[Want], dict[str, set[Want]], list[tuple[str, str]]]:
+    """The first entry's wants; the others', by the ends of their paths; and the resources that go to those."""
+    everything = {want for claim in claims for want in claim}
+    first, elsewhere = set(everything), []
+    further: dict[str, set[Want]] = {}
+    for groups, name in sorted({(routes.groups_of(w.group, w.resource), w.resource) for w in everything if w.pinned}):
+        covering = {want for want in everything if any(want.covers(group, name) for group in groups)}
+        if len({(want.group, want.version) for want in covering}) == 1:
+            continue
+        named = {want for want in covering if "*" not in (want.group, want.resource)}
+        first -= named
+        views = _views(covering)
+        if not any(_views(covering.intersection(claim)).keys() == views.keys() for claim in claims):
+            # A rule is moving between versions, and two replicas could each leave it to the entry that the other got.
+            first |= {structs.replace(want, version="*") for want in named}
+            continue
+        elsewhere += [(group, name) for group in groups]
+        for view, reader in views.items():
+            # Each entry gets the same requests, so that it can count on the others being called.
+            further.setdefault(routes.suffix(view, views), set()).update(
+                structs.replace(want, group=group, resource=name, version=reader.version)
+                for want in covering
+                if want.version != UNDISCOVERED
+                for group in ([reader.group] if reader.pinned else groups)
+            )
+    return first, further, elsewhere
+
+
+def _views(wanted: Iterable[Want]) -> dict[str, Want]:
+    return {routes.view(want.group, want.version): want for want in wanted if want.version != UNDISCOVERED}
+
+
+def _conditions(wanted: set[Want], elsewhere: Iterable[tuple[str, str]], only_noise: bool) -> list[Object]:
+    expressions = {_NO_NOISE: _all_but(_unnamed(BUSY, wanted))}
+    if not only_noise:
+        expressions[_NO_LOCK_IN] = _all_but(_unnamed(WOULD_LOCK_IN, wanted))
+        expressions[_NOT_ELSEWHERE] = _all_but(each for each in elsewhere if any(w.covers(*each) for w in wanted))
+        expressions[_LABELS_CHANGE] = _labels_change(wanted)
+    return [{"name": name, "expression": text} for name, text in expressions.items() if text]
+
+
+def _fill(webhook: Object, wanted: set[Want], ours: list[Object]) -> None:
+    """Changes only what differs, since the API server leaves out empty lists and Helm may reorder conditions."""
+    present = webhook.get("matchConditions", [])
+    conditions = [condition for condition in present if condition["name"] not in _OURS] + ours
+    if sorted(conditions, key=str) != sorted(present, key=str):
+        webhook["matchConditions"] = conditions
+    if (rules := _rules(wanted)) != webhook.get("rules", []):
+        webhook["rules"] = rules
+
+
+def _rules(wanted: Iterable[Want]) -> list[Object]:
+    """In one order whatever the order of `wanted`, and with every default spelled out, so that they compare equal."""
+    operations: dict[tuple[str, str, str], set[str]] = {}
+    for want in wanted:
+        operations.setdefault((want.group, want.path, want.version or "*"), set()).add(want.operation)
+    resources: dict[tuple[str, str, tuple[str, ...], str], list[str]] = {}
+    for (group, path, version), verbs in sorted(operations.items()):
+        # The API server refuses a rule in which a wildcard overlaps another resource.
+        resources.setdefault((group, version, tuple(sorted(verbs)), path if "*" in path else ""), []).append(path)
+    return [
+        {"operations": list(verbs), "apiGroups": [group], "apiVersions": [version], "resources": names, "scope": "*"}
+        for (group, version, verbs, _), names in resources.items()
+    ]
+
+
+def _unnamed(resources: Iterable[tuple[str, str]], wanted: Iterable[Want]) -> list[tuple[str, str]]:
+    """Those of the resources that only a wildcard takes in."""
+    named = {(want.group, want.resource) for want in wanted}
+    return [
+        (group, resource)
+        for group, resource in resources
+        if named & {(group, "*"), ("*", "*")} and not named & {(group, resource), ("*", resource)}
+    ]
+
+
+def _all_but(resources: Iterable[tuple[str, str]]) -> str:
+    """Rules cannot say "all but", so a match condition takes resources back out of wildcards."""
+    names = [f"{group}/{resource}" for group, resource in resources]
+    return f'!(request.resource.group + "/" + request.resource.resource in {json.dumps(names)})' if names else ""
+
+
+def _labels_change(wanted: Collection[Want]) -> str:
+    """Keeps back the updates of a subresource that no rule names, unless they change the labels."""
+    if not any(want.labels_only for want in wanted):
+        return ""
+    named = {
+        (want.group, want.resource, want.subresource)
+        for want in wanted
+        if want.subresource and want.operation == "UPDATE" and not want.labels_only
+    }
+    tests = ["!has(request.subResource)", 'request.operation != "UPDATE"']
+    if named:
+        parts = enumerate(("resource.group", "resource.resource", "subResource"))
+        fits = " && ".join(f'named[{index}] in ["*", request.{part}]' for index, part in parts)
+        tests.append(f"{json.dumps(sorted(named))}.exists(named, {fits})")
+    labels = [f"(has({each}.metadata.labels) ? {each}.metadata.labels : {{}})" for each in ("object", "oldObject")]
+    return " || ".join([*tests, " != ".join(labels)])
