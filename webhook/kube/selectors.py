@@ -1,10 +1,47 @@
-"""Label selectors."""
+"""The tests of labels and users that both policy formats and audit share."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
+from typing import Annotated, Final, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from webhook.base.data import Object
+from webhook.kube.glob import compile_globs
+
+#: The API server sets this label of every Namespace to its name, so a test of it needs no look-up.
+NAME_LABEL: Final = "kubernetes.io/metadata.name"
 
 #: A key, an operator (`In`, `NotIn`, `Exists` or `DoesNotExist`) and its values.
 Requirement: TypeAlias = tuple[str, str, Iterable[str]]
+
+
+class LabelRequirement(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    key: Annotated[str, Meta(min_length=1)]
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: list[str] = []
+
+
+class LabelSelector(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
+    """A Kubernetes label selector."""
+
+    match_labels: dict[str, str] = {}
+    match_expressions: list[LabelRequirement] = []
+
+    def requirements(self) -> list[Requirement]:
+        """`matchLabels` and `matchExpressions` in one list, for `compile_selector`."""
+        return [
+            *((key, "In", [value]) for key, value in self.match_labels.items()),
+            *((each.key, each.operator, each.values) for each in self.match_expressions),
+        ]
+
+    def keys(self) -> set[str]:
+        """The labels that the selector tests."""
+        return {*self.match_labels, *(each.key for each in self.match_expressions)}
+
+    def malformed(self) -> list[tuple[int, LabelRequirement]]:
+        """Each expression, with its index, whose operator needs values and has none, or takes none and has some."""
+        expressions = enumerate(self.match_expressions)
+        return [(index, each) for index, each in expressions if bool(each.values) != (each.operator in ("In", "NotIn"))]
 
 
 def compile_selector(requirements: Iterable[Requirement]) -> Callable[[Mapping[str, object]], bool]:
@@ -22,3 +59,9 @@ def compile_selector(requirements: Iterable[Requirement]) -> Callable[[Mapping[s
         return True
 
     return selects
+
+
+def compile_user_test(users: Iterable[str], groups: Iterable[str]) -> Callable[[Object], bool]:
+    """A test of a request's `userInfo`: its name matches a glob of `users`, or one of its groups a glob of `groups`."""
+    is_user, is_group = compile_globs(users), compile_globs(groups)
+    return lambda user: is_user(user.get("username") or "") or any(map(is_group, user.get("groups") or ()))

@@ -1,9 +1,31 @@
 """Subresources, by what their reviews hold and what they can change."""
 
-from typing import Final
+from typing import Final, NamedTuple
 
-#: Their reviews have the operation CONNECT, and hold the options of the connection.
-CONNECT_SUBRESOURCES: Final = ("attach", "exec", "portforward", "proxy")
+
+class ReviewBody(NamedTuple):
+    """What the review of a subresource holds in place of the parent object, and the operation that it comes with."""
+
+    operation: str
+    api_version: str
+    #: `{}` stands for the parent's kind.
+    kind: str
+
+    def kind_for(self, parent_kind: str) -> str:
+        return self.kind.format(parent_kind)
+
+
+REVIEW_BODIES: Final = {
+    "attach": ReviewBody("CONNECT", "v1", "{}AttachOptions"),
+    "exec": ReviewBody("CONNECT", "v1", "{}ExecOptions"),
+    "portforward": ReviewBody("CONNECT", "v1", "{}PortForwardOptions"),
+    "proxy": ReviewBody("CONNECT", "v1", "{}ProxyOptions"),
+    "binding": ReviewBody("CREATE", "v1", "Binding"),
+    "eviction": ReviewBody("CREATE", "policy/v1", "Eviction"),
+    "token": ReviewBody("CREATE", "authentication.k8s.io/v1", "TokenRequest"),
+    "scale": ReviewBody("UPDATE", "autoscaling/v1", "Scale"),
+}
+CONNECT_SUBRESOURCES: Final = tuple(name for name, body in REVIEW_BODIES.items() if body.operation == "CONNECT")
 #: A running Pod's spec changes through these.
 POD_SUBRESOURCES: Final = ("ephemeralcontainers", "resize")
 #: An object's labels can change through these. Each has the (group, kind) that serves it, or None if any kind may.
@@ -12,9 +34,9 @@ LABEL_SUBRESOURCES: Final = {
     "finalize": ("", "Namespace"),
     "approval": ("certificates.k8s.io", "CertificateSigningRequest"),
 }
-#: Their reviews hold the whole object that they belong to. The empty name is the object itself.
+#: The reviews of these subresources hold the whole parent object. The empty name is the object itself.
 WHOLE_OBJECT: Final = ("", *POD_SUBRESOURCES, *LABEL_SUBRESOURCES)
-SUBRESOURCES: Final = (*CONNECT_SUBRESOURCES, *WHOLE_OBJECT[1:], "binding", "eviction", "scale", "token")
+SUBRESOURCES: Final = tuple(sorted([*REVIEW_BODIES, *POD_SUBRESOURCES, *LABEL_SUBRESOURCES]))
 #: The built-in kinds, as (group, kind), whose `spec.replicas` can be written through `scale`.
 SCALABLE: Final = (
     ("", "ReplicationController"),

@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, format_path
+from webhook.base.errors import Problem
 from webhook.base.memo import memoize
 from webhook.base.text import closest, shorten, suggest
 from webhook.kube.kinds import GROUP_OF, NAMESPACED, split_api_version
@@ -44,14 +45,20 @@ _MOST_FLAWS: Final = 20
 _NEWER: Final = "pass --allow-unknown if your cluster has it"
 
 
-class Flaw(Struct):
+class SchemaProblem(Problem, frozen=True, kw_only=True):
     """A reason for kubectl or the API server to refuse an object. It never quotes a field's value."""
 
     path: Path
-    message: str
-    help: str = ""
-    #: Only a name is unknown, so the rest of the object can be judged, and another cluster might know the name.
+    #: The problem is only an unknown field or kind. Another cluster might know it, and rules can run on the rest.
     unknown: bool = False
+
+
+Flaw = SchemaProblem
+
+
+def is_usable(problems: Iterable[SchemaProblem]) -> bool:
+    """Whether rules can run on an object that `conform` found these problems in."""
+    return all(problem.unknown for problem in problems)
 
 
 #: A path as nested pairs, which cost little to make on the way down.
@@ -96,8 +103,10 @@ def _unserved(api_version: str, kind: str) -> Flaw | None:
     served = [name.split()[0] for name in shape_table().kinds if name.split()[1] == match]
     if match != kind or not served:
         help = f'did you mean "{match}"?' if match and match != kind else _NEWER
-        return Flaw(("kind",), f'{shorten(api_version, 80)} has no kind "{shorten(kind, 80)}"', help, True)
-    return Flaw(("apiVersion",), f"{kind} is not served in {shorten(api_version, 80)}", f"use {served[-1]}", True)
+        return Flaw(f'{shorten(api_version, 80)} has no kind "{shorten(kind, 80)}"', help, path=("kind",), unknown=True)
+    return Flaw(
+        f"{kind} is not served in {shorten(api_version, 80)}", f"use {served[-1]}", path=("apiVersion",), unknown=True
+    )
 
 
 @cache
@@ -202,7 +211,7 @@ def _path(trail: _Trail) -> Path:
 def _unknown_field(path: Path, key: str, fields: Iterable[str]) -> Flaw:
     where = f" in {format_path(path)}" if path else ""
     help = suggest(key[:80], fields) or f"check its indentation, or {_NEWER}"
-    return Flaw((*path, key), f'unknown field "{shorten(key, 80)}"{where}', help, True)
+    return Flaw(f'unknown field "{shorten(key, 80)}"{where}', help, path=(*path, key), unknown=True)
 
 
 def _misfit(value: JSON, shape: str, trail: _Trail, flaws: list[Flaw]) -> JSON:
@@ -215,7 +224,9 @@ def _misfit(value: JSON, shape: str, trail: _Trail, flaws: list[Flaw]) -> JSON:
         expected = "a list" if shape[0] == "[" else "a map" if shape[0] == "{" or "." in shape else _EXPECTED.get(shape)
         found = "" if kind is str and shape in ("quantity", "amount", "bytes") else f", not {_WORDS[kind]}"
         path = _path(trail)
-        flaws.append(Flaw(path, f"{format_path(path)} must be {expected or 'a string'}{found}", _help(kind, shape)))
+        flaws.append(
+            Flaw(f"{format_path(path)} must be {expected or 'a string'}{found}", _help(kind, shape), path=path)
+        )
     return None
 
 

@@ -44,7 +44,9 @@ def with_defaults(
         path = (*pod_path, "spec", "containers")
         if not dig(result, path):
             # Every rule about containers holds for none, so this would otherwise pass.
-            flaws.append(Flaw(path, f"{format_path(path)} is missing or empty", "a pod needs at least one container"))
+            flaws.append(
+                Flaw(f"{format_path(path)} is missing or empty", "a pod needs at least one container", path=path)
+            )
             return result
         if type(spec := dig(result, path[:-1])) is dict:
             default_pod_spec(spec)
