@@ -7,7 +7,7 @@ import click
 
 from webhook.base.text import printable
 from webhook.certs import folder, issue, renewal
-from webhook.cli.cluster_options import service_host
+from webhook.cli.options import service_host
 
 
 @click.command()

@@ -7,9 +7,10 @@ import click
 
 from webhook.base.errors import Problem
 from webhook.check.run import Judge
-from webhook.cli.options import load_policies, policy_options
+from webhook.cli.options import policy_options
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.engine.policy_set import PolicySet
+from webhook.loading.load import load
 from webhook.manifests.inputs import gather, no_objects
 from webhook.reports.model import Report
 from webhook.reports.terminal import wants_colour
@@ -63,7 +64,10 @@ def command(
     """
     # Manifests make millions of maps and lists and no cycles, so the collector would only cost time.
     gc.disable()
-    policy_set = load_policies(policy, skip_unsupported)
+    loaded = load(policy, skip_unsupported=skip_unsupported)
+    for warning in loaded.warnings:
+        click.echo(warning, err=True)
+    policy_set = loaded.policies
     inputs = gather(paths, namespace=request.namespace, values=values, changed=changed)
     admitted = PolicySet((rule for rule in policy_set.rules if rule.admission), policy_set.exceptions)
     report = Judge(admitted, request.scenario(inputs.of_kind), explain, allow_unknown).run(inputs)

@@ -1,39 +1,30 @@
-"""The options that name policies, shared by the commands that take them."""
+"""The options that several commands take, and the checks on which options go together."""
 
+import functools
 import os
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import click
+from click.core import ParameterSource
 
 from webhook.base.errors import InputError
-from webhook.engine.policy_set import PolicySet
-from webhook.loading.load import load
 from webhook.policy.bundled import PREFIX, bundled_files
 
-F = TypeVar("F", bound=Callable[..., Any])
+Command: TypeAlias = Callable[..., None]
 
 _LABEL = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?").fullmatch
 
-crd_option = click.option(
-    "--crd", metavar="PATH", multiple=True, help="CustomResourceDefinitions to lint custom kinds against."
-)
+
+def combined(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """One decorator for several options, which --help lists in this order."""
+    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-def policy_options(command: F) -> F:
-    """Adds the parameters `policy` and `skip_unsupported`."""
-    command = click.option(
-        "--skip-unsupported", is_flag=True, help="Load the Kyverno rules that Admit can run, and list the others."
-    )(command)
-    return click.option(
-        "-p",
-        "--policy",
-        metavar="POLICY",
-        multiple=True,
-        callback=_refuse_bare_names,
-        help="A file, a folder or a bundled name. Repeatable.  [default: builtin:core]",
-    )(command)
+def output_option(*formats: str, help: str = "The format of the report.") -> Callable[[Command], Command]:
+    return click.option("-o", "--output", type=click.Choice(["text", *formats]), default="text", help=help)
 
 
 def valid_names(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
@@ -41,6 +32,16 @@ def valid_names(context: click.Context, parameter: click.Parameter, value: Any) 
         if not _LABEL(name):
             raise click.BadParameter(f"{name!r} is not a name of up to 63 lower-case letters, digits and dashes")
     return value
+
+
+def service_host(context: click.Context, parameter: click.Parameter, value: str | None) -> str:
+    """Turns NAME.NAMESPACE into the name that the API server expects in the certificate."""
+    if value is None:
+        return ""
+    parts = value.removesuffix(".svc").split(".")
+    if len(parts) != 2 or not all(parts):
+        raise click.BadParameter("give NAME.NAMESPACE, as in admit.admit-system")
+    return ".".join([*parts, "svc"])
 
 
 def _refuse_bare_names(context: click.Context, parameter: click.Parameter, names: Sequence[str]) -> Sequence[str]:
@@ -53,9 +54,83 @@ def _refuse_bare_names(context: click.Context, parameter: click.Parameter, names
     return names
 
 
-def load_policies(policy: Sequence[str], skip_unsupported: bool) -> PolicySet:
-    """Loads what the options name, and prints the warnings."""
-    loaded = load(policy, skip_unsupported=skip_unsupported)
-    for warning in loaded.warnings:
-        click.echo(warning, err=True)
-    return loaded.policies
+crd_option = click.option(
+    "--crd", metavar="PATH", multiple=True, help="CustomResourceDefinitions to lint custom kinds against."
+)
+
+policy_options = combined(
+    click.option(
+        "-p",
+        "--policy",
+        metavar="POLICY",
+        multiple=True,
+        callback=_refuse_bare_names,
+        help="A file, a folder or a bundled name. Repeatable.  [default: builtin:core]",
+    ),
+    click.option(
+        "--skip-unsupported", is_flag=True, help="Load the Kyverno rules that Admit can run, and list the others."
+    ),
+)
+
+#: Which of a cluster's policy resources to load.
+resource_options = combined(
+    click.option(
+        "--watch",
+        multiple=True,
+        type=click.Choice(["admit", "kyverno"]),
+        help="Also load the cluster's admit.dev or kyverno.io policy resources. Repeatable.",
+    ),
+    click.option(
+        "--kyverno-exceptions",
+        multiple=True,
+        metavar="NAMESPACE",
+        help="With --watch kyverno, a namespace whose PolicyExceptions count, or * for all. Repeatable.",
+    ),
+    click.option(
+        "--no-default-policy", is_flag=True, help="With no -p, load no policy files, in place of builtin:core."
+    ),
+)
+
+
+def cluster_options(kubeconfig_help: str, in_cluster_help: str, dir_okay: bool = True) -> Callable[[Command], Command]:
+    """Adds --kubeconfig, --context and --in-cluster, which the command gets as one `ClusterAccess` named `cluster`."""
+    from webhook.cluster.access import ClusterAccess  # Only the commands that reach a cluster pay for this import.
+
+    def as_one(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_cluster(kubeconfig: Path | None, context: str | None, in_cluster: bool, **others: Any) -> None:
+            command(cluster=ClusterAccess(kubeconfig, context, in_cluster), **others)
+
+        return with_cluster
+
+    return combined(
+        click.option("--kubeconfig", type=click.Path(dir_okay=dir_okay, path_type=Path), help=kubeconfig_help),
+        click.option("--context", metavar="NAME", help="The context in the kubeconfig."),
+        click.option("--in-cluster", is_flag=True, help=in_cluster_help),
+        as_one,
+    )
+
+
+def given_options() -> dict[str, Any]:
+    """The options on the command line, by long name, with their values."""
+    context = click.get_current_context()
+    return {
+        max(parameter.opts, key=len): context.params[str(parameter.name)]
+        for parameter in context.command.params
+        if context.get_parameter_source(str(parameter.name)) == ParameterSource.COMMANDLINE
+    }
+
+
+def refuse_together(given: Collection[str], option: str, *others: str) -> None:
+    if option in given and (clash := set(others).intersection(given)):
+        raise click.UsageError(f"{option} does not go with {min(clash)}")
+
+
+def refuse_without(given: Collection[str], needed: str, present: object, *options: str) -> None:
+    """Refuses each of `options` unless what they need is `present`. `needed` names that for the user."""
+    if not present and (unused := [option for option in options if option in given]):
+        raise click.UsageError(f"{unused[0]} needs {needed}")
+
+
+def check_resource_options(given: dict[str, Any]) -> None:
+    refuse_without(given, "--watch kyverno", "kyverno" in given.get("--watch", ()), "--kyverno-exceptions")

@@ -8,8 +8,16 @@ from typing import Any
 import click
 
 from webhook.base.errors import InputError, Problem
-from webhook.cli.cluster_options import resource_options, service_host
-from webhook.cli.options import policy_options
+from webhook.cli.options import (
+    check_resource_options,
+    cluster_options,
+    given_options,
+    policy_options,
+    refuse_without,
+    resource_options,
+    service_host,
+)
+from webhook.cluster.access import ClusterAccess
 from webhook.loading.load import DEFAULT_POLICIES
 from webhook.policy.compile import CompiledPolicy
 from webhook.server.settings import Settings
@@ -36,20 +44,24 @@ _PORT = click.IntRange(0, 65535)
 )
 @click.option("--client-ca", type=_PATH, help="Require a client certificate from a CA in this file.")
 @click.option("--client-name", "client_names", multiple=True, metavar="NAME", help="And require one of these names.")
-@click.option("--kubeconfig", type=_PATH, help="Follow this cluster's namespaces and data. No cluster by default.")
-@click.option("--context", metavar="NAME", help="The context in the kubeconfig.")
-@click.option("--in-cluster", is_flag=True, help="Follow the cluster that this pod runs in.")
+@cluster_options(
+    "Follow this cluster's namespaces and data. No cluster by default.", "Follow the cluster that this pod runs in."
+)
 @resource_options
 @click.option("--service", metavar="NAME.NAMESPACE", callback=service_host, help="The Service in front of this server.")
 @click.option("--cert-secret", metavar="NAME", help="Keep certificates in this Secret, in place of --cert-dir.")
 @click.option("--webhook-config", metavar="NAME", help="Keep this webhook configuration's rules and caBundle current.")
-def command(policy: tuple[str, ...], no_default_policy: bool, **options: Any) -> None:
+def command(policy: tuple[str, ...], no_default_policy: bool, cluster: ClusterAccess, **options: Any) -> None:
     """Run the admission webhook: POST /validate over TLS.
 
     Policy files and certificates are reloaded when they change. The log is JSON lines on standard output.
     """
+    access = {"kubeconfig": cluster.kubeconfig, "context": cluster.context, "in_cluster": cluster.in_cluster}
+    options |= {
+        key: value for key, value in {**access, "cluster": cluster}.items() if key in Settings.__struct_fields__
+    }
     settings = Settings(policies=policy or (() if no_default_policy else DEFAULT_POLICIES), lint=_lint, **options)
-    _check(settings)
+    _check(settings, cluster)
     from webhook.server.process import run
 
     run(settings, lambda port: _greet(settings, port))
@@ -61,20 +73,16 @@ def _lint(policies: list[CompiledPolicy]) -> list[Problem]:
     return lint(policies)
 
 
-def _check(settings: Settings) -> None:
-    cluster = "--kubeconfig or --in-cluster", settings.has_cluster
-    for option, given, (needed, present) in (
-        ("--watch", settings.watch, cluster),
-        ("--cert-secret", settings.cert_secret, cluster),
-        ("--webhook-config", settings.webhook_config, cluster),
-        ("--context", settings.context, ("--kubeconfig", settings.kubeconfig)),
-        ("--cert-secret", settings.cert_secret, ("--service", settings.service)),
-        ("--client-name", settings.client_names, ("--client-ca", settings.client_ca)),
-        ("--kyverno-exceptions", settings.kyverno_exceptions, ("--watch kyverno", "kyverno" in settings.watch)),
-    ):
-        if given and not present:
-            raise click.UsageError(f"{option} needs {needed}")
-    if settings.in_cluster and settings.kubeconfig:
+def _check(settings: Settings, cluster: ClusterAccess) -> None:
+    # An empty value, as from an unset variable in a script, counts as no option.
+    given = {option: value for option, value in given_options().items() if value}
+    needs_cluster = "--watch", "--cert-secret", "--webhook-config"
+    refuse_without(given, "--kubeconfig or --in-cluster", settings.has_cluster, *needs_cluster)
+    refuse_without(given, "--kubeconfig", cluster.kubeconfig, "--context")
+    refuse_without(given, "--service", settings.service, "--cert-secret")
+    refuse_without(given, "--client-ca", settings.client_ca, "--client-name")
+    check_resource_options(given)
+    if cluster.in_cluster and cluster.kubeconfig:
         raise click.UsageError("give either --kubeconfig or --in-cluster")
     if not settings.policies and not settings.watch:
         raise InputError(Problem("no policies", "name some with -p, or load the cluster's with --watch"))

@@ -1,0 +1,21 @@
+"""Which cluster to talk to, as the command line said."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from webhook.cluster.client import Client
+
+
+class ClusterAccess(Struct, frozen=True):
+    #: With neither this nor `in_cluster`, the client looks where kubectl does.
+    kubeconfig: Path | None = None
+    context: str | None = None
+    in_cluster: bool = False
+
+    def client(self) -> "Client":
+        from webhook.cluster.client import Client  # A run with no cluster saves importing the HTTP client.
+
+        return Client.in_cluster() if self.in_cluster else Client.from_kubeconfig(self.kubeconfig, self.context)
