@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final
 
 from msgspec import Struct, structs
 
@@ -56,24 +56,26 @@ def own_name(namespace: JSON) -> str:
     return name if type(name) is str else ""
 
 
+_ARGUMENTS: Final = ("target", "object", "old_object", "namespace", "name", "lookups", "fields", "partial", "budget")
+
+
 class Request(Context):
     """`object` is None on DELETE, and `old_object` unless the operation is UPDATE or DELETE.
 
-    `fields` holds the other fields of the AdmissionRequest that are known, such as `userInfo` and `dryRun`.
     `partial` says that the objects have holes (see `webhook.base.data.Unknown`).
     """
 
     __slots__ = (
+        "_fields",
+        "_old_object",
         "budget",
         "compared",
         "containers",
-        "fields",
         "lookups",
         "memo",
         "name",
         "namespace",
         "object",
-        "old_object",
         "partial",
         "pod",
         "pod_path",
@@ -99,24 +101,43 @@ class Request(Context):
         lookups: Lookups,
         fields: Object | None = None,
         partial: bool = False,
+        budget: int = FULL_BUDGET,
     ) -> None:
         #: The steps that each rule may take.
-        self.budget = self.steps = FULL_BUDGET
+        self.budget = self.steps = budget
         self.target = target
         self.object = object
-        self.old_object = old_object
+        self._old_object = old_object
         #: The object that the request is about, and that the paths of findings lead into.
         self.subject: JSON = old_object if object is None else object
         #: Empty for a cluster-scoped object; for a Namespace, its own name.
         self.namespace = namespace or (own_name(self.subject) if target.is_namespace else "")
         self.name = name
         self.lookups = lookups
-        self.fields = fields or {}
+        self._fields = fields or {}
         self.partial = partial
         #: Its findings will be compared with another request's, and so need their `evidence`.
         self.compared = target.operation == "UPDATE"
         #: For rules to keep what they work out, under keys of their own, for the length of one decision.
         self.memo: dict[Any, Any] = {}
+
+    @property
+    def old_object(self) -> Object | None:
+        return self._old_object
+
+    @property
+    def fields(self) -> Object:
+        """The other fields of the AdmissionRequest that are known, such as `userInfo` and `dryRun`."""
+        return self._fields
+
+    @fields.setter
+    def fields(self, fields: Object) -> None:
+        self._fields = fields
+
+    def replace(self, **changes: Any) -> Request:
+        """A plain `Request` with these arguments of the constructor changed. Its pod has yet to be found."""
+        kept = {name: getattr(self, name) for name in _ARGUMENTS if name not in changes}
+        return Request(**kept, **changes)
 
     def stop(self) -> None:
         """Take away the budget, even from another thread."""
@@ -174,8 +195,8 @@ class Request(Context):
     def as_old_create(self) -> Request:
         """The request that would create the old object of this update."""
         create = structs.replace(self.target, operation="CREATE", subresource="")
-        old = Request(create, self.old_object, None, self.namespace, self.name, self.lookups, self.fields, self.partial)
-        old.budget, old.compared = self.budget, True
+        old = self.replace(target=create, object=self.old_object, old_object=None)
+        old.compared = True
         old.find_pod(self.pod_path, self.prediction)
         return old
 

@@ -16,10 +16,10 @@ from webhook.base.errors import ClusterError
 from webhook.base.text import printable, shorten
 from webhook.cluster.policy_resources import as_written
 from webhook.documents.limits import decoded_size
+from webhook.engine.review import MalformedReview
 from webhook.policy.blanks import LAST_APPLIED
 from webhook.server.controllers.policy_needs import Needs, PolicyNeeds, needs_of
 from webhook.server.policy_store import PolicyStore
-from webhook.server.review import Malformed
 from webhook.server.settings import Lint
 
 #: etcd stores 1.5 MiB, and an update carries two versions.
@@ -66,7 +66,7 @@ def policy_review(store: PolicyStore, lint: Lint, needs: PolicyNeeds) -> Callabl
                 # One at a time, so that compiling takes no more than its share of the memory and the CPU.
                 async with compiling:
                     verdict, needed = await asyncio.to_thread(lambda: _judge(store, lint, _decode(body)))
-            except (Malformed, TimeoutError, ClientDisconnect) as error:
+            except (MalformedReview, TimeoutError, ClientDisconnect) as error:
                 return PlainTextResponse(
                     f"not the review of a policy: {str(error) or 'the body did not arrive'}\n", 400
                 )
@@ -83,18 +83,18 @@ async def _body(http: Request) -> bytearray:
         async for chunk in http.stream():
             body += chunk
             if len(body) > MAX_BYTES:
-                raise Malformed(f"the body is larger than {MAX_BYTES >> 20} MiB")
+                raise MalformedReview(f"the body is larger than {MAX_BYTES >> 20} MiB")
     return body
 
 
 def _decode(body: bytearray) -> _Request:
     if decoded_size(bytes(body)) > MAX_DECODED_BYTES:
-        raise Malformed(f"it would take more than {MAX_DECODED_BYTES >> 20} MiB once decoded")
+        raise MalformedReview(f"it would take more than {MAX_DECODED_BYTES >> 20} MiB once decoded")
     try:
         request = msgspec.json.decode(body, type=_Review).request
         msgspec.convert(request.object, _Resource)
     except (ValueError, RecursionError) as error:
-        raise Malformed(str(error)) from None
+        raise MalformedReview(str(error)) from None
     return request
 
 

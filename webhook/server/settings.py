@@ -7,6 +7,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from webhook.base.errors import Problem
+from webhook.cluster.access import ClusterAccess
 from webhook.policy.compile import CompiledPolicy
 from webhook.server.answer import Mode
 
@@ -31,6 +32,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     #: `NAME.NAMESPACE.svc`, or empty.
     service: str
     webhook_config: str | None
+    cluster: ClusterAccess
     kubeconfig: Path | None
     context: str | None
     in_cluster: bool

@@ -14,12 +14,13 @@ from webhook.daemon.log import Log
 from webhook.engine.decide import Decision, decide
 from webhook.engine.lookups import Lookups, Pending
 from webhook.engine.policy_set import PolicySet
+from webhook.engine.review import AdmissionRequest, LiveRequest, MalformedReview, read_review
 from webhook.expr.budget import FULL_BUDGET
 from webhook.server import limits
 from webhook.server.answer import SOFTENED, Mode, allow, answer, refuse
 from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Refused
 from webhook.server.metrics import ReviewMetrics
-from webhook.server.review import Envelope, Malformed, Review, Router, find_uid, open_envelope, username
+from webhook.server.router import Router, find_uid
 
 if TYPE_CHECKING:
     from webhook.cluster.served import ServedKinds
@@ -72,11 +73,11 @@ class Validator:
         """The answer to an ordinary review. For any other it is None, and nothing has been logged or counted."""
         start, router = perf_counter(), self._router
         try:
-            envelope = open_envelope(body)
+            envelope = read_review(body)
             if not _is_small(body, envelope) or _has_long_name(envelope):
                 return None
             route = router.route(envelope)
-            decision = decide(router.policies, Review(envelope, route, self._lookups, QUICK_BUDGET), route.plan)
+            decision = decide(router.policies, route.request(envelope, self._lookups, QUICK_BUDGET), route.plan)
             if decision.over_budget:
                 return None
             _, body, outcome = self._conclude(envelope, decision)
@@ -97,16 +98,16 @@ class Validator:
                 body = await self._bodies.read(chunks, more, declared, receive)
                 weight = 0
                 if len(body) > QUICK_BODY_BYTES:
-                    weight, envelope = await self._large.run(lambda: (limits.weigh_body(body), open_envelope(body)))
+                    weight, envelope = await self._large.run(lambda: (limits.weigh_body(body), read_review(body)))
                 else:
-                    envelope = open_envelope(body)
+                    envelope = read_review(body)
                 if _has_long_name(envelope):
                     raise Refused(413, f"its name is longer than {limits.MAX_NAME_LENGTH:,} characters")
                 lane = None if _is_small(body, envelope) else self._large
                 if weight > limits.QUICK_DECODED_BYTES:
                     lane = self._costly
                 return self._conclude(envelope, await self._decide(envelope, scope["path"], lane, stop_at))
-        except Malformed as error:
+        except MalformedReview as error:
             self._log.event("malformed", reason=str(error))
             return 400, f"not an admission.k8s.io/v1 AdmissionReview: {printable(str(error))}\n".encode(), "malformed"
         except Refused as error:
@@ -127,14 +128,16 @@ class Validator:
         action = SOFTENED[self._mode]["Deny" if self._router.can_deny else "Warn"]
         return 200, refuse(uid, str(refusal), refusal.code, action), "refused"
 
-    async def _decide(self, envelope: Envelope, path: str, lane: limits.Lane | None, stop_at: float) -> Decision:
+    async def _decide(
+        self, envelope: AdmissionRequest, path: str, lane: limits.Lane | None, stop_at: float
+    ) -> Decision:
         """From `stop_at` on, each rule that still needs budget gives an `error`.
 
         Only a running attempt holds decoded objects. While a review waits, for a lane or a look-up, it is only bytes.
         """
         router, lookups = self._router, self._lookups
         route = await router.find(envelope, path)
-        review: Review | None = None
+        review: LiveRequest | None = None
         stopped = False
 
         def attempt() -> Decision | Pending | None:
@@ -142,7 +145,7 @@ class Validator:
             nonlocal review
             costly = lane is self._costly
             try:
-                review = Review(envelope, route, lookups, FULL_BUDGET if costly else QUICK_BUDGET)
+                review = route.request(envelope, lookups, FULL_BUDGET if costly else QUICK_BUDGET)
                 if stopped:
                     review.stop()
                 decision = decide(router.policies, review, route.plan)
@@ -173,7 +176,7 @@ class Validator:
             timer.cancel()
             stop()
 
-    def _conclude(self, envelope: Envelope, decision: Decision) -> Reply:
+    def _conclude(self, envelope: AdmissionRequest, decision: Decision) -> Reply:
         self._metrics.decided(decision)
         if not decision.by_rule or not (findings := decision.findings):
             return 200, allow(envelope.uid), "allowed"
@@ -187,16 +190,16 @@ class Validator:
                 subresource=envelope.sub_resource,
                 namespace=envelope.namespace,
                 name=envelope.name,
-                user=username(envelope),
+                user=envelope.username(),
                 dryRun=bool(envelope.dry_run),
                 findings=entries,
             )
         return 200, body, "denied" if action == "Deny" else "allowed"
 
 
-def _is_small(body: bytes, envelope: Envelope) -> bool:
+def _is_small(body: bytes, envelope: AdmissionRequest) -> bool:
     return len(body) <= QUICK_BODY_BYTES and len(envelope.object) <= QUICK_OBJECT_BYTES
 
 
-def _has_long_name(envelope: Envelope) -> bool:
+def _has_long_name(envelope: AdmissionRequest) -> bool:
     return len(envelope.name) + len(envelope.namespace) > limits.MAX_NAME_LENGTH

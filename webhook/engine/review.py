@@ -1,0 +1,167 @@
+"""The AdmissionReview: reading its request, making the engine's `Request` from that, and writing its response."""
+
+from collections.abc import Callable
+from typing import Annotated, Final, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta, Raw, Struct, json
+
+from webhook.base.data import JSON, Object
+from webhook.engine.lookups import Lookups
+from webhook.engine.request import Request, Target
+
+_NULL: Final = Raw(b"null")
+#: Bounded, since the server keeps its routes under these names.
+_Name: TypeAlias = Annotated[str, Meta(max_length=253)]
+_MAX_ERROR_LENGTH: Final = 300
+
+
+class MalformedReview(Exception):
+    """The input is not an AdmissionReview. The message quotes nothing from it but keys."""
+
+
+class GroupVersionKind(Struct, frozen=True, gc=False):
+    version: _Name
+    kind: _Name
+    group: _Name = ""
+
+
+class GroupVersionResource(Struct, frozen=True, gc=False):
+    version: _Name
+    resource: _Name
+    group: _Name = ""
+
+
+class _UserInfo(Struct, gc=False):
+    username: str = ""
+
+
+class AdmissionRequest(Struct, rename="camel", gc=False):
+    """The `request` of a review. Its large and its rarely read parts stay JSON text until something asks for them."""
+
+    uid: Annotated[str, Meta(min_length=1, max_length=1024)]
+    kind: GroupVersionKind
+    operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
+    resource: GroupVersionResource | None = None
+    sub_resource: _Name = ""
+    request_kind: Raw = _NULL
+    request_resource: GroupVersionResource | None = None
+    request_sub_resource: str | None = None
+    name: str = ""
+    namespace: str = ""
+    user_info: Raw = _NULL
+    object: Raw = _NULL
+    old_object: Raw = _NULL
+    dry_run: bool | None = False
+    options: Raw = _NULL
+
+    def target(self) -> Target:
+        kind = self.kind
+        if self.resource is None:
+            return Target.of(f"{kind.group}/{kind.version}", kind.kind, self.operation, self.sub_resource)
+        return Target.of_review(
+            self.operation, msgspec.to_builtins(kind), msgspec.to_builtins(self.resource), self.sub_resource
+        )
+
+    def objects(self) -> tuple[JSON, JSON]:
+        """The whole new and old object."""
+        return json.decode(self.object), json.decode(self.old_object)
+
+    def username(self) -> str:
+        try:
+            return _decode_user(self.user_info).username
+        except msgspec.DecodeError:
+            return ""
+
+
+class Status(Struct, gc=False, omit_defaults=True, kw_only=True):
+    code: int
+    reason: str = ""
+    message: str
+
+
+class AdmissionResponse(Struct, rename="camel", gc=False, omit_defaults=True):
+    uid: str
+    allowed: bool
+    status: Status | None = None
+    warnings: list[str] | None = None
+    audit_annotations: dict[str, str] | None = None
+
+    def encode(self) -> bytes:
+        """The AdmissionReview that carries this response."""
+        return b'{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":%b}' % _encode(self)
+
+
+class _AdmissionReview(Struct, rename="camel", gc=False):
+    api_version: Literal["admission.k8s.io/v1"]
+    kind: Literal["AdmissionReview"]
+    request: AdmissionRequest
+
+
+_decode_review: Final = json.Decoder(_AdmissionReview).decode
+_decode_user: Final = json.Decoder(_UserInfo).decode
+_encode: Final = json.Encoder().encode
+
+
+def read_review(body: bytes) -> AdmissionRequest:
+    """The request in the body of a review. Raises `MalformedReview`, or `RecursionError` for JSON nested too deeply."""
+    try:
+        return _decode_review(body).request
+    except msgspec.DecodeError as error:
+        raise MalformedReview(str(error)[:_MAX_ERROR_LENGTH]) from None
+
+
+def read_request(request: JSON) -> AdmissionRequest:
+    """The `request` of a review that was read from a file, and has no unknowns. Raises `MalformedReview`."""
+    try:
+        return json.decode(_encode(request), type=AdmissionRequest)
+    except msgspec.DecodeError as error:
+        raise MalformedReview(str(error)[:_MAX_ERROR_LENGTH]) from None
+
+
+class LiveRequest(Request):
+    """The request in a review that the server received. Its old object and `fields` are decoded on first use."""
+
+    __slots__ = ("_decode", "_review")
+
+    def __init__(
+        self, review: AdmissionRequest, target: Target, decode: Callable[[Raw], JSON], lookups: Lookups, budget: int
+    ) -> None:
+        """`decode` may leave out of an object what no rule reads. Raises `MalformedReview`."""
+        self._review, self._decode = review, decode
+        deleting = review.operation == "DELETE"
+        try:
+            subject = decode(review.old_object if deleting else review.object)
+        except msgspec.DecodeError as error:
+            raise MalformedReview(str(error)[:_MAX_ERROR_LENGTH]) from None
+        if type(subject) is not dict and review.operation != "CONNECT":
+            key = "oldObject" if deleting else "object"
+            raise MalformedReview(f"a {review.operation} needs a map in `$.request.{key}`")
+        new, old = (None, subject) if deleting else (subject, None)
+        Request.__init__(self, target, new, old, review.namespace, review.name, lookups, None, False, budget)
+
+    @property
+    def old_object(self) -> Object | None:
+        if self._old_object is None:
+            self._old_object = self._decode(self._review.old_object)
+        return self._old_object
+
+    @property  # type: ignore[misc]
+    def fields(self) -> Object:
+        if not self._fields:
+            review = self._review
+            fields = {
+                "uid": review.uid,
+                "kind": msgspec.to_builtins(review.kind),
+                "requestKind": json.decode(review.request_kind),
+                "requestResource": msgspec.to_builtins(review.request_resource),
+                "requestSubResource": review.request_sub_resource,
+                "userInfo": json.decode(review.user_info),
+                "dryRun": review.dry_run,
+                "options": json.decode(review.options),
+            }
+            self._fields = {key: value for key, value in fields.items() if value is not None}
+        return self._fields
+
+    def whole_objects(self) -> tuple[JSON, JSON]:
+        return self._review.objects()

@@ -1,0 +1,96 @@
+"""From the body of an AdmissionReview to the engine's request, decoding no more than its rules read."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final
+
+from msgspec import Raw, Struct, structs
+
+from webhook.base.data import JSON
+from webhook.base.errors import ClusterError
+from webhook.engine.lookups import Lookups
+from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.pruning import pruned_decoder
+from webhook.engine.request import Target
+from webhook.engine.review import AdmissionRequest, LiveRequest
+from webhook.engine.rule import PREFERRED
+from webhook.server.routes import PATH, plan_for
+
+if TYPE_CHECKING:
+    from webhook.cluster.served import ServedKinds
+
+_MAX_ROUTES: Final = 4096
+
+
+def find_uid(start: bytes) -> str | None:
+    """The uid of a review that cannot be decoded, from its first bytes, where the API server puts it."""
+    match = re.search(rb'"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w.:-]{1,128})"', start[:1024])
+    return match[1].decode() if match else None
+
+
+class Undiscovered(Exception):
+    """A rule reads the version that the cluster prefers, which discovery has yet to tell."""
+
+
+class Route(Struct):
+    target: Target
+    plan: Plan
+    decode: Callable[[Raw], JSON]
+    #: Some rule reads the version that the cluster prefers, so the route lasts only while that stays the same.
+    follows_cluster: bool
+
+    def request(self, review: AdmissionRequest, lookups: Lookups, budget: int) -> LiveRequest:
+        return LiveRequest(review, self.target, self.decode, lookups, budget)
+
+
+class Router:
+    """Finds the rules, and the decoder that suits them, for each kind of review."""
+
+    def __init__(self, policies: PolicySet, served: "ServedKinds | None" = None) -> None:
+        self.policies = PolicySet([rule for rule in policies.rules if rule.admission], policies.exceptions)
+        #: Whether any rule could deny anything.
+        self.can_deny = any(rule.action == "Deny" or rule.action_for for rule in self.policies.rules)
+        self._served = served
+        self._routes: dict[object, Route] = {}
+
+    def route(self, review: AdmissionRequest, path: str = PATH, may_wait: bool = True) -> Route:
+        """Where `may_wait`, raises `Undiscovered` rather than go by what may be out of date."""
+        key = (review.operation, review.kind, review.resource, review.sub_resource)
+        full_key = key if path == PATH else (key, path, review.request_resource)
+        route = self._routes.get(full_key)
+        if route is None:
+            if len(self._routes) >= _MAX_ROUTES:
+                self._routes.clear()
+            route = self._routes[full_key] = self._build(review, path, "")
+        if route.follows_cluster and self._served:
+            target = route.target
+            if may_wait and not self._served.knows(target):
+                raise Undiscovered
+            if (preferred := self._served.preferred.get((target.group, target.resource), "")) != target.preferred:
+                route = self._routes[full_key] = self._build(review, path, preferred)
+        return route
+
+    async def find(self, review: AdmissionRequest, path: str) -> Route:
+        """`route`, after reading discovery if need be. If that fails, an earlier answer stands, or it raises."""
+        try:
+            return self.route(review, path)
+        except Undiscovered:
+            assert self._served
+            try:
+                await self._served.refresh()
+            except ClusterError:
+                if not self.route(review, path, may_wait=False).target.preferred:
+                    raise
+            return self.route(review, path, may_wait=False)
+
+    def _build(self, review: AdmissionRequest, path: str, preferred: str) -> Route:
+        target = sent = structs.replace(review.target(), preferred=preferred)
+        if original := review.request_resource:
+            sent = structs.replace(target, group=original.group, version=original.version)
+        plan = plan_for(self.policies, path, target, sent)
+        follows_cluster = any(
+            each.version == PREFERRED and structs.replace(each, subresource="*").matches(target)
+            for rule in self.policies.plan(target).rules
+            for each in rule.scope.kinds
+        )
+        return Route(target, plan, pruned_decoder(plan.reads()).decode, follows_cluster)
