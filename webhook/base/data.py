@@ -73,6 +73,13 @@ def find_unknown(value: JSON) -> Unknown | None:
     return None
 
 
+def children(value: JSON) -> Iterable[tuple[str | int, JSON]]:
+    """Each key or index of a map or list, with its value. A scalar has none."""
+    if type(value) is dict:
+        return value.items()
+    return enumerate(value) if type(value) is list else ()
+
+
 def without_unknowns(value: JSON) -> JSON:
     """What is surely there."""
     if type(value) is dict:
@@ -110,8 +117,7 @@ def expand(value: JSON, pattern: Path, at: Path = ()) -> Iterator[tuple[Path, JS
         if type(step) is Wildcard:
             rest = pattern[position + 1 :]
             if type(value) is (list if step is EACH_ITEM else dict):
-                children: Any = value
-                for key, child in enumerate(children) if step is EACH_ITEM else children.items():
+                for key, child in children(value):
                     if rest:
                         yield from expand(child, rest, (*at, key))
                     else:

@@ -9,11 +9,9 @@ import msgspec
 from webhook.base.data import JSON, Path, type_name
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import suggest
-from webhook.documents import Document
-from webhook.documents.place import Place
+from webhook.documents.document import Document
 
 T = TypeVar("T")
-_BOOLEAN_WORD = re.compile(r"(?:y|yes|n|no|on|off)(?=\s*(?:[:,\]}#]|$))", re.IGNORECASE).match
 _ONE_ONLY: dict[str | int, str] = {
     "extends": "write a policy for each name that you extend",
     **dict.fromkeys(("assert", "when"), 'join conditions with &&, and quote an expression that starts with "["'),
@@ -37,19 +35,6 @@ def convert(document: Document, model: type[T]) -> T:
         except msgspec.ValidationError as error:
             walk.problems.append(document.problem((), str(error)))
     raise InputError(*walk.problems)
-
-
-def refuse_boolean_words(place: Place, value: JSON) -> None:
-    """In free-form data nothing else tells that YAML made the key `on` into "true", or the value `no` into false."""
-    for key in (True, False):
-        if place.path[-1] in ("true", "false") if key else type(value) is bool:
-            problem = place.problem("", key=key)
-            if word := _BOOLEAN_WORD(problem.source, max(problem.column - 1, 0)):
-                meaning = place.path[-1] if key else str(value).lower()
-                help = f'write "{word[0]}" in quotes' + ("" if key else f" for text, or else {meaning}")
-                raise place.error(f"YAML reads {word[0]} as {meaning}", help, key=key)
-    for step, child in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():
-        refuse_boolean_words(place.at(step), child)
 
 
 class _Walk:

@@ -1,6 +1,8 @@
 """A value, and the way back from any field of it to the text."""
 
-from typing import Self
+from __future__ import annotations
+
+from typing import Any, Self
 
 from webhook.base.data import JSON, Path, dig, format_path
 from webhook.base.errors import Problem
@@ -10,6 +12,8 @@ from webhook.documents.source import SourceText, Span
 
 
 class Document:
+    """One YAML or JSON document of a file. Positions are looked up only when a line or a problem is asked for."""
+
     __slots__ = ("_finder", "_place", "_source", "file", "value")
 
     def __init__(
@@ -25,6 +29,17 @@ class Document:
     def of(cls, value: JSON, file: str) -> Self:
         """A value that came from no text. Its problems name the field instead of a line."""
         return cls(value, file)
+
+    def items(self) -> list[Document]:
+        """The items of a List, as `kubectl get -o yaml` prints one, or else the document alone."""
+        items = dig(self.value, ("items",))
+        if type(items) is not list:
+            return [self]
+        return [self.part(("items", index), item) for index, item in enumerate(items)]
+
+    def part(self, path: Path, value: JSON) -> Document:
+        """`value`, which stands at `path`, as a document whose lines and carets point into this one."""
+        return _Part(value, self, path)
 
     @property
     def line(self) -> int:
@@ -77,3 +92,21 @@ class Document:
                 return place, False
             place = members[step]
         return place, True
+
+
+class _Part(Document):
+    __slots__ = ("_path", "_whole")
+
+    def __init__(self, value: JSON, whole: Document, path: Path) -> None:
+        super().__init__(value, whole.file, whole._source)
+        self._whole, self._path = whole, path
+
+    @property
+    def line(self) -> int:
+        return self.line_of(())
+
+    def line_of(self, path: Path) -> int:
+        return self._whole.line_of((*self._path, *path))
+
+    def problem(self, path: Path, message: str, help: str = "", **caret: Any) -> Problem:
+        return self._whole.problem((*self._path, *path), message, help, **caret)

@@ -88,7 +88,7 @@ def checked_lookup(function: Function, collection: JSON, key: JSON) -> JSON:
 
 
 def _argument(out: Emitter, node: Node, function: Function, position: int, argument: Value) -> str:
-    declared = function.params[min(position, len(function.params) - 1)]
+    declared = function.param(position)
     prepare, code = function.prepare.get(position), argument.code
     if declared in ("any", "expref"):
         pass

@@ -1,5 +1,7 @@
 """The two ways an expression goes wrong: when it is compiled, and when it runs."""
 
+from typing import Final
+
 
 class ExpressionError(Exception):
     """A mistake in the text of an expression, at a character offset."""
@@ -17,3 +19,7 @@ class EvaluationError(Exception):
     def __init__(self, message: str, kind: str = "invalid-value") -> None:
         super().__init__(message)
         self.kind = kind
+
+
+#: What a compiled expression may raise because of the data, as opposed to a fault in Admit.
+DATA_ERRORS: Final = (EvaluationError, ValueError, ArithmeticError)

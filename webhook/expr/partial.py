@@ -19,10 +19,6 @@ from webhook.expr.generator import Generator, Virtual
 from webhook.expr.tree import Node
 
 _ORDERINGS: Final = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
-#: The functions that raise for nothing but the type of an argument.
-_TOTAL: Final = frozenset(
-    {"concat", "contains", "items", "keys", "length", "lookup", "not_null", "to_array", "to_string", "type", "values"}
-)
 _T = TypeVar("_T")
 _risk: ContextVar[Unknown | None] = ContextVar("risk", default=None)
 
@@ -241,10 +237,10 @@ def _call(context: Context, function: Function, *arguments: JSON) -> JSON:
 
 
 def _may_raise(context: Context, function: Function, arguments: tuple[JSON, ...]) -> bool:
-    if function.name not in _TOTAL:
+    if not function.total:
         return True
     for position, argument in enumerate(arguments):
-        declared = function.params[min(position, len(function.params) - 1)]
+        declared = function.param(position)
         if declared == "any":
             continue
         if type(argument) is Unknown or ("null" not in declared and _existence(argument) is not True):

@@ -6,14 +6,13 @@ paths against schemas, and tells which rules need a live request.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Final
 
 from msgspec import Struct
 
 from webhook.base.data import EACH_ITEM, EACH_VALUE, Path, type_name
-from webhook.expr.functions import standard, structural
-from webhook.expr.functions.function import Functions
+from webhook.expr.functions.function import Flow, Functions
 from webhook.expr.tree import CHAINS, Node
 from webhook.expr.values import Types, types_of
 
@@ -163,41 +162,39 @@ class Analysis:
     def _call(self, node: Node, current: Origins) -> Origins:
         function = self.functions[node.value]
         arguments = [self.visit(child, current) for child in node.children if child.type != "expref"]
-        run: Callable[..., object] = function.run
         first = arguments[0] if arguments else self.root
-        if run is structural.special_form:
-            if not arguments:
+        match function.flow:
+            case Flow.ROOT:
                 return self.root
-            self.use(first)
-            return union(arguments[1:])
-        if run is standard.not_null:
-            return union(arguments)
-        if run is structural.concat:
-            return Origins(item=union([self.reach(argument.items()) for argument in arguments]))
-        if run is structural.items:
-            entry = {"key": Origins(types=types_of("string")), "value": self.reach(first.values())}
-            return Origins(item=Origins(fields=entry))
-        if run is structural.lookup:
-            key = node.children[1]
-            if key.type == "literal" and type(key.value) is str:
-                return first.field(key.value)
-            self.use(arguments[1])
-            return union([first.values(), first.items()])
-        for argument in arguments:
-            self.use(argument)
+            case Flow.BRANCH:
+                self.use(first)
+                return union(arguments[1:])
+            case Flow.FIRST_SET:
+                return union(arguments)
+            case Flow.ALL_ITEMS:
+                return Origins(item=union([self.reach(argument.items()) for argument in arguments]))
+            case Flow.ENTRIES:
+                entry = {"key": Origins(types=types_of("string")), "value": self.reach(first.values())}
+                return Origins(item=Origins(fields=entry))
+            case Flow.MEMBER:
+                key = node.children[1]
+                if key.type == "literal" and type(key.value) is str:
+                    return first.field(key.value)
+                self.use(arguments[1])
+                return union([first.values(), first.items()])
+        # Any other function may look at all of its arguments. Its flow only lets paths be checked and located.
         keys = [self.visit(child.children[0], first.items()) for child in node.children if child.type == "expref"]
-        for key_shape in keys:
-            self.use(key_shape)
-        # All that follows is only so that paths through these functions can still be checked and located.
-        match function.name:
-            case "map":
+        for each in (*arguments, *keys):
+            self.use(each)
+        match function.flow:
+            case Flow.MAPPED:
                 return Origins(item=keys[0])
-            case "sort_by" | "sort" | "unique" | "difference" | "intersection":
+            case Flow.SOME_ITEMS:
                 return Origins(item=first.items())
-            case "max_by" | "min_by":
+            case Flow.ONE_ITEM:
                 return first.items()
-            case "values":
+            case Flow.VALUES:
                 return Origins(item=first.values())
-            case "reverse":
+            case Flow.REORDERED:
                 return first
         return Origins(types=types_of(function.returns))

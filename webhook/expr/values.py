@@ -68,7 +68,7 @@ def sliced(items: JSON, bounds: slice) -> JSON:
 
 def accept(context: Context, function: Function, position: int, value: JSON) -> None:
     """Check the type of an argument, and charge for its length."""
-    declared = function.params[min(position, len(function.params) - 1)]
+    declared = function.param(position)
     actual = type_name(value)
     if actual == "string":
         context.spend(len(value) // (BYTES_PER_STEP if value.isascii() else CHARACTERS_PER_STEP))

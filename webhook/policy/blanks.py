@@ -1,4 +1,4 @@
-"""Refusing a key with no value, as a template leaves it, where leaving the key out would take in more."""
+"""Refuses a key with no value, as an empty template variable leaves it, where ignoring it would widen a match."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import DecodeError, json
 
-from webhook.base.data import JSON, Path, dig
+from webhook.base.data import JSON, Path, children, dig
 from webhook.base.errors import raise_all
 from webhook.documents import Document
 
@@ -36,5 +36,5 @@ def refuse_blanks(document: Document, widens: Callable[[Path], bool]) -> None:
 def _blanks(value: JSON, path: Path) -> Iterator[Path]:
     if value is None and type(path[-1]) is str:
         yield path
-    for step, child in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():
+    for step, child in children(value):
         yield from _blanks(child, (*path, step))

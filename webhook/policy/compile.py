@@ -1,6 +1,7 @@
 """Lowers a Policy document to the engine's rules."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Final
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from webhook.engine.versions import with_versions
 from webhook.kube.kinds import NAMESPACED
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import POD_PATHS
-from webhook.policy.codegen import compile_check, compile_partial_check
+from webhook.policy.codegen import compile_check
 from webhook.policy.expression import Expression
 from webhook.policy.extends import Definition, definitions
 from webhook.policy.findings.build import Reporter
@@ -25,6 +26,7 @@ from webhook.policy.findings.explain import Explainer
 from webhook.policy.match import Filter, compile_carve_out, compile_match, excluding, parse_kind
 from webhook.policy.model import Data, Match, RuleSpec
 from webhook.policy.names import Names
+from webhook.policy.partial_check import check_partial
 from webhook.policy.rule import ParsedRule
 
 _IN_A_SCALE: Final = {
@@ -153,7 +155,7 @@ class _Lowering:
         )
         # Who may make a change is no property of the object, so an old object cannot excuse it.
         reporter = Reporter(parsed, rule, excusable=not by_user)
-        rule.check, rule.check_partial = compile_check(parsed, reporter), compile_partial_check(parsed, reporter)
+        rule.check, rule.check_partial = compile_check(parsed, reporter), partial(check_partial, parsed, reporter)
         rule.explain = Explainer(parsed)
         return rule, parsed
 

@@ -1,19 +1,26 @@
 """What a Policy document defines: itself or, with `extends`, tuned copies of bundled policies."""
 
+import re
+from typing import Final
+
 from msgspec import Struct, structs
 
-from webhook.base.data import Object, Path, type_name
-from webhook.base.errors import InputError
+from webhook.base.data import JSON, Object, Path, children, type_name
+from webhook.base.errors import InputError, Problem
 from webhook.base.text import suggest
 from webhook.documents import Document
-from webhook.documents.convert import convert, refuse_boolean_words
+from webhook.documents.convert import convert
 from webhook.documents.place import Place
 from webhook.policy.blanks import refuse_blanks
 from webhook.policy.bundled import bundled_documents
 from webhook.policy.model import Match, Policy, PolicySpec
 
+_BOOLEAN_WORD: Final = re.compile(r"(?:y|yes|n|no|on|off)(?=\s*(?:[:,\]}#]|$))", re.IGNORECASE).match
+
 
 class Definition(Struct):
+    """One policy, with `extends` resolved."""
+
     name: str
     #: With the settings of every layer merged.
     spec: PolicySpec
@@ -23,13 +30,13 @@ class Definition(Struct):
 
 
 def definitions(document: Document, params: Object | None = None) -> list[Definition]:
-    """`params` replace those that the document gives."""
+    """The policies that a document defines: one, or several if it extends a set. `params` replace its own."""
     refuse_blanks(document, _widens)
     policy = convert(document, Policy)
     name, spec, place = policy.metadata.name, policy.spec, Place(document, ("spec",))
     # A param that replaces a boolean can only be meant as one, and one that replaces a string gets a type error.
     for key, value in spec.params.items():
-        refuse_boolean_words(place.at("params", key), None if spec.extends and type(value) is bool else value)
+        _refuse_boolean_words(place.at("params", key), None if spec.extends and type(value) is bool else value)
     if not spec.extends:
         return _with_params([Definition(name, spec, [(spec, place)])], params or {}, place.at("params"))
     for key in ("rules", "variables", "data"):
@@ -45,7 +52,7 @@ def definitions(document: Document, params: Object | None = None) -> list[Defini
 
 
 def _widens(path: Path) -> bool:
-    """A blank `exclude` excludes nothing, which is safe."""
+    """Whether a blank key there would make a match or an exclusion take in more. A blank `exclude` is safe."""
     return path[1:2] == ("match",) or (path[1:2] == ("exclude",) and len(path) > 2)
 
 
@@ -72,3 +79,20 @@ def _with_params(members: list[Definition], params: Object, place: Place) -> lis
         merged = {key: params.get(key, value) for key, value in member.spec.params.items()}
         member.spec = structs.replace(member.spec, params=merged)
     return members
+
+
+def _refuse_boolean_words(place: Place, value: JSON) -> None:
+    """Refuse `on`, `no` and their like in params, where no model would reveal that YAML made booleans of them."""
+    if place.path[-1] in ("true", "false") and (word := _boolean_word(place.problem("", key=True))):
+        raise place.error(f"YAML reads {word} as {place.path[-1]}", f'write "{word}" in quotes', key=True)
+    if type(value) is bool and (word := _boolean_word(place.problem(""))):
+        meaning = str(value).lower()
+        raise place.error(f"YAML reads {word} as {meaning}", f'write "{word}" in quotes for text, or else {meaning}')
+    for step, child in children(value):
+        _refuse_boolean_words(place.at(step), child)
+
+
+def _boolean_word(caret: Problem) -> str:
+    """The word under a caret, if it is one of YAML's other spellings of true and false."""
+    word = _BOOLEAN_WORD(caret.source, max(caret.column - 1, 0))
+    return word[0] if word else ""

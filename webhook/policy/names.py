@@ -92,6 +92,17 @@ class Names:
                     self._check_name(node, expression, analysis)
         return shape
 
+    def bind_loop(self, analysis: Analysis, name: str, source: Expression, outer: Sequence[str]) -> Origins:
+        """Add a forEach loop inside the loops named `outer` to an analysis. Returns the origins of its items."""
+        self.require_free(name, source.place, outer)
+        item = analysis.root.fields[name] = analysis.reach(self.follow(analysis, source).items())
+        return item
+
+    def require_compiles(self, expression: Expression, loops: Sequence[str]) -> None:
+        """Report now the mistakes in an expression that is compiled only on first use, such as a bad regex."""
+        with expression.blamed():
+            self.generator(Emitter(), dict.fromkeys(loops, Value("b"))).value(expression.tree)
+
     def _check_name(self, node: Node, expression: Expression, analysis: Analysis) -> None:
         name, holder, known = node.value, analysis.inputs[node], analysis.root.fields
         if holder is analysis.root:

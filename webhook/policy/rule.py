@@ -6,20 +6,22 @@ from msgspec import Struct
 
 from webhook.base.data import EACH_VALUE, Path
 from webhook.documents.place import Place
-from webhook.expr.emitter import Emitter, Value
+from webhook.expr.functions.function import Flow
 from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node
-from webhook.policy.expression import Expression, parse_loop, parse_template
+from webhook.policy.evaluator import Evaluator
+from webhook.policy.expression import FUNCTIONS, Expression, parse_loop, parse_template
 from webhook.policy.findings.compared_values import witnesses, witnesses_beside_items
 from webhook.policy.findings.fields import Field, conjuncts, fields_in, forbidden, sources
 from webhook.policy.findings.locator import Locator, locator_for, object_path
 from webhook.policy.model import RuleSpec
 from webhook.policy.names import Names
 
-#: The nodes and functions that leave out none of the items that they meet.
-_KEEPING: Final = frozenset(
-    {"field", "subexpression", "pipe", "identity", "projection", "value_projection", "flatten", "concat", "items"}
+#: The nodes and the flows of functions that leave out none of the items that they meet.
+_KEEPING_NODES: Final = frozenset(
+    {"field", "subexpression", "pipe", "identity", "projection", "value_projection", "flatten"}
 )
+_KEEPING_FLOWS: Final = (Flow.ALL_ITEMS, Flow.ENTRIES)
 
 
 class Loop(Struct):
@@ -86,11 +88,12 @@ class ParsedRule:
         self._varying = {"object", "oldObject", "pod", "containers"}
         for name, source in loops:
             self._add_loop(name, source)
+        self.evaluator = Evaluator(names, self.bindings)
         for expression in (*when, self.assertion, *field, *placeholders):
             self.analysis.use(names.follow(self.analysis, expression))
         self.guards = [Guard(guard, 0) for guard in policy_guards] + [Guard(each, self._depth(each)) for each in when]
         for expression in (*field, *placeholders):
-            self._try_generating(expression)
+            names.require_compiles(expression, self.bindings)
 
         if field and not self._located(field[0].tree):
             raise field[0].place.error(f"{owner}: field must be a path into the object", "such as container.image")
@@ -131,26 +134,19 @@ class ParsedRule:
 
     def _add_loop(self, name: str, source: Expression) -> None:
         outer = self.bindings
-        self.names.require_free(name, source.place, outer)
-        item = self.analysis.reach(self.names.follow(self.analysis, source).items())
+        item = self.names.bind_loop(self.analysis, name, source, outer)
         parts = sources(source.tree, self.names.variables)
         named = {part.value for part in parts if part.type == "field"}
         parent = max((depth for depth, each in enumerate(outer) if each in named), default=None)
-        takes_all = all((part.value if part.type == "function_expression" else part.type) in _KEEPING for part in parts)
+        takes_all = all(map(_keeps_every_item, parts))
         if self._fields(source.tree):
             self._varying.add(name)
-        self.analysis.root.fields[name] = item
         self.loops.append(Loop(name, source, locator_for(item), parent, takes_all))
 
     def _depth(self, guard: Expression) -> int:
         root = self.analysis.root
         used = {node.value for node in guard.tree.walk() if node.type == "field" and self.analysis.inputs[node] is root}
         return max((depth for depth, name in enumerate(self.bindings, 1) if name in used), default=0)
-
-    def _try_generating(self, expression: Expression) -> None:
-        """Messages are compiled on the first failure, but a mistake in one must show at load."""
-        with expression.blamed():
-            self.names.generator(Emitter(), dict.fromkeys(self.bindings, Value("b"))).value(expression.tree)
 
     def _shape(self, node: Node) -> Origins:
         return self.analysis.outputs.get(node) or self.analysis.visit(node)
@@ -212,6 +208,12 @@ class ParsedRule:
         if name:
             return [Field(Node("field", value=name), name)]
         return [] if asserted or not self.guards else self._located(self.guards[-1].expression.tree)
+
+
+def _keeps_every_item(node: Node) -> bool:
+    if node.type == "function_expression":
+        return FUNCTIONS[node.value].flow in _KEEPING_FLOWS
+    return node.type in _KEEPING_NODES
 
 
 def _through_request(field: Field) -> bool:

@@ -1,6 +1,7 @@
-"""How a function is declared to the compiler, which checks its name, arity and argument types."""
+"""How a function is declared: all that the compiler, the analysis of reads and `admit lint` know about it."""
 
 from collections.abc import Callable, Mapping
+from enum import Enum, auto
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -8,7 +9,26 @@ from msgspec import Struct
 from webhook.base.data import JSON
 
 
+class Flow(Enum):
+    """How a function passes its arguments' data on to its result, so that a path can be followed through it."""
+
+    COMPUTED = auto()  # A new value, through which no path leads.
+    ROOT = auto()  # The names in scope: root().
+    BRANCH = auto()  # Its second or its third argument: if().
+    FIRST_SET = auto()  # The first argument that is not null: not_null().
+    ALL_ITEMS = auto()  # A list of the items of every argument: concat().
+    ENTRIES = auto()  # A list with a {key, value} for each entry of a map: items().
+    MEMBER = auto()  # The member of its first argument that the second names: lookup().
+    MAPPED = auto()  # A list of what its &expression gives for each item: map().
+    SOME_ITEMS = auto()  # A list of some or all of its first argument's items, in any order: sort(), difference().
+    ONE_ITEM = auto()  # One item of its first argument, or null: max_by().
+    VALUES = auto()  # A list of the values of a map: values().
+    REORDERED = auto()  # Its argument, a list or a string, in another order: reverse().
+
+
 class Function(Struct, frozen=True):
+    """A function that expressions can call. The defaults of `flow`, `selects` and `total` are safe for any."""
+
     name: str
     #: A type for each argument: `any`, `expref`, or a union with `|` of `string`, `number`, `boolean`, `object`,
     #: `array`, `null`, `array[string]` and `array[number]`. An `expref` arrives as a Python function of one value.
@@ -25,6 +45,15 @@ class Function(Struct, frozen=True):
     prepare: Mapping[int, Callable[[Any], Any]] = {}
     #: `run` takes the evaluation's `Context` first, for the clock or to spend budget beyond its arguments' length.
     takes_context: bool = False
+    flow: Flow = Flow.COMPUTED
+    #: It only picks data out of its arguments, so a fingerprint may hold its result instead of those arguments.
+    selects: bool = False
+    #: It raises only for an argument of the wrong type, so an unknown inside a list or map cannot make it raise.
+    total: bool = False
+
+    def param(self, position: int) -> str:
+        """The declared type of an argument."""
+        return self.params[min(position, len(self.params) - 1)]
 
 
 Functions: TypeAlias = Mapping[str, Function]

@@ -1,12 +1,11 @@
 """Arrays as sets, in linear time and with JMESPath's equality: 1 is 1.0, and is not true."""
 
 from collections.abc import Hashable
-from functools import partial
 from typing import Final
 
 from webhook.base.data import JSON, Object
 from webhook.expr.budget import Context
-from webhook.expr.functions.function import Function
+from webhook.expr.functions.function import Flow, Function
 from webhook.expr.functions.standard import weigh
 
 
@@ -28,11 +27,16 @@ def _key(context: Context, value: JSON) -> Hashable:
     return identity(value)
 
 
-def _select(shared: bool, context: Context, items: list[JSON] | None, others: list[JSON] | None) -> list[JSON]:
-    if not items:
-        return []
-    known = {other if type(other) is str else _key(context, other) for other in others or ()}
-    return [item for item in items if ((item if type(item) is str else _key(context, item)) in known) is shared]
+def _overlap(name: str, *, shared: bool) -> Function:
+    """The function that keeps the items of one list that another list has (`shared`), or lacks."""
+
+    def run(context: Context, items: list[JSON] | None, others: list[JSON] | None) -> list[JSON]:
+        if not items:
+            return []
+        known = {other if type(other) is str else _key(context, other) for other in others or ()}
+        return [item for item in items if ((item if type(item) is str else _key(context, item)) in known) is shared]
+
+    return Function(name, ("array|null",) * 2, "array", run, takes_context=True, flow=Flow.SOME_ITEMS, selects=True)
 
 
 def _unique(context: Context, items: list[JSON] | None) -> list[JSON]:
@@ -49,8 +53,8 @@ def _label_match(context: Context, wanted: Object | None, labels: Object | None)
 
 
 FUNCTIONS: Final = (
-    Function("difference", ("array|null",) * 2, "array", partial(_select, False), takes_context=True),
-    Function("intersection", ("array|null",) * 2, "array", partial(_select, True), takes_context=True),
-    Function("unique", ("array|null",), "array", _unique, takes_context=True),
+    _overlap("difference", shared=False),
+    _overlap("intersection", shared=True),
+    Function("unique", ("array|null",), "array", _unique, takes_context=True, flow=Flow.SOME_ITEMS),
     Function("label_match", ("object|null",) * 2, "boolean", _label_match, takes_context=True),
 )

@@ -10,7 +10,7 @@ from msgspec import json
 from webhook.base.data import JSON, type_name
 from webhook.expr.budget import CHARACTERS_PER_STEP, MAP_STEPS, Context
 from webhook.expr.errors import EvaluationError
-from webhook.expr.functions.function import Function, table
+from webhook.expr.functions.function import Flow, Function, table
 from webhook.expr.values import equal
 
 _JSON_NUMBER: Final = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?").fullmatch
@@ -83,7 +83,7 @@ def _extreme_by(pick: Callable[..., int]) -> Function:
     def run(items: list[JSON], key: Callable[[JSON], JSON]) -> JSON:
         return items[pick(range(len(items)), key=_keyed(name, items, key))] if items else None
 
-    return Function(name, ("array", "expref"), "any", run)
+    return Function(name, ("array", "expref"), "any", run, flow=Flow.ONE_ITEM)
 
 
 _ORDERED: Final = "array[number]|array[string]"
@@ -92,27 +92,27 @@ STANDARD: Final = table(
     Function("abs", ("number",), "number", abs),
     Function("avg", ("array[number]",), "number|null", lambda items: sum(items) / len(items) if items else None),
     Function("ceil", ("number",), "number", math.ceil),
-    Function("contains", ("array|string", "any"), "boolean", contains, takes_context=True),
+    Function("contains", ("array|string", "any"), "boolean", contains, takes_context=True, total=True),
     Function("ends_with", ("string", "string"), "boolean", str.endswith),
     Function("floor", ("number",), "number", math.floor),
     Function("join", ("string", "array[string]"), "string", _join, takes_context=True),
-    Function("keys", ("object",), "array", list),
-    Function("length", ("array|string|object",), "number", len),
-    Function("map", ("expref", "array"), "array", lambda each, items: [each(item) for item in items]),
+    Function("keys", ("object",), "array", list, selects=True, total=True),
+    Function("length", ("array|string|object",), "number", len, total=True),
+    Function("map", ("expref", "array"), "array", lambda each, items: list(map(each, items)), flow=Flow.MAPPED),
     Function("max", (_ORDERED,), "number|string|null", lambda items: max(items, default=None)),
     _extreme_by(max),
     Function("merge", ("object",), "object", lambda *maps: {k: v for m in maps for k, v in m.items()}, variadic=True),
     Function("min", (_ORDERED,), "number|string|null", lambda items: min(items, default=None)),
     _extreme_by(min),
-    Function("not_null", ("any",), "any", not_null, variadic=True),
-    Function("reverse", ("array|string",), "array|string", lambda items: items[::-1]),
-    Function("sort", (_ORDERED,), "array", sorted),
-    Function("sort_by", ("array", "expref"), "array", _sort_by),
+    Function("not_null", ("any",), "any", not_null, variadic=True, flow=Flow.FIRST_SET, selects=True, total=True),
+    Function("reverse", ("array|string",), "array|string", lambda items: items[::-1], flow=Flow.REORDERED),
+    Function("sort", (_ORDERED,), "array", sorted, flow=Flow.SOME_ITEMS, selects=True),
+    Function("sort_by", ("array", "expref"), "array", _sort_by, flow=Flow.SOME_ITEMS),
     Function("starts_with", ("string", "string"), "boolean", str.startswith),
     Function("sum", ("array[number]",), "number", sum),
-    Function("to_array", ("any",), "array", lambda value: value if type(value) is list else [value]),
+    Function("to_array", ("any",), "array", lambda value: value if type(value) is list else [value], total=True),
     Function("to_number", ("any",), "number|null", _to_number),
-    Function("to_string", ("any",), "string", to_string, takes_context=True),
-    Function("type", ("any",), "string", type_name),
-    Function("values", ("object",), "array", lambda mapping: list(mapping.values())),
+    Function("to_string", ("any",), "string", to_string, takes_context=True, total=True),
+    Function("type", ("any",), "string", type_name, total=True),
+    Function("values", ("object",), "array", lambda map_: [*map_.values()], flow=Flow.VALUES, selects=True, total=True),
 )

@@ -3,7 +3,7 @@
 from typing import Final
 
 from webhook.base.data import JSON
-from webhook.expr.functions.function import Function, table
+from webhook.expr.functions.function import Flow, Function, table
 
 
 def lookup(collection: JSON, key: JSON) -> JSON:
@@ -26,10 +26,12 @@ def special_form(*arguments: JSON) -> JSON:
     raise AssertionError("the compiler generates this function in place")
 
 
+_COLLECTION: Final = "object|array|null"
+
 STRUCTURAL: Final = table(
-    Function("concat", ("array|null",), "array", concat, variadic=True),
-    Function("if", ("any", "any", "any"), "any", special_form),
-    Function("items", ("object|null",), "array", items),
-    Function("lookup", ("object|array|null", "string|number|null"), "any", lookup),
-    Function("root", (), "any", special_form),
+    Function("concat", ("array|null",), "array", concat, variadic=True, flow=Flow.ALL_ITEMS, selects=True, total=True),
+    Function("if", ("any", "any", "any"), "any", special_form, flow=Flow.BRANCH),
+    Function("items", ("object|null",), "array", items, flow=Flow.ENTRIES, selects=True, total=True),
+    Function("lookup", (_COLLECTION, "string|number|null"), "any", lookup, flow=Flow.MEMBER, selects=True, total=True),
+    Function("root", (), "any", special_form, flow=Flow.ROOT, selects=True),
 )

@@ -10,12 +10,9 @@ from collections.abc import Iterator, Mapping
 from typing import Final
 
 from webhook.expr.tree import CHAINS, PROJECTIONS, Node
-from webhook.policy.expression import Expression
+from webhook.policy.expression import FUNCTIONS, Expression
 from webhook.policy.findings.fields import is_root_call, plain_steps, sources
 
-_SELECTORS: Final = frozenset(
-    {"concat", "difference", "intersection", "items", "keys", "lookup", "not_null", "root", "sort", "values"}
-)
 _HAS_ITEMS: Final = (*CHAINS, *PROJECTIONS)
 
 
@@ -94,7 +91,7 @@ class _Search:
             return self._selecting[definition]
         if node.type in ("comparator", "not_expression", "and_expression", "expref"):
             return False
-        if node.type == "function_expression" and node.value not in _SELECTORS:
+        if node.type == "function_expression" and not FUNCTIONS[node.value].selects:
             return False
         if node.type == "or_expression" and node.children[1].type != "literal":
             return False
