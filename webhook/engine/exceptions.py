@@ -54,6 +54,17 @@ class CompiledException(Struct, eq=False, kw_only=True):
         return True
 
 
+class EmbeddedException(Struct, frozen=True):
+    """An exception that is compiled into the rules that it names, as Kyverno's are. The engine only lists it."""
+
+    #: As `Finding.exception` spells it.
+    name: str
+    #: The names of the policies that it is for, whether or not they are loaded.
+    policies: tuple[str, ...]
+    #: It depends on a user, a subresource, an operation or conditions, so an audit cannot see every use of it.
+    needs_live_request: bool
+
+
 #: An exception whose match did not rule it out, and what that match raised, if anything.
 Candidate: TypeAlias = tuple[CompiledException, Exception | None]
 

@@ -9,6 +9,7 @@ from msgspec import Struct, json, structs
 
 from webhook.base.data import JSON, Path, Unknown, format_path
 from webhook.base.text import shorten
+from webhook.engine.fingerprint import Fingerprint
 from webhook.engine.lookups import CallFailed, UnknownError
 from webhook.expr.errors import EvaluationError
 
@@ -25,13 +26,7 @@ _VALUE_LIMIT: Final = 200
 _HAS_ENV: Final = re.compile(r'"env\\*":').search
 
 
-class Evidence(Struct):
-    """What tells a violation from another one of the same rule and container."""
-
-    #: A fingerprint of each thing that is wrong. The violation is an old one if the old object had them all.
-    faults: list[bytes]
-    #: The paths of the items that it is about, where they have no name to be known by.
-    unnamed: list[Path]
+Evidence = Fingerprint
 
 
 class Finding(Struct):
@@ -46,7 +41,7 @@ class Finding(Struct):
     value: JSON = None
     fix: str = ""
     #: Set where `Request.compared` is. None if it can never be an old violation.
-    evidence: Evidence | None = None
+    fingerprint: Fingerprint | None = None
     #: The path of the one thing that is being judged, such as a container. Empty if the finding may stand for several.
     item: Path = ()
     #: What the rule needs to explain this finding.
@@ -58,6 +53,14 @@ class Finding(Struct):
     existing: bool = False
     #: The name of the exception that made this a `skip`.
     exception: str = ""
+
+    @property
+    def evidence(self) -> Fingerprint | None:
+        return self.fingerprint
+
+    @evidence.setter
+    def evidence(self, value: Fingerprint | None) -> None:
+        self.fingerprint = value
 
     @property
     def denies(self) -> bool:

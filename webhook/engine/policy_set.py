@@ -1,12 +1,13 @@
 """The loaded rules and exceptions, indexed so that a request costs nothing for rules about other kinds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Final
 
 from msgspec import Struct, structs
 
 from webhook.base.data import EACH_ITEM, Path
-from webhook.engine.exceptions import CompiledException
+from webhook.engine.exceptions import CompiledException, EmbeddedException
 from webhook.engine.finding import Finding
 from webhook.engine.indirect import label_subresources
 from webhook.engine.lookups import Source, UnknownError
@@ -58,9 +59,15 @@ class Plan(Struct, eq=False):
 class PolicySet:
     """Never changed once made, so swapping one for another is an atomic reload."""
 
-    def __init__(self, rules: Iterable[Rule], exceptions: Iterable[CompiledException] = ()) -> None:
+    def __init__(
+        self,
+        rules: Iterable[Rule],
+        exceptions: Iterable[CompiledException] = (),
+        embedded_exceptions: Iterable[EmbeddedException] = (),
+    ) -> None:
         self.rules = tuple(rules)
         self.exceptions = tuple(exceptions)
+        self.embedded_exceptions = tuple(embedded_exceptions)
         self._plans: dict[Target, Plan] = {}
         self._exceptions: dict[tuple[str, str], list[tuple[str, CompiledException]]] = {}
         self._exception_reads: dict[tuple[str, str], set[Path]] = {}
@@ -73,6 +80,31 @@ class PolicySet:
     @property
     def sources(self) -> set[Source]:
         return {source for rule in self.rules for source in rule.sources}
+
+    def for_admission(self) -> "PolicySet":
+        """This set without the rules that only audits run."""
+        return PolicySet((rule for rule in self.rules if rule.admission), self.exceptions, self.embedded_exceptions)
+
+    @cached_property
+    def by_policy(self) -> dict[str, list[Rule]]:
+        """The rules by their policy's name. The members of an extended set are SET/MEMBER, and SET names them all."""
+        return self._index(lambda rule: (rule.policy.name, rule.policy.name.partition("/")[0]))
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Rule]]:
+        """The rules by RULE and by POLICY/RULE. Several rules under one name mean that the name is ambiguous."""
+        return self._index(lambda rule: (rule.name, rule.full_name))
+
+    def find(self, name: str) -> list[Rule]:
+        """The rules with this name, or else those of the policy with this name. Empty if there are none."""
+        return self.by_name.get(name) or self.by_policy.get(name, [])
+
+    def _index(self, names_of: Callable[[Rule], Iterable[str]]) -> dict[str, list[Rule]]:
+        index: dict[str, list[Rule]] = {}
+        for rule in self.rules:
+            for name in dict.fromkeys(names_of(rule)):
+                index.setdefault(name, []).append(rule)
+        return index
 
     def plan(self, target: Target) -> Plan:
         """Every rule for a request. One that reads another version than the request's gives `unknown`."""

@@ -95,6 +95,8 @@ class PolicyInfo(Struct, frozen=True):
     #: Where it is defined.
     file: str = ""
     line: int = 0
+    #: None of its rules can refuse a deletion, even if their `match` takes in DELETE, as Kyverno's does by default.
+    allows_deletion: bool = False
 
 
 class Rule(Struct, eq=False, kw_only=True):
@@ -131,8 +133,12 @@ class Rule(Struct, eq=False, kw_only=True):
     #: It judges a controller's pod template as it does a Pod, so changing the template ends an old violation's excuse.
     about_pods: bool = False
     #: It reports only its first offence, so it is judged again without the containers that an exception covers.
-    stops_at_first: bool = True
+    stops_at_first: bool = False
     #: Why an audit of stored objects cannot judge it, such as "reads request.userInfo". Empty if it can.
     needs_live_request: str = ""
     #: False for a rule that only audits run.
     admission: bool = True
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.policy.name}/{self.name}"

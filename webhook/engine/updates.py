@@ -4,39 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Final
 
-from msgspec import json
-
 from webhook.base.data import JSON, Path, dig
 from webhook.engine.containers import Code, new_code
 from webhook.engine.finding import Finding
+from webhook.engine.fingerprint import digest, outline
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
-from webhook.expr.functions.standard import weigh
 
 _BOOKKEEPING: Final = frozenset({"finalizers", "managedFields", "resourceVersion", "generation"})
 _NEW, _OLD = 0, 1
-_encode = json.Encoder(order="sorted", enc_hook=id).encode
-
-
-def fingerprint(request: Request, values: list[JSON]) -> bytes:
-    """Equal for equal values. A hole is equal only to itself."""
-    for value in values:
-        if type(value) in (list, dict):
-            weigh(request, value)
-    text = _encode(_keyed_by_text(values) if request.partial else values)
-    request.spend(len(text) // 256)
-    if len(text) < 256:
-        return text
-    from hashlib import blake2b
-
-    return blake2b(text).digest()
-
-
-def _keyed_by_text(value: JSON) -> JSON:
-    """The encoder takes no `Wildcard` as a key."""
-    if type(value) is dict:
-        return {"".join(key): _keyed_by_text(child) for key, child in value.items()}
-    return list(map(_keyed_by_text, value)) if type(value) is list else value
+fingerprint = digest
 
 
 class _Objects:
@@ -66,13 +43,13 @@ class _Objects:
 
     def faults(self, side: int, finding: Finding) -> list[object]:
         """What is wrong and where. Nothing for a finding that can neither excuse nor be excused."""
-        if finding.result != "fail" or not finding.evidence:
+        if finding.result != "fail" or not finding.fingerprint:
             return []
-        for path in finding.evidence.unnamed:
+        for path in finding.fingerprint.unnamed:
             if (side, path) not in self._outlines:
-                self._outlines[side, path] = _outline(dig(self.whole()[side], path))
-        where = (finding.container, *[self._outlines[side, path] for path in finding.evidence.unnamed])
-        return [(where, fault) for fault in finding.evidence.faults]
+                self._outlines[side, path] = outline(dig(self.whole()[side], path))
+        where = (finding.container, *[self._outlines[side, path] for path in finding.fingerprint.unnamed])
+        return [(where, fault) for fault in finding.fingerprint.faults]
 
 
 def excuse_existing(
@@ -110,17 +87,6 @@ def excuse_existing(
 def _is_of_another_container(finding: Finding, started: set[Code | None]) -> bool:
     """Whether new code gains nothing from a violation, which is neither its own container's nor the whole pod's."""
     return bool(finding.container) and finding.is_about_one and (finding.container, finding.image) not in started
-
-
-def _outline(item: JSON) -> bytes:
-    """What an item without a name is known by, such as an Ingress rule's host or all of an RBAC rule."""
-    if type(item) is dict:
-        item = {
-            key: value
-            for key, value in item.items()
-            if type(value[0] if type(value) is list and value else value) is not dict
-        }
-    return _encode(_keyed_by_text(item))
 
 
 def _only_drops_finalizers(new: JSON, old: JSON) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
+from webhook.engine.exceptions import EmbeddedException
 from webhook.kube.glob import glob_match
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
-from webhook.kyverno.match import Test, compile_filters
+from webhook.kyverno.match import Test, compile_filters, parse_kind
 from webhook.kyverno.rule_state import RuleState
 from webhook.kyverno.validate.conditions import Conditions
 from webhook.kyverno.validate.outcome import Outcome
@@ -22,6 +23,22 @@ class CompiledException(Struct):
     exclusions: list[Exclusion]
 
 
+def _name_of(exception: model.PolicyException) -> str:
+    return f"{exception.metadata.namespace}/{exception.metadata.name}".lstrip("/")
+
+
+def describe_exception(exception: model.PolicyException) -> EmbeddedException:
+    """The entry under which the policy set lists an exception."""
+    spec = exception.spec
+    live = spec.conditions not in ([], model.Conditions()) or any(
+        each.about_user
+        or "CREATE" not in (each.resources.operations or ["CREATE"])
+        or any(parse_kind(kind).subresource for kind in each.resources.kinds)
+        for each in (*spec.match.any, *spec.match.all)
+    )
+    return EmbeddedException(_name_of(exception), tuple(entry.policy_name for entry in spec.exceptions), live)
+
+
 def names_rule(exception: model.PolicyException, policies: Sequence[str], rule: str) -> bool:
     entries = (entry for entry in exception.spec.exceptions if entry.policy_name in policies)
     return any(glob_match(pattern, rule) for entry in entries for pattern in entry.rule_names)
@@ -29,7 +46,7 @@ def names_rule(exception: model.PolicyException, policies: Sequence[str], rule: 
 
 def compile_exception(exception: model.PolicyException, scope: Scope | None = None) -> CompiledException:
     """With no scope, this only checks it."""
-    spec, metadata = exception.spec, exception.metadata
+    spec = exception.spec
     scope = scope or Scope(Needs())
     # That an exception asks about the user does not make its policy do so.
     user = scope.needs.asks_for_user, scope.needs.user
@@ -42,9 +59,8 @@ def compile_exception(exception: model.PolicyException, scope: Scope | None = No
         block = model.Conditions(all=block.all)
     conditions = Conditions(block, structs.replace(scope, declared=None), ("spec", "conditions"))
     scope.needs.asks_for_user, scope.needs.user = user
-    name = f"{metadata.namespace}/{metadata.name}".lstrip("/")
     exclusions = compile_exclusions(spec.pod_security, ("spec", "podSecurity"), in_exception=True)
-    return CompiledException(name, matches, conditions, exclusions)
+    return CompiledException(_name_of(exception), matches, conditions, exclusions)
 
 
 def matching(exemptions: Sequence[CompiledException], frame: RuleState) -> list[CompiledException]:

@@ -6,10 +6,11 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from webhook.base.data import Object, Path, dig
+from webhook.base.data import JSON, Object, Path, dig
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import closest
 from webhook.documents import Document
+from webhook.engine.exceptions import EmbeddedException
 from webhook.engine.finding import Finding
 from webhook.engine.indirect import label_subresources
 from webhook.engine.policy_set import guarded
@@ -18,7 +19,7 @@ from webhook.engine.rule import Check, KindPattern, PolicyInfo, Rule
 from webhook.kyverno import autogen, model
 from webhook.kyverno.actions import Actions
 from webhook.kyverno.errors import Invalid, Unsupported
-from webhook.kyverno.exceptions import compile_exception
+from webhook.kyverno.exceptions import compile_exception, describe_exception
 from webhook.kyverno.rules import Setting, lower_rule
 from webhook.kyverno.schema import convert_part
 from webhook.kyverno.support import MATCH_CONDITIONS, unsupported_in, without_unset
@@ -53,6 +54,7 @@ class Lowered(Struct):
     rules: list[Rule] = []
     problems: list[Problem] = []
     unsupported: list[Problem] = []
+    exceptions: list[EmbeddedException] = []
     #: One for each document, exceptions first.
     statuses: list[Status] = []
 
@@ -76,6 +78,7 @@ def lower(documents: Iterable[Document], testing: bool = False) -> Lowered:
             if kind == "PolicyException":
                 exception = convert_part(value, model.PolicyException, document)
                 compile_exception(exception)
+                lowered.exceptions.append(describe_exception(exception))
                 for name in {entry.policy_name for entry in exception.spec.exceptions}:
                     exceptions.setdefault(name, []).append(exception)
             elif (first := places.setdefault(status.name, status)) is not status and not testing:
@@ -148,7 +151,7 @@ class _Loading(Struct):
             # Only a cluster puts such a Policy in `default`.
             aliases = (policy.metadata.name,)
         named = list({id(each): each for alias in aliases for each in exceptions.get(alias, ())}.values())
-        setting = Setting(self._info(notes), policy.spec, name.rpartition("/")[0], aliases, named, testing)
+        setting = Setting(self._info(policy), policy.spec, name.rpartition("/")[0], aliases, named, testing)
         controllers = autogen.controllers_for(_matches(policy.spec.rules, self.document), notes.get(autogen.ANNOTATION))
         if any(map(autogen.forbids_generating, policy.spec.rules)):
             controllers = []
@@ -176,14 +179,22 @@ class _Loading(Struct):
             _stop_at_first_verdict(rules, testing)
         return rules
 
-    def _info(self, notes: Object) -> PolicyInfo:
+    def _info(self, policy: model.Policy) -> PolicyInfo:
+        notes, status = policy.metadata.annotations, self.status
         description, category, severity = (
             str(notes.get(_NOTE + key, "")) for key in ("description", "category", "severity")
         )
         severity = severity if severity in _SEVERITIES else "medium"
-        return PolicyInfo(
-            self.status.name, " ".join(description.split()), severity, category, self.status.file, self.status.line
+        description, denies = (
+            " ".join(description.split()),
+            any(_has_deny(rule.get("validate")) for rule in policy.spec.rules),
         )
+        return PolicyInfo(status.name, description, severity, category, status.file, status.line, not denies)
+
+
+def _has_deny(body: JSON) -> bool:
+    loops = dig(body, ("foreach",))
+    return dig(body, ("deny",)) is not None or (type(loops) is list and any(map(_has_deny, loops)))
 
 
 def _matches(rules: Sequence[Object], document: Document) -> list[model.Match]:

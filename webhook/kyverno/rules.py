@@ -98,6 +98,7 @@ def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: P
         confidential=needs.confidential,
         # Findings carry no evidence, so all that the engine excuses is the removal of a finalizer.
         on_existing="skip" if forgiving else "deny",
+        stops_at_first=True,
         needs_live_request=_why_live(setting.spec, needs),
         admission=setting.spec.admission,
     )
