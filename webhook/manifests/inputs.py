@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem, raise_all
@@ -24,13 +24,16 @@ _CLAIMS_TO_BE_AN_OBJECT = re.compile(r"""(?m)(?:^|[{,])[ \t]*(?:apiVersion|kind)
 
 
 class Piece(Struct, gc=False):
+    """A stretch of a file that can be parsed apart from the rest."""
+
     chunk: Chunk
     form: Form = "manifest"
     #: Helm or kustomize made the text, so its lines are in no file.
     rendered: bool = False
 
     def read(self, positions: bool = False) -> list[Manifest | InputError]:
-        """The objects, and an error for each part that is none."""
+        """The objects in the piece, and an error for each document or List item that is not one."""
+        # Most runs have only plain manifests, and save importing the readers of the other forms.
         try:
             if self.form == "manifest":
                 documents = self.chunk.documents(positions=positions)
@@ -52,13 +55,42 @@ class Piece(Struct, gc=False):
         return [found for document in documents for found in find_objects(document)]
 
 
-class Inputs(Struct):
-    """All that some paths hold."""
+class Strays(Struct):
+    """Collects the documents that are no Kubernetes objects.
 
-    pieces: list[Piece] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    They are mistakes, except in an optional file (one that was found, not named) that holds nothing else.
+    """
+
+    problems: list[Problem] = []
+    files_with_objects: set[str] = set()
+
+    def sift(self, found: Iterable[Manifest | InputError], file: str) -> Iterator[Manifest | InputError]:
+        """Keeps the strays among what a piece of `file` holds, and yields the objects and the other errors."""
+        for each in found:
+            if isinstance(each, NotAnObjectError):
+                self.problems += each.problems
+            else:
+                self.files_with_objects.add(file)
+                yield each
+
+    def update(self, other: "Strays") -> None:
+        self.problems += other.problems
+        self.files_with_objects |= other.files_with_objects
+
+    def passed_over(self, optional: set[str]) -> set[str]:
+        return optional - self.files_with_objects
+
+    def mistakes(self, optional: set[str]) -> list[Problem]:
+        return [each for each in self.problems if each.file in self.files_with_objects or each.file not in optional]
+
+
+class Inputs(Struct):
+    """The pieces of the files at some paths, and the problems met in reading those files."""
+
+    pieces: list[Piece] = []
+    problems: list[Problem] = []
     #: The files that were found and not named, which may be something other than manifests.
-    optional: set[str] = field(default_factory=set)
+    optional: set[str] = set()
 
     def of_kind(self, kind: str) -> Iterator[Object]:
         """The objects of one kind, at the cost of parsing only the pieces that mention it."""
@@ -78,7 +110,10 @@ class Inputs(Struct):
 def gather(
     paths: Iterable[str], *, namespace: str = "default", values: Sequence[str] = (), changed: bool = False
 ) -> Inputs:
-    """`namespace` and `values` are for charts. `changed` takes the paths for a list of changed files of any sort."""
+    """Reads files, folders and `-`, and renders the charts and kustomizations among them.
+
+    `namespace` and `values` are for charts. With `changed`, the paths are a commit's changed files, of any sort.
+    """
     paths = list(paths)
     files = [path for path in paths if path != "-"]
     named = set() if changed else set(files)
@@ -95,8 +130,7 @@ def gather(
                     inputs.optional.add(path)
                 inputs.pieces += [Piece(chunk, rendered=True) for chunk in chunks]
                 continue
-            # A name need not be valid UTF-8, but what is printed must be.
-            file = path if path.isascii() else os.fsencode(path).decode(errors="replace")
+            file = name_to_print(path)
             inputs.pieces += _cut(decode(read_bytes(path)), file)
             if path not in named:
                 inputs.optional.add(file)
@@ -105,7 +139,13 @@ def gather(
     return inputs
 
 
+def name_to_print(path: str) -> str:
+    """A file's name need not be valid UTF-8, but what is printed must be."""
+    return path if path.isascii() else os.fsencode(path).decode(errors="replace")
+
+
 def _cut(text: str, file: str) -> list[Piece]:
+    """The pieces of a file as Admit reads it, and any more that kubectl would apply from the same text."""
     bare = unwrap(text)
     pieces = _cut_by_form(bare, file)
     if bare == text and all(piece.form == "manifest" for piece in pieces):
@@ -136,7 +176,8 @@ def no_objects(paths: Iterable[str]) -> Problem:
     paths = [STDIN if path == "-" else path for path in paths]
     folders = any(map(os.path.isdir, paths))
     help = f"in a folder, only {', '.join(SUFFIXES)} files and their templates are read" if folders else ""
-    return Problem(f"no Kubernetes objects found in {', '.join(paths[:5])}{', ...' * (len(paths) > 5)}", help)
+    shown = [*paths[:5], "..."] if len(paths) > 5 else paths
+    return Problem(f"no Kubernetes objects found in {', '.join(shown)}", help)
 
 
 def load_objects(paths: Iterable[str | os.PathLike[str]], *, empty_lists: bool = False) -> list[Manifest]:
@@ -147,17 +188,17 @@ def load_objects(paths: Iterable[str | os.PathLike[str]], *, empty_lists: bool =
     names = [os.fspath(path) for path in paths]
     inputs = gather(names)
     manifests: list[Manifest] = []
-    strays: list[Problem] = []
+    strays = Strays()
     for piece in inputs.pieces:
         found = piece.read()
         if empty_lists and not found and piece.form == "manifest":
             found = [Manifest({"apiVersion": "v1", **d.value, "items": []}, d) for d in piece.chunk.documents()]
-        for item in found:
+        for item in strays.sift(found, piece.chunk.file):
             if isinstance(item, Manifest):
                 manifests.append(item)
             else:
-                (strays if isinstance(item, NotAnObjectError) else inputs.problems).extend(item.problems)
-    raise_all(inputs.problems + inputs.sort_out(strays, {manifest.file for manifest in manifests})[0])
+                inputs.problems += item.problems
+    raise_all(inputs.problems + strays.mistakes(inputs.optional))
     if names and not manifests:
         raise InputError(no_objects(names))
     return manifests

@@ -11,7 +11,7 @@ from typing import Final
 from webhook.base.data import JSON, OTHER_KEYS, Unknown, dig
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, limits, split
-from webhook.kube.schema.decode import Flaw, conform
+from webhook.kube.schema.decode import SchemaProblem, conform, is_usable
 from webhook.manifests.manifest import Manifest, find_objects
 
 _TAG = re.compile(r"\{[{%#]").search
@@ -51,10 +51,10 @@ def overlooked_chunks(text: str, file: str, seen: Iterable[Manifest], tags_in_st
 
 def _can_be_applied(manifest: Manifest) -> bool:
     value = manifest.value
-    flaws: list[Flaw] = []
-    conform(value, flaws)
+    problems: list[SchemaProblem] = []
+    conform(value, problems)
     named = any(dig(value, ("metadata", key)) for key in ("name", "generateName"))
-    return named and all(flaw.unknown for flaw in flaws) and not _TAG(value["apiVersion"] + value["kind"])
+    return named and is_usable(problems) and not _TAG(value["apiVersion"] + value["kind"])
 
 
 def _shows(partial: JSON, literal: JSON, tags_in_strings: bool) -> bool:

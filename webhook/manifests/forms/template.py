@@ -12,7 +12,7 @@ from webhook.documents import Chunk, Document, split
 from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.source import SourceText, Span, Spans
 from webhook.kube.kinds import split_api_version
-from webhook.kube.schema.decode import Flaw, conform, is_built_in
+from webhook.kube.schema.decode import SchemaProblem, conform, is_built_in
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.forms.jinja_text import MARK, Branch, GoTemplateError, Skeleton, skeleton_of
 from webhook.manifests.manifest import Manifest, NotAnObjectError, find_objects
@@ -38,9 +38,10 @@ def needs_rendering(chunk: Chunk) -> bool:
 
 def _cannot_be_literal(manifest: Manifest) -> bool:
     value = manifest.value
-    flaws: list[Flaw] = []
-    conform(value, flaws)
-    paths: list[Path] = [("metadata", key) for key in ("name", "namespace", "labels")] + [f.path for f in flaws]
+    problems: list[SchemaProblem] = []
+    conform(value, problems)
+    paths: list[Path] = [("metadata", key) for key in ("name", "namespace", "labels")]
+    paths += [problem.path for problem in problems]
     pod_path = POD_PATHS.get((split_api_version(value["apiVersion"])[0], value["kind"]))
     if pod_path is not None and is_built_in(value):
         paths.append(("spec",))
