@@ -30,10 +30,9 @@ _ANYTHING: Final = Scope((KindPattern("*", "*", "*"),), frozenset({"CREATE", "UP
 def exception_use(audit: Audit, selection: Selection, scan: Scan, whole: bool, is_dump: bool) -> list[ExceptionUse]:
     """An exception is called unused only if a use of it would have shown. `whole` says that the scan had no gaps."""
     used: Counter[str] = Counter()
-    for workload in audit.workloads:
-        for fact in workload.all_facts():
-            if fact.exception:
-                used.update(fact.exception.split(", "))
+    for finding in audit.findings():
+        if finding.exception:
+            used.update(finding.exception.split(", "))
     sight = _Sight(audit, selection, scan, is_dump)
     exceptions = {exception.name: exception for exception in selection.policies.exceptions}
     uses = []
@@ -59,8 +58,7 @@ class _Sight:
     def __init__(self, audit: Audit, selection: Selection, scan: Scan, is_dump: bool) -> None:
         self._scan, self._is_dump = scan, is_dump
         self._index = RuleIndex(audit.rules)
-        facts = (fact for workload in audit.workloads for fact in workload.all_facts())
-        self._undecided = {fact.rule for fact in facts if fact.result == "unknown"}
+        self._unknown = {finding.compiled_rule for finding in audit.findings() if finding.result == "unknown"}
         #: Kyverno's rules match deletions by default, but only one with `deny` can refuse them.
         self._allow_deletion = {
             _kyverno_name(document.value)
@@ -110,7 +108,7 @@ class _Sight:
     def _shows_rule(self, rule: Rule, scope: Scope) -> bool:
         """Whether every request that both the rule and the exception's scope take in stands for a judged object."""
         operations = rule.scope.operations & scope.operations
-        if why_not_auditable(rule) or rule in self._undecided or "CREATE" not in operations:
+        if why_not_auditable(rule) or rule in self._unknown or "CREATE" not in operations:
             return False
         if "DELETE" in operations and rule.policy.name not in self._allow_deletion:
             return False

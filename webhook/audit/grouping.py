@@ -1,4 +1,4 @@
-"""Gathers verdicts in any order, and then folds those of pods, ReplicaSets and Jobs into their top-level workload."""
+"""Gathers digests in any order, and then folds those of pods, ReplicaSets and Jobs into their top-level workload."""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
@@ -6,11 +6,11 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct
 
-from webhook.audit.model import Audit, Fact, PodFinding, Workload
+from webhook.audit.model import Audit, AuditFinding, Family, PodFinding, Workload
 from webhook.audit.owners import Key, Owner, top_of
-from webhook.audit.verdicts import Coverage, Family, Verdict, family
+from webhook.audit.verdicts import Digest, RuleResults
 from webhook.engine.rule import Rule
-from webhook.reports.model import Resource
+from webhook.reports.model import ObjectName
 
 #: Stands for the name of a predicted object.
 _NOT_MADE: Final = "to be made"
@@ -22,17 +22,17 @@ class Top(Struct, gc=False):
     file: str
     line: int
     #: More than one if it was listed in two versions, or is in two dumps.
-    verdicts: tuple[Verdict, ...]
+    digests: tuple[Digest, ...]
 
 
 class _Members(Struct, gc=False):
-    """The dependents of one kind that have the same controller and the same verdict."""
+    """The dependents of one kind that have the same controller and the same digest."""
 
     owner: Owner
     kind: str
     history: bool
-    verdict: Verdict
-    #: The first by name. Only kept if there are facts.
+    digest: Digest
+    #: The first by name. Only kept if there are findings.
     name: str = ""
     file: str = ""
     line: int = 0
@@ -45,7 +45,7 @@ class Grouping:
     def __init__(self) -> None:
         self.objects = 0
         self._tops: dict[Key, Top] = {}
-        self._members: dict[tuple[Key, str, bool, Verdict], _Members] = {}
+        self._members: dict[tuple[Key, str, bool, Digest], _Members] = {}
         #: Each with whether it counts even beside its controller's running dependents.
         self._predicted: list[tuple[_Members, bool]] = []
 
@@ -53,25 +53,25 @@ class Grouping:
         if (known := self._tops.setdefault(key, top)) is top:
             self.objects += 1
         else:
-            known.verdicts += top.verdicts
+            known.digests += top.digests
 
-    def add_member(self, owner: Owner, key: Key, history: bool, verdict: Verdict, file: str, line: int) -> None:
+    def add_member(self, owner: Owner, key: Key, history: bool, digest: Digest, file: str, line: int) -> None:
         self.objects += 1
         _, kind, _, name = key
-        members = self._members.get((owner.key, kind, history, verdict))
+        members = self._members.get((owner.key, kind, history, digest))
         if members is None:
-            members = self._members[owner.key, kind, history, verdict] = _Members(owner, kind, history, verdict)
+            members = self._members[owner.key, kind, history, digest] = _Members(owner, kind, history, digest)
         members.count += 1
-        if verdict.facts and (not members.name or name < members.name):
+        if digest.findings and (not members.name or name < members.name):
             members.name, members.file, members.line = name, file, line
 
-    def add_predicted(self, maker: Owner, kind: str, always: bool, verdict: Verdict, file: str, line: int) -> None:
-        self._predicted.append((_Members(maker, kind, False, verdict, _NOT_MADE, file, line, 0, True), always))
+    def add_predicted(self, maker: Owner, kind: str, always: bool, digest: Digest, file: str, line: int) -> None:
+        self._predicted.append((_Members(maker, kind, False, digest, _NOT_MADE, file, line, 0, True), always))
 
     def finish(
         self, parents: dict[Key, Owner], running: Container[Key], rules: tuple[Rule, ...], subject: str, time: float
     ) -> Audit:
-        """Empties the tally, so that it and the audit are not both in memory."""
+        """Empties the grouping, so that it and the audit are not both in memory."""
         tops, by_top = self._tops, dict[Key, list[_Members]]()
         unseen: dict[Key, Top] = {}
         dependents = [each for each, always in self._predicted if always or each.owner.key not in running]
@@ -84,19 +84,23 @@ class Grouping:
             if owner.key not in tops:
                 unseen[owner.key] = Top(owner.api_version, owner.uid, "", 0, ())
         tops |= unseen
-        checked, workloads, coverages = len(tops), [], _Coverages()
+        checked, workloads, coverages = len(tops), [], _RuleCounts()
         while tops:
             key, top = tops.popitem()
-            own = [_Seen(verdict.facts, None) for verdict in top.verdicts]
+            own = [_Seen(digest.findings, None) for digest in top.digests]
             current = list(_current(top, by_top.pop(key, [])))
-            passes = coverages.add([*(verdict.coverage for verdict in top.verdicts), *(each for each, _ in current)])
-            seen = [each for _, each in current if each.facts]
-            if seen or any(each.facts for each in own):
-                facts, sightings = _fold([*own, *seen])
-                pods = (fact for each in seen if each.members and each.members.kind == "Pod" for fact in each.facts)
-                denied = any(fact.standing == "denied" and not fact.ephemeral for fact in pods)
-                resource = Resource(top.api_version, *key[1:])
-                workloads.append(Workload(resource, top.uid, facts, sightings, passes, denied, top.file, top.line))
+            passes = coverages.add([*(digest.coverage for digest in top.digests), *(each for each, _ in current)])
+            seen = [each for _, each in current if each.findings]
+            if seen or any(each.findings for each in own):
+                findings, pod_findings = _fold([*own, *seen])
+                pods = (
+                    finding for each in seen if each.members and each.members.kind == "Pod" for finding in each.findings
+                )
+                denied = any(finding.verdict == "denied" and not finding.ephemeral for finding in pods)
+                resource = ObjectName(top.api_version, *key[1:])
+                workloads.append(
+                    Workload(resource, top.uid, findings, pod_findings, passes, denied, top.file, top.line)
+                )
         workloads.sort(key=lambda w: (w.resource.namespace, w.resource.kind, w.resource.name, w.resource.api_version))
         passes, skips, by_policy = coverages.totals()
         return Audit(
@@ -113,16 +117,16 @@ class Grouping:
 
 
 class _Seen(Struct, gc=False):
-    facts: tuple[Fact, ...]
+    findings: tuple[AuditFinding, ...]
     #: None for the top-level object itself.
     members: _Members | None
 
 
-def _applied(coverage: Coverage) -> frozenset[Family]:
+def _applied(coverage: RuleResults) -> frozenset[Family]:
     return coverage.passed | coverage.skipped | coverage.found
 
 
-def _current(top: Top, members: list[_Members]) -> Iterator[tuple[Coverage, _Seen]]:
+def _current(top: Top, members: list[_Members]) -> Iterator[tuple[RuleResults, _Seen]]:
     """Pods first, and what is only predicted last.
 
     History counts only for the rules that have nothing newer of this workload to go by, and for what was injected into
@@ -131,95 +135,95 @@ def _current(top: Top, members: list[_Members]) -> Iterator[tuple[Coverage, _See
     members.sort(key=lambda each: (each.predicted, each.history, each.kind != "Pod", each.name))
     newer: set[Family] | None = None
     for each in members:
-        coverage, facts = each.verdict.coverage, each.verdict.facts
+        coverage, findings = each.digest.coverage, each.digest.findings
         if each.history:
             if newer is None:
                 live = [other for other in members if not (other.history or other.predicted)]
-                verdicts = {*top.verdicts, *(other.verdict for other in live)}
-                newer = set().union(*(_applied(verdict.coverage) for verdict in verdicts))
-                jobs = [other.verdict for other in members if other.history and other.kind == "Job"]
-                templated = {_where(fact) for verdict in jobs for fact in verdict.facts}
+                digests = {*top.digests, *(other.digest for other in live)}
+                newer = set().union(*(_applied(digest.coverage) for digest in digests))
+                jobs = [other.digest for other in members if other.history and other.kind == "Job"]
+                templated = {_where(finding) for digest in jobs for finding in digest.findings}
                 # A finished Job keeps its template, so what else its pods have was added on admission.
                 injected = set().union(*(_applied(job.coverage) for job in jobs)) if not live else set()
-            coverage = Coverage(coverage.passed - newer, coverage.skipped - newer, coverage.found - newer)
-            facts = tuple(
-                fact
-                for fact in facts
-                if family(fact.rule) not in newer
-                or (family(fact.rule) in injected and _where(fact) not in templated and not fact.ephemeral)
+            coverage = RuleResults(coverage.passed - newer, coverage.skipped - newer, coverage.found - newer)
+            findings = tuple(
+                finding
+                for finding in findings
+                if finding.family not in newer
+                or (finding.family in injected and _where(finding) not in templated and not finding.ephemeral)
             )
-        yield coverage, _Seen(facts, each)
+        yield coverage, _Seen(findings, each)
 
 
 _Place: TypeAlias = tuple[Family, str, str, str, str, str]
 
 
-def _where(fact: Fact) -> tuple[Family, str, str]:
-    return family(fact.rule), fact.container, fact.spot
+def _where(finding: AuditFinding) -> tuple[Family, str, str]:
+    return finding.family, finding.container, finding.pod_field
 
 
-def _place(fact: Fact) -> _Place:
-    return family(fact.rule), fact.result, fact.action, fact.container, fact.spot, fact.exception
+def _place(finding: AuditFinding) -> _Place:
+    return finding.family, finding.result, finding.action, finding.container, finding.pod_field, finding.exception
 
 
-def _fold(seen: list[_Seen]) -> tuple[tuple[Fact, ...], tuple[PodFinding, ...]]:
+def _fold(seen: list[_Seen]) -> tuple[tuple[AuditFinding, ...], tuple[PodFinding, ...]]:
     """Each violation once. One of a pod is the same as one of its template if it is in the same place.
 
     A place can have several, as with two hostPath volumes. Those that read the same are then paired first, so that
     what is left over is the one that was injected.
     """
     if len(seen) == 1 and seen[0].members is None:
-        return seen[0].facts, ()
+        return seen[0].findings, ()
     known: dict[_Place, list[PodFinding]] = {}
     ordered: list[PodFinding] = []
     for each in seen:
-        by_place: dict[_Place, list[Fact]] = {}
-        for fact in each.facts:
-            by_place.setdefault(_place(fact), []).append(fact)
+        by_place: dict[_Place, list[AuditFinding]] = {}
+        for finding in each.findings:
+            by_place.setdefault(_place(finding), []).append(finding)
         origin = each.members
-        for place, facts in by_place.items():
-            paired, new = _pair(known.setdefault(place, []), facts)
-            for sighting in paired:
-                if origin and sighting.kind == origin.kind:
-                    sighting.count += origin.count
+        for place, findings in by_place.items():
+            paired, new = _pair(known.setdefault(place, []), findings)
+            for pod_finding in paired:
+                if origin and pod_finding.kind == origin.kind:
+                    pod_finding.count += origin.count
             where = (origin.kind, origin.name, origin.count, origin.file, origin.line) if origin else ("", "", 0, "", 0)
-            added = [PodFinding(fact, *where) for fact in new]
+            added = [PodFinding(finding, *where) for finding in new]
             known[place] += added
             ordered += added
-    ordered.sort(key=lambda each: (each.fact.rule.policy.name, each.fact.rule.name))
-    return tuple(each.fact for each in ordered if not each.kind), tuple(each for each in ordered if each.kind)
+    ordered.sort(key=lambda each: (each.finding.policy, each.finding.rule))
+    return tuple(each.finding for each in ordered if not each.kind), tuple(each for each in ordered if each.kind)
 
 
-def _pair(earlier: list[PodFinding], facts: list[Fact]) -> tuple[list[PodFinding], list[Fact]]:
-    """The earlier sightings that `facts` repeat, and the facts that repeat none."""
+def _pair(earlier: list[PodFinding], findings: list[AuditFinding]) -> tuple[list[PodFinding], list[AuditFinding]]:
+    """The earlier pod_findings that `findings` repeat, and the findings that repeat none."""
     free: dict[tuple[str, str], list[PodFinding]] = {}
-    for sighting in earlier:
-        free.setdefault((sighting.fact.message, sighting.fact.found), []).append(sighting)
+    for pod_finding in earlier:
+        free.setdefault((pod_finding.finding.message, pod_finding.finding.found), []).append(pod_finding)
     paired, rest = [], []
-    for fact in facts:
-        if alike := free.get((fact.message, fact.found)):
+    for finding in findings:
+        if alike := free.get((finding.message, finding.found)):
             paired.append(alike.pop())
         else:
-            rest.append(fact)
-    others = [sighting for alike in free.values() for sighting in alike][: len(rest)]
+            rest.append(finding)
+    others = [pod_finding for alike in free.values() for pod_finding in alike][: len(rest)]
     return paired + others, rest[len(others) :]
 
 
-class _Coverages:
+class _RuleCounts:
     """Counts passes and skips once for each workload and rule. Most workloads are alike, so each sort is done once."""
 
     def __init__(self) -> None:
-        self._merged: dict[frozenset[Coverage], Coverage] = {}
-        self._counts: Counter[Coverage] = Counter()
+        self._merged: dict[frozenset[RuleResults], RuleResults] = {}
+        self._counts: Counter[RuleResults] = Counter()
 
-    def add(self, coverages: Iterable[Coverage]) -> int:
+    def add(self, coverages: Iterable[RuleResults]) -> int:
         """Takes those of one workload's objects, and returns how many rules it passed."""
         parts = frozenset(coverages)
         if (merged := self._merged.get(parts)) is None:
             found = frozenset().union(*(each.found for each in parts))
             passed = frozenset().union(*(each.passed for each in parts)) - found
             skipped = frozenset().union(*(each.skipped for each in parts)) - found - passed
-            merged = self._merged[parts] = Coverage(passed, skipped, found)
+            merged = self._merged[parts] = RuleResults(passed, skipped, found)
         self._counts[merged] += 1
         return len(merged.passed)
 

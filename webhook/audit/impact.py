@@ -2,9 +2,10 @@
 
 from msgspec import structs
 
-from webhook.audit.model import Audit, Change, Fact, Impact, Standing, Workload
+from webhook.audit.model import Audit, AuditFinding, Change, Impact, Workload
 from webhook.audit.owners import DEPENDENTS, is_registered
 from webhook.kube.workloads import POD_PATHS
+from webhook.reports.model import Verdict
 
 
 def compare(current: Audit, proposed: Audit) -> Audit:
@@ -30,30 +31,30 @@ def compare(current: Audit, proposed: Audit) -> Audit:
     unaudited = {gap.name for gap in proposed.gaps if gap.type == "rule"}
     for workload in current.workloads:
         refused = None if workload.resource in held else _only(workload, "denied")
-        if refused and unaudited.isdisjoint(record.name for record in refused.records()):
+        if refused and unaudited.isdisjoint(finding.rule_id for finding in refused.all_findings()):
             impact.freed.append(_change(refused))
     gaps = list(dict.fromkeys([*proposed.gaps, *current.gaps]))
     return structs.replace(proposed, workloads=workloads, impact=impact, gaps=gaps, passes=0, skips=0)
 
 
-def _only(workload: Workload, standing: Standing) -> Workload | None:
-    """With just the facts of one standing that its next pods would have too. None if it has none."""
+def _only(workload: Workload, verdict: Verdict) -> Workload | None:
+    """With just the findings of one verdict that its next pods would have too. None if it has none."""
 
-    def counts(fact: Fact) -> bool:
-        return fact.standing == standing and not fact.ephemeral
+    def counts(finding: AuditFinding) -> bool:
+        return finding.verdict == verdict and not finding.ephemeral
 
-    facts = tuple(filter(counts, workload.facts))
-    sightings = tuple(each for each in workload.sightings if counts(each.fact))
-    return structs.replace(workload, facts=facts, sightings=sightings) if facts or sightings else None
+    findings = tuple(filter(counts, workload.findings))
+    pod_findings = tuple(each for each in workload.pod_findings if counts(each.finding))
+    return structs.replace(workload, findings=findings, pod_findings=pod_findings) if findings or pod_findings else None
 
 
 def _change(workload: Workload) -> Change:
     resource = workload.resource
-    group_kind = resource.api_version.rpartition("/")[0], resource.kind
+    group_kind = resource.group, resource.kind
     rolls_out = group_kind in POD_PATHS.keys() - DEPENDENTS or is_registered(workload)
-    at = ["rollout" if rolls_out else "create"] if workload.facts else []
-    if any(each.kind != "Pod" for each in workload.sightings):
+    at = ["rollout" if rolls_out else "create"] if workload.findings else []
+    if any(each.kind != "Pod" for each in workload.pod_findings):
         at = ["rollout"]
-    if resource.kind != "Pod" and (workload.pods_denied or any(each.kind == "Pod" for each in workload.sightings)):
+    if resource.kind != "Pod" and (workload.pods_denied or any(each.kind == "Pod" for each in workload.pod_findings)):
         at.append("pod replacement")
-    return Change(resource, sorted({fact.rule.policy.name for fact in workload.all_facts()}), at)
+    return Change(resource, sorted({finding.policy for finding in workload.all_findings()}), at)

@@ -1,4 +1,4 @@
-"""What an audit found. Workloads share their facts, and records are made only on the way out, to keep it small."""
+"""What an audit found. To keep it small, workloads share equal findings, and records are made only for output."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -7,53 +7,42 @@ from typing import Final, Literal, TypeAlias
 from msgspec import Struct
 
 from webhook.base.errors import Problem
-from webhook.engine.finding import Action, Result
+from webhook.engine.finding import Result
 from webhook.engine.rule import Rule
-from webhook.reports.model import CLEAN, DENIED, UNDECIDED, UNUSABLE, Outcome, Record, Report, Resource
+from webhook.reports.model import (
+    VERDICTS,
+    ObjectName,
+    ObjectReport,
+    PlainFinding,
+    Record,
+    Verdict,
+    exit_status,
+    summarize,
+)
 
-#: What a fact, or the worst fact of a workload, comes to. The worst is first.
-Standing: TypeAlias = Literal["denied", "undecided", "warned", "excepted"]
-STANDINGS: Final[tuple[Standing, ...]] = ("denied", "undecided", "warned", "excepted")
-SEVERITIES: Final = ("critical", "high", "medium", "low", "info")
+#: A policy's name and a rule's. It is the same for a rule on Pods and the rules that Kyverno derives from that one.
+Family: TypeAlias = tuple[str, str]
+
 _MAX_NAMED: Final = 20
 
 
-class Fact(Struct, frozen=True, gc=False):
-    """A finding with nothing of its object in it, so that every object that has it can share one."""
+class AuditFinding(PlainFinding, frozen=True, gc=False, kw_only=True):
+    """A finding, with what an audit needs to group it with others and to write an exception for it."""
 
-    rule: Rule
-    result: Result
-    action: Action
-    message: str
-    field: str
-    found: str
-    fix: str
-    container: str
-    exception: str
-    #: The field as it is called in a template and in its pods alike.
-    spot: str
+    compiled_rule: Rule
+    family: Family
+    #: The field from the top of the pod and without list positions, so that a template and its pods agree on it.
+    pod_field: str
     #: It is about an ephemeral container, which a replacement pod does not have.
     ephemeral: bool
     #: An exception for `container` alone would cover it.
     about_one: bool
 
-    @property
-    def violates(self) -> bool:
-        return self.result in ("fail", "error")
-
-    @property
-    def standing(self) -> Standing:
-        if self.result == "skip":
-            return "excepted"
-        if self.action != "Deny":
-            return "warned"
-        return "undecided" if self.result == "unknown" else "denied"
-
 
 class PodFinding(Struct, gc=False):
-    """A fact of a workload's pods, ReplicaSets or Jobs that the workload itself does not have."""
+    """A finding on a workload's pods, ReplicaSets or Jobs that the workload itself does not have."""
 
-    fact: Fact
+    finding: AuditFinding
     kind: str
     #: The first by name of the `count` objects that have it.
     name: str
@@ -62,57 +51,38 @@ class PodFinding(Struct, gc=False):
     line: int
 
 
-class AuditRecord(Record):
-    #: The object that `field` leads into, where that is not the workload itself, and how many are like it.
-    seen_on: str = ""
-    seen: int = 0
-
-    @property
-    def sighted(self) -> str:
-        return self.seen_on + (f" and {self.seen - 1:,} more" if self.seen > 1 else "")
-
-
 class Workload(Struct, gc=False):
-    """A top-level object with findings. Anything that has no pods stands for itself."""
+    """A top-level object that has findings. An object that has no pods, such as a Service, is its own workload."""
 
-    resource: Resource
+    resource: ObjectName
     uid: str
-    facts: tuple[Fact, ...]
-    sightings: tuple[PodFinding, ...]
+    findings: tuple[AuditFinding, ...]
+    pod_findings: tuple[PodFinding, ...]
     passes: int
     #: One of its pods would be denied if it were created again.
     pods_denied: bool
     file: str
     line: int
 
-    def all_facts(self) -> tuple[Fact, ...]:
-        return (*self.facts, *(each.fact for each in self.sightings)) if self.sightings else self.facts
+    def all_findings(self) -> tuple[AuditFinding, ...]:
+        return (*self.findings, *(each.finding for each in self.pod_findings)) if self.pod_findings else self.findings
 
     @property
-    def standing(self) -> Standing:
-        return min((fact.standing for fact in self.all_facts()), key=STANDINGS.index)
+    def verdict(self) -> Verdict:
+        return min((finding.verdict for finding in self.all_findings()), key=VERDICTS.index)
 
-    def records(self) -> list[AuditRecord]:
-        """In the order of `all_facts`."""
-        records = [self._record(fact, self.file, self.line) for fact in self.facts]
-        for each in self.sightings:
-            records.append(record := self._record(each.fact, each.file, each.line))
-            record.seen_on, record.seen = f"{each.kind} {each.name}", each.count
-        return records
+    def records(self) -> list[Record]:
+        """A record for each of `all_findings`, in that order."""
+        return [Record(finding, self.resource, self.file, self.line) for finding in self.findings] + [
+            Record(
+                each.finding, self.resource, each.file, each.line, seen_on=f"{each.kind} {each.name}", seen=each.count
+            )
+            for each in self.pod_findings
+        ]
 
-    def outcome(self) -> Outcome:
-        """For the formats of `admit check`, which have only the message to say where a fact was seen."""
-        records = self.records()
-        for record in records:
-            if record.seen_on:
-                record.message += f" (on {record.sighted})"
-        return Outcome(self.resource, [*records], [], self.file, self.line)
-
-    def _record(self, fact: Fact, file: str, line: int) -> AuditRecord:
-        policy = fact.rule.policy
-        named = (policy.name, fact.rule.name, fact.result, fact.action, fact.message, self.resource, fact.field)
-        shown = (policy.severity, fact.found, fact.fix, fact.container, fact.exception)
-        return AuditRecord(*named, *shown, file=file, line=line if file else None)
+    def report(self) -> ObjectReport:
+        """The workload as the formats of `admit check` take it."""
+        return ObjectReport(self.resource, self.records(), [], self.file, self.line)
 
 
 class Gap(Struct, frozen=True):
@@ -137,7 +107,7 @@ class ExceptionUse(Struct, omit_defaults=True):
 
 
 class Change(Struct, gc=False):
-    resource: Resource
+    resource: ObjectName
     #: The policies that refuse it or, if it is freed, did.
     policies: list[str]
     #: The occasions on which it is or was refused: `rollout`, `pod replacement`, `create`.
@@ -178,50 +148,41 @@ class Audit(Struct, kw_only=True):
         # asyncio.run takes the repr of its result, and in full that would be far larger than the audit.
         return f"<Audit of {self.subject}>"
 
-    def records(self) -> Iterator[AuditRecord]:
+    def records(self) -> Iterator[Record]:
         for workload in self.workloads:
             yield from workload.records()
 
-    def summary(self) -> dict[Result, int]:
-        summary: dict[Result, int] = {"pass": self.passes, "fail": 0, "error": 0, "skip": self.skips, "unknown": 0}
+    def findings(self) -> Iterator[AuditFinding]:
         for workload in self.workloads:
-            for fact in workload.all_facts():
-                summary[fact.result] += 1
-        return summary
+            yield from workload.all_findings()
+
+    def summary(self) -> dict[Result, int]:
+        return summarize(self.findings(), self.passes, self.skips)
 
     def idle_policies(self) -> list[str]:
         """Those that had no object to check, which is not the same as having passed."""
         return sorted({rule.policy.name for rule in self.rules} - self.checked_by_policy.keys())
 
     def left_out_note(self) -> str:
-        more = f" and {len(self.left_out) - _MAX_NAMED:,} more" * (len(self.left_out) > _MAX_NAMED)
+        more = f" and {len(self.left_out) - _MAX_NAMED:,} more" if len(self.left_out) > _MAX_NAMED else ""
         return f"Left out, because the webhook is not sent them: {', '.join(self.left_out[:_MAX_NAMED])}{more}."
 
-    def standings(self) -> Counter[Standing]:
-        return Counter(workload.standing for workload in self.workloads)
+    def verdicts(self) -> Counter[Verdict]:
+        return Counter(workload.verdict for workload in self.workloads)
 
-    def breakdown(self, key: Callable[[Workload, Fact], str]) -> dict[str, Counter[Standing]]:
-        """By key, how many workloads have each standing as their worst. The key with the most to fix is first."""
-        table: dict[str, Counter[Standing]] = {}
+    def breakdown(self, key: Callable[[Workload, AuditFinding], str]) -> dict[str, Counter[Verdict]]:
+        """By key, how many workloads have each verdict as their worst. The key with the most to fix is first."""
+        table: dict[str, Counter[Verdict]] = {}
         for workload in self.workloads:
             worst: dict[str, int] = {}
-            for fact in workload.all_facts():
-                name = key(workload, fact)
-                worst[name] = min(worst.get(name, len(STANDINGS)), STANDINGS.index(fact.standing))
+            for finding in workload.all_findings():
+                name = key(workload, finding)
+                worst[name] = min(worst.get(name, len(VERDICTS)), VERDICTS.index(finding.verdict))
             for name, rank in worst.items():
                 if name not in table:
                     table[name] = Counter()
-                table[name][STANDINGS[rank]] += 1
-        return dict(sorted(table.items(), key=lambda row: ([-row[1][each] for each in STANDINGS], row[0])))
-
-    def as_report(self, workloads: list[Workload]) -> Report:
-        gaps = [Problem(f"not audited: {gap}") for gap in self.gaps]
-        return Report([workload.outcome() for workload in workloads], [*self.problems, *gaps])
+                table[name][VERDICTS[rank]] += 1
+        return dict(sorted(table.items(), key=lambda row: ([-row[1][each] for each in VERDICTS], row[0])))
 
     def exit_status(self) -> int:
-        standings = self.standings()
-        if self.problems:
-            return UNUSABLE
-        if standings["denied"]:
-            return DENIED
-        return UNDECIDED if standings["undecided"] or self.gaps else CLEAN
+        return exit_status(self.verdicts(), unusable=bool(self.problems), incomplete=bool(self.gaps))

@@ -67,7 +67,7 @@ def is_history(kind: str, obj: Object) -> bool:
 def is_registered(workload: Workload) -> bool:
     """Whether it is of a custom kind whose pod template a policy has named."""
     target = Target.of(workload.resource.api_version, workload.resource.kind)
-    return any(kind.matches(target) for fact in workload.facts for kind, _ in fact.rule.pod_paths)
+    return any(kind.matches(target) for finding in workload.findings for kind, _ in finding.compiled_rule.pod_paths)
 
 
 def top_of(owner: Owner, parents: dict[Key, Owner], tops: Container[Key]) -> Owner:

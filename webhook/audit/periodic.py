@@ -114,7 +114,7 @@ class _Scans:
             seconds=round(seconds, 3),
             objects=audit.objects,
             workloads=audit.checked,
-            standings=dict(audit.standings()),
+            standings=dict(audit.verdicts()),
             not_audited=[str(gap) for gap in audit.gaps],
             reports=flavour,
             writes=dict(sync.writes),

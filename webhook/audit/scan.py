@@ -22,7 +22,7 @@ from webhook.audit.model import Audit, Gap
 from webhook.audit.namespaces import Namespaces
 from webhook.audit.output.policy_reports import FLAVOURS
 from webhook.audit.owners import BETWEEN, DEPENDENTS, Key, Owner, controller_of, is_history, text
-from webhook.audit.verdicts import Verdict, Verdicts
+from webhook.audit.verdicts import Digest, Digests
 from webhook.base.data import Object
 from webhook.engine.decide import decide
 from webhook.engine.lookups import Lookups, Source, UnknownError
@@ -61,7 +61,7 @@ class Side(Struct):
     policies: PolicySet
     #: Without the rules that need a live request.
     auditable: PolicySet
-    tally: Grouping
+    grouping: Grouping
 
     @classmethod
     def of(cls, policies: PolicySet) -> "Side":
@@ -96,7 +96,7 @@ class Scan:
         #: Whether the source had every object of a kind. It and `defaults` are set by the source.
         self.saw_all: Callable[[KindPattern], bool] = lambda kind: False
         self.defaults = OfflineLookups()
-        self.verdicts = Verdicts()
+        self.digests = Digests()
 
     def take_defaults_from(self, fetch: Callable[[Source], Iterable[Object]]) -> None:
         """Say where the objects are that give a predicted pod its defaults."""
@@ -110,7 +110,7 @@ class Scan:
         """One for each policy set."""
         audits = []
         for side in self.sides:
-            audit = side.tally.finish(self.parents, self.running, side.policies.rules, subject, time)
+            audit = side.grouping.finish(self.parents, self.running, side.policies.rules, subject, time)
             reasons = ((rule, why_not_auditable(rule)) for rule in side.policies.rules)
             audit.gaps = [*self.gaps, *(rule_gap(rule, reason) for rule, reason in reasons if reason)]
             audits.append(audit)
@@ -173,14 +173,14 @@ class Kind:
         namespace, name = (key[3], key[3]) if self.target.is_namespace else key[2:]
         owner = controller_of(metadata, key[2]) if self._dependent else None
         history = owner is not None and is_history(key[1], obj)
-        verdicts = [
-            (side, self._verdict(side, *self._in_version(plan, obj), namespace, name, lookups))
+        digests = [
+            (side, self._digest(side, *self._in_version(plan, obj), namespace, name, lookups))
             for side, plan in self._work
         ]
         predicted = list(self._predict(key, obj, lookups)) if self.template_path and not history else []
         scan.occupied.add(namespace)
         if owner:
-            owner = scan.verdicts.share(owner)
+            owner = scan.digests.share(owner)
             if self.group_kind in BETWEEN:
                 scan.parents[key] = owner
             if not history:
@@ -188,17 +188,17 @@ class Kind:
         if scan.observe:
             scan.observe(key, obj, owner)
         uid = text(metadata.get("uid"))
-        for side, verdict in verdicts:
-            if verdict is None:
+        for side, digest in digests:
+            if digest is None:
                 continue
-            at = line() if verdict.facts else 0
+            at = line() if digest.findings else 0
             if owner:
-                side.tally.add_member(owner, key, history, verdict, file, at)
+                side.grouping.add_member(owner, key, history, digest, file, at)
             else:
-                side.tally.add_top(key, Top(self.api_version, uid, file, at, (verdict,)))
-        for side, kind, verdict in predicted:
-            at, always = line() if verdict.facts else 0, may_differ_from_running(obj)
-            side.tally.add_predicted(Owner(key, self.api_version, uid), kind, always, verdict, file, at)
+                side.grouping.add_top(key, Top(self.api_version, uid, file, at, (digest,)))
+        for side, kind, digest in predicted:
+            at, always = line() if digest.findings else 0, may_differ_from_running(obj)
+            side.grouping.add_predicted(Owner(key, self.api_version, uid), kind, always, digest, file, at)
 
     def _in_version(self, plan: Plan, obj: Object) -> tuple[Plan, Object]:
         """The object as the plan's rules read it. If it cannot be converted, a plan that finds them `unknown`."""
@@ -210,17 +210,17 @@ class Kind:
         except UnknownError:
             return _unconverted(plan, self.target), obj
 
-    def _verdict(
+    def _digest(
         self, side: Side, plan: Plan, obj: Object, namespace: str, name: str, lookups: Lookups
-    ) -> Verdict | None:
+    ) -> Digest | None:
         request = Request(plan.target, obj, None, namespace, name, lookups, _FIELDS)
         decision = decide(side.auditable, request, plan)
         if self._scan.observe:
             add_later_containers(decision, side.auditable, request)
-        return self._scan.verdicts.of(decision)
+        return self._scan.digests.of(decision)
 
-    def _predict(self, key: Key, obj: Object, lookups: Lookups) -> Iterator[tuple[Side, str, Verdict]]:
-        """The verdicts on what a controller would make next, unless what it has made already shows that."""
+    def _predict(self, key: Key, obj: Object, lookups: Lookups) -> Iterator[tuple[Side, str, Digest]]:
+        """The digests on what a controller would make next, unless what it has made already shows that."""
         scan, namespace = self._scan, key[2]
         if key in scan.running and not may_differ_from_running(obj):
             return
@@ -229,8 +229,8 @@ class Kind:
             name = text(made["metadata"].get("name"))
             for side in scan.sides:
                 plan = side.auditable.plan(target)
-                if verdict := self._verdict(side, plan, made, namespace, name, lookups):
-                    yield side, target.kind, verdict
+                if digest := self._digest(side, plan, made, namespace, name, lookups):
+                    yield side, target.kind, digest
                 if target is POD and side.auditable.exceptions:
                     request = Request(target, made, None, namespace, name, lookups, _FIELDS)
                     for exception in for_other_containers(side.auditable, request):

@@ -12,9 +12,9 @@ from typing import Final
 
 from msgspec import Struct, json
 
-from webhook.audit.model import Audit, Fact, Workload
+from webhook.audit.model import Audit, AuditFinding, Family, Workload
 from webhook.audit.owners import BETWEEN, Key, Owner, is_history, is_registered, text
-from webhook.audit.verdicts import Family, family
+from webhook.audit.verdicts import family
 from webhook.base.data import Object, dig
 from webhook.engine.request import Target
 from webhook.engine.rule import Rule
@@ -81,7 +81,7 @@ class Lineage:
                 made.names.add((key[1], f"{generated[:_PREFIX]}*" if generated else key[3]))
 
 
-def waivers(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> Iterator[Object]:
+def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> Iterator[Object]:
     """For every violation, whatever its policy's action is now. A debug container is no part of a workload."""
     by_policy: dict[str, list[Rule]] = {}
     for rule in audit.rules:
@@ -89,16 +89,16 @@ def waivers(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> I
     until = f"{expires:%Y-%m-%dT%H:%M:%SZ}".removesuffix("T00:00:00Z")
     for workload in audit.workloads:
         resource = workload.resource
-        group = resource.api_version.rpartition("/")[0]
+        group = resource.group
         place = {"namespaces": [resource.namespace]} if resource.namespace else {}
         kind = resource.kind if GROUP_OF.get(resource.kind) == group or not group else f"{resource.kind}.{group}"
         itself = {"kinds": [kind], **place, "names": [_only(resource.name)]}
-        parts = [("", itself, workload.facts, [Target.of(resource.api_version, resource.kind)])]
+        parts = [("", itself, workload.findings, [Target.of(resource.api_version, resource.kind)])]
         if made := _match_made(workload, (group, resource.kind, resource.namespace, resource.name), lineage, expires):
             targets = [target for name, target in _DEPENDENTS.items() if {name, "Workload"} & {*made["kinds"]}]
-            parts.append(("pods", {"kinds": made.pop("kinds"), **place, **made}, workload.all_facts(), targets))
-        for suffix, match, facts, targets in parts:
-            for rules, containers in _groups(facts, by_policy, targets):
+            parts.append(("pods", {"kinds": made.pop("kinds"), **place, **made}, workload.all_findings(), targets))
+        for suffix, match, findings, targets in parts:
+            for rules, containers in _groups(findings, by_policy, targets):
                 spec = {**rules, "match": match | ({"containers": containers} if containers else {})}
                 words = filter(None, (resource.namespace, resource.kind, resource.name[:150], suffix))
                 name = re.sub("[^a-z0-9]+", "-", "-".join(words).lower()).strip("-")
@@ -120,7 +120,7 @@ def _only(name: str) -> str:
 def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetime) -> Object | None:
     """The match for what a workload's controller makes."""
     name, made = key[3], lineage.made.get(key) or _Made({}, set())
-    has_pods = workload.sightings or made.names or (key in lineage.selectors and is_registered(workload))
+    has_pods = workload.pod_findings or made.names or (key in lineage.selectors and is_registered(workload))
     if key[:2] not in _MAKES and not has_pods:
         return None
     kinds, label = _MAKES.get(key[:2], (["ReplicaSet", "Job", "Pod"], ""))
@@ -143,13 +143,13 @@ def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetim
 
 
 def _groups(
-    facts: Iterable[Fact], by_policy: dict[str, list[Rule]], targets: list[Target]
+    findings: Iterable[AuditFinding], by_policy: dict[str, list[Rule]], targets: list[Target]
 ) -> Iterator[tuple[Object, list[str]]]:
-    """The `policies` and `rules` of each exception, and its containers. None covers more than the facts do."""
+    """The `policies` and `rules` of each exception, and its containers. None covers more than the findings do."""
     containers: dict[Family, set[str]] = {}
-    for fact in facts:
-        if fact.violates and not fact.ephemeral:
-            containers.setdefault(family(fact.rule), set()).add(fact.container if fact.about_one else "")
+    for finding in findings:
+        if finding.result in ("fail", "error") and not finding.ephemeral:
+            containers.setdefault(finding.family, set()).add(finding.container if finding.about_one else "")
     groups: dict[tuple[str, ...], list[Rule]] = {}
     for each, names in containers.items():
         rules = [rule for rule in by_policy[each[0]] if family(rule) == each and any(map(rule.scope.selects, targets))]

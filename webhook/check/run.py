@@ -1,4 +1,4 @@
-"""A dry run of policies on inputs. On large inputs each core parses and judges a share of the pieces."""
+"""A dry run of policies on inputs. On large inputs each core parses and checks a share of the pieces."""
 
 import os
 import sys
@@ -14,8 +14,8 @@ from webhook.manifests.inputs import Inputs, Piece
 from webhook.manifests.manifest import Manifest, NotAnObjectError
 from webhook.manifests.simulate.requests import Scenario
 from webhook.manifests.simulate.versions import decide_in_versions
-from webhook.reports.model import Outcome, Record, Report, Resource
-from webhook.reports.terminal import with_progress
+from webhook.reports.model import ObjectName, ObjectReport, PlainFinding, Record, Report
+from webhook.reports.terminal import Progress
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
 _SHARE_CHARACTERS: Final = 200_000
@@ -31,7 +31,7 @@ class _Share(Struct):
     with_objects: set[str] = field(default_factory=set)
 
 
-class Judge(Struct):
+class Checker(Struct):
     policies: PolicySet
     scenario: Scenario
     explain: bool = False
@@ -42,12 +42,14 @@ class Judge(Struct):
         processes = min(_cores(), len(shares) // _SHARES_PER_PROCESS)
         results = _in_processes(self, shares, processes) if processes > 1 else map(self.share, shares)
         report, strays, with_objects = Report(problems=list(inputs.problems)), [], set()
-        for share in with_progress(results, len(shares), "Checking"):
-            report.outcomes += share.report.outcomes
-            report.problems += share.report.problems
-            report.flaws += share.report.flaws
-            strays += share.strays
-            with_objects |= share.with_objects
+        with Progress() as progress:
+            for done, share in enumerate(results, 1):
+                report.objects += share.report.objects
+                report.problems += share.report.problems
+                report.flaws += share.report.flaws
+                strays += share.strays
+                with_objects |= share.with_objects
+                progress.show(f"Checking: {done / len(shares):.0%}")
         unexpected, report.passed_over = inputs.sort_out(strays, with_objects)
         report.problems += unexpected
         return report
@@ -65,33 +67,35 @@ class Judge(Struct):
                     share.report.problems += found.problems
                     continue
                 try:
-                    outcome = self._outcome(found, share.report.flaws)
+                    checked = self._check(found, share.report.flaws)
                 except InputError as error:
                     share.report.problems += error.problems
                     continue
-                share.report.outcomes.append(outcome)
-                failures += bool(outcome.records)
+                share.report.objects.append(checked)
+                failures += bool(checked.records)
         return share
 
-    def _outcome(self, manifest: Manifest, flaws: list[Problem]) -> Outcome:
+    def _check(self, manifest: Manifest, flaws: list[Problem]) -> ObjectReport:
         earlier = len(flaws)
         request = self.scenario.request(manifest, None if self.allow_unknown else flaws)
         decision, converted = decide_in_versions(self.policies, request)
-        resource, file = Resource.of(request), manifest.file
+        resource, file = ObjectName.of(request), manifest.file
         records = []
         for finding in decision.findings:
-            record = Record.of(finding, resource, file, manifest.line_of(finding.path))
+            record = Record(PlainFinding.of(finding), resource, file, manifest.line_of(finding.path))
             if self.explain and finding.result in ("fail", "error") and finding.rule.explain:
                 secret = resource.kind == "Secret" or finding.rule.confidential
                 parts = finding.rule.explain(converted.get(finding.rule, request), finding)
                 record.explanation = tuple((text, REDACTED if secret else value) for text, value in parts)
             records.append(record)
-        outcome = Outcome.of(decision, resource, records)
-        outcome.file, outcome.line = file, manifest.line
         if len(flaws) > earlier:
-            # A misspelt field may be the very one that a rule was looking for.
-            outcome.invalid, outcome.passed = True, []
-        return outcome
+            # Nothing counts as passed: a misspelt field may be the very one that a rule was looking for.
+            return ObjectReport(resource, records, [], file, manifest.line, invalid=True)
+        passed = [(rule.policy.name, rule.name) for rule in decision.plan.rules if rule not in decision.by_rule]
+        return ObjectReport(resource, records, passed, file, manifest.line)
+
+
+Judge = Checker
 
 
 def _divide(pieces: Sequence[Piece]) -> list[list[Piece]]:
@@ -113,15 +117,15 @@ def _cores() -> int:
     return (os.cpu_count() or 1) if hasattr(os, "fork") else 1
 
 
-_work: tuple[Judge, list[list[Piece]]]
+_work: tuple[Checker, list[list[Piece]]]
 
 
-def _start_worker(judge: Judge, shares: list[list[Piece]]) -> None:
+def _start_worker(checker: Checker, shares: list[list[Piece]]) -> None:
     import signal
     import threading
 
     global _work
-    _work = judge, shares
+    _work = checker, shares
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
@@ -135,23 +139,23 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _judge_share(number: int) -> bytes:
-    judge, shares = _work
-    return msgpack.encode(judge.share(shares[number]))
+def _check_share(number: int) -> bytes:
+    checker, shares = _work
+    return msgpack.encode(checker.share(shares[number]))
 
 
-def _in_processes(judge: Judge, shares: list[list[Piece]], processes: int) -> Iterator[_Share]:
+def _in_processes(checker: Checker, shares: list[list[Piece]], processes: int) -> Iterator[_Share]:
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context
 
     try:
-        pool = ProcessPoolExecutor(processes, get_context("fork"), _start_worker, (judge, shares))
+        pool = ProcessPoolExecutor(processes, get_context("fork"), _start_worker, (checker, shares))
     except (OSError, NotImplementedError):
         # Some sandboxes have no semaphores.
-        yield from map(judge.share, shares)
+        yield from map(checker.share, shares)
         return
     try:
-        yield from map(msgpack.Decoder(_Share).decode, pool.map(_judge_share, range(len(shares))))
+        yield from map(msgpack.Decoder(_Share).decode, pool.map(_check_share, range(len(shares))))
     except BrokenProcessPool:
         raise InputError(Problem("a worker process was killed", "check fewer files at once")) from None
     finally:

@@ -2,9 +2,9 @@
 
 import gc
 import sys
-import time
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,15 @@ from click.core import ParameterSource
 from webhook.audit.model import Audit
 from webhook.audit.output.policy_reports import FLAVOURS, render_policy_reports
 from webhook.audit.run import Auditor, Settings
-from webhook.audit.write_exceptions import Lineage, waivers
+from webhook.audit.write_exceptions import Lineage, exceptions_for_violators
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.base.text import count, printable, shorten
 from webhook.cli.cluster_options import resource_options
 from webhook.cli.options import policy_options, valid_names
 from webhook.kube.duration import SECOND, parse_duration
 from webhook.loading.load import DEFAULT_POLICIES
-from webhook.reports.model import CLEAN, UNDECIDED, UNUSABLE
-from webhook.reports.terminal import wants_colour
+from webhook.reports.model import Report, exit_status
+from webhook.reports.terminal import Progress, wants_colour
 
 
 def _interval(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
@@ -128,12 +128,9 @@ def command(
 
         return run_periodically(settings, Schedule(**schedule))
     lineage = Lineage() if output == "exceptions" else None
-    progress = _Progress()
-    auditor = Auditor(settings, lambda warning: click.echo(warning, err=True), progress, lineage)
-    try:
+    with Progress() as progress:
+        auditor = Auditor(settings, lambda warning: click.echo(warning, err=True), partial(_show, progress), lineage)
         audit = auditor.dumps(dumps) if dumps else _audit_cluster(auditor)
-    finally:
-        progress.clear()
     if not (audit.checked or audit.gaps or audit.problems):
         audit.problems.append(Problem(f"no objects that the policies match in {shorten(audit.subject, 200)}"))
     gaps = [Problem(f"not audited: {gap}", level="warning") for gap in audit.gaps if output != "text"]
@@ -141,7 +138,7 @@ def command(
         click.echo(problem, err=True)
     if audit.left_out and output not in ("text", "json", "html"):
         click.echo(printable(audit.left_out_note()), err=True)
-    if "admit" in settings.watch and not lineage and (warned := audit.standings()["warned"]):
+    if "admit" in settings.watch and not lineage and (warned := audit.verdicts()["warned"]):
         message = f"the exit status does not count {count(warned, 'workload')} whose findings are only warnings"
         help = "before you change a policy to Deny, audit that version of it, as with -p builtin:core"
         click.echo(Problem(message, help, level="warning"), err=True)
@@ -149,7 +146,9 @@ def command(
         from webhook.documents import dump_yaml
 
         reason = reason.strip() or f"found by admit audit on {datetime.now(UTC):%Y-%m-%d}"
-        parts: Iterable[str] = [f"---\n{dump_yaml(each)}" for each in waivers(audit, lineage, expires, reason)]
+        parts: Iterable[str] = [
+            f"---\n{dump_yaml(each)}" for each in exceptions_for_violators(audit, lineage, expires, reason)
+        ]
         if not (parts or audit.problems):
             click.echo("Found no violation to write an exception for.", err=True)
     else:
@@ -183,6 +182,11 @@ def _check_usage(context: click.Context) -> None:
             raise click.UsageError(f"{min(unused)} needs {needed}")
 
 
+def _show(progress: Progress, what: str, done: int, total: int) -> None:
+    amount = f"{done:,} of {total:,}" if total else f"{done:,} objects"
+    progress.show(f"Auditing {shorten(printable(what), 45)}: {amount}")
+
+
 def _audit_cluster(auditor: Auditor) -> Audit:
     import uvloop
 
@@ -198,12 +202,10 @@ def _audit_cluster(auditor: Auditor) -> Audit:
 
 def _exceptions_status(audit: Audit) -> int:
     """Violations are what exceptions are written for. What matters is whether any could have been missed."""
-    if audit.problems:
-        return UNUSABLE
-    undecided = any(fact.result == "unknown" for workload in audit.workloads for fact in workload.all_facts())
-    if undecided:
+    unknown = any(finding.result == "unknown" for finding in audit.findings())
+    if unknown and not audit.problems:
         click.echo(Problem("some results are unknown, and got no exception", level="warning"), err=True)
-    return UNDECIDED if undecided or audit.gaps else CLEAN
+    return exit_status((), unusable=bool(audit.problems), incomplete=bool(unknown or audit.gaps))
 
 
 def _render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable[str]:
@@ -220,7 +222,8 @@ def _render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable
     if output == "sarif":
         from webhook.reports.sarif import render_sarif
 
-        return [render_sarif(audit.as_report(audit.workloads), audit.rules)]
+        problems = [*audit.problems, *(Problem(f"not audited: {gap}") for gap in audit.gaps)]
+        return [render_sarif(Report([workload.report() for workload in audit.workloads], problems), audit.rules)]
     if output == "html":
         from webhook.audit.output.html import render_html
 
@@ -228,21 +231,3 @@ def _render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable
     from webhook.audit.output.text import render_audit_text
 
     return render_audit_text(audit, colour=wants_colour(), verbose=verbose)
-
-
-class _Progress:
-    """One line on a terminal, once a run has proved to be long."""
-
-    def __init__(self) -> None:
-        self._due = time.monotonic() + 0.5 if sys.stderr.isatty() else float("inf")
-        self._shown = False
-
-    def __call__(self, what: str, done: int, total: int) -> None:
-        if time.monotonic() >= self._due:
-            self._due, self._shown = time.monotonic() + 0.1, True
-            amount = f"{done:,} of {total:,}" if total else f"{done:,} objects"
-            click.echo(f"\r\x1b[KAuditing {shorten(printable(what), 45)}: {amount}", err=True, nl=False)
-
-    def clear(self) -> None:
-        if self._shown:
-            click.echo("\r\x1b[K", err=True, nl=False)

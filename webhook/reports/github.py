@@ -4,6 +4,7 @@ from typing import Final
 
 from webhook.base.text import printable
 from webhook.reports.model import Report
+from webhook.reports.terminal import painter
 from webhook.reports.text import summary_lines
 
 _LEVELS: Final = {"Deny": "error", "Warn": "warning", "Audit": "notice"}
@@ -15,16 +16,19 @@ def render_github(report: Report) -> str:
         for problem in report.problems + report.flaws
     ]
     for record in report.records:
-        if record.result != "skip":
-            title = record.name if record.result == "fail" else f"{record.name} ({record.result})"
+        finding = record.finding
+        if finding.result != "skip":
+            title = finding.rule_id if finding.result == "fail" else f"{finding.rule_id} ({finding.result})"
             message = f"{record.resource}: {record.message}"
-            level = _LEVELS[record.action]
-            lines.append(annotation(level, record.file, record.line or 0, title, message, *record.details))
+            level = _LEVELS[finding.action]
+            lines.append(annotation(level, record.file, record.line, title, message, *finding.details))
+    summary = summary_lines(report, painter(colour=False))
     # The runner also obeys an older form of command, anywhere in a line.
-    return "\n".join(lines + [line.replace("##[", "## [") for line in summary_lines(report)]) + "\n"
+    return "\n".join(lines + [line.replace("##[", "## [") for line in summary]) + "\n"
 
 
 def annotation(level: str, file: str, line: int, title: str, *message: str) -> str:
+    """One workflow command. Each part of `message` that is not empty becomes a line of the annotation."""
     properties = {"file": file, "line": str(line or ""), "title": title}
     written = ",".join(
         f"{key}={_escape(value).replace(':', '%3A').replace(',', '%2C')}" for key, value in properties.items() if value

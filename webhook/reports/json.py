@@ -1,11 +1,13 @@
-"""The JSON that `check` and `audit` print."""
+"""The JSON that commands print. The form of a record and of a problem is a promise to users."""
 
 import re
+from collections.abc import Iterator
 
 import msgspec
 
 from webhook.base.data import JSON, Object
-from webhook.reports.model import Report
+from webhook.base.errors import Problem
+from webhook.reports.model import Record, Report
 
 # JSON escapes only the first 32 control characters. These others also act on a terminal.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -13,20 +15,62 @@ _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 def to_json(value: JSON) -> str:
     """Indented JSON that is safe to print."""
+    return _indented(value, "\n") + "\n"
+
+
+def stream_json(document: Object) -> Iterator[str]:
+    """The text of `to_json` in parts. A top-level value may be an iterator, which becomes a list an item at a time."""
+    for number, (key, value) in enumerate(document.items()):
+        yield f',\n  "{key}": ' if number else f'{{\n  "{key}": '
+        if isinstance(value, Iterator):
+            is_empty = True
+            for item in value:
+                yield ("[\n    " if is_empty else ",\n    ") + _indented(item, "\n    ")
+                is_empty = False
+            yield "[]" if is_empty else "\n  ]"
+        else:
+            yield _indented(value, "\n  ")
+    yield "\n}\n"
+
+
+def _indented(value: JSON, newline: str) -> str:
     text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
     if not text.isascii() or "\x7f" in text:
         text = _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-    return text + "\n"
+    return text.replace("\n", newline)
 
 
-def render_json(report: Report, **extra: JSON) -> str:
-    """`extra` becomes further top-level keys."""
-    document: Object = {"results": report.records, "summary": report.summary()}
+def record_json(record: Record) -> Object:
+    finding = record.finding
+    document: Object = {
+        "policy": finding.policy,
+        "rule": finding.rule,
+        "result": finding.result,
+        "action": finding.action,
+        "message": finding.message,
+        "resource": record.resource,
+        "field": finding.field,
+        "severity": finding.severity,
+    }
+    for key in ("found", "fix", "container", "exception", "existing"):
+        if value := getattr(finding, key):
+            document[key] = value
+    if record.file:
+        document["file"], document["line"] = record.file, record.line
+    for key, value in (("explanation", record.explanation), ("seenOn", record.seen_on), ("seen", record.seen)):
+        if value:
+            document[key] = value
+    return document
+
+
+def problem_json(problem: Problem) -> Object:
+    return {"message": problem.message, "help": problem.help, "file": problem.file, "line": problem.line}
+
+
+def render_json(report: Report) -> str:
+    document: Object = {"results": [*map(record_json, report.records)], "summary": report.summary()}
     if problems := report.problems + report.flaws:
-        document["problems"] = [
-            {"message": problem.message, "help": problem.help, "file": problem.file, "line": problem.line}
-            for problem in problems
-        ]
+        document["problems"] = [*map(problem_json, problems)]
     if report.passed_over:
         document["passedOver"] = report.passed_over
-    return to_json(document | extra)
+    return to_json(document)

@@ -6,26 +6,30 @@ from xml.etree import ElementTree
 
 from msgspec import Struct
 
+from webhook.base.errors import Problem
 from webhook.base.text import printable
-from webhook.reports.model import Outcome, Record, Report
+from webhook.reports.model import ObjectReport, Record, Report
 
-Status: TypeAlias = Literal["passed", "failure", "error", "skipped"]
+JunitStatus: TypeAlias = Literal["passed", "failure", "error", "skipped"]
 
 
-class Case(Struct, kw_only=True):
+class JunitCase(Struct, kw_only=True):
+    """One `testcase` element."""
+
     suite: str
     name: str
     classname: str = ""
-    status: Status = "passed"
-    #: One line, and any number of lines. The details of a case that passed become its output.
+    status: JunitStatus = "passed"
+    #: One line.
     message: str = ""
+    #: Any number of lines. For a case that passed, they become its output.
     details: str = ""
     file: str = ""
     line: int = 0
 
 
-def write_junit(cases: Iterable[Case], name: str) -> str:
-    suites: dict[str, list[Case]] = {}
+def write_junit(cases: Iterable[JunitCase], name: str) -> str:
+    suites: dict[str, list[JunitCase]] = {}
     for case in cases:
         suites.setdefault(case.suite, []).append(case)
     root = ElementTree.Element("testsuites", _totals(name, [case for suite in suites.values() for case in suite]))
@@ -45,50 +49,55 @@ def write_junit(cases: Iterable[Case], name: str) -> str:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _totals(name: str, cases: list[Case]) -> dict[str, str]:
+def _totals(name: str, cases: list[JunitCase]) -> dict[str, str]:
     statuses = [case.status for case in cases]
-    counts: dict[str, Status] = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    counts: dict[str, JunitStatus] = {"failures": "failure", "errors": "error", "skipped": "skipped"}
     totals = {key: str(statuses.count(status)) for key, status in counts.items()}
     return {"name": printable(name), "tests": str(len(cases)), **totals}
 
 
-def render_junit(report: Report, name: str = "admit check") -> str:
+def problem_case(problem: Problem, command: str, name: str) -> JunitCase:
+    """A problem as a case in error, in the suite of its file or, if it has none, of the command."""
+    return JunitCase(
+        suite=problem.file or command,
+        name=name,
+        status="error",
+        message=problem.message,
+        details=str(problem),
+        file=problem.file,
+        line=problem.line,
+    )
+
+
+def render_junit(report: Report) -> str:
     """A case for each object and rule. Cases fail exactly where the exit status is not 0."""
-    cases = [case for outcome in report.outcomes for case in _cases(outcome)]
-    cases += [
-        Case(
-            suite=problem.file or name,
-            name=f"input at line {problem.line}" if problem.line else "input",
-            status="error",
-            message=problem.message,
-            details=str(problem),
-            file=problem.file,
-            line=problem.line,
-        )
-        for problem in report.problems + report.flaws
-    ]
-    return write_junit(cases, name)
+    cases = [case for each in report.objects for case in _cases(each)]
+    for problem in report.problems + report.flaws:
+        cases.append(problem_case(problem, "admit check", f"input at line {problem.line}" if problem.line else "input"))
+    return write_junit(cases, "admit check")
 
 
-def _cases(outcome: Outcome) -> Iterator[Case]:
-    by_rule: dict[str, list[Record]] = {f"{policy}/{rule}": [] for policy, rule in outcome.passed}
-    for record in outcome.records:
-        by_rule.setdefault(record.name, []).append(record)
+def _cases(checked: ObjectReport) -> Iterator[JunitCase]:
+    by_rule: dict[str, list[Record]] = {f"{policy}/{rule}": [] for policy, rule in checked.passed}
+    for record in checked.records:
+        by_rule.setdefault(record.finding.rule_id, []).append(record)
+    suite = checked.file or checked.resource.namespace or "cluster"
     for name, records in by_rule.items():
-        first = max(records, key=lambda record: (record.denies, record.undecided), default=None)
-        yield Case(
-            suite=outcome.file or outcome.resource.namespace or "cluster",
-            classname=str(outcome.resource),
-            name=name,
-            status=_status(first, records) if first else "passed",
-            message=first.message if first else "",
-            details="\n".join(printable(line) for r in records for line in (f"{r.result}: {r.message}", *r.details)),
-            file=outcome.file,
-            line=(first and first.line) or outcome.line,
-        )
+        case = JunitCase(suite=suite, classname=str(checked.resource), name=name, file=checked.file, line=checked.line)
+        if records:
+            findings = [record.finding for record in records]
+            blocking = (
+                each for wanted in ("denied", "undecided") for each in records if each.finding.verdict == wanted
+            )
+            if worst := next(blocking, None):
+                case.status = "failure" if worst.finding.result == "fail" else "error"
+            elif not any(finding.result == "fail" for finding in findings):
+                case.status = "skipped"
+            shown = worst or records[0]
+            case.message, case.line = shown.message, shown.line or checked.line
+            lines = (line for each in findings for line in (f"{each.result}: {each.message}", *each.details))
+            case.details = "\n".join(map(printable, lines))
+        yield case
 
 
-def _status(worst: Record, records: list[Record]) -> Status:
-    if worst.denies or worst.undecided:
-        return "failure" if worst.result == "fail" else "error"
-    return "passed" if any(record.result == "fail" for record in records) else "skipped"
+Case = JunitCase

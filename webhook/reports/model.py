@@ -1,22 +1,28 @@
-"""The one record of a result, and the report that gathers them and gives the exit status."""
+"""The one model of results: a finding as plain text, its record with an object and a place, and their verdict."""
 
-from collections.abc import Iterable
-from typing import Final, Self
+from collections.abc import Container, Iterable
+from typing import Any, Final, Literal, Self, TypeAlias
 
 from msgspec import Struct, field
 
 from webhook.base.errors import Problem
-from webhook.engine.decide import Decision
 from webhook.engine.finding import Action, Finding, Result
 from webhook.engine.request import Request
 
+# The exit statuses.
 CLEAN: Final = 0
 DENIED: Final = 1
 UNUSABLE: Final = 2
-UNDECIDED: Final = 3
+UNKNOWN: Final = 3
+
+#: What a finding means for its object. An object with several findings has the worst, which is the first here.
+Verdict: TypeAlias = Literal["denied", "undecided", "warned", "excepted"]
+VERDICTS: Final[tuple[Verdict, ...]] = ("denied", "undecided", "warned", "excepted")
 
 
-class Resource(Struct, frozen=True, rename="camel", gc=False):
+class ObjectName(Struct, frozen=True, rename="camel", gc=False):
+    """Identifies a Kubernetes object in a report."""
+
     api_version: str
     kind: str
     #: Empty for a cluster-scoped object.
@@ -27,41 +33,44 @@ class Resource(Struct, frozen=True, rename="camel", gc=False):
     def of(cls, request: Request) -> Self:
         target = request.target
         namespace = "" if target.kind == "Namespace" else request.namespace
-        api_version = f"{target.group}/{target.version}" if target.group else target.version
-        return cls(api_version, target.kind or target.resource, namespace, request.name)
+        return cls(target.api_version, target.kind or target.resource, namespace, request.name)
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
 
     def __str__(self) -> str:
         name = self.name or "(no name)"
         return f"{self.kind} {self.namespace}/{name}" if self.namespace else f"{self.kind} {name}"
 
 
-class Record(Struct, omit_defaults=True, rename="camel"):
-    """One result other than a pass. Its JSON form is a promise to users; fields with a default are left out at it."""
+Resource = ObjectName
+
+
+class PlainFinding(Struct, frozen=True, gc=False, omit_defaults=True):
+    """A `Finding` as text. It refers to no object, so it can be logged, sent between processes and shared by objects.
+
+    The server's log lines and audit annotations hold its JSON form, with only the fields up to `container` set.
+    """
 
     policy: str
     rule: str
     result: Result
     action: Action
     message: str
-    resource: Resource
-    field: str
-    severity: str
-    #: The value of the field, as short text with secrets left out.
+    field: str = ""
+    container: str = ""
+    severity: str = ""
+    #: The value of the field, shortened and with secrets left out.
     found: str = ""
     fix: str = ""
-    container: str = ""
     #: The exception that made this a `skip`.
     exception: str = ""
     #: The old object of the update had the same violation.
     existing: bool = False
-    file: str = ""
-    #: None without a file; 0 where the object was rendered from the file, and so has no line in it.
-    line: int | None = None
-    #: Each part of the rule's expression, and its value.
-    explanation: tuple[tuple[str, str], ...] = ()
 
     @classmethod
-    def of(cls, finding: Finding, resource: Resource, file: str = "", line: int | None = None) -> Self:
+    def of(cls, finding: Finding, **subclass_fields: Any) -> Self:
         rule = finding.rule
         return cls(
             rule.policy.name,
@@ -69,34 +78,31 @@ class Record(Struct, omit_defaults=True, rename="camel"):
             finding.result,
             finding.action,
             finding.message,
-            resource,
             finding.field,
+            finding.container,
             rule.policy.severity,
             finding.found,
             finding.fix,
-            finding.container,
             finding.exception,
             finding.existing,
-            file,
-            line,
+            **subclass_fields,
         )
 
     @property
-    def name(self) -> str:
+    def rule_id(self) -> str:
         return f"{self.policy}/{self.rule}"
 
     @property
-    def denies(self) -> bool:
-        return self.action == "Deny" and self.result in ("fail", "error")
-
-    @property
-    def undecided(self) -> bool:
-        """It might deny: the input cannot tell."""
-        return self.action == "Deny" and self.result == "unknown"
+    def verdict(self) -> Verdict:
+        if self.result == "skip":
+            return "excepted"
+        if self.action != "Deny":
+            return "warned"
+        return "undecided" if self.result == "unknown" else "denied"
 
     @property
     def not_applicable(self) -> bool:
-        """The rule's own condition skipped it, which is no news."""
+        """Whether the rule's own condition skipped the object. Reports for people leave that out."""
         return self.result == "skip" and not (self.exception or self.existing)
 
     @property
@@ -106,64 +112,83 @@ class Record(Struct, omit_defaults=True, rename="camel"):
         return [*lines, f"fix: {self.fix}"] if self.fix and self.result != "skip" else lines
 
 
-class Outcome(Struct):
+class Record(Struct, gc=False):
+    """A finding, with its object and its place. Every report format is written from these."""
+
+    finding: PlainFinding
+    resource: ObjectName
+    file: str = ""
+    #: 0 where the object was rendered from the file, and so has no line in it.
+    line: int = 0
+    #: Each part of the rule's expression, and its value.
+    explanation: tuple[tuple[str, str], ...] = ()
+    #: In an audit: the pod, ReplicaSet or Job that has the finding where the workload itself does not, and how many do.
+    seen_on: str = ""
+    seen: int = 0
+
+    @property
+    def seen_on_all(self) -> str:
+        return f"{self.seen_on} and {self.seen - 1:,} more" if self.seen > 1 else self.seen_on
+
+    @property
+    def message(self) -> str:
+        """The finding's message, for a format that has no other field in which to say where it was seen."""
+        return f"{self.finding.message} (on {self.seen_on_all})" if self.seen_on else self.finding.message
+
+
+class ObjectReport(Struct):
     """All the results for one object."""
 
-    resource: Resource
+    resource: ObjectName
     records: list[Record]
     #: The rules that it passed, each as policy and rule.
     passed: list[tuple[str, str]]
     file: str = ""
     line: int = 0
-    #: The API server would refuse it before any policy ran, for a reason that is among the report's problems.
+    #: The API server would refuse it before any policy ran, for a reason that is among the report's `flaws`.
     invalid: bool = False
-
-    @classmethod
-    def of(cls, decision: Decision, resource: Resource, records: list[Record] | None = None) -> Self:
-        """`records` replaces the plain records of the decision's findings."""
-        if records is None:
-            records = [Record.of(finding, resource) for finding in decision.findings]
-        passed = [(rule.policy.name, rule.name) for rule in decision.plan.rules if rule not in decision.by_rule]
-        return cls(resource, records, passed)
 
 
 class Report(Struct):
-    outcomes: list[Outcome] = field(default_factory=list)
-    #: Input that could not be judged.
+    """The results for a list of objects, and what was wrong with the input."""
+
+    objects: list[ObjectReport] = field(default_factory=list)
+    #: Input that could not be checked.
     problems: list[Problem] = field(default_factory=list)
-    #: Why the outcomes marked `invalid` are so.
+    #: What the API server would refuse in the objects that are marked `invalid`.
     flaws: list[Problem] = field(default_factory=list)
     #: Files that hold no Kubernetes objects.
     passed_over: list[str] = field(default_factory=list)
 
     @property
+    def outcomes(self) -> list[ObjectReport]:
+        return self.objects
+
+    @property
     def records(self) -> list[Record]:
-        return [record for outcome in self.outcomes for record in outcome.records]
+        return [record for each in self.objects for record in each.records]
 
     def summary(self) -> dict[Result, int]:
-        return summarize(self.records, sum(len(outcome.passed) for outcome in self.outcomes))
+        return summarize((record.finding for record in self.records), sum(len(each.passed) for each in self.objects))
 
     def exit_status(self) -> int:
-        if self.problems:
-            return UNUSABLE
-        status = exit_status(self.records)
-        # Such an object is refused either way, so its flaw need not hide a denial.
-        return UNUSABLE if self.flaws and status != DENIED else status
+        verdicts = {record.finding.verdict for record in self.records}
+        # An invalid object is refused either way, so its flaw need not hide a denial.
+        return exit_status(verdicts, unusable=bool(self.problems or (self.flaws and "denied" not in verdicts)))
 
 
-def summarize(records: Iterable[Record], passes: int) -> dict[Result, int]:
-    """A pass counts once for each object and rule; the other results count once for each record."""
-    summary: dict[Result, int] = {"pass": passes, "fail": 0, "error": 0, "skip": 0, "unknown": 0}
-    for record in records:
-        summary[record.result] += 1
+def summarize(findings: Iterable[PlainFinding], passes: int, skips: int = 0) -> dict[Result, int]:
+    """Counts by result. `passes` and `skips` are those that have no finding, each once for an object and a rule."""
+    summary: dict[Result, int] = {"pass": passes, "fail": 0, "error": 0, "skip": skips, "unknown": 0}
+    for finding in findings:
+        summary[finding.result] += 1
     return summary
 
 
-def exit_status(records: Iterable[Record]) -> int:
-    status = CLEAN
-    for record in records:
-        if record.denies:
-            return DENIED
-        if record.undecided:
-            status = UNDECIDED
-    return status
+def exit_status(verdicts: Container[Verdict], *, unusable: bool, incomplete: bool = False) -> int:
+    """The exit status of a run with these verdicts. `incomplete` says that something could not be looked at."""
+    if unusable:
+        return UNUSABLE
+    if "denied" in verdicts:
+        return DENIED
+    return UNKNOWN if incomplete or "undecided" in verdicts else CLEAN

@@ -35,7 +35,7 @@ def render_sarif(report: Report, rules: Iterable[Rule]) -> str:
             {"executionSuccessful": not problems, "toolExecutionNotifications": [*map(_notification, problems)]}
         ],
         # Code scanning opens an alert for every result, suppressed or not, so what was skipped is left out.
-        "results": [_result(record, indexes) for record in report.records if record.result != "skip"],
+        "results": [_result(record, indexes) for record in report.records if record.finding.result != "skip"],
     }
     return to_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
@@ -58,17 +58,17 @@ def _rule(name: str, rule: Rule) -> Object:
 
 
 def _result(record: Record, indexes: dict[str, int]) -> Object:
-    resource = record.resource
-    location = _location(record.file, record.line or 0)
+    finding, resource = record.finding, record.resource
+    location = _location(record.file, record.line)
     location["logicalLocations"] = [{"name": resource.name, "fullyQualifiedName": str(resource), "kind": "resource"}]
-    prefix = "" if record.result == "fail" else f"{record.result}: "
+    prefix = "" if finding.result == "fail" else f"{finding.result}: "
     return {
-        "ruleId": record.name,
-        "ruleIndex": indexes.get(record.name, -1),
-        "level": "warning" if record.undecided else _LEVELS[record.action],
-        "message": _message(f"{prefix}{resource}: {record.message}", *record.details),
+        "ruleId": finding.rule_id,
+        "ruleIndex": indexes.get(finding.rule_id, -1),
+        "level": "warning" if finding.verdict == "undecided" else _LEVELS[finding.action],
+        "message": _message(f"{prefix}{resource}: {record.message}", *finding.details),
         "locations": [location],
-        "properties": {"result": record.result, "action": record.action, "field": record.field},
+        "properties": {"result": finding.result, "action": finding.action, "field": finding.field},
     }
 
 

@@ -1,127 +1,111 @@
 """The report for people: each object that needs attention, what is wrong with it, and one line of totals."""
 
 from collections import Counter
-from collections.abc import Callable
-from functools import cache
-from typing import Final, TypeAlias
-
-import click
+from collections.abc import Iterator
+from typing import Final
 
 from webhook.base.text import count, printable, shorten
-from webhook.reports.model import Outcome, Record, Report
-
-#: Escapes text, and colours it.
-Paint: TypeAlias = Callable[[str, str], str]
+from webhook.reports.model import ObjectReport, Record, Report
+from webhook.reports.terminal import Paint, painter
 
 _INDENT: Final = " " * 11
-_COLOURS: Final = {
-    "denied": "red",
-    "invalid": "red",
-    "error": "red",
-    "warning": "yellow",
-    "undecided": "magenta",
-    "unknown": "magenta",
-    "audit": "blue",
-    "skipped": "cyan",
-    "allowed": "green",
+_FAILURE_LABELS: Final = {"Deny": "denied", "Warn": "warning", "Audit": "audit"}
+#: The style of each word for a result. The totals list their words in this order.
+_STYLES: Final = {
+    "denied": "bold red",
+    "invalid": "bold red",
+    "error": "bold red",
+    "warning": "bold yellow",
+    "undecided": "bold magenta",
+    "unknown": "bold magenta",
+    "audit": "bold blue",
+    "skipped": "bold cyan",
+    "allowed": "bold green",
 }
-
-
-def _plain(text: str, style: str) -> str:
-    return printable(text)
-
-
-@cache
-def _code(style: str) -> str:
-    # For False, click would write the code that ends both bold and dim.
-    bold, dim = style not in ("dim", "") or None, style == "dim" or None
-    return click.style("", _COLOURS.get(style), bold=bold, dim=dim, reset=False)
-
-
-def _coloured(text: str, style: str) -> str:
-    return f"{_code(style)}{printable(text)}\x1b[0m"
 
 
 def render_text(report: Report, *, colour: bool = False, verbose: bool = False) -> str:
     """`verbose` also lists the objects and rules that passed, and the files that were passed over."""
-    paint = _coloured if colour else _plain
-    lines: list[str] = []
-    for outcome in report.outcomes:
-        records = [record for record in outcome.records if verbose or not record.not_applicable]
-        if not (records or verbose):
-            continue
-        place = _place(outcome.file, outcome.line)
-        lines.append(f"{paint(str(outcome.resource), 'bold')}  {paint(place, 'dim')}".rstrip())
-        for record in sorted(records, key=lambda record: (not record.denies, record.line or 0)):
-            lines += _record(record, paint)
-        if verbose:
-            lines += [f"  {paint('passed  ', 'allowed')} {printable('/'.join(rule))}" for rule in outcome.passed]
-            if _verdict(outcome) == "unchecked":
-                lines.append(f"  {paint('no rule applied', 'dim')}")
-        lines.append("")
+    paint = painter(colour)
+    lines = [line for each in report.objects if each.records or verbose for line in object_lines(each, paint, verbose)]
     if verbose and report.passed_over:
         lines += [*(paint(f"passed over: {file}", "dim") for file in report.passed_over), ""]
     return "\n".join(lines + summary_lines(report, paint)) + "\n"
 
 
-def _place(file: str, line: int | None) -> str:
+def object_lines(checked: ObjectReport, paint: Paint, verbose: bool = False) -> Iterator[str]:
+    """An object's heading, its records with denials first, and a blank line. Nothing if it has no record to show."""
+    records = [record for record in checked.records if verbose or not record.finding.not_applicable]
+    if not (records or verbose):
+        return
+    yield f"{paint(str(checked.resource), 'bold')}  {paint(_place(checked.file, checked.line), 'dim')}".rstrip()
+    for record in sorted(records, key=lambda record: (record.finding.verdict != "denied", record.line)):
+        yield from _record_lines(record, paint)
+    if verbose:
+        yield from (f"  {paint('passed  ', 'bold green')} {printable('/'.join(rule))}" for rule in checked.passed)
+        if _word_for(checked) == "unchecked":
+            yield f"  {paint('no rule applied', 'dim')}"
+    yield ""
+
+
+def _place(file: str, line: int) -> str:
     return f"{file}:{line}" if line else file
 
 
-def _record(record: Record, paint: Paint) -> list[str]:
-    if record.result == "fail":
-        label = {"Deny": "denied", "Warn": "warning", "Audit": "audit"}[record.action]
-    else:
-        label = "skipped" if record.result == "skip" else record.result
-    note = ""
-    if record.existing:
-        note = " (the old object had it too)"
-    elif label in ("error", "unknown") and record.action != "Deny":
-        note = f" ({record.action})"
-    lines = [f"  {paint(label.ljust(8), label)} {printable(record.message)}{note}  {paint(f'[{record.name}]', 'dim')}"]
-    if record.field or record.file:
+def _record_lines(record: Record, paint: Paint) -> Iterator[str]:
+    finding = record.finding
+    label = {"fail": _FAILURE_LABELS[finding.action], "skip": "skipped"}.get(finding.result, finding.result)
+    message = printable(record.message)
+    if finding.existing:
+        message += " (the old object had it too)"
+    elif label in ("error", "unknown") and finding.action != "Deny":
+        message += f" ({finding.action})"
+    yield f"  {paint(label.ljust(8), _STYLES[label])} {message}  {paint(f'[{finding.rule_id}]', 'dim')}"
+    if finding.field or record.file:
         place = paint(_place(record.file, record.line), "dim") + "  " if record.file else ""
-        found = f": {paint(record.found, 'bold')}" if record.found else ""
-        lines.append(f"{_INDENT}{place}{printable(record.field)}{found}".rstrip())
-    if record.fix and label != "skipped":
-        lines.append(f"{_INDENT}{paint('fix:', 'allowed')} {printable(record.fix)}")
+        found = f": {paint(finding.found, 'bold')}" if finding.found else ""
+        yield f"{_INDENT}{place}{printable(finding.field)}{found}".rstrip()
+    if finding.fix and label != "skipped":
+        yield f"{_INDENT}{paint('fix:', 'bold green')} {printable(finding.fix)}"
     if record.explanation:
         width = max((len(value) for _, value in record.explanation if len(value) <= 30), default=0)
         for text, value in record.explanation:
-            lines.append(f"{_INDENT}| {paint(value.ljust(width), 'bold')} <- {printable(' '.join(text.split()))}")
-    return lines
+            yield f"{_INDENT}| {paint(value.ljust(width), 'bold')} <- {printable(' '.join(text.split()))}"
 
 
-def _verdict(outcome: Outcome) -> str:
-    if any(record.denies for record in outcome.records):
+def _word_for(checked: ObjectReport) -> str:
+    """The word under which the totals count an object."""
+    verdicts = [record.finding.verdict for record in checked.records]
+    if "denied" in verdicts:
         return "denied"
-    if outcome.invalid:
+    if checked.invalid:
         return "invalid"
-    if any(record.undecided for record in outcome.records):
+    if "undecided" in verdicts:
         return "undecided"
-    applied = outcome.passed or not all(record.not_applicable for record in outcome.records)
+    applied = checked.passed or not all(record.finding.not_applicable for record in checked.records)
     return "allowed" if applied else "unchecked"
 
 
-def summary_lines(report: Report, paint: Paint = _plain) -> list[str]:
-    verdicts = [_verdict(outcome) for outcome in report.outcomes]
-    totals = Counter(verdicts)
+def summary_lines(report: Report, paint: Paint) -> list[str]:
+    """The totals, and a line for each sort of input that was not checked."""
+    words = [_word_for(each) for each in report.objects]
+    totals = Counter(words)
     lines = []
-    objects = count(len(verdicts), "object")
-    kinds = {o.resource.kind for o, verdict in zip(report.outcomes, verdicts, strict=True) if verdict == "unchecked"}
+    kinds = {each.resource.kind for each, word in zip(report.objects, words, strict=True) if word == "unchecked"}
     named = ", ".join(shorten(kind, 40) for kind in sorted(kinds)[:4])
     others = f" and {count(len(kinds) - 4, 'more kind')}" if len(kinds) > 4 else ""
     unchecked = f"{count(totals['unchecked'], 'object')} ({named}{others})"
-    if len(verdicts) > totals["unchecked"]:
-        parts = [paint(f"{totals[word]:,} {word}", word) for word in _COLOURS if totals[word]]
+    if len(words) > totals["unchecked"]:
+        parts = [paint(f"{totals[word]:,} {word}", style) for word, style in _STYLES.items() if totals[word]]
+        line = f"{count(len(words), 'object')}: {', '.join(parts)}."
         results = ", ".join(f"{number:,} {result}" for result, number in report.summary().items() if number)
-        lines.append(f"{objects}: {', '.join(parts)}." + (f" {paint(f'Results: {results}.', 'dim')}" * bool(results)))
+        lines.append(f"{line} {paint(f'Results: {results}.', 'dim')}" if results else line)
         if kinds:
             lines.append(printable(f"No rule applied to {unchecked}."))
     elif kinds:
-        lines.append(paint(f"No rule applied to {unchecked}, so nothing was checked.", "warning"))
+        lines.append(paint(f"No rule applied to {unchecked}, so nothing was checked.", _STYLES["warning"]))
     if report.passed_over:
         lines.append(f"Passed over {count(len(report.passed_over), 'file')} with no Kubernetes objects.")
     if problems := len(report.problems) + len(report.flaws):
-        lines.append(paint(f"{count(problems, 'error')} in the input.", "error"))
+        lines.append(paint(f"{count(problems, 'error')} in the input.", _STYLES["error"]))
     return lines

@@ -3,16 +3,23 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Final
 
 from webhook.audit.model import Audit
 from webhook.base.text import printable
+from webhook.reports.model import Record
 
-_COLUMNS: Final = (
-    *("namespace", "kind", "name", "policy", "rule", "result", "action", "severity", "message", "container", "field"),
-    *("found", "fix", "exception", "seen_on", "api_version", "file", "line"),
-)
+_COLUMNS: Final[dict[str, Callable[[Record], str]]] = {
+    **{name: attrgetter(f"resource.{name}") for name in ("namespace", "kind", "name")},
+    **{name: attrgetter(f"finding.{name}") for name in ("policy", "rule", "result", "action", "severity", "message")},
+    **{name: attrgetter(f"finding.{name}") for name in ("container", "field", "found", "fix", "exception")},
+    "seen_on": attrgetter("seen_on_all"),
+    "api_version": attrgetter("resource.api_version"),
+    "file": attrgetter("file"),
+    "line": lambda record: str(record.line or ""),
+}
 # A spreadsheet that expects semicolons starts a new cell at each one, whatever the quotes say.
 _FORMULA: Final = re.compile(r'(?:^|(?<=;))(?=[\s"]*+[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
@@ -30,14 +37,9 @@ def render_csv(audit: Audit) -> Iterator[str]:
     yield buffer.getvalue()
 
 
-def _rows(audit: Audit) -> Iterator[tuple[str, ...]]:
+def _rows(audit: Audit) -> Iterator[list[str]]:
     # A sheet travels without the exit status, so what is missing from it has to be in it.
     for missing in (*map(str, audit.gaps), *(f"{each.file}: {each.message}" for each in audit.problems)):
-        yield tuple({"result": "not audited", "message": missing}.get(column, "") for column in _COLUMNS)
+        yield [{"result": "not audited", "message": missing}.get(column, "") for column in _COLUMNS]
     for record in audit.records():
-        resource = record.resource
-        yield (
-            *(resource.namespace, resource.kind, resource.name, record.policy, record.rule, record.result),
-            *(record.action, record.severity, record.message, record.container, record.field, record.found),
-            *(record.fix, record.exception, record.sighted, resource.api_version, record.file, str(record.line or "")),
-        )
+        yield [cell(record) for cell in _COLUMNS.values()]

@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.resources import files
+from typing import Final
 
 import jinja2
 from markupsafe import Markup
 from msgspec import json
 
-from webhook.audit.model import SEVERITIES, STANDINGS, Audit, Fact
+from webhook.audit.model import Audit, AuditFinding
 from webhook.base.text import printable
+from webhook.reports.model import VERDICTS
+
+_SEVERITIES: Final = ("critical", "high", "medium", "low", "info")
 
 
 def render_html(audit: Audit) -> Iterator[str]:
@@ -21,7 +25,7 @@ def render_html(audit: Audit) -> Iterator[str]:
     environment.filters.update(text=lambda value: printable(str(value)), number="{:,}".format)
     return environment.from_string(template).generate(
         audit=audit,
-        standings=audit.standings(),
+        verdicts=audit.verdicts(),
         date=datetime.fromtimestamp(audit.time, UTC),
         style=Markup(style),
         script=Markup(script),
@@ -37,9 +41,9 @@ def _hash(text: str) -> str:
 
 
 def _data(audit: Audit) -> dict[str, object]:
-    """Each text and each fact once, and elsewhere its position."""
+    """The page's data. Each text and each finding is listed once, and referred to by its position in that list."""
     strings: dict[str, int] = {}
-    facts: dict[Fact, int] = {}
+    findings: dict[AuditFinding, int] = {}
 
     def positions(*texts: str) -> list[int]:
         return [strings.setdefault(text, len(strings)) for text in texts]
@@ -47,15 +51,22 @@ def _data(audit: Audit) -> dict[str, object]:
     workloads = []
     for workload in audit.workloads:
         resource = workload.resource
-        sighted = positions(*(record.sighted for record in workload.records()[len(workload.facts) :]))
-        own = [facts.setdefault(fact, len(facts)) for fact in workload.all_facts()]
-        workloads.append([*positions(resource.namespace, resource.kind, resource.name), own, sighted])
+        seen_on = positions(*(record.seen_on_all for record in workload.records()[len(workload.findings) :]))
+        own = [findings.setdefault(finding, len(findings)) for finding in workload.all_findings()]
+        workloads.append([*positions(resource.namespace, resource.kind, resource.name), own, seen_on])
     rows = [
         positions(
-            *(fact.rule.policy.name, fact.rule.name, fact.rule.policy.severity, fact.standing, fact.result),
-            *(fact.action, fact.message, fact.field, fact.found, fact.fix, fact.rule.policy.description),
+            *(finding.policy, finding.rule, finding.severity, finding.verdict, finding.result),
+            *(
+                finding.action,
+                finding.message,
+                finding.field,
+                finding.found,
+                finding.fix,
+                finding.compiled_rule.policy.description,
+            ),
         )
-        for fact in facts
+        for finding in findings
     ]
     texts = [*map(printable, strings)]
-    return {"strings": texts, "facts": rows, "workloads": workloads, "standings": STANDINGS, "severities": SEVERITIES}
+    return {"strings": texts, "facts": rows, "workloads": workloads, "standings": VERDICTS, "severities": _SEVERITIES}

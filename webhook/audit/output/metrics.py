@@ -4,7 +4,8 @@ from collections import Counter as Multiset
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from webhook.audit.model import STANDINGS, Audit
+from webhook.audit.model import Audit
+from webhook.reports.model import VERDICTS
 
 
 class AuditMetrics:
@@ -36,17 +37,17 @@ class AuditMetrics:
 
     def show_findings(self, audit: Audit) -> None:
         violations = Multiset(
-            (fact.rule.policy.name, workload.resource.namespace, fact.rule.policy.severity, fact.action, fact.result)
+            (finding.policy, workload.resource.namespace, finding.severity, finding.action, finding.result)
             for workload in audit.workloads
-            for fact in workload.all_facts()
-            if fact.result != "skip"
+            for finding in workload.all_findings()
+            if finding.result != "skip"
         )
         self._violations.clear()
         for labels, number in violations.items():
             self._violations.labels(*labels).set(number)
-        standings = audit.standings()
-        for standing in STANDINGS:
-            self._workloads.labels(standing).set(standings[standing])
+        verdicts = audit.verdicts()
+        for verdict in VERDICTS:
+            self._workloads.labels(verdict).set(verdicts[verdict])
         self._workloads.labels("clean").set(audit.checked - len(audit.workloads))
         for state in ("expired", "expiring", "unused", "active"):
             self._exceptions.labels(state).set(sum(use.state == state for use in audit.exceptions))

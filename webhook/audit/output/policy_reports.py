@@ -7,11 +7,11 @@ from typing import Final
 
 from msgspec import Struct, json
 
-from webhook.audit.model import STANDINGS, Audit, Fact, Workload
-from webhook.audit.output.json import stream_list
+from webhook.audit.model import Audit, AuditFinding, Workload
 from webhook.base.data import Object
 from webhook.base.text import shorten
-from webhook.reports.json import to_json
+from webhook.reports.json import stream_json
+from webhook.reports.model import VERDICTS
 
 #: Of a report's results. etcd takes 1.5 MB.
 MAX_BYTES: Final = 128 * 1024
@@ -44,21 +44,24 @@ def labels_of(instance: str) -> dict[str, str]:
 def policy_report(workload: Workload, flavour: Flavour, instance: str, time: float) -> Object:
     """Its `DIGEST` annotation changes when anything but the time does."""
     resource = workload.resource
-    sighted = [*((fact, "") for fact in workload.facts), *((each.fact, each.kind) for each in workload.sightings)]
+    findings = [
+        *((finding, "") for finding in workload.findings),
+        *((each.finding, each.kind) for each in workload.pod_findings),
+    ]
     results, room = [], MAX_BYTES
-    for fact, seen_on in sorted(sighted, key=lambda entry: STANDINGS.index(entry[0].standing)):
-        result = _result(fact, seen_on)
+    for finding, seen_on in sorted(findings, key=lambda entry: VERDICTS.index(entry[0].verdict)):
+        result = _result(finding, seen_on)
         if (room := room - len(json.encode(result)) - 64) < 0:
             break
         results.append(result)
-    totals = Counter(_word(fact) for fact, _ in sighted)
+    totals = Counter(_word(finding) for finding, _ in findings)
     summary = {"pass": workload.passes, **{word: totals[word] for word in ("fail", "warn", "error", "skip")}}
     owner = {"apiVersion": resource.api_version, "kind": resource.kind, "name": resource.name}
     owner |= {"uid": workload.uid} if workload.uid else {}
     place = {"namespace": resource.namespace} if resource.namespace else {}
     identity = _digest([instance, workload.uid or resource])
     annotations = {DIGEST: _digest([owner, summary, results])}
-    if omitted := len(sighted) - len(results):
+    if omitted := len(findings) - len(results):
         annotations[_OMITTED] = str(omitted)
     metadata: Object = {"name": f"admit-{identity}", **place, "labels": labels_of(instance), "annotations": annotations}
     if workload.uid:
@@ -75,39 +78,39 @@ def policy_report(workload: Workload, flavour: Flavour, instance: str, time: flo
 
 def render_policy_reports(audit: Audit, flavour: Flavour, instance: str) -> Iterator[str]:
     reports = (policy_report(workload, flavour, instance, audit.time) for workload in audit.workloads)
-    return stream_list(to_json({"apiVersion": "v1", "kind": "List", "items": []}), "items", reports)
+    return stream_json({"apiVersion": "v1", "kind": "List", "items": reports})
 
 
 def _digest(value: object) -> str:
     return sha256(json.encode(value)).hexdigest()[:32]
 
 
-def _word(fact: Fact) -> str:
-    if fact.result == "unknown":
+def _word(finding: AuditFinding) -> str:
+    if finding.result == "unknown":
         return "error"  # The format has no word for it, and it has not passed.
-    return "warn" if fact.result == "fail" and fact.action == "Warn" else fact.result
+    return "warn" if finding.result == "fail" and finding.action == "Warn" else finding.result
 
 
-def _result(fact: Fact, seen_on: str) -> Object:
-    policy = fact.rule.policy
+def _result(finding: AuditFinding, seen_on: str) -> Object:
+    policy = finding.compiled_rule.policy
     properties = {
-        "action": fact.action,
-        "container": fact.container,
-        "field": fact.field,
-        "found": fact.found,
-        "fix": fact.fix,
-        "exception": fact.exception,
+        "action": finding.action,
+        "container": finding.container,
+        "field": finding.field,
+        "found": finding.found,
+        "fix": finding.fix,
+        "exception": finding.exception,
         # Only the kind: with a name, each replaced pod would be a write.
         "seenOn": seen_on,
     }
     return {
         "source": "admit",
         "policy": policy.name,
-        "rule": fact.rule.name,
-        "result": _word(fact),
+        "rule": finding.rule,
+        "result": _word(finding),
         "severity": policy.severity,
         **({"category": shorten(policy.category, 200)} if policy.category else {}),
         "scored": True,
-        "message": shorten(fact.message, 1000),
+        "message": shorten(finding.message, 1000),
         "properties": {key: shorten(value, 500) for key, value in properties.items() if value},
     }
