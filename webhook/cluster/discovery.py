@@ -44,6 +44,10 @@ class Discovery(Struct, frozen=True):
         return next(fitting, None)
 
 
+def no_such_kind(group: str, kind: str) -> str:
+    return f'the cluster has no kind {kind} in the API group "{group}"'
+
+
 def read_discovery(groups: Iterable[Object]) -> Discovery:
     """From the items of APIGroupDiscoveryLists, in which versions come in order of preference."""
     versions, unavailable = [], []

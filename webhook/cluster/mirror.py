@@ -91,7 +91,7 @@ class Mirror:
     async def _list(self) -> None:
         items, version = {}, ""
         async for page in self._client.pages(self.resource, self.namespace, size=250, params=self._params):
-            items.update({_key(item): self._keep(item) for item in page.items})
+            items.update({key_of(item): self._keep(item) for item in page.items})
             version = version or page.resource_version  # The oldest, so that the watch misses nothing.
         self._version = version
         self._replace(items)
@@ -105,9 +105,9 @@ class Mirror:
                 if kind == "BOOKMARK":
                     continue
                 if kind == "DELETED":
-                    self.items.pop(_key(obj), None)
+                    self.items.pop(key_of(obj), None)
                 else:
-                    key = _key(obj)
+                    key = key_of(obj)
                     self.items[key] = self._keep(obj)
                 self._changed()
 
@@ -128,5 +128,10 @@ def without_managed_fields(obj: Object) -> Object:
     return obj
 
 
-def _key(obj: Object) -> tuple[str, str]:
+def only_named(name: str) -> dict[str, str]:
+    """The parameters that narrow a list or a watch to one name. An empty name leaves it whole."""
+    return {"fieldSelector": f"metadata.name={name}"} if name else {}
+
+
+def key_of(obj: Object) -> tuple[str, str]:
     return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]

@@ -1,7 +1,7 @@
 """All that a rule can ask about beyond its request. Callers supply it, so the engine itself does no I/O."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Final, Protocol, TypeAlias
 
 from msgspec import Struct
 
@@ -45,15 +45,40 @@ class CallFailed(Exception):
     """The API server refused an `ApiCall`, or did not answer within the limits."""
 
 
-class Pending(BaseException):
-    """An answer has to be fetched: await `fetch()`, then decide again in the lookups that it returns.
+#: Gets the answer to one question from the cluster.
+Fetch: TypeAlias = Callable[[], Awaitable[JSON]]
+#: Questions that have no answer yet, in the order in which rules asked them.
+Questions: TypeAlias = dict[Hashable, Fetch]
 
-    There the same question gets an answer or an error, not `Pending`. This is not an `Exception`, so that it passes
-    through every rule's error handling.
+#: How many questions of one request are fetched together. It bounds the request's connections and memory.
+MAX_QUESTIONS: Final = 16
+
+
+class Pending(BaseException):
+    """Answers have to be fetched before the request can be decided. `cluster.lookups.fetching` does that.
+
+    A loop over independent items, such as rules, catches it, calls `add_to`, and goes on to collect the questions of
+    the other items. It must then raise `Pending` in place of any result. The item that asked is abandoned, so no
+    question is ever derived from a missing answer.
+
+    This is not an `Exception`, so that it passes through every rule's error handling.
     """
 
-    def __init__(self, fetch: Callable[[], Awaitable["Lookups"]]) -> None:
-        self.fetch = fetch
+    def __init__(self, questions: Questions | JSON) -> None:
+        self.questions: Questions = questions
+
+    def add_to(self, questions: Questions) -> None:
+        """Add these questions to those collected so far. Raises `Pending` with them all once there are enough."""
+        questions.update(self.questions)
+        if len(questions) >= MAX_QUESTIONS:
+            raise Pending(questions) from None
+
+    async def fetch(self) -> "Lookups":
+        """Goes once the server and audit call `decide_with_answers`."""
+        old: JSON = self.questions
+        if callable(old):
+            return await old()  # type: ignore[no-any-return]
+        return await next(iter(old.values())).lookups.fetch(old)  # type: ignore[no-any-return]
 
 
 class Lookups(Protocol):

@@ -9,7 +9,8 @@ from starlette.routing import Route
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
 from webhook.cluster.lookups.api_calls import ApiCalls
-from webhook.cluster.lookups.feeds import ClusterData
+from webhook.cluster.lookups.feeds import Feeds
+from webhook.cluster.lookups.own_secrets import OwnSecrets
 from webhook.cluster.lookups.watched import NAMESPACES, WatchedLookups
 from webhook.cluster.mirror import Mirror
 from webhook.cluster.served import ServedKinds
@@ -41,13 +42,12 @@ async def connect(
         namespaces.start(jobs)
         monitor.conditions["namespaces"] = lambda: namespaces.synced
 
-        # RBAC lets the server read its CA's key, and policies borrow the server's access.
-        private = namespace if settings.cert_secret else ""
-        data = ClusterData(client, jobs, monitor, private)
-        store.before_change.append(lambda policies: data.follow(policies.sources))
-        monitor.conditions["cluster data"] = data.settled
+        own_secrets = OwnSecrets(namespace if settings.cert_secret else "")
+        feeds = Feeds(client, jobs, own_secrets)
+        store.before_change.append(lambda policies: feeds.follow(policies.sources))
+        monitor.conditions["cluster data"] = feeds.settled
         served = ServedKinds(client)
-        needs = PolicyNeeds(client, served, data, monitor)
+        needs = PolicyNeeds(client, served, own_secrets, monitor)
         store.after_change.append(needs.follow)
         needs.start(jobs)
 
@@ -72,7 +72,8 @@ async def connect(
         if "admit" in settings.watch:
             routes.append(Route("/validate-policy", policy_review(store, settings.lint, needs), methods=["POST"]))
 
-        yield WatchedLookups(client, namespaces, data, ApiCalls(client, jobs, private), served), routes
+        calls = ApiCalls(client, jobs, own_secrets)
+        yield WatchedLookups(client, namespaces, feeds, calls, served, own_secrets), routes
 
         if registration:
             with contextlib.suppress(ClusterError, TimeoutError):  # If this fails, the claim expires.

@@ -7,19 +7,20 @@ but only while a watch shows that it has not changed.
 
 import asyncio
 import contextlib
-import posixpath
 import time
-from typing import Final
-from urllib.parse import parse_qsl, unquote
+from typing import TYPE_CHECKING, Final
+from urllib.parse import parse_qsl
 
 import msgspec
 
 from webhook.base.data import JSON
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
-from webhook.cluster.lookups.feeds import OWN_SECRETS
-from webhook.daemon.jobs import Jobs
+from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
 from webhook.engine.lookups import ApiCall, CallFailed
+
+if TYPE_CHECKING:  # A single audit calls `send`, and need not import the metrics library.
+    from webhook.daemon.jobs import Jobs
 
 TIMEOUT_SECONDS: Final = 4
 MAX_BYTES: Final = 8 * 2**20
@@ -30,11 +31,11 @@ MAX_CACHED: Final = 16
 REPEATS: Final = 8
 
 
-async def send(client: Client, call: ApiCall, own_namespace: str = "") -> JSON:
+async def send(client: Client, call: ApiCall, own_secrets: OwnSecrets) -> JSON:
     """One call, limited in size but not in time. Raises `ClusterError`."""
     path, params = _split(call)
-    if own_namespace and f"/namespaces/{own_namespace}/secrets" in posixpath.normpath(unquote(path)):
-        raise ClusterError(OWN_SECRETS)
+    if own_secrets.reached_by(path):
+        raise ClusterError(REFUSAL)
     if call.method != "GET":
         params["dryRun"] = "All"  # Access reviews are answered as ever, and the webhook has no side effects.
     body = msgspec.Raw(call.body) if call.body else None
@@ -47,12 +48,12 @@ def _split(call: ApiCall) -> tuple[str, dict[str, str]]:
 
 
 class ApiCalls:
-    def __init__(self, client: Client, jobs: Jobs, own_namespace: str) -> None:
+    def __init__(self, client: Client, jobs: "Jobs", own_secrets: OwnSecrets) -> None:
         #: Read from worker threads.
         self.cached: dict[ApiCall, JSON] = {}
         self._client = client
         self._jobs = jobs
-        self._own_namespace = own_namespace
+        self._own_secrets = own_secrets
         self._slots = asyncio.Semaphore(MAX_CONCURRENT)
         self._running: dict[ApiCall, asyncio.Task[JSON]] = {}
         self._queued: dict[ApiCall, asyncio.Task[JSON]] = {}
@@ -84,7 +85,7 @@ class ApiCalls:
                     del tasks[call]
 
     async def _send(self, call: ApiCall) -> JSON:
-        answer = await send(self._client, call, self._own_namespace)
+        answer = await send(self._client, call, self._own_secrets)
         if call.method == "GET" and type(answer) is dict and "items" in answer and self._is_steady(call, answer):
             self.cached[call] = answer
             version = answer["metadata"]["resourceVersion"]

@@ -8,15 +8,14 @@ from typing import Final
 
 from webhook.base.data import Object
 from webhook.cluster.client import Client
-from webhook.cluster.discovery import Resource
-from webhook.cluster.mirror import Mirror
+from webhook.cluster.discovery import Resource, no_such_kind
+from webhook.cluster.lookups.own_secrets import OwnSecrets
+from webhook.cluster.mirror import Mirror, only_named
 from webhook.daemon.jobs import Jobs, until
-from webhook.daemon.monitor import Monitor
 from webhook.engine.lookups import CallFailed, Source
 
 _LINGER_SECONDS: Final = 30  # Reviews in progress may still be using the policies that read it.
 _DISCOVERY_SECONDS: Final = 5
-OWN_SECRETS: Final = "policies may not read the Secrets of Admit's own namespace"
 
 
 def how_to_grant(resource: Resource) -> str:
@@ -24,19 +23,15 @@ def how_to_grant(resource: Resource) -> str:
     return f"add to the chart's values: rbac.extraReads: [{entry}]"
 
 
-def no_such_kind(source: Source) -> str:
-    return f'the cluster has no kind {source.kind} in the API group "{source.group}"'
-
-
 class Feed:
     """One source's objects."""
 
-    def __init__(self, source: Source, client: Client, jobs: Jobs, monitor: Monitor) -> None:
+    def __init__(self, source: Source, client: Client, jobs: Jobs) -> None:
         self.mirror: Mirror | None = None
         self._source = source
         self._client = client
         self._jobs = jobs
-        self._monitor = monitor
+        self._monitor = jobs.monitor
         self._fault = ""
         self._changes = 0
         self._listed: tuple[int, list[Object]] = (-1, [])
@@ -71,11 +66,11 @@ class Feed:
     async def _find(self) -> None:
         source = self._source
         while (resource := (await self._client.discover()).find(source.group, source.kind)) is None:
-            self._fault = no_such_kind(source)
+            self._fault = no_such_kind(source.group, source.kind)
             self._monitor.job(self._job, self._fault)
             await asyncio.sleep(_DISCOVERY_SECONDS)
         self._monitor.job_ended(self._job)
-        only = {"fieldSelector": f"metadata.name={source.name}"} if source.name else None
+        only = only_named(source.name)
         self.mirror = Mirror(self._client, resource, source.namespace, params=only, changed=self._changed)
         self._tasks.append(self.mirror.start(self._jobs, source.name))
 
@@ -83,30 +78,29 @@ class Feed:
         self._changes += 1
 
 
-class ClusterData:
-    def __init__(self, client: Client, jobs: Jobs, monitor: Monitor, own_namespace: str) -> None:
-        self.feeds: dict[Source, Feed] = {}
-        self._new = functools.partial(Feed, client=client, jobs=jobs, monitor=monitor)
-        self._own_secrets = ("", "Secret", own_namespace) if own_namespace else None
+class Feeds:
+    """A `Feed` for each source that the policies in force declare."""
+
+    def __init__(self, client: Client, jobs: Jobs, own_secrets: OwnSecrets) -> None:
+        self.by_source: dict[Source, Feed] = {}
+        self._new = functools.partial(Feed, client=client, jobs=jobs)
+        self._own_secrets = own_secrets
         self._unwanted: dict[Source, asyncio.TimerHandle] = {}
 
-    def is_private(self, group: str, kind: str, namespace: str) -> bool:
-        return (group, kind, namespace) == self._own_secrets
-
     def settled(self) -> bool:
-        return all(feed.settled for feed in self.feeds.values())
+        return all(feed.settled for feed in self.by_source.values())
 
     async def follow(self, sources: Collection[Source]) -> None:
         """Watch these and no others. Gives new watches a moment, so that a new policy seldom has to wait for one."""
         for source in sources:
             if timer := self._unwanted.pop(source, None):
                 timer.cancel()
-            elif source not in self.feeds and not self.is_private(source.group, source.kind, source.namespace):
-                self.feeds[source] = self._new(source)
-        for source in self.feeds.keys() - sources - self._unwanted.keys():
+            elif source not in self.by_source and not self._own_secrets.include(source):
+                self.by_source[source] = self._new(source)
+        for source in self.by_source.keys() - sources - self._unwanted.keys():
             self._unwanted[source] = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._stop, source)
         await until(self.settled, 1)
 
     def _stop(self, source: Source) -> None:
         del self._unwanted[source]
-        self.feeds.pop(source).stop()
+        self.by_source.pop(source).stop()

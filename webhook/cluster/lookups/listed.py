@@ -1,15 +1,19 @@
 """What rules see of a cluster during one scan. Each thing is fetched when a rule first asks for it, and then kept."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Final
+from collections import deque
+from collections.abc import Sequence
+from typing import Final, Self
 from urllib.parse import quote
 
 from webhook.base.data import JSON, Object, dig
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
-from webhook.cluster.discovery import Discovery
-from webhook.cluster.mirror import without_managed_fields
-from webhook.engine.lookups import ApiCall, CallFailed, Pending, Source, UnknownError
+from webhook.cluster.discovery import Discovery, no_such_kind
+from webhook.cluster.lookups.api_calls import send
+from webhook.cluster.lookups.fetching import LiveLookups
+from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
+from webhook.cluster.mirror import key_of, only_named, without_managed_fields
+from webhook.engine.lookups import ApiCall, CallFailed, Questions, Source, UnknownError
 from webhook.engine.request import Target
 
 _NAMESPACES: Final = Source("", "Namespace")
@@ -17,38 +21,45 @@ _MAX_CALLS_KEPT: Final = 256
 _MAX_GAPS: Final = 20
 
 
-class ListedLookups:
-    """The object being judged is left out of every answer, as it would be if it were being created.
+class ListedLookups(LiveLookups):
+    """The object being decided is left out of every answer, as it would be if it were being created.
 
     What the auditor may not read is `UnknownError`, and a gap: the webhook may well be allowed to.
     """
 
     def __init__(self, client: Client, discovery: Discovery, now: float, own_namespace: str) -> None:
+        super().__init__()
         self._client = client
         self._discovery = discovery
         self._now = now
         #: What could not be read, each with the reason.
         self.unread: dict[str, str] = {}
-        self._own_namespace = own_namespace
+        self._own_secrets = OwnSecrets(own_namespace)
         self._subject: tuple[JSON, JSON] = None, None
-        self._lists: dict[object, JSON] = {}
-        self._calls: dict[object, JSON] = {}
+        #: The API calls that have an answer, the oldest first. Unlike lists, there can be one for every object.
+        self._calls: deque[ApiCall] = deque()
+
+    async def fetch(self, questions: Questions) -> Self:
+        self._calls.extend(question for question in questions if isinstance(question, ApiCall))
+        await self._store(questions)
+        return self
 
     def turn_to(self, obj: Object) -> None:
+        """Make `obj` the object that is left out of answers, and forget the oldest API calls."""
         self._subject = obj["kind"], obj["metadata"].get("uid")
         while len(self._calls) > _MAX_CALLS_KEPT:
-            del self._calls[next(iter(self._calls))]
+            self._answers.pop(self._calls.popleft(), None)
 
     def now(self) -> float:
         return self._now
 
     def namespace(self, name: str) -> Object:
-        listed = self._ask(self._lists, _NAMESPACES, lambda: self._list(_NAMESPACES))
+        listed = self._answer(_NAMESPACES, lambda: self._list(_NAMESPACES))
         if isinstance(listed, dict) and (found := listed.get(("", name))):
             return found  # type: ignore[no-any-return]
         # It is new, or this user may read only some.
         path = f"/api/v1/namespaces/{quote(name, safe='')}"
-        answer = self._ask(self._lists, path, lambda: self._client.request("GET", path))
+        answer = self._answer(path, lambda: self._client.request("GET", path))
         return without_managed_fields(self._known(answer, f'namespace "{name}"'))
 
     def objects(self, source: Source) -> Sequence[Object]:
@@ -62,9 +73,7 @@ class ListedLookups:
         return self._index(Source(target.group, target.kind, namespace, name)).get((namespace, name))
 
     def call(self, call: ApiCall) -> JSON:
-        from webhook.cluster.lookups.api_calls import send
-
-        answer = self._ask(self._calls, call, lambda: send(self._client, call, self._own_namespace))
+        answer = self._answer(call, lambda: send(self._client, call, self._own_secrets))
         if isinstance(answer, ClusterError) and answer.status in (400, 404, 405, 422):
             raise CallFailed(f"{call.method} {call.path}: {answer}")
         answer = self._known(answer, f"the answer to {call.method} {call.path.partition('?')[0]}")
@@ -73,42 +82,28 @@ class ListedLookups:
         return answer
 
     def _others(self, kind: str, items: list[Object]) -> list[Object]:
+        """The items, without the object being decided."""
         if kind != self._subject[0]:
             return items
         return [item for item in items if item["metadata"].get("uid") != self._subject[1]]
 
     def _index(self, source: Source) -> dict[tuple[str, str], Object]:
-        answer = self._ask(self._lists, source, lambda: self._list(source))
+        answer = self._answer(source, lambda: self._list(source))
         return self._known(answer, f"the cluster's list of {source.kind} objects")  # type: ignore[no-any-return]
 
     async def _list(self, source: Source) -> dict[tuple[str, str], Object]:
         resource = self._discovery.find(source.group, source.kind)
         if resource is None:
-            raise ClusterError(f'the cluster has no kind {source.kind} in the API group "{source.group}"')
-        if (source.group, source.kind) == ("", "Secret") and source.namespace == self._own_namespace != "":
-            raise ClusterError("policies may not read the Secrets of Admit's own namespace")
-        only = {"fieldSelector": f"metadata.name={source.name}"} if source.name else None
+            raise ClusterError(no_such_kind(source.group, source.kind))
+        if self._own_secrets.include(source):
+            raise ClusterError(REFUSAL)
         found = {}
-        async for page in self._client.pages(resource, source.namespace, size=100, params=only):
-            for item in page.items:
-                found[item["metadata"].get("namespace", ""), item["metadata"]["name"]] = without_managed_fields(item)
+        async for page in self._client.pages(resource, source.namespace, size=100, params=only_named(source.name)):
+            found.update({key_of(item): without_managed_fields(item) for item in page.items})
         return dict(sorted(found.items()))
 
-    def _ask(self, answers: dict[object, JSON], question: object, ask: Callable[[], Awaitable[JSON]]) -> JSON:
-        """The answer, or the `ClusterError` that came instead."""
-
-        async def fetch() -> "ListedLookups":
-            try:
-                answers[question] = await ask()
-            except ClusterError as error:
-                answers[question] = error
-            return self
-
-        if question not in answers:
-            raise Pending(fetch)
-        return answers[question]
-
     def _known(self, answer: JSON, what: str) -> JSON:
+        """The answer, unless it is an error. Then `what` is noted as unread, and `UnknownError` is raised."""
         if not isinstance(answer, ClusterError):
             return answer
         if len(self.unread) < _MAX_GAPS:

@@ -1,44 +1,59 @@
 """What rules see of a live cluster. Watches answer nearly everything; the rest is fetched for one review alone."""
 
 import asyncio
+import copy
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Final
+from collections.abc import Hashable, Sequence
+from typing import Final, Self
 from urllib.parse import quote
 
-from msgspec import Struct, json, structs
+from msgspec import json
 
 from webhook.base.data import JSON, Object
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
 from webhook.cluster.lookups.api_calls import TIMEOUT_SECONDS, ApiCalls
-from webhook.cluster.lookups.feeds import OWN_SECRETS, ClusterData, Feed, how_to_grant
+from webhook.cluster.lookups.feeds import Feed, Feeds, how_to_grant
+from webhook.cluster.lookups.fetching import LiveLookups
+from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
 from webhook.cluster.mirror import Mirror, without_managed_fields
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import until
-from webhook.engine.lookups import ApiCall, CallFailed, Pending, Source
+from webhook.engine.lookups import MAX_QUESTIONS, ApiCall, CallFailed, Fetch, Questions, Source
 from webhook.engine.request import Target
 
 NAMESPACES: Final = Resource("", "v1", "Namespace", "namespaces")
 MAX_FETCHES: Final = 100
 
 
-class WatchedLookups(Struct, frozen=True):
-    client: Client
-    namespaces: Mirror
-    data: ClusterData
-    calls: ApiCalls
-    served: ServedKinds
-    #: What has been fetched for one review. `Pending.fetch` returns a copy of the lookups with one more of them.
-    answers: dict[object, JSON] = {}
+class WatchedLookups(LiveLookups):
+    """One instance serves all reviews, and holds no answers. A review that has to fetch goes on with its own copy."""
+
+    def __init__(
+        self, client: Client, namespaces: Mirror, feeds: Feeds, calls: ApiCalls, served: ServedKinds, own: OwnSecrets
+    ) -> None:
+        super().__init__()
+        self.served = served
+        self._client = client
+        self._namespaces = namespaces
+        self._feeds = feeds
+        self._calls = calls
+        self._own_secrets = own
+
+    async def fetch(self, questions: Questions) -> Self:
+        """A copy with these answers too, as far as the review's limit on calls allows."""
+        mine = copy.copy(self)
+        mine._answers = dict(self._answers)
+        await mine._store(questions, min(MAX_QUESTIONS, MAX_FETCHES - len(self._answers)))
+        return mine
 
     def now(self) -> float:
         return time.time()
 
     def namespace(self, name: str) -> Object:
-        found = self.namespaces.items.get(("", name))
-        if found is None or self.namespaces.error:
+        found = self._namespaces.items.get(("", name))
+        if found is None or self._namespaces.error:
             found = self._read(NAMESPACES, "", name, found)
         if found is None:
             raise CallFailed(f'there is no namespace "{name}"')
@@ -58,8 +73,6 @@ class WatchedLookups(Struct, frozen=True):
 
     def parent(self, target: Target, namespace: str, name: str) -> Object | None:
         """Fetched for each review: a watch would lag behind a change of labels, and would hold every pod."""
-        if self.data.is_private(target.group, target.kind, namespace):
-            raise CallFailed(OWN_SECRETS)
         if target.subresource == "proxy":
             parts = name.split(":")  # NAME, NAME:PORT or SCHEME:NAME:PORT.
             name = parts[1] if len(parts) == 3 else parts[0]
@@ -67,12 +80,13 @@ class WatchedLookups(Struct, frozen=True):
         return self._read(resource, namespace, name, None)
 
     def call(self, call: ApiCall) -> JSON:
-        if call not in self.answers and (cached := self.calls.cached.get(call)) is not None:
+        if call not in self._answers and (cached := self._calls.cached.get(call)) is not None:
             return cached
-        return self._fetched(call, lambda: self.calls.answer(call))
+        return self._fetched(call, lambda: self._calls.answer(call))
 
     def _feed(self, source: Source) -> Feed:
-        feed = self.data.feeds.get(source)
+        """The watch of a source. If it has only just started, the review waits a little for its first list."""
+        feed = self._feeds.by_source.get(source)
         if feed is None:
             raise CallFailed(f"policies may not read {source.kind} objects there")
         if not feed.settled:
@@ -80,17 +94,19 @@ class WatchedLookups(Struct, frozen=True):
         return feed
 
     def _read(self, resource: Resource, namespace: str, name: str, known: Object | None) -> Object | None:
-        """Straight from the API server, or if that is away, what is `known` from before."""
+        """One object, read from the API server. If that fails, `known` stands in: the last copy that a watch saw."""
         # No object has such a name, and it could lead to another path.
         steps = (resource.group, resource.version, resource.name, namespace, name)
         if not name or any(step in (".", "..") or "/" in step or "%" in step for step in steps):
             return None
         path = resource.path(quote(namespace, safe=""), quote(name, safe=""))
+        if self._own_secrets.reached_by(path):
+            raise CallFailed(REFUSAL)
 
         async def read() -> JSON:
             try:
                 async with asyncio.timeout(1 if known else TIMEOUT_SECONDS):
-                    found = await self.client.get(path)
+                    found = await self._client.get(path)
             except (ClusterError, TimeoutError) as error:
                 forbidden = isinstance(error, ClusterError) and error.status == 403
                 why = f"{error}; {how_to_grant(resource)}" if forbidden else str(error) or "timed out"
@@ -102,15 +118,11 @@ class WatchedLookups(Struct, frozen=True):
         found: Object | None = json.decode(answer) if type(answer) is bytes else answer
         return found
 
-    def _fetched(self, question: object, ask: Callable[[], Awaitable[JSON]]) -> JSON:
-        async def fetch() -> WatchedLookups:
-            return structs.replace(self, answers={**self.answers, question: await ask()})
-
-        if question not in self.answers:
-            if len(self.answers) >= MAX_FETCHES:
-                raise CallFailed(f"one review may make at most {MAX_FETCHES} calls to the API server")
-            raise Pending(fetch)
-        answer = self.answers[question]
+    def _fetched(self, question: Hashable, fetch: Fetch) -> JSON:
+        """The answer to a question. Raises `Pending`, or `CallFailed` if the fetch failed or is one too many."""
+        if question not in self._answers and len(self._answers) >= MAX_FETCHES:
+            raise CallFailed(f"one review may make at most {MAX_FETCHES} calls to the API server")
+        answer = self._answer(question, fetch)
         if type(answer) is CallFailed:
-            raise CallFailed(*answer.args)
+            raise CallFailed(*answer.args)  # A new one, since reviews share the answer and a traceback holds objects.
         return answer

@@ -7,8 +7,9 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.cluster.client import Client
-from webhook.cluster.discovery import Discovery, Resource
-from webhook.cluster.lookups.feeds import OWN_SECRETS, ClusterData, how_to_grant, no_such_kind
+from webhook.cluster.discovery import Discovery, Resource, no_such_kind
+from webhook.cluster.lookups.feeds import how_to_grant
+from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs, pause
 from webhook.daemon.monitor import Monitor
@@ -16,7 +17,7 @@ from webhook.engine.lookups import Source
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Target
 from webhook.engine.rule import PREFERRED, KindPattern, Rule
-from webhook.kube.subresources import CONNECT_SUBRESOURCES, SUBRESOURCES, WHOLE_OBJECT
+from webhook.kube.subresources import REVIEW_BODIES
 
 _ACCESS_REVIEWS: Final = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _JOB: Final = "check what policies read"
@@ -61,14 +62,14 @@ def needs_of(rules: Iterable[Rule]) -> dict[str, Needs]:
 
 
 class PolicyNeeds:
-    def __init__(self, client: Client, served: ServedKinds, data: ClusterData, monitor: Monitor) -> None:
+    def __init__(self, client: Client, served: ServedKinds, own_secrets: OwnSecrets, monitor: Monitor) -> None:
         #: By policy name.
         self.remarks: dict[str, Remarks] = {}
         #: Called after `remarks` changes.
         self.changed: Callable[[], object] = lambda: None
         self._client = client
         self._served = served
-        self._data = data
+        self._own_secrets = own_secrets
         self._monitor = monitor
         self._wake = asyncio.Event()
         self._needs: dict[str, Needs] = {}
@@ -98,12 +99,12 @@ class PolicyNeeds:
             reasons = set()
             reads = {_Read("get", resource) for resource in _parents(needs, discovery)}
             for source in needs.sources:
-                if self._data.is_private(source.group, source.kind, source.namespace):
-                    reasons.add((OWN_SECRETS, "read them from another namespace"))
+                if self._own_secrets.include(source):
+                    reasons.add((REFUSAL, "read them from another namespace"))
                 elif resource := discovery.find(source.group, source.kind):
                     reads.add(_Read("list", resource, source.namespace if resource.namespaced else "", source.name))
                 else:
-                    reasons.add((no_such_kind(source), "install its CRD"))
+                    reasons.add((no_such_kind(source.group, source.kind), "install its CRD"))
             for read in reads:
                 if read not in allowed:
                     allowed[read] = await self._may(read)
@@ -149,8 +150,8 @@ class PolicyNeeds:
 
 def _parents(needs: Needs, discovery: Discovery) -> Iterator[Resource]:
     for resource in discovery.resources if needs.parents else ():
-        for name in set(resource.subresources).intersection(SUBRESOURCES).difference(WHOLE_OBJECT):
-            operation = "CONNECT" if name in CONNECT_SUBRESOURCES else "UPDATE" if name == "scale" else "CREATE"
+        for name in REVIEW_BODIES.keys() & resource.subresources:
+            operation = REVIEW_BODIES[name].operation
             target = Target(operation, resource.group, resource.version, resource.kind, resource.name, name)
             if any(matched == operation and kind.matches(target) for kind, matched in needs.parents):
                 yield resource

@@ -1,0 +1,68 @@
+"""Deciding with look-ups that have to be fetched: decide, fetch every open question together, and decide again."""
+
+import asyncio
+import functools
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Hashable
+from itertools import islice
+from typing import Self, TypeAlias, TypeVar
+
+from webhook.base.data import JSON
+from webhook.base.errors import ClusterError
+from webhook.engine.lookups import MAX_QUESTIONS, Fetch, Lookups, Pending, Questions
+
+T = TypeVar("T")
+#: Calls a function somewhere else, such as on a worker thread.
+Runner: TypeAlias = Callable[[Callable[[], T]], Awaitable[T]]
+
+
+class LiveLookups(Lookups):
+    """Look-ups in a cluster, with the answers that have been fetched so far."""
+
+    def __init__(self) -> None:
+        self._answers: dict[Hashable, JSON] = {}
+
+    @abstractmethod
+    async def fetch(self, questions: Questions) -> Self:
+        """Look-ups in which at least the first of these questions has an answer or an error."""
+
+    def _answer(self, question: Hashable, fetch: Fetch) -> JSON:
+        """What `fetch` returned, or the `ClusterError` that it raised. Raises `Pending` until it has run."""
+        if question not in self._answers:
+            fetch.lookups = self  # type: ignore[attr-defined]
+            raise Pending({question: fetch})
+        return self._answers[question]
+
+    async def _store(self, questions: Questions, limit: int = MAX_QUESTIONS) -> None:
+        """Fetch the answers to the first `limit` questions, all at once."""
+
+        async def store(question: Hashable) -> None:
+            try:
+                self._answers[question] = await questions[question]()
+            except ClusterError as error:
+                self._answers[question] = error
+
+        await asyncio.gather(*map(store, islice(questions, limit)))
+
+
+async def decide_with_answers(
+    attempt: Callable[[Lookups], T], lookups: Lookups, run: Runner[T | Pending] | None = None
+) -> tuple[T, Lookups]:
+    """The result of the first `attempt` that leaves no question open, and the look-ups that hold its answers.
+
+    Each attempt is made through `run`, if that is given. One that raises `Pending` must have changed nothing.
+    """
+    while True:
+        work = functools.partial(_try, attempt, lookups)
+        outcome = await run(work) if run else work()
+        if not isinstance(outcome, Pending):
+            return outcome, lookups
+        assert isinstance(lookups, LiveLookups)
+        lookups = await lookups.fetch(outcome.questions)
+
+
+def _try(attempt: Callable[[Lookups], T], lookups: Lookups) -> T | Pending:
+    try:
+        return attempt(lookups)
+    except Pending as pending:
+        return Pending(pending.questions)  # Without the traceback, which would hold the request while it waits.
