@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from starlette.routing import Route
 
 from webhook.base.errors import ClusterError
-from webhook.cluster.client import Client
 from webhook.cluster.lookups.api_calls import ApiCalls
 from webhook.cluster.lookups.feeds import Feeds
 from webhook.cluster.lookups.own_secrets import OwnSecrets
@@ -31,10 +30,7 @@ from webhook.server.tls import Tls
 async def connect(
     settings: Settings, store: PolicyStore, tls: Tls, jobs: Jobs, monitor: Monitor
 ) -> AsyncIterator[tuple[WatchedLookups, list[Route]]]:
-    client = (
-        Client.in_cluster() if settings.in_cluster else Client.from_kubeconfig(settings.kubeconfig, settings.context)
-    )
-    async with client:
+    async with settings.cluster.client() as client:
         namespace = settings.service.split(".")[1] if settings.service else client.namespace
         if store.files_error:
             store.fall_back(await recorded_setup(client, namespace, settings))
