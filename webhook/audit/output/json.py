@@ -14,15 +14,13 @@ def render_audit_json(audit: Audit) -> Iterator[str]:
         document["problems"] = [*map(problem_json, audit.problems)]
     verdicts = audit.verdicts()
     document.update(
-        {
-            "complete": not (audit.gaps or audit.problems),
-            "notAudited": audit.gaps,
-            "leftOut": audit.left_out,
-            "objects": audit.objects,
-            "workloads": {"checked": audit.checked, **{each: verdicts[each] for each in VERDICTS}},
-            "idlePolicies": audit.idle_policies(),
-            "exceptions": audit.exceptions,
-        }
+        complete=not (audit.gaps or audit.problems),
+        notAudited=audit.gaps,
+        leftOut=audit.left_out,
+        objects=audit.objects,
+        workloads={"checked": audit.checked} | {str(each): verdicts[each] for each in VERDICTS},
+        idlePolicies=audit.idle_policies(),
+        exceptions=audit.exceptions,
     )
     if audit.impact:
         document["impact"] = audit.impact
