@@ -12,7 +12,7 @@ from tests.support.objects import config_map, definition, policy
 from tests.support.release import Release
 from webhook.cluster import in_force
 from webhook.cluster.client import Client
-from webhook.loading.assembly import Assembly, assemble
+from webhook.loading.compile import compile_documents
 from webhook.server.controllers import record
 
 VALUES = {
@@ -55,8 +55,10 @@ def read(kubeconfig, name=""):
 
 
 def enforced(found):
-    assembly = assemble(found.files, found.resources, Assembly(accepted=found.last_good), found.skip_unsupported)
-    return {rule.policy.name for rule in assembly.policies.rules}
+    loaded = compile_documents(
+        found.files, resources=found.resources, last_good=found.last_good, skip_unsupported=found.skip_unsupported
+    )
+    return {rule.policy.name for rule in loaded.policies.rules}
 
 
 def settled(cluster):

@@ -13,7 +13,7 @@ from webhook.daemon.monitor import Monitor
 from webhook.documents import Document, find_files
 from webhook.documents.files import read_bytes
 from webhook.engine.policy_set import PolicySet
-from webhook.loading.assembly import Assembly, assemble
+from webhook.loading.compile import Loaded, compile_documents
 from webhook.loading.load import read_policies
 from webhook.policy.bundled import PREFIX
 from webhook.server.settings import Settings
@@ -31,7 +31,7 @@ class PolicyStore:
         self.after_change: list[Callable[[PolicySet], object]] = []
         #: Whether a set with everything, the cluster's resources included, is in force.
         self.complete = False
-        self.current = Assembly()
+        self.current = Loaded()
         #: The documents of the last set of files that loaded.
         self.files: list[Document] = []
         #: A digest of each file of that set.
@@ -61,7 +61,7 @@ class PolicyStore:
             raise self.files_error
         self.files, self.contents = recorded.documents(), recorded.contents
         try:
-            self.current = self._assemble(self.files, {})
+            self.current = self._compile(self.files, {})
         except InputError:
             raise self.files_error from None
         self._monitor.reloaded("policies", str(self.files_error))
@@ -78,26 +78,31 @@ class PolicyStore:
             self._last_good = _documents(last_good, resources, self._resources, before)
             other_stand_in = any(self._last_good.get(key) is not before.get(key) for key in self.current.errors)
             if resources != self._resources or other_stand_in or not self.complete:
-                assembly = await asyncio.to_thread(self._assemble, self.files, resources)
+                loaded = await asyncio.to_thread(self._compile, self.files, resources)
                 self._resources = resources
-                await self._publish(assembly)
+                await self._publish(loaded)
 
-    def try_out(self, written: Object) -> tuple[Document, Assembly]:
+    def try_out(self, written: Object) -> tuple[Document, Loaded]:
         """What would be in force with this resource too. Changes nothing."""
         document = Document.of(written, origin(written))
         others = {key: other for key, other in self.current.accepted.items() if key != document.file}
-        return document, self._assemble(self.files, {**others, document.file: document})
+        return document, self._compile(self.files, {**others, document.file: document})
 
-    def _assemble(self, documents: list[Document], resources: dict[str, Document]) -> Assembly:
-        before = Assembly(accepted=self._last_good, cache=self.current.cache)
-        return assemble(documents, resources, before, self._settings.skip_unsupported)
+    def _compile(self, documents: list[Document], resources: dict[str, Document]) -> Loaded:
+        return compile_documents(
+            documents,
+            resources=resources,
+            last_good=self._last_good,
+            skip_unsupported=self._settings.skip_unsupported,
+            cache=self.current.cache,
+        )
 
-    def _load_files(self) -> tuple[list[Document], tuple[str, ...], Assembly]:
+    def _load_files(self) -> tuple[list[Document], tuple[str, ...], Loaded]:
         documents = read_policies(self._settings.policies)
-        assembly = self._assemble(documents, self._resources)
-        if not assembly.policies.rules and not self._settings.watch:
-            raise InputError(*assembly.warnings, f"no policies in {', '.join(self._settings.policies)}")
-        return documents, tuple(digest_of(read_bytes(file)) for file in find_files(self._paths)), assembly
+        loaded = self._compile(documents, self._resources)
+        if not loaded.policies.rules and not self._settings.watch:
+            raise InputError(*loaded.warnings, f"no policies in {', '.join(self._settings.policies)}")
+        return documents, tuple(digest_of(read_bytes(file)) for file in find_files(self._paths)), loaded
 
     async def _reload_files(self) -> None:
         if self._watched is None:
@@ -105,7 +110,7 @@ class PolicyStore:
         async for _ in self._watched.changes():
             async with self._changing:
                 try:
-                    documents, contents, assembly = await asyncio.to_thread(self._load_files)
+                    documents, contents, loaded = await asyncio.to_thread(self._load_files)
                 except InputError as error:
                     self.files_error = error
                     self._monitor.reloaded("policies", str(error))
@@ -113,26 +118,26 @@ class PolicyStore:
                 if self._watched.read_whole():
                     self.files, self.contents, self.files_error = documents, contents, None
                     if self.complete:
-                        await self._publish(assembly)
+                        await self._publish(loaded)
 
-    async def _publish(self, assembly: Assembly) -> None:
-        policies, monitor = assembly.policies, self._monitor
+    async def _publish(self, loaded: Loaded) -> None:
+        policies, monitor = loaded.policies, self._monitor
         for prepare in self.before_change:
             await prepare(policies)
-        self.current, self.complete = assembly, True
+        self.current, self.complete = loaded, True
         for notify in self.after_change:
             notify(policies)
-        warnings = [str(warning) for warning in assembly.warnings]
-        for key, error in assembly.errors.items():
+        warnings = [str(warning) for warning in loaded.warnings]
+        for key, error in loaded.errors.items():
             if error not in self._said:
                 monitor.log.event("policy_rejected", resource=key, error=error)
         for warning in warnings:
             if warning not in self._said:
                 monitor.log.event("policy_warning", warning=warning)
-        self._said = {*warnings, *assembly.errors.values()}
+        self._said = {*warnings, *loaded.errors.values()}
         count = len({rule.policy.name for rule in policies.rules})
         monitor.policies.set(count)
-        monitor.rejected.set(len(assembly.errors))
+        monitor.rejected.set(len(loaded.errors))
         monitor.reloaded("policies", healthy=not self.files_error, policies=count, exceptions=len(policies.exceptions))
 
 

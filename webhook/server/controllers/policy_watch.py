@@ -14,7 +14,7 @@ from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, l
 from webhook.daemon.jobs import Jobs, until
 from webhook.daemon.monitor import Monitor
 from webhook.engine.rule import Rule
-from webhook.loading.assembly import Assembly
+from webhook.loading.compile import Loaded
 from webhook.server.controllers.policy_needs import PolicyNeeds
 from webhook.server.controllers.record import LastGood
 from webhook.server.controllers.registration import Registration
@@ -85,17 +85,17 @@ class PolicyWatch:
         while True:
             self._loaded.clear()
             if (current := self._current) is not None:
-                assembly = self._store.current
+                loaded = self._store.current
                 await until(self._settled, 20)
                 await self.last_good.saved()
                 rules: dict[str, list[Rule]] = {}
-                for rule in assembly.policies.rules:
+                for rule in loaded.policies.rules:
                     rules.setdefault(rule.policy.file, []).append(rule)
                 reported = {}
                 for resource, obj in current:
                     if resource in (POLICIES, EXCEPTIONS):
                         uid, own = obj["metadata"]["uid"], rules.get(origin(obj), [])
-                        reported[uid] = condition = self._condition(obj, own, assembly)
+                        reported[uid] = condition = self._condition(obj, own, loaded)
                         # Said once and not defended, so that replicas which disagree do not overwrite each other.
                         if self._reported.get(uid) != condition:
                             await self._write(resource, obj, own, condition)
@@ -104,10 +104,10 @@ class PolicyWatch:
                 self._monitor.job("write policy status")
             await self._loaded.wait()
 
-    def _condition(self, obj: Object, rules: list[Rule], assembly: Assembly) -> Object:
+    def _condition(self, obj: Object, rules: list[Rule], loaded: Loaded) -> Object:
         """The Ready condition of a resource. Its reason is that of the gravest fault, and its message has them all."""
-        error = assembly.errors.get(origin(obj))
-        if error and origin(obj) in assembly.accepted:
+        error = loaded.errors.get(origin(obj))
+        if error and origin(obj) in loaded.accepted:
             error = f"this version does not load, so the last one that did stays in force:\n{error}"
         names = sorted({rule.policy.name for rule in rules})
         gaps = self._registration.gaps if self._registration else {}

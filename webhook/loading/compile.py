@@ -1,0 +1,272 @@
+"""The one loader: from documents in either format to a policy set, with a status for each document."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field, structs
+
+from webhook.base.data import Object, dig
+from webhook.base.errors import InputError, Problem, raise_all
+from webhook.base.text import suggest
+from webhook.documents import Document
+from webhook.engine.exceptions import CompiledException
+from webhook.engine.policy_set import PolicySet
+from webhook.engine.rule import Rule
+from webhook.loading.classify import format_of, is_exception, type_of
+from webhook.policy.compile import CompiledPolicy, compile_policies
+from webhook.policy.exceptions import RuleIndex, compile_exception
+from webhook.policy.model import API_VERSION
+
+if TYPE_CHECKING:  # Kyverno's front end is slow to import, so that waits until one of its documents comes.
+    from webhook.kyverno.load import Status as Lowered
+
+
+class Status(Struct):
+    """What became of one document."""
+
+    document: Document
+    #: The mistakes in the document itself.
+    problems: list[Problem] = []
+    #: The Kyverno features that it uses and Admit lacks. The rules that use them are not in `rules`.
+    unsupported: list[Problem] = []
+    #: Where it conflicts with an earlier document, as by having the same name.
+    clashes: list[Problem] = []
+    #: For an exception, each name in it that no policy or rule has.
+    dangling: list[Problem] = []
+    rules: list[Rule] = []
+    #: For a Policy of Admit's: that policy, or one for each member of the set that it extends.
+    native: list[CompiledPolicy] = []
+    #: For a PolicyException of Admit's.
+    exception: CompiledException | None = None
+    #: For any document of Kyverno's.
+    kyverno: "Lowered | None" = None
+    embedded: list = []  # type: ignore[type-arg]
+
+
+class Loaded(Struct):
+    """A policy set, and how it came about."""
+
+    policies: PolicySet = PolicySet(())
+    #: To be shown: exceptions that name nothing, and what `skip_unsupported` left out.
+    warnings: list[Problem] = []
+    #: One for each file document, and one for the version in force of each resource that has one.
+    statuses: list[Status] = []
+    #: By origin, why the latest version of a resource is not in force.
+    errors: dict[str, str] = {}
+    #: By origin, the version of each resource that is in force.
+    accepted: dict[str, Document] = {}
+
+    @property
+    def native(self) -> list[CompiledPolicy]:
+        return [policy for status in self.statuses for policy in status.native]
+
+    @property
+    def cache(self) -> dict[Document, list[CompiledPolicy]]:
+        """The `cache` that spares the next load from compiling these documents again."""
+        return {status.document: status.native for status in self.statuses if status.native}
+
+
+class _Sort(IntEnum):
+    """In the order in which rules run and mistakes are listed."""
+
+    POLICY = 1
+    KYVERNO_EXCEPTION = 2
+    KYVERNO_POLICY = 3
+    EXCEPTION = 4
+
+
+#: Kyverno's exceptions are compiled into the rules that they name. Admit's refer to rules that are compiled already.
+_STAGES = ((_Sort.KYVERNO_EXCEPTION,), (_Sort.POLICY, _Sort.KYVERNO_POLICY), (_Sort.EXCEPTION,))
+
+
+def compile_documents(
+    documents: Iterable[Document],
+    *,
+    resources: Mapping[str, Document] | None = None,
+    last_good: Mapping[str, Document] | None = None,
+    skip_unsupported: bool = False,
+    params: Mapping[str, Object] | None = None,
+    cache: dict[Document, list[CompiledPolicy]] | None = None,
+) -> Loaded:
+    """Compile `documents`, which load whole or not at all. Raises `InputError` with every mistake in them.
+
+    `resources` are a cluster's, by origin and oldest first. One that does not load, or that clashes with an earlier
+    document, keeps no other out: its version in `last_good` stands in if that loads, and `Loaded.errors` says why.
+
+    `params` replace those of the named policies. `cache` keeps compiled policies from one call to the next.
+    """
+    loader = _Loader(list(documents), resources, last_good or {}, skip_unsupported, params or {})
+    if cache is not None:
+        loader.cache = cache
+    statuses = loader.run()
+    unsupported = [problem for status in statuses for problem in status.unsupported]
+    problems = [problem for status in statuses for problem in status.problems]
+    if unsupported and not skip_unsupported:
+        problems += [*unsupported, Problem("some rules cannot run", "--skip-unsupported loads the rest")]
+    raise_all([*problems, *(problem for status in statuses for problem in status.clashes)])
+    policies = PolicySet(
+        (rule for status in statuses for rule in status.rules),
+        (status.exception for status in statuses if status.exception),
+        (each for status in statuses for each in status.embedded),
+    )
+    warnings = [*unsupported, *(problem for status in statuses for problem in status.dangling)]
+    warnings = [structs.replace(each, level="warning") for each in warnings]
+    accepted = {key: loader.accepted[key] for key in resources or () if key in loader.accepted}
+    return Loaded(policies, warnings, statuses, loader.errors, accepted)
+
+
+def compile_each(documents: Iterable[Document]) -> list[Status]:
+    """The status of every document, however many are broken. Policies come before Admit's exceptions."""
+    return _Loader(list(documents)).run()
+
+
+class _Loader(Struct):
+    """Compiles each document once, against those that it has kept before."""
+
+    files: list[Document]
+    #: None where no cluster is involved.
+    resources: Mapping[str, Document] | None = None
+    last_good: Mapping[str, Document] = {}
+    skip_unsupported: bool = False
+    params: Mapping[str, Object] = {}
+    cache: dict[Document, list[CompiledPolicy]] = {}
+    errors: dict[str, str] = {}
+    accepted: dict[str, Document] = {}
+    _kept: list[Status] = []
+    _names: "_Names" = field(default_factory=lambda: _Names())
+    _kyverno_exceptions: list[Status] = []
+    _index: RuleIndex | None = None
+
+    def run(self) -> list[Status]:
+        for stage in _STAGES:
+            for document in _in_stage(self.files, stage):
+                self._keep(self._compile(document))
+            for document in _in_stage((self.resources or {}).values(), stage):
+                self._add_resource(document)
+        return sorted(self._kept, key=lambda status: _sort_of(status.document))
+
+    def _add_resource(self, latest: Document) -> None:
+        """Keep the latest version of a resource if it loads, or else its last good version if that does."""
+        origin = latest.file
+        for version in dict.fromkeys([latest, self.last_good.get(origin, latest)]):
+            status = self._compile(version)
+            problems = [*status.problems, *([] if self.skip_unsupported else status.unsupported), *status.clashes]
+            if not (problems := problems or self._harm_to_files(status)):
+                self.accepted[origin] = version
+                self._keep(status)
+                return
+            self.errors.setdefault(origin, str(InputError(*dict.fromkeys(problems))))
+
+    def _harm_to_files(self, status: Status) -> list[Problem]:
+        """The mistakes that a Kyverno exception would cause in the policy files that it names."""
+        if _sort_of(status.document) is not _Sort.KYVERNO_EXCEPTION:
+            return []
+        policies = _in_stage(self.files, [_Sort.KYVERNO_POLICY])
+        named = [policy for policy in policies if _excepts(status, policy)]
+        return [each for policy in named for each in _lower(policy, [*self._kyverno_exceptions, status]).problems]
+
+    def _keep(self, status: Status) -> None:
+        self._kept.append(status)
+        self._names.take(status)
+        if status.embedded:
+            self._kyverno_exceptions.append(status)
+
+    def _compile(self, document: Document) -> Status:
+        try:
+            status = self._by_sort(document)
+        except InputError as error:
+            return Status(document, error.problems)
+        except Exception as error:  # Whatever is wrong with one resource, the others must load.
+            if self.resources is None:
+                raise
+            return Status(document, [Problem(f"cannot compile: {error!r}")])
+        status.clashes = list(self._names.clashes(status))
+        return status
+
+    def _by_sort(self, document: Document) -> Status:
+        sort = _sort_of(document)
+        if sort is _Sort.POLICY:
+            return self._policy(document)
+        if sort is not _Sort.EXCEPTION:
+            return _lower(document, self._kyverno_exceptions)
+        self._index = self._index or RuleIndex([rule for status in self._kept for rule in status.rules])
+        exception, dangling = compile_exception(document, self._index)
+        return Status(document, dangling=dangling, exception=exception)
+
+    def _policy(self, document: Document) -> Status:
+        if (kind := type_of(document)[1]) != "Policy":
+            help = suggest(str(kind), ("Policy", "PolicyException", "Test"))
+            raise InputError(document.problem(("kind",), f'unknown kind "{kind}" for {API_VERSION}', help))
+        if document not in self.cache:
+            params = self.params.get(str(dig(document.value, ("metadata", "name"))))
+            self.cache[document] = compile_policies(document, params)
+        native = self.cache[document]
+        return Status(document, rules=[rule for policy in native for rule, _ in policy.rules], native=native)
+
+
+class _Names:
+    """What the documents so far have taken: their names, and where each custom workload keeps its pod template."""
+
+    def __init__(self) -> None:
+        self._places: dict[tuple[str, str], str] = {}
+        self._pod_paths: dict[tuple[str, str], object] = {}
+
+    def take(self, status: Status) -> None:
+        for noun, name, file, line in _names_of(status):
+            self._places.setdefault((noun, name), f"{file}:{line}")
+        for rule in status.rules:
+            for kind, path in rule.pod_paths:
+                self._pod_paths.setdefault((kind.group, kind.kind), path)
+
+    def clashes(self, status: Status) -> Iterator[Problem]:
+        for noun, name, file, line in _names_of(status):
+            other = self._places.get((noun, name))
+            if other and noun == "Kyverno policy":
+                message = f'{type_of(status.document)[1]} "{name}": the name is taken'
+                yield status.document.problem(("metadata", "name"), message, f"see {other}")
+                return
+            if other:
+                yield Problem(f'another {noun} is named "{name}"', f"the other is at {other}", file, line)
+        paths = dict(self._pod_paths)
+        for rule in status.rules:
+            for kind, path in rule.pod_paths:
+                if paths.setdefault((kind.group, kind.kind), path) != path:
+                    message = f"another policy puts the pod template of {kind.kind} elsewhere"
+                    yield Problem(message, file=rule.policy.file, line=rule.policy.line)
+
+
+def _names_of(status: Status) -> Iterator[tuple[str, str, str, int]]:
+    """What a document defines under a name that must be unique: the noun for it, the name, the file and the line."""
+    if status.kyverno and status.kyverno.kind in ("ClusterPolicy", "Policy"):
+        yield "Kyverno policy", status.kyverno.name, status.document.file, status.document.line
+    for policy in {rule.policy.name: rule.policy for rule in status.rules}.values():
+        yield "policy", policy.name, policy.file, policy.line
+    if exception := status.exception:
+        yield "exception", exception.name, exception.file, exception.line
+
+
+def _sort_of(document: Document) -> _Sort:
+    if format_of(document) == "kyverno":
+        return _Sort.KYVERNO_EXCEPTION if is_exception(document) else _Sort.KYVERNO_POLICY
+    return _Sort.EXCEPTION if is_exception(document) else _Sort.POLICY
+
+
+def _in_stage(documents: Iterable[Document], stage: Sequence[_Sort]) -> list[Document]:
+    return sorted((document for document in documents if _sort_of(document) in stage), key=_sort_of)
+
+
+def _excepts(exception: Status, policy: Document) -> bool:
+    entries = dig(exception.document.value, ("spec", "exceptions")) or ()
+    names = [str(dig(entry, ("policyName",))).rpartition("/")[2] for entry in entries]
+    return dig(policy.value, ("metadata", "name")) in names
+
+
+def _lower(document: Document, exceptions: Sequence[Status]) -> Status:
+    from webhook.kyverno.load import lower
+
+    naming = [] if is_exception(document) else [each.document for each in exceptions if _excepts(each, document)]
+    lowered = lower([*naming, document])
+    status = Status(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered.statuses[-1])
+    status.embedded = [] if naming else lowered.exceptions
+    return status
