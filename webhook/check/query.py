@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
 from typing import Final
 
 from msgspec import UNSET, Struct, structs
 
-from webhook.base.data import JSON, OTHER_KEYS, Path, Unknown, find_unknown, format_path, type_name
-from webhook.base.errors import Problem
+from webhook.base.data import JSON, OTHER_KEYS, Path, Unknown, find_unknown, format_path
+from webhook.base.errors import InputError, Problem
+from webhook.base.text import suggest
 from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.engine.finding import describe_error
 from webhook.engine.lookups import UnknownError
-from webhook.engine.policy_set import pod_path_of
+from webhook.engine.policy_set import PolicySet, pod_path_of
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import PREFERRED, KindPattern, Rule, Scope
 from webhook.engine.versions import with_versions
 from webhook.expr.budget import FULL_BUDGET, OverBudget
-from webhook.expr.emitter import Emitter, Value
 from webhook.expr.functions.standard import weigh
 from webhook.expr.partial import with_risk
 from webhook.kube.prediction import prediction_for
@@ -26,14 +25,16 @@ from webhook.lint.checker import Checker
 from webhook.lint.context import TooManyNotes
 from webhook.lint.notes import Note
 from webhook.lint.scope import Catalog, names_of
+from webhook.loading.load import load
 from webhook.manifests.simulate.versions import DryRequest
 from webhook.policy.compile import CompiledPolicy
+from webhook.policy.evaluator import Bindings, Evaluator
 from webhook.policy.expression import Expression, parse_loop
 from webhook.policy.findings.locator import object_path
 from webhook.policy.match import ALL_OPERATIONS
 from webhook.policy.names import Names
 
-_HIDDEN: Final = "<unknown>"
+_UNKNOWN_TEXT: Final = "<unknown>"
 
 
 class _Argument(Document):
@@ -53,48 +54,50 @@ class Answer(Struct, omit_defaults=True):
     #: What each forEach name stands for: an item's name, or the item if it has none.
     bindings: dict[str, JSON] = {}
     value: JSON = UNSET
-    #: What the input hides of the value, or of all of it if there is no `value`.
+    #: Which part of the value the input does not show. If that is all of it, there is no `value`.
     unknown: str = ""
     error: str = ""
 
 
 class Query:
-    """Raises `InputError` for a mistake in the expression. `inherited` are the loops of `rule`, outside `loops`."""
+    """An expression, inside any forEach loops. Raises `InputError` for a mistake in them.
 
-    def __init__(
-        self,
-        text: str,
-        loops: Sequence[str],
-        policy: CompiledPolicy | None = None,
-        inherited: Sequence[tuple[str, Expression]] = (),
-        rule: Rule | None = None,
-    ) -> None:
-        self._names = policy.names if policy else Names({}, has_pods=True)
-        self._pod_paths = policy.rules[0][0].pod_paths if policy else ()
-        rules = [rule] if rule else [each for each, _ in policy.rules] if policy else []
-        self._kinds = [kind for each in rules for kind in each.scope.kinds]
-        self._loops = [*inherited, *(parse_loop(each, Place(_Argument(each, "<for-each>")), "") for each in loops)]
+    It has the params, variables and data of the policy at `policy_path`, and stands inside the loops of `rule_name`.
+    """
+
+    def __init__(self, text: str, loops: Sequence[str], policy_path: str | None, rule_name: str | None) -> None:
+        self._names = Names({}, has_pods=True)
+        self._rules: list[Rule] = []
+        self._loops: list[tuple[str, Expression]] = []
+        if policy_path:
+            policy, chosen = _choose(policy_path, rule_name)
+            self._names = policy.names
+            self._rules = [rule for rule, _ in policy.rules if chosen in (None, rule)]
+            if chosen:
+                self._loops = [(loop.name, loop.source) for loop in dict(policy.rules)[chosen].loops]
+        self._pod_paths = self._rules[0].pod_paths if self._rules else ()
+        self._loops += [parse_loop(each, Place(_Argument(each, "<for-each>")), "") for each in loops]
         self._expression = Expression.parse(text, Place(_Argument(text, "<expression>")), "")
+        #: What is evaluated at each depth: the list of each loop, then the expression.
         self._steps = [*(source for _, source in self._loops), self._expression]
-        self._bound = [name for name, _ in self._loops]
-        analysis = self._names.analysis(self._steps)
-        for depth, step in enumerate(self._steps):
-            shape = self._names.follow(analysis, step)
-            with step.blamed():
-                self._names.generator(Emitter(), dict.fromkeys(self._bound, Value("b"))).value(step.tree)
-            if depth < len(self._bound):
-                self._names.require_free(self._bound[depth], step.place, self._bound[:depth])
-                analysis.root.fields[self._bound[depth]] = shape.items()
-        analysis.use(shape)
-        origins = analysis.reads()
-        self._reads = {*origins, *filter(None, map(object_path, origins))}
-        self._compiled = cache(
-            lambda depth, partial: self._names.function([self._steps[depth].tree], self._bound[:depth], partial)
-        )
+        self._loop_names = [name for name, _ in self._loops]
+        self._evaluator = Evaluator(self._names, self._loop_names)
+        self._reads = self._analyse()
 
-    def notes(self, requests: Iterable[Request]) -> list[Note]:
-        """What lint would say of the expression in a rule for the kinds of these requests."""
-        targets = dict.fromkeys(request.target for request in requests)
+    def _analyse(self) -> set[Path]:
+        """Checks the names and calls in each step, and returns the paths that the steps read."""
+        analysis = self._names.analysis(self._steps)
+        for depth, (name, source) in enumerate(self._loops):
+            self._names.bind_loop(analysis, name, source, self._loop_names[:depth])
+            self._names.require_compiles(source, self._loop_names)
+        analysis.use(self._names.follow(analysis, self._expression))
+        self._names.require_compiles(self._expression, self._loop_names)
+        reads = analysis.reads()
+        return {*reads, *filter(None, map(object_path, reads))}
+
+    def lint(self, targets: Iterable[Target]) -> list[Problem]:
+        """What lint would say of the expression in a rule for these targets, as warnings."""
+        targets = dict.fromkeys(targets)
         kinds = (KindPattern(each.group, each.kind or "*", each.subresource, self._version(each)) for each in targets)
         scope = Scope(tuple(kinds), ALL_OPERATIONS)
         names = names_of(scope, self._names, [kind for kind, _ in self._pod_paths], Catalog(()))
@@ -107,11 +110,11 @@ class Query:
         return [structs.replace(note, level="warning") for note in notes if note.file in own]
 
     def answers(self, request: DryRequest) -> Iterator[tuple[Answer, Problem | None]]:
-        """With each error comes its place in the expression."""
+        """An answer for each item of the loops. One that is an error comes with a problem, to print."""
         try:
             request = request.in_version(self._version(request.target))
-        except UnknownError as undecided:
-            yield Answer(unknown=f"{undecided}; {undecided.hint}"), None
+        except UnknownError as error:
+            yield Answer(unknown=f"{error}; {error.hint}"), None
             return
         target = request.target
         pod_path = pod_path_of(target, self._pod_paths)
@@ -126,44 +129,68 @@ class Query:
     def _version(self, target: Target) -> str:
         """The API version in which a rule with this expression would get the object."""
         unversioned = KindPattern(target.group, target.kind, target.subresource, PREFERRED)
-        kinds = tuple(kind for kind in self._kinds if kind.matches(target)) or (unversioned,)
+        kinds = tuple(kind for rule in self._rules for kind in rule.scope.kinds if kind.matches(target)) or (
+            unversioned,
+        )
         return with_versions(Scope(kinds, ALL_OPERATIONS), self._reads).version_for(target)
 
-    def _descend(self, request: Request, items: tuple[JSON, ...]) -> Iterator[tuple[Answer, Problem | None]]:
-        depth = len(items)
-        answer = Answer(dict(zip(self._bound, map(_label, items), strict=False)))
+    def _descend(self, request: Request, bindings: Bindings) -> Iterator[tuple[Answer, Problem | None]]:
+        """The answers for all the items of the loops that `bindings` have not yet entered."""
+        step, is_loop = self._steps[len(bindings)], len(bindings) < len(self._loops)
+        answer = Answer(dict(zip(self._loop_names, map(_label, bindings), strict=False)))
         request.spend(100)
         try:
-            (value,), risk = with_risk(self._compiled(depth, request.partial), request, *items)
-            if depth < len(self._loops) and type(value) not in (list, type(None), Unknown):
-                raise ValueError(f"forEach needs a list, and got {type_name(value)}")
-            if depth == len(self._loops):
+            evaluate = self._evaluator.items if is_loop else self._evaluator.value
+            value, risk = with_risk(evaluate, request, step.tree, bindings)
+            if not is_loop:
                 weigh(request, value)
-        except UnknownError as undecided:
-            answer.unknown = "; ".join(filter(None, (str(undecided), undecided.hint)))
+        except UnknownError as error:
+            answer.unknown = "; ".join(filter(None, (str(error), error.hint)))
         except Exception as error:
             answer.error = describe_error(error)
-            yield answer, self._locate(self._steps[depth], answer.error)
+            yield answer, _locate(step, answer.error)
             return
         else:
-            if depth < len(self._loops) and type(value) is not Unknown:
-                for item in value or ():
-                    yield from self._descend(request, (*items, item))
+            if is_loop and not isinstance(value, Unknown):
+                for item in value:
+                    yield from self._descend(request, (*bindings, item))
                 return
-            if hole := find_unknown(value) or risk:
-                answer.unknown = f"{format_path(hole.path) or 'a value'} is not known; {hole.hint}".rstrip("; ")
+            if unknown := find_unknown(value) or risk:
+                answer.unknown = f"{format_path(unknown.path) or 'a value'} is not known; {unknown.hint}".rstrip("; ")
             if type(value) is not Unknown:
-                answer.value = _printable(value) if hole else value
+                answer.value = _printable(value) if unknown else value
         yield answer, None
 
-    def _locate(self, expression: Expression, message: str) -> Problem:
-        """An error at run time has no place of its own, but most name their function."""
-        calls = [node for node in expression.tree.walk() if node.type == "function_expression"]
-        named = [node for node in calls if message.startswith(f"{node.value}()")] or calls
-        return expression.problem(named[0], message) if len(named) == 1 else Problem(message)
+
+def _choose(path: str, rule_name: str | None) -> tuple[CompiledPolicy, Rule | None]:
+    """The policy that `-p` and `--rule` mean, and the rule if one is named."""
+    policies = load([path]).native
+    help = "choose one with --rule POLICY/RULE"
+    if not policies:
+        raise InputError(Problem(f"{path} has no policy in Admit's own format"))
+    if rule_name is None:
+        if len(policies) > 1:
+            raise InputError(Problem(f"{path} has several policies", help))
+        return policies[0], None
+    policy_of = {rule: policy for policy in policies for rule, _ in policy.rules}
+    by_name = PolicySet(policy_of).by_name
+    if rule_name not in by_name:
+        raise InputError(Problem(f'no rule is named "{rule_name}"', suggest(rule_name, by_name)))
+    rule, *others = by_name[rule_name]
+    if others:
+        raise InputError(Problem(f'several rules are named "{rule_name}"', help))
+    return policy_of[rule], rule
+
+
+def _locate(expression: Expression, message: str) -> Problem:
+    """An error at run time has no place of its own, but most name their function."""
+    calls = [node for node in expression.tree.walk() if node.type == "function_expression"]
+    named = [node for node in calls if message.startswith(f"{node.value}()")] or calls
+    return expression.problem(named[0], message) if len(named) == 1 else Problem(message)
 
 
 def _label(item: JSON) -> JSON:
+    """How a heading shows an item of a loop: by its name or key, if it has one."""
     if type(item) is dict:
         item = next((item[key] for key in ("name", "key") if type(item.get(key)) is str), item)
     return _printable(item)
@@ -174,4 +201,4 @@ def _printable(value: JSON) -> JSON:
         return {"..." if key is OTHER_KEYS else key: _printable(item) for key, item in value.items()}
     if type(value) is list:
         return [_printable(item) for item in value]
-    return _HIDDEN if type(value) is Unknown else value
+    return _UNKNOWN_TEXT if type(value) is Unknown else value

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from webhook.base.text import printable
-from webhook.certs import folder, issue, renewal
+from webhook.certs import folder, renewal
+from webhook.certs.summary import summary_lines
 from webhook.cli.options import service_host
 
 
@@ -22,12 +22,7 @@ def command(cert_dir: Path, hosts: tuple[str, ...], service: str, days: int, new
     Writes ca.crt, ca.key, tls.crt and tls.key. Run again, it issues a new certificate under the same CA, which a
     running server takes up. With no --host or --service the names stay the same, or at first are localhost's.
     """
-    names = [*hosts, *filter(None, [service])]
+    names = [*hosts, service] if service else hosts
     lifetimes = renewal.Lifetimes(leaf=timedelta(days=days))
     entries = folder.issue_into(cert_dir, names, datetime.now(UTC), lifetimes, new_authority=new_ca)
-    leaf, authority = (renewal.pair(entries, stem).check() for stem in ("tls", "ca"))
-    for name, cert, role in (
-        ("tls.crt", leaf, f"for {', '.join(issue.names_of(leaf))}"),
-        ("ca.crt", authority, "the CA"),
-    ):
-        click.echo(printable(f"{cert_dir / name}: {role}, until {cert.not_valid_after_utc:%Y-%m-%d}"))
+    click.echo("\n".join(summary_lines(cert_dir, entries)))

@@ -4,17 +4,14 @@ import sys
 
 import click
 
-from webhook.cli.options import crd_option
-from webhook.lint import report
+from webhook.cli.options import crd_option, output_option
 from webhook.lint.files import lint_files, read_crds
-from webhook.reports.terminal import wants_colour
+from webhook.reports.lint import render
 
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option(
-    "-o", "--output", type=click.Choice(["text", "json", "github"]), default="text", help="The format of the report."
-)
+@output_option("json", "github")
 @crd_option
 @click.option("--strict", is_flag=True, help="Exit with 1 for warnings too.")
 @click.option("--skip-unsupported", is_flag=True, help="Only warn of the Kyverno rules that Admit cannot run.")
@@ -29,10 +26,6 @@ def command(paths: tuple[str, ...], output: str, crd: tuple[str, ...], strict: b
       1  a policy has a mistake, or a Kyverno rule cannot run
       2  something does not load, or there are no policies
     """
-    outcome = lint_files(paths, read_crds(crd), skip_unsupported)
-    if output == "text":
-        text = report.render_text(outcome, wants_colour())
-    else:
-        text = report.render_json(outcome) if output == "json" else report.render_github(outcome)
-    click.echo(text.encode(errors="replace"), nl=False)
-    sys.exit(outcome.exit_status(strict))
+    report = lint_files(paths, read_crds(crd), skip_unsupported)
+    click.echo(render(report, output).encode(errors="replace"), nl=False)
+    sys.exit(report.exit_status(strict))

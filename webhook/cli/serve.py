@@ -1,7 +1,5 @@
 """`admit serve`."""
 
-import json
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,7 @@ from webhook.cli.options import (
 from webhook.cluster.access import ClusterAccess
 from webhook.loading.load import DEFAULT_POLICIES
 from webhook.policy.compile import CompiledPolicy
+from webhook.server.greeting import greeting
 from webhook.server.settings import Settings
 
 _PATH = click.Path(path_type=Path)
@@ -62,7 +61,7 @@ def command(policy: tuple[str, ...], no_default_policy: bool, cluster: ClusterAc
     }
     settings = Settings(policies=policy or (() if no_default_policy else DEFAULT_POLICIES), lint=_lint, **options)
     _check(settings, cluster)
-    from webhook.server.process import run
+    from webhook.server.process import run  # Help and usage errors need not wait for the HTTP stack.
 
     run(settings, lambda port: _greet(settings, port))
 
@@ -89,23 +88,5 @@ def _check(settings: Settings, cluster: ClusterAccess) -> None:
 
 
 def _greet(settings: Settings, port: int) -> None:
-    """For someone trying Admit out. With a cluster, the output is the log and nothing else."""
-    if settings.has_cluster:
-        return
-    host = "localhost" if settings.host in ("*", "0.0.0.0", "::") else settings.host
-    url = f"https://[{host}]:{port}/validate" if ":" in host else f"https://{host}:{port}/validate"
-    text = f"Serving {', '.join(settings.policies)} at {url}"
-    if "builtin:core" in settings.policies and settings.mode == "enforce" and not settings.client_ca:
-        request = {
-            "uid": "1",
-            "operation": "CREATE",
-            "kind": {"group": "", "version": "v1", "kind": "Pod"},
-            "resource": {"group": "", "version": "v1", "resource": "pods"},
-            "namespace": "default",
-            "object": {"metadata": {"name": "web"}, "spec": {"containers": [{"name": "web", "image": "nginx"}]}},
-        }
-        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
-        curl = ["curl", "--cacert", str(settings.cert_dir.absolute() / "ca.crt"), url]
-        curl += ["-H", "Content-Type: application/json", "-d", json.dumps(review, separators=(",", ":"))]
-        text += f"\nTo see a denial, paste this into another terminal:\n\n    {shlex.join(curl)}\n"
-    click.echo(text, err=True)
+    if not settings.has_cluster:  # With a cluster, the output is the log and nothing else.
+        click.echo(greeting(settings, port), err=True)

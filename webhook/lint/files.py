@@ -3,9 +3,6 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
-
-from msgspec import Struct
 
 from webhook.base.data import Object, dig
 from webhook.base.errors import InputError, Problem
@@ -20,73 +17,50 @@ from webhook.loading.load import compile_documents, format_of, read_policies
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.model import API_VERSION
-
-if TYPE_CHECKING:
-    from webhook.lint.kyverno import Verdict
+from webhook.reports.lint import LintReport
 
 
-class Outcome(Struct):
-    #: Why something does not load.
-    unusable: list[Problem] = []
-    notes: list[Problem] = []
-    policies: int = 0
-    exceptions: int = 0
-    kyverno: "list[Verdict]" = []
-
-    @property
-    def problems(self) -> list[Problem]:
-        return sorted(
-            dict.fromkeys([*self.unusable, *self.notes]), key=lambda each: (each.file, each.line, each.column)
-        )
-
-    def count(self, level: str) -> int:
-        return sum(problem.level == level for problem in self.problems)
-
-    def exit_status(self, strict: bool) -> int:
-        return 2 if self.unusable else int(bool(self.count("error") or (strict and self.notes)))
-
-
-def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupported: bool = False) -> Outcome:
+def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupported: bool = False) -> LintReport:
     """Each name is a file, a folder or `builtin:...`. CustomResourceDefinitions among the files count too."""
-    outcome = Outcome()
+    report = LintReport()
     files = find_files([name for name in names if not name.startswith(PREFIX)])
-    documents = _read([*files, *(name for name in names if name.startswith(PREFIX))], outcome)
-    if not (documents or outcome.unusable):
+    documents = _read([*files, *(name for name in names if name.startswith(PREFIX))], report)
+    if not (documents or report.unusable):
         help = f"a policy has apiVersion: {API_VERSION}, kind: Policy"
-        outcome.unusable.append(Problem(f"no policies in {', '.join(names[:5])}", help))
-    outcome.exceptions = sum(_kind(document) == "PolicyException" for document in documents)
-    outcome.policies = len(documents) - outcome.exceptions
+        report.unusable.append(Problem(f"no policies in {', '.join(names[:5])}", help))
+    report.exceptions = sum(_kind(document) == "PolicyException" for document in documents)
+    report.policies = len(documents) - report.exceptions
 
     ours = [document for document in documents if format_of(document) == "admit"]
     compiled: dict[Document, list[CompiledPolicy]] = {}
     try:
         compile_documents(ours, cache=compiled)
     except InputError as error:
-        outcome.unusable += error.problems
+        report.unusable += error.problems
     native = [policy for policies in compiled.values() for policy in policies]
     rules = [rule for policy in native for rule, _ in policy.rules]
     if needs_crds(native):
         crds = [*crds_in(files), *crds]
-    outcome.notes += lint(native, crds)
+    report.notes += lint(native, crds)
     catalog = Catalog(crds)
     if foreign := [document for document in documents if format_of(document) == "kyverno"]:
-        rules += _kyverno(foreign, catalog, skip_unsupported, outcome)
+        rules += _kyverno(foreign, catalog, skip_unsupported, report)
 
     present = [str(dig(each.value, ("metadata", "name"))) for each in documents if _kind(each) != "PolicyException"]
     checker = ExceptionChecker(rules, present, catalog, time.time())
     for document in ours:
         try:
-            outcome.notes += checker.check(document) if _kind(document) == "PolicyException" else ()
+            report.notes += checker.check(document) if _kind(document) == "PolicyException" else ()
         except InputError as error:
-            outcome.unusable += error.problems
-    return outcome
+            report.unusable += error.problems
+    return report
 
 
 def _kind(document: Document) -> object:
     return dig(document.value, ("kind",))
 
 
-def _read(names: Sequence[str], outcome: Outcome) -> list[Document]:
+def _read(names: Sequence[str], report: LintReport) -> list[Document]:
     by_file: dict[str, list[Document]] = {}
     for name in names:
         try:
@@ -95,7 +69,7 @@ def _read(names: Sequence[str], outcome: Outcome) -> list[Document]:
                 found.setdefault(os.path.realpath(document.file), []).append(document)
             by_file.update(found)
         except InputError as error:
-            outcome.unusable += error.problems
+            report.unusable += error.problems
     return [document for documents in by_file.values() for document in documents]
 
 
@@ -128,14 +102,14 @@ def crds_in(files: Sequence[str]) -> Iterator[Object]:
             continue  # Reading the policies has reported it.
 
 
-def _kyverno(documents: list[Document], catalog: Catalog, skip_unsupported: bool, outcome: Outcome) -> list[Rule]:
+def _kyverno(documents: list[Document], catalog: Catalog, skip_unsupported: bool, report: LintReport) -> list[Rule]:
     from webhook.kyverno.load import lower
-    from webhook.lint.kyverno import Verdict, misspelt_fields
+    from webhook.lint.kyverno import misspelt_fields, support_of
 
     documents = sorted(documents, key=lambda document: _kind(document) != "PolicyException")
     lowered = lower(documents)
     unsupported = list(lowered.unsupported)
-    outcome.unusable += lowered.problems
+    report.unusable += lowered.problems
     seen = set()
     for document, status in zip(documents, lowered.statuses, strict=True):
         if (status.kind, status.name) in seen:
@@ -143,10 +117,10 @@ def _kyverno(documents: list[Document], catalog: Catalog, skip_unsupported: bool
             alone = lower([document])
             status = alone.statuses[0]
             unsupported += alone.unsupported
-            outcome.unusable += alone.problems
+            report.unusable += alone.problems
         seen.add((status.kind, status.name))
-        outcome.kyverno.append(Verdict.of(status))
-        outcome.notes += misspelt_fields(document, status.rules, catalog)
-    outcome.notes += [Note.of(each, "unsupported", "warning" if skip_unsupported else "error") for each in unsupported]
-    outcome.kyverno.sort(key=lambda each: (each.file, each.line))
+        report.kyverno.append(support_of(status))
+        report.notes += misspelt_fields(document, status.rules, catalog)
+    report.notes += [Note.of(each, "unsupported", "warning" if skip_unsupported else "error") for each in unsupported]
+    report.kyverno.sort(key=lambda each: (each.file, each.line))
     return lowered.rules

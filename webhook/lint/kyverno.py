@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from webhook.base.data import EACH_ITEM, JSON, Path, Wildcard, dig
 from webhook.base.text import closest
@@ -15,31 +14,20 @@ from webhook.kyverno.load import Status
 from webhook.lint.notes import Note, without_ignored
 from webhook.lint.scope import Catalog
 from webhook.lint.values import Value, union
+from webhook.reports.lint import KyvernoSupport
 
 
-class Verdict(Struct, rename="camel"):
-    """What becomes of one document. Its JSON form is a promise to users."""
-
-    kind: str
-    name: str
-    file: str
-    line: int
-    verdict: Literal["unchanged", "partial", "unsupported", "invalid"]
-    #: By rule, the features to blame. The name is empty if it is the whole document.
-    left_out: dict[str, list[str]]
-
-    @classmethod
-    def of(cls, status: Status) -> "Verdict":
-        verdict = cls(status.kind, status.name, status.file, status.line, "unchanged", status.left_out)
-        if status.problems:
-            verdict.verdict = "invalid"
-        elif status.left_out:
-            verdict.verdict = "partial" if status.rules else "unsupported"
-        return verdict
+def support_of(status: Status) -> KyvernoSupport:
+    support = KyvernoSupport(status.kind, status.name, status.file, status.line, "unchanged", status.left_out)
+    if status.problems:
+        support.verdict = "invalid"
+    elif status.left_out:
+        support.verdict = "partial" if status.rules else "unsupported"
+    return support
 
 
 def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Note]:
-    """Only near misses, and only as warnings: Kyverno accepts these policies, and so does Admit."""
+    """Warns of each field that a rule reads and that is nearly a known one. Such a policy still loads."""
     notes = []
     written = dig(document.value, ("spec", "rules"))
     for index, raw in enumerate(written if rules else ()):
@@ -60,6 +48,7 @@ def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog)
 
 
 def _slip(value: Value, path: Path) -> tuple[str, str] | None:
+    """The first key of `path` that the schema lacks, with the key that was likely meant. None if none is close."""
     for step in path:
         if not value.known:
             return None
@@ -76,7 +65,7 @@ def _slip(value: Value, path: Path) -> tuple[str, str] | None:
 
 
 def _mentions(value: JSON, word: re.Pattern[str], at: Path) -> Iterator[tuple[Path, int | None]]:
-    """The keys that hold a word, and the strings with its offset."""
+    """Where a rule has a word: the path of each key (with None) and of each string (with the word's offset in it)."""
     if type(value) is str and (match := word.search(value)):
         yield at, match.start()
     for key, child in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():

@@ -1,4 +1,4 @@
-"""Holds a decision against what a case expects. A rule that the case does not name may not object."""
+"""Compares a decision with what a case expects. A rule that the case does not name must not fail, err or be unknown."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
@@ -7,52 +7,44 @@ from webhook.base.text import count, printable, suggest
 from webhook.documents.place import Place
 from webhook.engine.decide import Decision
 from webhook.engine.finding import Finding
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
-from webhook.testing.model import Expectation, Outcome
+from webhook.testing.model import CaseOutcome, Expectation
 
-_OBJECTIONS: Final[tuple[Outcome, ...]] = ("fail", "error", "unknown")
+_OBJECTIONS: Final[tuple[CaseOutcome, ...]] = ("fail", "error", "unknown")
 _MAX_SHOWN: Final = 10
 
 
-class RuleNames:
-    """What a case may call rules: by their name, by policy/rule, or all of a policy's by its name."""
-
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self.all = list(rules)
-        self._policies: dict[str, list[Rule]] = {}
-        self._rules: dict[str, list[Rule]] = {}
-        for rule in rules:
-            policy = rule.policy.name
-            for name in {policy, policy.partition("/")[0]}:
-                self._policies.setdefault(name, []).append(rule)
-            for name in (rule.name, _full_name(rule)):
-                self._rules.setdefault(name, []).append(rule)
-
-    def find(self, name: str, place: Place) -> list[Rule]:
-        found = self._rules.get(name, [])
-        if len(found) > 1:
-            help = f"write {' or '.join(map(_full_name, found[:3]))}"
-            raise place.error(f'several policies have a rule "{name}"', help, key=True)
-        if not found and name not in self._policies:
-            known = [*(self._rules if "/" in name else (rule.name for rule in self.all)), *self._policies]
-            raise place.error(f'no rule or policy of this test is named "{name}"', suggest(name, {*known}), key=True)
-        return found or self._policies[name]
+def _named(name: str, policies: PolicySet, place: Place) -> list[Rule]:
+    """The rules that a key of `expect` means: RULE, POLICY/RULE, or all the rules of POLICY."""
+    if len(namesakes := policies.by_name.get(name, ())) > 1:
+        help = f"write {' or '.join(rule.full_name for rule in namesakes[:3])}"
+        raise place.error(f'several policies have a rule "{name}"', help, key=True)
+    if rules := policies.find(name):
+        return rules
+    known = {*(policies.by_name if "/" in name else (rule.name for rule in policies.rules)), *policies.by_policy}
+    raise place.error(f'no rule or policy of this test is named "{name}"', suggest(name, known), key=True)
 
 
 class Expected:
-    """Raises `InputError` for a name that no rule has, and for details that no finding could have."""
+    """A case's `expect`. Raises `InputError` for a name that no rule has, and for details that no finding can have."""
 
-    def __init__(self, expect: Outcome | Mapping[str, Outcome | Expectation], names: RuleNames, place: Place) -> None:
-        self._parts: list[tuple[str, list[Rule], Expectation]] = []
+    def __init__(
+        self, expect: CaseOutcome | Mapping[str, CaseOutcome | Expectation], policies: PolicySet, place: Place
+    ) -> None:
+        #: Each has the label for its failures, some rules, and what is expected of them together.
+        self._parts: list[tuple[str, Sequence[Rule], Expectation]] = []
         if isinstance(expect, str):
-            self._parts.append(("", names.all, Expectation(result=expect)))
-        for name, wanted in () if isinstance(expect, str) else expect.items():
+            self._parts.append(("", policies.rules, Expectation(result=expect)))
+            return
+        for name, wanted in expect.items():
             expectation = Expectation(result=wanted) if isinstance(wanted, str) else wanted
             if expectation.result in ("pass", "unmatched") and expectation != Expectation(result=expectation.result):
                 raise place.at(name).error(f"the result {expectation.result} has no finding to look at", key=True)
-            self._parts.append((f"{name}: ", names.find(name, place.at(name)), expectation))
+            self._parts.append((f"{name}: ", _named(name, policies, place.at(name)), expectation))
 
     def failures(self, decision: Decision) -> Iterator[str]:
+        """Each way in which the decision is not the expected one."""
         results = dict(decision.results())
         for label, rules, expectation in self._parts:
             findings = [finding for rule in rules for finding in decision.by_rule.get(rule, ())]
@@ -62,26 +54,23 @@ class Expected:
                 yield _explained(f"{label}expected {expectation.result}, got {actual}", findings, *why)
             elif mismatch := _mismatch(expectation, [finding for finding in findings if finding.result == actual]):
                 yield _explained(label + mismatch, findings)
-            elif actual == "fail" and (unjudged := [each for each in findings if each.result in _OBJECTIONS[1:]]):
-                yield _explained(f"{label}failed as expected, but also got {unjudged[0].result}", unjudged)
+            elif actual == "fail" and (others := [each for each in findings if each.result in ("error", "unknown")]):
+                yield _explained(f"{label}failed as expected, but also got {others[0].result}", others)
         named = {rule for _, rules, _ in self._parts for rule in rules}
         for rule, result in results.items():
             if result in _OBJECTIONS and rule not in named:
-                yield _explained(f"{_full_name(rule)}: not expected to object, got {result}", decision.by_rule[rule])
+                yield _explained(f"{rule.full_name}: not expected to object, got {result}", decision.by_rule[rule])
 
 
-def _full_name(rule: Rule) -> str:
-    return f"{rule.policy.name}/{rule.name}"
-
-
-def _outcome(results: set[str], findings: Sequence[Finding]) -> Outcome:
-    """Of several rules. A skip for `when` gives way to a pass, but one for an exception does not."""
+def _outcome(results: set[str], findings: Sequence[Finding]) -> CaseOutcome:
+    """The outcome of several rules together. A pass outweighs a skip for `when`, but not a skip for an exception."""
     excepted = any(finding.exception for finding in findings)
-    order: tuple[Outcome, ...] = (*_OBJECTIONS, "skip") if excepted else (*_OBJECTIONS, "pass", "skip")
+    order: tuple[CaseOutcome, ...] = (*_OBJECTIONS, "skip") if excepted else (*_OBJECTIONS, "pass", "skip")
     return next((outcome for outcome in order if outcome in results), "unmatched")
 
 
 def _mismatch(expectation: Expectation, findings: list[Finding]) -> str:
+    """How findings with the expected result differ from the expected details. Empty if they do not."""
     if expectation.count not in (None, len(findings)):
         return f"expected {count(expectation.count or 0, 'finding')}, got {len(findings)}"
     wanted = [
@@ -101,7 +90,7 @@ def _mismatch(expectation: Expectation, findings: list[Finding]) -> str:
 def _explained(summary: str, findings: Sequence[Finding], *notes: str) -> str:
     lines = [summary, *notes]
     for finding in findings[:_MAX_SHOWN]:
-        lines.append(f"{finding.result} ({finding.action}): {finding.message}  [{_full_name(finding.rule)}]")
+        lines.append(f"{finding.result} ({finding.action}): {finding.message}  [{finding.rule.full_name}]")
         if finding.path:
             lines.append(f"  {finding.field}: {finding.found}" if finding.found else f"  {finding.field}")
     if len(findings) > _MAX_SHOWN:

@@ -8,7 +8,7 @@ from webhook.engine.finding import Action
 from webhook.policy.model import Metadata, Model, Operation, Text, Texts
 
 #: `unmatched` is the outcome of a rule whose `match` and `exclude` leave the request out.
-Outcome: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown", "unmatched"]
+CaseOutcome: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown", "unmatched"]
 Subresource: TypeAlias = Literal[
     "approval",
     "attach",
@@ -25,7 +25,7 @@ Subresource: TypeAlias = Literal[
     "token",
 ]
 #: Written in place, or a path from the folder of the test.
-Source: TypeAlias = Text | dict[str, Any]
+ObjectSource: TypeAlias = Text | dict[str, Any]
 Changes: TypeAlias = Annotated[
     dict[str, Any], Meta(description="New values by path, such as spec.containers.0.image. Null removes a field.")
 ]
@@ -34,7 +34,7 @@ Changes: TypeAlias = Annotated[
 class Expectation(Model, kw_only=True):
     """One finding must have all of `message`, `field` and `action`."""
 
-    result: Outcome = "fail"
+    result: CaseOutcome = "fail"
     message: Annotated[str, Meta(description="Text that the message contains.")] = ""
     path: Annotated[str, Meta(description="The offending field, as a finding prints it.")] = field(
         name="field", default=""
@@ -46,8 +46,12 @@ class Expectation(Model, kw_only=True):
 class Setting(Model, kw_only=True):
     """The request and its surroundings. What a case gives replaces what its test gives; `params` are merged."""
 
-    object: Annotated[Source, Meta(description="The object, or a file of objects that are each judged.")] | None = None
-    old_object: Annotated[Source, Meta(description="By default `object`, without the changes of `set`.")] | None = None
+    object: (
+        Annotated[ObjectSource, Meta(description="The object, or a file of objects that are each judged.")] | None
+    ) = None
+    old_object: (
+        Annotated[ObjectSource, Meta(description="By default `object`, without the changes of `set`.")] | None
+    ) = None
     operation: Operation | None = None
     subresource: Subresource | None = None
     body: Annotated[dict[str, Any], Meta(description="Fields of what exec, eviction and the like send.")] | None = None
@@ -55,8 +59,8 @@ class Setting(Model, kw_only=True):
     groups: list[Text] | None = None
     namespace_labels: dict[str, str] | None = None
     params: Annotated[dict[str, Any], Meta(description="Replace the params of these names.")] | None = None
-    cluster: Annotated[list[Source], Meta(description="All the objects that the cluster holds.")] | None = None
-    exceptions: Annotated[list[Source], Meta(description="PolicyExceptions to load too.")] | None = None
+    cluster: Annotated[list[ObjectSource], Meta(description="All the objects that the cluster holds.")] | None = None
+    exceptions: Annotated[list[ObjectSource], Meta(description="PolicyExceptions to load too.")] | None = None
     allow_unknown: Annotated[bool, Meta(description="Accept fields and kinds that Admit does not know.")] | None = None
     now: Annotated[Text, Meta(description="An RFC 3339 time, or a date. By default the real time.")] | None = None
 
@@ -66,7 +70,7 @@ class Case(Setting, kw_only=True):
     changes: Changes = field(name="set", default={})
     old_changes: Changes = field(name="setOld", default={})
     expect: Annotated[
-        Outcome | Annotated[dict[str, Outcome | Expectation], Meta(min_length=1)],
+        CaseOutcome | Annotated[dict[str, CaseOutcome | Expectation], Meta(min_length=1)],
         Meta(description="The outcome of all rules together, or outcomes by rule, policy/rule or policy."),
     ]
 

@@ -3,45 +3,45 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-import click
-
 from webhook.base.text import count, printable
+from webhook.reports.json import problem_json, to_json
+from webhook.reports.terminal import Paint, painter, wants_colour
 from webhook.testing.coverage import RuleCoverage
 from webhook.testing.results import Run
 
 _MAX_GAPS = 20
 
 
-def render_text(run: Run, *, verbose: bool = False) -> str:
-    """With colours, which `click.echo` takes out again for a pipe."""
+def render(run: Run, output: str, verbose: bool) -> str:
+    if output == "text":
+        return _text(run, painter(wants_colour()), verbose)
+    return _json(run) if output == "json" else _junit(run)
+
+
+def _text(run: Run, paint: Paint, verbose: bool) -> str:
+    marks = {True: paint("ok  ", "green"), False: paint("FAIL", "bold red")}
     lines = []
     for (file, suite), group in groupby(run.cases, lambda case: (case.file, case.suite)):
         cases = list(group)
         failed = sum(not case.passed for case in cases)
         total = f"{failed} of {count(len(cases), 'case')} failed" if failed else count(len(cases), "case")
-        lines.append(f"{_mark(not failed)} {_paint(suite, bold=True)}  {total}  {_paint(file, dim=True)}")
+        lines.append(f"{marks[not failed]} {paint(suite, 'bold')}  {total}  {paint(file, 'dim')}")
         for case in cases:
             if verbose or not case.passed:
-                place = _paint(f"{case.file}:{case.line}", dim=True)
-                lines.append(f"  {_mark(case.passed)} {printable(case.name)}  {place}")
+                place = paint(f"{case.file}:{case.line}", "dim")
+                lines.append(f"  {marks[case.passed]} {printable(case.name)}  {place}")
             for failure in case.failures:
                 first, *rest = map(printable, failure.split("\n"))
-                lines += [f"       {first}", *(f"{' ' * (7 if case.broken else 9)}{line}" for line in rest)]
+                # The lines of a broken case are a problem's, which have their own indentation.
+                indent = "" if case.broken else "  "
+                lines += [f"       {first}", *(f"       {indent}{line}" for line in rest)]
     if lines:
-        lines += ["", *_coverage_lines(run, verbose)]
-    totals = [_paint(f"{len(run.cases) - run.failed:,} passed", fg="green")]
-    totals += [_paint(f"{run.failed:,} failed", fg="red")] if run.failed else []
-    errors = f" {_paint(count(len(run.errors), 'error') + ' in the files.', fg='red')}" if run.errors else ""
+        lines += ["", *_coverage_lines(run, paint, verbose)]
+    totals = [paint(f"{len(run.cases) - run.failed:,} passed", "green")]
+    totals += [paint(f"{run.failed:,} failed", "red")] if run.failed else []
+    errors = f" {paint(count(len(run.errors), 'error') + ' in the files.', 'red')}" if run.errors else ""
     lines.append(f"{count(len(run.cases), 'case')}: {', '.join(totals)}.{errors}" if run.cases else "No case ran.")
     return "\n".join(lines) + "\n"
-
-
-def _paint(text: str, fg: str | None = None, bold: bool | None = None, dim: bool | None = None) -> str:
-    return click.style(printable(text), fg=fg, bold=bold, dim=dim)
-
-
-def _mark(passed: bool) -> str:
-    return _paint("ok  ", fg="green") if passed else _paint("FAIL", fg="red", bold=True)
 
 
 def _gap(rule: RuleCoverage) -> str:
@@ -53,20 +53,18 @@ def _coverage_summary(run: Run) -> str:
     return f"{summary}, below the minimum of {run.min_coverage:g}%." if run.lacks_coverage else f"{summary}."
 
 
-def _coverage_lines(run: Run, verbose: bool) -> Iterator[str]:
+def _coverage_lines(run: Run, paint: Paint, verbose: bool) -> Iterator[str]:
     if run.coverage.percent is None:
         return
-    yield _paint(_coverage_summary(run), fg="red" if run.lacks_coverage else None)
+    yield paint(_coverage_summary(run), "red" if run.lacks_coverage else "")
     gaps = [rule for rule in run.coverage.rules if rule.missing]
     for rule in gaps if verbose else gaps[:_MAX_GAPS]:
-        yield f"  {printable(_gap(rule))}  {_paint(f'{rule.file}:{rule.line}', dim=True)}"
+        yield f"  {printable(_gap(rule))}  {paint(f'{rule.file}:{rule.line}', 'dim')}"
     if len(gaps) > _MAX_GAPS and not verbose:
         yield f"  and {len(gaps) - _MAX_GAPS:,} more, which --verbose lists"
 
 
-def render_json(run: Run) -> str:
-    from webhook.reports.json import to_json
-
+def _json(run: Run) -> str:
     cases = [
         {
             "test": case.suite,
@@ -82,26 +80,22 @@ def render_json(run: Run) -> str:
         {"policy": rule.policy, "rule": rule.rule, "file": rule.file, "line": rule.line, "missing": rule.missing}
         for rule in run.coverage.rules
     ]
-    problems = [
-        {"level": each.level, "message": each.message, "help": each.help, "file": each.file, "line": each.line}
-        for each in run.problems
-    ]
     return to_json(
         {
             "cases": cases,
             "summary": {"passed": len(cases) - run.failed, "failed": run.failed},
             "coverage": {"percent": run.coverage.percent, "minimum": run.min_coverage, "rules": rules},
-            "problems": problems,
+            "problems": [{"level": each.level, **problem_json(each)} for each in run.problems],
         }
     )
 
 
-def render_junit(run: Run) -> str:
-    """Something fails in it exactly where the exit status is not 0."""
-    from webhook.reports.junit import Case, write_junit
+def _junit(run: Run) -> str:
+    """The report has a failure or an error exactly when the exit status is not 0."""
+    from webhook.reports.junit import JunitCase, problem_case, write_junit  # Saves other formats importing XML.
 
     cases = [
-        Case(
+        JunitCase(
             suite=case.suite,
             name=case.name,
             status="passed" if case.passed else "error" if case.broken else "failure",
@@ -113,12 +107,9 @@ def render_junit(run: Run) -> str:
         for case in run.cases
     ]
     for problem in run.errors:
-        name = f"line {problem.line}" if problem.line else "input"
-        broken = Case(suite=problem.file or "admit test", name=name, status="error", message=problem.message)
-        broken.details, broken.file, broken.line = str(problem), problem.file, problem.line
-        cases.append(broken)
+        cases.append(problem_case(problem, "admit test", f"line {problem.line}" if problem.line else "input"))
     if run.min_coverage is not None and run.coverage.percent is not None:
-        coverage = Case(suite="admit test", name="coverage", message=_coverage_summary(run))
+        coverage = JunitCase(suite="admit test", name="coverage", message=_coverage_summary(run))
         coverage.status = "failure" if run.lacks_coverage else "passed"
         coverage.details = "\n".join(_gap(rule) for rule in run.coverage.rules if rule.missing)
         cases.append(coverage)

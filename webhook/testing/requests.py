@@ -12,25 +12,15 @@ from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.kube.kinds import split_api_version
+from webhook.kube.subresources import REVIEW_BODIES
 from webhook.manifests import Manifest, OfflineLookups, Scenario, load_objects
 from webhook.manifests.manifest import find_objects
 from webhook.manifests.simulate.requests import fields_of
 from webhook.manifests.simulate.versions import DryRequest
 from webhook.policy.exceptions import parse_moment
 from webhook.testing.changes import changed
-from webhook.testing.model import Case, Setting, Source
+from webhook.testing.model import Case, ObjectSource, Setting
 
-#: The subresources whose request holds something other than the parent: its operation, apiVersion and kind.
-_BODIES: Final = {
-    "attach": ("CONNECT", "v1", "{}AttachOptions"),
-    "exec": ("CONNECT", "v1", "{}ExecOptions"),
-    "portforward": ("CONNECT", "v1", "{}PortForwardOptions"),
-    "proxy": ("CONNECT", "v1", "{}ProxyOptions"),
-    "binding": ("CREATE", "v1", "Binding"),
-    "eviction": ("CREATE", "policy/v1", "Eviction"),
-    "token": ("CREATE", "authentication.k8s.io/v1", "TokenRequest"),
-    "scale": ("UPDATE", "autoscaling/v1", "Scale"),
-}
 _NEEDS_THE_OBJECT: Final = ("subresource", "oldObject", "operation", "body", "setOld")
 
 
@@ -95,7 +85,7 @@ class Requests:
             operation = _operation(settled, manifest)
             before = [_changed(old, case.old_changes, settled.at("setOld")) for old in olds or [base]]
             stored = [*cluster, *_namespace(settled, manifest)]
-            parents = [manifest.value] if case.subresource in _BODIES else []
+            parents = [manifest.value] if case.subresource in REVIEW_BODIES else []
             lookups = OfflineLookups(stored, alongside=partial(_of_kind, parents), complete=True, now=now)
             scenario = Scenario(
                 lookups,
@@ -114,7 +104,7 @@ class Requests:
             request = _request(scenario, manifest, case, place)
             yield _for_subresource(request, case, operation) if case.subresource else request
 
-    def _objects(self, source: Source, place: Place, may_be_empty: bool = False) -> list[Manifest]:
+    def _objects(self, source: ObjectSource, place: Place, may_be_empty: bool = False) -> list[Manifest]:
         if isinstance(source, str):
             path = beside(place.document, source)
             self._sources.add(path)
@@ -180,7 +170,7 @@ def _operation(settled: Settled, manifest: Manifest) -> str:
             raise settled.at(key).error(f'an AdmissionReview leaves no room for "{key}"', 'use "set"', key=True)
         return ""
     if case.subresource:
-        operation = _BODIES.get(case.subresource, ("UPDATE",))[0]
+        operation = REVIEW_BODIES[case.subresource].operation if case.subresource in REVIEW_BODIES else "UPDATE"
         if case.operation not in (None, operation):
             raise settled.at("operation").error(f"{case.subresource} comes only as {operation}")
     elif case.operation == "CONNECT":
@@ -190,8 +180,8 @@ def _operation(settled: Settled, manifest: Manifest) -> str:
     for key in filter(settled.gives, () if operation == "UPDATE" else ("oldObject", "setOld")):
         help = 'what is deleted goes in "object"' if operation == "DELETE" else ""
         raise settled.at(key).error(f'"{key}" is for UPDATE, not {operation}', help, key=True)
-    if settled.gives("body") and case.subresource not in _BODIES:
-        raise settled.at("body").error(f'"body" needs one of the subresources {", ".join(_BODIES)}', key=True)
+    if settled.gives("body") and case.subresource not in REVIEW_BODIES:
+        raise settled.at("body").error(f'"body" needs one of the subresources {", ".join(REVIEW_BODIES)}', key=True)
     return operation
 
 
@@ -207,10 +197,9 @@ def _for_subresource(parent: DryRequest, case: Case, operation: str) -> DryReque
     target = structs.replace(parent.target, operation=operation, subresource=case.subresource or "")
     new, old = parent.given
     sent = None
-    if target.subresource in _BODIES:
-        _, api_version, kind = _BODIES[target.subresource]
-        body: Object = {"apiVersion": api_version, "kind": kind.format(target.kind)}
-        group, version = split_api_version(api_version)
+    if review_body := REVIEW_BODIES.get(target.subresource):
+        body: Object = {"apiVersion": review_body.api_version, "kind": review_body.kind_for(target.kind)}
+        group, version = split_api_version(review_body.api_version)
         sent = {"group": group, "version": version, "kind": body["kind"]}
         if operation != "CONNECT":
             body["metadata"] = {"name": parent.name, "namespace": parent.namespace}

@@ -13,12 +13,14 @@ from webhook.documents import SUFFIXES, Document
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
 from webhook.engine.finding import Result
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
-from webhook.loading.load import Loaded, compile_documents, format_of, read_policies
+from webhook.loading.classify import is_exception
+from webhook.loading.load import Loaded, compile_documents, read_policies
 from webhook.manifests.simulate.versions import decide_in_versions
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
-from webhook.testing.expectations import Expected, RuleNames
+from webhook.testing.expectations import Expected
 from webhook.testing.model import Test
 from webhook.testing.requests import Requests, Settled, beside, blaming
 from webhook.testing.results import CaseResult, Run
@@ -67,9 +69,10 @@ class Suite:
         self._session = session
         self._place = Place(document, ("spec",))
         self._documents, own = self._policies()
-        self._base = session.adopt(self._documents, own)
-        self._require_rules(self._base)
-        self._variants = {repr(({}, [])): (self._base, RuleNames(self._base.policies.rules))}
+        loaded = session.adopt(self._documents, own)
+        self._require_rules(loaded)
+        #: By a case's params and exceptions, the policies with those.
+        self._variants = {repr(({}, [])): loaded.policies}
 
     def run(self) -> Iterator[CaseResult]:
         spec, document = self._test.spec, self._place.document
@@ -118,12 +121,12 @@ class Suite:
             raise self._place.at("policies").error("the test has no policy", "these hold only exceptions", key=True)
 
     def _failures(self, settled: Settled) -> list[str]:
-        loaded, names = self._variant(settled)
-        expected = Expected(settled.case.expect, names, settled.at("expect"))
+        policies = self._variant(settled)
+        expected = Expected(settled.case.expect, policies, settled.at("expect"))
         outcomes: list[tuple[str, list[str]]] = []
         results: list[tuple[Rule, Result]] = []
         for request in self._session.requests.of(settled):
-            decision = decide_in_versions(loaded.policies, request)[0]
+            decision = decide_in_versions(policies, request)[0]
             outcomes.append((printable(f"{request.target.kind} {request.name}: "), list(expected.failures(decision))))
             results += decision.results()
         failures = [(label if len(outcomes) > 1 else "") + each for label, found in outcomes for each in found]
@@ -131,7 +134,7 @@ class Suite:
             self._session.run.coverage.record(results)
         return failures
 
-    def _variant(self, settled: Settled) -> tuple[Loaded, RuleNames]:
+    def _variant(self, settled: Settled) -> PolicySet:
         """The policies with the params and exceptions of a case."""
         params, exceptions = settled.case.params or {}, settled.case.exceptions or []
         key = repr((params, exceptions))
@@ -149,7 +152,7 @@ class Suite:
                 self._require_rules(loaded)
             except InputError as error:
                 raise blaming(settled.at("exceptions"), error) from None
-            self._variants[key] = loaded, RuleNames(loaded.policies.rules)
+            self._variants[key] = loaded.policies
         return self._variants[key]
 
     def _native(self) -> list[Document]:
@@ -173,7 +176,7 @@ class Suite:
         for index, source in enumerate(settled.case.exceptions or ()):
             inline = not isinstance(source, str)
             documents = [Document.of(source, test.file)] if inline else self._session.read(beside(test, str(source)))
-            exceptions = [d for d in documents if format_of(d) and dig(d.value, ("kind",)) == "PolicyException"]
+            exceptions = list(filter(is_exception, documents))
             if not exceptions:
                 help = "an exception has apiVersion: admit.dev/v1 and kind: PolicyException"
                 raise settled.at("exceptions", index).error("there is no PolicyException here", help)
