@@ -17,11 +17,12 @@ from webhook.base.errors import InputError
 from webhook.documents import Document, read_file
 from webhook.engine.decide import decide
 from webhook.engine.request import Request, Target
+from webhook.engine.review import read_review
 from webhook.expr.budget import FULL_BUDGET
 from webhook.loading.load import compile_documents, load
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.policy.bundled import bundled_files
-from webhook.server.review import Review, Router, open_envelope
+from webhook.server.router import Router
 
 SEEDS = range(int(os.environ.get("ADMIT_FUZZ_EXAMPLES", "150")))
 USER = {"username": "dev", "groups": []}
@@ -44,9 +45,9 @@ def served(router, new, old):
     del body["request"]["resource"]
     body["request"] |= {"kind": {"group": group, "version": version, "kind": new["kind"]}, "userInfo": USER}
     body["request"] |= {"operation": "UPDATE", "oldObject": old} if old else {}
-    envelope = open_envelope(json.dumps(body).encode())
-    route = router.route(envelope)
-    return decide(router.policies, Review(envelope, route, OfflineLookups(now=0.0), FULL_BUDGET), route.plan)
+    sent = read_review(json.dumps(body).encode())
+    route = router.route(sent)
+    return decide(router.policies, route.request(sent, OfflineLookups(now=0.0), FULL_BUDGET), route.plan)
 
 
 def interned(value):

@@ -17,6 +17,7 @@ from tests.support.objects import review_of
 from webhook.cli import main
 from webhook.engine import decide as engine
 from webhook.engine.lookups import CallFailed, UnknownError
+from webhook.engine.review import read_review
 from webhook.expr.budget import FULL_BUDGET
 from webhook.expr.errors import EvaluationError
 from webhook.loading.load import load
@@ -24,7 +25,7 @@ from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.policy.expression import FUNCTIONS
 from webhook.policy.findings import explain
 from webhook.server.answer import answer
-from webhook.server.review import Review, Router, open_envelope
+from webhook.server.router import Router
 
 FIRST, COUNT = int(os.environ.get("ADMIT_FUZZ_FIRST", 0)), int(os.environ.get("ADMIT_FUZZ_EXAMPLES", 120))
 
@@ -236,9 +237,9 @@ def admit(command):
 def serve_update():
     review = review_of(POD, "shop")
     review["request"] |= {"operation": "UPDATE", "oldObject": earlier(POD)}
-    router, envelope = Router(load(["policy.json"]).policies), open_envelope(json.dumps(review).encode())
-    route = router.route(envelope)
-    request = Review(envelope, route, OfflineLookups(CLUSTER, complete=True), FULL_BUDGET)
+    router, sent = Router(load(["policy.json"]).policies), read_review(json.dumps(review).encode())
+    route = router.route(sent)
+    request = route.request(sent, OfflineLookups(CLUSTER, complete=True), FULL_BUDGET)
     answer("1", engine.decide(router.policies, request, route.plan).findings, "enforce")
 
 

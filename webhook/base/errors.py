@@ -9,6 +9,8 @@ from webhook.base.text import printable
 
 
 class Problem(Struct, frozen=True):
+    """One mistake in an input. As text it has the place, the line with a caret, and any help."""
+
     message: str
     help: str = ""
     file: str = ""
@@ -19,10 +21,14 @@ class Problem(Struct, frozen=True):
     #: The text of the line. Left empty where it could hold a secret.
     source: str = ""
     level: str = "error"
+    #: The check of `admit lint` that found it, and the field, kind or name by which it can be ignored alone.
+    check: str = ""
+    subject: str = ""
 
     def __str__(self) -> str:
         place = "".join(f"{part}:" for part in (self.file, self.line, self.line and self.column) if part)
-        lines = [f"{place} {self.level}: {self.message}".lstrip()]
+        check = f" [{self.check}]" if self.check and type(self) is Problem else ""
+        lines = [f"{place} {self.level}: {self.message}{check}".lstrip()]
         if self.source and self.column:
             source = self.source.replace("\t", " ")
             indent = len(printable(source[: self.column - 1]))
@@ -45,6 +51,7 @@ class InputError(Exception):
 
 
 def raise_all(problems: Iterable[Problem]) -> None:
+    """Raise one `InputError` with each distinct problem, if there are any."""
     if distinct := list(dict.fromkeys(problems)):
         raise InputError(*distinct)
 

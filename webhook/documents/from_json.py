@@ -39,7 +39,7 @@ def parse_json(source: SourceText, unique_keys: bool) -> list[tuple[JSON, Span]]
                 spans.append((_decode(text[start:end]), start, end))
                 start = _skip(_GAP, text, end)
     except RecursionError:
-        raise source.error(start, limits.TOO_DEEP) from None
+        raise source.too_deep(start) from None
     except json.JSONDecodeError as error:
         raise NotJSONError(error.pos, error.msg) from None
     except (ValueError, msgspec.DecodeError) as error:
@@ -47,7 +47,7 @@ def parse_json(source: SourceText, unique_keys: bool) -> list[tuple[JSON, Span]]
     found = []
     for value, start, end in spans:
         if limits.depth_of(value) > limits.MAX_DEPTH:
-            raise source.error(start, limits.TOO_DEEP)
+            raise source.too_deep(start)
         found.append((value, _place(source, start, start, end, unique_keys)))
     return found
 

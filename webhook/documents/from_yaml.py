@@ -132,7 +132,7 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
                 if key is _KEY:
                     raise source.error(event.start_mark.index, "a key must be a string", 'quote a value with "{{"')
                 if len(stack) >= limits.MAX_DEPTH:
-                    raise source.error(event.start_mark.index, limits.TOO_DEEP)
+                    raise source.too_deep(event.start_mark.index)
                 if anchors and event.anchor:
                     anchors.open(event.anchor)
                 stack.append((parent, key, places, event, key_event))
@@ -229,9 +229,9 @@ class _Anchors:
         self.budget -= len(encoded)
         if self.budget < 0:
             limit = f"{limits.MAX_ALIAS_RATIO} times its size or {limits.MAX_ALIAS_BYTES >> 20} MiB"
-            raise self._error(event, f"aliases expand this document by more than {limit}")
+            raise limits.LimitError(*self._error(event, f"aliases expand this document by more than {limit}").problems)
         if depth + limits.depth_of(value) > limits.MAX_DEPTH:
-            raise self._error(event, limits.TOO_DEEP)
+            raise self.source.too_deep(event.start_mark.index, len(name) + 1)
         return msgspec.json.decode(encoded) if type(value) in (dict, list) else value, members
 
     def _error(self, event: Any, message: str, help: str = "") -> InputError:

@@ -4,6 +4,7 @@ import gc
 from typing import Final
 
 from webhook.base.data import JSON
+from webhook.base.errors import InputError
 
 MAX_FILE_BYTES: Final = 512 * 2**20
 MAX_DEPTH: Final = 200
@@ -16,6 +17,10 @@ TOO_DEEP: Final = f"nested more than {MAX_DEPTH} levels deep"
 _BLOCK: Final = 64 * 1024
 #: In bytes: a map, a list, what each saves by being empty, a string, and one more member with a number in it.
 _COSTS: Final = {b"{": 192, b"[": 96, b"{}": -128, b"[]": -36, b'"': 56, b",": 64}
+
+
+class LimitError(InputError):
+    """A document that kubectl may well read, but that nests or expands beyond Admit's limits."""
 
 
 def depth_of(value: JSON) -> int:

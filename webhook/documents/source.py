@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from webhook.base.errors import InputError, Problem
+from webhook.documents.limits import TOO_DEEP, LimitError
 
 #: Where a member's key starts, where its value starts and ends, and its own members (or how to find them).
 Span: TypeAlias = tuple[int, int, int, "Spans | Callable[[], Spans] | None"]
@@ -53,6 +54,9 @@ class SourceText:
 
     def error(self, index: int, message: str, help: str = "", width: int = 1) -> InputError:
         return InputError(self.problem(index, message, help, width))
+
+    def too_deep(self, index: int, width: int = 1) -> LimitError:
+        return LimitError(self.problem(index, TOO_DEEP, width=width))
 
     def duplicate(self, key: str, index: int, first: int) -> InputError:
         help = f"it is also on line {self.line_at(first)}; keep one of the two"

@@ -16,14 +16,14 @@ from webhook.expr.functions.function import Flow, Functions
 from webhook.expr.tree import CHAINS, Node
 from webhook.expr.values import Types, types_of
 
-_MAX_ORIGINS: Final = 64
+_MAX_PATHS: Final = 64
 _MAX_NESTING: Final = 6
 
 
 class Origins(Struct, frozen=True, eq=False):
-    """What a value may be: the input at any of `origins`, or something that the expression made."""
+    """What a value may be: the input at any of `paths`, or something that the expression made."""
 
-    origins: frozenset[Path] = frozenset()
+    paths: frozenset[Path] = frozenset()
     #: If it may be a list made by the expression, what the items may be.
     item: Origins | None = None
     #: If it may be a map made by the expression, what each value may be.
@@ -47,28 +47,30 @@ class Origins(Struct, frozen=True, eq=False):
         return union([self._step(EACH_VALUE), *self.fields.values()])
 
     def _step(self, step: str) -> Origins:
-        return Origins(frozenset((*origin, step) for origin in self.origins))
+        return Origins(frozenset((*path, step) for path in self.paths))
 
     def parts(self) -> list[Origins]:
+        """The origins of what lies in a list or map that the expression made."""
         return [*self.fields.values(), *([self.item] if self.item else [])]
 
 
-def union(shapes: Iterable[Origins | None]) -> Origins:
-    present = list(dict.fromkeys(shape for shape in shapes if shape))
+def union(options: Iterable[Origins | None]) -> Origins:
+    """The origins of a value that may be any of `options`."""
+    present = list(dict.fromkeys(each for each in options if each))
     if len(present) == 1:
         return present[0]
-    items = [shape.item for shape in present if shape.item]
-    keys = dict.fromkeys(key for shape in present for key in shape.fields)
+    items = [each.item for each in present if each.item]
+    keys = dict.fromkeys(key for each in present for key in each.fields)
     return Origins(
-        frozenset().union(*(shape.origins for shape in present)),
+        frozenset().union(*(each.paths for each in present)),
         union(items) if items else None,
-        {key: union(shape.fields.get(key) for shape in present) for key in keys},
-        frozenset().union(*(shape.types for shape in present)),
+        {key: union(each.fields.get(key) for each in present) for key in keys},
+        frozenset().union(*(each.types for each in present)),
     )
 
 
 class Analysis:
-    """Follows expressions from `root`. Give it every expression of a rule, then ask for `reads`."""
+    """Follows expressions from `root`. Call `visit` for every expression of a rule, then ask for `reads`."""
 
     def __init__(self, functions: Functions, root: Origins) -> None:
         self.functions, self.root = functions, root
@@ -86,37 +88,38 @@ class Analysis:
         passed = {path[:length] for path in paths for length in range(len(path))}
         return frozenset(self._used | (self._visited - passed))
 
-    def use(self, shape: Origins) -> None:
+    def use(self, origins: Origins) -> None:
         """Note that all of a value matters."""
-        pending, seen = [shape], set()
+        pending, seen = [origins], set()
         while pending:
             if (each := pending.pop()) not in seen:
                 seen.add(each)
-                self._used |= each.origins
+                self._used |= each.paths
                 pending += each.parts()
 
-    def reach(self, shape: Origins) -> Origins:
+    def reach(self, origins: Origins) -> Origins:
         """Note that it matters whether a value is there."""
-        self._visited |= shape.origins
-        return shape
+        self._visited |= origins.paths
+        return origins
 
     def visit(self, node: Node, current: Origins | None = None) -> Origins:
+        """The origins of a node's value. If they grow too many, all count as read and are followed no further."""
         self.inputs[node] = current = current or self.root
-        shape = self.reach(self._shape(node, current))
-        if shape is not self.root and (len(shape.origins) > _MAX_ORIGINS or self._depth(shape) > _MAX_NESTING):
-            self.use(shape)
-            shape = Origins()
-        self.outputs[node] = shape
-        return shape
+        origins = self.reach(self._follow(node, current))
+        if origins is not self.root and (len(origins.paths) > _MAX_PATHS or self._depth(origins) > _MAX_NESTING):
+            self.use(origins)
+            origins = Origins()
+        self.outputs[node] = origins
+        return origins
 
-    def _depth(self, shape: Origins) -> int:
-        if not (shape.item or shape.fields):
+    def _depth(self, origins: Origins) -> int:
+        if not (origins.item or origins.fields):
             return 1
-        if shape not in self._nesting:
-            self._nesting[shape] = 1 + max(map(self._depth, shape.parts()), default=0)
-        return self._nesting[shape]
+        if origins not in self._nesting:
+            self._nesting[origins] = 1 + max(map(self._depth, origins.parts()), default=0)
+        return self._nesting[origins]
 
-    def _shape(self, node: Node, current: Origins) -> Origins:
+    def _follow(self, node: Node, current: Origins) -> Origins:
         kind, children = node.type, node.children
         if kind in CHAINS:
             for child in children:

@@ -42,6 +42,10 @@ class Node(Struct, eq=False):
         for child in self.children:
             yield from child.walk()
 
+    def field_names(self) -> set[str]:
+        """Every name and key that the expression mentions."""
+        return {node.value for node in self.walk() if node.type == "field"}
+
     def error(self, message: str, help: str = "", kind: str = "syntax") -> ExpressionError:
         return ExpressionError(message, self.offset, self.width, help, kind)
 

@@ -17,7 +17,7 @@ def compile_check(rule: ParsedRule, reporter: Reporter) -> Check:
     out = Emitter("r")
     bound: dict[str, Value] = {}
     generator = rule.names.generator(out, bound)
-    leave = "continue" if rule.loops else "return found"
+    leave = "continue" if rule.loops else "return found or None"
 
     def test(expression: Expression, node: Node, index: int) -> str:
         """Generate a test. An error in it is reported for this item alone, and the loop goes on to the others."""
@@ -30,7 +30,7 @@ def compile_check(rule: ParsedRule, reporter: Reporter) -> Check:
 
     def report(index: int, error: str = "") -> str:
         bindings = "".join(f"{value.code}, " for value in bound.values())
-        return f"found = {out.bind(reporter.add)}(r, found, {index}, ({bindings}), {error})"
+        return f"found += {out.bind(reporter.failed)}(r, {index}, ({bindings}), {error})"
 
     def guard(depth: int) -> None:
         for expression in (each.expression for each in rule.guards if each.depth == depth):
@@ -42,7 +42,7 @@ def compile_check(rule: ParsedRule, reporter: Reporter) -> Check:
             out.line(f"if not {holds}: {leave if depth else f'return {out.bind(reporter.skipped(expression))}'}")
 
     guard(0)
-    out.line("found = None")
+    out.line("found = []")
     with ExitStack() as loops:
         for depth, loop in enumerate(rule.loops, 1):
             with loop.source.blamed():
@@ -57,6 +57,6 @@ def compile_check(rule: ParsedRule, reporter: Reporter) -> Check:
             holds = test(rule.assertion, conjunct.node, index)
             # An exception may cover each offender in a list, and then the rest of the assertion still counts.
             out.line(f"if not {holds}: {report(index)}; {'' if conjunct.offenders else leave}")
-    out.line("return found")
+    out.line("return found or None")
     with rule.assertion.blamed():
         return out.build()

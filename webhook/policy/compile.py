@@ -1,6 +1,5 @@
 """Lowers a Policy document to the engine's rules."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Final
 
@@ -10,7 +9,6 @@ from webhook.base.data import Object, Path
 from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import Document
 from webhook.documents.place import Place
-from webhook.engine.finding import REDACTED
 from webhook.engine.indirect import label_subresources, scale_subresources
 from webhook.engine.lookups import Source
 from webhook.engine.rule import KindPattern, PolicyInfo, Rule
@@ -22,7 +20,7 @@ from webhook.policy.codegen import compile_check
 from webhook.policy.expression import Expression
 from webhook.policy.extends import Definition, definitions
 from webhook.policy.findings.build import Reporter
-from webhook.policy.findings.explain import Explainer
+from webhook.policy.findings.explain import explain
 from webhook.policy.match import Filter, compile_carve_out, compile_match, excluding, parse_kind
 from webhook.policy.model import Data, Match, RuleSpec
 from webhook.policy.names import Names
@@ -140,8 +138,8 @@ class _Lowering:
             action=self.spec.action or "Deny",
             scope=scope,
             check=NotImplemented,
-            plain_message=_plain(parsed.message),
-            fix=_plain(parsed.fix),
+            plain_message=parsed.message.redacted(),
+            fix=parsed.fix.redacted(),
             reads=reads,
             sources=sources,
             indirect=(*label_subresources(scope, reads), *scales),
@@ -150,13 +148,12 @@ class _Lowering:
             pod_paths=self.pod_paths,
             on_existing="deny" if self.spec.existing_violations == "Deny" else "warn",
             about_pods=parsed.reads_from("pod"),
-            stops_at_first=False,
             needs_live_request="depends on the user" if by_user else "reads oldObject" if by_old else "",
         )
         # Who may make a change is no property of the object, so an old object cannot excuse it.
         reporter = Reporter(parsed, rule, excusable=not by_user)
         rule.check, rule.check_partial = compile_check(parsed, reporter), partial(check_partial, parsed, reporter)
-        rule.explain = Explainer(parsed)
+        rule.explain = partial(explain, parsed)
         return rule, parsed
 
 
@@ -169,7 +166,3 @@ def _source(data: Data, place: Place) -> Source:
     if data.object_name and not data.namespace and NAMESPACED.get((kind.group, kind.kind)):
         raise place.at("objectName").error(f'a {kind.kind} with "objectName" needs "namespace" too', key=True)
     return Source(kind.group, kind.kind, data.namespace, data.object_name)
-
-
-def _plain(template: Sequence[str | Expression]) -> str:
-    return "".join(part if isinstance(part, str) else REDACTED for part in template)

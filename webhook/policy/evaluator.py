@@ -1,7 +1,7 @@
 """Evaluates the parts of a rule one at a time, for partial input, findings, `--explain` and `admit query`."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Final, TypeAlias
 
 from webhook.base.data import JSON, Unknown, type_name
 from webhook.engine.request import Request
@@ -9,9 +9,12 @@ from webhook.expr.errors import EvaluationError
 from webhook.expr.partial import truth
 from webhook.expr.tree import Node
 from webhook.policy.names import Names
+from webhook.policy.template import Template
 
 #: The current item of each forEach loop that has begun, outermost first.
 Bindings: TypeAlias = tuple[JSON, ...]
+#: The value, in a `Probe`, of a part that raised.
+_BROKEN: Final = Unknown((), "")
 
 
 def as_list(value: JSON) -> Sequence[JSON]:
@@ -27,11 +30,14 @@ class Evaluator:
 
     def __init__(self, names: Names, loops: Sequence[str]) -> None:
         self._names, self._loops = names, loops
-        self._functions: dict[tuple[tuple[Node, ...], int, bool], Callable[..., Sequence[JSON]]] = {}
+        self._functions: dict[tuple[Node, int, bool], Callable[..., Sequence[JSON]]] = {}
 
     def value(self, request: Request, node: Node, bindings: Bindings) -> JSON:
         """The value of one part. Raises whatever the part raises."""
-        return self._function((node,), len(bindings), request.partial)(request, *bindings)[0]
+        key = (node, len(bindings), request.partial)
+        if key not in self._functions:
+            self._functions[key] = self.compile([node], len(bindings), request.partial)
+        return self._functions[key](request, *bindings)[0]
 
     def items(self, request: Request, source: Node, bindings: Bindings) -> Sequence[JSON] | Unknown:
         """The items of the next forEach loop, or an `Unknown` if the input does not show whether there is a list."""
@@ -39,8 +45,36 @@ class Evaluator:
         shown = truth(value) if type(value) is dict else value
         return shown if type(shown) is Unknown else as_list(value)
 
-    def _function(self, nodes: tuple[Node, ...], depth: int, partial: bool) -> Callable[..., Sequence[JSON]]:
-        key = (nodes, depth, partial)
-        if key not in self._functions:
-            self._functions[key] = self._names.function(nodes, self._loops[:depth], partial)
-        return self._functions[key]
+    def compile(self, parts: Sequence[Node | Template], depth: int, partial: bool) -> Callable[..., Sequence[JSON]]:
+        return self._names.function(parts, self._loops[:depth], partial)
+
+
+class Probe:
+    """Parts of a failed rule, evaluated in one call. One that raises is unknown, and cannot change the verdict."""
+
+    def __init__(self, evaluator: Evaluator, parts: Iterable[Node | Template]) -> None:
+        self._evaluator, self._parts = evaluator, list(parts)
+        self._functions: dict[bool, Callable[..., Sequence[JSON]]] = {}
+
+    def slot(self, node: Node) -> int:
+        """Add a part, before first use. Returns its position in `values`."""
+        if node not in self._parts:
+            self._parts.append(node)
+        return self._parts.index(node)
+
+    def values(self, request: Request, bindings: Bindings) -> Sequence[JSON]:
+        try:
+            if request.partial not in self._functions:
+                self._functions[request.partial] = self._evaluator.compile(self._parts, len(bindings), request.partial)
+            return self._functions[request.partial](request, *bindings)
+        except Exception:
+            return self._one_by_one(request, bindings)
+
+    def _one_by_one(self, request: Request, bindings: Bindings) -> list[JSON]:
+        def value(node: Node) -> JSON:
+            try:
+                return self._evaluator.value(request, node, bindings)
+            except Exception:
+                return _BROKEN
+
+        return [part.fill(value) if isinstance(part, Template) else value(part) for part in self._parts]

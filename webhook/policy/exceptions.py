@@ -1,10 +1,12 @@
 """Lowers a PolicyException document to the engine's `CompiledException`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 
+from msgspec import structs
+
 from webhook.base.errors import Problem
-from webhook.base.text import suggest
+from webhook.base.text import closest, suggest
 from webhook.documents import Document
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
@@ -13,7 +15,7 @@ from webhook.engine.rule import Rule
 from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.policy.blanks import refuse_blanks
 from webhook.policy.match import compile_carve_out
-from webhook.policy.model import ExceptionSpec, PolicyException
+from webhook.policy.model import PolicyException
 
 
 class RuleIndex:
@@ -27,14 +29,18 @@ class RuleIndex:
                 self.by_policy.setdefault(name, []).append(rule)
 
 
-def compile_exception(document: Document, index: RuleIndex) -> tuple[CompiledException, list[Problem]]:
-    """The compiled exception, and a problem for each name in it that no loaded policy or rule has."""
+def compile_exception(
+    document: Document, by_policy: Mapping[str, Sequence[Rule]] | RuleIndex
+) -> tuple[CompiledException, list[Problem]]:
+    """The compiled exception, and a problem for each policy or rule that it names and `by_policy` lacks."""
+    if isinstance(by_policy, RuleIndex):
+        by_policy = by_policy.by_policy
     refuse_blanks(document, lambda path: path[1:2] in (("match",), ("rules",), ("expires",)))
     exception = convert(document, PolicyException)
     spec, place = exception.spec, Place(document, ("spec",))
     if not spec.reason.strip():
         raise place.at("reason").error('"reason" must not be empty')
-    named = [rule for name in spec.policies for rule in index.by_policy.get(name, ())]
+    named = [rule for name in spec.policies for rule in by_policy.get(name, ())]
     covered = [rule for rule in named if spec.rules is None or rule.name in spec.rules]
     match = spec.match
     custom = list({each for rule in covered for each in rule.pod_paths})
@@ -52,10 +58,15 @@ def compile_exception(document: Document, index: RuleIndex) -> tuple[CompiledExc
         file=document.file,
         line=document.line,
     )
-    return compiled_exception, _dangling(compiled_exception.name, spec, place, index, named)
+    problems = _unknown_names(exception, place.at("policies"), "policy", spec.policies, by_policy.keys())
+    if named and spec.rules:
+        rules = {rule.name for rule in named}
+        problems += _unknown_names(exception, place.at("rules"), "rule of these policies", spec.rules, rules)
+    return compiled_exception, problems
 
 
 def parse_moment(text: str, place: Place) -> float:
+    """An RFC 3339 time, or the start of a date in UTC, as seconds since 1970."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -65,14 +76,15 @@ def parse_moment(text: str, place: Place) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _dangling(name: str, spec: ExceptionSpec, place: Place, index: RuleIndex, named: list[Rule]) -> list[Problem]:
-    rules = {rule.name for rule in named}
-    return [
-        place.at(key, position).problem(f'exception "{name}": no loaded {noun} is named "{word}"', suggest(word, known))
-        for key, noun, words, known in (
-            ("policies", "policy", spec.policies, index.by_policy.keys()),
-            ("rules", "rule of these policies", (spec.rules or []) if named else [], rules),
-        )
-        for position, word in enumerate(words)
-        if word not in known
-    ]
+def _unknown_names(
+    exception: PolicyException, place: Place, noun: str, names: Sequence[str], known: Collection[str]
+) -> list[Problem]:
+    """A problem for each of `names` that is not `known`."""
+    problems = []
+    for index, name in enumerate(names):
+        if name not in known:
+            message = f'exception "{exception.metadata.name}": no loaded {noun} is named "{name}"'
+            # A policy whose name is like no other may well be in a file that was not given.
+            level = "warning" if noun == "policy" and not closest(name, known) else "error"
+            problems.append(structs.replace(place.at(index).problem(message, suggest(name, known)), level=level))
+    return problems

@@ -22,11 +22,12 @@ FUNCTIONS: Final = {**STANDARD, **STRUCTURAL, **LIBRARY}
 
 _KEYWORDS: Final = {"true": "true", "false": "false", "null": "null", "True": "true", "False": "false", "None": "null"}
 _STEPS: Final = ("subexpression", "index_expression", "flatten", *PROJECTIONS)
-_PLACEHOLDER: Final = re.compile(r"\{\{(.*?)\}\}(?!\})|\{\{", re.DOTALL)
 _LOOP: Final = re.compile(r"\s*([A-Za-z_][A-Za-z0-9_]*)\s+in\s+").match
 
 
 class Expression(Struct, eq=False):
+    """A parsed and validated expression, with the place where it is written."""
+
     text: str
     place: Place
     #: What messages call its owner, such as `rule "limits"`.
@@ -51,6 +52,7 @@ class Expression(Struct, eq=False):
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
+        """Turn an `ExpressionError` into an `InputError` with a caret in this expression."""
         try:
             yield
         except ExpressionError as error:
@@ -61,7 +63,7 @@ class Expression(Struct, eq=False):
         return self.text[name.offset] != '"' and not self.text[: name.offset].rstrip().endswith(".")
 
     def _refuse_traps(self) -> None:
-        """Valid JMESPath that is null whatever the data, and is never what was meant."""
+        """Refuse valid JMESPath that is null whatever the data, and so is never what was meant."""
         for node in self.tree.walk():
             if node.type == "field" and node.value in _KEYWORDS and self.is_bare(node):
                 message = f"{node.value} without backticks is a field name"
@@ -79,22 +81,8 @@ def _without_not(node: Node) -> Node | None:
     return start and Node(node.type, (start, *node.children[1:]))
 
 
-def parse_template(text: str, place: Place, owner: str) -> list[str | Expression]:
-    """The plain text and the `{{ expressions }}` of a message, in order."""
-    parts: list[str | Expression] = []
-    end = 0
-    for match in _PLACEHOLDER.finditer(text):
-        if match[1] is None:
-            problem = place.document.problem(
-                place.path, f'{owner}: "{{{{" is not closed', offset=match.start(), width=2
-            )
-            raise InputError(problem)
-        parts += [text[end : match.start()], Expression.parse(match[1], place, owner, match.start(1))]
-        end = match.end()
-    return [part for part in [*parts, text[end:].rstrip()] if part]
-
-
 def parse_loop(text: str, place: Place, owner: str) -> tuple[str, Expression]:
+    """The name and the source of `NAME in EXPRESSION`."""
     head = _LOOP(text)
     if not head:
         help = "for example: container in containers"

@@ -16,24 +16,23 @@ from webhook.engine.request import Request
 from webhook.engine.rule import PREFERRED, KindPattern, Scope
 from webhook.kube.glob import compile_globs
 from webhook.kube.kinds import GROUP_OF, KIND_OF, NAMESPACED
-from webhook.kube.selectors import Requirement, compile_selector
+from webhook.kube.selectors import NAME_LABEL, LabelSelector, Requirement, compile_selector, compile_user_test
 from webhook.kube.subresources import CONNECT_SUBRESOURCES, POD_SUBRESOURCES, SUBRESOURCES
 from webhook.kube.versions import AUTOSCALER, SINGLE_VERSION, VERSION
 from webhook.kube.workloads import POD_PATHS
-from webhook.policy.model import LabelSelector, Match, Operation
+from webhook.policy.model import Match, Operation
 
-Test: TypeAlias = Callable[[Request], bool]
+RequestTest: TypeAlias = Callable[[Request], bool]
 #: The custom kinds that `Workload` stands for, each with the path of its pod template.
 CustomWorkloads: TypeAlias = Sequence[tuple[KindPattern, Path]]
 
 ALL_OPERATIONS: Final = frozenset(get_args(Operation))
 _KIND: Final = re.compile(r"(\*|[A-Za-z][A-Za-z0-9]*)(?:\.([a-z0-9*.-]+))?(?:/([A-Za-z*]+))?").fullmatch
 _KIND_HELP: Final = "write Service, Pod/exec, Rollout.argoproj.io or, with a version, Rollout.v1alpha1.argoproj.io"
-_NAME_LABEL: Final = "kubernetes.io/metadata.name"
 
 
 class Filter(Struct):
-    """A compiled `Match`."""
+    """A compiled `Match`, with the paths that it reads."""
 
     scope: Scope
     reads: frozenset[Path]
@@ -41,9 +40,9 @@ class Filter(Struct):
 
 
 def parse_kind(text: str, place: Place, versioned: bool = True) -> KindPattern:
-    """A built-in kind without a group is the built-in one only. Any other is that kind in every group.
+    """Parse `Kind[.version][.group][/subresource]`. A version is allowed only where `versioned`.
 
-    Where `versioned`, a version may stand before the group, as it does for kubectl.
+    Without a group, the name of a built-in kind means that kind alone, and any other name that kind in every group.
     """
     parts = _KIND(text)
     if not parts or (parts[3] or "")[:1].isupper():
@@ -99,7 +98,7 @@ def _kinds(texts: Sequence[str], place: Place, custom: CustomWorkloads, versione
 
 
 def compile_match(match: Match, place: Place, custom: CustomWorkloads) -> Filter:
-    """A policy's own `match`."""
+    """Compile a policy's `match`, which must name its kinds."""
     if not match.kinds:
         raise place.error('"match" needs "kinds"', "for Pods and their controllers: kinds: [Workload]", key=True)
     kinds = _kinds(match.kinds, place.at("kinds"), custom, versioned=True)
@@ -113,7 +112,10 @@ def compile_match(match: Match, place: Place, custom: CustomWorkloads) -> Filter
 
 
 def compile_carve_out(match: Match, place: Place, custom: CustomWorkloads, workloads: bool) -> Filter:
-    """An `exclude`, or an exception's `match`: it takes every kind and operation unless it names some."""
+    """Compile an `exclude` or an exception's `match`, which takes every kind and operation unless it names some.
+
+    If it names no kinds, `workloads` says whether its selector tests the labels of a workload's pods.
+    """
     if all(getattr(match, field) in (None, LabelSelector()) for field in match.__struct_fields__):
         raise place.error("this would take in every request", "narrow it, or say so with kinds: ['*']")
     for key in ("selector", "namespaceSelector"):
@@ -128,7 +130,9 @@ def compile_carve_out(match: Match, place: Place, custom: CustomWorkloads, workl
 
 
 def excluding(matched: Filter, excluded: Sequence[Filter]) -> Filter:
-    def spared_by(scope: Scope) -> Test:
+    """The requests that `matched` takes and none of `excluded` does."""
+
+    def spared_by(scope: Scope) -> RequestTest:
         selects = lru_cache(maxsize=256)(scope.selects)
 
         def test(request: Request) -> bool:
@@ -149,8 +153,8 @@ def _filter(
     operations: frozenset[str],
     by_pod: CustomWorkloads | None,
 ) -> Filter:
-    """`by_pod` is None unless a selector tests the labels of a workload's pods."""
-    tests: list[Test] = []
+    """Compile all of a match but its kinds and operations. `by_pod` is None unless a selector tests pods' labels."""
+    tests: list[RequestTest] = []
     reads: set[Path] = set()
     if match.namespaces:
         in_namespaces = compile_globs(match.namespaces)
@@ -165,12 +169,13 @@ def _filter(
         tests.append(_namespace_test(_requirements(match.namespace_selector, place.at("namespaceSelector"))))
         reads.add(("namespaceObject", "metadata", "labels"))
     if match.users or match.groups:
-        tests.append(_user_test(compile_globs(match.users or []), compile_globs(match.groups or [])))
+        is_user = compile_user_test(match.users or (), match.groups or ())
+        tests.append(lambda request: is_user(request.user()))
     return Filter(Scope(kinds, operations, _all(tests)), frozenset(reads), bool(match.selector))
 
 
-def _all(tests: Sequence[Test]) -> Test | None:
-    """One test that fails settles it, even if another cannot be decided."""
+def _all(tests: Sequence[RequestTest]) -> RequestTest | None:
+    """A test that all of `tests` hold. One that is false settles it, even if another is unknown."""
 
     def run(request: Request) -> bool:
         doubt = None
@@ -178,8 +183,8 @@ def _all(tests: Sequence[Test]) -> Test | None:
             try:
                 if not test(request):
                     return False
-            except UnknownError as undecided:
-                doubt = undecided
+            except UnknownError as unknown:
+                doubt = unknown
         if doubt:
             raise doubt
         return True
@@ -207,22 +212,18 @@ def _name(request: Request) -> str:
 
 
 def _requirements(selector: LabelSelector, place: Place) -> list[Requirement]:
-    for index, each in enumerate(selector.match_expressions):
-        if bool(each.values) != (each.operator in ("In", "NotIn")):
-            need = "takes no values" if each.values else "needs values"
-            raise place.at("matchExpressions", index, "operator").error(f"{each.operator} {need}")
-    return [
-        *((key, "In", [value]) for key, value in selector.match_labels.items()),
-        *((each.key, each.operator, each.values) for each in selector.match_expressions),
-    ]
+    for index, each in selector.malformed():
+        need = "takes no values" if each.values else "needs values"
+        raise place.at("matchExpressions", index, "operator").error(f"{each.operator} {need}")
+    return selector.requirements()
 
 
 def _labels(holder: JSON, requirements: Sequence[Requirement]) -> dict[str, object]:
     return {key: _known(dig(holder, ("metadata", "labels", key))) for key, _, _ in requirements}
 
 
-def _label_test(requirements: Sequence[Requirement], by_pod: CustomWorkloads | None) -> Test:
-    """A workload is selected by its pods' labels, so that a controller and its pods get one verdict."""
+def _label_test(requirements: Sequence[Requirement], by_pod: CustomWorkloads | None) -> RequestTest:
+    """A test of an object's labels or, with `by_pod`, of its pods', so that a controller and its pods fare alike."""
     selects = compile_selector(requirements)
 
     def test(request: Request) -> bool:
@@ -237,22 +238,14 @@ def _label_test(requirements: Sequence[Requirement], by_pod: CustomWorkloads | N
     return test
 
 
-def _namespace_test(requirements: Sequence[Requirement]) -> Test:
+def _namespace_test(requirements: Sequence[Requirement]) -> RequestTest:
     selects = compile_selector(requirements)
-    by_name = all(key == _NAME_LABEL for key, _, _ in requirements)
+    by_name = all(key == NAME_LABEL for key, _, _ in requirements)
 
     def test(request: Request) -> bool:
         if not (name := _namespace(request)):
             return False
         labels = {} if by_name else _labels(request.namespace_object(), requirements)
-        return selects({**labels, _NAME_LABEL: name})
-
-    return test
-
-
-def _user_test(is_user: Callable[[str], bool], is_group: Callable[[str], bool]) -> Test:
-    def test(request: Request) -> bool:
-        user = request.user()
-        return is_user(user.get("username") or "") or any(map(is_group, user.get("groups") or ()))
+        return selects({**labels, NAME_LABEL: name})
 
     return test

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Final, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
 
+from webhook.kube.selectors import LabelSelector as LabelSelector
+
 API_VERSION: Final = "admit.dev/v1"
 
 Operation: TypeAlias = Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
@@ -21,19 +23,6 @@ class Metadata(Struct, kw_only=True):
     """Standard object metadata. Only the name is used."""
 
     name: Name
-
-
-class LabelRequirement(Model, kw_only=True):
-    key: Text
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    values: list[str] = []
-
-
-class LabelSelector(Model, kw_only=True):
-    """A Kubernetes label selector."""
-
-    match_labels: dict[str, str] = {}
-    match_expressions: list[LabelRequirement] = []
 
 
 class Match(Model, kw_only=True):

@@ -16,6 +16,7 @@ from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.policy.expression import FUNCTIONS, Expression
+from webhook.policy.template import Template
 
 _FETCH: Final = {
     "object": "r.object",
@@ -41,28 +42,28 @@ _COSTLY_STEPS: Final = 32_768
 
 
 class Names:
-    """The scope that the rules of one policy share."""
+    """The names that the rules of one policy share: the built-in ones, params, data and variables."""
 
     def __init__(self, params: Object, has_pods: bool) -> None:
         self.params = params
         self.variables: dict[str, Expression] = {}
         self.data: dict[str, Source] = {}
         self._getters: dict[tuple[str, bool], Callable[[Request], JSON]] = {}
-        self._shapes = {
+        self._origins = {
             name: Origins.at(name) for name in ("object", "oldObject", "request", "namespaceObject", "params")
         }
         if has_pods:
             containers = frozenset(("pod", "spec", key, EACH_ITEM) for key in CONTAINER_LISTS)
-            self._shapes |= {"pod": Origins.at("pod"), "containers": Origins(item=Origins(containers))}
+            self._origins |= {"pod": Origins.at("pod"), "containers": Origins(item=Origins(containers))}
 
     def require_free(self, name: str, place: Place, also_taken: Sequence[str] = ()) -> None:
-        if name in (*_FETCH, *self._shapes, *self.variables, *also_taken, "true", "false", "null"):
+        if name in (*_FETCH, *self._origins, *self.variables, *also_taken, "true", "false", "null"):
             raise place.error(f'the name "{name}" is already taken', "choose another")
 
     def add_data(self, name: str, source: Source, place: Place) -> None:
         self.require_free(name, place)
         self.data[name] = source
-        self._shapes[name] = Origins.at("data", name)
+        self._origins[name] = Origins.at("data", name)
 
     def add_variable(self, name: str, expression: Expression, place: Place) -> None:
         self.require_free(name, place)
@@ -73,11 +74,11 @@ class Names:
 
     def analysis(self, expressions: Sequence[Expression]) -> Analysis:
         """An analysis whose root has the built-in names, and the variables that these expressions may use."""
-        words = {node.value for each in expressions for node in each.tree.walk() if node.type == "field"}
+        words = {name for each in expressions for name in each.tree.field_names()}
         for name, variable in reversed(self.variables.items()):
             if name in words:
-                words |= {node.value for node in variable.tree.walk() if node.type == "field"}
-        analysis = Analysis(FUNCTIONS, Origins(fields=dict(self._shapes)))
+                words |= variable.tree.field_names()
+        analysis = Analysis(FUNCTIONS, Origins(fields=dict(self._origins)))
         for name, variable in self.variables.items():
             if name in words:
                 analysis.root.fields[name] = analysis.visit(variable.tree)
@@ -85,12 +86,12 @@ class Names:
 
     def follow(self, analysis: Analysis, expression: Expression) -> Origins:
         """Add an expression to an analysis, refusing the names in it that cannot be meant."""
-        shape = analysis.visit(expression.tree)
+        origins = analysis.visit(expression.tree)
         with expression.blamed():
             for node in expression.tree.walk():
                 if node.type == "field":
                     self._check_name(node, expression, analysis)
-        return shape
+        return origins
 
     def bind_loop(self, analysis: Analysis, name: str, source: Expression, outer: Sequence[str]) -> Origins:
         """Add a forEach loop inside the loops named `outer` to an analysis. Returns the origins of its items."""
@@ -117,23 +118,23 @@ class Names:
                 elif expression.text[node.offset] == '"' or not help.startswith("did you"):
                     help = f"a string is written '{name}'; the names here are {', '.join(sorted(known))}"
                 raise node.error(f'unknown name "{name}"', help)
-        elif holder.origins == {("params",)} and name not in self.params:
+        elif holder.paths == {("params",)} and name not in self.params:
             raise node.error(f'unknown param "{name}"', suggest(name, self.params) or "declare it under spec.params")
-        elif holder.origins == {("request",)} and name not in _REQUEST_KEYS:
+        elif holder.paths == {("request",)} and name not in _REQUEST_KEYS:
             raise node.error(f'a request has no "{name}"', suggest(name, _REQUEST_KEYS))
         elif name in known and name != "containers" and expression.is_bare(node):
             help = f"write root().{name} for the name in scope, or @.{name} for the field"
             raise node.error(f'here "{name}" is a field of the current item', help)
 
     def generator(self, out: Emitter, bound: dict[str, Value], partial: bool = False, loops: int = 0) -> Generator:
-        """`bound` holds the forEach bindings, and may gain more as the code is generated."""
+        """A generator of code that can use these names. `bound` holds the loops' items, and may gain more."""
 
         def fetch(code: str) -> Value:
             return out.once(code, code)
 
         def request_field(key: str) -> Value:
             if key in ("name", "namespace"):
-                return fetch(f"{out.bind(_identity)}(r, {out.bind(key)})")
+                return fetch(f"{out.bind(_name_or_namespace)}(r, {out.bind(key)})")
             return fetch(_REQUEST_FETCH.get(key) or f"r.admission().get({out.bind(key)})")
 
         def resolve(name: str) -> Value | Virtual:
@@ -150,18 +151,20 @@ class Names:
 
         return (PartialGenerator if partial else Generator)(out, FUNCTIONS, Virtual(resolve, whole), loops)
 
-    def function(self, trees: Sequence[Node], bindings: Sequence[str], partial: bool) -> Callable[..., Any]:
-        """A function of a request and the bindings' values that gives the value of each tree."""
+    def function(self, parts: Sequence[Node | Template], bindings: Sequence[str], partial: bool) -> Callable[..., Any]:
+        """Compile a function of a request and the loops' items that returns the value of each part."""
         parameters = [f"b{index}" for index in range(len(bindings))]
         out = Emitter("r", *parameters)
-        generator = self.generator(
-            out, dict(zip(bindings, map(Value, parameters), strict=True)), partial, len(bindings)
-        )
-        out.line(f"return ({''.join(generator.value(tree).code + ', ' for tree in trees)})")
+        bound = dict(zip(bindings, map(Value, parameters), strict=True))
+        generator = self.generator(out, bound, partial, len(bindings))
+        codes = [
+            part.generate(generator) if isinstance(part, Template) else generator.value(part).code for part in parts
+        ]
+        out.line(f"return [{', '.join(codes)}]")
         return out.build()
 
     def _getter(self, name: str, partial: bool) -> Callable[[Request], JSON]:
-        """Works out a variable or fetches data, at most once for a request."""
+        """The function that works out a variable or fetches data, at most once for a request."""
         if (name, partial) in self._getters:
             return self._getters[name, partial]
         source = self.data.get(name)
@@ -177,7 +180,7 @@ class Names:
             return value
 
         def get_partial(request: Request) -> JSON:
-            """Every rule that uses the value shares its risk."""
+            """If an unknown could have made the variable raise, each rule that uses it must learn of that."""
             if get_partial not in request.memo:
                 request.memo[get_partial] = with_risk(evaluate, request)
             (value,), risk = request.memo[get_partial]
@@ -206,7 +209,8 @@ def _reader(source: Source) -> Callable[[Request], tuple[JSON]]:
     return read
 
 
-def _identity(request: Request, key: str) -> JSON:
-    if request.partial and type(hole := dig(request.subject, ("metadata", key))) is Unknown:
-        return hole
+def _name_or_namespace(request: Request, key: str) -> JSON:
+    """`request.name` or `request.namespace`, which are unknown if the object's are."""
+    if request.partial and type(unknown := dig(request.subject, ("metadata", key))) is Unknown:
+        return unknown
     return (request.name if key == "name" else request.namespace) or None

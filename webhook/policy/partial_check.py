@@ -36,7 +36,7 @@ class _Run:
         if risk is None or len(self.found) > earlier:
             return false_guard
         # It would pass or be skipped, but an unknown could have made it raise.
-        self.found.append(self._reporter.risk(self._request, bindings, risk))
+        self.found.append(self._reporter.unknown(self._request, 0, bindings, risk))
         return None
 
     def _descend(self, bindings: Bindings, doubt: Unknown | None) -> Guard | None:
@@ -48,7 +48,7 @@ class _Run:
             except DATA_ERRORS as error:
                 if not (innermost and bindings):
                     raise
-                self._reporter.add(self._request, self.found, 0, bindings, error)
+                self.found += self._reporter.failed(self._request, 0, bindings, error)
                 return guard
             if holds is False:
                 return guard
@@ -71,10 +71,10 @@ class _Run:
             try:
                 holds = self._test(conjunct.node, bindings, doubt or cause)
             except DATA_ERRORS as error:
-                self._reporter.add(self._request, self.found, index, bindings, error)
+                self.found += self._reporter.failed(self._request, index, bindings, error)
                 return
             if holds is False and doubt is None:
-                self._reporter.add(self._request, self.found, index, bindings)
+                self.found += self._reporter.failed(self._request, index, bindings)
                 if not conjunct.offenders:
                     return
             elif holds is not True and cause is None:

@@ -1,37 +1,34 @@
-"""Witnesses: the expressions whose values tell one violation from another, for the update rule.
+"""Finds, at load, the expressions whose values go into a fingerprint, and so tell one violation from another.
 
-Every value that a condition takes from the object is a witness, with two exceptions, both in searches:
+Every value that a condition takes from the object is compared, except in two sorts of search:
 
 - Where finding something is what fails the rule, as in `!(ports[?nodePort])`, the other items do not count.
 - A search among a map's keys, as in `contains(keys(labels), 'owner')`, says nothing about the other keys.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Final
 
 from webhook.expr.tree import CHAINS, PROJECTIONS, Node
 from webhook.policy.expression import FUNCTIONS, Expression
-from webhook.policy.findings.fields import is_root_call, plain_steps, sources
-
-_HAS_ITEMS: Final = (*CHAINS, *PROJECTIONS)
+from webhook.policy.findings.fields import function_name, operands, plain_steps, sources, starts_with_root
 
 
-def witnesses(node: Node, variables: Mapping[str, Expression], *, fails_if: bool) -> list[Node]:
-    """The witnesses of a condition. `fails_if` is the truth value that makes the rule fail."""
+def compared_values(node: Node, variables: Mapping[str, Expression], *, fails_if: bool) -> list[Node]:
+    """The compared values of a condition. `fails_if` is the truth value that makes the rule fail."""
     search = _Search(variables)
     search.add(node, True, fails_if)
     return search.found
 
 
-def witnesses_beside_items(node: Node, variables: Mapping[str, Expression], item: Node | None = None) -> list[Node]:
-    """The witnesses of a list whose items are compared one by one: only what those items do not show.
+def compared_beside_items(node: Node, variables: Mapping[str, Expression], item: Node | None = None) -> list[Node]:
+    """The compared values of a list whose items each get a fingerprint: the other values that decide what it holds.
 
-    A loop's items are compared by name alone. For a loop, `item` is its binding, on which the list's filters are read.
+    A loop's items are told apart by name alone, so for a loop what its filters read of `item` is compared too.
     """
     search = _Search(variables)
     if not search.selects(node, True):
-        return witnesses(node, variables, fails_if=True)
-    search.add_hidden(node, True, True)
+        return compared_values(node, variables, fails_if=True)
+    search.add_steering(node, True, True)
     return search.found + [Node("pipe", (item, each)) for each in search.tested_on_items if item]
 
 
@@ -40,7 +37,7 @@ def _tested_by(condition: Node) -> Iterator[Node]:
     if condition.type in ("current", "identity") or plain_steps(condition):
         yield condition
     elif condition.type != "expref":
-        for child in condition.children[: 1 if condition.type in _HAS_ITEMS else None]:
+        for child in condition.children[:1] if condition.type in (*CHAINS, *PROJECTIONS) else condition.children:
             yield from _tested_by(child)
 
 
@@ -48,12 +45,8 @@ def _call(name: str, *arguments: Node) -> Node:
     return Node("function_expression", arguments, name)
 
 
-def _function(node: Node) -> str:
-    return node.value if node.type == "function_expression" else ""
-
-
 class _Search:
-    """Gathers witnesses in `found`.
+    """Gathers compared values in `found`.
 
     `at_root` says that a node is applied to the rule's scope, and not to an item. `fails_if` is the node's truth value
     that makes the rule fail, or None where that is not known.
@@ -68,20 +61,15 @@ class _Search:
         self._searched: set[tuple[object, ...]] = set()
 
     def _definition(self, node: Node, at_root: bool) -> Node | None:
+        """The expression of the variable that a node names, if it names one."""
         named = at_root and node.type == "field" and node.value in self._variables
         return self._variables[node.value].tree if named else None
 
-    def _children(self, node: Node, at_root: bool) -> Iterator[tuple[Node, bool]]:
-        for position, child in enumerate(node.children):
-            if position and node.type in _HAS_ITEMS:
-                yield child, position == 1 and node.type in CHAINS and is_root_call(node.children[0])
-            else:
-                yield child, at_root and node.type != "expref"
-
     def _is_new(self, *search: object) -> bool:
-        size = len(self._searched)
+        """Whether a search has not been made yet. Variables that use one another would else take exponential time."""
+        is_new = search not in self._searched
         self._searched.add(search)
-        return len(self._searched) > size
+        return is_new
 
     def selects(self, node: Node, at_root: bool) -> bool:
         """Whether a node only picks data out, and works nothing out from it."""
@@ -95,8 +83,9 @@ class _Search:
             return False
         if node.type == "or_expression" and node.children[1].type != "literal":
             return False
-        children = list(self._children(node, at_root))[: 2 if node.type == "filter_projection" else None]
-        return all(self.selects(*child) for child in children)
+        # A filter's condition may compute anything: the result still holds only picked items.
+        condition = node.children[2] if node.type == "filter_projection" else None
+        return all(self.selects(child, rooted) for child, rooted in operands(node, at_root) if child is not condition)
 
     def _holds_keys(self, node: Node, at_root: bool, tested: tuple[Node, ...] = ()) -> bool:
         """Whether a search in this list looks only at the keys of a map in the new object, or at its finalizers."""
@@ -106,23 +95,23 @@ class _Search:
             return self._holds_keys(node.children[0], at_root, tested)
         if any(part.value == "oldObject" for part in sources(node, self._variables)):
             return False
-        if _function(node) == "items":
+        if function_name(node) == "items":
             return {plain_steps(each) for each in tested} == {("key",)}
-        return _function(node) == "keys" or (plain_steps(node) or ())[-2:] == ("metadata", "finalizers")
+        return function_name(node) == "keys" or (plain_steps(node) or ())[-2:] == ("metadata", "finalizers")
 
     def add(self, node: Node, at_root: bool, fails_if: bool | None = None) -> None:
-        """Add the witnesses of any node."""
-        if node.type in CHAINS and is_root_call(node.children[0]):
+        """Add the compared values of any node."""
+        if starts_with_root(node):
             at_root = True
-        if node.type in ("literal", "identity", "current") or is_root_call(node):
+        if node.type in ("literal", "identity", "current") or function_name(node) == "root":
             return
         if at_root and self.selects(node, True):
             self.found.append(node)
-            self.add_hidden(node, True, fails_if is True)
+            self.add_steering(node, True, fails_if is True)
         elif at_root and (narrowed := self._narrowed(node, fails_if is True)):
             hits, collection, wanted = narrowed
             self.found.append(hits)
-            self.add_hidden(collection, False, fails_if is True)
+            self.add_steering(collection, False, fails_if is True)
             self.add(wanted, True)
         elif definition := self._definition(node, at_root):
             if self._is_new(definition, fails_if):
@@ -134,12 +123,12 @@ class _Search:
                 fails_if = not fails_if
             elif node.type not in ("and_expression", "or_expression"):
                 fails_if = None
-            for child, rooted in self._children(node, at_root):
+            for child, rooted in operands(node, at_root):
                 self.add(child, rooted, fails_if)
 
     def _narrowed(self, node: Node, hits_fail: bool) -> tuple[Node, Node, Node] | None:
         """For a search in which only the hits count: the hits, the collection, and what is looked for."""
-        if _function(node) not in ("contains", "label_match"):
+        if function_name(node) not in ("contains", "label_match"):
             return None
         collection, wanted = node.children if node.value == "contains" else node.children[::-1]
         if not self.selects(collection, True):
@@ -154,24 +143,27 @@ class _Search:
         hits = _call("intersection", collection, Node("multi_select_list", (wanted,)))
         return _call("if", is_list, hits, collection), collection, wanted
 
-    def add_hidden(self, selection: Node, last: bool, hits_fail: bool) -> None:
-        """Add the values that steer a selection and that its result does not show."""
+    def add_steering(self, selection: Node, last: bool, hits_fail: bool) -> None:
+        """Add the values that decide what a selection picks, such as what a filter tests, if its result omits them."""
         if self._is_new(selection, last, hits_fail):
-            self.found.extend(list(self._hidden(selection, True, last, hits_fail)))
+            self.found.extend(list(self._steering(selection, True, last, hits_fail)))
 
-    def _hidden(self, node: Node, at_root: bool, last: bool, hits_fail: bool) -> Iterator[Node]:
-        """Those values, as expressions on the node's own input. `last` says that its items are those of the result."""
-        kind, children, function = node.type, node.children, _function(node)
+    def _steering(self, node: Node, at_root: bool, last: bool, hits_fail: bool) -> Iterator[Node]:
+        """The values that steer a node, as expressions on its own input.
+
+        `last` says that its items are those of the whole selection, and `hits_fail` that finding one fails the rule.
+        """
+        kind, children, function = node.type, node.children, function_name(node)
         if definition := self._definition(node, at_root):
-            self.add_hidden(definition, last, hits_fail)
+            self.add_steering(definition, last, hits_fail)
         elif kind in CHAINS:
-            for position, (child, rooted) in enumerate(self._children(node, at_root)):
-                for each in self._hidden(child, rooted, last and position == len(children) - 1, hits_fail):
+            for position, (child, rooted) in enumerate(operands(node, at_root)):
+                for each in self._steering(child, rooted, last and position == len(children) - 1, hits_fail):
                     yield Node("pipe", (*children[:position], each))
         elif kind in PROJECTIONS:
             whole = last and children[1].type == "identity"
-            yield from self._hidden(children[0], at_root, whole, hits_fail)
-            bodies = list(self._hidden(children[1], False, last, hits_fail))
+            yield from self._steering(children[0], at_root, whole, hits_fail)
+            bodies = list(self._steering(children[1], False, last, hits_fail))
             if kind == "filter_projection":
                 self.add(children[2], False)
                 tested = Node("multi_select_list", tuple(_tested_by(children[2])))
@@ -186,10 +178,10 @@ class _Search:
             if function == "intersection":
                 yield _call(function, *children[::-1])
             last = last and function != "lookup" and kind not in ("multi_select_list", "multi_select_dict")
-            for position, (child, rooted) in enumerate(self._children(node, at_root)):
+            for position, (child, rooted) in enumerate(operands(node, at_root)):
                 # A key, and the list that difference() takes away, can fail the rule by what they lack.
                 steers = position == 1 and function in ("lookup", "difference")
                 searched = function in ("difference", "intersection") and not hits_fail
                 if (steers or searched) and child.type != "literal" and not self._holds_keys(child, rooted):
                     yield child
-                yield from self._hidden(child, rooted, last and not steers, hits_fail and not steers)
+                yield from self._steering(child, rooted, last and not steers, hits_fail and not steers)

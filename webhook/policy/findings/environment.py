@@ -21,8 +21,8 @@ def may_show_env(rule: ParsedRule, node: Node) -> bool:
     analysis = rule.analysis
     definitions = {**rule.names.variables, **{loop.name: loop.source for loop in rule.loops}}
     for part in sources(node, definitions):
-        if shape := analysis.outputs.get(part):
-            if any(map(_is_env_value, shape.origins | shape.items().origins)):
+        if origins := analysis.outputs.get(part):
+            if any(map(_is_env_value, origins.paths | origins.items().paths)):
                 return True
             given = (analysis.outputs[child] for child in part.children if child in analysis.outputs)
             if _loses_track(analysis, part) and any(map(_may_hold_env, given)):
@@ -36,17 +36,17 @@ def _is_env_value(origin: Path) -> bool:
 
 def _loses_track(analysis: Analysis, node: Node) -> bool:
     """Whether a node may pass on what lies inside its operands, without the analysis knowing from where."""
-    shape = analysis.outputs[node]
-    if shape.origins or shape.parts():
+    origins = analysis.outputs[node]
+    if origins.paths or origins.parts():
         return False
-    if not shape.types:
+    if not origins.types:
         return True
-    if node.type != "function_expression" or node.value in ("keys", "type") or shape.types <= _NO_TEXT:
+    if node.type != "function_expression" or node.value in ("keys", "type") or origins.types <= _NO_TEXT:
         return False
     return any(_STRUCTURES.intersection(each.split("|")) for each in analysis.functions[node.value].params)
 
 
-def _may_hold_env(shape: Origins) -> bool:
-    """A custom resource can keep containers anywhere but in its metadata."""
-    outside = any(origin[0] != "params" and "metadata" not in origin for origin in shape.origins)
-    return outside or any(map(_may_hold_env, shape.parts()))
+def _may_hold_env(origins: Origins) -> bool:
+    """Whether a value may hold containers, which a custom resource can keep anywhere but in its metadata."""
+    outside = any(origin[0] != "params" and "metadata" not in origin for origin in origins.paths)
+    return outside or any(map(_may_hold_env, origins.parts()))

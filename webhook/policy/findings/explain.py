@@ -2,34 +2,31 @@
 
 from collections.abc import Iterator
 
-from webhook.base.data import JSON, Unknown
+from webhook.base.data import Unknown
 from webhook.engine.finding import REDACTED, Finding, describe_error, show
 from webhook.engine.request import Request
 from webhook.expr.tree import CHAINS, PROJECTIONS, Node, unparse
+from webhook.policy.evaluator import Bindings
 from webhook.policy.findings.environment import may_show_env
-from webhook.policy.findings.probe import Probe
 from webhook.policy.rule import ParsedRule
 
 
-class Explainer:
-    def __init__(self, rule: ParsedRule) -> None:
-        self._rule = rule
-        self._probe = Probe(rule.names, rule.bindings)
+def explain(rule: ParsedRule, request: Request, finding: Finding) -> list[tuple[str, str]]:
+    """The text and the value of each part of the assertion, for the loop items of a finding."""
+    if finding.bindings is None:
+        return []
+    parts = {unparse(node): node for node in _parts(rule.assertion.tree)}
+    return [(text, _shown(rule, request, node, finding.bindings)) for text, node in parts.items()]
 
-    def __call__(self, request: Request, finding: Finding) -> list[tuple[str, str]]:
-        if finding.bindings is None:
-            return []
-        parts = {unparse(node): node for node in _parts(self._rule.assertion.tree)}
-        return [(text, self._shown(request, node, finding.bindings)) for text, node in parts.items()]
 
-    def _shown(self, request: Request, node: Node, bindings: tuple[JSON, ...]) -> str:
-        try:
-            value = self._probe.value(request, node, bindings)
-        except Exception as error:
-            return f"error: {describe_error(error)}"
-        if type(value) not in (bool, type(None)) and may_show_env(self._rule, node):
-            return REDACTED
-        return "unknown" if type(value) is Unknown else show(value)
+def _shown(rule: ParsedRule, request: Request, node: Node, bindings: Bindings) -> str:
+    try:
+        value = rule.evaluator.value(request, node, bindings)
+    except Exception as error:
+        return f"error: {describe_error(error)}"
+    if type(value) not in (bool, type(None)) and may_show_env(rule, node):
+        return REDACTED
+    return "unknown" if type(value) is Unknown else show(value)
 
 
 def _parts(node: Node) -> Iterator[Node]:

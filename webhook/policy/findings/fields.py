@@ -1,12 +1,15 @@
-"""The fields that an assertion looks at, among which is the offending field of a failure."""
+"""Finds, at load, the fields that an expression reads. One of them is the offending field of a failure."""
 
 from collections.abc import Iterator, Mapping
+from typing import Final
 
 from msgspec import Struct
 
 from webhook.expr.tree import CHAINS, PROJECTIONS, Node
 from webhook.expr.values import equal
 from webhook.policy.expression import Expression
+
+_COMPUTING: Final = ("function_expression", "comparator")
 
 
 class Field(Struct, eq=False):
@@ -21,7 +24,20 @@ class Field(Struct, eq=False):
 
 
 def conjuncts(node: Node) -> list[Node]:
+    """The operands of the `&&`s at the top of an expression."""
     return [part for child in node.children for part in conjuncts(child)] if node.type == "and_expression" else [node]
+
+
+def operands(node: Node, at_root: bool) -> Iterator[tuple[Node, bool]]:
+    """Each child of a node, and whether it starts from the names in scope. `at_root` says that the node itself does.
+
+    The other children start from an item of a list, or from the result of the step before.
+    """
+    for position, child in enumerate(node.children):
+        if position and node.type in (*CHAINS, *PROJECTIONS):
+            yield child, position == 1 and starts_with_root(node)
+        else:
+            yield child, at_root and node.type != "expref"
 
 
 def forbidden(conjunct: Node, variables: Mapping[str, Expression]) -> Node | None:
@@ -51,76 +67,80 @@ def sources(node: Node, variables: Mapping[str, Expression]) -> list[Node]:
 
 
 def fields_in(node: Node, variables: Mapping[str, Expression]) -> list[Field]:
-    """The longest such parts, with variables seen through."""
+    """Every `Field` in an expression, and in the variables that it names, each as long as it can be."""
     seen: set[str] = set()
 
     def collect(node: Node, at_root: bool) -> Iterator[Field]:
-        rest = node.children
-        if at_root or is_root_call(node.children[0] if node.type in CHAINS else node):
-            field, rest = _longest(node, variables)
-            if field and field.name not in variables:
-                yield field
-            elif field and field.name not in seen:
-                seen.add(field.name)
-                yield from collect(variables[field.name].tree, True)
-            if field:
-                for key in field.steps:
-                    if isinstance(key, Node) and key not in rest:
-                        yield from collect(key, True)
-                # Filters inside the field, and what follows it, reach the scope only through root().
-                for child in node.children[1:] if node.type != "function_expression" else ():
-                    yield from collect(child, False)
-        for position, child in enumerate(rest):
-            inner = node.type == "expref" or (position > 0 and node.type in (*CHAINS, *PROJECTIONS))
-            yield from collect(child, at_root and not inner)
+        field = _leading_field(node, variables) if at_root or starts_with_root(node) else None
+        if field is None:
+            for child, rooted in operands(node, at_root):
+                yield from collect(child, rooted)
+            return
+        if field.name not in variables:
+            yield field
+        elif field.name not in seen:
+            seen.add(field.name)
+            yield from collect(variables[field.name].tree, True)
+        is_lookup = function_name(node) == "lookup"
+        for key in field.steps:
+            if isinstance(key, Node) and key not in node.children:
+                yield from collect(key, True)
+        # Filters inside the field, and what follows it, reach the scope only through root().
+        for child in node.children[1:]:
+            yield from collect(child, is_lookup)
 
     return list(collect(node, True))
 
 
-def is_root_call(node: Node) -> bool:
-    return node.type == "function_expression" and node.value == "root"
+def function_name(node: Node) -> str:
+    """The function that a node calls, or "" if it is no call."""
+    return node.value if node.type == "function_expression" else ""
 
 
-def _longest(node: Node, variables: Mapping[str, Expression]) -> tuple[Field | None, tuple[Node, ...]]:
-    """The field that a node starts with, if any, and the children that remain to be searched."""
+def starts_with_root(node: Node) -> bool:
+    return node.type in CHAINS and function_name(node.children[0]) == "root"
+
+
+def _leading_field(node: Node, variables: Mapping[str, Expression]) -> Field | None:
+    """The field that a node starts with, if any."""
     kind, children = node.type, node.children
     if kind == "field":
         alias = _whole(variables[node.value].tree, variables) if node.value in variables else None
-        return alias or Field(node, node.value), ()
-    if kind == "function_expression" and node.value == "lookup" and (base := _whole(children[0], variables)):
+        return alias or Field(node, node.value)
+    if function_name(node) == "lookup" and (base := _whole(children[0], variables)):
         key = children[1].value if type(children[1].value) is str and children[1].type == "literal" else children[1]
-        return Field(node, base.name, (*base.steps, key) if base.exact else base.steps, base.exact), children[1:]
+        return Field(node, base.name, (*base.steps, key) if base.exact else base.steps, base.exact)
     if kind in (*PROJECTIONS, "flatten") and (base := _whole(children[0], variables)):
-        return Field(node, base.name, base.steps, exact=False), ()
-    if kind in CHAINS:
-        if is_root_call(children[0]):
-            field = _longest(Node(kind, children[1:]), variables)[0]
-            return field, () if field else children
-        field = _whole(children[0], variables)
-        for child in children[1:] if field else ():
-            assert field
-            if any(part.type in ("function_expression", "comparator") for part in _spine(child)):
-                break
-            moved = Node("pipe", (field.node, child))
-            steps = plain_steps(child) if field.exact else None
-            field = Field(moved, field.name, (*field.steps, *(steps or _leading_steps(child, field))), bool(steps))
-        return field, () if field else children
-    return None, children
+        return Field(node, base.name, base.steps, exact=False)
+    if starts_with_root(node):
+        return _leading_field(Node(kind, children[1:]), variables) if children[1:] else None
+    if kind not in CHAINS or (field := _whole(children[0], variables)) is None:
+        return None
+    for child in children[1:]:
+        if any(part.type in _COMPUTING for part in _spine(child)):
+            break
+        moved = Node("pipe", (field.node, child))
+        steps = plain_steps(child) if field.exact else None
+        field = Field(moved, field.name, (*field.steps, *(steps or _leading_steps(child, field))), bool(steps))
+    return field
 
 
 def _whole(node: Node, variables: Mapping[str, Expression]) -> Field | None:
     """The node as a field, if all of it is one."""
-    if any(part.type in ("function_expression", "comparator") and part.value != "lookup" for part in _spine(node)):
+    if any(part.type in _COMPUTING and part.value != "lookup" for part in _spine(node)):
         return None
-    return _longest(node, variables)[0]
+    return _leading_field(node, variables)
 
 
 def _spine(node: Node) -> Iterator[Node]:
     """A node's parts, other than filter conditions, computed keys and a leading root()."""
-    if not is_root_call(node):
+    if function_name(node) != "root":
         yield node
-    is_lookup = node.type == "function_expression" and node.value == "lookup"
-    for child in node.children[: 1 if is_lookup else 2 if node.type == "filter_projection" else None]:
+    if function_name(node) == "lookup":
+        children = node.children[:1]
+    else:
+        children = node.children[:2] if node.type == "filter_projection" else node.children
+    for child in children:
         yield from _spine(child)
 
 
@@ -136,6 +156,7 @@ def plain_steps(node: Node) -> tuple[str | int, ...] | None:
 
 
 def _leading_steps(node: Node, after: Field) -> tuple[str | int, ...]:
+    """The keys and indexes that a node takes before its first projection."""
     while after.exact and node.type in (*PROJECTIONS, *CHAINS, "flatten"):
         node = node.children[0]
         if steps := plain_steps(node):

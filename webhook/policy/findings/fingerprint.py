@@ -1,70 +1,70 @@
-"""What the update rule compares of a failure: which item it is about, and what is wrong with that item."""
+"""Makes the fingerprint of a failure: which item it is about, and the values that make that item fail."""
 
 from collections.abc import Sequence
 from functools import cached_property
 
 from webhook.base.data import JSON, Path
-from webhook.engine.finding import Evidence
+from webhook.engine.fingerprint import Fingerprint, digest
 from webhook.engine.request import Request
-from webhook.engine.updates import fingerprint
 from webhook.expr.partial import truth
 from webhook.expr.tree import Node
-from webhook.policy.findings.probe import Probe
+from webhook.policy.evaluator import Bindings, Probe
 from webhook.policy.rule import ParsedRule
 
 
-class _Witnesses:
-    """The witnesses of one operand of `&&`. Those that use no binding are evaluated once, however many items fail."""
+class _ComparedValues:
+    """The compared values of one conjunct. Those that use no loop's item are digested once for a request."""
 
     def __init__(self, rule: ParsedRule, nodes: Sequence[Node]) -> None:
-        bindings = rule.bindings
-        own = [node for node in nodes if any(part.type == "field" and part.value in bindings for part in node.walk())]
-        self.own = Probe(rule.names, bindings, own)
-        self._common = Probe(rule.names, (), [node for node in nodes if node not in own])
+        of_item = [node for node in nodes if not node.field_names().isdisjoint(rule.bindings)]
+        self._of_item = Probe(rule.evaluator, of_item)
+        self._common = Probe(rule.evaluator, [node for node in nodes if node not in of_item])
 
-    def fingerprint(self, request: Request, bindings: tuple[JSON, ...], about: list[JSON]) -> bytes:
+    def digest(self, request: Request, bindings: Bindings, about: list[JSON]) -> bytes:
         if self not in request.memo:
-            request.memo[self] = fingerprint(request, [*self._common.values(request, ())])
-        return fingerprint(request, [*about, request.memo[self], *self.own.values(request, bindings)])
+            request.memo[self] = digest(request, [*self._common.values(request, ())])
+        return digest(request, [*about, request.memo[self], *self._of_item.values(request, bindings)])
 
 
-class Collector:
+class Fingerprinter:
+    """Makes the fingerprints of one rule's findings."""
+
     def __init__(self, rule: ParsedRule) -> None:
         self._rule = rule
 
     @cached_property
-    def _witnesses(self) -> list[_Witnesses]:
-        return [_Witnesses(self._rule, part.witnesses) for part in self._rule.conjuncts]
+    def _compared(self) -> list[_ComparedValues]:
+        return [_ComparedValues(self._rule, conjunct.compared) for conjunct in self._rule.conjuncts]
 
-    def collect(
+    def of_failure(
         self,
         request: Request,
         failed: int,
-        bindings: tuple[JSON, ...],
-        places: Sequence[Path | None],
-        items: Sequence[JSON] | None = None,
-    ) -> list[Evidence]:
-        """One for each of the `items` of a list that had to be empty, or else one."""
+        bindings: Bindings,
+        paths: Sequence[Path | None],
+        listed: Sequence[JSON] | None,
+    ) -> list[Fingerprint]:
+        """A fingerprint for each finding of the conjunct at `failed`: one, or one for each offender in `listed`."""
         names, unnamed = [], []
-        for loop, item, place in zip(self._rule.loops, bindings, places, strict=True):
+        for loop, item, path in zip(self._rule.loops, bindings, paths, strict=True):
             name = item.get("key" if loop.locator.entries else "name") if type(item) is dict else item
             names.append(None if type(name) in (dict, list) else name)
-            if names[-1] is None and place:
-                unnamed.append(place)
+            if names[-1] is None and path:
+                unnamed.append(path)
 
-        conjuncts, witnesses = self._rule.conjuncts, self._witnesses
-        faults = [witnesses[failed].fingerprint(request, bindings, [*names, failed])]
+        conjuncts, evaluate = self._rule.conjuncts, self._rule.evaluator.value
+        faults = [self._compared[failed].digest(request, bindings, [*names, failed])]
         if offenders := conjuncts[failed].offenders:
-            # The check goes on to the later conjuncts, which so have findings of their own.
-            each = [witnesses[failed].own.value(request, offenders.node, bindings)] if items is None else items
-            return [Evidence([fingerprint(request, [*faults, item])], unnamed) for item in each]
+            items = [evaluate(request, offenders.node, bindings)] if listed is None else listed
+            return [Fingerprint([digest(request, [*faults, item])], unnamed) for item in items]
+        # The check stopped at this conjunct, so its finding also stands for the later ones that fail.
         for index in range(failed + 1, len(conjuncts)):
-            part, probe = conjuncts[index], witnesses[index].own
+            later = conjuncts[index]
             try:
-                if truth(probe.value(request, part.node, bindings)) is True:
+                if truth(evaluate(request, later.node, bindings)) is True:
                     continue
-                listed = part.offenders and probe.value(request, part.offenders.node, bindings)
+                offending = later.offenders and evaluate(request, later.offenders.node, bindings)
             except Exception:
-                listed = "error"
-            faults.append(witnesses[index].fingerprint(request, bindings, [*names, index, listed]))
-        return [Evidence(faults, unnamed)]
+                offending = "error"
+            faults.append(self._compared[index].digest(request, bindings, [*names, index, offending]))
+        return [Fingerprint(faults, unnamed)]
