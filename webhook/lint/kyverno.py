@@ -10,18 +10,20 @@ from webhook.base.text import closest
 from webhook.documents import Document
 from webhook.engine.rule import Rule
 from webhook.kube.kinds import GROUP_OF
-from webhook.kyverno.load import Status
 from webhook.lint.notes import Note, without_ignored
 from webhook.lint.scope import Catalog
 from webhook.lint.values import Value, union
+from webhook.loading.compile import Status
 from webhook.reports.lint import KyvernoSupport
 
 
 def support_of(status: Status) -> KyvernoSupport:
-    support = KyvernoSupport(status.kind, status.name, status.file, status.line, "unchanged", status.left_out)
+    document, lowered = status.document, status.kyverno
+    assert lowered is not None
+    support = KyvernoSupport(lowered.kind, lowered.name, document.file, document.line, "unchanged", lowered.left_out)
     if status.problems:
         support.verdict = "invalid"
-    elif status.left_out:
+    elif lowered.left_out:
         support.verdict = "partial" if status.rules else "unsupported"
     return support
 

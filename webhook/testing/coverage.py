@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from webhook.engine.finding import Result
 from webhook.engine.rule import Rule
-from webhook.loading.load import Loaded
+from webhook.loading.compile import Loaded
 
 _real = lru_cache(maxsize=1024)(os.path.realpath)
 

@@ -16,7 +16,8 @@ from webhook.engine.finding import Result
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
 from webhook.loading.classify import is_exception
-from webhook.loading.load import Loaded, compile_documents, read_policies
+from webhook.loading.compile import Loaded, compile_documents
+from webhook.loading.load import read_policies
 from webhook.manifests.simulate.versions import decide_in_versions
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
