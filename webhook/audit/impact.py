@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from webhook.audit.model import Audit, AuditFinding, Change, Impact, Workload
-from webhook.audit.owners import DEPENDENTS, is_registered
+from webhook.audit.scan.owners import DEPENDENTS, is_registered
 from webhook.kube.workloads import POD_PATHS
 from webhook.reports.model import Verdict
 
@@ -12,13 +12,13 @@ def compare(current: Audit, proposed: Audit) -> Audit:
     """The proposed audit, cut down to the workloads that it newly refuses, or newly cannot decide."""
     before = {workload.resource: workload for workload in current.workloads}
     impact, workloads = Impact([], [], [], 0), []
-    held = set()
+    still_blocked = set()
     for workload in proposed.workloads:
         old = before.get(workload.resource)
         refused, was_refused = _only(workload, "denied"), old and _only(old, "denied")
         undecided = None if refused else _only(workload, "undecided")
         if refused or undecided:
-            held.add(workload.resource)
+            still_blocked.add(workload.resource)
         if refused and was_refused:
             impact.still_refused += 1
         elif refused:
@@ -27,10 +27,10 @@ def compare(current: Audit, proposed: Audit) -> Audit:
         elif undecided and not (old and _only(old, "undecided")):
             workloads.append(undecided)
             impact.newly_undecided.append(_change(undecided))
-    # A rule that audit cannot run may refuse it still.
+    # A workload is not called freed if a rule that audit cannot run may still refuse it.
     unaudited = {gap.name for gap in proposed.gaps if gap.type == "rule"}
     for workload in current.workloads:
-        refused = None if workload.resource in held else _only(workload, "denied")
+        refused = None if workload.resource in still_blocked else _only(workload, "denied")
         if refused and unaudited.isdisjoint(finding.rule_id for finding in refused.all_findings()):
             impact.freed.append(_change(refused))
     gaps = list(dict.fromkeys([*proposed.gaps, *current.gaps]))
@@ -38,7 +38,7 @@ def compare(current: Audit, proposed: Audit) -> Audit:
 
 
 def _only(workload: Workload, verdict: Verdict) -> Workload | None:
-    """With just the findings of one verdict that its next pods would have too. None if it has none."""
+    """The workload with only its findings of one verdict, leaving out debug containers. None if none are left."""
 
     def counts(finding: AuditFinding) -> bool:
         return finding.verdict == verdict and not finding.ephemeral
@@ -49,6 +49,7 @@ def _only(workload: Workload, verdict: Verdict) -> Workload | None:
 
 
 def _change(workload: Workload) -> Change:
+    """Says at which of its next events a workload is refused, and by which policies."""
     resource = workload.resource
     group_kind = resource.group, resource.kind
     rolls_out = group_kind in POD_PATHS.keys() - DEPENDENTS or is_registered(workload)

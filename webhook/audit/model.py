@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Final, Literal, TypeAlias
+from typing import Final, Literal, TypeAlias, get_args
 
 from msgspec import Struct
 
@@ -22,6 +22,10 @@ from webhook.reports.model import (
 
 #: A policy's name and a rule's. It is the same for a rule on Pods and the rules that Kyverno derives from that one.
 Family: TypeAlias = tuple[str, str]
+
+#: The most pressing is first.
+ExceptionState: TypeAlias = Literal["expired", "expiring", "unused", "active"]
+EXCEPTION_STATES: Final = get_args(ExceptionState)
 
 _MAX_NAMED: Final = 20
 
@@ -97,8 +101,10 @@ class Gap(Struct, frozen=True):
 
 
 class ExceptionUse(Struct, omit_defaults=True):
+    """Whether an exception is still needed, and for how long it holds."""
+
     name: str
-    state: Literal["expired", "expiring", "unused", "active"]
+    state: ExceptionState
     #: How many findings it excuses.
     findings: int
     reason: str = ""
@@ -107,6 +113,8 @@ class ExceptionUse(Struct, omit_defaults=True):
 
 
 class Change(Struct, gc=False):
+    """A workload whose verdict the proposed policies would change."""
+
     resource: ObjectName
     #: The policies that refuse it or, if it is freed, did.
     policies: list[str]
@@ -115,6 +123,8 @@ class Change(Struct, gc=False):
 
 
 class Impact(Struct, rename="camel"):
+    """What the proposed policies would change."""
+
     newly_refused: list[Change]
     newly_undecided: list[Change]
     freed: list[Change]
@@ -122,18 +132,20 @@ class Impact(Struct, rename="camel"):
 
 
 class Audit(Struct, kw_only=True):
-    #: The cluster or the dumps, for people.
+    """The result of one audit, from which every output is made."""
+
+    #: What was audited: the cluster's address or the names of the dumps.
     subject: str
     #: Seconds since 1970.
     time: float
     rules: tuple[Rule, ...]
     #: Sorted by namespace, kind and name. With an `impact`, only those that it newly refuses or leaves undecided.
     workloads: list[Workload]
-    #: How many objects some rule applied to, and how many top-level ones they come to: in all, and by policy.
+    #: How many objects some rule applied to, and how many workloads those belong to, in all and by policy.
     objects: int
     checked: int
     checked_by_policy: Counter[str]
-    #: Each once for a workload and a rule. `skips` are those of a false `when`, which have no record.
+    #: Passes, and skips by a false `when`. Neither has a record, and each counts once for a workload and a rule.
     passes: int
     skips: int
     gaps: list[Gap] = []
@@ -160,7 +172,7 @@ class Audit(Struct, kw_only=True):
         return summarize(self.findings(), self.passes, self.skips)
 
     def idle_policies(self) -> list[str]:
-        """Those that had no object to check, which is not the same as having passed."""
+        """The policies that had no object to check, which is not the same as having passed."""
         return sorted({rule.policy.name for rule in self.rules} - self.checked_by_policy.keys())
 
     def left_out_note(self) -> str:
@@ -168,10 +180,11 @@ class Audit(Struct, kw_only=True):
         return f"Left out, because the webhook is not sent them: {', '.join(self.left_out[:_MAX_NAMED])}{more}."
 
     def verdicts(self) -> Counter[Verdict]:
+        """How many workloads have each verdict."""
         return Counter(workload.verdict for workload in self.workloads)
 
     def breakdown(self, key: Callable[[Workload, AuditFinding], str]) -> dict[str, Counter[Verdict]]:
-        """By key, how many workloads have each verdict as their worst. The key with the most to fix is first."""
+        """For each value of `key`, the workloads counted by their worst verdict. The worst rows come first."""
         table: dict[str, Counter[Verdict]] = {}
         for workload in self.workloads:
             worst: dict[str, int] = {}

@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from webhook.audit.output.metrics import AuditMetrics
 from webhook.audit.output.report_sync import ReportSync
 from webhook.audit.policies import Installed, require_rules, select
-from webhook.audit.run import Auditor, Settings
+from webhook.audit.run import Auditor, AuditSettings
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.client import Client
 from webhook.daemon.http import Server, uvicorn_config
@@ -28,17 +28,19 @@ _FIRST_RETRY_SECONDS: Final = 10
 
 
 class Schedule(Struct, kw_only=True):
+    """The options of `admit audit --every`."""
+
     #: Seconds from the end of one scan to the start of the next.
     every: float
     host: str
     monitor_port: int | None
-    #: The name of a flavour, `auto` or `none`.
+    #: The policy reports to write: a key of `FLAVOURS`, `auto` or `none`.
     reports: str
     instance: str
 
 
-def run_periodically(settings: Settings, schedule: Schedule) -> None:
-    files = select(settings.policies, Installed(), settings.skip_unsupported)  # A mistake in them stops the start.
+def run_periodically(settings: AuditSettings, schedule: Schedule) -> None:
+    files = select(settings.policies, Installed(), settings.skip_unsupported)  # A broken file stops the start.
     if not settings.watch:
         require_rules(files)
     log = Log()
@@ -48,12 +50,12 @@ def run_periodically(settings: Settings, schedule: Schedule) -> None:
         log.close()
 
 
-async def _serve(settings: Settings, schedule: Schedule, log: Log) -> None:
+async def _serve(settings: AuditSettings, schedule: Schedule, log: Log) -> None:
     monitor = Monitor(log)
     jobs = Jobs(monitor)
     server = Server(uvicorn_config(Starlette(routes=monitor.routes()), 0), monitor)
     listeners = []
-    async with settings.client() as client:
+    async with settings.cluster.client() as client:
         if schedule.monitor_port is not None:
             sock = bind(schedule.host, schedule.monitor_port)
             listeners.append(Listener(sock, server.config, server.server_state, monitor.dropped, capacity=100))
@@ -67,7 +69,9 @@ async def _serve(settings: Settings, schedule: Schedule, log: Log) -> None:
 
 
 class _Scans:
-    def __init__(self, client: Client, settings: Settings, schedule: Schedule, monitor: Monitor) -> None:
+    """The job that repeats the scan, sooner after a failure."""
+
+    def __init__(self, client: Client, settings: AuditSettings, schedule: Schedule, monitor: Monitor) -> None:
         self._client, self._settings, self._schedule, self._monitor = client, settings, schedule, monitor
         self._metrics = AuditMetrics(monitor.registry)
         self._warned: set[Problem] = set()
@@ -86,11 +90,11 @@ class _Scans:
             retry = min(retry * 2, 2**20) if error else _FIRST_RETRY_SECONDS
 
     async def _scan(self) -> str:
-        """Returns why its findings cannot be used, if they cannot."""
+        """Scans once and publishes the findings. Returns why they were not published, or else an empty string."""
         metrics, schedule, started = self._metrics, self._schedule, time.monotonic()
         audit, discovery, unlisted = await Auditor(self._settings, self._warn, allow_empty=True).cluster(self._client)
         unread = [str(gap) for gap in audit.gaps if gap.type in ("kind", "data")]
-        # Without one kind of workload, findings vanish or move to other owners, which would only look like news.
+        # If a kind of workload was not listed, findings would seem to have been fixed or to have changed owner.
         usable = unlisted.isdisjoint(POD_PATHS)
         sync, flavour = ReportSync(self._client, discovery, schedule.instance, self._settings.namespace), ""
         if usable and schedule.reports != "none":

@@ -6,24 +6,26 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 
 from webhook.audit.model import Gap
-from webhook.audit.namespaces import WebhookScope
+from webhook.audit.scan.namespaces import WebhookScope
 from webhook.base.data import dig
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.in_force import InForce, read_in_force
 from webhook.cluster.policy_resources import as_written, list_resources, origin
 from webhook.documents import Document
 from webhook.engine.policy_set import PolicySet
-from webhook.loading.assembly import Assembly, assemble
+from webhook.loading.compile import Status, compile_documents
 from webhook.loading.load import read_policies
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.
     from webhook.cluster.client import Client
     from webhook.cluster.discovery import Discovery
 
 
 class Selection(Struct):
+    """One policy set to audit by, and what loading it had to say."""
+
     policies: PolicySet
-    documents: list[Document]
+    statuses: list[Status]
     warnings: list[Problem]
     #: The resources that did not load.
     gaps: list[Gap]
@@ -41,7 +43,7 @@ class Installed(Struct):
     gaps: list[Gap] = []
 
 
-async def find_webhook(client: "Client", instance: str) -> tuple[InForce | None, list[str]]:
+async def _find_webhook(client: "Client", instance: str) -> tuple[InForce | None, list[str]]:
     """The cluster's one installation of Admit, or the one that is named, and any reasons to doubt what it enforces."""
     try:
         found = await read_in_force(client, instance)
@@ -57,7 +59,7 @@ async def read_installed(
     client: "Client", discovery: "Discovery", instance: str, watch: Sequence[str], exception_namespaces: Sequence[str]
 ) -> Installed:
     """The webhook's scope and, with `admit` in `watch`, its policies. Raises `ClusterError`."""
-    webhook, doubts = await find_webhook(client, instance)
+    webhook, doubts = await _find_webhook(client, instance)
     installed = Installed(scope=WebhookScope(webhook.webhook, webhook.annotations) if webhook else WebhookScope())
     if webhook:
         conditions = [each["name"] for each in webhook.webhook.get("matchConditions", ())]
@@ -72,7 +74,8 @@ async def read_installed(
             installed.gaps.append(Gap("data", "the labels that the webhook's namespaceSelector tests", str(error)))
     if "admit" in watch:
         if not (webhook or doubts):
-            doubts = [f"this cluster has no Admit webhook{f' named {instance}' * bool(instance)}"]
+            named = f" named {instance}" if instance else ""
+            doubts = [f"this cluster has no Admit webhook{named}"]
         installed.gaps += [Gap("policy", "in force", doubt) for doubt in doubts]
     elif not webhook:
         installed.warnings += [Problem(f"{doubt}, so no namespace is left out", level="warning") for doubt in doubts]
@@ -95,27 +98,31 @@ async def read_resources(
 
 
 def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -> Selection:
-    """A file stands in for the cluster's document of the same kind and name, which is how a change is proposed."""
+    """Compiles the named files with the cluster's policies.
+
+    A file replaces the cluster's document of the same kind and name, which is how a change is proposed.
+    """
     files, last_good = read_policies(names), {}
     replaced = set(map(_identity, files))
     if in_force := installed.in_force:
         files = [*(document for document in in_force.files if _identity(document) not in replaced), *files]
         last_good, skip_unsupported = in_force.last_good, skip_unsupported or in_force.skip_unsupported
     kept = {key: document for key, document in installed.resources.items() if _identity(document) not in replaced}
-    assembly = assemble(files, kept, Assembly(accepted=last_good), skip_unsupported)
-    warnings, gaps = [*assembly.warnings], []
-    for key, error in assembly.errors.items():
+    loaded = compile_documents(files, resources=kept, last_good=last_good, skip_unsupported=skip_unsupported)
+    warnings, gaps = [*loaded.warnings], []
+    for key, error in loaded.errors.items():
         reason = f"does not load: {error.splitlines()[0]}"
-        if key in assembly.accepted:
+        if key in loaded.accepted:
             warnings.append(Problem(f"{key} is in force in its last good version, as it {reason}", level="warning"))
         else:
             gaps.append(Gap("policy", key, reason))
-    return Selection(assembly.policies, [*files, *assembly.accepted.values()], warnings, gaps)
+    return Selection(loaded.policies, loaded.statuses, warnings, gaps)
 
 
 def require_rules(selection: Selection, gaps: Sequence[Gap] = ()) -> None:
+    """Raises `InputError` if there is no rule to audit by, with all that may explain why."""
     if not selection.policies.rules:
-        help = "an exception needs its policies beside it, such as -p builtin:core" * bool(selection.documents)
+        help = "an exception needs its policies beside it, such as -p builtin:core" if selection.statuses else ""
         raise InputError(*selection.warnings, *map(str, (*gaps, *selection.gaps)), Problem("no policies", help))
 
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -11,18 +10,21 @@ from msgspec import Struct
 from webhook.audit.exception_use import exception_use
 from webhook.audit.impact import compare
 from webhook.audit.model import Audit, Gap
-from webhook.audit.namespaces import Namespaces
 from webhook.audit.policies import Installed, Selection, read_installed, read_resources, require_rules, select
-from webhook.audit.scan import Scan
+from webhook.audit.scan.namespaces import Namespaces
+from webhook.audit.scan.scan import OnProgress, Scan
 from webhook.audit.write_exceptions import Lineage
 from webhook.base.errors import Problem
+from webhook.cluster.access import ClusterAccess
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.
     from webhook.cluster.client import Client
     from webhook.cluster.discovery import Discovery
 
 
-class Settings(Struct, kw_only=True):
+class AuditSettings(Struct, kw_only=True):
+    """What to audit and by which policies. Fields without a comment are the options of the same name."""
+
     policies: Sequence[str]
     #: `policies` are only the default, which gives way to what the webhook enforces.
     defaulted: bool = False
@@ -35,23 +37,18 @@ class Settings(Struct, kw_only=True):
     kyverno_exceptions: Sequence[str] = ()
     namespace: Sequence[str] = ()
     exclude_namespace: Sequence[str] = ()
-    kubeconfig: Path | None = None
-    context: str | None = None
-    in_cluster: bool = False
-
-    def client(self) -> "Client":
-        from webhook.cluster.client import Client
-
-        return Client.in_cluster() if self.in_cluster else Client.from_kubeconfig(self.kubeconfig, self.context)
+    cluster: ClusterAccess = ClusterAccess()
 
 
 class Auditor(Struct):
-    settings: Settings
+    """Runs an audit of dumps or of a cluster. Each source is imported on use, which saves start-up time."""
+
+    settings: AuditSettings
     warn: Callable[[Problem], object]
-    #: Takes what is being read, how many objects of it are done, and of how many (0 if that is not known).
-    progress: Callable[[str, int, int], object] = lambda what, done, total: None
+    progress: OnProgress = lambda what, done, total: None
+    #: Set if exceptions are to be written from the audit.
     lineage: Lineage | None = None
-    #: Having no policies is then a state of the cluster, and no mistake.
+    #: Having no policies is no error. A periodic audit may start before the cluster has any.
     allow_empty: bool = False
 
     def dumps(self, paths: Sequence[str]) -> Audit:
@@ -65,7 +62,7 @@ class Auditor(Struct):
         return audit
 
     async def cluster(self, client: "Client") -> tuple[Audit, "Discovery", set[tuple[str, str]]]:
-        """Also returns what the cluster serves, and the kinds that could not be listed. Raises `ClusterError`."""
+        """The audit, what the cluster serves, and the kinds that could not be listed. Raises `ClusterError`."""
         from webhook.audit.sources.cluster import scan_cluster
         from webhook.cluster.lookups.listed import ListedLookups
 
@@ -77,13 +74,14 @@ class Auditor(Struct):
         else:
             installed = Installed(resources=await read_resources(client, *sources))
         selections, scan = self._begin(installed)
-        lookups = ListedLookups(client, discovery, now, client.namespace if settings.in_cluster else "")
+        lookups = ListedLookups(client, discovery, now, client.namespace if settings.cluster.in_cluster else "")
         await scan_cluster(client, discovery, scan, lookups, self.progress)
         scan.gaps += [Gap("data", what, reason) for what, reason in lookups.unread.items()]
         server = client.server.rpartition("@")[2]  # A URL can hold a password.
         return self._end(selections, scan, server, now, whole=not scan.gaps, is_dump=False), discovery, scan.unlisted
 
     def _begin(self, installed: Installed) -> tuple[list[Selection], Scan]:
+        """Loads the policy sets, the proposed one first, and sets up a scan by them."""
         settings = self.settings
         if settings.current is not None:
             names = [settings.policies, settings.current]
@@ -102,6 +100,7 @@ class Auditor(Struct):
     def _end(
         self, selections: list[Selection], scan: Scan, subject: str, now: float, whole: bool, is_dump: bool
     ) -> Audit:
+        """Makes the audit of a finished scan. `whole` says that everything could be read."""
         for name in scan.namespaces.only:
             if name in scan.namespaces and name not in scan.occupied and not scan.unlisted:
                 self.warn(Problem(f'found nothing to audit in namespace "{name}"', level="warning"))
@@ -112,5 +111,5 @@ class Auditor(Struct):
         if len(audits) > 1:
             return compare(audits[1], audits[0])
         audit = audits[0]
-        audit.exceptions = exception_use(audit, selections[0], scan, whole, is_dump)
+        audit.exceptions = exception_use(audit, selections[0].statuses, scan, whole, is_dump)
         return audit

@@ -13,8 +13,9 @@ from typing import Final
 from msgspec import Struct, json
 
 from webhook.audit.model import Audit, AuditFinding, Family, Workload
-from webhook.audit.owners import BETWEEN, Key, Owner, is_history, is_registered, text
-from webhook.audit.verdicts import family
+from webhook.audit.scan.digests import family
+from webhook.audit.scan.next_pods import MAX_PREFIX
+from webhook.audit.scan.owners import BETWEEN, Key, Owner, is_history, is_registered, text
 from webhook.base.data import Object, dig
 from webhook.engine.request import Target
 from webhook.engine.rule import Rule
@@ -41,21 +42,19 @@ _DEPENDENTS: Final = {
 }
 #: Labels that differ from one rollout, or one pod, to the next.
 _VOLATILE: Final = re.compile(r"hash|revision|version|generation|uid|index|job-name|pod-name|chart").search
-#: The API server cuts a `generateName` to this, and adds five characters.
-_PREFIX: Final = 58
 
 
 class _Made(Struct):
     """What was seen of the objects that one owner controls."""
 
-    #: The steady labels that all of them have.
+    #: The labels that all of them have, without those that change from one rollout to the next.
     labels: Object
-    #: Of each that is not history: its kind, and its name or, with `*`, its generated name's prefix.
+    #: The kind and name of each one that is not history. A generated name is kept as its prefix and `*`.
     names: set[tuple[str, str]]
 
 
 class Lineage:
-    """Is shown every object of a scan, and keeps what is needed to recognise each workload's future pods."""
+    """Observes every object of a scan, and keeps what is needed to recognise each workload's future pods."""
 
     def __init__(self) -> None:
         self.selectors: dict[Key, Object] = {}
@@ -65,7 +64,7 @@ class Lineage:
         if owner is None:
             selector = dig(obj, ("spec", "selector"))
             if key[:2] == ("batch", "Job") and not dig(obj, ("spec", "manualSelector")):
-                selector = {"matchLabels": {_JOB_NAME: key[3]}}  # Its own holds its uid, which a rerun changes.
+                selector = {"matchLabels": {_JOB_NAME: key[3]}}  # Its own selector has a uid, new in each rerun.
             elif key[:2] == ("", "ReplicationController"):
                 selector = {"matchLabels": selector}
             if type(selector) is dict and selector and selector.keys() <= {"matchLabels", "matchExpressions"}:
@@ -78,11 +77,11 @@ class Lineage:
             made.labels = {name: value for name, value in made.labels.items() if labels.get(name) == value}
             if not is_history(key[1], obj) or owner.key[:2] not in _MAKES:
                 generated = text(dig(obj, ("metadata", "generateName")))
-                made.names.add((key[1], f"{generated[:_PREFIX]}*" if generated else key[3]))
+                made.names.add((key[1], f"{generated[:MAX_PREFIX]}*" if generated else key[3]))
 
 
 def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> Iterator[Object]:
-    """For every violation, whatever its policy's action is now. A debug container is no part of a workload."""
+    """PolicyExceptions for every violation, whatever its policy's action is now, except those of debug containers."""
     by_policy: dict[str, list[Rule]] = {}
     for rule in audit.rules:
         by_policy.setdefault(rule.policy.name, []).append(rule)
@@ -113,29 +112,33 @@ def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, 
 
 
 def _only(name: str) -> str:
-    """The nearest that a glob comes to one name. Those of roles may hold any character."""
+    """A glob for just this name. Globs have no escapes, so `?` stands for odd characters, as in a role's name."""
     return "".join(char if char.isprintable() and char != "*" else "?" for char in name)
 
 
+def _pods_of(controller: str) -> str:
+    """A glob for the names of a controller's pods. It leaves room for the index that an indexed Job adds."""
+    return f"{controller}-"[: MAX_PREFIX - 8] + "*"
+
+
 def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetime) -> Object | None:
-    """The match for what a workload's controller makes."""
+    """The `match` of the exception for what a workload's controller makes. None if it makes nothing."""
     name, made = key[3], lineage.made.get(key) or _Made({}, set())
     has_pods = workload.pod_findings or made.names or (key in lineage.selectors and is_registered(workload))
     if key[:2] not in _MAKES and not has_pods:
         return None
     kinds, label = _MAKES.get(key[:2], (["ReplicaSet", "Job", "Pod"], ""))
     selector = dict(lineage.selectors.get(key) or {"matchLabels": made.labels})
-    # An indexed Job's pods keep even less of its name.
-    names = [f"{name}-"[: _PREFIX - 8] + "*"]
+    names = [_pods_of(name)]
     if key[:2] == ("batch", "CronJob"):
         # A scheduled Job is named after its minute, counted from 1970. The template's labels may change freely.
         minutes = [str(int(moment.timestamp()) // 60) for moment in (datetime.now(), expires)]
         jobs = sorted({f"{name}-{each[0]}{'?' * (len(each) - 1)}" for each in minutes})
-        names, selector = [*jobs, *dict.fromkeys(f"{job}-"[: _PREFIX - 8] + "*" for job in jobs)], {}
+        names, selector = [*jobs, *dict.fromkeys(map(_pods_of, jobs))], {}
     fits = compile_globs(names)
     for kind, other in sorted(made.names):
         if not fits(other):
-            names += [other] if kind == "Pod" else [other, f"{other.rstrip('*')}-"[: _PREFIX - 8] + "*"]
+            names += [other] if kind == "Pod" else [other, _pods_of(other.rstrip("*"))]
     if label:
         selector["matchExpressions"] = [*(selector.get("matchExpressions") or ()), {"key": label, "operator": "Exists"}]
     selector = {field: value for field, value in selector.items() if value}
@@ -145,7 +148,7 @@ def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetim
 def _groups(
     findings: Iterable[AuditFinding], by_policy: dict[str, list[Rule]], targets: list[Target]
 ) -> Iterator[tuple[Object, list[str]]]:
-    """The `policies` and `rules` of each exception, and its containers. None covers more than the findings do."""
+    """Splits findings into exceptions that cover nothing else: each one's `policies` and `rules`, and containers."""
     containers: dict[Family, set[str]] = {}
     for finding in findings:
         if finding.result in ("fail", "error") and not finding.ephemeral:

@@ -5,20 +5,27 @@ import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from webhook.audit.model import Audit
 from webhook.audit.output.policy_reports import FLAVOURS, render_policy_reports
-from webhook.audit.run import Auditor, Settings
+from webhook.audit.run import Auditor, AuditSettings
 from webhook.audit.write_exceptions import Lineage, exceptions_for_violators
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.base.text import count, printable, shorten
-from webhook.cli.cluster_options import resource_options
-from webhook.cli.options import policy_options, valid_names
+from webhook.cli.options import (
+    check_resource_options,
+    cluster_options,
+    given_options,
+    output_option,
+    policy_options,
+    refuse_together,
+    refuse_without,
+    resource_options,
+    valid_names,
+)
 from webhook.kube.duration import SECOND, parse_duration
 from webhook.loading.load import DEFAULT_POLICIES
 from webhook.reports.model import Report, exit_status
@@ -48,17 +55,17 @@ def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> d
 
 @click.command()
 @policy_options
-@click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["text", "json", "csv", "sarif", "html", *FLAVOURS, "exceptions"]),
-    default="text",
+@output_option(
+    "json",
+    "csv",
+    "sarif",
+    "html",
+    *FLAVOURS,
+    "exceptions",
     help="A report, policy report objects, or PolicyExceptions for today's violators.",
 )
 @click.option("--from", "dumps", metavar="DUMP", multiple=True, help="A file, a folder or -, in place of a cluster.")
-@click.option("--kubeconfig", type=click.Path(dir_okay=False, path_type=Path), help="By default, the one kubectl uses.")
-@click.option("--context", metavar="NAME", help="The context in the kubeconfig.")
-@click.option("--in-cluster", is_flag=True, help="Audit the cluster that this pod runs in.")
+@cluster_options("By default, the one kubectl uses.", "Audit the cluster that this pod runs in.", dir_okay=False)
 @click.option(
     "-n", "--namespace", metavar="NAME", multiple=True, callback=valid_names, help="Audit only these namespaces."
 )
@@ -110,14 +117,14 @@ def command(
       2  unusable input, policy, cluster or usage, or no objects
       3  nothing is denied, but something could not be audited or decided
     """
-    _check_usage(context := click.get_current_context())
+    given = given_options()
+    _check_usage(given)
     schedule = {key: options.pop(key) for key in ("every", "host", "monitor_port", "reports", "instance")}
     policies = policy or (() if no_default_policy else DEFAULT_POLICIES)
-    named = context.get_parameter_source("instance") == ParameterSource.COMMANDLINE
-    settings = Settings(
+    settings = AuditSettings(
         policies=policies,
         defaulted=not policy,
-        instance=schedule["instance"] if named else "",
+        instance=given.get("--instance", ""),
         current=current if impact or current else None,
         **options,
     )
@@ -159,27 +166,13 @@ def command(
     sys.exit(_exceptions_status(audit) if lineage else audit.exit_status())
 
 
-def _check_usage(context: click.Context) -> None:
-    values = context.params
-    given = {
-        max(parameter.opts, key=len)
-        for parameter in context.command.params
-        if context.get_parameter_source(str(parameter.name)) == ParameterSource.COMMANDLINE
-    }
-    for option, others in {
-        "--from": ("--kubeconfig", "--context", "--in-cluster", "--watch", "--every"),
-        "--in-cluster": ("--kubeconfig", "--context"),
-        "--every": ("--output", "--impact", "--current", "--verbose"),
-    }.items():
-        if option in given and (clash := given.intersection(others)):
-            raise click.UsageError(f"{option} does not go with {min(clash)}")
-    for dependent, needed, present in (
-        (("--host", "--monitor-port", "--reports"), "--every", values["every"]),
-        (("--expires", "--reason"), "-o exceptions", values["output"] == "exceptions"),
-        (("--kyverno-exceptions",), "--watch kyverno", "kyverno" in values["watch"]),
-    ):
-        if (unused := given.intersection(dependent)) and not present:
-            raise click.UsageError(f"{min(unused)} needs {needed}")
+def _check_usage(given: dict[str, Any]) -> None:
+    refuse_together(given, "--from", "--kubeconfig", "--context", "--in-cluster", "--watch", "--every")
+    refuse_together(given, "--in-cluster", "--kubeconfig", "--context")
+    refuse_together(given, "--every", "--output", "--impact", "--current", "--verbose")
+    refuse_without(given, "--every", "--every" in given, "--host", "--monitor-port", "--reports")
+    refuse_without(given, "-o exceptions", given.get("--output") == "exceptions", "--expires", "--reason")
+    check_resource_options(given)
 
 
 def _show(progress: Progress, what: str, done: int, total: int) -> None:
@@ -191,7 +184,7 @@ def _audit_cluster(auditor: Auditor) -> Audit:
     import uvloop
 
     async def run() -> Audit:
-        async with auditor.settings.client() as client:
+        async with auditor.settings.cluster.client() as client:
             return (await auditor.cluster(client))[0]
 
     try:
@@ -201,7 +194,7 @@ def _audit_cluster(auditor: Auditor) -> Audit:
 
 
 def _exceptions_status(audit: Audit) -> int:
-    """Violations are what exceptions are written for. What matters is whether any could have been missed."""
+    """The exit status of `-o exceptions`. Violations are expected there, so it says only whether any may be missing."""
     unknown = any(finding.result == "unknown" for finding in audit.findings())
     if unknown and not audit.problems:
         click.echo(Problem("some results are unknown, and got no exception", level="warning"), err=True)
@@ -209,6 +202,7 @@ def _exceptions_status(audit: Audit) -> int:
 
 
 def _render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable[str]:
+    """The report in parts. Each format is imported on use, which saves start-up time."""
     if output in FLAVOURS:
         return render_policy_reports(audit, FLAVOURS[output], instance)
     if output == "json":

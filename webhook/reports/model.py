@@ -5,7 +5,9 @@ from typing import Any, Final, Literal, Self, TypeAlias
 
 from msgspec import Struct, field
 
+from webhook.base.data import format_path
 from webhook.base.errors import Problem
+from webhook.base.memo import memoize
 from webhook.engine.finding import Action, Finding, Result
 from webhook.engine.request import Request
 
@@ -18,6 +20,8 @@ UNKNOWN: Final = 3
 #: What a finding means for its object. An object with several findings has the worst, which is the first here.
 Verdict: TypeAlias = Literal["denied", "undecided", "warned", "excepted"]
 VERDICTS: Final[tuple[Verdict, ...]] = ("denied", "undecided", "warned", "excepted")
+
+_field_name: Final = memoize(format_path)
 
 
 class ObjectName(Struct, frozen=True, rename="camel", gc=False):
@@ -78,7 +82,7 @@ class PlainFinding(Struct, frozen=True, gc=False, omit_defaults=True):
             finding.result,
             finding.action,
             finding.message,
-            finding.field,
+            _field_name(finding.path),
             finding.container,
             rule.policy.severity,
             finding.found,

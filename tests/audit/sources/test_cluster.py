@@ -12,8 +12,9 @@ from tests.audit.live import CONTROLLERS, audit, items, report
 from tests.audit.objects import KYVERNO, UNPINNED, controller, exception, found, parsed, write
 from tests.support import eventually, run_admit, shared
 from tests.support.objects import config_map, container, definition, pod, policy
-from webhook.audit.run import Auditor, Settings
+from webhook.audit.run import Auditor, AuditSettings
 from webhook.audit.sources import cluster as live
+from webhook.cluster.access import ClusterAccess
 
 CLUSTER_OPTIONS = {"controllers": True, "flags": ["--etcd-compaction-interval=2s", "--watch-cache=false"]}
 BAD = container(image=UNPINNED)
@@ -201,8 +202,10 @@ def test_a_list_outlives_its_continue_token(cluster, monkeypatch):
             eventually(gone, interval=0.5)
 
     async def scan():
-        settings = Settings(policies=["builtin:core"], namespace=[namespace], kubeconfig=cluster.kubeconfig)
-        async with settings.client() as client:
+        settings = AuditSettings(
+            policies=["builtin:core"], namespace=[namespace], cluster=ClusterAccess(cluster.kubeconfig)
+        )
+        async with settings.cluster.client() as client:
             return (await Auditor(settings, print, stall).cluster(client))[0]
 
     result = asyncio.run(scan())

@@ -1,10 +1,10 @@
-"""What the periodic scan exports."""
+"""The Prometheus metrics of the periodic audit."""
 
 from collections import Counter as Multiset
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from webhook.audit.model import Audit
+from webhook.audit.model import EXCEPTION_STATES, Audit
 from webhook.reports.model import VERDICTS
 
 
@@ -49,6 +49,6 @@ class AuditMetrics:
         for verdict in VERDICTS:
             self._workloads.labels(verdict).set(verdicts[verdict])
         self._workloads.labels("clean").set(audit.checked - len(audit.workloads))
-        for state in ("expired", "expiring", "unused", "active"):
+        for state in EXCEPTION_STATES:
             self._exceptions.labels(state).set(sum(use.state == state for use in audit.exceptions))
         self._objects.set(audit.objects)

@@ -13,16 +13,18 @@ from webhook.base.text import shorten
 from webhook.reports.json import stream_json
 from webhook.reports.model import VERDICTS
 
-#: Of a report's results. etcd takes 1.5 MB.
+#: The most that one report's results may take. etcd stores objects of up to 1.5 MB.
 MAX_BYTES: Final = 128 * 1024
 DIGEST: Final = "admit.dev/digest"
 _OMITTED: Final = "admit.dev/omitted-results"
 
 
 class Flavour(Struct, frozen=True):
+    """One of the two APIs for policy reports."""
+
     group: str
     version: str
-    #: The namespaced kind. The other has `Cluster` in front.
+    #: The namespaced kind. The cluster-scoped one has `Cluster` in front.
     kind: str
 
     def kind_in(self, namespace: str) -> str:
@@ -37,12 +39,12 @@ FLAVOURS: Final = {
 
 
 def labels_of(instance: str) -> dict[str, str]:
-    """What marks a report as written by one installation."""
+    """The labels that mark a report as written by one installation."""
     return {"app.kubernetes.io/managed-by": "admit", "admit.dev/instance": instance}
 
 
 def policy_report(workload: Workload, flavour: Flavour, instance: str, time: float) -> Object:
-    """Its `DIGEST` annotation changes when anything but the time does."""
+    """The report object for a workload. Its `DIGEST` annotation changes when anything but the time does."""
     resource = workload.resource
     findings = [
         *((finding, "") for finding in workload.findings),
@@ -86,6 +88,7 @@ def _digest(value: object) -> str:
 
 
 def _word(finding: AuditFinding) -> str:
+    """A finding's result in the words of the format."""
     if finding.result == "unknown":
         return "error"  # The format has no word for it, and it has not passed.
     return "warn" if finding.result == "fail" and finding.action == "Warn" else finding.result

@@ -20,22 +20,22 @@ _GIVE_UP: Final = 20
 
 
 class ReportSync:
-    """`namespaces` are the only ones to look in, if any."""
+    """Creates, updates and deletes one installation's reports: in `namespaces`, or everywhere if there are none."""
 
     def __init__(self, client: Client, discovery: Discovery, instance: str, namespaces: Collection[str]) -> None:
         self._client = client
         self._discovery = discovery
         self._instance = instance
         self._namespaces = namespaces
-        #: By verb, and `failed`.
+        #: How many writes were made, by verb, and how many `failed`.
         self.writes: Counter[str] = Counter()
         self.error = ""
         self._failures = 0
 
     async def run(self, audit: Audit, wanted: str, unlisted: Collection[tuple[str, str]]) -> str:
-        """Returns the name of the flavour that it wrote, or "" if the cluster has none. Raises `ClusterError`.
+        """Writes the reports in the `wanted` flavour or, for `auto`, the first that is served. Raises `ClusterError`.
 
-        `wanted` is such a name, or `auto`. The reports of `unlisted` kinds stay as they are.
+        Returns the flavour's name, or "" if the cluster has none. The reports of `unlisted` kinds stay as they are.
         """
         served = [name for name, flavour in FLAVOURS.items() if self._resource(flavour, "any")]
         chosen = next((name for name in served if wanted in ("auto", name)), "")
@@ -63,6 +63,7 @@ class ReportSync:
         return self._discovery.find(flavour.group, flavour.kind_in(namespace), flavour.version)
 
     async def _existing(self, flavour: Flavour) -> dict[tuple[str, str], Object]:
+        """The metadata of our reports in the cluster, by namespace and name."""
         ours = {"labelSelector": ",".join(f"{key}={value}" for key, value in labels_of(self._instance).items())}
         lists = [(self._resource(flavour, "any"), namespace) for namespace in self._namespaces or [""]]
         lists += [] if self._namespaces else [(self._resource(flavour, ""), "")]
@@ -87,7 +88,7 @@ class ReportSync:
         try:
             await self._client.request(method, path, body)
         except ClusterError as error:
-            # It went, changed or is another's; or its namespace is going. The next scan sees how things stand.
+            # The report is gone, has changed or is another tool's, or its namespace is going. The next scan will see.
             going = dig(error.body, ("details", "causes", 0, "reason")) == "NamespaceTerminating"
             if error.status in (404, 409) or going:
                 return

@@ -1,19 +1,22 @@
-"""Scanning a cluster: which resources to list, and judging one page while the next is on its way."""
+"""Scanning a cluster: which resources to list, and deciding one page while the next is on its way."""
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from functools import partial
 from typing import Final
 
-from webhook.audit import dependents, owners
 from webhook.audit.model import Gap
-from webhook.audit.scan import Kind, Scan, plain_kinds, rule_gap
+from webhook.audit.scan import next_pods, owners
+from webhook.audit.scan.kind import KindScan
+from webhook.audit.scan.scan import OnProgress, Scan, stored_kinds
 from webhook.base.data import Object, Path
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client, Page
 from webhook.cluster.discovery import Discovery, Resource
+from webhook.cluster.lookups.fetching import decide_with_answers
 from webhook.cluster.lookups.listed import ListedLookups
-from webhook.engine.lookups import Pending, Source
+from webhook.engine.lookups import Source
 from webhook.engine.pruning import pruned_decoder
 from webhook.engine.request import Target
 from webhook.engine.rule import Rule
@@ -24,21 +27,17 @@ from webhook.kube.workloads import POD_PATHS
 # A ConfigMap or a custom resource can be a megabyte; pods and their controllers seldom are.
 _WORKLOAD_PAGE: Final = 500
 _OTHER_PAGE: Final = 100
+#: What the scan reads of every object, and what it also reads to write exceptions.
 _IDENTITY: Final = frozenset(("metadata", key) for key in ("name", "generateName", "namespace", "uid"))
 _LINEAGE: Final = frozenset({("metadata", "labels"), ("spec", "selector"), ("spec", "manualSelector")})
 
 
 async def scan_cluster(
-    client: Client,
-    discovery: Discovery,
-    scan: Scan,
-    lookups: ListedLookups,
-    progress: Callable[[str, int, int], object],
+    client: Client, discovery: Discovery, scan: Scan, lookups: ListedLookups, progress: OnProgress
 ) -> None:
-    """Only reads. What cannot be listed becomes a gap. `progress` takes what is listed, how many are done, and of."""
+    """Lists and decides every kind that a rule is about. A kind that cannot be listed becomes a gap of the scan."""
     unstored = {resource.kind for resource in discovery.versions if not _is_stored(resource)}
-    scan.saw_all = lambda kind: kind.kind not in unstored
-    scan.take_defaults_from(lambda source: _objects(lookups, discovery, source, scan.namespaces.only))
+    scan.begin(lambda kind: kind.kind not in unstored, partial(_objects, lookups, discovery, scan.namespaces.only))
     for resource, kind in _plan(discovery, scan):
         for namespace in scan.namespaces.only if resource.namespaced and scan.namespaces.only else [""]:
             name = f"{resource} in {namespace}" if namespace else str(resource)
@@ -46,17 +45,19 @@ async def scan_cluster(
             try:
                 async with contextlib.aclosing(_ahead(_pages(client, resource, namespace, kind, scan))) as pages:
                     async for page in pages:
-                        await _judge(page, kind, lookups)
+                        await _decide_page(page, kind, lookups)
                         done += len(page.items)
                         progress(name, done, done + (page.remaining or 0))
                         page.items.clear()
             except ClusterError as error:
                 scan.unlisted.add(kind.group_kind)
-                hint = "; -n audits single namespaces" * (error.status == 403 and resource.namespaced and not namespace)
-                scan.gaps.append(Gap("kind", name, f"{f'after {done:,} objects: ' * bool(done)}{error}{hint}"))
+                reason = f"after {done:,} objects: {error}" if done else str(error)
+                if error.status == 403 and resource.namespaced and not namespace:
+                    reason += "; -n audits single namespaces"
+                scan.gaps.append(Gap("kind", name, reason))
 
 
-def _objects(lookups: ListedLookups, discovery: Discovery, source: Source, namespaces: list[str]) -> list[Object]:
+def _objects(lookups: ListedLookups, discovery: Discovery, namespaces: list[str], source: Source) -> list[Object]:
     resource = discovery.find(source.group, source.kind)
     if resource is None:
         return []
@@ -69,14 +70,14 @@ def _target(resource: Resource, discovery: Discovery) -> Target:
     return Target("CREATE", resource.group, resource.version, resource.kind, resource.name, "", preferred.version)
 
 
-def _plan(discovery: Discovery, scan: Scan) -> Iterator[tuple[Resource, Kind]]:
-    """Each kind in its preferred version, and in another only for the rules that read that one."""
+def _plan(discovery: Discovery, scan: Scan) -> Iterator[tuple[Resource, KindScan]]:
+    """The lists to read: each kind in its preferred version, and in any other version that a rule reads."""
     taken: dict[tuple[str, str], set[Rule]] = {}
     unstored: dict[Rule, Resource] = {}
     unserved: dict[tuple[Rule, tuple[str, str]], str] = {}
     planned = []
     for resource in discovery.versions:
-        kind = Kind(scan, _target(resource, discovery), taken.setdefault((resource.group, resource.kind), set()))
+        kind = KindScan(scan, _target(resource, discovery), taken.setdefault((resource.group, resource.kind), set()))
         rules = [rule for plan in kind.plans for rule in plan.rules]
         if not _is_stored(resource):
             unstored |= dict.fromkeys(rules, resource)
@@ -87,9 +88,11 @@ def _plan(discovery: Discovery, scan: Scan) -> Iterator[tuple[Resource, Kind]]:
             taken[kind.group_kind].update(rules)
             planned.append((resource, kind))
     listed = set().union(*taken.values())
-    scan.gaps += [rule_gap(rule, f"{each} are not stored") for rule, each in unstored.items() if rule not in listed]
     scan.gaps += [
-        rule_gap(rule, f"reads {group_kind[1]} in version {version}, which the cluster does not serve")
+        Gap("rule", rule.full_name, f"{each} are not stored") for rule, each in unstored.items() if rule not in listed
+    ]
+    scan.gaps += [
+        Gap("rule", rule.full_name, f"reads {group_kind[1]} in version {version}, which the cluster does not serve")
         for (rule, group_kind), version in unserved.items()
         if rule not in taken[group_kind]
     ]
@@ -97,7 +100,7 @@ def _plan(discovery: Discovery, scan: Scan) -> Iterator[tuple[Resource, Kind]]:
     # Exceptions need the selector of every workload, and the names of its pods.
     if scan.observe and any(map(taken.get, POD_PATHS)):
         resources = (discovery.find(*each) for each in POD_PATHS.keys() - {kind.group_kind for _, kind in planned})
-        planned += [(resource, Kind(scan, _target(resource, discovery))) for resource in resources if resource]
+        planned += [(resource, KindScan(scan, _target(resource, discovery))) for resource in resources if resource]
     # Dependents first: the next pod of a controller whose pods have been seen needs no predicting.
     planned.sort(key=lambda each: (each[1].group_kind != ("", "Pod"), each[1].group_kind not in owners.BETWEEN))
     for resource, kind in planned:
@@ -110,7 +113,8 @@ def _is_stored(resource: Resource) -> bool:
 
 
 def _unavailable(discovery: Discovery, scan: Scan) -> Iterator[Gap]:
-    kinds = {kind for rule in scan.rules for kind in plain_kinds(rule)}
+    """A gap for each API group that a rule is about and whose server does not answer."""
+    kinds = {kind for rule in scan.rules for kind in stored_kinds(rule)}
     for name in discovery.unavailable:
         group = name.partition("/")[0]
         # Kyverno's `Pod` is that kind in any group, which is no reason to miss a metrics server that is down.
@@ -119,27 +123,28 @@ def _unavailable(discovery: Discovery, scan: Scan) -> Iterator[Gap]:
             yield Gap("kind", f"*.{name}", "the server of this API does not answer")
 
 
-def _pages(client: Client, resource: Resource, namespace: str, kind: Kind, scan: Scan) -> AsyncIterator[Page]:
+def _pages(client: Client, resource: Resource, namespace: str, kind: KindScan, scan: Scan) -> AsyncIterator[Page]:
+    """The pages of a list, with only the fields that the scan reads decoded."""
     reads: set[Path] = set().union(_IDENTITY, *(plan.reads() for plan in kind.plans))
     if scan.observe:
         reads |= _LINEAGE
     if kind.group_kind in owners.DEPENDENTS:
         reads |= owners.READS
     if kind.template_path:
-        reads |= {*dependents.READS, kind.template_path}
+        reads |= {*next_pods.READS, kind.template_path}
     decoder = pruned_decoder([("metadata",), *(("items", 0, *path) for path in reads)])
     return client.pages(
         resource,
         namespace,
         size=_WORKLOAD_PAGE if kind.group_kind in POD_PATHS else _OTHER_PAGE,
-        # So a rule on labels does not fetch the data of every Secret and ConfigMap.
+        # With this, a rule on labels does not fetch the data of every Secret and ConfigMap.
         metadata_only=all(path[:1] in (("metadata",), ("kind",), ("apiVersion",)) for path in reads),
         decode=decoder.decode,
     )
 
 
 async def _ahead(pages: AsyncIterator[Page]) -> AsyncGenerator[Page]:
-    """The same pages, with the request for each sent before the one in front of it is used."""
+    """Yields `pages`, and requests each next page while the caller works on the current one."""
     coming = asyncio.ensure_future(anext(pages, None))
     try:
         while (page := await coming) is not None:
@@ -149,15 +154,10 @@ async def _ahead(pages: AsyncIterator[Page]) -> AsyncGenerator[Page]:
         coming.cancel()
 
 
-async def _judge(page: Page, kind: Kind, lookups: ListedLookups) -> None:
+async def _decide_page(page: Page, kind: KindScan, lookups: ListedLookups) -> None:
     for number, obj in enumerate(page.items):
         if number % 16 == 0:
             await asyncio.sleep(0)  # Lets the next request out, and probes in.
         if key := kind.key(obj):
             lookups.turn_to(obj)
-            while True:
-                try:
-                    kind.judge(key, obj, lookups)
-                    break
-                except Pending as pending:
-                    await pending.fetch()
+            await decide_with_answers(partial(kind.decide, key, obj), lookups)

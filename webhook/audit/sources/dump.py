@@ -4,10 +4,11 @@ import contextlib
 import io
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, Final
 
-from webhook.audit.scan import Kind, Scan
+from webhook.audit.scan.kind import KindScan
+from webhook.audit.scan.scan import OnProgress, Scan
 from webhook.audit.sources.dump_chunks import chunks_of
 from webhook.base.data import Object, dig
 from webhook.base.errors import InputError, Problem
@@ -15,8 +16,8 @@ from webhook.documents import find_files
 from webhook.engine.lookups import UnknownError
 from webhook.engine.rule import KindPattern
 from webhook.kube.kinds import plural
-from webhook.manifests.inputs import STDIN, Inputs, Piece
-from webhook.manifests.manifest import Manifest, NotAnObjectError
+from webhook.manifests.inputs import STDIN, Inputs, Piece, Strays, name_to_print
+from webhook.manifests.manifest import Manifest
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.manifests.simulate.requests import Scenario
 
@@ -58,9 +59,11 @@ class Dumps(contextlib.ExitStack):
 
     def __init__(self, paths: Sequence[str]) -> None:
         super().__init__()
-        self.files = find_files(path for path in paths if path != "-") + [STDIN] * ("-" in paths)
+        self.files = find_files(path for path in paths if path != "-")
+        if "-" in paths:
+            self.files.append(STDIN)
         #: The files that were found and not named, which may be something other than dumps.
-        self.optional = set(self.files) - {*paths, STDIN}
+        self.optional = {name_to_print(file) for file in set(self.files) - {*paths, STDIN}}
         self._copies = {file: self._copy(file) for file in self.files if file == STDIN or not os.path.isfile(file)}
 
     def _copy(self, file: str) -> BinaryIO:
@@ -75,7 +78,7 @@ class Dumps(contextlib.ExitStack):
             return copy
 
     def pieces(self, file: str) -> Iterator[Piece]:
-        """Raises `InputError`."""
+        """Reads a dump from its start. Raises `InputError`."""
         copy = self._copies.get(file)
         with _reading(file) as name, io.BufferedReader(_Reader(copy)) if copy else open(file, "rb") as stream:
             yield from map(Piece, chunks_of(stream, name))
@@ -90,7 +93,7 @@ class Dumps(contextlib.ExitStack):
 @contextlib.contextmanager
 def _reading(file: str) -> Iterator[str]:
     """Gives the file's name for messages, and turns an `OSError` into an `InputError`."""
-    name = os.fsencode(file).decode(errors="replace")
+    name = name_to_print(file)
     try:
         yield name
     except OSError as error:
@@ -98,7 +101,7 @@ def _reading(file: str) -> Iterator[str]:
 
 
 class _DumpLookups(OfflineLookups):
-    """A kind that is in the dumps at all is taken to be there in full."""
+    """Look-ups that the dumps answer. A kind that is in them at all is taken to be there in full."""
 
     def _require(self, group: str, kind: str, what: str) -> None:
         if not self.known(group, kind):
@@ -106,58 +109,59 @@ class _DumpLookups(OfflineLookups):
             raise UnknownError(what, f"add a dump with --from: kubectl get {resource} -A -o json")
 
 
-def scan_dumps(
-    paths: Sequence[str], scan: Scan, now: float, progress: Callable[[str, int, int], object]
-) -> list[Problem]:
-    """Returns what could not be read. The rest is still judged."""
+def scan_dumps(paths: Sequence[str], scan: Scan, now: float, progress: OnProgress) -> list[Problem]:
+    """Decides every object of the dumps that can be read, and returns the problems of the rest."""
     problems: list[Problem] = []
     with Dumps(paths) as dumps:
-        judge = _Judge(scan, _DumpLookups(alongside=dumps.of_kind, now=now))
-        scan.saw_all = judge.saw
-        scan.take_defaults_from(lambda source: dumps.of_kind(source.kind))
+        objects = _DumpScan(scan, _DumpLookups(alongside=dumps.of_kind, now=now))
+        scan.begin(objects.saw_all, lambda source: dumps.of_kind(source.kind))
         for file in dumps.files:
-            strays: list[Problem] = []
-            done = 0
+            strays, done = Strays(), 0
             try:
                 for piece in dumps.pieces(file):
-                    for found in piece.read(positions=True):
-                        error = found if isinstance(found, InputError) else judge(found)
-                        done += not isinstance(found, NotAnObjectError)
-                        if error and len(problems) + len(strays) < _MAX_PROBLEMS:
-                            (strays if isinstance(error, NotAnObjectError) else problems).extend(error.problems)
+                    for found in strays.sift(piece.read(positions=True), piece.chunk.file):
+                        error = found if isinstance(found, InputError) else objects.decide(found)
+                        done += 1
+                        if error and len(problems) + len(strays.problems) < _MAX_PROBLEMS:
+                            problems += error.problems
+                    del strays.problems[max(0, _MAX_PROBLEMS - len(problems)) :]
                     progress(piece.chunk.file, done, 0)
             except InputError as error:
                 problems += error.problems
-            if done or file not in dumps.optional:
-                problems += strays
+            problems += strays.mistakes(dumps.optional)
     return problems
 
 
-class _Judge:
+class _DumpScan:
+    """Hands each object of a dump, whatever its kind, to the `KindScan` for that kind."""
+
     def __init__(self, scan: Scan, lookups: OfflineLookups) -> None:
         self._scan, self._lookups = scan, lookups
         self._scenario = Scenario(lookups)
-        self._kinds: dict[tuple[str, str], Kind] = {}
+        self._kinds: dict[tuple[str, str], KindScan] = {}
 
-    def saw(self, pattern: KindPattern) -> bool:
-        """Few clusters have a ReplicationController, so a dump that has none is not taken to be short of them."""
+    def saw_all(self, pattern: KindPattern) -> bool:
+        """Whether the dumps had this kind. Few clusters have a ReplicationController, so none is needed."""
         kinds = {kind for _, kind in self._kinds} | {"ReplicationController"}
         return pattern.kind in kinds
 
-    def __call__(self, manifest: Manifest) -> InputError | None:
+    def decide(self, manifest: Manifest) -> InputError | None:
+        """Decides an object, or returns why it cannot be decided."""
         obj = manifest.value
         types = obj["apiVersion"], obj["kind"]
         if (kind := self._kinds.get(types)) is None:
-            kind = self._kinds[types] = Kind(self._scan, self._lookups.target(*types), convert=self._lookups.converted)
+            kind = self._kinds[types] = KindScan(
+                self._scan, self._lookups.target(*types), convert=self._lookups.converted
+            )
         if type(obj.get("metadata")) is not dict:
             return InputError(manifest.problem(("metadata",), "this object has no metadata")) if kind.plans else None
         if (kind.plans or kind.template_path) and not dig(obj, ("metadata", "uid")):
-            # It may never have been stored, and then lacks what the API server fills in.
+            # An object with no uid was never stored, so it lacks what the API server fills in.
             try:
                 obj = self._scenario.request(manifest).subject
             except InputError as error:
                 return error
         if key := kind.key(obj):
             self._lookups.subject = key
-            kind.judge(key, obj, self._lookups, manifest.file, lambda: manifest.line)
+            kind.decide(key, obj, self._lookups, manifest)
         return None

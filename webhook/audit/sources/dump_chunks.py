@@ -17,7 +17,7 @@ from webhook.manifests.forms.pasted import unwrap
 
 #: A smaller file is read whole.
 WHOLE_BYTES: Final = 2**20
-#: Of one object. etcd stores 1.5 MB.
+#: The longest text of one object. etcd stores objects of up to 1.5 MB.
 MAX_CHARACTERS: Final = 32 * 2**20
 _BATCH: Final = 2**18
 _JSON_ITEMS: Final = re.compile(r'\s*\{(?P<head>[^\[]{0,4096}?)"items"\s*:\s*\[').match
@@ -28,7 +28,7 @@ _scan: Final = json.JSONDecoder().raw_decode
 
 
 def chunks_of(stream: BinaryIO, file: str) -> Iterator[Chunk]:
-    """`stream` can seek, and is left open."""
+    """The chunks of a dump. `stream` must be able to seek, and is left open."""
     stream.seek(0)
     start = stream.read(WHOLE_BYTES)
     if len(start) < WHOLE_BYTES:
@@ -49,6 +49,7 @@ def _too_large(file: str, line: int) -> InputError:
 
 
 def _yaml_chunks(text: TextIO, file: str) -> Iterator[Chunk]:
+    """Cuts YAML between documents, and between the items of a List that is in block style."""
     document: list[str] = []
     items: list[str] = []
     document_line = 1
@@ -93,11 +94,12 @@ def _yaml_chunks(text: TextIO, file: str) -> Iterator[Chunk]:
 
 
 def _placed(lines: list[str], file: str, first: int) -> Iterator[Chunk]:
+    """The chunks of `lines`, which start at line `first` of the file."""
     return (Chunk(chunk.text, file, chunk.line + first - 1) for chunk in split("".join(lines), file))
 
 
 class _JsonCutter:
-    """For values in a row, each a List or not, with any layout."""
+    """Cuts a stream of JSON values, in any layout, into chunks. A List is cut between its items."""
 
     def __init__(self, text: TextIO, file: str) -> None:
         self._text, self._file = text, file
@@ -122,7 +124,7 @@ class _JsonCutter:
             yield Chunk(self._take(self._end_of_value(0)), self._file, line)
 
     def _items(self, types: list[str]) -> Iterator[Chunk]:
-        # Of two equal keys the last counts.
+        # If the List's own `kind` is among `types`, it comes later and so overrides this one.
         head = ",".join(['{"kind":"List"', *types, '"items":['])
         end = 0
         while True:
@@ -163,12 +165,13 @@ class _JsonCutter:
                     raise InputError(Problem(f"invalid JSON: {reason}", file=self._file, line=line)) from None
 
     def _skip(self, at: int) -> int:
+        """The position of the next character from `at` on that is no space or comma."""
         while (at := _GAP(self._buffer, at).end()) == len(self._buffer) < MAX_CHARACTERS and self._read():  # type: ignore[union-attr]
             pass
         return at
 
     def _read(self) -> bool:
-        """Reads as much again, so that a large value is scanned only a few times."""
+        """Doubles the buffer, so that a large value is scanned only a few times. False at the end of the file."""
         more = self._text.read(max(_BATCH, len(self._buffer)))
         self._buffer += more
         return bool(more)

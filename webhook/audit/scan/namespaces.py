@@ -3,38 +3,37 @@
 from collections.abc import Collection, Mapping
 from typing import Final
 
+from msgspec import convert
+
 from webhook.base.data import Object, dig
 from webhook.engine.request import Target
 from webhook.kube.glob import compile_globs, has_wildcard
-from webhook.kube.selectors import Requirement, compile_selector
+from webhook.kube.selectors import NAME_LABEL, LabelSelector, compile_selector
 
-_NAME_LABEL: Final = "kubernetes.io/metadata.name"
 _RELEASE_OBJECTS: Final = "admit.dev/release-objects"
 
 
 class WebhookScope:
-    """What the API server does not send to a webhook. With no arguments, it sends everything."""
+    """Which namespaces and objects the API server sends to a webhook. With no arguments, all of them."""
 
     def __init__(self, webhook: Object | None = None, annotations: Object | None = None) -> None:
-        selector = dig(webhook, ("namespaceSelector",)) or {}
-        requirements: list[Requirement] = [
-            *((key, "In", [value]) for key, value in selector.get("matchLabels", {}).items()),
-            *((each["key"], each["operator"], each.get("values", ())) for each in selector.get("matchExpressions", ())),
-        ]
-        self._by_name = compile_selector(each for each in requirements if each[0] == _NAME_LABEL)
+        requirements = convert(dig(webhook, ("namespaceSelector",)) or {}, LabelSelector).requirements()
+        self._by_name = compile_selector(each for each in requirements if each[0] == NAME_LABEL)
         self._by_labels = compile_selector(requirements)
-        self.needs_labels = any(key != _NAME_LABEL for key, _, _ in requirements)
-        #: By namespace, for the caller to fill in if `needs_labels`. One that is missing is selected by name alone.
+        self.needs_labels = any(key != NAME_LABEL for key, _, _ in requirements)
+        #: Each namespace's labels, which the caller fills in if `needs_labels`. Without them only its name is tested.
         self.labels: Mapping[str, Object] = {}
-        #: Each as GROUP/RESOURCE/NAME.
+        #: The cluster-scoped objects of Admit's own release, which the webhook is not sent, as GROUP/RESOURCE/NAME.
         self.release_objects = set((annotations or {}).get(_RELEASE_OBJECTS, "").split(","))
 
     def sends(self, namespace: str) -> bool:
         labels = self.labels.get(namespace)
-        return self._by_name({_NAME_LABEL: namespace}) if labels is None else self._by_labels(labels)
+        return self._by_name({NAME_LABEL: namespace}) if labels is None else self._by_labels(labels)
 
 
 class Namespaces:
+    """The namespaces to audit: `only` those, if any are given, and none that match a glob of `excluded`."""
+
     def __init__(self, only: Collection[str], excluded: Collection[str], webhook: WebhookScope) -> None:
         self.only = sorted(set(only))
         self._globs = sorted(set(excluded))
@@ -44,11 +43,12 @@ class Namespaces:
         self.left_out: set[str] = set()
 
     def describe(self, source: str) -> str:
+        """The name of the cluster or the dumps, followed by the namespaces that the user chose."""
         parts = (("namespaces", self.only), ("without", self._globs))
         return "; ".join([source, *(f"{word} {', '.join(names)}" for word, names in parts if names)])
 
     def __contains__(self, name: str) -> bool:
-        """The name is empty for a cluster-scoped object."""
+        """Whether to audit a namespace. An empty name stands for the cluster-scoped objects."""
         if self._is_skipped(name):
             return False
         if name and not self._webhook.sends(name):

@@ -12,8 +12,9 @@ from webhook.engine.request import Target
 #: An API group, a kind, a namespace and a name.
 Key: TypeAlias = tuple[str, str, str, str]
 
-#: What stands between a top-level workload and its pods.
+#: The kinds that stand between a top-level workload and its pods.
 BETWEEN: Final = frozenset({("apps", "ReplicaSet"), ("batch", "Job"), ("", "ReplicationController")})
+#: The kinds whose findings are reported under their controller.
 DEPENDENTS: Final = BETWEEN | {("", "Pod")}
 #: What this module reads of a dependent.
 READS: Final[frozenset[Path]] = frozenset(
@@ -30,6 +31,8 @@ _MAKERS: Final = {("apps", "ReplicaSet"): ("apps", "Deployment"), ("batch", "Job
 
 
 class Owner(Struct, frozen=True, gc=False):
+    """An object as an owner reference names it."""
+
     key: Key
     api_version: str
     uid: str
@@ -40,6 +43,7 @@ def text(value: JSON) -> str:
 
 
 def controller_of(metadata: Object, namespace: str) -> Owner | None:
+    """The controller that an object's metadata names, if any."""
     references = metadata.get("ownerReferences")
     for reference in references if type(references) is list else ():
         if type(reference) is dict and reference.get("controller") is True:
@@ -51,7 +55,7 @@ def controller_of(metadata: Object, namespace: str) -> Owner | None:
 
 
 def is_history(kind: str, obj: Object) -> bool:
-    """Whether a dependent runs nothing any more: an old ReplicaSet, a finished Job or Pod, or one that is going."""
+    """Whether a dependent runs nothing any more: it is scaled to zero, has finished, or is being deleted."""
     if dig(obj, ("metadata", "deletionTimestamp")):
         return True
     if kind == "Pod":
@@ -65,13 +69,13 @@ def is_history(kind: str, obj: Object) -> bool:
 
 
 def is_registered(workload: Workload) -> bool:
-    """Whether it is of a custom kind whose pod template a policy has named."""
+    """Whether a workload is of a custom kind whose pod template a policy has named."""
     target = Target.of(workload.resource.api_version, workload.resource.kind)
     return any(kind.matches(target) for finding in workload.findings for kind, _ in finding.compiled_rule.pod_paths)
 
 
 def top_of(owner: Owner, parents: dict[Key, Owner], tops: Container[Key]) -> Owner:
-    """`parents` has the controllers of what stands between, and `tops` the top-level objects that were seen."""
+    """The top-level workload above `owner`, found through `parents`. `tops` are the top-level objects seen."""
     for _ in range(4):  # References can be written to form a circle.
         if (parent := parents.get(owner.key)) is None:
             break

@@ -1,0 +1,161 @@
+"""Decides the objects of one kind, and the pods that they would make next, and adds the results to a scan."""
+
+import sys
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
+from typing import Final
+
+from msgspec import structs
+
+from webhook.audit.output.policy_reports import FLAVOURS
+from webhook.audit.scan.digests import Digest
+from webhook.audit.scan.every_container import add_later_containers
+from webhook.audit.scan.next_pods import INTERMEDIATE, POD, exceptions_for_other_containers, may_differ_from_running
+from webhook.audit.scan.owners import BETWEEN, DEPENDENTS, Key, Owner, controller_of, is_history, text
+from webhook.audit.scan.scan import Scan, Side
+from webhook.base.data import Object
+from webhook.engine.decide import decide
+from webhook.engine.lookups import Lookups, UnknownError
+from webhook.engine.policy_set import Plan, PolicySet, pod_path_of
+from webhook.engine.request import Request, Target
+from webhook.engine.rule import Rule
+from webhook.kube.glob import has_wildcard
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.simulate.defaults import UID
+
+#: The kinds of policy reports. Only a policy that names them audits them, or reports about reports would never end.
+_REPORTS: Final = frozenset((each.group, each.kind_in(place)) for each in FLAVOURS.values() for place in ("", "any"))
+_REQUEST_FIELDS: Final[Object] = {"uid": UID, "dryRun": False}
+
+
+class KindScan:
+    """Decides objects of one kind and version, by the rules that match it and that no other version has `taken`.
+
+    `convert` gives an object in another version, or raises `UnknownError`. With it, the rules that read another
+    version run too. Without it, they are left to the list of that version.
+    """
+
+    def __init__(
+        self,
+        scan: Scan,
+        target: Target,
+        taken: Collection[Rule] = (),
+        convert: Callable[[Object, str], Object] | None = None,
+    ) -> None:
+        self.target = target
+        self.api_version = structs.replace(target, version=target.preferred or target.version).api_version
+        self.group_kind = target.group, target.kind
+        self._scan, self._convert = scan, convert
+        self._work: list[tuple[Side, Plan]] = []
+        #: Each rule that is left to another version, with that version.
+        self.left: dict[Rule, str] = {}
+        for side in scan.sides:
+            rules = [rule for rule in side.auditable.rules if rule not in taken and self._matches(rule)]
+            for version, plan in PolicySet(rules).plans(target).items() if rules else ():
+                if not (convert or version == target.version):
+                    self.left |= dict.fromkeys(plan.rules, version)
+                elif plan.rules:
+                    self._work.append((side, plan))
+        self.plans = [plan for _, plan in self._work]
+        custom = (each for rule in scan.rules for each in rule.pod_paths)
+        makes = (POD, INTERMEDIATE.get(self.group_kind, POD))
+        is_ruled = any(rule.scope.selects(made) for rule in scan.rules for made in makes)
+        predicts = is_ruled and (convert or target.preferred == target.version)
+        #: The path of the kind's pod template, if it is a controller and some rule is about what it makes.
+        self.template_path = pod_path_of(target, custom) if predicts else None
+
+    def _matches(self, rule: Rule) -> bool:
+        kinds = [kind for kind in rule.scope.kinds if kind.matches(self.target)]
+        return any(not has_wildcard(kind.kind) for kind in kinds) if self.group_kind in _REPORTS else bool(kinds)
+
+    def key(self, obj: Object) -> Key | None:
+        """An object's key, or None if it is outside the part of the cluster that is audited."""
+        metadata = obj["metadata"]
+        namespace = sys.intern(text(metadata.get("namespace")))
+        name = text(metadata.get("name")) or text(metadata.get("generateName"))
+        if not namespace and self._scan.namespaces.is_release_object(self.target, name):
+            return None
+        place = name if self.target.is_namespace else namespace
+        return (*self.group_kind, namespace, name) if place in self._scan.namespaces else None
+
+    def decide(self, key: Key, obj: Object, lookups: Lookups, manifest: Manifest | None = None) -> None:
+        """Decides an object as if it were being created. `manifest` gives its place, if it comes from a dump.
+
+        If a look-up raises `Pending`, nothing has been counted, so the call can be repeated.
+        """
+        scan, metadata = self._scan, obj["metadata"]
+        _, kind, namespace, name = key
+        owner = controller_of(metadata, namespace) if self.group_kind in DEPENDENTS else None
+        history = owner is not None and is_history(kind, obj)
+        if self.target.is_namespace:
+            namespace = name
+        digests = [
+            (side, self._digest(side, *self._in_version(plan, obj), namespace, name, lookups))
+            for side, plan in self._work
+        ]
+        predicted = list(self._predict(key, obj, lookups)) if self.template_path and not history else []
+
+        scan.occupied.add(namespace)
+        if owner:
+            owner = scan.digests.share(owner)
+            if self.group_kind in BETWEEN:
+                scan.parents[key] = owner
+            if not history:
+                scan.running.add(owner.key)
+        if scan.observe:
+            scan.observe(key, obj, owner)
+        itself = Owner(key, self.api_version, text(metadata.get("uid")))
+        for side, digest in digests:
+            if digest and owner:
+                side.grouping.add_dependent(owner, key, history, digest, *_place(manifest, digest))
+            elif digest:
+                side.grouping.add_top(itself, digest, *_place(manifest, digest))
+        always = bool(predicted) and may_differ_from_running(obj)
+        for side, made, digest in predicted:
+            side.grouping.add_predicted(itself, made, always, digest, *_place(manifest, digest))
+
+    def _in_version(self, plan: Plan, obj: Object) -> tuple[Plan, Object]:
+        """The plan, and the object in the version that it reads. If that fails, a plan whose rules give `unknown`."""
+        if plan.target.version == self.target.version:
+            return plan, obj
+        assert self._convert
+        try:
+            return plan, self._convert(obj, plan.target.version)
+        except UnknownError:
+            return _unconverted(plan, self.target), obj
+
+    def _digest(
+        self, side: Side, plan: Plan, obj: Object, namespace: str, name: str, lookups: Lookups
+    ) -> Digest | None:
+        request = Request(plan.target, obj, None, namespace, name, lookups, _REQUEST_FIELDS)
+        decision = decide(side.auditable, request, plan)
+        if self._scan.observe:
+            add_later_containers(decision, side.auditable, request)
+        return self._scan.digests.of(decision)
+
+    def _predict(self, key: Key, obj: Object, lookups: Lookups) -> Iterator[tuple[Side, str, Digest]]:
+        """The kind and the digest of each object that a controller would make next, unless it has such running."""
+        scan, namespace = self._scan, key[2]
+        if key in scan.running and not may_differ_from_running(obj):
+            return
+        for target, made in scan.next_pods.chain(obj, self.target, self.template_path or (), namespace, lookups.now()):
+            name = text(made["metadata"].get("name"))
+            for side in scan.sides:
+                if digest := self._digest(side, side.auditable.plan(target), made, namespace, name, lookups):
+                    yield side, target.kind, digest
+                if target is POD and side.auditable.exceptions:
+                    request = Request(target, made, None, namespace, name, lookups, _REQUEST_FIELDS)
+                    for exception in exceptions_for_other_containers(side.auditable, request):
+                        scan.for_injected.setdefault(exception, set()).add(key)
+
+
+def _place(manifest: Manifest | None, digest: Digest) -> tuple[str, int]:
+    """An object's file and line. Finding the line is slow, so only an object with findings gets one."""
+    if manifest is None:
+        return "", 0
+    return manifest.file, manifest.line if digest.findings else 0
+
+
+@lru_cache(maxsize=256)
+def _unconverted(plan: Plan, target: Target) -> Plan:
+    return PolicySet(plan.rules).plan(target)

@@ -1,0 +1,149 @@
+"""The ReplicaSet, Job and Pod that a stored controller would make next.
+
+An idle CronJob, or a Deployment at zero, has no pods to decide. Its next ones still have to get past the policies.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import takewhile
+from typing import Final
+
+from webhook.base.data import Object, Path, dig
+from webhook.engine.lookups import Source, UnknownError
+from webhook.engine.policy_set import PolicySet
+from webhook.engine.request import Request, Target
+from webhook.kube.pod_defaults import GENERATED
+from webhook.kube.prediction import prediction_for, with_controller_fields
+from webhook.kube.schema.decode import SchemaProblem, is_usable
+from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS
+from webhook.manifests.simulate.defaults import UID, with_defaults
+from webhook.manifests.simulate.filling import section
+from webhook.manifests.simulate.lookups import OfflineLookups
+
+POD: Final = Target.of("v1", "Pod")
+#: By controller, what it makes on the way to its pods.
+INTERMEDIATE: Final = {
+    ("apps", "Deployment"): Target.of("apps/v1", "ReplicaSet"),
+    ("batch", "CronJob"): Target.of("batch/v1", "Job"),
+}
+#: The API server cuts a `generateName` to this length, and adds five characters.
+MAX_PREFIX: Final = 58
+#: What this module reads of a controller.
+READS: Final[frozenset[Path]] = frozenset({("metadata", "annotations"), ("spec",)})
+#: The kinds from which the API server fills in a pod, each with its group and the fields of the pod's `spec` it sets.
+_DEFAULTS: Final[dict[str, tuple[str, list[Path]]]] = {
+    "LimitRange": ("", [(key, "resources") for key in CONTAINER_LISTS]),
+    "ServiceAccount": ("", [("volumes",), ("imagePullSecrets",), *((key, "volumeMounts") for key in CONTAINER_LISTS)]),
+    "PriorityClass": ("scheduling.k8s.io", [("priority",)]),
+}
+#: The fields of a new pod that `with_defaults` sets whatever the cluster holds, and that `kube.prediction` does not.
+_NOT_PREDICTED: Final[list[Path]] = [("status",), ("spec", "priority"), ("spec", "preemptionPolicy")]
+
+
+class NextPods:
+    """Builds what controllers would make next. `reads` are the paths that the rules on Pods read."""
+
+    def __init__(self, reads: Collection[Path], fetch: Callable[[Source], Iterable[Object]]) -> None:
+        fields = {tuple(step for step in path if type(step) is str) for path in reads}
+        self._fetch = fetch
+        #: The kinds of `_DEFAULTS` that set something which a rule reads. No others are fetched.
+        self._sources = {
+            kind: Source(group, kind)
+            for kind, (group, paths) in _DEFAULTS.items()
+            if _overlap(fields, [("spec", *path) for path in paths])
+        }
+        self._lookups = OfflineLookups(alongside=self._objects)
+        starts = {tuple(takewhile(lambda step: type(step) is str, path)) for path in reads}
+        self._can_predict = not _overlap(starts, _NOT_PREDICTED)
+        self._prediction = prediction_for("", "PodTemplate", ("template",), reads)
+
+    def _objects(self, kind: str) -> Iterable[Object]:
+        try:
+            return self._fetch(self._sources[kind]) if kind in self._sources else ()
+        except UnknownError:  # The report names the kind as not audited.
+            return ()
+
+    def chain(
+        self, controller: Object, target: Target, pod_path: Path, namespace: str, now: float
+    ) -> Iterator[tuple[Target, Object]]:
+        """Each object as a webhook would get it. One that the API server would refuse as malformed ends the chain."""
+        while target is not POD:
+            name = str(dig(controller, ("metadata", "name")))
+            made = _made_by(controller, name, target, pod_path, now)
+            made["metadata"]["namespace"] = namespace
+            owner = {"apiVersion": controller["apiVersion"], "kind": controller["kind"], "name": name, "uid": UID}
+            made["metadata"]["ownerReferences"] = [owner | {"controller": True, "blockOwnerDeletion": True}]
+            if made["kind"] == "Pod" and self._is_predictable(made, target, namespace):
+                made = self._predicted(made)
+            elif made["kind"] != "ReplicaSet":  # A ReplicaSet has its Deployment's defaults already.
+                problems: list[SchemaProblem] = []
+                made = with_defaults(made, self._lookups, namespace, problems)
+                if not is_usable(problems):
+                    return
+            target = INTERMEDIATE.get((target.group, target.kind), POD)
+            controller, pod_path = made, ("spec", "template")
+            yield target, made
+
+    def _is_predictable(self, pod: Object, controller: Target, namespace: str) -> bool:
+        """Whether the rules would see no difference between `_predicted` and the much slower `with_defaults`."""
+        # The API server gives the template of a built-in controller its defaults, and `schedulerName` is one.
+        is_defaulted = (controller.group, controller.kind) in POD_PATHS and "schedulerName" in section(pod, "spec")
+        has_sources = (self._lookups.known(each.group, each.kind, namespace) for each in self._sources.values())
+        return is_defaulted and self._can_predict and not any(has_sources)
+
+    def _predicted(self, pod: Object) -> Object:
+        """The pod with only those defaults that the rules read."""
+        metadata = pod["metadata"] = {key: value for key, value in pod["metadata"].items() if value}
+        metadata.setdefault("name", metadata["generateName"][:MAX_PREFIX] + GENERATED)
+        predicted: Object = self._prediction.pod(pod, pod) if self._prediction else pod
+        return predicted
+
+
+def _overlap(some: Collection[Path], others: Collection[Path]) -> bool:
+    return any(one[: len(other)] == other[: len(one)] for one in some for other in others)
+
+
+def may_differ_from_running(controller: Object) -> bool:
+    """Whether the next pod of a controller may come from another template than its running ones did."""
+    on_delete = dig(controller, ("spec", "updateStrategy", "type")) == "OnDelete"
+    return bool(controller["kind"] == "CronJob" or on_delete or dig(controller, ("spec", "paused")))
+
+
+def _labels_and_annotations(template: Object) -> Object:
+    metadata = section(template, "metadata")
+    return {"labels": section(metadata, "labels"), "annotations": section(metadata, "annotations")}
+
+
+def _made_by(controller: Object, name: str, target: Target, pod_path: Path, now: float) -> Object:
+    """The next object that a controller would send to the API server."""
+    kind, spec = (target.group, target.kind), section(controller, "spec")
+    if kind == ("batch", "CronJob"):
+        # A Job is named after its minute, counted from 1970. Rounded to the day, it is the same in every scan.
+        job = section(spec, "jobTemplate")
+        metadata = _labels_and_annotations(job) | {"name": f"{name}-{int(now) // 86400 * 1440}"}
+        return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": job.get("spec")}
+    template = with_controller_fields(*kind, section(controller, *map(str, pod_path)), controller)
+    metadata = _labels_and_annotations(template)
+    if kind == ("apps", "Deployment"):
+        metadata |= {"name": f"{name}-{GENERATED}", "annotations": _labels_and_annotations(controller)["annotations"]}
+        spec = {"replicas": spec.get("replicas") or 1, "selector": spec.get("selector"), "template": template}
+        return {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}
+    metadata["generateName"] = f"{name}-"
+    if kind == ("apps", "StatefulSet"):
+        metadata["name"] = dig(template, ("spec", "hostname"))
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template.get("spec")}
+
+
+def exceptions_for_other_containers(policies: PolicySet, request: Request) -> Iterator[str]:
+    """The exceptions that match a predicted pod but none of its containers. They may be for an injected sidecar."""
+    request.find_pod(())
+    containers = [(dig(each, ("name",)), dig(each, ("image",))) for each in request.containers]
+    rules = policies.plan(POD).rules
+    for exception in {each for rule in rules for each in policies.exceptions_for(rule, request.namespace)}:
+        scope = exception.scope
+        if scope.selects(POD) and not any(exception.names(request, *each) for each in containers):
+            try:
+                matches = scope.applies is None or scope.applies(request)
+            except UnknownError:
+                matches = True
+            if matches:
+                yield exception.name
