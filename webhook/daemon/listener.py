@@ -9,7 +9,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Collection
-from typing import Any, Final, cast
+from typing import Final, cast
 
 from prometheus_client import Counter
 from uvicorn import Config
@@ -126,7 +126,6 @@ class Listener:
         tls: Callable[[], ssl.SSLContext | None] | None = None,
         client_names: Collection[str] = (),
         capacity: int = MAX_CONNECTIONS,
-        protocol: Callable[[Config, ServerState, dict[str, Any]], Connection] = Connection,
     ) -> None:
         self.connections: set[Connection] = set()
         self.dropped = dropped
@@ -135,7 +134,6 @@ class Listener:
         self._config = config
         self._state = state
         self._tls = tls
-        self._protocol = protocol
         self._capacity = capacity
         #: When each began, oldest first.
         self._handshakes: dict[asyncio.Task[None], float] = {}
@@ -200,7 +198,7 @@ class Listener:
             self._handshakes.pop(cast("asyncio.Task[None]", asyncio.current_task()), None)
 
     def _connection(self) -> Connection:
-        connection = self._protocol(self._config, self._state, {})
+        connection = Connection(self._config, self._state, {})
         connection.listener = self
         return connection
 

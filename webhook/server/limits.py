@@ -1,11 +1,12 @@
 """What keeps one request from costing the others: limits on bodies, and threads for costly work."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Final, TypeVar
 
-from starlette.types import Receive
+from starlette.types import Message, Receive, Scope
 
 from webhook.documents.limits import decoded_size
 
@@ -25,6 +26,9 @@ _RESERVED_BYTES: Final = 16 * MIB
 _ORDINARY_BYTES: Final = 64 * 1024
 #: What a review that waits takes besides its body. Its connection may be gone, so their limit does not bound it.
 _BYTES_PER_REVIEW: Final = 8 * 1024
+#: A body's first piece grows to at least this length, so that it holds the uid.
+_START_BYTES: Final = 1024
+#: Reviews in the queue of one lane.
 MAX_WAITING: Final = 64
 
 #: A review is decided on the event loop if its object and body are at most this long, and no rule exceeds this budget.
@@ -43,36 +47,62 @@ class Refused(Exception):
         self.code = code
 
 
-class Bodies:
-    """Collects the bodies of reviews, and keeps their total within bounds."""
+class BodyPool:
+    """The limits on one endpoint's bodies, each and together, and how much they hold now."""
 
-    def __init__(self) -> None:
-        self._in_flight = 0
+    def __init__(self, max_body: int, max_total: float = math.inf) -> None:
+        self.max_body, self.max_total = max_body, max_total
+        self.total = 0
 
-    async def read(self, chunks: list[bytes], more: bool, declared: int, receive: Receive) -> bytes:
-        """Adds the rest of a body to its first chunk. Whatever happens, call `release` with `chunks` afterwards."""
-        size = len(chunks[0])
-        self._in_flight += _BYTES_PER_REVIEW + size
-        while True:
-            # A refusal needs the uid, so it waits for the first bytes.
-            if size and max(size, declared) > MAX_BODY_BYTES:
-                raise Refused(413, f"it is larger than {MAX_BODY_BYTES // MIB} MiB")
-            if size and self._in_flight > MAX_BYTES_IN_FLIGHT + (_RESERVED_BYTES if size <= _ORDINARY_BYTES else 0):
-                raise Refused(429, "too many large requests are under way; try again")
-            if not more:
-                chunks[:] = [b"".join(chunks)]
-                return chunks[0]
+
+class Body:
+    """The body of one HTTP request. Whatever happens, call `release` afterwards."""
+
+    __slots__ = ("_chunks", "_held", "_pool", "_size", "whole")
+
+    def __init__(self, pool: BodyPool, first: Message) -> None:
+        chunk: bytes = first.get("body", b"")
+        #: The body, if all of it came with the first message.
+        self.whole = None if first.get("more_body") else chunk
+        self._pool, self._chunks, self._size, self._held = pool, [chunk], len(chunk), 0
+
+    async def read(self, scope: Scope, receive: Receive) -> bytes:
+        """Wait for the rest of the body, and return all of it. Raises `Refused`."""
+        declared = int(dict(scope["headers"]).get(b"content-length", 0))
+        chunks, more = self._chunks, self.whole is None
+        self.hold(declared)
+        while more:
             message = await receive()
             if message["type"] != "http.request":
                 raise Refused(400, "the connection closed before the body was complete")
             chunk, more = message["body"], message["more_body"]
             # Short pieces are joined, since each would cost more than its bytes.
-            chunks.append(chunks.pop() + chunk if len(chunks[-1]) < 1024 else chunk)
-            self._in_flight += len(chunk)
-            size += len(chunk)
+            chunks.append(chunks.pop() + chunk if len(chunks[-1]) < _START_BYTES else chunk)
+            self._size += len(chunk)
+            self.hold(declared)
+        chunks[:] = [b"".join(chunks)]
+        return chunks[0]
 
-    def release(self, chunks: list[bytes]) -> None:
-        self._in_flight -= _BYTES_PER_REVIEW + sum(map(len, chunks))
+    def hold(self, declared: int = 0) -> None:
+        """Count the body against its pool, as it must be while its request waits. Raises `Refused` past a limit."""
+        pool, size = self._pool, self._size
+        self.release()
+        self._held = _BYTES_PER_REVIEW + size
+        pool.total += self._held
+        if not size:
+            return  # A refusal needs the uid, so it waits for the first bytes.
+        if max(size, declared) > pool.max_body:
+            raise Refused(413, f"it is larger than {pool.max_body // MIB} MiB")
+        if pool.total > pool.max_total + (_RESERVED_BYTES if size <= _ORDINARY_BYTES else 0):
+            raise Refused(429, "too many large requests are under way; try again")
+
+    def release(self) -> None:
+        self._pool.total -= self._held
+        self._held = 0
+
+    def start(self) -> bytes:
+        """The first bytes that have come."""
+        return self._chunks[0][:_START_BYTES]
 
 
 def weigh_body(body: bytes, limit: int = MAX_DECODED_BYTES) -> int:

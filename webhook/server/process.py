@@ -5,7 +5,6 @@ import gc
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 import uvloop
 from starlette.applications import Starlette
@@ -25,7 +24,6 @@ from webhook.server.cert_folder import serve_folder
 from webhook.server.policy_store import PolicyStore
 from webhook.server.routes import is_review_path
 from webhook.server.settings import Settings
-from webhook.server.shortcut import ShortcutConnection
 from webhook.server.tls import Tls
 from webhook.server.validate import Validator
 
@@ -69,14 +67,11 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
             serve_folder(tls, settings.cert_dir, names, settings.client_ca, jobs, monitor)
 
         validator = Validator(lookups, settings.mode, monitor.registry, log, served)
-        store.after_change.append(lambda policies: setattr(validator, "policies", policies))
+        store.after_change.append(validator.use_policies)
         await store.start(jobs)
         server = Server(uvicorn_config(_app(validator, store, routes), settings.drain), monitor)
         state = server.server_state
-        quick = partial(ShortcutConnection, lambda body: validator.answer_at_once(body) if store.complete else None)
-        listeners = [
-            Listener(sock, server.config, state, monitor.dropped, tls.context, settings.client_names, protocol=quick)
-        ]
+        listeners = [Listener(sock, server.config, state, monitor.dropped, tls.context, settings.client_names)]
         monitor.connections.set_function(lambda: len(listeners[0].connections))
         if plain:
             config = uvicorn_config(Starlette(routes=monitor.routes()), 0)

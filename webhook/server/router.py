@@ -1,6 +1,5 @@
-"""From the body of an AdmissionReview to the engine's request, decoding no more than its rules read."""
+"""Finds the rules for each kind of review, and a decoder that builds no more of its objects than they read."""
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
@@ -8,6 +7,7 @@ from msgspec import Raw, Struct, structs
 
 from webhook.base.data import JSON
 from webhook.base.errors import ClusterError
+from webhook.base.memo import BoundedCache
 from webhook.engine.lookups import Lookups
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.pruning import pruned_decoder
@@ -16,16 +16,10 @@ from webhook.engine.review import AdmissionRequest, LiveRequest
 from webhook.engine.rule import PREFERRED
 from webhook.server.routes import PATH, plan_for
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A server with no cluster saves importing the API client.
     from webhook.cluster.served import ServedKinds
 
 _MAX_ROUTES: Final = 4096
-
-
-def find_uid(start: bytes) -> str | None:
-    """The uid of a review that cannot be decoded, from its first bytes, where the API server puts it."""
-    match = re.search(rb'"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w.:-]{1,128})"', start[:1024])
-    return match[1].decode() if match else None
 
 
 class Undiscovered(Exception):
@@ -33,6 +27,8 @@ class Undiscovered(Exception):
 
 
 class Route(Struct):
+    """How the reviews of one operation, kind and webhook entry are decided."""
+
     target: Target
     plan: Plan
     decode: Callable[[Raw], JSON]
@@ -44,34 +40,31 @@ class Route(Struct):
 
 
 class Router:
-    """Finds the rules, and the decoder that suits them, for each kind of review."""
+    """The routes of one policy set, each built when its first review comes."""
 
     def __init__(self, policies: PolicySet, served: "ServedKinds | None" = None) -> None:
         self.policies = PolicySet([rule for rule in policies.rules if rule.admission], policies.exceptions)
         #: Whether any rule could deny anything.
         self.can_deny = any(rule.action == "Deny" or rule.action_for for rule in self.policies.rules)
         self._served = served
-        self._routes: dict[object, Route] = {}
+        self._routes = BoundedCache[object, Route](_MAX_ROUTES)
 
     def route(self, review: AdmissionRequest, path: str = PATH, may_wait: bool = True) -> Route:
-        """Where `may_wait`, raises `Undiscovered` rather than go by what may be out of date."""
-        key = (review.operation, review.kind, review.resource, review.sub_resource)
-        full_key = key if path == PATH else (key, path, review.request_resource)
-        route = self._routes.get(full_key)
-        if route is None:
-            if len(self._routes) >= _MAX_ROUTES:
-                self._routes.clear()
-            route = self._routes[full_key] = self._build(review, path, "")
+        """The route of a review. With `may_wait` it raises `Undiscovered` rather than use an outdated discovery."""
+        key: object = (review.operation, review.kind, review.resource, review.sub_resource)
+        if path != PATH:
+            key = (key, path, review.request_resource)
+        route = self._routes.get(key) or self._routes.keep(key, self._build(review, path, ""))
         if route.follows_cluster and self._served:
             target = route.target
             if may_wait and not self._served.knows(target):
                 raise Undiscovered
             if (preferred := self._served.preferred.get((target.group, target.resource), "")) != target.preferred:
-                route = self._routes[full_key] = self._build(review, path, preferred)
+                route = self._routes.keep(key, self._build(review, path, preferred))
         return route
 
     async def find(self, review: AdmissionRequest, path: str) -> Route:
-        """`route`, after reading discovery if need be. If that fails, an earlier answer stands, or it raises."""
+        """The route of a review, after reading discovery if need be. If that fails, its last answer is used, if any."""
         try:
             return self.route(review, path)
         except Undiscovered:

@@ -1,13 +1,19 @@
-"""POST /validate: an answer to every review, in time, however large or costly it is."""
+"""POST /validate: an answer to every review, in time, however large or costly it is.
+
+Most reviews arrive whole and are decided at once, on the event loop. So only a step that has to wait sets a timer,
+and counts the review's body against the limit on memory.
+"""
 
 import asyncio
 import re
 import sys
+from collections.abc import Awaitable
+from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Final, TypeAlias
+from typing import TYPE_CHECKING, Final, TypeAlias, TypeVar
 
 from prometheus_client import CollectorRegistry
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from webhook.base.text import printable
 from webhook.daemon.log import Log
@@ -18,23 +24,29 @@ from webhook.engine.review import AdmissionRequest, LiveRequest, MalformedReview
 from webhook.expr.budget import FULL_BUDGET
 from webhook.server import limits
 from webhook.server.answer import SOFTENED, Mode, allow, answer, refuse
-from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Refused
+from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Body, Lane, Refused
 from webhook.server.metrics import ReviewMetrics
-from webhook.server.router import Router, find_uid
+from webhook.server.router import Router, Undiscovered
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A server with no cluster saves importing the API client.
     from webhook.cluster.served import ServedKinds
 
+_T = TypeVar("_T")
 #: The HTTP status, the body, and the outcome for metrics.
-Reply: TypeAlias = tuple[int, bytes, str]
+_Reply: TypeAlias = tuple[int, bytes, str]
 
 _JSON: Final = (b"content-type", b"application/json")
 _TEXT: Final = (b"content-type", b"text/plain; charset=utf-8")
 _EVENTS: Final = {"Deny": "denied", "Warn": "warned", "Audit": "audited"}
 _DEFAULT_TIMEOUT: Final = 10
+#: The shares of a review's timeout after which its rules are stopped, and after which it is refused.
+_STOP_AFTER: Final = 0.7
+_REFUSE_AFTER: Final = 0.9
 
 
 class Validator:
+    """The ASGI application that answers reviews."""
+
     def __init__(
         self, lookups: Lookups, mode: Mode, registry: CollectorRegistry, log: Log, served: "ServedKinds | None" = None
     ) -> None:
@@ -42,126 +54,110 @@ class Validator:
         self._router = Router(PolicySet(()))
         self._metrics = ReviewMetrics(log)
         registry.register(self._metrics)
-        self._bodies = limits.Bodies()
+        self._bodies = limits.BodyPool(limits.MAX_BODY_BYTES, limits.MAX_BYTES_IN_FLIGHT)
         # Apart, so that a review that is only large does not wait behind those that use up their budget.
-        self._large, self._costly = limits.Lane("large"), limits.Lane("costly")
+        self._large, self._costly = Lane("large"), Lane("costly")
         # The event loop waits this long for its turn, after each system call, while a lane is busy.
         sys.setswitchinterval(0.001)
 
-    @property
-    def policies(self) -> PolicySet:
-        return self._router.policies
-
-    @policies.setter
-    def policies(self, policies: PolicySet) -> None:
+    def use_policies(self, policies: PolicySet) -> None:
         self._router = Router(policies, self._served)
         self._metrics.keep_only(policies)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        message = await receive()
+        body = Body(self._bodies, await receive())
         start = perf_counter()
         if scope["method"] == "POST":
-            status, body, outcome = await self._reply(scope, [message.pop("body", b"")], message, receive)
+            status, reply, outcome = await self._reply(scope, receive, body, start)
         else:
-            status, body, outcome = 405, b"send an AdmissionReview with POST\n", "malformed"
+            status, reply, outcome = 405, b"send an AdmissionReview with POST\n", "malformed"
+        del body  # A client that is slow to read must not keep it in memory.
         self._metrics.answered(outcome, perf_counter() - start)
-        headers = [_JSON if status == 200 else _TEXT, (b"content-length", b"%d" % len(body))]
+        headers = [_JSON if status == 200 else _TEXT, (b"content-length", b"%d" % len(reply))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        await send({"type": "http.response.body", "body": reply})
 
-    def answer_at_once(self, body: bytes) -> bytes | None:
-        """The answer to an ordinary review. For any other it is None, and nothing has been logged or counted."""
-        start, router = perf_counter(), self._router
+    async def _reply(self, scope: Scope, receive: Receive, body: Body, start: float) -> _Reply:
+        review = None
         try:
-            envelope = read_review(body)
-            if not _is_small(body, envelope) or _has_long_name(envelope):
-                return None
-            route = router.route(envelope)
-            decision = decide(router.policies, route.request(envelope, self._lookups, QUICK_BUDGET), route.plan)
-            if decision.over_budget:
-                return None
-            _, body, outcome = self._conclude(envelope, decision)
-        except (Exception, Pending):
-            return None
-        self._metrics.answered(outcome, perf_counter() - start)
-        return body
-
-    async def _reply(self, scope: Scope, chunks: list[bytes], message: Message, receive: Receive) -> Reply:
-        # The API server gives up at `timeout`, and a call that fails can admit the request, so answer before then.
-        given = re.search(rb"timeout=(\d{1,2})s", scope["query_string"])
-        seconds = min(max(int(given[1]), 1), 30) if given else _DEFAULT_TIMEOUT
-        more, envelope = message.get("more_body", False), None
-        try:
-            async with asyncio.timeout(0.9 * seconds):
-                stop_at = asyncio.get_running_loop().time() + 0.7 * seconds
-                declared = int(dict(scope["headers"]).get(b"content-length", 0))
-                body = await self._bodies.read(chunks, more, declared, receive)
-                weight = 0
-                if len(body) > QUICK_BODY_BYTES:
-                    weight, envelope = await self._large.run(lambda: (limits.weigh_body(body), read_review(body)))
-                else:
-                    envelope = read_review(body)
-                if _has_long_name(envelope):
-                    raise Refused(413, f"its name is longer than {limits.MAX_NAME_LENGTH:,} characters")
-                lane = None if _is_small(body, envelope) else self._large
-                if weight > limits.QUICK_DECODED_BYTES:
-                    lane = self._costly
-                return self._conclude(envelope, await self._decide(envelope, scope["path"], lane, stop_at))
+            data = body.whole or await _in_time(scope, start, body.read(scope, receive))
+            if len(data) <= QUICK_BODY_BYTES:
+                review = read_review(data)
+                lane = None if len(review.object) <= QUICK_OBJECT_BYTES else self._large
+            else:
+                body.hold()
+                review, lane = await _in_time(scope, start, self._large.run(partial(self._read_large, data)))
+            if len(review.name) + len(review.namespace) > limits.MAX_NAME_LENGTH:
+                raise Refused(413, f"its name is longer than {limits.MAX_NAME_LENGTH:,} characters")
+            decision = None if lane else self._decide_now(review, scope["path"])
+            if decision is None or decision.over_budget:
+                body.hold()
+                lane, decision = self._costly if decision else lane, None
+                decision = await _in_time(scope, start, self._decide_waiting(review, scope, start, lane))
+            return self._conclude(review, decision)
         except MalformedReview as error:
             self._log.event("malformed", reason=str(error))
             return 400, f"not an admission.k8s.io/v1 AdmissionReview: {printable(str(error))}\n".encode(), "malformed"
         except Refused as error:
-            # A copy, as the traceback would tie this frame, and with it the body, into a cycle.
-            refusal = Refused(error.code, str(error))
+            code, reason = error.code, str(error)
         except RecursionError:
-            refusal = Refused(400, "it is nested too deeply")
+            code, reason = 400, "it is nested too deeply"
         except TimeoutError:
-            refusal = Refused(504, f"it could not be judged within its timeout of {seconds} s")
+            code, reason = 504, f"it could not be judged within its timeout of {_timeout(scope)} s"
         except Exception as error:
-            refusal = Refused(500, f"Admit failed on it with {type(error).__name__}")
+            code, reason = 500, f"Admit failed on it with {type(error).__name__}"
         finally:
-            self._bodies.release(chunks)
-        uid = envelope.uid if envelope else find_uid(b"".join(chunk[:1024] for chunk in chunks[:8]))
-        self._log.event("refused", uid=uid, reason=str(refusal))
-        if uid is None:
-            return refusal.code, f"the request was not checked: {refusal}\n".encode(), "refused"
-        action = SOFTENED[self._mode]["Deny" if self._router.can_deny else "Warn"]
-        return 200, refuse(uid, str(refusal), refusal.code, action), "refused"
+            body.release()
+        return self._refuse(review.uid if review else _find_uid(body.start()), code, reason)
 
-    async def _decide(
-        self, envelope: AdmissionRequest, path: str, lane: limits.Lane | None, stop_at: float
+    def _read_large(self, data: bytes) -> tuple[AdmissionRequest, Lane]:
+        """The request in a large body, and the lane in which to decode and decide it."""
+        lane = self._large if limits.weigh_body(data) <= limits.QUICK_DECODED_BYTES else self._costly
+        return read_review(data), lane
+
+    def _decide_now(self, review: AdmissionRequest, path: str) -> Decision | None:
+        """Decide on the event loop, with the quick budget. None if something has to be fetched first."""
+        router = self._router
+        try:
+            route = router.route(review, path)
+            return decide(router.policies, route.request(review, self._lookups, QUICK_BUDGET), route.plan)
+        except (Pending, Undiscovered):
+            return None
+
+    async def _decide_waiting(
+        self, review: AdmissionRequest, scope: Scope, start: float, lane: Lane | None
     ) -> Decision:
-        """From `stop_at` on, each rule that still needs budget gives an `error`.
+        """Decide a review that waits for a lane or a look-up. When its time runs short, its rules lose their budget.
 
-        Only a running attempt holds decoded objects. While a review waits, for a lane or a look-up, it is only bytes.
+        Only a running attempt holds decoded objects. While the review waits it is only bytes.
         """
         router, lookups = self._router, self._lookups
-        route = await router.find(envelope, path)
-        review: LiveRequest | None = None
+        route = await router.find(review, scope["path"])
+        running: LiveRequest | None = None
         stopped = False
 
         def attempt() -> Decision | Pending | None:
             """None if it takes the full budget and has not had it."""
-            nonlocal review
+            nonlocal running
             costly = lane is self._costly
             try:
-                review = route.request(envelope, lookups, FULL_BUDGET if costly else QUICK_BUDGET)
+                running = route.request(review, lookups, FULL_BUDGET if costly else QUICK_BUDGET)
                 if stopped:
-                    review.stop()
-                decision = decide(router.policies, review, route.plan)
+                    running.stop()
+                decision = decide(router.policies, running, route.plan)
             except Pending as pending:
                 return Pending(pending.fetch)  # Without the traceback, which holds the objects.
             finally:
-                review = None
+                running = None
             return None if decision.over_budget and not costly else decision
 
         def stop() -> None:
             nonlocal stopped
             stopped = True
-            if running := review:
-                running.stop()
+            if request := running:
+                request.stop()
 
-        timer = asyncio.get_running_loop().call_at(stop_at, stop)
+        timer = asyncio.get_running_loop().call_later(_seconds_left(scope, start, _STOP_AFTER), stop)
         try:
             while True:
                 outcome = await lane.run(attempt) if lane else attempt()
@@ -176,30 +172,51 @@ class Validator:
             timer.cancel()
             stop()
 
-    def _conclude(self, envelope: AdmissionRequest, decision: Decision) -> Reply:
+    def _conclude(self, review: AdmissionRequest, decision: Decision) -> _Reply:
         self._metrics.decided(decision)
         if not decision.by_rule or not (findings := decision.findings):
-            return 200, allow(envelope.uid), "allowed"
-        body, action, entries = answer(envelope.uid, findings, self._mode)
+            return 200, allow(review.uid), "allowed"
+        reply, action, logged = answer(review.uid, findings, self._mode)
         if action:
             self._log.event(
                 _EVENTS[action],
-                uid=envelope.uid,
-                operation=envelope.operation,
-                kind=envelope.kind.kind,
-                subresource=envelope.sub_resource,
-                namespace=envelope.namespace,
-                name=envelope.name,
-                user=envelope.username(),
-                dryRun=bool(envelope.dry_run),
-                findings=entries,
+                uid=review.uid,
+                operation=review.operation,
+                kind=review.kind.kind,
+                subresource=review.sub_resource,
+                namespace=review.namespace,
+                name=review.name,
+                user=review.username(),
+                dryRun=bool(review.dry_run),
+                findings=logged,
             )
-        return 200, body, "denied" if action == "Deny" else "allowed"
+        return 200, reply, "denied" if action == "Deny" else "allowed"
+
+    def _refuse(self, uid: str | None, code: int, reason: str) -> _Reply:
+        self._log.event("refused", uid=uid, reason=reason)
+        if uid is None:
+            return code, f"the request was not checked: {reason}\n".encode(), "refused"
+        action = SOFTENED[self._mode]["Deny" if self._router.can_deny else "Warn"]
+        return 200, refuse(uid, reason, code, action), "refused"
 
 
-def _is_small(body: bytes, envelope: AdmissionRequest) -> bool:
-    return len(body) <= QUICK_BODY_BYTES and len(envelope.object) <= QUICK_OBJECT_BYTES
+def _timeout(scope: Scope) -> int:
+    """The seconds after which the API server gives up on the call."""
+    given = re.search(rb"timeout=(\d{1,2})s", scope["query_string"])
+    return min(max(int(given[1]), 1), 30) if given else _DEFAULT_TIMEOUT
 
 
-def _has_long_name(envelope: AdmissionRequest) -> bool:
-    return len(envelope.name) + len(envelope.namespace) > limits.MAX_NAME_LENGTH
+def _seconds_left(scope: Scope, start: float, share: float) -> float:
+    return start + share * _timeout(scope) - perf_counter()
+
+
+async def _in_time(scope: Scope, start: float, step: Awaitable[_T]) -> _T:
+    """Raises `TimeoutError` before the API server gives up, since a call that fails can admit the request."""
+    async with asyncio.timeout(_seconds_left(scope, start, _REFUSE_AFTER)):
+        return await step
+
+
+def _find_uid(start: bytes) -> str | None:
+    """The uid of a review that cannot be decoded, from its first bytes, where the API server puts it."""
+    match = re.search(rb'"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w.:-]{1,128})"', start)
+    return match[1].decode() if match else None
