@@ -48,6 +48,34 @@ def bind(host: str, port: int) -> socket.socket:
     return sock
 
 
+class _JoinedWrites:
+    """A transport that sends what was written to it in one turn of the event loop together, in the next turn.
+
+    uvicorn writes a response's head and body apart, and each write would cost a TLS record and a system call. Under
+    load it also pays to decide all the reviews of a turn first, while their code is in the processor's caches.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._call_soon = asyncio.get_running_loop().call_soon
+        self._unsent = b""
+        self.is_closing, self.abort = transport.is_closing, transport.abort
+
+    def write(self, data: bytes) -> None:
+        if not self._unsent:
+            self._call_soon(self.flush)
+        self._unsent += data
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+    def flush(self) -> None:
+        data, self._unsent = self._unsent, b""
+        if data and not self.is_closing():
+            self._transport.write(data)
+
+
 class Connection(HttpToolsProtocol):
     listener: "Listener"
     answered = False
@@ -60,6 +88,8 @@ class Connection(HttpToolsProtocol):
         super().connection_made(transport)
         if transport.get_extra_info("sslcontext"):
             transport.set_read_buffer_limits(_RECEIVE_BYTES)  # type: ignore[attr-defined]
+        self._writes = _JoinedWrites(transport)
+        self.transport = cast("asyncio.Transport", self._writes)
         self.since = time.monotonic()
         self.listener.connections.add(self)
         if (names := self.listener.client_names) and names.isdisjoint(_peer_names(transport)):
@@ -70,6 +100,9 @@ class Connection(HttpToolsProtocol):
         self.listener.connections.discard(self)
         self._seen = None
         super().connection_lost(exc)
+
+    def eof_received(self) -> None:
+        self._writes.flush()
 
     def data_received(self, data: bytes) -> None:
         cycle = self.cycle
@@ -92,12 +125,17 @@ class Connection(HttpToolsProtocol):
             self._seen, self.since = (self.headers, in_headers), now
         elif in_headers and now - self.since > HEADER_SECONDS:
             self.drop("header_timeout")
+        elif not in_headers and (cycle is None or (cycle.response_complete and not cycle.more_body)):
+            if now - self.since > KEEP_ALIVE_SECONDS:
+                self.transport.close()
         elif now - self.since > KEEP_ALIVE_SECONDS + 60:
             self.drop("stalled")
 
     def on_response_complete(self) -> None:
         self.answered = True
-        HttpToolsProtocol.on_response_complete(self)
+        # Otherwise uvicorn would only set a timer for the idle connection, which the sweep makes needless.
+        if self.pipeline or self.flow.read_paused:
+            super().on_response_complete()
 
     def drop(self, reason: str) -> None:
         self.listener.connections.discard(self)

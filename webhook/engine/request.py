@@ -80,6 +80,7 @@ class Request(Context):
         "pod",
         "pod_path",
         "prediction",
+        "replayed",
         "subject",
         "target",
     )
@@ -116,8 +117,10 @@ class Request(Context):
         self.lookups = lookups
         self._fields = fields or {}
         self.partial = partial
-        #: Its findings will be compared with another request's, and so need their `evidence`.
+        #: Whether the update rule may compare this request's findings with another's, so that they need fingerprints.
         self.compared = target.operation == "UPDATE"
+        #: Whether the engine made it up from an update's old object, to learn what was wrong before.
+        self.replayed = False
         #: For rules to keep what they work out, under keys of their own, for the length of one decision.
         self.memo: dict[Any, Any] = {}
 
@@ -137,7 +140,10 @@ class Request(Context):
     def replace(self, **changes: Any) -> Request:
         """A plain `Request` with these arguments of the constructor changed. Its pod has yet to be found."""
         kept = {name: getattr(self, name) for name in _ARGUMENTS if name not in changes}
-        return Request(**kept, **changes)
+        request = Request(**kept, **changes)
+        if "target" not in changes:
+            request.compared, request.replayed = self.compared, self.replayed
+        return request
 
     def stop(self) -> None:
         """Take away the budget, even from another thread."""

@@ -1,13 +1,14 @@
-"""The AdmissionReview that goes back, and the entries of the log line for it."""
+"""The response to a review: a denial's message, warnings and audit annotations, and the findings to log."""
 
 from collections.abc import Sequence
 from typing import Final, Literal, TypeAlias
 
-from msgspec import Struct, json
+from msgspec import json
 
-from webhook.base.data import Object
 from webhook.base.text import count, printable, shorten
 from webhook.engine.finding import Action, Finding
+from webhook.engine.review import AdmissionResponse, Status
+from webhook.reports.model import PlainFinding
 
 Mode: TypeAlias = Literal["enforce", "warn", "audit"]
 
@@ -23,81 +24,65 @@ SOFTENED: Final[dict[Mode, dict[Action, Action]]] = {
     "warn": {"Deny": "Warn", "Warn": "Warn", "Audit": "Audit"},
     "audit": {"Deny": "Audit", "Warn": "Audit", "Audit": "Audit"},
 }
-_HEAD: Final = b'{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":'
-_ALLOWED: Final = _HEAD + b'{"uid":%b,"allowed":true}}'
-_encode: Final = json.Encoder().encode
-
-
-class Entry(Struct, gc=False, omit_defaults=True):
-    """A finding as logs and audit annotations hold it: without the value found, which may be private."""
-
-    policy: str
-    rule: str
-    result: str
-    action: str
-    message: str
-    field: str = ""
-    container: str = ""
 
 
 def allow(uid: str) -> bytes:
-    return _ALLOWED % _encode(uid)
+    return AdmissionResponse(uid, True).encode()
 
 
 def refuse(uid: str, reason: str, code: int, action: Action) -> bytes:
-    """For a request that could not be judged. An HTTP error would admit it under `failurePolicy: Ignore`."""
+    """The answer to a review that was not decided. An HTTP error would admit it under `failurePolicy: Ignore`."""
     message = f"the request was not checked: {reason}"
-    response: Object = {"uid": uid, "allowed": action != "Deny", "auditAnnotations": {"unchecked": reason}}
+    response = AdmissionResponse(uid, action != "Deny", audit_annotations={"unchecked": reason})
     if action == "Deny":
-        response["status"] = {"code": code, "message": message}
+        response.status = Status(code=code, message=message)
     elif action == "Warn":
-        response["warnings"] = [message]
-    return _HEAD + _encode(response) + b"}"
+        response.warnings = [message]
+    return response.encode()
 
 
-def answer(uid: str, findings: Sequence[Finding], mode: Mode) -> tuple[bytes, str, list[Entry]]:
-    """The body, the strongest action taken (empty if none), and what to log."""
+def answer(uid: str, findings: Sequence[Finding], mode: Mode) -> tuple[bytes, str, list[PlainFinding]]:
+    """The answer to a review with findings, the strongest action taken (empty if none), and the findings to log."""
     softened = SOFTENED[mode]
-    groups: dict[str, list[Finding]] = {}
+    groups: dict[Action, list[Finding]] = {}
+    exceptions = set()
     for finding in findings:
         if finding.result != "skip":
             groups.setdefault(softened[finding.action], []).append(finding)
         elif finding.exception:
-            groups.setdefault("", []).append(finding)
-    response: Object = {"uid": uid, "allowed": "Deny" not in groups}
-    annotations = {}
-    logged: list[Entry] = []
+            exceptions.add(finding.exception)
+    response = AdmissionResponse(uid, "Deny" not in groups)
+    annotations = {"exceptions": ", ".join(sorted(exceptions)[:MAX_FINDINGS])} if exceptions else {}
+    logged: list[PlainFinding] = []
     for action, group in groups.items():
-        if not action:
-            annotations["exceptions"] = ", ".join(sorted({finding.exception for finding in group})[:MAX_FINDINGS])
-            continue
         entries = [_entry(finding, action) for finding in group[:MAX_FINDINGS]]
         logged += entries
         if action == "Deny":
-            response["status"] = {"code": 403, "reason": "Forbidden", "message": _denial(group, entries)}
-            continue
-        if action == "Warn":
-            response["warnings"] = _warnings(group, entries)
-        annotations["warnings" if action == "Warn" else "violations"] = _encode(entries).decode()
-    if annotations:
-        response["auditAnnotations"] = annotations
-    strongest = "Deny" if "Deny" in groups else "Warn" if "Warn" in groups else "Audit" if "Audit" in groups else ""
-    return _HEAD + _encode(response) + b"}", strongest, logged
+            response.status = Status(code=403, reason="Forbidden", message=_denial(group, entries))
+        elif action == "Warn":
+            response.warnings = _warnings(group, entries)
+            annotations["warnings"] = json.encode(entries).decode()
+        else:
+            annotations["violations"] = json.encode(entries).decode()
+    response.audit_annotations = annotations or None
+    strongest = "Deny" if "Deny" in groups else "Warn" if "Warn" in groups else "Audit" if groups else ""
+    return response.encode(), strongest, logged
 
 
 def _clean(text: str) -> str:
-    return (
-        text if len(text) <= _MAX_TEXT and text.isprintable() else shorten(printable(text[: 2 * _MAX_TEXT]), _MAX_TEXT)
-    )
+    if len(text) <= _MAX_TEXT and text.isprintable():
+        return text
+    return shorten(printable(text[: 2 * _MAX_TEXT]), _MAX_TEXT)
 
 
-def _entry(finding: Finding, action: str) -> Entry:
+def _entry(finding: Finding, action: Action) -> PlainFinding:
+    """A finding as logs and audit annotations hold it: without the value found, which may be private."""
     rule = finding.rule
     message, field, container = _clean(finding.message), _clean(finding.field), _clean(finding.container)
-    return Entry(rule.policy.name, rule.name, finding.result, action, message, field, container)
+    return PlainFinding(rule.policy.name, rule.name, finding.result, action, message, field, container)
 
 
-def _headline(entry: Entry) -> str:
+def _headline(entry: PlainFinding) -> str:
     text = entry.message
     if entry.container not in text:
         text = f'container "{entry.container}": {text}'
@@ -106,7 +91,7 @@ def _headline(entry: Entry) -> str:
     return f"{entry.policy}: {text}"
 
 
-def _denial(findings: Sequence[Finding], entries: Sequence[Entry]) -> str:
+def _denial(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> str:
     lines = [count(len(findings), "policy violation")]
     for finding, entry in zip(findings, entries, strict=False):
         lines.append(f"- {_headline(entry)}")
@@ -119,11 +104,13 @@ def _denial(findings: Sequence[Finding], entries: Sequence[Entry]) -> str:
     return "\n".join(lines)
 
 
-def _warnings(findings: Sequence[Finding], entries: Sequence[Entry]) -> list[str]:
+def _warnings(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> list[str]:
     warnings: list[str] = []
     room = _WARNINGS_TOTAL - _WARNING_LENGTH
     for finding, entry in zip(findings, entries, strict=False):
-        text = _headline(entry) + " (as it was before this change)" * finding.existing
+        text = _headline(entry)
+        if finding.existing:
+            text += " (as it was before this change)"
         for detail in (finding.found and f" ({entry.field}: {finding.found})", finding.fix and f"; fix: {finding.fix}"):
             if len(text) + len(detail) <= _WARNING_LENGTH:
                 text += _clean(detail)

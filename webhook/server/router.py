@@ -43,7 +43,7 @@ class Router:
     """The routes of one policy set, each built when its first review comes."""
 
     def __init__(self, policies: PolicySet, served: "ServedKinds | None" = None) -> None:
-        self.policies = PolicySet([rule for rule in policies.rules if rule.admission], policies.exceptions)
+        self.policies = policies.for_admission()
         #: Whether any rule could deny anything.
         self.can_deny = any(rule.action == "Deny" or rule.action_for for rule in self.policies.rules)
         self._served = served

@@ -33,12 +33,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     service: str
     webhook_config: str | None
     cluster: ClusterAccess
-    kubeconfig: Path | None
-    context: str | None
-    in_cluster: bool
     #: For policies that are applied with kubectl.
     lint: Lint
 
     @property
     def has_cluster(self) -> bool:
-        return self.in_cluster or self.kubeconfig is not None
+        return self.cluster.in_cluster or self.cluster.kubeconfig is not None

@@ -16,6 +16,7 @@ from prometheus_client import CollectorRegistry
 from starlette.types import Receive, Scope, Send
 
 from webhook.base.text import printable
+from webhook.cluster.lookups.fetching import decide_with_answers
 from webhook.daemon.log import Log
 from webhook.engine.decide import Decision, decide
 from webhook.engine.lookups import Lookups, Pending
@@ -136,7 +137,7 @@ class Validator:
         running: LiveRequest | None = None
         stopped = False
 
-        def attempt() -> Decision | Pending | None:
+        def attempt(lookups: Lookups) -> Decision | None:
             """None if it takes the full budget and has not had it."""
             nonlocal running
             costly = lane is self._costly
@@ -145,8 +146,6 @@ class Validator:
                 if stopped:
                     running.stop()
                 decision = decide(router.policies, running, route.plan)
-            except Pending as pending:
-                return Pending(pending.fetch)  # Without the traceback, which holds the objects.
             finally:
                 running = None
             return None if decision.over_budget and not costly else decision
@@ -160,14 +159,10 @@ class Validator:
         timer = asyncio.get_running_loop().call_later(_seconds_left(scope, start, _STOP_AFTER), stop)
         try:
             while True:
-                outcome = await lane.run(attempt) if lane else attempt()
-                if isinstance(outcome, Decision):
-                    return outcome
-                if outcome is None:
-                    lane = self._costly
-                else:
-                    lookups = await outcome.fetch()
-                    await asyncio.sleep(0)
+                decision, lookups = await decide_with_answers(attempt, lookups, lane.run if lane else None)
+                if decision:
+                    return decision
+                lane = self._costly
         finally:
             timer.cancel()
             stop()
