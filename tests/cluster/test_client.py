@@ -12,12 +12,11 @@ from tests.support import eventually, free_port
 from tests.support.objects import config_map
 from webhook.base.errors import ClusterError, InputError
 from webhook.cluster.client import Client
-from webhook.cluster.discovery import Resource
+from webhook.cluster.discovery import CONFIG_MAPS
 from webhook.cluster.mirror import Mirror
 
 # With the watch cache on, pages come from its snapshots, and tokens outlive compaction.
 CLUSTER_OPTIONS = {"flags": ["--etcd-compaction-interval=1s", "--watch-cache=false"]}
-CONFIG_MAPS = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
 
 
 def run(kubeconfig, work):

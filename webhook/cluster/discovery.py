@@ -1,6 +1,7 @@
 """Which resources a cluster serves, and where."""
 
 from collections.abc import Iterable
+from typing import Final
 
 from msgspec import Struct
 
@@ -8,6 +9,8 @@ from webhook.base.data import Object
 
 
 class Resource(Struct, frozen=True):
+    """One version of a resource of the Kubernetes API."""
+
     group: str
     version: str
     kind: str
@@ -22,13 +25,21 @@ class Resource(Struct, frozen=True):
         return f"{self.group}/{self.version}" if self.group else self.version
 
     def path(self, namespace: str = "", name: str = "") -> str:
-        """The collection across namespaces, or in one, or one object. Names are not escaped here."""
+        """The URL path of the collection, across namespaces or in one, or of one object. Names are not escaped."""
         root = "/apis" if self.group else "/api"
         scope = f"/namespaces/{namespace}" if namespace and self.namespaced else ""
         return f"{root}/{self.api_version}{scope}/{self.name}" + (f"/{name}" if name else "")
 
     def __str__(self) -> str:
         return f"{self.name}.{self.group}" if self.group else self.name
+
+
+NAMESPACES: Final = Resource("", "v1", "Namespace", "namespaces")
+CONFIG_MAPS: Final = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
+SECRETS: Final = Resource("", "v1", "Secret", "secrets", namespaced=True)
+WEBHOOK_CONFIGURATIONS: Final = Resource(
+    "admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"
+)
 
 
 class Discovery(Struct, frozen=True):
@@ -49,7 +60,7 @@ def no_such_kind(group: str, kind: str) -> str:
 
 
 def read_discovery(groups: Iterable[Object]) -> Discovery:
-    """From the items of APIGroupDiscoveryLists, in which versions come in order of preference."""
+    """Read the items of APIGroupDiscoveryLists, which give each group's versions in order of preference."""
     versions, unavailable = [], []
     for group in groups:
         name = group.get("metadata", {}).get("name", "")

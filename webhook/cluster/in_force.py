@@ -1,91 +1,57 @@
-"""The record that the webhook's replicas keep of what they enforce, and how an audit reads it.
+"""Reading what a cluster's webhook enforces, for an audit.
 
-It is two ConfigMaps beside the replicas. `NAME-in-force` has their `Setup`, and `NAME-last-good` has the last version
-that loaded of each policy resource. Which resources exist is never taken from the record, but from the cluster.
+Settings, policy files and last good versions come from the replicas' records. Which policy resources exist is never
+taken from a record, but from the cluster.
 """
 
 import base64
-import gzip
-import hashlib
-import zlib
-from typing import TYPE_CHECKING, Final, TypeVar
+from typing import TYPE_CHECKING, Final
 
-import msgspec
 from msgspec import Struct
 
 from webhook.base.data import Object, dig
 from webhook.base.errors import ClusterError
-from webhook.cluster.discovery import Resource
-from webhook.cluster.policy_resources import as_written, list_resources, origin
+from webhook.cluster.discovery import CONFIG_MAPS, WEBHOOK_CONFIGURATIONS
+from webhook.cluster.policy_resources import as_document, list_resources, origin
+from webhook.cluster.records import (
+    CLAIMS,
+    LAST_GOOD,
+    SETUP,
+    Setup,
+    Version,
+    announced,
+    bundled_digest,
+    digest_of,
+    unpack,
+)
 from webhook.documents import Document
 from webhook.documents.files import SUFFIXES
-from webhook.policy.bundled import FOLDER
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # An audit of a dump need not import the HTTP client.
     from webhook.cluster.client import Client
 
-T = TypeVar("T")
-
-CONFIG_MAPS: Final = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
-CONFIGURATIONS: Final = Resource(
-    "admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"
-)
-#: What follows the webhook configuration's name in the names of the ConfigMaps.
-SETUP, LAST_GOOD, CLAIMS = "-in-force", "-last-good", "-replicas"
-#: The record's key in their `binaryData`.
-KEY: Final = "record.json.gz"
-#: On `NAME-in-force`, from the chart: the ConfigMaps that the policy files come from, with commas between.
+#: An annotation that the chart puts on `NAME-in-force`: the ConfigMaps of the policy files, with commas between.
 _MOUNTED: Final = "admit.dev/policy-config-maps"
 _WEBHOOK: Final = "validate.admit.dev"
-_MAX_UNPACKED: Final = 64 * 2**20
-
-
-class Setup(Struct, kw_only=True):
-    """A replica's settings and policy files. Other releases read it, so fields may be added but not changed."""
-
-    mode: str
-    skip_unsupported: bool
-    watch: tuple[str, ...]
-    kyverno_exceptions: tuple[str, ...]
-    #: The values of `-p`.
-    sources: tuple[str, ...]
-    #: Each policy and exception that they led to, after the name of its file.
-    files: list[tuple[str, Object]]
-    #: The `digest_of` each file that they led to.
-    contents: tuple[str, ...]
-    #: The `bundled_digest` of the replica, on which the meaning of `extends` depends.
-    bundled: str
-    #: Of all the above. A replica's claim has the digest of the setup that it runs with.
-    digest: str = ""
-
-    def documents(self) -> list[Document]:
-        return [Document.of(value, file) for file, value in self.files]
-
-
-class Version(Struct, array_like=True):
-    """A policy resource as it was written. The record has them by uid, so none outlives its resource."""
-
-    generation: int
-    value: Object
 
 
 class InForce(Struct):
     """What one installation of the webhook enforces."""
 
-    #: Of the ValidatingWebhookConfiguration.
+    #: The name of its ValidatingWebhookConfiguration.
     name: str
     #: Where the replicas run.
     namespace: str
     #: The entry in the configuration, whose selectors and conditions say which requests are sent.
     webhook: Object
-    #: Of the configuration.
+    #: The configuration's annotations.
     annotations: Object
     #: If false, the rest is not known, and `doubts` says why.
     recorded: bool = False
     mode: str = "enforce"
     skip_unsupported: bool = False
     files: list[Document] = []
-    #: By origin, the oldest first.
+    #: The policy resources by origin, the oldest first.
     resources: dict[str, Document] = {}
     #: By origin, what stands in for a resource that does not load.
     last_good: dict[str, Document] = {}
@@ -93,50 +59,12 @@ class InForce(Struct):
     doubts: list[str] = []
 
 
-def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
-
-
-def bundled_digest() -> str:
-    files = sorted(file for file in FOLDER.rglob("*") if file.suffix in (".yaml", ".txt") and ".test." not in file.name)
-    return digest_of(b"".join(file.read_bytes() for file in files))
-
-
-def pack(record: object) -> str:
-    return base64.b64encode(gzip.compress(msgspec.json.encode(record), 6, mtime=0)).decode()
-
-
-def unpack(config_map: Object | None, model: type[T]) -> T | None:
-    """None if the record is missing or damaged."""
-    try:
-        packed = base64.b64decode(dig(config_map, ("binaryData", KEY)) or "")
-        return msgspec.json.decode(zlib.decompressobj(wbits=31).decompress(packed, _MAX_UNPACKED), type=model)
-    except (ValueError, RecursionError, zlib.error):
-        return None
-
-
-def announced(claims: Object | None) -> set[str | None]:
-    """The digests of the running replicas' setups, with None for a replica that is too old to record its own."""
-    digests = set()
-    for text in (claims or {}).get("data", {}).values():
-        try:
-            digests.add(msgspec.json.decode(text, type=_Claim).policies)
-        except ValueError:
-            digests.add(None)
-    return digests - {""}
-
-
-class _Claim(Struct):
-    #: Empty while the replica is starting.
-    policies: str | None = None
-
-
 async def read_in_force(client: "Client", name: str = "") -> list[InForce]:
     """Every installation in the cluster, or the one whose configuration has this name. Raises `ClusterError`."""
     if name:
-        configurations = list(filter(None, [await client.get(CONFIGURATIONS.path(name=name))]))
+        configurations = list(filter(None, [await client.get(WEBHOOK_CONFIGURATIONS.path(name=name))]))
     else:
-        configurations = [item async for page in client.pages(CONFIGURATIONS) for item in page.items]
+        configurations = [item async for page in client.pages(WEBHOOK_CONFIGURATIONS) for item in page.items]
     return [
         await _read(client, configuration["metadata"], webhook)
         for configuration in configurations
@@ -166,7 +94,7 @@ async def _read(client: "Client", metadata: Object, webhook: Object) -> InForce:
     versions = unpack(versions_map, dict[str, Version]) or {}
     for obj in await list_resources(client, setup.watch, setup.kyverno_exceptions):
         key = origin(obj)
-        found.resources[key] = Document.of(as_written(obj), key)
+        found.resources[key] = as_document(obj)
         if version := versions.get(obj["metadata"]["uid"]):
             found.last_good[key] = Document.of(version.value, key)
 

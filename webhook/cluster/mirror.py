@@ -2,45 +2,38 @@
 
 import asyncio
 import contextlib
+import functools
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
+from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A single audit uses the functions below, and need not import the metrics library.
     from webhook.daemon.jobs import Jobs
-
-if TYPE_CHECKING:
-    from webhook.cluster.client import Client
 
 _FIRST_PAUSE: Final = 0.1
 _LONGEST_PAUSE: Final = 2.0
 
 
-def _nothing() -> None:
-    pass
-
-
 class Mirror:
-    """`changed` is called after the items or `forbidden` change, and `health_changed` after `error` does."""
+    """A `name` narrows the collection to one object. `changed` is called after the items or `forbidden` change."""
 
     def __init__(
         self,
-        client: "Client",
+        client: Client,
         resource: Resource,
         namespace: str = "",
-        *,
-        params: Mapping[str, str] | None = None,
-        keep: Callable[[Object], Object] | None = None,
-        changed: Callable[[], object] = _nothing,
-        health_changed: Callable[[], object] = _nothing,
+        name: str = "",
+        changed: Callable[[], object] = lambda: None,
     ) -> None:
         self.resource = resource
         self.namespace = namespace
+        self.name = name
         #: By namespace ("" if there is none) and name.
         self.items: dict[tuple[str, str], Object] = {}
         #: Whether the items have ever been complete.
@@ -49,17 +42,16 @@ class Mirror:
         self.error: ClusterError | None = None
         #: Whether RBAC keeps the collection from being listed.
         self.forbidden = False
-        self.health_changed = health_changed
         self._client = client
-        self._params = params or {}
-        self._keep = keep or without_managed_fields
+        self._params = only_named(name)
         self._changed = changed
+        self._report_health: Callable[[str], object] = lambda error: None
         self._version = ""
 
-    def start(self, jobs: "Jobs", label: str = "") -> asyncio.Task[None]:
+    def start(self, jobs: "Jobs") -> asyncio.Task[None]:
         """Run as a background job, whose health the monitor reports."""
-        name = "/".join(filter(None, (f"watch {self.resource}", self.namespace, label)))
-        self.health_changed = lambda: jobs.monitor.job(name, str(self.error or ""))
+        name = "/".join(filter(None, (f"watch {self.resource}", self.namespace, self.name)))
+        self._report_health = functools.partial(jobs.monitor.job, name)
         jobs.monitor.job(name)
         task = jobs.start(name, self.run)
         task.add_done_callback(lambda _: jobs.monitor.job_ended(name))
@@ -91,7 +83,7 @@ class Mirror:
     async def _list(self) -> None:
         items, version = {}, ""
         async for page in self._client.pages(self.resource, self.namespace, size=250, params=self._params):
-            items.update({key_of(item): self._keep(item) for item in page.items})
+            items.update({key_of(item): without_managed_fields(item) for item in page.items})
             version = version or page.resource_version  # The oldest, so that the watch misses nothing.
         self._version = version
         self._replace(items)
@@ -107,8 +99,7 @@ class Mirror:
                 if kind == "DELETED":
                     self.items.pop(key_of(obj), None)
                 else:
-                    key = key_of(obj)
-                    self.items[key] = self._keep(obj)
+                    self.items[key_of(obj)] = without_managed_fields(obj)
                 self._changed()
 
     def _replace(self, items: dict[tuple[str, str], Object]) -> None:
@@ -119,11 +110,11 @@ class Mirror:
     def _set_error(self, error: ClusterError | None) -> None:
         before, self.error = self.error, error
         if (before and before.status) != (error and error.status):
-            self.health_changed()
+            self._report_health(str(error or ""))
 
 
 def without_managed_fields(obj: Object) -> Object:
-    """They are often most of an object's size."""
+    """The same object, with `managedFields` removed, since that is often most of its size."""
     obj["metadata"].pop("managedFields", None)
     return obj
 

@@ -1,13 +1,14 @@
 """The custom resources that hold policies and exceptions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Final
 
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
 from webhook.cluster.discovery import Resource
+from webhook.documents import Document
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # An audit of a dump need not import the HTTP client.
     from webhook.cluster.client import Client
 
 POLICIES: Final = Resource("admit.dev", "v1", "Policy", "policies")
@@ -20,7 +21,7 @@ _KYVERNO_EXCEPTIONS: Final = Resource("kyverno.io", "v2", "PolicyException", "po
 
 
 def collections(watch: Collection[str], exception_namespaces: Collection[str]) -> list[tuple[Resource, str]]:
-    """What `--watch` and `--kyverno-exceptions` ask for: each resource, with a namespace or "" for all."""
+    """The resources that `--watch` and `--kyverno-exceptions` ask for, each with a namespace or "" for all."""
     found = [(POLICIES, ""), (EXCEPTIONS, "")] if "admit" in watch else []
     if "kyverno" in watch:
         namespaces = [""] if "*" in exception_namespaces else sorted(set(exception_namespaces))
@@ -31,7 +32,7 @@ def collections(watch: Collection[str], exception_namespaces: Collection[str]) -
 async def list_resources(
     client: "Client", watch: Collection[str], exception_namespaces: Collection[str]
 ) -> list[Object]:
-    """The objects of `collections`, in `load_order`. No verdict holds without them all, so a failure is raised."""
+    """The objects of `collections`, in load order. No verdict holds without them all, so a failure is raised."""
     found: list[Object] = []
     for resource, namespace in collections(watch, exception_namespaces):
         try:
@@ -40,16 +41,20 @@ async def list_resources(
         except ClusterError as error:
             if error.status != 404:
                 raise ClusterError(f"cannot list {resource}: {error}", error.status) from None
-    return sorted(found, key=load_order)
+    return in_load_order(found)
 
 
-def load_order(obj: Object) -> tuple[str, str]:
-    """A sort key that is the same everywhere, and by which a newcomer cannot take an older policy's name."""
-    return obj["metadata"]["creationTimestamp"], origin(obj)
+def in_load_order(objects: Iterable[Object]) -> list[Object]:
+    """The oldest resource first, so that the order is the same everywhere and a newcomer cannot take a name."""
+    return sorted(objects, key=lambda obj: (obj["metadata"]["creationTimestamp"], origin(obj)))
+
+
+def as_document(obj: Object) -> Document:
+    return Document.of(as_written(obj), origin(obj))
 
 
 def as_written(obj: Object) -> Object:
-    """Without what the cluster adds, so that it loads as a file would and compares equal until it is edited."""
+    """A resource without what the cluster adds, so that it loads as a file would and changes only when edited."""
     kept = ("name", "namespace", "labels", "annotations")
     metadata = {key: value for key, value in obj.get("metadata", {}).items() if key in kept}
     return {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}

@@ -1,13 +1,13 @@
-"""What the cluster serves, shared so that a replica judges a kind in the version that it registered it in."""
+"""What the cluster serves, shared so that a replica decides a kind in the version that it registered."""
 
 import asyncio
 import math
 import time
-from collections.abc import Callable
 from typing import Final
 
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Discovery
+from webhook.daemon.signal import Signal
 from webhook.engine.request import Target
 
 #: Registration refreshes more often than this, so that no review waits.
@@ -19,8 +19,8 @@ class ServedKinds:
         #: By group and resource, the version that the cluster prefers.
         self.preferred: dict[tuple[str, str], str] = {}
         self.discovery = Discovery([], [], [])
-        #: Called after `discovery` changes.
-        self.changed: Callable[[], object] = lambda: None
+        #: Sent after `discovery` changes.
+        self.changed = Signal()
         self._client = client
         self._read_at = -math.inf
         self._reading = asyncio.Lock()
@@ -30,9 +30,9 @@ class ServedKinds:
         recent = time.monotonic() - self._read_at < _MAX_AGE_SECONDS
         return recent and (target.group, target.resource) in self.preferred
 
-    async def refresh(self) -> Discovery:
-        """Discovery as of this call or later. Callers that wait together share one read."""
-        asked = time.monotonic()
+    async def refresh(self, since: float | None = None) -> Discovery:
+        """Discovery as of this call, or of the monotonic time `since`, or later. Waiting callers share one read."""
+        asked = time.monotonic() if since is None else since
         async with self._reading:
             if self._read_at < asked:
                 started = time.monotonic()
@@ -40,5 +40,5 @@ class ServedKinds:
                 self.preferred = {(r.group, r.name): r.version for r in self.discovery.resources}
                 self._read_at = started
                 if self.discovery != before:
-                    self.changed()
+                    self.changed.send()
         return self.discovery

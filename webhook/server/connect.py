@@ -1,4 +1,4 @@
-"""Starting everything that follows the cluster."""
+"""Connecting the server to a cluster: starting the watches and controllers, and wiring them together."""
 
 import asyncio
 import contextlib
@@ -7,19 +7,20 @@ from collections.abc import AsyncIterator
 from starlette.routing import Route
 
 from webhook.base.errors import ClusterError
+from webhook.cluster.discovery import NAMESPACES
 from webhook.cluster.lookups.api_calls import ApiCalls
 from webhook.cluster.lookups.feeds import Feeds
 from webhook.cluster.lookups.own_secrets import OwnSecrets
-from webhook.cluster.lookups.watched import NAMESPACES, WatchedLookups
+from webhook.cluster.lookups.watched import WatchedLookups
 from webhook.cluster.mirror import Mirror
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs
 from webhook.daemon.monitor import Monitor
 from webhook.server.controllers.cert_secret import CertificateSecret
+from webhook.server.controllers.policies.record import SetupRecord, recorded_setup
+from webhook.server.controllers.policies.watch import PolicyWatch
 from webhook.server.controllers.policy_needs import PolicyNeeds
-from webhook.server.controllers.policy_watch import PolicyWatch
-from webhook.server.controllers.record import SetupRecord, recorded_setup
-from webhook.server.controllers.registration import Registration
+from webhook.server.controllers.registration.reconcile import Registration
 from webhook.server.policy_review import policy_review
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Settings
@@ -30,6 +31,7 @@ from webhook.server.tls import Tls
 async def connect(
     settings: Settings, store: PolicyStore, tls: Tls, jobs: Jobs, monitor: Monitor
 ) -> AsyncIterator[tuple[WatchedLookups, list[Route]]]:
+    """Yields the look-ups for reviews, and further routes to serve. On leaving, withdraws the replica's claim."""
     async with settings.cluster.client() as client:
         namespace = settings.service.split(".")[1] if settings.service else client.namespace
         if store.files_error:
@@ -39,10 +41,10 @@ async def connect(
         monitor.conditions["namespaces"] = lambda: namespaces.synced
 
         own_secrets = OwnSecrets(namespace if settings.cert_secret else "")
-        feeds = Feeds(client, jobs, own_secrets)
+        served = ServedKinds(client)
+        feeds = Feeds(client, served, jobs, own_secrets)
         store.before_change.append(lambda policies: feeds.follow(policies.sources))
         monitor.conditions["cluster data"] = feeds.settled
-        served = ServedKinds(client)
         needs = PolicyNeeds(client, served, own_secrets, monitor)
         store.after_change.append(needs.follow)
         needs.start(jobs)

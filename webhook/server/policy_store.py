@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 
 from webhook.base.data import Object
 from webhook.base.errors import InputError
-from webhook.cluster.in_force import Setup, digest_of
 from webhook.cluster.policy_resources import origin
+from webhook.cluster.records import Setup, digest_of
 from webhook.daemon.file_watcher import Files
 from webhook.daemon.jobs import Jobs
 from webhook.daemon.monitor import Monitor
@@ -20,7 +20,7 @@ from webhook.server.settings import Settings
 
 
 class PolicyStore:
-    """Compiles in a worker thread, except at the start.
+    """Keeps the policy set current, and tells listeners of each change. Reloads are compiled in a worker thread.
 
     Files that do not load at the start raise `InputError`, unless the cluster may have a record of their last good set.
     Then `files_error` is set, and `fall_back` must be called.
@@ -36,7 +36,7 @@ class PolicyStore:
         self.files: list[Document] = []
         #: A digest of each file of that set.
         self.contents: tuple[str, ...] = ()
-        #: Why the files as they are now do not.
+        #: Why the files as they are now do not load.
         self.files_error: InputError | None = None
         self._settings = settings
         self._monitor = monitor
@@ -72,7 +72,7 @@ class PolicyStore:
         jobs.start("reload policies", self._reload_files)
 
     async def set_resources(self, written: dict[str, Object], last_good: dict[str, Object]) -> None:
-        """All the custom resources, the oldest first, and the last good version of each that has one, by origin."""
+        """Load the custom resources, given by origin and oldest first, with the last good versions that are known."""
         async with self._changing:
             resources, before = _documents(written, self._resources), self._last_good
             self._last_good = _documents(last_good, resources, self._resources, before)
@@ -83,7 +83,7 @@ class PolicyStore:
                 await self._publish(loaded)
 
     def try_out(self, written: Object) -> tuple[Document, Loaded]:
-        """What would be in force with this resource too. Changes nothing."""
+        """A resource's document, and the set that would be in force with it. Changes nothing."""
         document = Document.of(written, origin(written))
         others = {key: other for key, other in self.current.accepted.items() if key != document.file}
         return document, self._compile(self.files, {**others, document.file: document})
@@ -142,7 +142,7 @@ class PolicyStore:
 
 
 def _documents(values: dict[str, Object], *known: dict[str, Document]) -> dict[str, Document]:
-    """A value that is `known` keeps its document, and so is not compiled again."""
+    """A document for each value. One that is `known` keeps its old document, and so is not compiled again."""
     documents = {}
     for key, value in values.items():
         same = (each[key] for each in known if key in each and each[key].value == value)

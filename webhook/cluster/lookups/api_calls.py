@@ -32,7 +32,7 @@ REPEATS: Final = 8
 
 
 async def send(client: Client, call: ApiCall, own_secrets: OwnSecrets) -> JSON:
-    """One call, limited in size but not in time. Raises `ClusterError`."""
+    """Make one call, whose answer is limited in size but not in time. Raises `ClusterError`."""
     path, params = _split(call)
     if own_secrets.reached_by(path):
         raise ClusterError(REFUSAL)
@@ -48,8 +48,10 @@ def _split(call: ApiCall) -> tuple[str, dict[str, str]]:
 
 
 class ApiCalls:
+    """The calls of all reviews. Equal calls queue behind the one that is running, and then share one request."""
+
     def __init__(self, client: Client, jobs: "Jobs", own_secrets: OwnSecrets) -> None:
-        #: Read from worker threads.
+        #: The lists that a watch shows to be unchanged. Worker threads read this.
         self.cached: dict[ApiCall, JSON] = {}
         self._client = client
         self._jobs = jobs
@@ -93,6 +95,7 @@ class ApiCalls:
         return answer
 
     def _is_steady(self, call: ApiCall, answer: JSON) -> bool:
+        """Count this answer, and say whether the list has now come back the same often enough to be cached."""
         if call in self.cached or len(self.cached) >= MAX_CACHED or "resourceVersion" not in answer.get("metadata", ()):
             return False
         if len(self._repeats) > 1000:

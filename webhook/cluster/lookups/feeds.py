@@ -10,11 +10,13 @@ from webhook.base.data import Object
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource, no_such_kind
 from webhook.cluster.lookups.own_secrets import OwnSecrets
-from webhook.cluster.mirror import Mirror, only_named
+from webhook.cluster.mirror import Mirror
+from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs, until
 from webhook.engine.lookups import CallFailed, Source
 
-_LINGER_SECONDS: Final = 30  # Reviews in progress may still be using the policies that read it.
+#: How long a watch outlives the last policy that reads it, since reviews in progress may still be using that policy.
+_LINGER_SECONDS: Final = 30
 _DISCOVERY_SECONDS: Final = 5
 
 
@@ -24,12 +26,13 @@ def how_to_grant(resource: Resource) -> str:
 
 
 class Feed:
-    """One source's objects."""
+    """The objects of one source, from a watch that starts once discovery has found its kind."""
 
-    def __init__(self, source: Source, client: Client, jobs: Jobs) -> None:
+    def __init__(self, source: Source, client: Client, served: ServedKinds, jobs: Jobs) -> None:
         self.mirror: Mirror | None = None
         self._source = source
         self._client = client
+        self._served = served
         self._jobs = jobs
         self._monitor = jobs.monitor
         self._fault = ""
@@ -40,10 +43,11 @@ class Feed:
 
     @property
     def settled(self) -> bool:
-        """Whether it has its objects, or a reason why not."""
+        """Whether the feed has its objects, or knows why it has not."""
         return bool(self.mirror.synced or self.mirror.error) if self.mirror else bool(self._fault)
 
     def items(self) -> dict[tuple[str, str], Object]:
+        """The objects by namespace and name. Raises `CallFailed` if they cannot be trusted."""
         mirror = self.mirror
         if mirror and mirror.synced and not mirror.forbidden and not (mirror.error and mirror.error.status == 404):
             return mirror.items
@@ -65,14 +69,13 @@ class Feed:
 
     async def _find(self) -> None:
         source = self._source
-        while (resource := (await self._client.discover()).find(source.group, source.kind)) is None:
+        while (resource := (await self._served.refresh()).find(source.group, source.kind)) is None:
             self._fault = no_such_kind(source.group, source.kind)
             self._monitor.job(self._job, self._fault)
             await asyncio.sleep(_DISCOVERY_SECONDS)
         self._monitor.job_ended(self._job)
-        only = only_named(source.name)
-        self.mirror = Mirror(self._client, resource, source.namespace, params=only, changed=self._changed)
-        self._tasks.append(self.mirror.start(self._jobs, source.name))
+        self.mirror = Mirror(self._client, resource, source.namespace, source.name, self._changed)
+        self._tasks.append(self.mirror.start(self._jobs))
 
     def _changed(self) -> None:
         self._changes += 1
@@ -81,9 +84,9 @@ class Feed:
 class Feeds:
     """A `Feed` for each source that the policies in force declare."""
 
-    def __init__(self, client: Client, jobs: Jobs, own_secrets: OwnSecrets) -> None:
+    def __init__(self, client: Client, served: ServedKinds, jobs: Jobs, own_secrets: OwnSecrets) -> None:
         self.by_source: dict[Source, Feed] = {}
-        self._new = functools.partial(Feed, client=client, jobs=jobs)
+        self._new = functools.partial(Feed, client=client, served=served, jobs=jobs)
         self._own_secrets = own_secrets
         self._unwanted: dict[Source, asyncio.TimerHandle] = {}
 
@@ -91,7 +94,7 @@ class Feeds:
         return all(feed.settled for feed in self.by_source.values())
 
     async def follow(self, sources: Collection[Source]) -> None:
-        """Watch these and no others. Gives new watches a moment, so that a new policy seldom has to wait for one."""
+        """Watch these sources and no others. Gives new watches a moment, so that reviews seldom wait for one."""
         for source in sources:
             if timer := self._unwanted.pop(source, None):
                 timer.cancel()

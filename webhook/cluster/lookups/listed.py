@@ -8,7 +8,7 @@ from urllib.parse import quote
 from webhook.base.data import JSON, Object, dig
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
-from webhook.cluster.discovery import Discovery, no_such_kind
+from webhook.cluster.discovery import NAMESPACES, Discovery, no_such_kind
 from webhook.cluster.lookups.api_calls import send
 from webhook.cluster.lookups.fetching import LiveLookups
 from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
@@ -22,9 +22,9 @@ _MAX_GAPS: Final = 20
 
 
 class ListedLookups(LiveLookups):
-    """The object being decided is left out of every answer, as it would be if it were being created.
+    """An audit's look-ups. They leave out the object being decided, which is treated as if it were being created.
 
-    What the auditor may not read is `UnknownError`, and a gap: the webhook may well be allowed to.
+    What the audit may not read raises `UnknownError` and goes in `unread`, since the webhook may well be allowed to.
     """
 
     def __init__(self, client: Client, discovery: Discovery, now: float, own_namespace: str) -> None:
@@ -57,8 +57,8 @@ class ListedLookups(LiveLookups):
         listed = self._answer(_NAMESPACES, lambda: self._list(_NAMESPACES))
         if isinstance(listed, dict) and (found := listed.get(("", name))):
             return found  # type: ignore[no-any-return]
-        # It is new, or this user may read only some.
-        path = f"/api/v1/namespaces/{quote(name, safe='')}"
+        # The namespace is newer than the list, or this user may get namespaces but not list them.
+        path = NAMESPACES.path(name=quote(name, safe=""))
         answer = self._answer(path, lambda: self._client.request("GET", path))
         return without_managed_fields(self._known(answer, f'namespace "{name}"'))
 

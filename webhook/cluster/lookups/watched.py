@@ -12,7 +12,7 @@ from msgspec import json
 from webhook.base.data import JSON, Object
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
-from webhook.cluster.discovery import Resource
+from webhook.cluster.discovery import NAMESPACES, Resource
 from webhook.cluster.lookups.api_calls import TIMEOUT_SECONDS, ApiCalls
 from webhook.cluster.lookups.feeds import Feed, Feeds, how_to_grant
 from webhook.cluster.lookups.fetching import LiveLookups
@@ -23,7 +23,6 @@ from webhook.daemon.jobs import until
 from webhook.engine.lookups import MAX_QUESTIONS, ApiCall, CallFailed, Fetch, Questions, Source
 from webhook.engine.request import Target
 
-NAMESPACES: Final = Resource("", "v1", "Namespace", "namespaces")
 MAX_FETCHES: Final = 100
 
 
@@ -72,7 +71,7 @@ class WatchedLookups(LiveLookups):
         return found
 
     def parent(self, target: Target, namespace: str, name: str) -> Object | None:
-        """Fetched for each review: a watch would lag behind a change of labels, and would hold every pod."""
+        """The parent is fetched for each review: a watch would miss a new label for a moment, and hold every pod."""
         if target.subresource == "proxy":
             parts = name.split(":")  # NAME, NAME:PORT or SCHEME:NAME:PORT.
             name = parts[1] if len(parts) == 3 else parts[0]

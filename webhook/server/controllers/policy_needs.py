@@ -1,7 +1,7 @@
 """Checking policies against the cluster: whether Admit may read what they need, and which API versions they see."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Final
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs, pause
 from webhook.daemon.monitor import Monitor
+from webhook.daemon.signal import Signal
 from webhook.engine.lookups import Source
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Target
@@ -37,6 +38,8 @@ class Needs(Struct):
 
 
 class Remarks(Struct):
+    """What a policy's author should be told about the cluster."""
+
     #: Why requests will fail the policy whatever they hold, and what to do about it.
     missing: list[str] = []
     notes: list[str] = []
@@ -50,7 +53,7 @@ class _Read(Struct, frozen=True):
 
 
 def needs_of(rules: Iterable[Rule]) -> dict[str, Needs]:
-    """By name, for the policies that need anything."""
+    """The needs of each policy that has any, by its name."""
     found: dict[str, Needs] = {}
     for rule in rules:
         if rule.admission:
@@ -63,10 +66,10 @@ def needs_of(rules: Iterable[Rule]) -> dict[str, Needs]:
 
 class PolicyNeeds:
     def __init__(self, client: Client, served: ServedKinds, own_secrets: OwnSecrets, monitor: Monitor) -> None:
-        #: By policy name.
+        #: What the last check found, by policy name.
         self.remarks: dict[str, Remarks] = {}
-        #: Called after `remarks` changes.
-        self.changed: Callable[[], object] = lambda: None
+        #: Sent after `remarks` changes.
+        self.changed = Signal()
         self._client = client
         self._served = served
         self._own_secrets = own_secrets
@@ -89,7 +92,7 @@ class PolicyNeeds:
             self._wake.set()
 
     async def check(self, policies: dict[str, Needs]) -> dict[str, Remarks]:
-        """Raises `ClusterError`."""
+        """Ask the cluster whether it meets each policy's needs. Raises `ClusterError`."""
         if not policies:
             return {}
         discovery = await self._served.refresh()
@@ -131,7 +134,7 @@ class PolicyNeeds:
             self._monitor.job(_JOB)
             if remarks != before:
                 self._report(before)
-                self.changed()
+                self.changed.send()
             missing = any(each.missing for each in remarks.values())
             await pause(self._wake, _SECONDS_WHILE_MISSING if missing else _SECONDS_OTHERWISE)
 
@@ -149,6 +152,7 @@ class PolicyNeeds:
 
 
 def _parents(needs: Needs, discovery: Discovery) -> Iterator[Resource]:
+    """The resources whose objects the policy reads as the parents of subresources."""
     for resource in discovery.resources if needs.parents else ():
         for name in REVIEW_BODIES.keys() & resource.subresources:
             operation = REVIEW_BODIES[name].operation

@@ -1,4 +1,4 @@
-"""Writing the record of what is in force, which `cluster/in_force.py` describes, and starting again from it."""
+"""Writing the record of what is in force, in the formats of `cluster/records.py`, and restarting from it."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable
@@ -8,60 +8,29 @@ import msgspec
 
 from webhook.base.data import Object, dig
 from webhook.base.errors import ClusterError
-from webhook.cluster import in_force
+from webhook.cluster import records
 from webhook.cluster.client import Client
-from webhook.cluster.in_force import CLAIMS, CONFIG_MAPS, LAST_GOOD, SETUP, Setup, Version, pack, unpack
-from webhook.cluster.mirror import Mirror
+from webhook.cluster.discovery import CONFIG_MAPS
+from webhook.cluster.mirror import only_named
 from webhook.cluster.policy_resources import as_written, origin
+from webhook.cluster.records import CLAIMS, LAST_GOOD, SETUP, Setup, Version, pack, unpack
 from webhook.daemon.jobs import Jobs, pause, until
 from webhook.daemon.monitor import Monitor
 from webhook.documents import Document
+from webhook.server.controllers.shared_object import SharedObject
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Settings
 
 #: A ConfigMap holds 1 MiB, which is this much in base64.
 MAX_PACKED: Final = 1_390_000
-#: After a write, a replica waits for as long as it takes to stay under this, and at least `_SHORTEST_PAUSE`.
+#: A replica pauses after each write, so as to write no more bytes a second than this.
 _PACKED_PER_SECOND: Final = 128_000
 _SHORTEST_PAUSE: Final = 0.2
 
 
-class SharedMap:
-    """A ConfigMap that all the replicas watch and write."""
-
-    def __init__(self, client: Client, namespace: str, name: str, changed: Callable[[], object]) -> None:
-        self.mirror = Mirror(
-            client, CONFIG_MAPS, namespace, params={"fieldSelector": f"metadata.name={name}"}, changed=changed
-        )
-        self.name = name
-        self._client = client
-        self._key = namespace, name
-        self._last: Object = {}
-
-    def read(self) -> Object | None:
-        found = self.mirror.items.get(self._key)
-        self._last = found or self._last
-        return found
-
-    async def write(self, seen: Object | None, packed: str | None) -> bool:
-        """False if the ConfigMap is no longer as `seen`, in which case the watch brings it. None empties it."""
-        if seen is None:
-            await self._client.ensure(CONFIG_MAPS, *self._key, self._last)
-            return False
-        version = seen["metadata"]["resourceVersion"]
-        patch = {"metadata": {"resourceVersion": version}, "binaryData": {in_force.KEY: packed}}
-        try:
-            await self._client.merge(CONFIG_MAPS.path(*self._key), patch)
-        except ClusterError as error:
-            if error.status not in (404, 409):
-                raise
-            return False
-        return True
-
-
 async def recorded_setup(client: Client, namespace: str, settings: Settings) -> Setup | None:
-    """Only if it has the same `-p`. The files of other sources could lack a policy, or bring one back."""
-    only = {"fieldSelector": f"metadata.name={settings.webhook_config}{SETUP}"}
+    """The recorded setup, if it has this replica's `-p`. Other sources could lack a policy, or bring one back."""
+    only = only_named(f"{settings.webhook_config}{SETUP}")
     try:
         found = await client.request("GET", CONFIG_MAPS.path(namespace), params=only)
     except ClusterError:
@@ -93,14 +62,16 @@ class SetupRecord:
         self._announce = announce
         self._monitor = monitor
         self._wake = asyncio.Event()
-        self._map = SharedMap(client, namespace, f"{settings.webhook_config}{SETUP}", self._wake.set)
-        self._claims = SharedMap(client, namespace, f"{settings.webhook_config}{CLAIMS}", self._wake.set)
+        self._map = SharedObject(client, CONFIG_MAPS, namespace, f"{settings.webhook_config}{SETUP}", self._wake.set)
+        self._claims = SharedObject(
+            client, CONFIG_MAPS, namespace, f"{settings.webhook_config}{CLAIMS}", self._wake.set
+        )
         self._written = ""
         store.after_change.append(lambda _: self._wake.set())
 
     def start(self, jobs: Jobs) -> None:
         for shared in (self._map, self._claims):
-            shared.mirror.start(jobs, shared.name)
+            shared.start(jobs)
         jobs.start(self._JOB, self._run)
 
     async def _run(self) -> None:
@@ -123,23 +94,23 @@ class SetupRecord:
             sources=settings.policies,
             files=[(document.file, document.value) for document in files],
             contents=contents,
-            bundled=in_force.bundled_digest(),
+            bundled=records.bundled_digest(),
         )
-        setup.digest = in_force.digest_of(msgspec.json.encode(setup))
+        setup.digest = records.digest_of(msgspec.json.encode(setup))
         return setup.digest, pack(setup)
 
     async def _reconcile(self, digest: str, packed: str) -> None:
-        seen, running = self._map.read(), in_force.announced(self._claims.read())
+        seen, running = self._map.read(), records.announced(self._claims.read())
         # Until its claim shows the digest, the others would take what it writes for a setup that nobody has.
-        if not self._map.mirror.synced or digest not in running:
+        if not self._map.synced or digest not in running:
             return
         recorded, fits = unpack(seen, Setup), len(packed) <= MAX_PACKED
         if recorded and recorded.digest == digest:
             self._written = digest
         elif self._written != digest or not recorded or recorded.digest not in running:
-            if await self._map.write(seen, packed if fits else None):
+            if await _write(self._map, seen, packed if fits else None):
                 self._written = digest
-            await asyncio.sleep(_pause_after(packed))
+            await _pause_after(packed)
         self._monitor.job(self._JOB, "" if fits else "the policy files are too large to record: over 1 MiB compressed")
 
 
@@ -155,8 +126,8 @@ class LastGood:
         self._changed = changed
         self._monitor = monitor
         self._wake = asyncio.Event()
-        self._map: SharedMap | None = None
-        #: Both by uid.
+        self._map: SharedObject | None = None
+        #: By uid, the versions that this replica has loaded, and those in the ConfigMap.
         self._own: dict[str, Version] = {}
         self._recorded: dict[str, Version] = {}
         #: How often `_own` has changed, and how many of those changes have been dealt with.
@@ -168,13 +139,13 @@ class LastGood:
             self._wake.set()
             self._changed()
 
-        self._map = shared = SharedMap(client, namespace, configuration + LAST_GOOD, read)
-        shared.mirror.start(jobs, shared.name)
+        self._map = shared = SharedObject(client, CONFIG_MAPS, namespace, configuration + LAST_GOOD, read)
+        shared.start(jobs)
         jobs.start(self._JOB, lambda: self._run(shared))
 
     def known(self) -> bool:
         """Whether the record has been read. A server whose RBAC does not let it goes on without."""
-        return self._map is None or self._map.mirror.synced or self._map.mirror.forbidden
+        return self._map is None or self._map.synced or self._map.forbidden
 
     def get(self, obj: Object) -> Version | None:
         uid = obj["metadata"]["uid"]
@@ -182,7 +153,7 @@ class LastGood:
         return max(versions, key=lambda version: version.generation, default=None)
 
     def remember(self, objects: Iterable[Object], broken: Collection[str]) -> None:
-        """`objects` are all the resources that there are, and `broken` the origins of those that did not load."""
+        """Note the versions that loaded. `objects` are all the resources, and `broken` the origins that failed."""
         own = {}
         for obj in objects:
             version = self.get(obj)
@@ -198,38 +169,38 @@ class LastGood:
 
     async def saved(self) -> None:
         """Waits until what has been remembered is in the record, unless that cannot be written."""
-        if self._map and self._map.mirror.synced:
+        if self._map and self._map.synced:
             changes = self._changes
             await until(lambda: self._saved >= changes or self._monitor.failing(self._JOB), 20)
 
-    async def _run(self, shared: SharedMap) -> None:
+    async def _run(self, shared: SharedObject) -> None:
         while True:
-            if shared.mirror.synced:
+            if shared.synced:
                 await self._reconcile(shared)
             await pause(self._wake, None)
 
-    async def _reconcile(self, shared: SharedMap) -> None:
+    async def _reconcile(self, shared: SharedObject) -> None:
         seen, recorded, changes = shared.read(), self._recorded, self._changes
         ahead = {
             uid: version
             for uid, version in self._own.items()
             if uid not in recorded or recorded[uid].generation < version.generation
         }
-        # Entries are removed only after a change of its own, or replicas that watch different kinds would fight.
+        # A replica removes entries only after a change of its own, or those that watch other kinds would fight.
         wanted = self._own if changes > self._saved else recorded | ahead
         if wanted == recorded:
             self._saved = changes
             self._monitor.job(self._JOB)
             return
         packed, fault = await asyncio.to_thread(pack_what_fits, wanted)
-        if await shared.write(seen, packed):
+        if await _write(shared, seen, packed):
             self._saved = changes
             self._monitor.job(self._JOB, fault)
-        await asyncio.sleep(_pause_after(packed or ""))
+        await _pause_after(packed or "")
 
 
 def pack_what_fits(versions: dict[str, Version]) -> tuple[str | None, str]:
-    """The packed record, and a fault if any was left out. Exceptions go first, since losing one lets nothing in."""
+    """The packed record, and a fault if any was left out. Exceptions go first: losing one lets nothing in."""
     if len(packed := pack(dict(sorted(versions.items())))) <= MAX_PACKED:
         return packed, ""
     policies = {uid: each for uid, each in sorted(versions.items()) if each.value.get("kind") != "PolicyException"}
@@ -239,5 +210,13 @@ def pack_what_fits(versions: dict[str, Version]) -> tuple[str | None, str]:
     return None, fault.format("policy resources")
 
 
-def _pause_after(packed: str) -> float:
-    return max(_SHORTEST_PAUSE, len(packed) / _PACKED_PER_SECOND)
+async def _write(shared: SharedObject, seen: Object | None, packed: str | None) -> bool:
+    """Store a record, or remove it with None. False if the ConfigMap is not as `seen`, and the watch will bring it."""
+    if seen is None:
+        await shared.create()
+        return False
+    return await shared.write(seen, {"binaryData": {records.KEY: packed}})
+
+
+async def _pause_after(packed: str) -> None:
+    await asyncio.sleep(max(_SHORTEST_PAUSE, len(packed) / _PACKED_PER_SECOND))

@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime
+from typing import Final
 
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
@@ -10,16 +11,19 @@ from webhook.cluster import policy_resources
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
 from webhook.cluster.mirror import Mirror
-from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, load_order, origin
+from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, in_load_order, origin
 from webhook.daemon.jobs import Jobs, until
 from webhook.daemon.monitor import Monitor
 from webhook.engine.rule import Rule
 from webhook.loading.compile import Loaded
+from webhook.server.controllers.policies.record import LastGood
 from webhook.server.controllers.policy_needs import PolicyNeeds
-from webhook.server.controllers.record import LastGood
-from webhook.server.controllers.registration import Registration
+from webhook.server.controllers.registration.reconcile import Registration
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Settings
+
+#: The resources that get a status, by `apiVersion` and `kind`. Kyverno's are left to Kyverno.
+_OURS: Final = {(resource.api_version, resource.kind): resource for resource in (POLICIES, EXCEPTIONS)}
 
 
 class PolicyWatch:
@@ -45,12 +49,12 @@ class PolicyWatch:
             for resource, namespace in policy_resources.collections(settings.watch, settings.kyverno_exceptions)
         ]
         #: The objects behind the store's present set; None while it is being replaced.
-        self._current: list[tuple[Resource, Object]] | None = None
+        self._current: list[Object] | None = None
         #: By uid, the condition last reported.
         self._reported: dict[str, Object] = {}
-        needs.changed = self._loaded.set
+        needs.changed.listen(self._loaded.set)
         if registration:
-            registration.gaps_changed = self._loaded.set
+            registration.gaps_changed.listen(self._loaded.set)
         store.after_change.append(lambda _: self._published())
 
     def start(self, jobs: Jobs) -> None:
@@ -63,18 +67,17 @@ class PolicyWatch:
         while True:
             self._changed.clear()
             if all(mirror.synced for mirror in self._mirrors) and self.last_good.known():
-                found = [(mirror.resource, obj) for mirror in self._mirrors for obj in mirror.items.values()]
-                found.sort(key=lambda entry: load_order(entry[1]))
-                good = {origin(obj): version.value for _, obj in found if (version := self.last_good.get(obj))}
+                found = in_load_order(obj for mirror in self._mirrors for obj in mirror.items.values())
+                good = {origin(obj): version.value for obj in found if (version := self.last_good.get(obj))}
                 self._current = None
-                await self._store.set_resources({origin(obj): as_written(obj) for _, obj in found}, good)
+                await self._store.set_resources({origin(obj): as_written(obj) for obj in found}, good)
                 self._current = found
                 self._published()
             await self._changed.wait()
 
     def _published(self) -> None:
         if self._current is not None:
-            self.last_good.remember((obj for _, obj in self._current), self._store.current.errors)
+            self.last_good.remember(self._current, self._store.current.errors)
             self._loaded.set()
 
     def _settled(self) -> bool:
@@ -88,15 +91,13 @@ class PolicyWatch:
                 loaded = self._store.current
                 await until(self._settled, 20)
                 await self.last_good.saved()
-                rules: dict[str, list[Rule]] = {}
-                for rule in loaded.policies.rules:
-                    rules.setdefault(rule.policy.file, []).append(rule)
+                rules = {status.document.file: status.rules for status in loaded.statuses}
                 reported = {}
-                for resource, obj in current:
-                    if resource in (POLICIES, EXCEPTIONS):
+                for obj in current:
+                    if resource := _OURS.get((obj["apiVersion"], obj["kind"])):
                         uid, own = obj["metadata"]["uid"], rules.get(origin(obj), [])
                         reported[uid] = condition = self._condition(obj, own, loaded)
-                        # Said once and not defended, so that replicas which disagree do not overwrite each other.
+                        # Written only when it changes here, so that replicas which disagree do not fight.
                         if self._reported.get(uid) != condition:
                             await self._write(resource, obj, own, condition)
                             self._reported[uid] = condition
@@ -139,7 +140,7 @@ class PolicyWatch:
         status = {key: ",".join(sorted(values)) for key, values in settings.items() if values}
         since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
         condition = {**condition, "lastTransitionTime": since or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
-        # The tests keep a slow replica from describing a later version, or another object of the same name.
+        # The `test` steps keep a slow replica from describing a later version, or a new object of that name.
         patch = [
             {"op": "test", "path": "/metadata/uid", "value": obj["metadata"]["uid"]},
             {"op": "test", "path": "/metadata/generation", "value": condition["observedGeneration"]},

@@ -8,9 +8,9 @@ from typing import Final
 from msgspec import structs
 
 from webhook.base.data import Object
+from webhook.cluster.records import UNDISCOVERED, Want
 from webhook.kube.wildcards import BUSY, WOULD_LOCK_IN
 from webhook.server import routes
-from webhook.server.controllers.wants import UNDISCOVERED, Want
 
 # Replicas of an earlier release write this one too, so its text must stay the same as theirs.
 _NO_NOISE: Final = "admit.dev/no-wildcard-noise"
@@ -21,14 +21,15 @@ _OURS: Final = (_NO_NOISE, _NO_LOCK_IN, _NOT_ELSEWHERE, _LABELS_CHANGE)
 
 
 def takes_reviews(webhook: Object) -> bool:
-    """Whether it is an entry that the chart or an administrator made for Admit to fill in."""
+    """Whether this entry is one that the chart or an administrator made for Admit to fill in."""
     holder, key = _address(webhook)
     return str(holder.get(key)).endswith(routes.PATH)
 
 
 def with_rules(configuration: Object, claims: Sequence[Collection[Want]], only_noise: bool = False) -> Object:
-    """A copy that sends what each replica wants. Further entries are copies of the first but for what they send.
+    """A copy of the configuration that sends what each replica wants.
 
+    A resource that is wanted in several versions gets a further entry for each, copied from the first entry.
     `only_noise` leaves out the conditions that an earlier release would never remove after a rollback.
     """
     result = copy.deepcopy(configuration)
@@ -45,7 +46,7 @@ def with_rules(configuration: Object, claims: Sequence[Collection[Want]], only_n
             holder[key] += suffix
             _fill(entry, wanted, _conditions(wanted, (), only_noise))
             copies[entry["name"]] = entry
-    # Those that stay keep their places, which Helm may have changed.
+    # Entries that stay keep their places, which Helm may have changed.
     kept = {name: each for name, each in webhooks.items() if name in copies or not _is_further(each)}
     if webhooks:
         result["webhooks"] = [*(kept | copies).values()]
@@ -64,7 +65,7 @@ def _is_further(webhook: Object) -> bool:
 
 
 def _by_entry(claims: Sequence[Collection[Want]]) -> tuple[set[Want], dict[str, set[Want]], list[tuple[str, str]]]:
-    """The first entry's wants; the others', by the ends of their paths; and the resources that go to those."""
+    """The first entry's wants, each further entry's by its path's suffix, and the resources that those take."""
     everything = {want for claim in claims for want in claim}
     first, elsewhere = set(everything), []
     further: dict[str, set[Want]] = {}
@@ -105,7 +106,7 @@ def _conditions(wanted: set[Want], elsewhere: Iterable[tuple[str, str]], only_no
 
 
 def _fill(webhook: Object, wanted: set[Want], ours: list[Object]) -> None:
-    """Changes only what differs, since the API server leaves out empty lists and Helm may reorder conditions."""
+    """Set an entry's rules and conditions if they differ. The API server drops empty lists, and Helm reorders."""
     present = webhook.get("matchConditions", [])
     conditions = [condition for condition in present if condition["name"] not in _OURS] + ours
     if sorted(conditions, key=str) != sorted(present, key=str):
@@ -115,7 +116,7 @@ def _fill(webhook: Object, wanted: set[Want], ours: list[Object]) -> None:
 
 
 def _rules(wanted: Iterable[Want]) -> list[Object]:
-    """In one order whatever the order of `wanted`, and with every default spelled out, so that they compare equal."""
+    """Webhook rules for the wants, sorted and with every default spelled out, so that equal rules compare equal."""
     operations: dict[tuple[str, str, str], set[str]] = {}
     for want in wanted:
         operations.setdefault((want.group, want.path, want.version or "*"), set()).add(want.operation)
@@ -130,7 +131,7 @@ def _rules(wanted: Iterable[Want]) -> list[Object]:
 
 
 def _unnamed(resources: Iterable[tuple[str, str]], wanted: Iterable[Want]) -> list[tuple[str, str]]:
-    """Those of the resources that only a wildcard takes in."""
+    """The resources that a wildcard takes in, and that no want names."""
     named = {(want.group, want.resource) for want in wanted}
     return [
         (group, resource)
@@ -140,13 +141,13 @@ def _unnamed(resources: Iterable[tuple[str, str]], wanted: Iterable[Want]) -> li
 
 
 def _all_but(resources: Iterable[tuple[str, str]]) -> str:
-    """Rules cannot say "all but", so a match condition takes resources back out of wildcards."""
+    """A CEL condition that leaves these resources out of wildcards, which webhook rules cannot do."""
     names = [f"{group}/{resource}" for group, resource in resources]
     return f'!(request.resource.group + "/" + request.resource.resource in {json.dumps(names)})' if names else ""
 
 
 def _labels_change(wanted: Collection[Want]) -> str:
-    """Keeps back the updates of a subresource that no rule names, unless they change the labels."""
+    """A CEL condition that keeps back updates of a subresource that no rule names, unless they change labels."""
     if not any(want.labels_only for want in wanted):
         return ""
     named = {

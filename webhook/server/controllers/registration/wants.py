@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Final, NamedTuple
 
-from msgspec import Struct
-
 from webhook.cluster.discovery import Discovery, Resource
+from webhook.cluster.records import UNDISCOVERED, Want
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import KindPattern
 from webhook.kube.glob import has_wildcard
@@ -13,55 +12,26 @@ from webhook.kube.kinds import GROUP_OF, NAMESPACED, plural
 from webhook.kube.subresources import LABEL_SUBRESOURCES, WHOLE_OBJECT
 from webhook.server.routes import EVENT_GROUPS
 
-#: As the version of a `Want` that stands by for a kind whose CRD may come later. It is registered as `*`.
-UNDISCOVERED: Final = ""
 _BUILT_IN_GROUPS: Final = frozenset(group for group, _ in NAMESPACED)
 
 
 class Match(NamedTuple):
+    """A kind and an operation that some policy matches."""
+
     kind: KindPattern
     operation: str
     #: Only the writes that change `metadata.labels`.
     labels_only: bool = False
 
 
-class Want(Struct, frozen=True, order=True, array_like=True):
-    """Requests to send. The group, resource, subresource and version may each be `*`."""
-
-    group: str
-    resource: str
-    subresource: str
-    operation: str
-    version: str = "*"
-    labels_only: bool = False
-
-    @property
-    def path(self) -> str:
-        """As in a webhook's `resources`."""
-        return f"{self.resource}/{self.subresource}" if self.subresource else self.resource
-
-    @property
-    def pinned(self) -> bool:
-        return self.version not in ("*", UNDISCOVERED)
-
-    def covers(self, group: str, resource: str) -> bool:
-        return self.group in ("*", group) and self.resource in ("*", resource)
-
-    def __str__(self) -> str:
-        return f"{self.path}.{self.group}" if self.group else self.path
-
-
 def matched(policies: PolicySet) -> dict[Match, set[str]]:
-    """What the policies match, each with the names of those that do."""
+    """Everything that the policies match at admission, each with the names of the policies that match it."""
     found: dict[Match, set[str]] = {}
-    for rule in policies.rules:
-        if rule.admission:
-            matches = [Match(kind, operation) for kind in rule.scope.kinds for operation in rule.scope.operations]
-            matches += [
-                Match(kind, "UPDATE", kind.subresource in LABEL_SUBRESOURCES) for kind in policies.indirect(rule)
-            ]
-            for match in matches:
-                found.setdefault(match, set()).add(rule.policy.name)
+    for rule in filter(lambda rule: rule.admission, policies.rules):
+        matches = [Match(kind, operation) for kind in rule.scope.kinds for operation in rule.scope.operations]
+        matches += [Match(kind, "UPDATE", kind.subresource in LABEL_SUBRESOURCES) for kind in policies.indirect(rule)]
+        for match in matches:
+            found.setdefault(match, set()).add(rule.policy.name)
     return found
 
 
@@ -69,7 +39,7 @@ def needs_discovery(kind: KindPattern) -> bool:
     return kind.converts or _is_custom(kind)
 
 
-def wants(match: Match, served: Discovery) -> set[Want]:
+def wants_of(match: Match, served: Discovery) -> set[Want]:
     kind = match.kind
     subresource = "*" if has_wildcard(kind.subresource) else kind.subresource
     return {
@@ -85,17 +55,18 @@ def is_unserved(kind: KindPattern, served: Discovery) -> bool:
 
 
 def _is_custom(kind: KindPattern) -> bool:
-    """Whether only the cluster can say what its resource is called."""
+    """Whether the kind is not built in, so that only the cluster can say what its resource is called."""
     built_in = (kind.group, kind.kind) in NAMESPACED or (kind.group == "*" and kind.kind in GROUP_OF)
     return not built_in and not has_wildcard(kind.kind)
 
 
 def _reads_one_version(kind: KindPattern) -> bool:
-    """A Scale, for one, is the same whichever version of its parent it is written through."""
+    """Whether the version matters to the rule. It does not for a Scale, which is the same for every parent."""
     return kind.converts and kind.subresource in ("*", *WHOLE_OBJECT)
 
 
 def _resources(kind: KindPattern, served: Discovery) -> Iterator[tuple[str, str, str]]:
+    """Each group, resource and version to register for a kind."""
     group = "*" if has_wildcard(kind.group) else kind.group
     if has_wildcard(kind.kind):
         yield group, "*", "*"
@@ -113,6 +84,6 @@ def _resources(kind: KindPattern, served: Discovery) -> Iterator[tuple[str, str,
 
 
 def _version(kind: KindPattern, preferred: Resource, served: Discovery) -> str:
-    """An entry for a version that is not served would get nothing, so such a rule gets every version, and denies."""
+    """The version to register. One that is not served would be sent nothing, so `*` is, and the rule denies."""
     pinned = _reads_one_version(kind) and not is_unserved(kind, served)
     return (kind.version or preferred.version) if pinned else "*"

@@ -1,0 +1,1 @@
+"""Telling the API server what to send: the rules and the caBundle of the ValidatingWebhookConfiguration."""

@@ -1,0 +1,89 @@
+"""The replicas' claims on the webhook configuration, and the configuration that satisfies them all.
+
+Replicas differ during a rollout or a rotation. So each writes what it needs, its claim, to a shared ConfigMap, and
+whichever sees a difference sets the configuration to the union of all claims. They all work out the same answer, so
+they do not fight, and nothing is taken away while a replica still depends on it.
+"""
+
+import base64
+import copy
+import socket
+from collections.abc import Sequence
+from typing import Final
+
+import msgspec
+
+from webhook.base.data import Object
+from webhook.base.errors import ClusterError
+from webhook.certs import issue
+from webhook.cluster.client import Client
+from webhook.cluster.discovery import CONFIG_MAPS
+from webhook.cluster.records import CLAIMS, Claim, Want
+from webhook.server.controllers.registration.webhook_rules import with_rules
+
+#: A claim that stays the same through this many of a replica's own heartbeats is a dead replica's. Counting them
+#: needs no clocks to agree, and stops while the API server is away.
+MISSED_HEARTBEATS: Final = 10
+
+
+class Peers:
+    """Tells live replicas' claims from dead ones', by how long each has gone unchanged."""
+
+    def __init__(self) -> None:
+        #: The heartbeat at which each key was first seen with its present text.
+        self._since: dict[tuple[str, str], int] = {}
+
+    def read(self, data: dict[str, str], beat: int) -> tuple[list[Claim], list[str]]:
+        """The live claims in the ConfigMap's `data`, and the keys of the others."""
+        self._since = {entry: self._since.get(entry, beat) for entry in data.items()}
+        dead = [key for (key, _), since in self._since.items() if beat - since >= MISSED_HEARTBEATS]
+        return [Claim.read(text) for key, text in data.items() if key not in dead], dead
+
+
+class ClaimStore:
+    """The ConfigMap that holds the claims."""
+
+    def __init__(self, client: Client, namespace: str, configuration: str, port: int) -> None:
+        self._client = client
+        self._place = namespace, configuration + CLAIMS
+        # The same after a crash, so that a restarted container replaces its old claim.
+        self._key = f"{socket.gethostname()}.{port}"
+        self._peers = Peers()
+
+    async def exchange(self, claim: Claim | None, beat: int, configuration: Object | None) -> list[Claim]:
+        """Write this replica's claim, or withdraw it with None, and in the same call get every live claim."""
+        path = CONFIG_MAPS.path(*self._place)
+        patch = {"data": {self._key: claim and msgspec.json.encode(claim).decode()}}
+        try:
+            written = await self._client.merge(path, patch)
+        except ClusterError as error:
+            if error.status != 404 or claim is None:
+                raise
+            await self._client.ensure(CONFIG_MAPS, *self._place, configuration or {})
+            written = await self._client.merge(path, patch)
+        live, dead = self._peers.read(written.get("data", {}), beat)
+        if dead:
+            await self._client.merge(path, {"data": dict.fromkeys(dead)})
+        return live
+
+
+def with_bundle(configuration: Object, claims: Sequence[Claim]) -> Object:
+    """A copy of the configuration that trusts every replica's CA."""
+    result = copy.deepcopy(configuration)
+    authorities = {issue.to_pem([ca]) for claim in claims for ca in issue.certificates(claim.authorities.encode())}
+    for webhook in result.get("webhooks", ()) if authorities else ():
+        webhook["clientConfig"]["caBundle"] = base64.b64encode(b"".join(sorted(authorities))).decode()
+    return result
+
+
+def with_claimed_rules(configuration: Object, claims: Sequence[Claim]) -> Object:
+    """A copy of the configuration that sends what every replica wants. While none has said, the rules stay."""
+    stated = [claim for claim in claims if claim.rules is not None]
+    if not stated:
+        return configuration
+    if all(claim.wants is not None for claim in claims):
+        return with_rules(configuration, [claim.wants or () for claim in stated])
+    # A replica of an earlier release answers at no further entry, and would undo any rules but the ones it works out.
+    rules = [rule for claim in stated for rule in claim.rules or ()]
+    wanted = [Want(group, *path.partition("/")[::2], operation) for group, path, operation in rules]
+    return with_rules(configuration, [wanted], only_noise=True)

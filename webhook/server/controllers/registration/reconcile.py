@@ -1,0 +1,220 @@
+"""The job that keeps the ValidatingWebhookConfiguration's rules and caBundle to what the replicas claim."""
+
+import asyncio
+import base64
+import time
+from typing import Final
+
+from cryptography import x509
+from msgspec import structs
+from prometheus_client import Gauge
+
+from webhook.base.data import Object
+from webhook.base.errors import ClusterError
+from webhook.certs import issue
+from webhook.cluster.client import Client
+from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
+from webhook.cluster.mirror import Mirror
+from webhook.cluster.records import Claim, Want
+from webhook.cluster.served import ServedKinds
+from webhook.daemon.jobs import Jobs, pause
+from webhook.daemon.monitor import Monitor
+from webhook.daemon.signal import Signal
+from webhook.engine.policy_set import PolicySet
+from webhook.server.controllers.registration import refusals, wants
+from webhook.server.controllers.registration.claims import ClaimStore, with_bundle, with_claimed_rules
+from webhook.server.controllers.registration.wants import Match
+from webhook.server.controllers.registration.webhook_rules import takes_reviews, with_rules
+from webhook.server.tls import Tls
+
+_JOB: Final = "webhook configuration"
+HEARTBEAT_SECONDS: Final = 30
+#: After this many heartbeats, the rules that the cluster refused are tried again.
+_RETRY_HEARTBEATS: Final = 10
+
+
+class Registration:
+    """Publishes this replica's claim, and sets the configuration to the union of all claims."""
+
+    def __init__(
+        self, client: Client, name: str, namespace: str, port: int, tls: Tls, monitor: Monitor, served: ServedKinds
+    ) -> None:
+        #: Whether the configuration has been seen to cover the policies last given to `follow`, apart from `gaps`.
+        self.current = False
+        #: By name, the policies that do not get all that they match, each with what is missing and why.
+        self.gaps: dict[str, str] = {}
+        self.gaps_changed = Signal()
+        self._gaps_metric = Gauge(
+            "admit_policies_not_registered",
+            "1 for each policy that the API server cannot be told to send all its requests.",
+            ["policy"],
+            registry=monitor.registry,
+        )
+        self._client = client
+        self._name = name
+        self._claims = ClaimStore(client, namespace, name, port)
+        self._tls = tls
+        self._monitor = monitor
+        self._wake = asyncio.Event()
+        self._matches: dict[Match, set[str]] | None = None
+        #: The matches that the configuration was last seen to cover.
+        self._covered: dict[Match, set[str]] = {}
+        self._claimed: set[Want] | None = None
+        #: Whether a replica of a release that knows no versions is running.
+        self._beside_earlier = False
+        #: Discovery from before this time is too old to go by.
+        self._discover_since = time.monotonic()
+        self._refusals = refusals.Refusals(self._try_out, lambda: served.refresh(self._discover_since))
+        self._digest = ""
+        self._beat = 0
+        self._next_beat = 0.0
+        self._active = False
+        self._ready_since: float | None = None
+        #: The claim and the configuration that were last found to agree.
+        self._done: object = None
+        self._mirror = Mirror(client, WEBHOOK_CONFIGURATIONS, name=name, changed=self._look_again)
+        tls.changed = self._wake.set
+        served.changed.listen(self._wake.set)
+
+    def start(self, jobs: Jobs) -> None:
+        self._mirror.start(jobs)
+        jobs.start(_JOB, self._run)
+
+    def follow(self, policies: PolicySet) -> None:
+        if (matches := wants.matched(policies)) != self._matches:
+            self._matches, self.current = matches, False
+            self._look_again()
+
+    def announce(self, digest: str) -> None:
+        """Tell the other replicas, and audits, which policy files and settings this replica runs with."""
+        self._digest = digest
+        self._wake.set()
+
+    def trusts_us(self) -> bool:
+        """Whether the caBundle fits our certificate. True if the configuration was deleted to let a cluster recover."""
+        return self._mirror.synced and (self._configuration() is None or self._tls.trusted_by(self._bundle()))
+
+    async def leave(self) -> None:
+        """Withdraw this replica's claim. The last to leave changes nothing, so that failurePolicy still applies."""
+        configuration = self._configuration()
+        await self._update(configuration, await self._claims.exchange(None, self._beat, configuration))
+
+    def _look_again(self) -> None:
+        """Reconcile with fresh discovery, since another replica may have registered a new version of a kind."""
+        self._discover_since = time.monotonic()
+        self._wake.set()
+
+    def _configuration(self) -> Object | None:
+        return self._mirror.items.get(("", self._name))
+
+    def _bundle(self) -> list[x509.Certificate]:
+        first = ((self._configuration() or {}).get("webhooks") or [{}])[0]
+        return issue.certificates(base64.b64decode(first.get("clientConfig", {}).get("caBundle", "")))
+
+    async def _run(self) -> None:
+        while True:
+            if self._mirror.synced:
+                try:
+                    await self._reconcile()
+                except ClusterError as error:
+                    if error.status in refusals.STATUSES:
+                        self._report_failure(error)
+                    if error.status != 409:  # After a conflict, the watch brings the newer configuration.
+                        raise
+            hurried = self._tls.rotating or not self._active
+            # Nothing tells when a replica of an earlier release leaves, and until then no version is converted.
+            seconds = 2 if self._beside_earlier else self._next_beat - time.monotonic()
+            await pause(self._wake, 0.25 if hurried else seconds)
+
+    async def _reconcile(self) -> None:
+        if time.monotonic() >= self._next_beat:
+            self._discover_since = time.monotonic()
+        self._tls.follow(self._bundle())
+        matches = self._matches if self._matches is not None and self._may_take_reviews() else None
+        gaps: dict[str, str] = {}
+        failure = None
+        if matches is not None:
+            try:
+                self._claimed, gaps = await self._refusals.registrable(matches)
+            except ClusterError as error:
+                failure = error  # The last rules stand, and the heartbeat and the caBundle do not wait for new ones.
+        claim = Claim.of(self._claimed, issue.to_pem(self._tls.authorities()).decode(), self._digest)
+        # Read before the claims: if another replica's claim is newer than those, its write makes ours conflict.
+        configuration = self._configuration()
+        due = time.monotonic() >= self._next_beat
+        if due or self._beside_earlier or self._done != (claim, configuration):
+            beat = self._beat + 1 if due else self._beat
+            claims = await self._claims.exchange(structs.replace(claim, beat=beat), self._beat, configuration)
+            self._beside_earlier = any(each.wants is None for each in claims)
+            if due:
+                self._beat, self._next_beat = beat, time.monotonic() + HEARTBEAT_SECONDS
+                if self._beat % _RETRY_HEARTBEATS == 0:
+                    self._refusals.refused.clear()
+            if await self._update(configuration, claims):
+                return  # The watch brings the result.
+            self._done = claim, configuration
+        if failure:
+            raise failure
+        absent = f'there is no ValidatingWebhookConfiguration "{self._name}", so nothing is being reviewed'
+        self._monitor.job(_JOB, "" if configuration else absent)
+        if matches is not None and matches is self._matches:
+            self._covered, self.current = matches, True
+            self._report(gaps)
+
+    def _may_take_reviews(self) -> bool:
+        """Whether rules may be claimed. Until the Service can have an endpoint, they would fail others' writes."""
+        if not self._active and not self._monitor.waiting_for():
+            now, probed = time.monotonic(), self._monitor.reported_ready
+            self._ready_since = self._ready_since or now
+            webhooks = (self._configuration() or {}).get("webhooks", ())
+            self._active = (
+                any(webhook.get("rules") for webhook in webhooks if takes_reviews(webhook))
+                or (probed is not None and now - probed > 1)
+                or now - self._ready_since > 15
+            )
+        return self._active
+
+    async def _try_out(self, wanted: list[Want]) -> None:
+        if configuration := self._configuration():
+            path = WEBHOOK_CONFIGURATIONS.path(name=self._name)
+            await self._client.request("PUT", path, with_rules(configuration, [wanted]), params={"dryRun": "All"})
+
+    def _report_failure(self, error: ClusterError) -> None:
+        """Report the policies that a refused update leaves unregistered, and try every want again next time."""
+        self._refusals.accepted.clear()
+        matches = self._matches or {}
+        waiting = {name for match, names in matches.items() if match not in self._covered for name in names}
+        self._report(dict.fromkeys(waiting, f"the webhook's rules could not be updated: {error}") | self.gaps)
+
+    def _report(self, gaps: dict[str, str]) -> None:
+        if gaps != self.gaps:
+            self._gaps_metric.clear()
+            for policy, reason in gaps.items():
+                self._gaps_metric.labels(policy).set(1)
+                if reason != self.gaps.get(policy):
+                    self._monitor.log.event("policy_not_registered", policy=policy, reason=reason)
+            self.gaps = gaps
+            self.gaps_changed.send()
+
+    async def _update(self, configuration: Object | None, claims: list[Claim]) -> bool:
+        """Bring the configuration up to the claims. Returns whether it has changed, by this call or by another's.
+
+        The caBundle and the rules are written apart, so that a cluster that refuses one still gets the other.
+        """
+        if configuration is None:
+            return False
+        latest, refusal = configuration, None
+        for change in (with_bundle, with_claimed_rules):
+            if (wanted := change(latest, claims)) == latest:
+                continue
+            try:
+                latest = await self._client.replace(WEBHOOK_CONFIGURATIONS.path(name=self._name), wanted)
+            except ClusterError as error:
+                if error.status in (404, 409):
+                    return True
+                refusal = error
+            else:
+                self._monitor.log.event("webhook_updated", name=self._name)
+        if refusal:
+            raise refusal
+        return latest is not configuration
