@@ -2,14 +2,16 @@
 
 import base64
 import json
+import socket
 import sys
 
 import pytest
 
-from tests.cluster.test_client import CONFIG_MAPS, run, scripted
+from tests.cluster.test_client import kubeconfig_for, run, scripted
 from tests.support import free_port, run_admit
 from webhook.base.errors import ClusterError, InputError
 from webhook.cluster.client import Client
+from webhook.cluster.discovery import CONFIG_MAPS
 
 WHO_AM_I = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
 
@@ -69,6 +71,28 @@ def test_the_certificate_must_be_for_the_tls_server_name(amended):
 def test_the_proxy_is_not_gone_around(amended):
     with pytest.raises(ClusterError, match="cannot reach"):
         identity(amended(server={"proxy-url": f"http://127.0.0.1:{free_port()}"}))
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "direct"),
+    [("127.0.0.0/24", True), ("example.com,10.0.0.0/8,127.0.0.0/8", True), ("127.0.1.0/24", False), ("", False)],
+)
+def test_a_cidr_in_no_proxy_is_honoured(tmp_path, monkeypatch, no_proxy, direct):
+    """A pod reaches the API server by its Service's IP, and clusters exempt the whole Service range from a proxy."""
+    dialled = set()
+
+    def refuse(_, address):
+        dialled.add(address)
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    for name, value in {"https_proxy": "http://127.0.0.1:3128", "no_proxy": no_proxy, "all_proxy": ""}.items():
+        monkeypatch.setenv(name, value)
+        monkeypatch.setenv(name.upper(), value)
+    # 127.0.0.1 itself is never proxied.
+    with pytest.raises(ClusterError, match="cannot reach"):
+        run(kubeconfig_for(tmp_path / "kubeconfig", "https://127.0.0.2:6443"), lambda client: client.get("/x"))
+    assert dialled == {("127.0.0.2", 6443) if direct else ("127.0.0.1", 3128)}
 
 
 def test_no_credentials_cross_a_proxy_in_the_clear(amended):

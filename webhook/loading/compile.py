@@ -15,7 +15,7 @@ from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
 from webhook.loading.classify import format_of, is_exception, type_of
 from webhook.policy.compile import CompiledPolicy, compile_policies
-from webhook.policy.exceptions import RuleIndex, compile_exception
+from webhook.policy.exceptions import compile_exception
 from webhook.policy.model import API_VERSION
 
 if TYPE_CHECKING:  # Kyverno's front end is slow to import, so that waits until one of its documents comes.
@@ -136,7 +136,7 @@ class _Loader(Struct):
     _kept: list[Status] = []
     _names: "_Names" = field(default_factory=lambda: _Names())
     _kyverno_exceptions: list[Status] = []
-    _index: RuleIndex | None = None
+    _by_policy: Mapping[str, list[Rule]] | None = None
 
     def run(self) -> list[Status]:
         for stage in _STAGES:
@@ -190,8 +190,9 @@ class _Loader(Struct):
             return self._policy(document)
         if sort is not _Sort.EXCEPTION:
             return _lower(document, self._kyverno_exceptions)
-        self._index = self._index or RuleIndex([rule for status in self._kept for rule in status.rules])
-        exception, dangling = compile_exception(document, self._index)
+        if self._by_policy is None:
+            self._by_policy = PolicySet(rule for status in self._kept for rule in status.rules).by_policy
+        exception, dangling = compile_exception(document, self._by_policy)
         return Status(document, dangling=dangling, exception=exception)
 
     def _policy(self, document: Document) -> Status:
