@@ -29,7 +29,7 @@ def main() -> None:
 
 
 def _on_unraisable(details: "sys.UnraisableHookArgs") -> None:
-    """Python prints and then forgets a Ctrl-C that lands in a finalizer, and each import runs one."""
+    """Exits on a Ctrl-C that lands in a finalizer, which Python would print and ignore. Each import runs one."""
     if details.exc_type is KeyboardInterrupt:
         os._exit(INTERRUPTED)
     sys.__unraisablehook__(details)

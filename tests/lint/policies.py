@@ -4,7 +4,7 @@ import yaml
 
 from webhook.documents import read_documents
 from webhook.lint import lint
-from webhook.loading.load import compile_documents
+from webhook.loading.compile import compile_documents
 
 EACH = "c in containers"
 

@@ -4,6 +4,7 @@
 
 import json
 import re
+import textwrap
 from typing import get_args
 
 import pytest
@@ -209,3 +210,17 @@ HUGE = {
 @pytest.mark.parametrize("arguments", HUGE.values(), ids=HUGE)
 def test_work_is_bounded(arguments):
     assert 1 <= len(notes_of(policy_text(**arguments))) <= 100
+
+
+@pytest.mark.parametrize(
+    ("assertion", "status", "word"),
+    [pytest.param("pod.spec.hostnam", 1, "hostnam", id="note"), pytest.param("lenght(pod)", 2, "lenght", id="error")],
+)
+def test_a_policy_inside_a_list_keeps_its_line_and_caret(lint, assertion, status, word):
+    items = ("- " + textwrap.indent(each, "  ").lstrip() for each in (GOOD, policy_text(assertion)))
+    text = "apiVersion: v1\nkind: List\nitems:\n" + "".join(items)
+    number, line = next((number, line) for number, line in enumerate(text.split("\n"), 1) if assertion in line)
+    result = lint([text], "0.yaml")
+    assert result.exit_code == status
+    assert result.stdout.startswith(f"0.yaml:{number}:{line.index(word) + 1}: error: ")
+    assert f"{number:>5} | {line}\n      | {' ' * line.index(word)}{'^' * len(word)}\n" in result.stdout

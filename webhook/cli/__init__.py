@@ -60,7 +60,7 @@ class _Commands(click.Group):
 
 @contextlib.contextmanager
 def _exit_statuses() -> Iterator[None]:
-    """Click would end an unfinished run with 1, which here means that something was denied."""
+    """Gives each way to fail its own exit status. Click's would be 1, which here means that something was denied."""
     try:
         yield
     except InputError as error:

@@ -22,7 +22,7 @@ class RequestOptions(Struct):
     cluster: tuple[str, ...]
 
     def scenario(self, alongside: Callable[[str], Iterable[Object]]) -> Scenario:
-        """`alongside` gives the objects of a kind among the inputs, as `Inputs.of_kind` does."""
+        """Reads the files that the options name. `alongside` gives the objects of a kind among the inputs."""
         stored = [manifest.value for manifest in load_objects(self.cluster, empty_lists=True)]
         lookups = OfflineLookups(stored, alongside=alongside, namespace=self.namespace)
         old = load_objects(self.old)

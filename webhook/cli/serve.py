@@ -15,7 +15,6 @@ from webhook.cli.options import (
     resource_options,
     service_host,
 )
-from webhook.cluster.access import ClusterAccess
 from webhook.loading.load import DEFAULT_POLICIES
 from webhook.policy.compile import CompiledPolicy
 from webhook.server.greeting import greeting
@@ -50,17 +49,13 @@ _PORT = click.IntRange(0, 65535)
 @click.option("--service", metavar="NAME.NAMESPACE", callback=service_host, help="The Service in front of this server.")
 @click.option("--cert-secret", metavar="NAME", help="Keep certificates in this Secret, in place of --cert-dir.")
 @click.option("--webhook-config", metavar="NAME", help="Keep this webhook configuration's rules and caBundle current.")
-def command(policy: tuple[str, ...], no_default_policy: bool, cluster: ClusterAccess, **options: Any) -> None:
+def command(policy: tuple[str, ...], no_default_policy: bool, **options: Any) -> None:
     """Run the admission webhook: POST /validate over TLS.
 
     Policy files and certificates are reloaded when they change. The log is JSON lines on standard output.
     """
-    access = {"kubeconfig": cluster.kubeconfig, "context": cluster.context, "in_cluster": cluster.in_cluster}
-    options |= {
-        key: value for key, value in {**access, "cluster": cluster}.items() if key in Settings.__struct_fields__
-    }
     settings = Settings(policies=policy or (() if no_default_policy else DEFAULT_POLICIES), lint=_lint, **options)
-    _check(settings, cluster)
+    _check(settings)
     from webhook.server.process import run  # Help and usage errors need not wait for the HTTP stack.
 
     run(settings, lambda port: _greet(settings, port))
@@ -72,7 +67,8 @@ def _lint(policies: list[CompiledPolicy]) -> list[Problem]:
     return lint(policies)
 
 
-def _check(settings: Settings, cluster: ClusterAccess) -> None:
+def _check(settings: Settings) -> None:
+    cluster = settings.cluster
     # An empty value, as from an unset variable in a script, counts as no option.
     given = {option: value for option, value in given_options().items() if value}
     needs_cluster = "--watch", "--cert-secret", "--webhook-config"

@@ -10,7 +10,7 @@ from webhook.documents import Document, find_files, read_bytes, read_file
 from webhook.kube.kinds import NAMESPACED
 from webhook.lint.exceptions import check_exceptions
 from webhook.lint.kyverno import misspelt_fields, support_of
-from webhook.lint.notes import Level, Note
+from webhook.lint.notes import Level, noted
 from webhook.lint.policies import lint
 from webhook.lint.scope import Catalog
 from webhook.loading.classify import format_of, is_exception, type_of
@@ -45,7 +45,7 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
         report.kyverno.append(support_of(status))
         report.notes += misspelt_fields(status.document, status.rules, catalog)
         level: Level = "warning" if skip_unsupported else "error"
-        report.notes += [Note.of(each, "unsupported", level) for each in status.unsupported]
+        report.notes += [noted(each, "unsupported", level) for each in status.unsupported]
     report.notes += check_exceptions([*ours, *foreign], catalog, time.time())
     return report
 

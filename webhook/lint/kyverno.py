@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
-from webhook.base.data import EACH_ITEM, JSON, Path, Wildcard, dig
+from webhook.base.data import EACH_ITEM, JSON, Path, Wildcard, children, dig
+from webhook.base.errors import Problem
 from webhook.base.text import closest
 from webhook.documents import Document
 from webhook.engine.rule import Rule
 from webhook.kube.kinds import GROUP_OF
-from webhook.lint.notes import Note, without_ignored
+from webhook.lint.notes import noted, without_ignored
 from webhook.lint.scope import Catalog
 from webhook.lint.values import Value, union
 from webhook.loading.compile import Status
@@ -28,7 +29,7 @@ def support_of(status: Status) -> KyvernoSupport:
     return support
 
 
-def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Note]:
+def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Problem]:
     """Warns of each field that a rule reads and that is nearly a known one. Such a policy still loads."""
     notes = []
     written = dig(document.value, ("spec", "rules"))
@@ -45,7 +46,7 @@ def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog)
                 word = re.compile(rf"(?<![\w-]){re.escape(key)}(?![\w-])")
                 path, offset = next(_mentions(raw, word, ("spec", "rules", index)), (("spec", "rules", index), None))
                 problem = document.problem(path, message, help, key=offset is None, offset=offset, width=len(key))
-                notes.append(Note.of(problem, "unknown-field", "warning", key))
+                notes.append(noted(problem, "unknown-field", "warning", key))
     return without_ignored(notes, document)
 
 
@@ -70,7 +71,7 @@ def _mentions(value: JSON, word: re.Pattern[str], at: Path) -> Iterator[tuple[Pa
     """Where a rule has a word: the path of each key (with None) and of each string (with the word's offset in it)."""
     if type(value) is str and (match := word.search(value)):
         yield at, match.start()
-    for key, child in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():
+    for key, child in children(value):
         if type(key) is str and word.search(key):
             yield (*at, key), None
         if key not in ("message", "name") or "pattern" in at:

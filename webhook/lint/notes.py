@@ -1,6 +1,6 @@
-"""What lint has to say, each remark under the name of the check that made it."""
+"""The names of lint's checks, and the annotation that turns them off. A note is a `Problem` that names its check."""
 
-from typing import Final, Literal, TypeAlias, get_args
+from typing import Any, Final, Literal, TypeAlias, get_args
 
 from msgspec import structs
 
@@ -38,24 +38,22 @@ _IGNORE: Final = ("metadata", "annotations", "admit.dev/lint-ignore")
 
 
 class Note(Problem, frozen=True):
-    check: str = ""
-    #: The field, kind or name that it is about, by which it can be ignored alone.
-    subject: str = ""
-
-    @classmethod
-    def of(cls, problem: Problem, check: Check, level: Level = "error", subject: str = "") -> "Note":
-        return structs.replace(cls(**structs.asdict(problem)), level=level, check=check, subject=subject)
-
-    def __str__(self) -> str:
-        return Problem.__str__(structs.replace(self, message=f"{self.message} [{self.check}]"))
+    @staticmethod
+    def of(problem: Problem, check: Check, level: Level = "error", subject: str = "") -> Any:
+        return noted(problem, check, level, subject)
 
 
-def without_ignored(notes: list[Note], document: Document) -> list[Note]:
-    """Applies a document's annotation: `CHECK` or `CHECK=SUBJECT`, with commas between."""
+def noted(problem: Problem, check: Check, level: Level = "error", subject: str = "") -> Problem:
+    """The problem as a note of `check`. `subject` is the field, kind or name by which it can be ignored alone."""
+    return structs.replace(problem, level=level, check=check, subject=subject)
+
+
+def without_ignored(notes: list[Any], document: Document) -> list[Any]:
+    """Drops the notes that the document's annotation lists, as `CHECK` or `CHECK=SUBJECT` with commas between."""
     entries = str(dig(document.value, _IGNORE) or "").replace(",", " ").split()
     kept = [note for note in notes if note.check not in entries and f"{note.check}={note.subject}" not in entries]
     for name in dict.fromkeys(entry.partition("=")[0] for entry in entries):
         if name not in get_args(Check):
             problem = document.problem(_IGNORE, f'no check is named "{name}"', suggest(name, get_args(Check)))
-            kept.append(Note.of(problem, "unknown-name", "warning", name))
+            kept.append(noted(problem, "unknown-name", "warning", name))
     return kept

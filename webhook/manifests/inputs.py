@@ -150,7 +150,7 @@ def _cut(text: str, file: str) -> list[Piece]:
     pieces = _cut_by_form(bare, file)
     if bare == text and all(piece.form == "manifest" for piece in pieces):
         return pieces
-    from webhook.manifests.forms.literal import overlooked_chunks
+    from webhook.manifests.forms.literal import overlooked_chunks  # Lazy, as in `Piece.read`.
 
     found = [each for piece in pieces for each in piece.read(positions=True) if not isinstance(each, NotAnObjectError)]
     seen = [each for each in found if isinstance(each, Manifest)]
@@ -165,7 +165,7 @@ def _cut_by_form(text: str, file: str) -> list[Piece]:
         return [Piece(Chunk(text, file), "describe")]
     chunks = split(text, file)
     if "{" in text and _HAS_TAGS(text):
-        from webhook.manifests.forms.template import needs_rendering
+        from webhook.manifests.forms.template import needs_rendering  # Lazy, as in `Piece.read`.
 
         if file.endswith(_TEMPLATE_SUFFIXES) or any(needs_rendering(c) for c in chunks if _HAS_TAGS(c.text)):
             return [Piece(Chunk(text, file), "template")]

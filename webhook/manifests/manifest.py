@@ -21,16 +21,17 @@ class NotAnObjectError(InputError):
 
 
 class Manifest(Struct):
+    """One object, and where in the input it is written."""
+
     #: As written, with no defaults. It has `apiVersion` and `kind`, as strings.
     value: Object
+    #: For an item of a List, that part of the List's document.
     document: Document
-    #: Where the object lies in its document.
-    at: Path = ()
     form: Form = "manifest"
 
     @property
     def partial(self) -> bool:
-        """Whether the value may have holes."""
+        """Whether the value may have unknowns."""
         return self.form != "manifest"
 
     @property
@@ -44,17 +45,17 @@ class Manifest(Struct):
 
     @property
     def line(self) -> int:
-        return self.document.line_of(self.at) if self.at else self.document.line
+        return self.document.line
 
     def line_of(self, path: Path) -> int:
         """The line of a field of the object, which in an AdmissionReview is the object under review."""
         if self.is_review:
             side = "object" if dig(self.value, ("request", "object")) else "oldObject"
             path = ("request", side, *path)
-        return self.document.line_of((*self.at, *path))
+        return self.document.line_of(path)
 
     def problem(self, path: Path, message: str, help: str = "", *, key: bool = False) -> Problem:
-        problem = self.document.problem((*self.at, *path), message, help, key=key)
+        problem = self.document.problem(path, message, help, key=key)
         # A template's text has been rewritten, and an environment variable's value may be a password.
         return structs.replace(problem, source="") if self.partial or "env" in path else problem
 
@@ -69,34 +70,36 @@ def find_objects(document: Document, form: Form = "manifest") -> Iterator[Manife
         else:
             yield NotAnObjectError(_unquoted(document.problem((), "not a Kubernetes object", _EXPECTED)))
         return
-    whole = Manifest(value, document, (), form)
+    wunknown = Manifest(value, document, form)
     items = value.get("items")
     # kubectl takes an object of any kind for a list if it has items, and then sends only those.
     is_list = "items" in value or value.get("kind") == "List"
     if not is_list or type(value.get("kind")) is not str:
-        yield _identified(whole)
+        yield _identified(wunknown)
     elif items is not None and type(items) is not list:
-        yield InputError(whole.problem(("items",), "items must be a list"))
+        yield InputError(wunknown.problem(("items",), "items must be a list"))
     else:
         implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
-        for index, item in enumerate(items or ()):
-            yield _item(whole, index, item, implied)
+        for part in document.items() if items else ():
+            yield _item(Manifest(part.value, part, form), implied)
 
 
-def _item(whole: Manifest, index: int, item: JSON, implied: Object) -> Manifest | InputError:
-    at = ("items", index)
-    if type(item) is Unknown:
-        return InputError(whole.problem(at, "the template decides what this item is", item.hint))
-    if type(item) is not dict:
-        return InputError(whole.problem(at, "this item is not a Kubernetes object", _EXPECTED))
-    if type(item.get("items")) is list:
-        return InputError(whole.problem((*at, "items"), "kubectl does not take a list inside a list"))
-    if not (item.get("apiVersion") or item.get("kind")):
-        item = item | implied
-    return _identified(Manifest(item, whole.document, at, whole.form))
+def _item(item: Manifest, implied: Object) -> Manifest | InputError:
+    """Checks an item of a List. One with no type of its own gets that which the List implies, as in a PodList."""
+    value: JSON = item.value
+    if type(value) is Unknown:
+        return InputError(item.problem((), "the template decides what this item is", value.hint))
+    if type(value) is not dict:
+        return InputError(item.problem((), "this item is not a Kubernetes object", _EXPECTED))
+    if type(value.get("items")) is list:
+        return InputError(item.problem(("items",), "kubectl does not take a list inside a list"))
+    if not (value.get("apiVersion") or value.get("kind")):
+        item.value = value | implied
+    return _identified(item, in_list=True)
 
 
-def _identified(manifest: Manifest) -> Manifest | InputError:
+def _identified(manifest: Manifest, in_list: bool = False) -> Manifest | InputError:
+    """The manifest if it has an apiVersion and a kind, or else the error that says what it is."""
     value = manifest.value
     api_version, kind = value.get("apiVersion"), value.get("kind")
     if type(api_version) is str and type(kind) is str and api_version and kind:
@@ -108,17 +111,17 @@ def _identified(manifest: Manifest) -> Manifest | InputError:
         value["apiVersion"] = f"{GROUP_OF[kind]}/v1".lstrip("/")  # type: ignore[index]
         return manifest
     missing = "apiVersion" if type(kind) is str and kind else "kind"
-    if type(hole := value.get(missing)) is Unknown:
-        return InputError(manifest.problem((missing,), f"the template decides this object's {missing}", hole.hint))
+    if type(unknown := value.get(missing)) is Unknown:
+        return InputError(manifest.problem((missing,), f"the template decides this object's {missing}", unknown.hint))
     # What nearly is an object must not be passed over for a misspelt key.
     signs = {key.lower() for key in value} & {"apiversion", "kind", "metadata", "spec"}
-    if manifest.at or built_in or len(signs) > 1:
+    if in_list or built_in or len(signs) > 1:
         return InputError(manifest.problem((missing,), f"this object has no {missing}", _EXPECTED))
     return NotAnObjectError(_unquoted(manifest.problem((), "not a Kubernetes object", _EXPECTED)))
 
 
 def _is_settings(api_version: str, kind: str) -> bool:
-    """A kubeconfig, skaffold.yaml and the like. A group with no dot is built in, or else in no cluster."""
+    """Whether the type is that of a tool's file, such as a kubeconfig. A group with no dot is built in or unreal."""
     group = split_api_version(api_version)[0]
     if "." in group:
         return False
@@ -126,5 +129,5 @@ def _is_settings(api_version: str, kind: str) -> bool:
 
 
 def _unquoted(problem: Problem) -> Problem:
-    """There is no telling what a file that is no manifest holds."""
+    """The problem without its source line, since a file that is no manifest may hold secrets."""
     return structs.replace(problem, source="")

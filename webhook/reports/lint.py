@@ -98,7 +98,7 @@ def _summary(report: LintReport) -> str:
 
 
 def _check(problem: Problem) -> str:
-    return getattr(problem, "check", "") or "invalid"
+    return problem.check or "invalid"
 
 
 def _json(report: LintReport) -> str:

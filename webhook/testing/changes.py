@@ -14,7 +14,7 @@ _STEP: Final = re.compile(r'\."(?P<quoted>[^"]+)"|\[(?P<index>[0-9]{1,9})\]|\.(?
 
 
 def changed(value: Object, changes: Object, place: Place) -> Object:
-    """A copy with the changes made in order. It shares all that is unchanged."""
+    """A copy of `value` with the changes made in order. It shares the parts that do not change."""
     for text, new in changes.items():
         try:
             value = _put(value, _steps(text), new, ())
@@ -35,6 +35,7 @@ def _steps(text: str) -> list[re.Match[str]]:
 
 
 def _put(holder: JSON, steps: Sequence[re.Match[str]], new: JSON, at: Path) -> JSON:
+    """A copy of `holder`, which is at `at`, with `new` at the end of `steps`. Raises `ValueError(message, help)`."""
     step = steps[0]
     text = step["quoted"] or step["index"] or step["plain"]
     numeric = not step["quoted"] and text.isascii() and text.isdigit() and len(text) < 10

@@ -18,12 +18,15 @@ class RuleCoverage(Struct):
     rule: str
     file: str
     line: int
-    #: The results that it can have, of pass and fail, and those of them that no case has given it.
+    #: Which of pass and fail the rule can give.
     possible: tuple[Result, ...]
+    #: The possible results that no case has made it give.
     missing: list[Result]
 
 
 class Coverage:
+    """The coverage of the user's own rules, over a whole run."""
+
     def __init__(self) -> None:
         self._rules: dict[tuple[str, str, str], RuleCoverage] = {}
 
@@ -34,7 +37,7 @@ class Coverage:
         parsed = dict(pair for policy in loaded.native for pair in policy.rules)
         for rule in loaded.policies.rules:
             if rule not in inherited and _real(rule.policy.file) in real:
-                # A ban leaves the choice to `match` and asserts false, so it never passes.
+                # A rule that asserts `false` bans all that its `match` selects, so it never passes.
                 ban = rule in parsed and parsed[rule].assertion.tree.type == "literal"
                 possible: tuple[Result, ...] = ("fail",) if ban else ("pass", "fail")
                 info = rule.policy

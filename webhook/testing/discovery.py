@@ -18,6 +18,8 @@ _CLAIMS_TO_BE_OURS: Final = re.compile(r"""\bkind["']?\s*:\s*["']?(?:Test|Policy
 
 
 class Discovered(Struct):
+    """The tests and policies that some paths hold, and the files that could not be read."""
+
     tests: list[Document] = []
     kyverno_tests: list[Document] = []
     policy_files: list[str] = []

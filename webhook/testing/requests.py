@@ -21,10 +21,11 @@ from webhook.policy.exceptions import parse_moment
 from webhook.testing.changes import changed
 from webhook.testing.model import Case, ObjectSource, Setting
 
-_NEEDS_THE_OBJECT: Final = ("subresource", "oldObject", "operation", "body", "setOld")
+#: The settings that an AdmissionReview given as `object` has decided already.
+_SET_BY_A_REVIEW: Final = ("subresource", "oldObject", "operation", "body", "setOld")
 
 
-class Settled:
+class SettledCase:
     """A case with its test's settings filled in, which knows where each of them is written."""
 
     def __init__(self, case: Case, shared: Setting, place: Place, spec_place: Place) -> None:
@@ -35,22 +36,24 @@ class Settled:
         self.case = structs.replace(case, **{**inherited, "params": params})
 
     def gives(self, key: str) -> bool:
+        """Whether the case itself, not its test, has this setting."""
         return dig(self.place.document.value, (*self.place.path, key)) is not None
 
     def at(self, key: str, *rest: str | int) -> Place:
+        """Where a setting is written: in the case, or else in its test."""
         own = dig(self.place.document.value, (*self.place.path, key, *(rest if key == "params" else ())))
         shared = dig(self.place.document.value, (*self._spec_place.path, key))
         return (self._spec_place if own is None and shared is not None else self.place).at(key, *rest)
 
 
 def beside(document: Document, path: str) -> str:
-    """A path that a test gives, as one from the working folder. It is never `-`, which would be standard input."""
+    """Resolves a path from the folder of a test. The result is never `-`, which would be standard input."""
     joined = os.path.normpath(os.path.join(os.path.dirname(document.file), path.replace("\\", "/")))
     return os.path.join(".", joined) if joined == "-" else joined
 
 
 def blaming(place: Place, error: InputError) -> InputError:
-    """Gives a line in the test to the problems that have none of their own."""
+    """The error, with `place` given to each problem that has no line of its own."""
 
     def placed(problem: Problem) -> Problem:
         named = f"{problem.file}: " if problem.file not in ("", place.document.file) else ""
@@ -59,15 +62,15 @@ def blaming(place: Place, error: InputError) -> InputError:
     return InputError(*map(placed, error.problems))
 
 
-class Requests:
-    """Reads each file once, and notes it in `sources`."""
+class CaseRequests:
+    """Makes the requests of cases. It reads each file of objects once, and adds its path to `sources`."""
 
     def __init__(self, sources: set[str]) -> None:
         self._sources = sources
         self._files: dict[str, list[Manifest]] = {}
 
-    def of(self, settled: Settled) -> Iterator[DryRequest]:
-        """One for each object of the case. Raises `InputError`."""
+    def of(self, settled: SettledCase) -> Iterator[DryRequest]:
+        """A request for each object of the case. Raises `InputError`."""
         case = settled.case
         if case.object is None:
             raise settled.place.error("the case has no object", 'give "object" here, or for all cases under "spec"')
@@ -84,22 +87,22 @@ class Requests:
             manifest = _changed(base, case.changes, settled.at("set"))
             operation = _operation(settled, manifest)
             before = [_changed(old, case.old_changes, settled.at("setOld")) for old in olds or [base]]
+            if operation != "UPDATE":
+                before = []
             stored = [*cluster, *_namespace(settled, manifest)]
             parents = [manifest.value] if case.subresource in REVIEW_BODIES else []
             lookups = OfflineLookups(stored, alongside=partial(_of_kind, parents), complete=True, now=now)
             scenario = Scenario(
                 lookups,
                 operation="CREATE" if operation == "CONNECT" else operation,
-                old=before if operation == "UPDATE" else (),
+                old=before,
                 user=case.user or "",
                 groups=case.groups or (),
             )
-            if operation == "UPDATE" and _identity(manifest, lookups) not in [
-                _identity(old, lookups) for old in before
-            ]:
+            if before and _identity(manifest, lookups) not in [_identity(old, lookups) for old in before]:
                 help = "an update cannot change the kind, the namespace or the name"
                 raise place.error("the old object is not the same object", help, key=True)
-            for old in before if operation == "UPDATE" else ():
+            for old in before:
                 _request(Scenario(lookups), old, case, settled.at(old_key))
             request = _request(scenario, manifest, case, place)
             yield _for_subresource(request, case, operation) if case.subresource else request
@@ -121,7 +124,7 @@ class Requests:
                 if isinstance(each, InputError):
                     raise blaming(place, each)
             if [each.value for each in manifests] == [source]:
-                manifests = [Manifest(source, place.document, place.path)]
+                manifests = [Manifest(source, place.document.part(place.path, source))]
         if not manifests and not may_be_empty:
             raise place.error("there is no object here")
         return manifests
@@ -132,7 +135,7 @@ def _of_kind(values: list[Object], kind: str) -> list[Object]:
 
 
 def _request(scenario: Scenario, manifest: Manifest, case: Case, place: Place) -> DryRequest:
-    """Refuses unknown fields, since a misspelt one would make a case pass for the wrong reason."""
+    """The request for a manifest. Unknown fields are errors, since a misspelt one could make a case pass wrongly."""
     unknown: list[Problem] = []
     try:
         request = scenario.request(manifest, None if case.allow_unknown else unknown)
@@ -162,11 +165,11 @@ def _identity(manifest: Manifest, lookups: OfflineLookups) -> tuple[JSON, ...]:
     return group, *(part if type(part) is str else "" for part in parts)
 
 
-def _operation(settled: Settled, manifest: Manifest) -> str:
-    """Refuses the settings that would have no effect."""
+def _operation(settled: SettledCase, manifest: Manifest) -> str:
+    """The operation of a case, or empty for an AdmissionReview. Refuses settings that would have no effect."""
     case = settled.case
     if manifest.is_review:
-        for key in filter(settled.gives, _NEEDS_THE_OBJECT):
+        for key in filter(settled.gives, _SET_BY_A_REVIEW):
             raise settled.at(key).error(f'an AdmissionReview leaves no room for "{key}"', 'use "set"', key=True)
         return ""
     if case.subresource:
@@ -185,7 +188,8 @@ def _operation(settled: Settled, manifest: Manifest) -> str:
     return operation
 
 
-def _namespace(settled: Settled, manifest: Manifest) -> list[Object]:
+def _namespace(settled: SettledCase, manifest: Manifest) -> list[Object]:
+    """The object's Namespace, if the case gives `namespaceLabels`."""
     if settled.case.namespace_labels is None:
         return []
     name = dig(manifest.value, ("request" if manifest.is_review else "metadata", "namespace")) or "default"
@@ -194,6 +198,7 @@ def _namespace(settled: Settled, manifest: Manifest) -> list[Object]:
 
 
 def _for_subresource(parent: DryRequest, case: Case, operation: str) -> DryRequest:
+    """Turns the request for an object into the request for the case's subresource of it."""
     target = structs.replace(parent.target, operation=operation, subresource=case.subresource or "")
     new, old = parent.given
     sent = None
@@ -211,6 +216,6 @@ def _for_subresource(parent: DryRequest, case: Case, operation: str) -> DryReque
 
 
 def _replicas(controller: JSON) -> Object:
-    """A Scale leaves out a count of zero."""
+    """The `spec` of a controller's Scale, which leaves out a count of zero."""
     replicas = dig(controller, ("spec", "replicas"))
     return {"replicas": replicas} if replicas else {}

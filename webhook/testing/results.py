@@ -24,6 +24,8 @@ class CaseResult(Struct, kw_only=True):
 
 
 class Run(Struct, kw_only=True):
+    """The cases, problems and coverage of one run of `admit test`."""
+
     cases: list[CaseResult] = []
     #: Mistakes outside any one case, and what the linter has to say. Some are only warnings.
     problems: list[Problem] = []

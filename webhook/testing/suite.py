@@ -23,7 +23,7 @@ from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.testing.expectations import Expected
 from webhook.testing.model import Test
-from webhook.testing.requests import Requests, Settled, beside, blaming
+from webhook.testing.requests import CaseRequests, SettledCase, beside, blaming
 from webhook.testing.results import CaseResult, Run
 
 Lint: TypeAlias = Callable[[Sequence[CompiledPolicy]], Sequence[Problem]]
@@ -34,7 +34,7 @@ class Session:
 
     def __init__(self, run: Run, lint: Lint | None) -> None:
         self.run = run
-        self.requests = Requests(run.sources)
+        self.requests = CaseRequests(run.sources)
         self.compiled: dict[Document, list[CompiledPolicy]] = {}
         self._lint = lint
         self._linted: set[Document] = set()
@@ -42,6 +42,7 @@ class Session:
         self._read: dict[str, list[Document]] = {}
 
     def read(self, name: str) -> list[Document]:
+        """The policies and exceptions at a path or bundled name. One reached by two names is the same `Document`."""
         if name not in self._read:
             if not name.startswith(PREFIX):
                 self.run.sources.add(name)
@@ -63,7 +64,7 @@ class Session:
 
 
 class Suite:
-    """Raises `InputError` for a mistake that keeps all of its cases from running."""
+    """One Test and its policies. Raises `InputError` for a mistake that keeps all of its cases from running."""
 
     def __init__(self, document: Document, session: Session) -> None:
         self._test = convert(document, Test)
@@ -86,12 +87,13 @@ class Suite:
                 if case.name in names:
                     raise place.at("name").error(f'another case is named "{case.name}"')
                 names.add(case.name)
-                result.failures = self._failures(Settled(case, spec, place, self._place))
+                result.failures = self._failures(SettledCase(case, spec, place, self._place))
             except InputError as error:
                 result.failures, result.broken = [str(problem) for problem in error.problems], True
             yield result
 
     def _policies(self) -> tuple[list[Document], list[Document]]:
+        """All the test's policy documents, and those of them that are the user's own and not bundled."""
         document, given = self._place.document, self._test.spec.policies
         names = [name if name.startswith(PREFIX) else beside(document, name) for name in given or ()]
         documents: dict[Document, bool] = {}
@@ -104,6 +106,7 @@ class Suite:
         return list(documents), [each for each, own in documents.items() if own]
 
     def _default_policy(self) -> str:
+        """The policy file of a test that names none: NAME.yaml beside NAME.test.yaml, or the test's own file."""
         file = self._place.document.file
         stem, extension = os.path.splitext(os.path.splitext(file)[0])
         for suffix in SUFFIXES if extension.lower() == ".test" else ():
@@ -116,12 +119,12 @@ class Suite:
         raise self._place.error("the test has no policy", help, key=True)
 
     def _require_rules(self, loaded: Loaded) -> None:
-        """An exception that names nothing is only a warning elsewhere, but would let a test pass by mistake."""
+        """Refuses a set with no rules, or with an exception that names nothing. Either lets a test pass wrongly."""
         raise_all(structs.replace(warning, level="error") for warning in loaded.warnings)
         if not loaded.policies.rules:
             raise self._place.at("policies").error("the test has no policy", "these hold only exceptions", key=True)
 
-    def _failures(self, settled: Settled) -> list[str]:
+    def _failures(self, settled: SettledCase) -> list[str]:
         policies = self._variant(settled)
         expected = Expected(settled.case.expect, policies, settled.at("expect"))
         outcomes: list[tuple[str, list[str]]] = []
@@ -135,7 +138,7 @@ class Suite:
             self._session.run.coverage.record(results)
         return failures
 
-    def _variant(self, settled: Settled) -> PolicySet:
+    def _variant(self, settled: SettledCase) -> PolicySet:
         """The policies with the params and exceptions of a case."""
         params, exceptions = settled.case.params or {}, settled.case.exceptions or []
         key = repr((params, exceptions))
@@ -159,8 +162,8 @@ class Suite:
     def _native(self) -> list[Document]:
         return [each for each in self._documents if each in self._session.compiled]
 
-    def _route(self, params: Object, settled: Settled) -> dict[Document, Object]:
-        """Each param goes to every policy that has one of that name."""
+    def _route(self, params: Object, settled: SettledCase) -> dict[Document, Object]:
+        """Shares out the params of a case: each goes to every policy that has one of that name."""
         declared = {
             document: {key for policy in self._session.compiled[document] for key in policy.names.params}
             for document in self._native()
@@ -172,7 +175,7 @@ class Suite:
         routed = {each: {key: params[key] for key in params if key in keys} for each, keys in declared.items()}
         return {document: given for document, given in routed.items() if given}
 
-    def _exceptions(self, settled: Settled) -> Iterator[Document]:
+    def _exceptions(self, settled: SettledCase) -> Iterator[Document]:
         test = self._place.document
         for index, source in enumerate(settled.case.exceptions or ()):
             inline = not isinstance(source, str)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.manifests.forms.holes import contradictions, show
+from tests.manifests.forms.unknowns import contradictions, show
 from tests.support import shared_files
 from webhook.base.data import dig
 from webhook.base.errors import InputError
@@ -57,10 +57,10 @@ def test_raw_messages_do_not_break_the_layout():
     assert manifest.line_of(("spec", "containers", 1, "securityContext", "privileged")) == 22
 
 
-def test_a_hole_says_how_to_fill_it():
-    hole = dig(read_described(Chunk(POD, "f"))[0].value, ("spec", "containers", 0, "securityContext", "privileged"))
-    assert hole.path == ("spec", "containers", 0, "securityContext", "privileged")
-    assert "kubectl get pod web -n shop -o yaml" in hole.hint
+def test_an_unknown_says_how_to_fill_it():
+    unknown = dig(read_described(Chunk(POD, "f"))[0].value, ("spec", "containers", 0, "securityContext", "privileged"))
+    assert unknown.path == ("spec", "containers", 0, "securityContext", "privileged")
+    assert "kubectl get pod web -n shop -o yaml" in unknown.hint
 
 
 def test_a_kind_that_cannot_be_told_is_an_error():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.manifests.forms.holes import contradictions, show
+from tests.manifests.forms.unknowns import contradictions, show
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, read_documents
 from webhook.manifests import Manifest, OfflineLookups, Scenario, load_objects
@@ -58,7 +58,7 @@ def assert_true_to_every_rendering(text):
 
 
 @pytest.mark.parametrize("name", HOLES)
-def test_holes(name):
+def test_unknowns(name):
     body, expected = HOLES[name]
     assert show(assert_true_to_every_rendering(HEAD + body).value["spec"]) == expected
 
@@ -119,7 +119,7 @@ def test_objects_in_blocks_are_judged_as_if_taken():
     assert [(show(m.value["spec"]), m.line_of(("spec", "a"))) for m in read(text)] == [({"a": 1}, 5), ({"a": "?"}, 12)]
 
 
-def test_a_default_that_depends_on_a_hole_is_a_hole():
+def test_a_default_that_depends_on_an_unknown_is_unknown():
     (manifest,) = read(POD.replace("IMAGE", "{{ x }}") + "      resources: {limits: {cpu: {{ y }} }}\n")
     (container,) = show(Scenario(OfflineLookups()).request(manifest).object["spec"]["containers"])
     assert (container["imagePullPolicy"], container["resources"]["requests"]) == ("?", {"cpu": "?"})

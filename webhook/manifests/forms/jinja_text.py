@@ -1,8 +1,8 @@
-"""Jinja as YAML, line for line: expressions become a marker, and the lines of every branch stay, with a note of it."""
+"""Turns Jinja into YAML, line for line. Each expression becomes a marker, and the lines of every branch are kept."""
 
 import re
 from collections.abc import Iterator
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
@@ -31,19 +31,24 @@ _GO_SYNTAX = re.compile(
 
 
 class Skeleton(Struct):
+    """A template with its tags taken out."""
+
     lines: list[str]
+    #: By line index, the blocks that the line lies in.
     branches: list[Branch]
-    #: By line index, the column at which a line that is only an expression or an include puts its YAML, if known.
+    #: The lines that are only an expression or an include, by index. Each has the column of its YAML, if that is known.
     insertions: dict[int, int | None]
 
 
 class GoTemplateError(Exception):
+    """The tag at offset `index` is in Go's syntax, as in a Helm chart."""
+
     def __init__(self, index: int) -> None:
         self.index = index
 
 
 def _tokens(source: SourceText) -> Iterator[tuple[str, str, int]]:
-    """What each stretch of the text is (`text`, `value`, `comment` or a statement's word), the stretch, and where."""
+    """Each stretch of the template: its sort (`text`, `value`, `comment` or a statement's word), text and offset."""
     text, at = source.text, 0
     while opening := _OPENING.search(text, at):
         start = opening.start()
@@ -67,25 +72,39 @@ def _tokens(source: SourceText) -> Iterator[tuple[str, str, int]]:
     yield "text", text[at:], at
 
 
+class _Block(NamedTuple):
+    """An open block, and how far the writer had come when it began."""
+
+    word: str
+    #: The offset of its tag in the text.
+    start: int
+    line: int
+    part: int
+    line_branch: Branch | None
+
+
 class _Writer:
+    """Builds a skeleton a line at a time."""
+
     def __init__(self) -> None:
         self.skeleton = Skeleton([], [], {})
         self.parts: list[str] = []
         self.branch: Branch = ()
         self.numbers = 0
-        #: For each open block: its word, where it starts, the line and part at which it does, and `line_branch` then.
-        self.blocks: list[tuple[str, int, int, int, Branch | None]] = []
-        #: Line breaks inside tags, which are made up for once the line ends.
+        self.blocks: list[_Block] = []
+        #: The line breaks inside tags. As many empty lines follow the current one, so that line numbers hold.
         self.owed = 0
+        #: The branch of the text on the current line, once it has any.
         self.line_branch: Branch | None = None
         self.column: int | None = None
 
     def number(self) -> int:
+        """A number that no branch has yet."""
         self.numbers += 1
         return self.numbers
 
     def write(self, text: str) -> None:
-        if any(block[0] == "capture" for block in self.blocks):
+        if any(block.word == "capture" for block in self.blocks):
             return
         self.parts.append(text)
         if text.strip():
@@ -132,7 +151,7 @@ def skeleton_of(source: SourceText) -> Skeleton:
         elif kind in _BLOCKS or kind == "capture":
             if len(writer.blocks) >= _MAX_BLOCKS:
                 raise source.error(start, f"template blocks are nested more than {_MAX_BLOCKS} deep", width=2)
-            writer.blocks.append((kind, start, len(writer.skeleton.lines), len(writer.parts), writer.line_branch))
+            writer.blocks.append(_Block(kind, start, len(writer.skeleton.lines), len(writer.parts), writer.line_branch))
             writer.branch = (*writer.branch, writer.number())
         elif kind in ("elif", "else") or kind.startswith("end"):
             if not writer.blocks:
@@ -142,6 +161,6 @@ def skeleton_of(source: SourceText) -> Skeleton:
             else:
                 writer.branch = (*writer.branch[:-1], writer.number())
     if writer.blocks:
-        raise source.error(writer.blocks[-1][1], "this template block is never closed", width=2)
+        raise source.error(writer.blocks[-1].start, "this template block is never closed", width=2)
     writer.end_line()
     return writer.skeleton

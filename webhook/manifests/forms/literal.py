@@ -1,24 +1,22 @@
 """The objects that kubectl would apply from a file which Admit reads as a template, a paste or `describe` text.
 
-Those readings take text away: a Jinja comment, say, can open and close inside two YAML comments. kubectl takes nothing
-away, so each of its objects that the other reading does not show is judged as well.
+Those readings drop text: a Jinja comment, say, can open and close inside two YAML comments. kubectl drops nothing, so
+each object that it would apply, and that Admit's reading does not account for, is checked as well.
 """
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Final
 
 from webhook.base.data import JSON, OTHER_KEYS, Unknown, dig
 from webhook.base.errors import InputError
-from webhook.documents import Chunk, limits, split
+from webhook.documents import Chunk, split
+from webhook.documents.limits import LimitError
 from webhook.kube.schema.decode import SchemaProblem, conform, is_usable
 from webhook.manifests.manifest import Manifest, find_objects
 
 _TAG = re.compile(r"\{[{%#]").search
 _BLOCK_TAG = re.compile(r"^[ \t]*\{[%#]", re.MULTILINE).search
 _END_OF_DOCUMENT = re.compile(r"^\.\.\.(?:\s|$)", re.MULTILINE)
-#: How the errors start that come from Admit's limits, which are lower than kubectl's.
-_OWN_LIMITS: Final = (limits.TOO_DEEP, "aliases expand")
 
 
 def overlooked_chunks(text: str, file: str, seen: Iterable[Manifest], tags_in_strings: bool) -> Iterator[Chunk]:
@@ -33,23 +31,26 @@ def overlooked_chunks(text: str, file: str, seen: Iterable[Manifest], tags_in_st
         chunk = Chunk(_END_OF_DOCUMENT.split(whole.text, maxsplit=1)[0], file, whole.line)
         try:
             documents = chunk.documents(positions=True)
-        except InputError as error:
-            if error.problems[0].message.startswith(_OWN_LIMITS):
-                yield chunk
-            elif _BLOCK_TAG(chunk.text):
-                # kubectl stops here, and what follows may be commented out in earnest.
+        except LimitError:
+            # kubectl's limits are higher than Admit's, so it may well apply this chunk.
+            yield chunk
+            continue
+        except InputError:
+            if _BLOCK_TAG(chunk.text):
+                # kubectl stops here, and what follows may be truly commented out.
                 return
             continue
         objects = [each for document in documents for each in find_objects(document) if type(each) is Manifest]
         if any(
             _can_be_applied(each)
-            and not any(_shows(other, each.value, tags_in_strings) for other in by_line.get(each.line, ()))
+            and not any(_stands_for(other, each.value, tags_in_strings) for other in by_line.get(each.line, ()))
             for each in objects
         ):
             yield chunk
 
 
 def _can_be_applied(manifest: Manifest) -> bool:
+    """Whether an API server could store the object just as it is written."""
     value = manifest.value
     problems: list[SchemaProblem] = []
     conform(value, problems)
@@ -57,14 +58,14 @@ def _can_be_applied(manifest: Manifest) -> bool:
     return named and is_usable(problems) and not _TAG(value["apiVersion"] + value["kind"])
 
 
-def _shows(partial: JSON, literal: JSON, tags_in_strings: bool) -> bool:
+def _stands_for(partial: JSON, literal: JSON, tags_in_strings: bool) -> bool:
     """Whether `literal` is one of the values that `partial` stands for."""
     if type(partial) is Unknown or (tags_in_strings and type(literal) is str and _TAG(literal)):
         return True
     if type(partial) is type(literal) is dict:
         keys = (partial.keys() | literal.keys()) - {OTHER_KEYS}
-        return all(_shows(dig(partial, (key,)), literal.get(key), tags_in_strings) for key in keys)
+        return all(_stands_for(dig(partial, (key,)), literal.get(key), tags_in_strings) for key in keys)
     if type(partial) is type(literal) is list:
         pairs = zip(partial, literal, strict=False)
-        return len(partial) == len(literal) and all(_shows(*pair, tags_in_strings) for pair in pairs)
+        return len(partial) == len(literal) and all(_stands_for(*pair, tags_in_strings) for pair in pairs)
     return bool(partial == literal)

@@ -1,4 +1,4 @@
-"""Text as it is pasted from a viewer, a chat or a terminal. What is not part of the file is blanked, so lines stay."""
+"""Text pasted from a viewer, a chat or a terminal. What is not part of the file is blanked, so line numbers hold."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from typing import Final
 _NUMBERED = re.compile(r"[ \t]*([0-9]{1,7})(?![0-9])(.*)").fullmatch
 _GUTTER = re.compile(r"\t|[ \t]*[|:.│] ?| ?").match
 _FENCE = re.compile(r"^(?:```|~~~)[\w-]*[ \t]*$", re.MULTILINE)
-# A prompt, or a line without a key that stands apart from the rest.
+# A title is a shell prompt, or a first line that has no key and is followed by a blank line or `---`.
 _TITLE = re.compile(r"\s*(?:\S{0,80}[$>] kubectl [^\n]*(?=\n)|[\w/.~](?:(?!: )[^\n{])*(?<!:)(?=\n(?:[ \t]*\n|---)))")
 _CLEAN_START = re.compile(r"""\s*(?:apiVersion:|kind:|---|#|\{\s*")""").match
 # Where a no-break space cannot be part of a value: in the margin, after a line number, or after the keys of an object.
@@ -16,7 +16,7 @@ _TITLE_LINES: Final = 10
 
 
 def unwrap(text: str) -> str:
-    """Without a title, a code fence, line numbers, colour codes and a web page's no-break spaces, if it has them."""
+    """The text without any title, code fence, line numbers, colour codes or no-break spaces from a web page."""
     if "\x1b" in text:
         text = re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
     if "\xa0" in text and _NO_BREAK_LAYOUT(text):
@@ -33,6 +33,7 @@ def unwrap(text: str) -> str:
 
 
 def _without_numbers(text: str) -> str | None:
+    """The text without its column of line numbers, or None if its lines are not numbered in sequence."""
     head = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
     start = next((index for index, line in enumerate(head) if _NUMBERED(line)), None)
     # What stands above the numbers is dropped, so it must not be YAML itself.

@@ -1,4 +1,4 @@
-"""An unrendered Jinja manifest as objects with holes. Nothing in it is rendered or run."""
+"""An unrendered Jinja manifest as partial objects. Nothing in it is rendered or run."""
 
 import re
 from bisect import bisect_left
@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import structs
 
-from webhook.base.data import JSON, OTHER_KEYS, Path, Unknown, expand
+from webhook.base.data import JSON, OTHER_KEYS, Path, Unknown, children, expand
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Chunk, Document, split
 from webhook.documents.from_yaml import parse_yaml
@@ -21,12 +21,12 @@ _RENDER: Final = "render the template and check the result"
 _HELM: Final = "pass the chart's folder, or render it: helm template CHART | admit check -"
 _TAG = re.compile(r"\{[{%]").search
 _SURE_SIGN = re.compile(r"^[ \t]*\{[%#]|^\{\{|\.(?:Values|Release|Chart)\.", re.MULTILINE).search
-# Where a workload keeps text for others to read, which may well be a template of theirs.
+#: These fields of a workload hold text for another program, which may have templates of its own.
 _FREE_TEXT: Final = frozenset({"annotations", "args", "command", "env"})
 
 
 def needs_rendering(chunk: Chunk) -> bool:
-    """Whether the braces in a chunk are its own. Alert rules and policies hold braces that are meant for others."""
+    """Whether a chunk is a template. Alert rules and policies also hold braces, but meant for another program."""
     try:
         documents = chunk.documents()
     except InputError as error:
@@ -37,6 +37,7 @@ def needs_rendering(chunk: Chunk) -> bool:
 
 
 def _cannot_be_literal(manifest: Manifest) -> bool:
+    """Whether an object has a tag where no stored object could, such as in its name or in place of a number."""
     value = manifest.value
     problems: list[SchemaProblem] = []
     conform(value, problems)
@@ -75,31 +76,34 @@ def read_template(chunk: Chunk) -> list[Manifest | InputError]:
         for value, place in parsed:
             if value is not None:
                 unplaced.difference_update(lines)
-                document = Document(_Holes(skeleton, source).make(value, place, lines), part.file, source, place)
+                document = Document(
+                    _UnknownMarker(skeleton, source).make(value, place, lines), part.file, source, place
+                )
                 found += find_objects(document, "template")
-    # Beside objects this is an error. A file with nothing else may be a template of anything.
+    # These are strays: errors in a file that has objects, while a file with none may be a template of anything.
     message = "the template inserts a whole document here"
     return found + [NotAnObjectError(Problem(message, _RENDER, chunk.file, line + 1)) for line in sorted(unplaced)]
 
 
-class _Holes:
-    """Replaces, in one parsed skeleton, all that depends on the template's variables."""
+class _UnknownMarker:
+    """In one parsed skeleton, puts an unknown in place of all that depends on the template's variables."""
 
     def __init__(self, skeleton: Skeleton, source: SourceText) -> None:
         self.skeleton = skeleton
         self.source = source
         #: By path, the line of each insertion that can land there.
-        self.open: dict[Path, list[int]] = {}
+        self.inserted_at: dict[Path, list[int]] = {}
         #: By path, the lines and keys of its members, in the order of the text.
         self.starts: dict[Path, tuple[list[int], list[str | int]]] = {}
 
     def make(self, value: JSON, place: Span, insertions: list[int]) -> JSON:
+        """The partial value of a document. `insertions` are its lines that insert YAML."""
         if type(value) is not dict:
             return value
         members = self.members(place)
         for line in insertions:
             self.place_insertion(value, place, line)
-        # An object that is in a block as a whole is judged as if the block were taken.
+        # An object that is in a block as a whole is checked as if the block were taken.
         anchors = [self.branch(members[key][0]) for key in ("apiVersion", "kind", "metadata", "spec") if key in members]
         result = self.walk(value, place, (), min(anchors, key=len, default=()))[0]
         if type(result) is Unknown:
@@ -118,14 +122,14 @@ class _Holes:
     def branch(self, index: int) -> Branch:
         return self.skeleton.branches[self.line(index)]
 
-    def hole(self, path: Path, line: int) -> Unknown:
+    def unknown(self, path: Path, line: int) -> Unknown:
         return Unknown(path, f"the template decides it, on line {line + 1}; {_RENDER}")
 
     def members(self, place: Span) -> Spans:
         return place[3] if type(place[3]) is dict else {}
 
     def place_insertion(self, value: JSON, place: Span, line: int) -> None:
-        """Open each map or list that the inserted lines could be part of."""
+        """Notes each map, list or scalar that the YAML inserted at `line` could become part of."""
         column = self.skeleton.insertions[line]
         path: Path = ()
         around, fitting = [], []
@@ -136,8 +140,9 @@ class _Holes:
                 self.starts[path] = [self.line(members[key][0]) for key in ordered], ordered
             lines, keys = self.starts[path]
             if not members:
-                # An empty value that the insertion may be, or a scalar that it may go on.
-                deeper = column is None or column >= self.column(place[0]) + (value is not None)
+                # The insertion may supply an empty value, or continue a string.
+                least = self.column(place[0]) if value is None else self.column(place[0]) + 1
+                deeper = column is None or column >= least
                 if deeper and (value is None or (column is not None and type(value) is str)):
                     fitting.append(path)
                 break
@@ -149,40 +154,40 @@ class _Holes:
             key = keys[before - 1]
             value, place, path = value[key], members[key], (*path, key)
         for path in fitting if fitting and column is not None else around + fitting:
-            self.open.setdefault(path, []).append(line)
+            self.inserted_at.setdefault(path, []).append(line)
 
     def walk(self, value: JSON, place: Span, path: Path, around: Branch) -> tuple[JSON, set[Branch]]:
-        """The value with its holes, and the branches that its lines lie in."""
+        """The value with its unknowns, and the branches that its lines lie in. `around` is taken for granted."""
         first = self.line(place[1])
         if not self.members(place):
             last = self.line(max(place[1], place[2] - 1))
             seen = {self.skeleton.branches[n] for n in range(first, last + 1) if self.skeleton.lines[n]}
             varies = any(not _within(around, branch) for branch in seen) or (type(value) is str and MARK in value)
-            return self.hole(path, first) if varies or path in self.open else value, seen
+            return self.unknown(path, first) if varies or path in self.inserted_at else value, seen
         seen = set()
         result: dict[JSON, JSON] = {}
         ambiguous = False
         for key, member in self.members(place).items():
             branch = self.branch(member[0])
-            # Like whole objects, the items of a List are judged as if their blocks were taken.
+            # Like whole objects, the items of a List are checked as if their blocks were taken.
             conditional = not _within(around, branch) and path != ("items",)
             item, below = self.walk(value[key], member, (*path, key), max(around, branch, key=len))
-            # What follows a block but lies under a member inside it belongs to another member if it is not taken.
+            # Lines after a block may be nested under a key inside it. They get another parent if it is not taken.
             ambiguous |= conditional and any(not _within(other, branch) for other in below)
             seen |= below | {branch}
             if type(key) is str and MARK in key:
-                result[OTHER_KEYS] = self.hole(path, self.line(member[0]))
+                result[OTHER_KEYS] = self.unknown(path, self.line(member[0]))
             else:
-                result[key] = self.hole((*path, key), self.line(member[0])) if conditional else item
+                result[key] = self.unknown((*path, key), self.line(member[0])) if conditional else item
         if ambiguous:
-            return self.hole(path, first), seen
-        inserted = self.open.get(path)
+            return self.unknown(path, first), seen
+        inserted = self.inserted_at.get(path)
         if type(value) is dict:
-            return result | ({OTHER_KEYS: self.hole(path, inserted[0])} if inserted else {}), seen
+            return result | ({OTHER_KEYS: self.unknown(path, inserted[0])} if inserted else {}), seen
         items = [*result.values()]
         if inserted:
             # The items after the insertion keep their indexes, so that their lines can be found.
-            items.append(self.hole(path, inserted[0]))
+            items.append(self.unknown(path, inserted[0]))
         return items, seen
 
 
@@ -192,8 +197,8 @@ def _within(inner: Branch, outer: Branch) -> bool:
 
 
 def _rebase(value: JSON, prefix: Path) -> None:
-    """Make the holes of a List's item start at the item."""
+    """Makes the paths of the unknowns in a List's item start at the item."""
     if type(value) is Unknown:
         value.path = value.path[len(prefix) :]
-    for child in value.values() if type(value) is dict else value if type(value) is list else ():
+    for _, child in children(value):
         _rebase(child, prefix)

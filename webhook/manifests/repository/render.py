@@ -17,6 +17,7 @@ _SOURCE = re.compile(r"# Source: [^/\n]+/(.+)").match
 
 
 def is_package(names: Collection[str]) -> bool:
+    """Whether a folder with entries of these names is a chart or a kustomization."""
     return not ROOT_FILES.isdisjoint(names)
 
 
@@ -30,7 +31,7 @@ def enclosing_package(path: str) -> str | None:
 
 
 def render(folder: str, namespace: str, values: Sequence[str]) -> list[Chunk]:
-    """Each chunk is named after the file that it came from. None come from what only other packages can use."""
+    """The output in chunks, each named after its source file. A library chart or a component gives none."""
     root = next(
         path for name in (*KUSTOMIZATIONS, CHART) if os.path.lexists(path := os.path.normpath(f"{folder}/{name}"))
     )
@@ -50,6 +51,7 @@ def render(folder: str, namespace: str, values: Sequence[str]) -> list[Chunk]:
 
 
 def _run(root: str, *commands: list[str]) -> str:
+    """The output of the first of `commands` whose program is installed."""
     import shutil
     import subprocess
 
