@@ -92,7 +92,7 @@ async def read_installed(
 async def read_resources(
     client: "Client", watch: Sequence[str], exception_namespaces: Sequence[str]
 ) -> dict[str, Document]:
-    """By origin, the oldest first. No digest holds without them all, so a failure is raised."""
+    """The policy resources by origin, oldest first. Raises `ClusterError`, as no verdict holds without them all."""
     found = await list_resources(client, watch, exception_namespaces)
     return {origin(obj): Document.of(as_written(obj), origin(obj)) for obj in found}
 

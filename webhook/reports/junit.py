@@ -98,6 +98,3 @@ def _cases(checked: ObjectReport) -> Iterator[JunitCase]:
             lines = (line for each in findings for line in (f"{each.result}: {each.message}", *each.details))
             case.details = "\n".join(map(printable, lines))
         yield case
-
-
-Case = JunitCase

@@ -48,9 +48,6 @@ class ObjectName(Struct, frozen=True, rename="camel", gc=False):
         return f"{self.kind} {self.namespace}/{name}" if self.namespace else f"{self.kind} {name}"
 
 
-Resource = ObjectName
-
-
 class PlainFinding(Struct, frozen=True, gc=False, omit_defaults=True):
     """A `Finding` as text. It refers to no object, so it can be logged, sent between processes and shared by objects.
 
@@ -163,10 +160,6 @@ class Report(Struct):
     flaws: list[Problem] = field(default_factory=list)
     #: Files that hold no Kubernetes objects.
     passed_over: list[str] = field(default_factory=list)
-
-    @property
-    def outcomes(self) -> list[ObjectReport]:
-        return self.objects
 
     @property
     def records(self) -> list[Record]:

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Final
 
 from webhook.base.data import Object, Path, dig
+from webhook.base.memo import memoize
 from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request, Target
@@ -35,6 +36,8 @@ _DEFAULTS: Final[dict[str, tuple[str, list[Path]]]] = {
     "ServiceAccount": ("", [("volumes",), ("imagePullSecrets",), *((key, "volumeMounts") for key in CONTAINER_LISTS)]),
     "PriorityClass": ("scheduling.k8s.io", [("priority",)]),
 }
+#: A ServiceAccount without these fields adds nothing to its pods.
+_ACCOUNT_SETTINGS: Final = frozenset({"automountServiceAccountToken", "imagePullSecrets"})
 #: The fields of a new pod that `with_defaults` sets whatever the cluster holds, and that `kube.prediction` does not.
 _NOT_PREDICTED: Final[list[Path]] = [("status",), ("spec", "priority"), ("spec", "preemptionPolicy")]
 
@@ -53,6 +56,7 @@ class NextPods:
         }
         self._lookups = OfflineLookups(alongside=self._objects)
         starts = {tuple(takewhile(lambda step: type(step) is str, path)) for path in reads}
+        self._has_own_defaults = memoize(self._find_own_defaults)
         self._can_predict = not _overlap(starts, _NOT_PREDICTED)
         self._prediction = prediction_for("", "PodTemplate", ("template",), reads)
 
@@ -87,8 +91,14 @@ class NextPods:
         """Whether the rules would see no difference between `_predicted` and the much slower `with_defaults`."""
         # The API server gives the template of a built-in controller its defaults, and `schedulerName` is one.
         is_defaulted = (controller.group, controller.kind) in POD_PATHS and "schedulerName" in section(pod, "spec")
-        has_sources = (self._lookups.known(each.group, each.kind, namespace) for each in self._sources.values())
-        return is_defaulted and self._can_predict and not any(has_sources)
+        return is_defaulted and self._can_predict and not self._has_own_defaults(namespace)
+
+    def _find_own_defaults(self, namespace: str) -> bool:
+        """Whether a namespace has an object that changes a field of its pods which a rule reads."""
+        found = (
+            obj for each in self._sources.values() for obj in self._lookups.known(each.group, each.kind, namespace)
+        )
+        return any(obj["kind"] != "ServiceAccount" or not _ACCOUNT_SETTINGS.isdisjoint(obj) for obj in found)
 
     def _predicted(self, pod: Object) -> Object:
         """The pod with only those defaults that the rules read."""
