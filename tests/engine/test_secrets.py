@@ -12,7 +12,7 @@ from webhook.base.errors import InputError
 from webhook.engine.request import Request, Target
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.policy.expression import FUNCTIONS
-from webhook.server.review import Router
+from webhook.server.router import Router
 
 COPY = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "namespace": "shop", "annotations": COPY}}

@@ -1,4 +1,4 @@
-"""Generated rules never excuse a new violation. The oracles use only whether a request passes, and no evidence."""
+"""Generated rules never excuse a new violation. The oracles use only whether a request passes, and no fingerprints."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from random import Random
 from tests.engine.test_updates import changed
 from tests.policy.judging import judge
 from tests.policy.test_differential import compile_values, served
-from webhook.server.review import Router
+from webhook.server.router import Router
 
 SEEDS = range(int(os.environ.get("ADMIT_FUZZ_EXAMPLES", "400")))
 WORDS = ["a", "b", "c", "d"]

@@ -7,7 +7,7 @@ import pytest
 from tests.policy.judging import compiled, deployment, document, judge
 from tests.policy.test_differential import served
 from tests.support.objects import PINNED, container, pod
-from webhook.server.review import Router
+from webhook.server.router import Router
 
 OLD = pod(image="nginx:1", labels={"team": "a"}, finalizers=["x"])
 DIGEST = compiled(builtin=["builtin:core/require-image-digest"])

@@ -4,8 +4,8 @@ from functools import cache
 
 from tests.support import shared
 from webhook.documents import find_files, read_file
-from webhook.kyverno.test_values import merged
-from webhook.testing.kyverno.requests import as_resources
+from webhook.kyverno.variables.scalars import merged
+from webhook.testing.kyverno.values import as_resources
 
 #: Rows of the tests that pass only because `kyverno test` takes any result for `fail`, and no result for anything.
 LENIENT_FAILURES = 8

@@ -8,8 +8,8 @@ import msgspec
 from tests.support import program
 from webhook.documents import Document, dump_yaml
 from webhook.testing.kyverno.formats import UserInfo, Values
-from webhook.testing.kyverno.requests import as_resources, identity_of
 from webhook.testing.kyverno.run import Bench
+from webhook.testing.kyverno.values import as_resources, identity_of
 
 
 def write(path, documents):

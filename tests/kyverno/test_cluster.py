@@ -8,7 +8,7 @@ from tests.kyverno.build import condition, deny, policy, rule, thing, workload
 from tests.support import SHARED, Server, eventually, shared
 from tests.support.objects import config_map, definition
 from webhook.documents import read_file
-from webhook.kyverno.test_values import merged
+from webhook.kyverno.variables.scalars import merged
 
 FOLDERS = sorted((SHARED / "conformance" / "kyverno-untested" / "policies").glob("*/*"))
 CUSTOM = [

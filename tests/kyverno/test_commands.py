@@ -15,11 +15,12 @@ from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request, Target
+from webhook.engine.review import read_review
 from webhook.expr.budget import FULL_BUDGET
 from webhook.kyverno.load import lower
-from webhook.kyverno.test_values import merged
+from webhook.kyverno.variables.scalars import merged
 from webhook.manifests import OfflineLookups
-from webhook.server.review import Review, Router, open_envelope
+from webhook.server.router import Router
 
 USER = generate.USER["userInfo"]
 
@@ -42,9 +43,9 @@ def served(router, operation, new, old, lookups):
         "oldObject": old,
     }
     body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": fields | place | request}
-    envelope = open_envelope(json.dumps(body).encode())
-    route = router.route(envelope)
-    decision = decide(router.policies, Review(envelope, route, lookups, FULL_BUDGET), route.plan)
+    review = read_review(json.dumps(body).encode())
+    route = router.route(review)
+    decision = decide(router.policies, route.request(review, lookups, FULL_BUDGET), route.plan)
     return decision, Request(target, new, old, *place.values(), lookups, fields)
 
 

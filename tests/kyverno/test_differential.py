@@ -9,7 +9,7 @@ import random
 import pytest
 
 from tests.kyverno import corpus, generate, oracle
-from webhook.kyverno.test_values import merged
+from webhook.kyverno.variables.scalars import merged
 
 ROUNDS = int(os.environ.get("KYVERNO_ROUNDS", "0"))
 FAMILIES = [

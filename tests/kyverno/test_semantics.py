@@ -30,7 +30,7 @@ class Recorder(OfflineLookups):
         return call.path
 
 
-def judge(policies, new, old=None, objects=(), operation=None, subresource="", user=None):
+def decision_on(policies, new, old=None, objects=(), operation=None, subresource="", user=None):
     lowered = lower([Document.of(each, "policy.yaml") for each in (policies if type(policies) is list else [policies])])
     assert (lowered.problems, lowered.unsupported) == ([], [])
     subject = new or old
@@ -42,7 +42,7 @@ def judge(policies, new, old=None, objects=(), operation=None, subresource="", u
 
 
 def outcome(*args, **options):
-    decision = judge(*args, **options)
+    decision = decision_on(*args, **options)
     results = [result for _, result in decision.results()]
     return (results[0] if results else "none"), "".join(finding.message for finding in decision.findings)
 
@@ -221,7 +221,7 @@ def test_what_a_call_to_secrets_returns_is_never_shown(path, hidden):
 
 def test_a_secrets_data_is_never_shown():
     secret = {**thing({}, kind="Secret", api_version="v1"), "data": {"key": "aHVudGVyMg=="}}
-    decision = judge(policy(showing("{{ request.object.data.key }}", kinds=["Secret"])), secret)
+    decision = decision_on(policy(showing("{{ request.object.data.key }}", kinds=["Secret"])), secret)
     assert [(each.result, "aHVudGVy" in each.message + each.found) for each in decision.findings] == [("fail", False)]
 
 
@@ -341,21 +341,21 @@ PROD = {"matchLabels": {"env": "prod"}}
 )
 def test_actions(spec, validate, expected):
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default", "labels": {"env": "prod"}}}
-    decision = judge(policy(rule({"deny": {}, **validate}), **spec), thing({}), objects=[namespace])
+    decision = decision_on(policy(rule({"deny": {}, **validate}), **spec), thing({}), objects=[namespace])
     assert [finding.action for finding in decision.findings] == [expected]
 
 
 @pytest.mark.parametrize(("failure_policy", "allowed"), [("Fail", False), ("Ignore", True)])
 def test_an_error_denies_unless_the_policy_says_to_ignore_it(failure_policy, allowed):
     only = policy(showing(VALUE), validationFailureAction="Enforce", failurePolicy=failure_policy)
-    assert judge(only, thing({})).allowed == allowed
+    assert decision_on(only, thing({})).allowed == allowed
 
 
 def test_running_out_of_budget_denies_whatever_the_failure_policy():
     inner = {"list": "request.object.spec.v", **deny(condition(1, "Equals", 2))}
     body = {"foreach": [{"list": "request.object.spec.v", "foreach": [inner]}]}
     only = policy(rule(body), validationFailureAction="Enforce", failurePolicy="Ignore")
-    decision = judge(only, thing({"v": list(range(100_000))}))
+    decision = decision_on(only, thing({"v": list(range(100_000))}))
     assert (decision.over_budget, decision.allowed) == (True, False)
 
 
@@ -380,5 +380,5 @@ def test_an_exception_needs_its_conditions_to_hold(conditions, expected):
 
 @pytest.mark.parametrize("body", sorted(BODIES.keys() - {"deny"}))
 def test_a_failure_names_its_field_and_container(body):
-    (finding,) = judge(policy(rule(BODIES[body], ["Pod"])), pod("agood", "bbad")).findings
+    (finding,) = decision_on(policy(rule(BODIES[body], ["Pod"])), pod("agood", "bbad")).findings
     assert (finding.field, finding.value, finding.container) == ("spec.containers[1].image", "bad", "b")

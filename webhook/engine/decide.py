@@ -1,21 +1,21 @@
-"""Judge one request by every rule that applies, so that one denial lists all there is to fix."""
+"""Decide one request by every rule that applies, so that one denial lists all there is to fix."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Final
 
 from msgspec import Struct
 
-from webhook.engine.containers import Code, Remainder, code_of, name_container
-from webhook.engine.exceptions import Candidate, candidates, exempt
+from webhook.engine.containers import name_container
+from webhook.engine.exceptions import apply_exceptions, candidates
 from webhook.engine.finding import Finding, Result, describe_error
 from webhook.engine.indirect import as_direct_update
-from webhook.engine.lookups import UnknownError
+from webhook.engine.lookups import Pending, Questions, UnknownError
 from webhook.engine.partial import partial_steps
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Rule
 from webhook.engine.secrets import redact
-from webhook.engine.updates import excuse_existing
+from webhook.engine.updates import FindingsByRule, apply_update_rule
 from webhook.expr.budget import FULL_BUDGET, OverBudget
 
 _WORST_FIRST: Final[tuple[Result, ...]] = ("fail", "error", "unknown", "skip")
@@ -24,9 +24,11 @@ _TOO_MANY_EXCEPTIONS: Final = "evaluation ran out of budget while trying the rul
 
 
 class Decision(Struct):
+    """What the rules of a plan say of one request."""
+
     plan: Plan
     #: The findings of each rule that did not pass. A rule with none did not apply.
-    by_rule: dict[Rule, Sequence[Finding]]
+    by_rule: FindingsByRule
     #: Some rule ran out of budget, and gave an `error` for that.
     over_budget: bool = False
 
@@ -57,7 +59,10 @@ def worst(findings: Sequence[Finding]) -> Result:
 
 
 def decide(policies: PolicySet, request: Request, plan: Plan | None = None) -> Decision:
-    """Raises only the lookups's `Pending`. `plan` saves the look-up where the caller has it already."""
+    """Run the rules, then apply exceptions and the update rule. `plan` saves looking up the request's plan.
+
+    Raises nothing but `Pending`, with the questions of all the rules that are waiting for an answer.
+    """
     if plan is None:
         plan = policies.plan(request.target)
     request.find_pod(plan.pod_path, plan.prediction)
@@ -65,14 +70,14 @@ def decide(policies: PolicySet, request: Request, plan: Plan | None = None) -> D
     if decision.by_rule:
         _refine(policies, decision, request)
         if request.target.operation == "UPDATE" and not (decision.over_budget and _is_first_try(request)):
-            _apply_update_rule(policies, decision, request)
+            _excuse_old_violations(policies, decision, request)
     if plan.indirect:
         _add_indirect(policies, decision, request, plan.indirect)
     return decision
 
 
 def _add_indirect(policies: PolicySet, decision: Decision, request: Request, plan: Plan) -> None:
-    """Add the findings of the rules that judge a write to a subresource as an update of the object itself."""
+    """Add the findings of the rules that take a write to a subresource for an update of the object itself."""
     if update := as_direct_update(request):
         direct = decide(policies, update, plan)
         decision.by_rule |= direct.by_rule
@@ -82,7 +87,8 @@ def _add_indirect(policies: PolicySet, decision: Decision, request: Request, pla
 
 
 def _run(plan: Plan, request: Request, steps: Sequence[tuple[Rule, Check]]) -> Decision:
-    by_rule: dict[Rule, Sequence[Finding]] = {}
+    by_rule: FindingsByRule = {}
+    questions: Questions = {}
     over_budget = False
     for rule, check in steps:
         # A budget for each, so that a costly rule that only audits cannot make a denying one fail.
@@ -91,16 +97,21 @@ def _run(plan: Plan, request: Request, steps: Sequence[tuple[Rule, Check]]) -> D
             findings = check(request)
             if findings is None:
                 continue
+        except Pending as pending:
+            pending.add_to(questions)
+            continue
         except OverBudget:
             over_budget = True
             if _is_first_try(request):
                 break
-            findings = [_unjudged(rule, request, "error", _OVER_BUDGET)]
-        except UnknownError as undecided:
-            findings = [_unjudged(rule, request, "unknown", str(undecided), undecided.hint)]
+            findings = [_unevaluated(rule, request, "error", _OVER_BUDGET)]
+        except UnknownError as unknown:
+            findings = [_unevaluated(rule, request, "unknown", str(unknown), unknown.hint)]
         except Exception as error:  # A broken rule has not passed, and must not hide the others.
-            findings = [_unjudged(rule, request, "error", describe_error(error))]
+            findings = [_unevaluated(rule, request, "error", describe_error(error))]
         by_rule[rule] = findings
+    if questions:
+        raise Pending(questions)
     return Decision(plan, by_rule, over_budget)
 
 
@@ -109,7 +120,8 @@ def _is_first_try(request: Request) -> bool:
     return 0 < request.budget < FULL_BUDGET
 
 
-def _unjudged(rule: Rule, request: Request, result: Result, message: str, fix: str = "") -> Finding:
+def _unevaluated(rule: Rule, request: Request, result: Result, message: str, fix: str = "") -> Finding:
+    """The finding for a rule that could not be evaluated."""
     action = rule.action
     if rule.action_for:
         try:
@@ -123,65 +135,32 @@ def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
     """Name each finding's container, keep secrets out of it, and apply exceptions."""
     for rule, findings in decision.by_rule.items():
         if findings and (len(findings) > 1 or findings[0].result != "skip"):
-            _prepare(rule, decision.plan, request, findings)
+            if request.pod_path is not None:
+                for finding in findings:
+                    name_container(request, finding)
+            if rule.confidential or request.target.kind == "Secret":
+                redact(rule, decision.plan, request, findings)
             if policies.exceptions and (exceptions := policies.exceptions_for(rule, request.namespace)):
                 request.steps = request.budget
                 try:
                     matched = candidates(exceptions, request)
-                    left = [exempt(matched, request, finding) for finding in findings]
-                    if rule.stops_at_first:
-                        _judge_the_rest(decision, request, matched, left)
+                    left = [apply_exceptions(matched, request, finding) for finding in findings]
                 except OverBudget:
                     decision.over_budget = True
                     if _is_first_try(request):
                         return
-                    left = [_unjudged(rule, request, "error", _TOO_MANY_EXCEPTIONS)]
+                    left = [_unevaluated(rule, request, "error", _TOO_MANY_EXCEPTIONS)]
                 decision.by_rule[rule] = left
 
 
-def _prepare(rule: Rule, plan: Plan, request: Request, findings: Sequence[Finding]) -> None:
-    if request.pod_path is not None:
-        for finding in findings:
-            name_container(request, finding)
-    if rule.confidential or request.target.kind == "Secret":
-        redact(rule, plan, request, findings)
+def _excuse_old_violations(policies: PolicySet, decision: Decision, request: Request) -> None:
+    plan = decision.plan
 
-
-def _judge_the_rest(decision: Decision, request: Request, matched: list[Candidate], findings: list[Finding]) -> None:
-    """While the last finding is excepted only for its container, add what the rule finds without such containers."""
-    plan, rule = decision.plan, findings[0].rule
-    narrowed = {each.name: each for each, _ in matched if each.containers or each.images}
-    dropped: set[Code | None] = set()
-    while exception := narrowed.pop(findings[-1].exception, None):
-        dropped.update(code for code in map(code_of, request.containers) if code and exception.names(request, *code))
-        rest = Remainder(request, lambda container: code_of(container) in dropped)
-        again = _run(plan, rest.request, _steps(plan, request, [rule]))
-        decision.over_budget = decision.over_budget or again.over_budget
-        request.spend(len(matched) + rest.request.budget - rest.request.steps)
-        found = [finding for finding in again.findings if finding.result != "skip"]
-        for finding in found:
-            rest.restore(finding)
-        _prepare(rule, plan, request, found)
-        # The containers that this exception covers are gone, so it covers nothing more.
-        matched = [each for each in matched if each[0] is not exception]
-        findings += [exempt(matched, request, finding) for finding in found]
-
-
-def _steps(plan: Plan, request: Request, rules: Sequence[Rule]) -> list[tuple[Rule, Check]]:
-    return [step for step in (partial_steps(plan) if request.partial else plan.steps) if step[0] in rules]
-
-
-def _apply_update_rule(policies: PolicySet, decision: Decision, request: Request) -> None:
-    denying = [
-        rule
-        for rule, findings in decision.by_rule.items()
-        if findings and rule.on_existing != "deny" and any(finding.denies for finding in findings)
-    ]
-    if not denying or request.old_object is None:
-        return
-    old, plan = request.as_old_create(), decision.plan
-    before = _run(plan, old, _steps(plan, request, [rule for rule in denying if rule.scope.selects(old.target)]))
-    decision.over_budget = decision.over_budget or before.over_budget
-    if before.by_rule:
+    def replay(old: Request, rules: Collection[Rule]) -> FindingsByRule:
+        steps = partial_steps(plan) if old.partial else plan.steps
+        before = _run(plan, old, [step for step in steps if step[0] in rules])
         _refine(policies, before, old)
-        excuse_existing(request, decision.by_rule, before.by_rule)
+        decision.over_budget |= before.over_budget
+        return before.by_rule
+
+    apply_update_rule(request, decision.by_rule, replay)

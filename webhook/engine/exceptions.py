@@ -1,4 +1,4 @@
-"""A PolicyException, compiled."""
+"""Compiled exceptions, and how they turn the findings that they cover into skips."""
 
 from collections.abc import Callable, Iterable
 from typing import Final, TypeAlias
@@ -16,6 +16,8 @@ _MATCH_STEPS: Final = 10
 
 
 class CompiledException(Struct, eq=False, kw_only=True):
+    """A PolicyException in Admit's format. It can name the rules of either policy format."""
+
     name: str
     reason: str
     #: Pairs of policy and rule. An empty rule stands for all of the policy's.
@@ -84,7 +86,7 @@ def candidates(exceptions: Iterable[CompiledException], request: Request) -> lis
     return found
 
 
-def exempt(matched: Iterable[Candidate], request: Request, finding: Finding) -> Finding:
+def apply_exceptions(matched: Iterable[Candidate], request: Request, finding: Finding) -> Finding:
     """The finding as a `skip` if an exception covers it, or as an `unknown` or an `error` if one might."""
     if finding.result == "skip":
         return finding
@@ -94,17 +96,17 @@ def exempt(matched: Iterable[Candidate], request: Request, finding: Finding) -> 
             narrowed = exception.containers or exception.images
             if narrowed and not exception.names(request, finding.container, finding.image):
                 continue
-        except UnknownError as undecided:
-            problem = undecided
-        if narrowed and not finding.is_about_one:
+        except UnknownError as unknown:
+            problem = unknown
+        if narrowed and not finding.item:
             continue
         if problem is None:
             message = f"{finding.message} (excepted by {exception.name}: {exception.reason})"
-            return structs.replace(finding, result="skip", message=message, exception=exception.name)
+            return structs.replace(finding, result="skip", message=message, exceptions=(exception.name,))
         request.spend(_MATCH_STEPS)
         if isinstance(problem, UnknownError):
             left = finding.doubted(problem)
         else:
             message = f"{finding.message} (exception {exception.name} could not be matched: {describe_error(problem)})"
-            left = structs.replace(finding, result="error", message=message)
+            left = structs.replace(finding, result="error", message=message, fingerprint=None)
     return left

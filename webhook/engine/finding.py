@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Final, Literal, TypeAlias
 
 from msgspec import Struct, json, structs
@@ -21,6 +22,8 @@ Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
 
 #: The value of a finding that may not be shown.
 REDACTED: Final = "[redacted]"
+#: What a finding costs of the budget, which so bounds how many there can be.
+FINDING_STEPS: Final = 500
 _VALUE_LIMIT: Final = 200
 #: Finds environment variables in JSON text, such as the copy of an object that `kubectl apply` keeps in an annotation.
 _HAS_ENV: Final = re.compile(r'"env\\*":').search
@@ -30,6 +33,8 @@ Evidence = Fingerprint
 
 
 class Finding(Struct):
+    """One failure, error, unknown or skip of a rule."""
+
     rule: Rule
     #: Never `pass`.
     result: Result
@@ -40,9 +45,9 @@ class Finding(Struct):
     path: Path = ()
     value: JSON = None
     fix: str = ""
-    #: Set where `Request.compared` is. None if it can never be an old violation.
+    #: Set if the request is `compared`. Without one, the update rule never takes this for an old violation.
     fingerprint: Fingerprint | None = None
-    #: The path of the one thing that is being judged, such as a container. Empty if the finding may stand for several.
+    #: The path of the one item that it is about, such as a container. Empty if it may stand for several.
     item: Path = ()
     #: What the rule needs to explain this finding.
     bindings: Any = None
@@ -51,8 +56,8 @@ class Finding(Struct):
     image: str = ""
     #: The old object of this update had the same violation, so it does not deny.
     existing: bool = False
-    #: The name of the exception that made this a `skip`.
-    exception: str = ""
+    #: The names of the exceptions that made this a `skip`.
+    exceptions: tuple[str, ...] = ()
 
     @property
     def evidence(self) -> Fingerprint | None:
@@ -68,14 +73,18 @@ class Finding(Struct):
 
     @property
     def is_about_one(self) -> bool:
-        """Whether it is one container's or image's. One that may stand for several is not, whatever its field."""
-        return bool(self.item or (self.rule.stops_at_first and self.container))
+        return bool(self.item)
+
+    @property
+    def exception(self) -> str:
+        return ", ".join(self.exceptions)
 
     def doubted(self, doubt: UnknownError) -> Finding:
-        """What is left of it when the input cannot show whether it counts."""
+        """This finding as an `unknown`, for when the input cannot show whether its rule or an exception applies."""
         if self.result not in ("fail", "error"):
             return self
-        return structs.replace(self, result="unknown", message=f"{self.message}, but {doubt}", fix=doubt.hint)
+        message = f"{self.message}, but {doubt}"
+        return structs.replace(self, result="unknown", message=message, fix=doubt.hint, fingerprint=None)
 
     @property
     def field(self) -> str:
@@ -95,12 +104,14 @@ class Finding(Struct):
 
 
 def describe_error(error: Exception) -> str:
+    """The message of the `error` finding for an exception that a rule raised."""
     if isinstance(error, RecursionError):
         return "the data is nested too deeply"
     return str(error) if isinstance(error, EvaluationError | CallFailed | UnknownError | ValueError) else repr(error)
 
 
 def show(value: JSON) -> str:
+    """A value as short, JSON-like text, without what may be a password."""
     text = _show(value, 3)
     return text if len(text) <= _VALUE_LIMIT else shorten(text, _VALUE_LIMIT)
 
@@ -108,19 +119,21 @@ def show(value: JSON) -> str:
 def _show(value: JSON, depth: int) -> str:
     kind = type(value)
     if kind is dict or kind is list:
-        brackets = "{}" if kind is dict else "[]"
+        opening, closing = "{}" if kind is dict else "[]"
         if not depth and value:
-            return "...".join(brackets)
+            return f"{opening}...{closing}"
         if kind is list:
             parts = [_show(item, depth - 1) for item in value[:20]]
         else:
             # `value` is where environment variables and HTTP headers keep what may be a password.
             parts = [
                 f"{key}: {REDACTED if key == 'value' else _show(item, depth - 1)}"
-                for (key, item), _ in zip(value.items(), range(20), strict=False)
+                for key, item in islice(value.items(), 20)
                 if item is not None and type(item) is not Unknown
             ]
-        return ", ".join(parts + ["..."] * (len(value) > 20)).join(brackets)
+        if len(value) > 20:
+            parts.append("...")
+        return f"{opening}{', '.join(parts)}{closing}"
     if kind is Unknown:
         return "?"
     if kind is str and _HAS_ENV(value, 0, _VALUE_LIMIT):

@@ -19,7 +19,8 @@ class Fingerprint(Struct):
     faults: list[bytes]
     #: The paths of the list items that the violation is about, where they have no name to be known by.
     unnamed: list[Path] = []
-    #: Compare only with old findings about the same container. False if each fault names its own container.
+    #: The faults lie in the finding's container, or else in the pod as a whole. False if they may lie in any
+    #: containers, and tell those apart themselves.
     by_container: bool = True
 
 

@@ -1,6 +1,6 @@
 """Indirect writes: labels changed through `status`, and replicas through `scale`.
 
-A rule that reads what such a write changes judges it as an update of the object itself, though it does not name the
+A rule that reads what such a write changes decides it as an update of the object itself, though it does not name the
 subresource.
 """
 
@@ -35,7 +35,7 @@ def label_subresources(scope: Scope, reads: Collection[Path]) -> list[KindPatter
 
 
 def scale_subresources(scope: Scope, reads: Collection[Path]) -> list[KindPattern]:
-    """The same for `spec.replicas`, of the built-in kinds."""
+    """The `scale` subresources of the built-in kinds whose `spec.replicas` a rule in this scope reads."""
     if ("object", *_REPLICAS) not in reads:
         return []
     kinds = _updated_kinds(scope)
@@ -64,13 +64,11 @@ def as_direct_update(request: Request) -> Request | None:
         )
     target = structs.replace(request.target, subresource="")
     fields = {key: value for key, value in request.fields.items() if key != "kind"}
-    update = Request(target, new, old, request.namespace, request.name, request.lookups, fields, partial)
-    update.budget = request.budget
-    return update
+    return request.replace(target=target, object=new, old_object=old, fields=fields, partial=partial)
 
 
 def _outline(request: Request, doubt: UnknownError) -> Object:
-    """What a Scale tells of an object that cannot be read. All else is unknown."""
+    """A stand-in for a parent that cannot be read: what the request tells of it, with all else unknown."""
 
     def known(path: Path, **fields: JSON) -> Object:
         return {**fields, OTHER_KEYS: Unknown(path, doubt.hint)}

@@ -7,6 +7,7 @@ from typing import Final
 from msgspec import Struct, structs
 
 from webhook.base.data import EACH_ITEM, Path
+from webhook.base.memo import BoundedCache
 from webhook.engine.exceptions import CompiledException, EmbeddedException
 from webhook.engine.finding import Finding
 from webhook.engine.indirect import label_subresources
@@ -32,7 +33,7 @@ class Plan(Struct, eq=False):
     steps: tuple[tuple[Rule, Check], ...]
     #: Turns the template into its pod, if the rules read anything in which the two differ.
     prediction: Prediction | None
-    #: The other rules, which judge a write to this subresource as an update of the object itself.
+    #: The other rules, which decide a write to this subresource as an update of the object itself.
     indirect: "Plan | None" = None
 
     def reads_of(self, rule: Rule) -> list[Path]:
@@ -57,7 +58,7 @@ class Plan(Struct, eq=False):
 
 
 class PolicySet:
-    """Never changed once made, so swapping one for another is an atomic reload."""
+    """The loaded rules and exceptions. It never changes, so swapping one for another is an atomic reload."""
 
     def __init__(
         self,
@@ -68,7 +69,7 @@ class PolicySet:
         self.rules = tuple(rules)
         self.exceptions = tuple(exceptions)
         self.embedded_exceptions = tuple(embedded_exceptions)
-        self._plans: dict[Target, Plan] = {}
+        self._plans: BoundedCache[Target, Plan] = BoundedCache(_MAX_PLANS)
         self._exceptions: dict[tuple[str, str], list[tuple[str, CompiledException]]] = {}
         self._exception_reads: dict[tuple[str, str], set[Path]] = {}
         for exception in self.exceptions:
@@ -110,9 +111,8 @@ class PolicySet:
         """Every rule for a request. One that reads another version than the request's gives `unknown`."""
         plan = self._plans.get(target)
         if plan is None:
-            if len(self._plans) >= _MAX_PLANS:
-                self._plans.clear()
-            plan = self._plans[target] = self._plan(target, [rule for rule in self.rules if self._is_for(rule, target)])
+            rules = [rule for rule in self.rules if self._is_for(rule, target)]
+            plan = self._plans.keep(target, self._plan(target, rules))
         return plan
 
     def plans(self, target: Target) -> dict[str, Plan]:
@@ -151,6 +151,7 @@ class PolicySet:
         return (*rule.indirect, *label_subresources(rule.scope, reads)) if reads else rule.indirect
 
     def exceptions_for(self, rule: Rule, namespace: str) -> list[CompiledException]:
+        """The exceptions that name a rule and may apply in a namespace."""
         return [
             exception
             for place in (namespace, "*")
@@ -183,7 +184,7 @@ def pod_path_of(target: Target, custom_workloads: Iterable[tuple[KindPattern, Pa
 
 
 def guarded(rule: Rule, check: Check) -> Check:
-    """`check`, for the requests that the rule's match lets through."""
+    """Wrap a check so that it runs only on the requests that the rule's match lets through."""
     applies = rule.scope.applies
     if applies is None:
         return check

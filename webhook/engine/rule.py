@@ -16,8 +16,8 @@ from webhook.kube.kinds import plural
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.versions import SINGLE_VERSION
 
-#: Returns None for a pass, no findings if the rule turns out not to apply, and else its findings. An exception
-#: becomes an `error`, and `UnknownError` an `unknown`.
+#: Returns None for a pass, no findings if the rule turns out not to apply, and else all its findings, each with its
+#: fingerprint if the request is `compared`. Whatever it raises becomes an `error`, and `UnknownError` an `unknown`.
 Check: TypeAlias = Callable[[Request], Sequence[Finding] | None]
 
 EVERYTHING: Final[frozenset[Path]] = frozenset({("object",)})
@@ -26,7 +26,7 @@ PREFERRED: Final = ""
 
 
 class KindPattern(Struct, frozen=True):
-    """Each part is exact or a glob. A subresource of `*` takes in the resource itself too."""
+    """Selects kinds. Each part is exact or a glob. A subresource of `*` takes in the resource itself too."""
 
     group: str
     kind: str
@@ -75,7 +75,7 @@ class Scope(Struct, frozen=True):
 
     @property
     def partial_subresources(self) -> tuple[KindPattern, ...]:
-        """Those of its kinds whose reviews do not hold the object that they belong to, such as `Deployment/scale`."""
+        """The subresources in `kinds` whose requests do not hold the parent object, such as `Deployment/scale`."""
         return tuple(kind for kind in self.kinds if kind.subresource not in WHOLE_OBJECT)
 
     def version_for(self, target: Target) -> str:
@@ -87,6 +87,8 @@ class Scope(Struct, frozen=True):
 
 
 class PolicyInfo(Struct, frozen=True):
+    """What reports say of the policy that a rule belongs to."""
+
     #: Unique among the loaded policies.
     name: str
     description: str = ""
@@ -100,6 +102,8 @@ class PolicyInfo(Struct, frozen=True):
 
 
 class Rule(Struct, eq=False, kw_only=True):
+    """One compiled rule. It only reports findings: the engine applies exceptions and the update rule to them."""
+
     policy: PolicyInfo
     name: str
     #: The action of the findings that the engine makes for it: errors and unknowns.
@@ -122,19 +126,21 @@ class Rule(Struct, eq=False, kw_only=True):
     parents: tuple[KindPattern, ...] = ()
     #: It can reach Secrets in the cluster, so its findings never show values.
     confidential: bool = False
-    #: Used on requests with holes. Without it, the rule is `unknown` if any of `reads` meets a hole.
+    #: Used on partial requests. Without it, the rule is `unknown` if any of `reads` meets an unknown value.
     check_partial: Check | None = None
     #: The text and the value of each part of the rule's expression, for one of its findings.
     explain: Callable[[Request, Finding], Sequence[tuple[str, str]]] | None = None
     #: For custom workloads among its kinds, where the pod template is.
     pod_paths: tuple[tuple[KindPattern, Path], ...] = ()
-    #: What becomes of a denial on UPDATE when the old object gives a finding with the same evidence.
+    #: What becomes of a denial on UPDATE when the old object gives a finding with the same fingerprint.
     on_existing: Literal["warn", "skip", "deny"] = "warn"
-    #: It judges a controller's pod template as it does a Pod, so changing the template ends an old violation's excuse.
+    #: It treats a controller's pod template as a Pod, so changing the template ends an old violation's excuse.
     about_pods: bool = False
-    #: It reports only its first offence, so it is judged again without the containers that an exception covers.
+    #: It can fail only because the request is an update, and its fingerprints do not show that. A violation is then an
+    #: old one only if an update that changes nothing has it too.
+    reads_change: bool = False
     stops_at_first: bool = False
-    #: Why an audit of stored objects cannot judge it, such as "reads request.userInfo". Empty if it can.
+    #: Why an audit of stored objects cannot decide it, such as "reads request.userInfo". Empty if it can.
     needs_live_request: str = ""
     #: False for a rule that only audits run.
     admission: bool = True

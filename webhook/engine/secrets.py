@@ -26,7 +26,7 @@ def reaches_secret_data(path: Path) -> bool:
 
 
 def redact(rule: Rule, plan: Plan, request: Request, findings: Sequence[Finding]) -> None:
-    """For findings on a Secret, or of a confidential rule: drop all that came from the data."""
+    """Drop whatever may have come from a Secret's data, from the findings on a Secret or of a confidential rule."""
     if not rule.confidential and not any(map(reaches_secret_data, plan.reads_of(rule))):
         return
     written = {step for path in plan.reads_of(rule) for step in path}

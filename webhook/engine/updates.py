@@ -1,11 +1,13 @@
 """The update rule: a violation that an object already had does not block other changes to it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Final
+from collections.abc import Callable, Collection, Sequence
+from typing import Final, TypeAlias
 
-from webhook.base.data import JSON, Path, dig
-from webhook.engine.containers import Code, new_code
+from msgspec import structs
+
+from webhook.base.data import JSON, Object, Path, dig
+from webhook.engine.containers import Code, new_code, with_only
 from webhook.engine.finding import Finding
 from webhook.engine.fingerprint import digest, outline
 from webhook.engine.request import Request
@@ -14,6 +16,10 @@ from webhook.engine.rule import Rule
 _BOOKKEEPING: Final = frozenset({"finalizers", "managedFields", "resourceVersion", "generation"})
 _NEW, _OLD = 0, 1
 fingerprint = digest
+
+FindingsByRule: TypeAlias = dict[Rule, Sequence[Finding]]
+#: Runs some rules on a request that the update rule has made up, and applies their exceptions.
+Replay: TypeAlias = Callable[[Request, Collection[Rule]], FindingsByRule]
 
 
 class _Objects:
@@ -42,54 +48,95 @@ class _Objects:
         return bool(dig(new, path) != dig(old, path))
 
     def faults(self, side: int, finding: Finding) -> list[object]:
-        """What is wrong and where. Nothing for a finding that can neither excuse nor be excused."""
-        if finding.result != "fail" or not finding.fingerprint:
+        """A key for each thing that is wrong. Empty for a finding that can neither excuse nor be excused."""
+        if not (fingerprint := finding.fingerprint) or not _is_excusable(finding):
             return []
-        for path in finding.fingerprint.unnamed:
+        where: list[object] = [finding.container if fingerprint.by_container else ""]
+        for path in fingerprint.unnamed:
             if (side, path) not in self._outlines:
                 self._outlines[side, path] = outline(dig(self.whole()[side], path))
-        where = (finding.container, *[self._outlines[side, path] for path in finding.fingerprint.unnamed])
-        return [(where, fault) for fault in finding.fingerprint.faults]
+            where.append(self._outlines[side, path])
+        return [(*where, fault) for fault in fingerprint.faults]
+
+    def old_faults(self, findings: Sequence[Finding]) -> Counter[object]:
+        return Counter([fault for finding in findings for fault in self.faults(_OLD, finding)])
 
 
-def excuse_existing(
-    request: Request, now: dict[Rule, Sequence[Finding]], before: dict[Rule, Sequence[Finding]]
-) -> None:
-    """Soften each denial in `now` that has its own counterpart among the findings of the old object."""
+def apply_update_rule(request: Request, findings: FindingsByRule, replay: Replay) -> None:
+    """Soften each denial among the findings of an update that has its own counterpart in the old object."""
+    rules = [rule for rule, own in findings.items() if rule.on_existing != "deny" and any(map(_is_excusable, own))]
+    if not rules or request.old_object is None:
+        return
+    target = structs.replace(request.target, operation="CREATE", subresource="")
+    creation = _replayed(request, request.old_object, target=target, old_object=None)
+    before = replay(creation, [rule for rule in rules if rule.scope.selects(target)])
+    if not any(before.values()):
+        return
     objects = _Objects(request)
     releasing = objects.only_drops_finalizers()
-    new_pods = any(rule.about_pods and findings for rule, findings in before.items()) and objects.changes_template()
+    new_pods = any(rule.about_pods and own for rule, own in before.items()) and objects.changes_template()
     started = new_code(request)
     for rule, old_findings in before.items():
         if new_pods and rule.about_pods:
             continue
-        # Nothing else changed, and a denial would leave the object stuck, so any like result is the same violation.
-        by_result = releasing and not any(path[1:3] == ("metadata", "finalizers") for path in rule.reads)
-        # Counted, so that one old violation excuses one, and not a second of the same sort.
-        unused: Counter[object] = Counter()
-        for finding in old_findings:
-            if finding.denies:
-                unused.update([finding.result] if by_result else objects.faults(_OLD, finding))
-        for finding in now[rule] if unused else ():
-            if started and not _is_of_another_container(finding, started):
-                continue
-            keys = [finding.result] if by_result else objects.faults(_NEW, finding)
-            if finding.denies and keys and all(unused[key] > 0 for key in keys):
-                unused.subtract(keys)
-                finding.existing = True
-                if rule.on_existing == "skip":
-                    finding.result = "skip"
-                    finding.message = "skipping the rule evaluation as pre-existing violations are allowed"
-                else:
-                    finding.action = "Warn"
+        now = _apart_from_new_code(request, rule, findings[rule], started, replay) if started else findings[rule]
+        if releasing and not any(path[1:3] == ("metadata", "finalizers") for path in rule.reads):
+            # Nothing else changed and a denial would leave the object stuck, so a like result is the same violation.
+            had: Counter[object] = Counter(each.result for each in old_findings if _is_excusable(each))
+            _excuse(had, [(each, [each.result]) for each in now if _is_excusable(each)])
+        elif had := objects.old_faults(old_findings):
+            if rule.reads_change:
+                unchanged = replay(_replayed(request, request.old_object), [rule])
+                had &= objects.old_faults(unchanged.get(rule, ()))
+            _excuse(had, [(each, objects.faults(_NEW, each)) for each in now])
 
 
-def _is_of_another_container(finding: Finding, started: set[Code | None]) -> bool:
-    """Whether new code gains nothing from a violation, which is neither its own container's nor the whole pod's."""
-    return bool(finding.container) and finding.is_about_one and (finding.container, finding.image) not in started
+def _is_excusable(finding: Finding) -> bool:
+    """Whether being an old violation would change a finding: a denial becomes a warning, and any failure a skip."""
+    if finding.result == "skip":
+        return False
+    return finding.action == "Deny" or (finding.rule.on_existing == "skip" and finding.fingerprint is not None)
+
+
+def _replayed(request: Request, written: Object, **changes: object) -> Request:
+    """A request like the update that writes another object."""
+    other = request.replace(object=written, **changes)
+    other.compared = other.replayed = True
+    other.find_pod(request.pod_path, request.prediction)
+    return other
+
+
+def _excuse(had: Counter[object], faults_of: Sequence[tuple[Finding, list[object]]]) -> None:
+    """Mark the findings whose faults are all in `had`. They are counted, so that one old fault excuses only one."""
+    for finding, faults in faults_of:
+        needed = Counter(faults)
+        if not needed or any(had[fault] < count for fault, count in needed.items()):
+            continue
+        had.subtract(faults)
+        finding.existing = True
+        if finding.rule.on_existing == "skip":
+            finding.result = "skip"
+            finding.message = "skipping the rule evaluation as pre-existing violations are allowed"
+        else:
+            finding.action = "Warn"
+
+
+def _apart_from_new_code(
+    request: Request, rule: Rule, findings: Sequence[Finding], started: set[Code | None], replay: Replay
+) -> list[Finding]:
+    """The findings that lie in containers which the update leaves as they were, so that new code gains nothing."""
+    apart = [each for each in findings if each.container and each.item and (each.container, each.image) not in started]
+    # A condition over all containers does not say which are at fault, so it is tried on the new ones alone.
+    unplaced = [each for each in findings if not each.item and each.fingerprint and not each.fingerprint.by_container]
+    if unplaced:
+        alone = replay(_replayed(request, with_only(request.object, started)), [rule])
+        if all(each.result == "skip" for each in alone.get(rule, ())):
+            apart += unplaced
+    return apart
 
 
 def _only_drops_finalizers(new: JSON, old: JSON) -> bool:
+    """Whether an update removes finalizers and changes nothing else but the API server's bookkeeping."""
     if any(type(dig(side, ("metadata",))) is not dict for side in (new, old)):
         return False
     left, had = (dig(side, ("metadata", "finalizers")) or [] for side in (new, old))

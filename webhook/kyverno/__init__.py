@@ -1,4 +1,5 @@
-"""The front end for Kyverno's JMESPath validate policies. Its quirks stay in this package.
+"""Compiles Kyverno's JMESPath validate policies to the engine's rules.
 
-`load.lower` is the way in. docs/kyverno.md lists where Admit differs from Kyverno on purpose.
+`load.lower` is the way in, and `rules` puts one rule together from `match`, `variables` and `validate`.
+docs/kyverno.md lists where Admit differs from Kyverno on purpose.
 """

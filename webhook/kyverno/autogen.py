@@ -7,9 +7,9 @@ from typing import Final
 from msgspec import convert, structs
 
 from webhook.base.data import JSON, Object, Path, dig
+from webhook.documents.place import Place
 from webhook.kube.workloads import POD_PATHS
 from webhook.kyverno import model
-from webhook.kyverno.errors import Invalid
 from webhook.kyverno.match import parse_kind
 
 ANNOTATION: Final = "pod-policies.kyverno.io/autogen-controllers"
@@ -28,17 +28,17 @@ def _has_pod(kinds: Sequence[str]) -> bool:
 
 
 def forbids_generating(rule: Object) -> bool:
-    """Admit leaves such a rule out, but in Kyverno it turns autogen off for the whole policy."""
+    """Whether a rule generates or applies a JSON patch. Admit leaves it out, but it still turns autogen off."""
     loops = dig(rule, ("mutate", "foreach"))
     mutations = [rule.get("mutate"), *(loops if type(loops) is list else ())]
     return "generate" in rule or any(dig(each, ("patchesJson6902",)) for each in mutations)
 
 
-def controllers_for(matches: Sequence[model.Match], annotation: JSON) -> list[str]:
-    """The kinds to generate rules for, given every `match` and `exclude` of a policy."""
+def controllers_for(matches: Sequence[model.Match], annotation: JSON, place: Place) -> list[str]:
+    """The kinds to generate rules for, given every `match` and `exclude` of the policy at `place`."""
     if annotation == "all":
         help = "remove the annotation to cover every controller"
-        raise Invalid(("metadata", "annotations", ANNOTATION), '"all" is not a list of controllers', help)
+        raise place.at("metadata", "annotations", ANNOTATION).error('"all" is not a list of controllers', help)
     described = [each.resources for match in matches for each in (match, *match.any, *match.all)]
     for each in described:
         if each.name or each.names or each.selector is not None or each.annotations is not None:
@@ -71,6 +71,7 @@ def generate(rule: model.Rule, raw: Object, controllers: Sequence[str]) -> Itera
 
 
 def _moved(raw: Object, path: Path) -> Object:
+    """A copy of a Pod rule whose variables and patterns reach into the pod template at `path`."""
     text = json.dumps(raw)
     for side in ("request.object.", "request.oldObject."):
         # `spec` goes first, because the new text for `metadata` holds the old text for `spec`.
@@ -87,6 +88,8 @@ def _moved(raw: Object, path: Path) -> Object:
 
 
 def _retargeted(match: model.Match, kinds: list[str], everywhere: bool) -> model.Match:
+    """Put `kinds` in the filters that name Pod, or with `everywhere` in all filters."""
+
     def changed(each: model.Filter, needed: bool) -> model.Resources:
         return structs.replace(each.resources, kinds=kinds) if needed else each.resources
 

@@ -1,22 +1,18 @@
-"""What goes wrong with a Kyverno policy: at load, with a path into its document, and on a request."""
+"""The errors of a Kyverno policy: an unsupported feature at load, and faults while a rule runs."""
 
 from typing import Final
 
-from webhook.base.data import Path
+from webhook.documents.place import Place
 from webhook.engine.lookups import CallFailed
 from webhook.expr.errors import EvaluationError
 
 
-class Invalid(Exception):
-    """A mistake in a policy."""
+class Unsupported(Exception):
+    """A feature that is valid for Kyverno, and that Admit does not run."""
 
-    def __init__(self, path: Path, message: str, help: str = "") -> None:
-        super().__init__(message)
-        self.path, self.message, self.help = path, message, help
-
-
-class Unsupported(Invalid):
-    """Valid for Kyverno, and outside what Admit runs. The message is the name of the feature."""
+    def __init__(self, place: Place, feature: str) -> None:
+        super().__init__(feature)
+        self.place, self.feature = place, feature
 
 
 class MissingKey(EvaluationError):

@@ -4,72 +4,89 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
+from webhook.documents.place import Place
 from webhook.engine.exceptions import EmbeddedException
 from webhook.kube.glob import glob_match
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
-from webhook.kyverno.match import Test, compile_filters, parse_kind
-from webhook.kyverno.rule_state import RuleState
+from webhook.kyverno.match import compile_filters, parse_kind
 from webhook.kyverno.validate.conditions import Conditions
-from webhook.kyverno.validate.outcome import Outcome
-from webhook.kyverno.validate.pod_security import Exclusion, compile_exclusions
-from webhook.kyverno.variables.scope import Needs, Scope
+from webhook.kyverno.validate.outcome import Body, Remark
+from webhook.kyverno.validate.pod_security import PodSecurity, compile_exclusions
+from webhook.kyverno.variables.rule_state import RuleState
+from webhook.kyverno.variables.scope import NameScope
 
 
-class CompiledException(Struct):
-    name: str
-    matches: Test
-    conditions: Conditions
-    exclusions: list[Exclusion]
+class KyvernoException(Struct):
+    """An exception as it is written."""
+
+    source: model.PolicyException
+    place: Place
+
+    @property
+    def name(self) -> str:
+        return f"{self.source.metadata.namespace}/{self.source.metadata.name}".lstrip("/")
+
+    def describe(self) -> EmbeddedException:
+        """The entry under which the policy set lists the exception."""
+        spec = self.source.spec
+        live = spec.conditions not in ([], model.Conditions()) or any(
+            each.about_user
+            or "CREATE" not in (each.resources.operations or ["CREATE"])
+            or any(parse_kind(kind).subresource for kind in each.resources.kinds)
+            for each in (*spec.match.any, *spec.match.all)
+        )
+        return EmbeddedException(self.name, tuple(entry.policy_name for entry in spec.exceptions), live)
+
+    def names_policy(self, names: Sequence[str]) -> bool:
+        """Whether the exception is for a policy that goes by these names."""
+        return any(entry.policy_name in names for entry in self.source.spec.exceptions)
+
+    def names_rule(self, policies: Sequence[str], rule: str) -> bool:
+        """Whether the exception is for this rule. `policies` are the names that the rule's policy goes by."""
+        entries = (entry for entry in self.source.spec.exceptions if entry.policy_name in policies)
+        return any(glob_match(pattern, rule) for entry in entries for pattern in entry.rule_names)
 
 
-def _name_of(exception: model.PolicyException) -> str:
-    return f"{exception.metadata.namespace}/{exception.metadata.name}".lstrip("/")
+class RuleException:
+    """An exception, compiled in the scope of one rule."""
+
+    def __init__(self, exception: KyvernoException, scope: NameScope) -> None:
+        self.name, spec, place = exception.name, exception.source.spec, exception.place.at("spec")
+        # That an exception asks about the user does not make its policy do so.
+        user = scope.needs.asks_for_user, scope.needs.user
+        match = model.Match(any=spec.match.any, all=spec.match.all)
+        self._matches = compile_filters(match, scope, place.at("match"), "exception")
+        block = spec.conditions
+        if isinstance(block, model.Conditions) and not block.any:
+            # Here, unlike in a rule, an empty `any` holds.
+            block = model.Conditions(all=block.all)
+        self._conditions = Conditions(block, structs.replace(scope, declared=None), place.at("conditions"))
+        scope.needs.asks_for_user, scope.needs.user = user
+        self.exclusions = compile_exclusions(spec.pod_security, place.at("podSecurity"), in_exception=True)
+
+    def applies(self, state: RuleState) -> bool:
+        return self._matches(state.request) and self._conditions.held(state) is not None
 
 
-def describe_exception(exception: model.PolicyException) -> EmbeddedException:
-    """The entry under which the policy set lists an exception."""
-    spec = exception.spec
-    live = spec.conditions not in ([], model.Conditions()) or any(
-        each.about_user
-        or "CREATE" not in (each.resources.operations or ["CREATE"])
-        or any(parse_kind(kind).subresource for kind in each.resources.kinds)
-        for each in (*spec.match.any, *spec.match.all)
-    )
-    return EmbeddedException(_name_of(exception), tuple(entry.policy_name for entry in spec.exceptions), live)
+def unless_excepted(exceptions: Sequence[RuleException], body: Body | PodSecurity) -> Body:
+    """A body that is skipped where an exception applies. For `podSecurity`, one may excuse only some controls."""
+    plain = body.run if isinstance(body, PodSecurity) else body
 
+    def run(state: RuleState) -> Sequence[Remark] | None:
+        try:
+            matched = [each for each in exceptions if each.applies(state)]
+        except FAULTS:
+            matched = []
+        if not matched:
+            return plain(state)
+        if isinstance(body, PodSecurity) and all(each.exclusions for each in matched):
+            remarks = plain(state)
+            if not remarks or remarks[0].result != "fail":
+                return remarks
+            if left := body.run(state, [exclusion for each in matched for exclusion in each.exclusions]):
+                return left
+        names = tuple(each.name for each in matched)
+        return [Remark("skip", f"rule is skipped due to policy exceptions {', '.join(names)}", exceptions=names)]
 
-def names_rule(exception: model.PolicyException, policies: Sequence[str], rule: str) -> bool:
-    entries = (entry for entry in exception.spec.exceptions if entry.policy_name in policies)
-    return any(glob_match(pattern, rule) for entry in entries for pattern in entry.rule_names)
-
-
-def compile_exception(exception: model.PolicyException, scope: Scope | None = None) -> CompiledException:
-    """With no scope, this only checks it."""
-    spec = exception.spec
-    scope = scope or Scope(Needs())
-    # That an exception asks about the user does not make its policy do so.
-    user = scope.needs.asks_for_user, scope.needs.user
-    matches = compile_filters(
-        model.Match(any=spec.match.any, all=spec.match.all), scope.needs, ("spec", "match"), "exception"
-    )
-    block = spec.conditions
-    if isinstance(block, model.Conditions) and not block.any:
-        # Here, unlike in a rule, an empty `any` holds.
-        block = model.Conditions(all=block.all)
-    conditions = Conditions(block, structs.replace(scope, declared=None), ("spec", "conditions"))
-    scope.needs.asks_for_user, scope.needs.user = user
-    exclusions = compile_exclusions(spec.pod_security, ("spec", "podSecurity"), in_exception=True)
-    return CompiledException(_name_of(exception), matches, conditions, exclusions)
-
-
-def matching(exemptions: Sequence[CompiledException], frame: RuleState) -> list[CompiledException]:
-    try:
-        return [each for each in exemptions if each.matches(frame.request) and each.conditions.held(frame) is not None]
-    except FAULTS:
-        return []
-
-
-def skipped(exemptions: Sequence[CompiledException]) -> Outcome:
-    names = ", ".join(each.name for each in exemptions)
-    return Outcome("skip", f"rule is skipped due to policy exceptions {names}", exception=names)
+    return run if exceptions else plain

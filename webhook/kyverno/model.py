@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from webhook.policy.model import LabelSelector
+from webhook.kube.selectors import LabelSelector
 
 
 class Model(Struct, rename="camel", forbid_unknown_fields=True):

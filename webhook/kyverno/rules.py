@@ -1,32 +1,39 @@
 """One Kyverno rule, lowered to one rule of the engine."""
 
 from collections.abc import Iterator, Sequence
+from typing import Final
 
 from msgspec import Struct, structs
 
-from webhook.base.data import JSON, Path, dig
+from webhook.base.data import Object
+from webhook.documents.place import Place
+from webhook.engine.decide import decide
 from webhook.engine.finding import Finding
 from webhook.engine.indirect import label_subresources
+from webhook.engine.policy_set import PolicySet, guarded
 from webhook.engine.request import Request
-from webhook.engine.rule import PolicyInfo, Rule
-from webhook.engine.rule import Scope as Selection
-from webhook.engine.versions import with_versions
-from webhook.kyverno import exceptions, model
-from webhook.kyverno.actions import RuleActions
-from webhook.kyverno.errors import Invalid
-from webhook.kyverno.existing import is_old_violation
+from webhook.engine.rule import Check, PolicyInfo, Rule, Scope
+from webhook.kyverno import model
+from webhook.kyverno.exceptions import KyvernoException, RuleException, unless_excepted
+from webhook.kyverno.host import Host
 from webhook.kyverno.match import compile_scope
-from webhook.kyverno.reads import object_reads
-from webhook.kyverno.rule_state import RuleState
-from webhook.kyverno.validate.bodies import compile_body, compile_message, guarded
+from webhook.kyverno.validate.actions import RuleActions
+from webhook.kyverno.validate.bodies import compile_body, compile_message, with_preconditions
 from webhook.kyverno.validate.conditions import Conditions
-from webhook.kyverno.validate.outcome import NO_RESULT, Body, Outcome
+from webhook.kyverno.validate.outcome import Body, failure_findings
 from webhook.kyverno.validate.pod_security import PodSecurity
 from webhook.kyverno.variables.context import declare
-from webhook.kyverno.variables.scope import Needs, Scope
+from webhook.kyverno.variables.reads import object_reads, reads_change
+from webhook.kyverno.variables.rule_state import RuleState
+from webhook.kyverno.variables.scope import NameScope, Needs
+
+#: The fields of a request by a user whom no policy names.
+_STRANGER: Final[Object] = {
+    "userInfo": {"username": "kyverno:kyverno-invalid-user", "groups": ["kyverno:invalidgroup"]}
+}
 
 
-class Setting(Struct):
+class PolicySettings(Struct):
     """What the rules of one policy have in common."""
 
     info: PolicyInfo
@@ -35,107 +42,76 @@ class Setting(Struct):
     namespace: str
     #: What an exception may call the policy.
     aliases: tuple[str, ...]
-    exceptions: Sequence[model.PolicyException]
-    testing: bool
+    exceptions: Sequence[KyvernoException]
+    host: Host
 
 
-def lower_rule(source: model.Rule, setting: Setting, actions: RuleActions, at: Path) -> Rule:
-    """Raises `Invalid`, or its subclass `Unsupported`."""
-    needs, validate = Needs(), source.validate
+def lower_rule(source: model.Rule, policy: PolicySettings, actions: RuleActions, place: Place) -> Rule:
+    """Raises `InputError` or `Unsupported`."""
+    needs, name, validate, host = Needs(), source.name, source.validate, policy.host
     declared = frozenset(entry.name for entry in (*source.context, *_inner_entries(validate)))
-    scope = declare(source.context, Scope(needs, setting.namespace, setting.testing, declared), (*at, "context"))
-    selection = compile_scope(source.match, source.exclude, setting.namespace, needs, at)
-    preconditions = Conditions(source.preconditions, scope, (*at, "preconditions"))
-    exemptions = [
-        exceptions.compile_exception(each, scope)
-        for each in setting.exceptions
-        if exceptions.names_rule(each, setting.aliases, source.name)
-    ]
-    body = guarded(preconditions, _body(validate, exemptions, scope, (*at, "validate")))
-    if setting.testing:
-        body = _on_supplied_object(body)
-    if needs.user and setting.spec.background:
-        raise Invalid(needs.user, "a background policy cannot depend on the user", "set spec.background to false")
-    if preconditions.empty and not exemptions and not validate.deny and not validate.foreach:
-        selection = type(selection)(selection.kinds, selection.operations - {"DELETE"}, selection.applies)
-    reads = object_reads(needs, selection.kinds)
-    selection = _as_sent(selection) if setting.testing else with_versions(selection, reads | needs.reads)
-    name, forgiving = source.name, validate.allow_existing_violations and actions.usual == "Deny"
+    names = declare(source.context, NameScope(needs, host, policy.namespace, declared), place.at("context"))
+    scope = compile_scope(source.match, source.exclude, names, place)
+    preconditions = Conditions(source.preconditions, names, place.at("preconditions"))
+    exceptions = [RuleException(each, names) for each in policy.exceptions if each.names_rule(policy.aliases, name)]
+    body = with_preconditions(preconditions, unless_excepted(exceptions, _body(validate, names, place.at("validate"))))
+    if needs.user and policy.spec.background:
+        raise needs.user.error("a background policy cannot depend on the user", "set spec.background to false")
+    if preconditions.empty and not exceptions and not validate.deny and not validate.foreach:
+        scope = structs.replace(scope, operations=scope.operations - {"DELETE"})
+    reads = object_reads(needs, scope.kinds)
+    scope = host.settle_versions(scope, reads | needs.reads)
+    forgiving = validate.allow_existing_violations and actions.usual == "Deny"
     # Kyverno never excuses an old violation of a rule that has preconditions.
     excusable = forgiving and source.preconditions == []
 
     def check(request: Request) -> Sequence[Finding] | None:
-        outcome = body(RuleState(request, name))
-        if outcome is None:
-            return None
-        if outcome is NO_RESULT:
-            return ()
-        if needs.computed_paths and (needs.confidential or request.target.kind == "Secret"):
-            _forget_path(outcome)
-        if outcome.result == "skip":
-            return [Finding(rule, "skip", rule.action, outcome.message, exception=outcome.exception)]
-        if outcome.result == "error":
-            return [Finding(rule, "error", actions.on_error(request), outcome.message)]
-        if excusable and request.target.operation == "UPDATE" and is_old_violation(rule, body, request):
-            message = "skipping the rule evaluation as pre-existing violations are allowed"
-            return [Finding(rule, "skip", rule.action, message, existing=True)]
-        start = () if outcome.within is None else _path_to(request.subject, outcome.within)
-        path = () if start is None else (*start, *outcome.path)
-        return [Finding(rule, "fail", actions.on_failure(request), outcome.message, path, outcome.value)]
+        compared = excusable and request.compared
+        if compared and request.replayed and needs.user:
+            compared = _applies_to_anyone(scope, request)
+        remarks = body(RuleState(request, name, host, compared))
+        if not remarks:
+            return None if remarks is None else ()
+        first = remarks[0]
+        if first.result == "skip":
+            return [Finding(rule, "skip", rule.action, first.message, exceptions=first.exceptions)]
+        if first.result == "error":
+            return [Finding(rule, "error", actions.on_error(request), first.message)]
+        if needs.hides_paths(request):
+            for remark in remarks:
+                remark.path = ()
+        return failure_findings(rule, request, remarks, actions.on_failure(request), actions.on_error)
 
     rule = Rule(
-        policy=setting.info,
+        policy=policy.info,
         name=name,
         action=actions.usual,
         action_for=actions.overridden,
-        scope=selection,
+        scope=scope,
         check=check,
         plain_message=validate.message,
         reads=reads,
-        indirect=tuple(label_subresources(selection, reads)),
-        parents=selection.partial_subresources if needs.has_selector else (),
+        indirect=tuple(label_subresources(scope, reads)),
+        parents=scope.partial_subresources if needs.has_selector else (),
         sources=tuple(sorted(needs.sources, key=repr)),
         confidential=needs.confidential,
-        # Findings carry no evidence, so all that the engine excuses is the removal of a finalizer.
         on_existing="skip" if forgiving else "deny",
-        stops_at_first=True,
-        needs_live_request=_why_live(setting.spec, needs),
-        admission=setting.spec.admission,
+        reads_change=excusable and reads_change(needs),
+        needs_live_request=_why_live(policy.spec, needs),
+        admission=policy.spec.admission,
     )
     return rule
 
 
-def _as_sent(selection: Selection) -> Selection:
-    """A test converts nothing, and has no result for a resource of another version than the rule names."""
-    applies = selection.applies
-
-    def in_version(request: Request) -> bool:
-        return selection.version_for(request.target) == request.target.version and (not applies or applies(request))
-
-    return structs.replace(selection, applies=in_version)
-
-
-def _on_supplied_object(body: Body) -> Body:
-    """In a test, patterns see what a rule's values change in `request.object`."""
-
-    def run(frame: RuleState) -> Outcome | None:
-        changed = dig(frame.root(), ("request", "object"))
-        if frame.request.object is not None and type(changed) is dict and changed is not frame.request.object:
-            frame.element = changed
-        return body(frame)
-
-    return run
-
-
-def _forget_path(outcome: Outcome) -> None:
-    """For a path whose keys may have come from a Secret. The engine redacts the rest, but never a skip."""
-    outcome.path = ()
-    if outcome.result == "skip":
-        outcome.message = outcome.message.partition(": at path")[0]
+def _applies_to_anyone(scope: Scope, request: Request) -> bool:
+    """Kyverno does not know who wrote an old object, so it matches it as a stranger's before it excuses anything."""
+    return scope.applies is None or scope.applies(request.replace(fields=_STRANGER))
 
 
 def _why_live(spec: model.Spec, needs: Needs) -> str:
-    return "depends on the user" if needs.asks_for_user else "" if spec.background else "has background: false"
+    if needs.asks_for_user:
+        return "depends on the user"
+    return "" if spec.background else "has background: false"
 
 
 def _inner_entries(body: model.Body) -> Iterator[model.Entry]:
@@ -144,40 +120,38 @@ def _inner_entries(body: model.Body) -> Iterator[model.Entry]:
         yield from _inner_entries(loop)
 
 
-def _body(validate: model.Validate, exemptions: list[exceptions.CompiledException], scope: Scope, at: Path) -> Body:
-    message = compile_message(validate.message, scope, (*at, "message"))
+def _body(validate: model.Validate, names: NameScope, place: Place) -> Body | PodSecurity:
+    message = compile_message(validate.message, names, place.at("message"))
     if validate.pod_security is None:
-        body = compile_body(validate, message, scope, at)
-
-        def unless_excepted(frame: RuleState) -> Outcome | None:
-            matched = exceptions.matching(exemptions, frame)
-            return exceptions.skipped(matched) if matched else body(frame)
-
-        return unless_excepted if exemptions else body
+        return compile_body(validate, message, names, place)
     if validate.deny or validate.foreach or validate.pattern is not None or validate.any_pattern is not None:
-        raise Invalid(at, "podSecurity cannot share a rule with pattern, anyPattern, deny or foreach")
-    standard = PodSecurity(validate.pod_security, scope.needs, (*at, "podSecurity"))
-
-    def run(frame: RuleState) -> Outcome | None:
-        matched = exceptions.matching(exemptions, frame) if exemptions else []
-        if any(not each.exclusions for each in matched):
-            return exceptions.skipped(matched)
-        outcome = standard.judge(frame, ())
-        if matched and outcome and outcome.result == "fail":
-            exclusions = [exclusion for each in matched for exclusion in each.exclusions]
-            return standard.judge(frame, exclusions) or exceptions.skipped(matched)
-        return outcome
-
-    return run
+        raise place.error("podSecurity cannot share a rule with pattern, anyPattern, deny or foreach")
+    return PodSecurity(validate.pod_security, names.needs, place.at("podSecurity"))
 
 
-def _path_to(value: JSON, element: JSON) -> Path | None:
-    """Where a `foreach` element is in the resource. Only a map can be told from an equal one elsewhere."""
-    if type(element) is not dict:
-        return None
-    if value is element:
-        return ()
-    for key, child in value.items() if type(value) is dict else enumerate(value):
-        if type(child) in (dict, list) and (path := _path_to(child, element)) is not None:
-            return (key, *path)
-    return None
+def stop_at_first_verdict(rules: Sequence[Rule], host: Host) -> None:
+    """`applyRules: One`: make each rule run only if no earlier one has passed or failed."""
+    alone = {rule: PolicySet([structs.replace(rule)]) for rule in rules}
+    checks = {rule: guarded(rule, rule.check) for rule in rules}
+
+    def has_verdict(rule: Rule, request: Request) -> bool:
+        if rule not in request.memo:
+            findings = checks[rule](request) if rule.scope.selects(request.target) else ()
+            if findings and findings[0].fingerprint:
+                # A failure that the update rule excuses is a skip, and so stops no later rule.
+                findings = decide(alone[rule], request.replace()).findings
+            request.memo[rule] = findings is None or any(finding.result == "fail" for finding in findings)
+        return bool(request.memo[rule])
+
+    def after(earlier: list[Rule], check: Check) -> Check:
+        def run(request: Request) -> Sequence[Finding] | None:
+            stopped = not request.replayed and any(has_verdict(rule, request) for rule in earlier)
+            return () if stopped else check(request)
+
+        return run
+
+    for index, rule in enumerate(rules):
+        # Kyverno's webhook runs enforcing rules apart, so no other rule can stop one.
+        earlier = [each for each in rules[:index] if each.action == rule.action or not host.is_webhook]
+        rule.check = after(earlier, rule.check)
+        rule.reads = rule.reads.union(*(each.reads for each in earlier))

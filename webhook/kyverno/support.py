@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Final
 
 from webhook.base.data import JSON, Object, Path, dig
+from webhook.documents.place import Place
 from webhook.kyverno.errors import Unsupported
+from webhook.kyverno.host import Host
 
 _OF_RULE: Final[dict[Path, str]] = {
     ("mutate",): "mutate",
@@ -33,6 +35,7 @@ def _is_empty(value: JSON) -> bool:
 
 
 def without_unset(value: JSON) -> JSON:
+    """A copy of a document without the fields that Go would decode as not set."""
     if type(value) is list:
         return [without_unset(item) for item in value]
     if type(value) is not dict:
@@ -44,15 +47,16 @@ def without_unset(value: JSON) -> JSON:
     }
 
 
-def unsupported_in(rule: Object, at: Path, testing: bool) -> Iterator[Unsupported]:
+def unsupported_in(rule: Object, place: Place, host: Host) -> Iterator[Unsupported]:
+    """The features of a rule that Admit does not run. A test's values can stand in for a `globalReference`."""
     for path, feature in _OF_RULE.items():
         if dig(rule, path) is not None:
-            yield Unsupported((*at, *path), feature)
-    for holder, place in ((rule, at), *_loops(rule.get("validate"), (*at, "validate"))):
+            yield Unsupported(place.at(*path), feature)
+    for holder, where in ((rule, place), *_loops(rule.get("validate"), place.at("validate"))):
         for index, entry in _entries(holder, "context"):
             for path, feature in _OF_ENTRY.items():
-                if dig(entry, path) is not None and not (testing and path == ("globalReference",)):
-                    yield Unsupported((*place, "context", index, *path), feature)
+                if dig(entry, path) is not None and (host.looks_up or path != ("globalReference",)):
+                    yield Unsupported(where.at("context", index, *path), feature)
 
 
 def _entries(holder: JSON, key: str) -> list[tuple[int, JSON]]:
@@ -60,7 +64,7 @@ def _entries(holder: JSON, key: str) -> list[tuple[int, JSON]]:
     return list(enumerate(entries)) if type(entries) is list else []
 
 
-def _loops(holder: JSON, at: Path) -> Iterator[tuple[JSON, Path]]:
+def _loops(holder: JSON, place: Place) -> Iterator[tuple[JSON, Place]]:
     for index, entry in _entries(holder, "foreach"):
-        yield entry, (*at, "foreach", index)
-        yield from _loops(entry, (*at, "foreach", index))
+        yield entry, place.at("foreach", index)
+        yield from _loops(entry, place.at("foreach", index))

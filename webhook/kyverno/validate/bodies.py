@@ -1,16 +1,19 @@
 """The bodies of a validate rule, with Kyverno's messages: `deny`, `pattern`, `anyPattern` and `foreach`."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import partial
+from typing import TypeAlias
 
 from webhook.base.data import JSON, Path, dig
+from webhook.documents.place import Place
 from webhook.engine.lookups import UnknownError
 from webhook.kyverno import model
-from webhook.kyverno.errors import FAULTS, Invalid, Unavailable
-from webhook.kyverno.rule_state import RuleState
-from webhook.kyverno.validate.anchors import ADDITION, CONDITIONAL, EXISTENCE, GLOBAL, anchors_in
+from webhook.kyverno.errors import FAULTS
+from webhook.kyverno.validate.anchors import ADDITION, EXISTENCE, GLOBAL, anchors_in
 from webhook.kyverno.validate.conditions import Condition, Conditions
-from webhook.kyverno.validate.outcome import NO_RESULT, Body, Outcome
+from webhook.kyverno.validate.foreach import ForEachLoop, run_loops
+from webhook.kyverno.validate.outcome import Body, Remark
 from webhook.kyverno.validate.patterns import (
     DIRECT_SKIP,
     FAILED,
@@ -23,252 +26,254 @@ from webhook.kyverno.validate.patterns import (
 )
 from webhook.kyverno.variables.context import declare
 from webhook.kyverno.variables.queries import Query
+from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import to_text
-from webhook.kyverno.variables.scope import Scope
+from webhook.kyverno.variables.scope import NameScope, Needs
 from webhook.kyverno.variables.templates import Template
 
-Message = Callable[[RuleState], str]
+Message: TypeAlias = Callable[[RuleState], str]
 
 
-def compile_message(text: str, scope: Scope, at: Path) -> Message:
-    template = Template(text, scope, at)
+def compile_message(text: str, scope: NameScope, place: Place) -> Message:
+    """A message whose variables cannot be filled is shown as it was written."""
+    template = Template(text, scope, place)
 
-    def render(frame: RuleState) -> str:
+    def render(state: RuleState) -> str:
         try:
-            return to_text(template.evaluate(frame))
+            return to_text(template.evaluate(state))
         except (*FAULTS, UnknownError):
             return text
 
     return render
 
 
-def compile_body(body: model.Body, message: Message, scope: Scope, at: Path) -> Body:
+def compile_body(body: model.Body, message: Message, scope: NameScope, place: Place) -> Body:
+    """Compile whichever of the four bodies a rule or a `foreach` entry has."""
     given = sum((body.deny is not None, body.pattern is not None, body.any_pattern is not None, bool(body.foreach)))
     # Kyverno does not check a nested foreach, and runs the first of its bodies.
     if not given or (given > 1 and scope.depth < 2):
-        raise Invalid(at, "exactly one of pattern, anyPattern, deny and foreach is needed")
+        raise place.error("exactly one of pattern, anyPattern, deny and foreach is needed")
     if body.deny:
-        return _deny(Conditions(body.deny.conditions, scope, (*at, "deny", "conditions")), message, scope)
+        return _deny(Conditions(body.deny.conditions, scope, place.at("deny", "conditions")), message, scope)
     if body.pattern is not None:
-        return _pattern(_Pattern(body.pattern, scope, (*at, "pattern")), message)
+        return _pattern(_Pattern(body.pattern, scope, place.at("pattern")), message, scope.needs)
     if body.any_pattern is not None:
-        choices = [_Pattern(each, scope, (*at, "anyPattern", index)) for index, each in enumerate(body.any_pattern)]
-        return _any_pattern(choices, message)
-    return _foreach([_Loop(each, message, scope, (*at, "foreach", index)) for index, each in enumerate(body.foreach)])
+        choices = [_Pattern(each, scope, place.at("anyPattern", index)) for index, each in enumerate(body.any_pattern)]
+        return _any_pattern(choices, message, scope.needs)
+    return partial(
+        run_loops, [_loop(each, message, scope, place.at("foreach", index)) for index, each in enumerate(body.foreach)]
+    )
 
 
-def guarded(preconditions: Conditions, body: Body) -> Body:
+def _loop(entry: model.ForEach, message: Message, scope: NameScope, place: Place) -> ForEachLoop:
+    items = Query(entry.items.strip(), {}, scope, place.at("list"))
+    inner = declare(entry.context, scope.deeper(), place.at("context"))
+    preconditions = Conditions(entry.preconditions, inner, place.at("preconditions"))
+    body = with_preconditions(preconditions, compile_body(entry, message, inner, place))
+    return ForEachLoop(items, body, entry.element_scope, place.path)
+
+
+def with_preconditions(preconditions: Conditions, body: Body) -> Body:
     if preconditions.empty:
         return body
 
-    def run(frame: RuleState) -> Outcome | None:
+    def run(state: RuleState) -> Sequence[Remark] | None:
         try:
-            if preconditions.held(frame) is None:
-                return Outcome("skip", "preconditions not met")
+            if preconditions.held(state) is None:
+                return [Remark("skip", "preconditions not met")]
         except FAULTS as error:
-            return Outcome("error", f"failed to evaluate preconditions: {error}")
-        outcome = body(frame)
-        if frame.every and outcome and outcome.evidence:
+            return [Remark("error", f"failed to evaluate preconditions: {error}")]
+        remarks = body(state)
+        if state.compared and remarks and remarks[0].faults:
             # What the preconditions test can be the offending value.
-            tested = preconditions.evidence(frame)
-            outcome.evidence = [[tested, piece] for piece in outcome.evidence]
-        return outcome
+            tested = preconditions.faults(state)
+            for remark in remarks:
+                remark.faults = [[tested, fault] for fault in remark.faults]
+        return remarks
 
     return run
 
 
-def _deny(conditions: Conditions, message: Message, scope: Scope) -> Body:
+def _deny(conditions: Conditions, message: Message, scope: NameScope) -> Body:
     notes = {
-        condition: compile_message(condition.message, scope, (*condition.at, "message"))
+        condition: compile_message(condition.message, scope, condition.place.at("message"))
         for condition in (*(conditions.any or ()), *conditions.all)
         if condition.message
     }
 
-    def run(frame: RuleState) -> Outcome | None:
+    def run(state: RuleState) -> Sequence[Remark] | None:
         try:
-            held = conditions.held(frame)
+            held = conditions.held(state)
             if held is None:
                 return None
-            if frame.every:
-                return Outcome("fail", evidence=conditions.evidence(frame) or [None])
         except FAULTS as error:
-            return Outcome("error", f"failed to check deny conditions: {error}")
-        parts = [message(frame), *(notes[condition](frame) for condition in held if condition in notes)]
-        outcome = Outcome("fail", "; ".join(filter(None, parts)) or f"validation error: rule {frame.rule} failed")
-        return _located(outcome, held, frame)
+            return [Remark("error", f"failed to check deny conditions: {error}")]
+        parts = [message(state), *(notes[condition](state) for condition in held if condition in notes)]
+        failure = Remark("fail", "; ".join(filter(None, parts)) or f"validation error: rule {state.rule} failed")
+        _blame_field(failure, held, state)
+        if state.compared:
+            with suppress(*FAULTS):
+                failure.faults = conditions.faults(state) or [None]
+        return [failure]
 
     return run
 
 
-def _located(outcome: Outcome, held: Sequence[Condition], frame: RuleState) -> Outcome:
-    """Blame the field that a condition's key plainly names, if one does."""
+def _blame_field(failure: Remark, held: Sequence[Condition], state: RuleState) -> None:
+    """Point a failure at the field that a condition's key plainly names, if one does."""
     for condition in reversed(held):
         field = (condition.key.only and condition.key.only.field) or ()
         if field[:2] == ("request", "object") and len(field) > 2:
-            outcome.path, outcome.value = field[2:], dig(frame.request.subject, field[2:])
-            break
-        if field[:1] == ("element",) and frame.depth:
-            outcome.within = frame.root()["element"]
-            outcome.path, outcome.value = field[1:], dig(outcome.within, field[1:])
-            break
-    return outcome
+            failure.path, failure.value = field[2:], dig(state.request.subject, field[2:])
+            return
+        if field[:1] == ("element",) and state.depth:
+            failure.within = state.root()["element"]
+            failure.path, failure.value = field[1:], dig(failure.within, field[1:])
+            return
 
 
 class _Pattern:
-    def __init__(self, pattern: JSON, scope: Scope, at: Path) -> None:
-        for sort, path, value in () if scope.depth else anchors_in(pattern, at):
+    """A `pattern`, or one choice of an `anyPattern`."""
+
+    def __init__(self, pattern: JSON, scope: NameScope, place: Place) -> None:
+        for sort, path, value in () if scope.depth else anchors_in(pattern):
             if sort == ADDITION:
-                raise Invalid(path, "the anchor +() is only for mutation")
+                raise place.at(*path).error("the anchor +() is only for mutation")
             if sort == EXISTENCE and not (type(value) is list and value):
-                raise Invalid(path, "the anchor ^() needs a list with an item")
+                raise place.at(*path).error("the anchor ^() needs a list with an item")
         for tag in TAGS:
             tags = dig(pattern, ("metadata", tag))
             for key, value in tags.items() if type(tags) is dict and not scope.depth else ():
                 if type(value) is not str:
-                    raise Invalid((*at, "metadata", tag, key), f"a pattern for {tag} must be a string", "quote it")
-        self._template = template = Template(pattern, scope, at)
+                    raise place.at("metadata", tag, key).error(f"a pattern for {tag} must be a string", "quote it")
+        self._template = template = Template(pattern, scope, place)
         scope.needs.computed_paths |= not template.constant
-        self._first = compile_pattern(template.skeleton)
-        self._every = cache(lambda: compile_pattern(template.skeleton, every=True))
+        self._matcher = compile_pattern(template.skeleton)
         scope.needs.reads.update(("request", "object", *path) for path in pattern_reads(template.skeleton))
 
-    def prepare(self, frame: RuleState) -> list[JSON]:
-        return [] if self._template.constant else self._template.values(frame)
+    def slots(self, state: RuleState) -> list[JSON]:
+        """The values of the pattern's variables."""
+        return [] if self._template.constant else self._template.values(state)
 
-    def match(self, frame: RuleState, slots: list[JSON]) -> Mismatch | None:
-        frame.slots, frame.anchors = slots, {}
-        check = self._every() if frame.every else self._first
-        return check(frame.request.object if frame.element is None else frame.element, frame)
+    def match(self, resource: JSON, slots: list[JSON], state: RuleState, goes_on: bool = True) -> Mismatch | None:
+        state.slots, state.anchors, state.goes_on = slots, {}, goes_on
+        return self._matcher(resource, state)
 
-
-def _failure(found: Mismatch, frame: RuleState, message: str, choice: int = 0) -> Outcome:
-    evidence = [[choice, each.path, each.value] for each in (found, *found.more)] if frame.every else []
-    return Outcome("fail", message, found.path, found.value, frame.element, evidence)
-
-
-def _place(found: Mismatch) -> str:
-    return "/" + "".join(f"{step}/" for step in reversed(found.steps[found.at_parent :]))
-
-
-def _is_error(found: Mismatch, frame: RuleState) -> bool:
-    return found.kind == TOO_SHORT or (found.kind == FAILED and not all(frame.anchors.values()))
+    def error_in(self, found: Mismatch, resource: JSON, slots: list[JSON], state: RuleState) -> str:
+        """Why Kyverno takes the mismatch that was just found for an error. Empty if it is a failure."""
+        if found.kind == TOO_SHORT:
+            return "a list is too short"
+        if found.kind != FAILED or not state.anchors:
+            return ""
+        # Only the anchors that were met before the first mismatch count.
+        self.match(resource, slots, state, goes_on=False)
+        return "" if all(state.anchors.values()) else "the key of an anchor is missing"
 
 
-def _skip(found: Mismatch) -> Outcome:
-    sort = {CONDITIONAL: "conditional", GLOBAL: "global"}[found.anchor]
-    return Outcome("skip", f"{sort} anchor mismatch: at path {_place(found)}")
+def _by_item(found: Mismatch) -> dict[Path, list[Mismatch]]:
+    """All the mismatches of one match, grouped by the outermost list item, such as a container, that each lies in."""
+    groups: dict[Path, list[Mismatch]] = {}
+    for each in (found, *found.more):
+        path = each.path
+        length = next((length for length, step in enumerate(path, 1) if type(step) is int), 0)
+        groups.setdefault(path[:length], []).append(each)
+    return groups
+
+
+def _faults(mismatches: Sequence[Mismatch], resource: JSON, choice: int = 0) -> list[JSON]:
+    """Each offending value with its path. List items go by name, so that moving one changes no fault."""
+    faults: list[JSON] = []
+    for each in mismatches:
+        path = each.path
+        steps = [label_of(dig(resource, path[:n])) if type(step) is int else step for n, step in enumerate(path, 1)]
+        faults += [[choice, steps, value] for value in each.offenders or [each.value]]
+    return faults
+
+
+def _pointer(found: Mismatch) -> str:
+    """The path of a mismatch as Kyverno's messages spell it."""
+    path = found.path[:-1] if found.at_parent else found.path
+    return "/" + "".join(f"{step}/" for step in path)
+
+
+def _skip(found: Mismatch, state: RuleState, needs: Needs) -> list[Remark]:
+    message = "global anchor mismatch" if found.anchor == GLOBAL else "conditional anchor mismatch"
+    return [Remark("skip", message if needs.hides_paths(state.request) else f"{message}: at path {_pointer(found)}")]
 
 
 def _opening(message: str) -> str:
     return f"validation error: {message.removesuffix('.')}. " if message else "validation error: "
 
 
-def _pattern(pattern: _Pattern, message: Message) -> Body:
-    def run(frame: RuleState) -> Outcome | None:
+def _pattern(pattern: _Pattern, message: Message, needs: Needs) -> Body:
+    def run(state: RuleState) -> Sequence[Remark] | None:
         try:
-            slots = pattern.prepare(frame)
+            slots = pattern.slots(state)
         except FAULTS as error:
-            return Outcome("error", f"variable substitution failed: {error}")
-        if frame.request.object is None and frame.element is None:
-            return NO_RESULT
-        found = pattern.match(frame, slots)
+            return [Remark("error", f"variable substitution failed: {error}")]
+        resource = state.host.resource(state.request, state.rule) if state.element is None else state.element
+        if resource is None:
+            return ()
+        found = pattern.match(resource, slots, state)
         if found is None:
             return None
         if found.kind >= DIRECT_SKIP:
-            return _skip(found)
-        if not frame.every and _is_error(found, frame):
-            cause = "a list is too short" if found.kind == TOO_SHORT else "the key of an anchor is missing"
-            text = f"rule {frame.rule} execution error: {cause}, and the pattern does not match at {_place(found)}"
-            return Outcome("error", _opening(message(frame)) + text)
-        return _failure(found, frame, f"{_opening(message(frame))}rule {frame.rule} failed at path {_place(found)}")
+            return _skip(found, state, needs)
+        cause, opening = pattern.error_in(found, resource, slots, state), f"{_opening(message(state))}rule {state.rule}"
+        if cause:
+            text = f"{opening} execution error: {cause}, and the pattern does not match at {_pointer(found)}"
+            return [Remark("error", text)]
+        failures = []
+        for group in _by_item(found).values():
+            first, faults = group[0], _faults(group, resource) if state.compared else []
+            text = f"{opening} failed at path {_pointer(first)}"
+            failures.append(Remark("fail", text, first.path, first.value, state.element, faults=faults))
+        return failures
 
     return run
 
 
-def _any_pattern(patterns: Sequence[_Pattern], message: Message) -> Body:
-    def run(frame: RuleState) -> Outcome | None:
+def _any_pattern(patterns: Sequence[_Pattern], message: Message, needs: Needs) -> Body:
+    def run(state: RuleState) -> Sequence[Remark] | None:
         try:
-            slots = [pattern.prepare(frame) for pattern in patterns]
+            slots = [pattern.slots(state) for pattern in patterns]
         except FAULTS as error:
-            return Outcome("error", f"variable substitution failed: {error}")
-        if frame.request.object is None and frame.element is None:
-            return NO_RESULT
+            return [Remark("error", f"variable substitution failed: {error}")]
+        resource = state.host.resource(state.request, state.rule) if state.element is None else state.element
+        if resource is None:
+            return ()
         mismatches = []
         for pattern, values in zip(patterns, slots, strict=True):
-            found = pattern.match(frame, values)
+            found = pattern.match(resource, values, state)
             if found is None:
                 return None
             mismatches.append(found)
-        failures = [
-            _failure(found, frame, f"rule {frame.rule}[{index}] failed at path {_place(found)}", index)
-            for index, found in enumerate(mismatches)
-            if found.kind < DIRECT_SKIP
-        ]
-        if not failures:
-            return _skip(mismatches[0]) if mismatches else None
-        first = failures[0]
-        first.message = _opening(message(frame)) + " ".join(failure.message for failure in failures)
-        first.evidence = [piece for failure in failures for piece in failure.evidence]
-        return first
+        if failed := {index: _by_item(found) for index, found in enumerate(mismatches) if found.kind < DIRECT_SKIP}:
+            return _failures_of_choices(failed, resource, _opening(message(state)), state)
+        return _skip(mismatches[0], state, needs) if mismatches else None
 
     return run
 
 
-class _Loop:
-    def __init__(self, entry: model.ForEach, message: Message, scope: Scope, at: Path) -> None:
-        self.at, self.element_scope = at, entry.element_scope
-        #: A filter picks the elements, so any part of one can be the offending value.
-        self.filtered = "[?" in entry.items
-        self._items = Query(entry.items.strip(), {}, scope, (*at, "list"))
-        inner = declare(entry.context, scope.deeper(), (*at, "context"))
-        preconditions = Conditions(entry.preconditions, inner, (*at, "preconditions"))
-        self.body = guarded(preconditions, compile_body(entry, message, inner, at))
+def _failures_of_choices(
+    failed: dict[int, dict[Path, list[Mismatch]]], resource: JSON, opening: str, state: RuleState
+) -> list[Remark]:
+    """For an `anyPattern`: Kyverno's failure, then one for each other item in the way of the closest choice.
 
-    def elements(self, frame: RuleState) -> list[JSON]:
-        try:
-            found = self._items.evaluate(frame)
-        except Unavailable:
-            raise
-        except FAULTS:
-            # Policies rely on this for lists that may be absent, as in `keys(request.object.metadata.labels)`.
-            return []
-        return found if type(found) is list else [found]
-
-
-def _foreach(loops: Sequence[_Loop]) -> Body:
-    def run(frame: RuleState) -> Outcome | None:
-        passed, failure, error = False, None, None
-        for loop in loops:
-            try:
-                elements = loop.elements(frame)
-            except Unavailable as unavailable:
-                return Outcome("error", f"failed to evaluate list: {unavailable}")
-            frame.request.spend(20 * len(elements))
-            for index, element in enumerate(elements):
-                if element is None:
-                    continue
-                is_map = type(element) is dict
-                if loop.element_scope and not is_map:
-                    return Outcome("error", "failed to process foreach: elementScope is true, and an element is no map")
-                outcome = loop.body(frame.enter(element, index, is_map and loop.element_scope is not False))
-                if outcome is None:
-                    passed = True
-                elif outcome.result in ("fail", "error"):
-                    outcome.message = "validation failure: " + outcome.message
-                    if frame.every:
-                        label = label_of(element) if is_map and not loop.filtered else element
-                        pieces = outcome.evidence or [element]
-                        failure = failure or Outcome("fail")
-                        failure.evidence += [[loop.at, label, piece] for piece in pieces]
-                    elif outcome.result == "fail":
-                        if not outcome.path and outcome.within is None:
-                            outcome.within = outcome.value = element
-                        return outcome
-                    elif index == len(elements) - 1:
-                        return outcome
-                    else:
-                        # Kyverno forgets an error unless it is on the last element. Here only a failure outranks it.
-                        error = error or outcome
-        return failure or error or (None if passed else NO_RESULT)
-
-    return run
+    `failed` has the mismatches of each choice by item. Mending all the items that are reported satisfies one choice.
+    """
+    first_choice = next(iter(failed.values()))
+    first_item = next(iter(first_choice))
+    closest = min(failed.values(), key=lambda groups: len(groups.keys() - {first_item}))
+    failures: dict[Path, Remark] = {}
+    for item, group in {**closest, first_item: first_choice[first_item]}.items():
+        # For the first item, Kyverno names the first mismatch of each choice, wherever it is.
+        named = {n: next(iter(each.values())) if item == first_item else each.get(item) for n, each in failed.items()}
+        text = " ".join(
+            f"rule {state.rule}[{n}] failed at path {_pointer(each[0])}" for n, each in named.items() if each
+        )
+        failures[item] = Remark("fail", opening + text, group[0].path, group[0].value, state.element)
+    for choice, groups in failed.items() if state.compared else ():
+        for item, group in groups.items():
+            failures.get(item, failures[first_item]).faults += _faults(group, resource, choice)
+    return [failures.pop(first_item), *failures.values()]

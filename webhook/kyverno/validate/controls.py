@@ -14,8 +14,10 @@ from webhook.policy.compile import compile_policies
 VERSIONS: Final = {"latest": 34, **{f"v1.{minor}": minor for minor in range(19, 33)}}
 
 
-class Check(Struct, frozen=True):
-    #: Below `builtin:pod-security/`.
+class PodCheck(Struct, frozen=True):
+    """One check of the Pod Security Standards, and the bundled policy that performs it."""
+
+    #: Its name below `builtin:pod-security/`.
     policy: str
     #: The name by which it is excluded. Empty if it cannot be.
     control: str
@@ -28,24 +30,24 @@ class Check(Struct, frozen=True):
 
 # In the order of Kyverno's message.
 _CHECKS: Final = (
-    Check("restricted/no-privilege-escalation", "Privilege Escalation", "allowPrivilegeEscalation != false", True),
-    Check("baseline/no-unconfined-apparmor", "AppArmor", "forbidden AppArmor profiles"),
-    Check("baseline/no-extra-capabilities", "Capabilities", "non-default capabilities", True),
-    Check("restricted/drop-capabilities", "Capabilities", "unrestricted capabilities", True),
-    Check("baseline/no-host-namespaces", "Host Namespaces", "host namespaces", False),
-    Check("baseline/no-host-path-volumes", "HostPath Volumes", "hostPath volumes", False),
-    Check("baseline/no-host-ports", "Host Ports", "hostPort", True),
-    Check("baseline/no-probe-hosts", "", "probe or lifecycle host"),
-    Check("baseline/no-privileged-containers", "Privileged Containers", "privileged", True),
-    Check("baseline/no-unmasked-proc", "/proc Mount Type", "procMount", True),
-    Check("restricted/safe-volume-types", "Volume Types", "restricted volume types", False),
-    Check("restricted/non-root-containers", "Running as Non-root", "runAsNonRoot != true", inherited=True),
-    Check("restricted/no-root-user", "Running as Non-root user", "runAsUser=0"),
-    Check("baseline/no-custom-selinux", "SELinux", "seLinuxOptions"),
-    Check("baseline/no-unconfined-seccomp", "Seccomp", "seccompProfile"),
-    Check("restricted/require-seccomp-profile", "Seccomp", "seccompProfile", inherited=True),
-    Check("baseline/no-unsafe-sysctls", "Sysctls", "forbidden sysctls", False),
-    Check("baseline/no-host-process", "HostProcess", "hostProcess"),
+    PodCheck("restricted/no-privilege-escalation", "Privilege Escalation", "allowPrivilegeEscalation != false", True),
+    PodCheck("baseline/no-unconfined-apparmor", "AppArmor", "forbidden AppArmor profiles"),
+    PodCheck("baseline/no-extra-capabilities", "Capabilities", "non-default capabilities", True),
+    PodCheck("restricted/drop-capabilities", "Capabilities", "unrestricted capabilities", True),
+    PodCheck("baseline/no-host-namespaces", "Host Namespaces", "host namespaces", False),
+    PodCheck("baseline/no-host-path-volumes", "HostPath Volumes", "hostPath volumes", False),
+    PodCheck("baseline/no-host-ports", "Host Ports", "hostPort", True),
+    PodCheck("baseline/no-probe-hosts", "", "probe or lifecycle host"),
+    PodCheck("baseline/no-privileged-containers", "Privileged Containers", "privileged", True),
+    PodCheck("baseline/no-unmasked-proc", "/proc Mount Type", "procMount", True),
+    PodCheck("restricted/safe-volume-types", "Volume Types", "restricted volume types", False),
+    PodCheck("restricted/non-root-containers", "Running as Non-root", "runAsNonRoot != true", inherited=True),
+    PodCheck("restricted/no-root-user", "Running as Non-root user", "runAsUser=0"),
+    PodCheck("baseline/no-custom-selinux", "SELinux", "seLinuxOptions"),
+    PodCheck("baseline/no-unconfined-seccomp", "Seccomp", "seccompProfile"),
+    PodCheck("restricted/require-seccomp-profile", "Seccomp", "seccompProfile", inherited=True),
+    PodCheck("baseline/no-unsafe-sysctls", "Sysctls", "forbidden sysctls", False),
+    PodCheck("baseline/no-host-process", "HostProcess", "hostProcess"),
 )
 CONTROLS: Final = {check.control: check for check in _CHECKS if check.control}
 
@@ -70,14 +72,14 @@ def _params_at(params: Object, minor: int) -> Object:
 
 
 @cache
-def _rules_of(check: Check, minor: int) -> list[Rule]:
+def _rules_of(check: PodCheck, minor: int) -> list[Rule]:
     (document,) = bundled_documents("builtin:pod-security/" + check.policy)
     (policy,) = compile_policies(document, _params_at(document.value["spec"].get("params", {}), minor))
     return [rule for rule, _ in policy.rules]
 
 
-def rules_for(level: str, version: str) -> list[tuple[Check, Rule]]:
-    """Unlike Kubernetes, Kyverno runs checks that are newer than the version, and those that others supersede."""
-    # It knows only `baseline` from the rest, so `privileged` is as strict as `restricted`.
+def rules_for(level: str, version: str) -> list[tuple[PodCheck, Rule]]:
+    """The rules of a level. Unlike Kubernetes, Kyverno also runs checks that are superseded or newer than `version`."""
+    # Kyverno tells only `baseline` from the other levels, so `privileged` is as strict as `restricted`.
     checks = [check for check in _CHECKS if level != "baseline" or check.policy.startswith(level)]
     return [(check, rule) for check in checks for rule in _rules_of(check, VERSIONS[version])]

@@ -15,7 +15,7 @@ from webhook.expr.budget import Context
 from webhook.kube.duration import SECOND
 from webhook.kube.glob import compile_globs, glob_match, has_wildcard
 from webhook.kube.semver import parse_version
-from webhook.kyverno.validate.scalar_patterns import RANGE, compile_leaf
+from webhook.kyverno.validate.scalar_patterns import RANGE, compile_scalar
 from webhook.kyverno.variables.scalars import NUMBER, Integer, as_duration, as_float, as_quantity, printed
 
 KeyTest: TypeAlias = Callable[[JSON, Context], bool]
@@ -23,7 +23,7 @@ _Order: TypeAlias = Callable[[Any, Any], bool]
 
 
 def _durations(key: JSON, value: JSON) -> tuple[int, int] | None:
-    """Both in nanoseconds, if one is a duration and the other a duration or a number of seconds."""
+    """The key and the value in nanoseconds, if one is a duration and the other a duration or a number of seconds."""
     left = as_duration(key) if type(key) is str and key != "0" else None
     right = as_duration(value) if type(value) is str and value != "0" else None
     if left is None:
@@ -43,7 +43,7 @@ def _same(left: JSON, right: JSON) -> bool:
 
 
 def _equality(key: JSON, value: JSON) -> bool | None:
-    """None where neither `Equals` nor `NotEquals` holds."""
+    """Whether a key equals a value. None where neither `Equals` nor `NotEquals` holds."""
     kind = type(key)
     if kind is str:
         if pair := _durations(key, value):
@@ -124,26 +124,28 @@ def _json_strings(text: str, otherwise: list[str] | None) -> list[str] | None:
 
 
 def _scalar_member(value: JSON, deprecated: bool) -> Callable[[str, Context], bool | None]:
-    """Whether one key is in the value. None where the value is of no use."""
+    """A test of whether one key is in the value. It gives None for a value that is neither a list nor usable text."""
     if type(value) is list:
         return _Items([printed(item) for item in value]).has
     if type(value) is not str:
         return lambda key, _: None
     if not deprecated and (ends := RANGE(value)) and not ends[2]:
-        within = compile_leaf(value)
+        within = compile_scalar(value)
         return lambda key, _: within(key)
     texts = _json_strings(value, None if deprecated else [value])
     return lambda key, _: glob_match(value, key) or (None if texts is None else key in texts)
 
 
 def _membership(combine: Callable[[Any], bool], inside: bool, value: JSON) -> KeyTest:
+    """`AnyIn`, `AllIn`, `AnyNotIn` and `AllNotIn`. `combine` is `any` or `all`."""
     one = _scalar_member(value, False)
     many: Callable[[str, Context], bool | None] | None = None
     if type(value) is list:
         many = one
     elif type(value) is str and (ends := RANGE(value)) and not ends[2]:
-        test = compile_leaf(value.replace("-", "!-", 1) if combine is any and not inside else value)
+        # For `AnyNotIn`, Kyverno asks whether the key is outside the range, and not whether it fails to be inside.
         flip = combine is any and not inside
+        test = compile_scalar(value.replace("-", "!-", 1) if flip else value)
         many = lambda key, _: test(key) is not flip  # noqa: E731
     elif type(value) is str:
         texts = _json_strings(value, [value])
@@ -165,6 +167,7 @@ def _membership(combine: Callable[[Any], bool], inside: bool, value: JSON) -> Ke
 
 
 def _subset(inside: bool, value: JSON) -> KeyTest:
+    """The deprecated `In` and `NotIn`."""
     one = _scalar_member(value, True)
     texts = _json_strings(value, None) if type(value) is str else value if type(value) is list else None
     known = set(texts) if texts is not None and all(type(text) is str for text in texts) else None

@@ -1,29 +1,87 @@
-"""What the body of a rule comes to when it does not pass."""
+"""What the body of a rule returns when it does not pass, and how that becomes the engine's findings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
 from webhook.base.data import JSON, Path
-from webhook.kyverno.rule_state import RuleState
+from webhook.engine.containers import container_path
+from webhook.engine.finding import FINDING_STEPS, Action, Finding
+from webhook.engine.fingerprint import Fingerprint, digest
+from webhook.engine.request import Request
+from webhook.engine.rule import Rule
+from webhook.kyverno.variables.rule_state import RuleState
 
 
-class Outcome(Struct):
-    #: `none` is no result at all, which is not a skip: reports leave it out.
-    result: Literal["fail", "error", "skip", "none"]
-    message: str = ""
-    #: The offending field, from the resource or else from `within`, and its value.
+class Remark(Struct):
+    """A finding in the making: a failure, an error or a skip, with Kyverno's message for it."""
+
+    result: Literal["fail", "error", "skip", "unknown"]
+    message: str
+    #: The offending field and its value. The path starts at `within`, or at the resource if that is None.
     path: Path = ()
     value: JSON = None
-    #: The `foreach` element that `path` starts at.
     within: JSON = None
-    #: Where the frame asks for every violation: something for each, equal only for the same violation.
-    evidence: list[JSON] = []
-    #: The exception that made it a skip.
-    exception: str = ""
+    #: The `foreach` elements that it is about, innermost first.
+    elements: list[JSON] = []
+    #: If the state is `compared`: a value for each thing that is wrong, equal only for the same wrong thing.
+    faults: list[JSON] = []
+    #: The Kyverno exceptions that made it a skip.
+    exceptions: tuple[str, ...] = ()
+    fix: str = ""
 
 
-NO_RESULT: Final = Outcome("none")
-#: None is a pass.
-Body: TypeAlias = Callable[[RuleState], Outcome | None]
+#: Returns None for a pass, and no remarks where Kyverno has no result at all. Otherwise the first remark has Kyverno's
+#: result and message, and any others tell what else is wrong.
+Body: TypeAlias = Callable[[RuleState], Sequence[Remark] | None]
+
+_ELEMENT_PATHS: Final = "kyverno element paths"
+
+
+def failure_findings(
+    rule: Rule, request: Request, remarks: Sequence[Remark], action: Action, on_error: Callable[[Request], Action]
+) -> list[Finding]:
+    """The findings of a rule that failed. Remarks that would read the same become one finding."""
+    findings: dict[object, Finding] = {}
+    for remark in remarks:
+        start = [()] if remark.within is None else _paths_to(request, remark.within)
+        path = (*start[0], *remark.path) if start else ()
+        # A map that stands in several places, through a YAML alias, does not tell which container is meant.
+        options = [[path] if len(start) == 1 else [], *(_paths_to(request, each) for each in remark.elements)]
+        containers = (container_path(request, paths[0]) for paths in options if len(paths) == 1)
+        item = next(filter(None, containers), ())
+        key = remark.result, remark.message, path, item
+        if (finding := findings.get(key)) is None:
+            request.spend(FINDING_STEPS)
+            # An error behind a failure must not deny where the failure does not.
+            own = on_error(request) if remark.result == "error" and action == "Deny" else action
+            finding = findings[key] = Finding(
+                rule, remark.result, own, remark.message, path, remark.value, remark.fix, item=item
+            )
+            if remark.faults:
+                finding.fingerprint = Fingerprint([], by_container=False)
+        if not remark.faults:
+            finding.fingerprint = None
+        elif finding.fingerprint:
+            finding.fingerprint.faults += [digest(request, [fault]) for fault in remark.faults]
+    return list(findings.values())
+
+
+def _paths_to(request: Request, element: JSON) -> list[Path]:
+    """Where a `foreach` element stands in the resource. Only a map can be told from an equal value elsewhere."""
+    if type(element) is not dict:
+        return []
+    if _ELEMENT_PATHS not in request.memo:
+        request.memo[_ELEMENT_PATHS] = _index_maps(request.subject, (), {})
+    paths: list[Path] = request.memo[_ELEMENT_PATHS].get(id(element), [])
+    return paths
+
+
+def _index_maps(value: JSON, path: Path, index: dict[int, list[Path]]) -> dict[int, list[Path]]:
+    if type(value) is dict:
+        index.setdefault(id(value), []).append(path)
+    for key, child in value.items() if type(value) is dict else enumerate(value):
+        if type(child) in (dict, list):
+            _index_maps(child, (*path, key), index)
+    return index

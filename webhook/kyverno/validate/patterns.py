@@ -1,11 +1,10 @@
 """Patterns, compiled to a tree of closures. A match builds nothing: a mismatch gathers its path going up."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final, TypeAlias
 
 from webhook.base.data import EACH_ITEM, JSON, Object, Path
 from webhook.kube.glob import compile_glob, has_wildcard
-from webhook.kyverno.rule_state import RuleState
 from webhook.kyverno.validate.anchors import (
     ADDITION,
     CONDITIONAL,
@@ -16,7 +15,8 @@ from webhook.kyverno.validate.anchors import (
     anchors_in,
     parse_key,
 )
-from webhook.kyverno.validate.scalar_patterns import compile_leaf
+from webhook.kyverno.validate.scalar_patterns import compile_scalar
+from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.templates import Slot, fill
 
 # What a mismatch means. A skip is direct until a map or a list has merged it with its siblings' outcomes.
@@ -26,7 +26,9 @@ TAGS: Final = ("labels", "annotations")
 
 
 class Mismatch:
-    __slots__ = ("anchor", "at_parent", "kind", "more", "steps", "value")
+    """Where a value does not match a pattern: a failure, or an anchor that skips the pattern."""
+
+    __slots__ = ("anchor", "at_parent", "kind", "more", "offenders", "steps", "value")
 
     def __init__(self, value: JSON, kind: int = FAILED, at_parent: bool = False) -> None:
         self.value, self.kind = value, kind
@@ -34,12 +36,15 @@ class Mismatch:
         self.at_parent = at_parent
         #: The path, innermost step first.
         self.steps: list[str | int] = []
-        #: The failures after this one, where all are wanted.
+        #: Where a scalar pattern met a list, the items that failed it.
+        self.offenders: Sequence[JSON] = ()
+        #: The failures after this one, if matching went on.
         self.more: list[Mismatch] = []
         #: For a skip, the sort of anchor that caused it.
         self.anchor = CONDITIONAL
 
     def under(self, step: str | int) -> "Mismatch":
+        """Put a key or an index in front of the path."""
         self.steps.append(step)
         for other in self.more:
             other.steps.append(step)
@@ -50,6 +55,7 @@ class Mismatch:
         return tuple(reversed(self.steps))
 
     def joined(self, earlier: "Mismatch | None") -> "Mismatch":
+        """Add this failure to an earlier one, if there is any, and return the first of the two."""
         if earlier is None:
             return self
         if self.kind < DIRECT_SKIP:
@@ -57,16 +63,17 @@ class Mismatch:
         return earlier
 
 
-Check: TypeAlias = Callable[[JSON, RuleState], Mismatch | None]
+PatternMatcher: TypeAlias = Callable[[JSON, RuleState], Mismatch | None]
 
 
 def _meaning(key: str) -> tuple[str, str]:
-    """`+()` means nothing in validation, so its marks are part of the key."""
+    """The sort of anchor and the key. `+()` means nothing in validation, so its marks are part of the key."""
     sort, name = parse_key(key)
     return (PLAIN, key) if sort == ADDITION else (sort, name)
 
 
 def pattern_reads(pattern: JSON, at: Path = ()) -> Iterator[Path]:
+    """The paths of the resource that a pattern looks at."""
     if type(pattern) is dict and pattern and all(type(key) is str and not has_wildcard(key) for key in pattern):
         for key, child in pattern.items():
             sort, name = _meaning(key)
@@ -78,55 +85,50 @@ def pattern_reads(pattern: JSON, at: Path = ()) -> Iterator[Path]:
         yield at
 
 
-def compile_pattern(pattern: JSON, every: bool = False, names: tuple[str, ...] = ()) -> Check:
-    """`every` goes on after a failure and labels list items by name, so that two objects' failures can be compared.
-
-    `names` are the last two keys on the way here.
-    """
+def compile_pattern(pattern: JSON, names: tuple[str, ...] = ()) -> PatternMatcher:
+    """`names` are the last two keys on the way here, which tell whether this is a map of labels or annotations."""
     kind = type(pattern)
     if kind is Slot or (kind in (dict, list) and any(type(part) is Slot for part in pattern)):
-        return _once_filled(pattern, lambda filled: compile_pattern(filled, every, names))
+        return _once_filled(pattern, lambda filled: compile_pattern(filled, names))
     if kind is dict:
-        return _map(pattern, every, names)
+        return _map(pattern, names)
     if kind is list:
-        return _list(pattern, every)
-    test, cost = compile_leaf(pattern), 1 + len(str(pattern)) // 8
+        return _list(pattern)
+    test, cost = compile_scalar(pattern), 1 + len(str(pattern)) // 8
 
-    def check(value: JSON, frame: RuleState) -> Mismatch | None:
+    def check(value: JSON, state: RuleState) -> Mismatch | None:
         if type(value) is not list:
             return None if test(value) else Mismatch(value)
-        frame.request.spend(len(value) * cost)
-        first = None
-        for item in value:
-            if not test(item):
-                if not every:
-                    return Mismatch(value)
-                first = Mismatch(item).joined(first)
-        return first
+        state.request.spend(len(value) * cost)
+        if all(map(test, value)):
+            return None
+        found = Mismatch(value)
+        found.offenders = [item for item in value if not test(item)]
+        return found
 
     return check
 
 
-def _once_filled(skeleton: JSON, compile: Callable[[JSON], Check]) -> Check:
-    """For a part whose shape is not known until its variables are."""
+def _once_filled(skeleton: JSON, compile: Callable[[JSON], PatternMatcher]) -> PatternMatcher:
+    """A matcher for a part of a pattern that cannot be compiled until its variables have values."""
 
-    def check(value: JSON, frame: RuleState) -> Mismatch | None:
-        filled = fill(skeleton, frame.slots)
-        frame.request.spend(len(repr(filled)))
-        return compile(filled)(value, frame)
+    def check(value: JSON, state: RuleState) -> Mismatch | None:
+        filled = fill(skeleton, state.slots)
+        state.request.spend(len(repr(filled)))
+        return compile(filled)(value, state)
 
     return check
 
 
-def _list(pattern: list[JSON], every: bool) -> Check:
+def _list(pattern: list[JSON]) -> PatternMatcher:
     if not pattern:
-        return lambda value, frame: Mismatch(value)
-    head = compile_pattern(pattern[0], every)
+        return lambda value, state: Mismatch(value)
+    head = compile_pattern(pattern[0])
     if type(pattern[0]) not in (dict, list):
-        return lambda value, frame: head(value, frame) if type(value) is list else Mismatch(value)
-    by_position = [compile_pattern(item, every) for item in pattern] if type(pattern[0]) is list else None
+        return lambda value, state: head(value, state) if type(value) is list else Mismatch(value)
+    by_position = [compile_pattern(item) for item in pattern] if type(pattern[0]) is list else None
 
-    def check(value: JSON, frame: RuleState) -> Mismatch | None:
+    def check(value: JSON, state: RuleState) -> Mismatch | None:
         if type(value) is not list:
             return Mismatch(value)
         if by_position:
@@ -134,16 +136,16 @@ def _list(pattern: list[JSON], every: bool) -> Check:
                 return Mismatch(value, TOO_SHORT)
             value = value[: len(by_position)]
         elif len(value) > 8:
-            frame.request.spend(len(value) * 4)
+            state.request.spend(len(value) * 4)
         skip, failure, passed = None, None, False
         for index, item in enumerate(value):
-            found = (by_position[index] if by_position else head)(item, frame)
+            found = (by_position[index] if by_position else head)(item, state)
             if found is None:
                 passed = True
             elif found.kind >= DIRECT_SKIP:
                 skip = skip or found.under(index)
-            elif every:
-                failure = found.under(label_of(item)).joined(failure)
+            elif state.goes_on:
+                failure = found.under(index).joined(failure)
             else:
                 return found.under(index)
         if failure or passed or not skip:
@@ -159,19 +161,19 @@ def label_of(item: JSON) -> str:
     return name if type(item) is dict and type(name := item.get("name")) is str else ""
 
 
-def _map(pattern: Object, every: bool, names: tuple[str, ...]) -> Check:
+def _map(pattern: Object, names: tuple[str, ...]) -> PatternMatcher:
     wild = len(names) == 2 and names[0] == "metadata" and names[1] in TAGS
-    anchors: list[Check] = []
-    nested: list[Check] = []
-    plain: list[Check] = []
+    anchors: list[PatternMatcher] = []
+    nested: list[PatternMatcher] = []
+    plain: list[PatternMatcher] = []
     #: The anchors that turn a failure into an error if no map has their key.
     sought: list[tuple[str, Callable[[Object], bool]]] = []
     for key in sorted(pattern):
         sort, name = _meaning(key)
         child = pattern[key]
-        entry = _entry(sort, child, every, (*names[-1:], name))
+        entry = _entry(sort, child, (*names[-1:], name))
         globbed = wild and has_wildcard(name)
-        bound = _any_key(entry, name, every) if globbed else entry(name)
+        bound = _any_key(entry, name) if globbed else entry(name)
         if sort in (CONDITIONAL, EXISTENCE):
             sought.append((key, _has_key(name, globbed)))
         if sort not in (PLAIN, GLOBAL):
@@ -182,31 +184,31 @@ def _map(pattern: Object, every: bool, names: tuple[str, ...]) -> Check:
             plain.append(bound)
     rest = nested + plain
 
-    def check(value: JSON, frame: RuleState) -> Mismatch | None:
+    def check(value: JSON, state: RuleState) -> Mismatch | None:
         if type(value) is not dict:
             return Mismatch(value)
         failure = None
         if anchors:
             for key, has in sought:
-                frame.anchors[key] = frame.anchors.get(key) or has(value)
+                state.anchors[key] = state.anchors.get(key) or has(value)
             skip, passed, direct = None, False, False
             for anchor in anchors:
-                found = anchor(value, frame)
+                found = anchor(value, state)
                 if found is None:
                     passed = True
                 elif found.kind >= DIRECT_SKIP:
                     skip, direct = skip or found, direct or found.kind == DIRECT_SKIP
                 elif not direct:
-                    if not every:
+                    if not state.goes_on:
                         return found
                     failure = found.joined(failure)
             if skip and not failure and (direct or not passed):
                 skip.kind = MERGED_SKIP
                 return skip
         for entry in rest:
-            found = entry(value, frame)
+            found = entry(value, state)
             if found is not None:
-                if not every or (found.kind >= DIRECT_SKIP and not failure):
+                if not state.goes_on or (found.kind >= DIRECT_SKIP and not failure):
                     return found
                 failure = found.joined(failure)
         return failure
@@ -219,27 +221,27 @@ def _has_key(name: str, globbed: bool) -> Callable[[Object], bool]:
     return (lambda value: any(map(matches, value))) if globbed else (lambda value: name in value)
 
 
-def _entry(sort: str, pattern: JSON, every: bool, names: tuple[str, ...]) -> Callable[[str], Check]:
-    """Given a key, the check of that key in a map."""
+def _entry(sort: str, pattern: JSON, names: tuple[str, ...]) -> Callable[[str], PatternMatcher]:
+    """Compile one entry of a map pattern. The result takes the key, which a wildcard leaves open until a match."""
     if sort == NEGATION:
         return lambda key: lambda value, _: Mismatch(value[key], FORBIDDEN).under(key) if key in value else None
     if sort == PLAIN and pattern == "*":
         return lambda key: lambda value, _: Mismatch(None, FAILED, True).under(key) if value.get(key) is None else None
     if sort == PLAIN and type(pattern) is Slot:
-        return lambda key: _once_filled(pattern, lambda filled: _entry(sort, filled, every, names)(key))
-    inner = _existence(pattern) if sort == EXISTENCE else compile_pattern(pattern, every, names)
+        return lambda key: _once_filled(pattern, lambda filled: _entry(sort, filled, names)(key))
+    inner = _existence(pattern) if sort == EXISTENCE else compile_pattern(pattern, names)
 
-    def bind(key: str) -> Check:
-        def required(value: Object, frame: RuleState) -> Mismatch | None:
-            found = inner(value.get(key), frame)
+    def bind(key: str) -> PatternMatcher:
+        def required(value: Object, state: RuleState) -> Mismatch | None:
+            found = inner(value.get(key), state)
             return found and found.under(key)
 
-        def if_present(value: Object, frame: RuleState) -> Mismatch | None:
-            found = inner(value[key], frame) if key in value else None
+        def if_present(value: Object, state: RuleState) -> Mismatch | None:
+            found = inner(value[key], state) if key in value else None
             return found and found.under(key)
 
-        def condition(value: Object, frame: RuleState) -> Mismatch | None:
-            if inner(value[key], frame) is None if key in value else sort == GLOBAL:
+        def condition(value: Object, state: RuleState) -> Mismatch | None:
+            if inner(value[key], state) is None if key in value else sort == GLOBAL:
                 return None
             skip = Mismatch(None, DIRECT_SKIP).under(key)
             skip.anchor = sort
@@ -250,33 +252,33 @@ def _entry(sort: str, pattern: JSON, every: bool, names: tuple[str, ...]) -> Cal
     return bind
 
 
-def _existence(pattern: JSON) -> Check:
+def _existence(pattern: JSON) -> PatternMatcher:
     if type(pattern) is not list or any(type(item) is not dict for item in pattern):
-        return lambda value, frame: Mismatch(value)
+        return lambda value, state: Mismatch(value)
     wanted = [compile_pattern(item) for item in pattern]
 
-    def check(value: JSON, frame: RuleState) -> Mismatch | None:
+    def check(value: JSON, state: RuleState) -> Mismatch | None:
         if type(value) is not list:
             return Mismatch(value)
-        frame.request.spend(len(value) * len(wanted))
-        return None if all(any(one(item, frame) is None for item in value) for one in wanted) else Mismatch(value)
+        state.request.spend(len(value) * len(wanted))
+        return None if all(any(one(item, state) is None for item in value) for one in wanted) else Mismatch(value)
 
     return check
 
 
-def _any_key(entry: Callable[[str], Check], glob: str, every: bool) -> Check:
+def _any_key(entry: Callable[[str], PatternMatcher], glob: str) -> PatternMatcher:
     """A label or annotation key with wildcards.
 
     Kyverno tries one matching key, chosen by chance. This tries all, and gives the strictest of those outcomes.
     """
     matches, literal = compile_glob(glob), entry(glob)
 
-    def check(value: Object, frame: RuleState) -> Mismatch | None:
-        frame.request.spend(len(value))
-        outcomes = [entry(key)(value, frame) for key in value if matches(key)] or [literal(value, frame)]
+    def check(value: Object, state: RuleState) -> Mismatch | None:
+        state.request.spend(len(value))
+        outcomes = [entry(key)(value, state) for key in value if matches(key)] or [literal(value, state)]
         failure = None
         for found in outcomes:
-            if found and found.kind < DIRECT_SKIP and (every or not failure):
+            if found and found.kind < DIRECT_SKIP and (state.goes_on or not failure):
                 failure = found.joined(failure)
         return failure or (None if None in outcomes else outcomes[0])
 

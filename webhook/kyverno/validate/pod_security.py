@@ -8,17 +8,17 @@ from msgspec import Struct
 
 from webhook.base.data import JSON, Path, dig
 from webhook.base.text import suggest
+from webhook.documents.place import Place
 from webhook.engine.finding import Finding
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import Rule
 from webhook.kube.glob import Matcher, compile_globs
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno import model
-from webhook.kyverno.errors import Invalid
-from webhook.kyverno.pods import pod_path_of
-from webhook.kyverno.rule_state import RuleState
-from webhook.kyverno.validate.controls import CONTROLS, VERSIONS, Check, rules_for
-from webhook.kyverno.validate.outcome import NO_RESULT, Outcome
+from webhook.kyverno.validate.controls import CONTROLS, VERSIONS, PodCheck, rules_for
+from webhook.kyverno.validate.outcome import Remark
+from webhook.kyverno.variables.pods import pod_path_by_kind
+from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import printed
 from webhook.kyverno.variables.scope import Needs
 
@@ -27,9 +27,11 @@ _MOST_DESCRIBED: Final = 50
 _JOB: Final = ("spec", "jobTemplate")
 
 
-class Violation(Struct):
-    check: Check
-    #: From the pod, and as Kyverno names the field.
+class _Violation(Struct):
+    """One field of the pod that fails one check."""
+
+    check: PodCheck
+    #: The path from the pod to the field that Kyverno names.
     path: Path
     value: JSON
     #: The offending values as text. Empty where the fault is that the field is absent, or that it is there.
@@ -41,6 +43,11 @@ class Violation(Struct):
     def field(self) -> str:
         return _spelled(self.path)
 
+    def faults(self) -> list[JSON]:
+        """A fault for each offending value, with the container's name in place of its index."""
+        name, steps = dig(self.container, ("name",)), [step for step in self.path if type(step) is str]
+        return [[self.check.policy, name, steps, value] for value in self.texts or [self.value]]
+
 
 def _spelled(path: Path) -> str:
     if path[:2] == ("metadata", "annotations"):
@@ -49,12 +56,15 @@ def _spelled(path: Path) -> str:
 
 
 class Exclusion(Struct):
+    """An entry of `podSecurity.exclude`, or of an exception's `podSecurity`."""
+
     control: str
     images: Matcher | None
     field: str
     values: Matcher | None
 
-    def remaining(self, violations: list[Violation]) -> list[Violation]:
+    def remaining(self, violations: list[_Violation]) -> list[_Violation]:
+        """The violations that this exclusion does not remove."""
         covered = [each for each in violations if self._covers(each)]
         if self.images:
             images = self.images
@@ -68,7 +78,7 @@ class Exclusion(Struct):
         removed = set(map(id, gone))
         return [each for each in violations if id(each) not in removed]
 
-    def _covers(self, violation: Violation) -> bool:
+    def _covers(self, violation: _Violation) -> bool:
         if violation.check.control != self.control:
             return False
         if self.field and self.field not in (
@@ -79,63 +89,59 @@ class Exclusion(Struct):
         return self.values is None or all(map(self.values, violation.texts))
 
 
-def compile_exclusions(exclusions: Sequence[model.Exclusion], at: Path, in_exception: bool = False) -> list[Exclusion]:
+def compile_exclusions(
+    exclusions: Sequence[model.Exclusion], place: Place, in_exception: bool = False
+) -> list[Exclusion]:
     compiled = []
     for index, each in enumerate(exclusions):
         name = each.control_name
         if name not in CONTROLS:
-            raise Invalid((*at, index, "controlName"), f'unknown control "{name}"', suggest(name, CONTROLS))
+            raise place.at(index, "controlName").error(f'unknown control "{name}"', suggest(name, CONTROLS))
         if not in_exception and CONTROLS[name].images not in (None, bool(each.images)):
-            raise Invalid((*at, index), f'the control "{name}" {"takes no" if each.images else "needs"} images')
+            raise place.at(index).error(f'the control "{name}" {"takes no" if each.images else "needs"} images')
         if bool(each.restricted_field) != bool(each.values):
-            raise Invalid((*at, index), "restrictedField and values go together")
+            raise place.at(index).error("restrictedField and values go together")
         images, values = (compile_globs(globs) if globs else None for globs in (each.images, each.values))
         compiled.append(Exclusion(name, images, each.restricted_field, values))
     return compiled
 
 
 class PodSecurity:
-    def __init__(self, spec: model.PodSecurity, needs: Needs, at: Path) -> None:
+    """The body of a `podSecurity` rule."""
+
+    def __init__(self, spec: model.PodSecurity, needs: Needs, place: Place) -> None:
         if spec.version not in VERSIONS:
-            raise Invalid((*at, "version"), f'unknown version "{spec.version}"', "use latest, or v1.19 to v1.32")
+            raise place.at("version").error(f'unknown version "{spec.version}"', "use latest, or v1.19 to v1.32")
         level = spec.level or ""
         self._name = f"{level}:{spec.version}"
         self._rules = rules_for(level, spec.version)
-        self._exclusions = compile_exclusions(spec.exclude, (*at, "exclude"))
+        self._exclusions = compile_exclusions(spec.exclude, place.at("exclude"))
         needs.of_object.update(*(rule.reads for _, rule in self._rules))
         needs.reads.update({("images",), ("request", "object", *_JOB, "metadata", "annotations")})
 
-    def judge(self, frame: RuleState, excepted: Sequence[Exclusion]) -> Outcome | None:
-        request = frame.request
+    def run(self, state: RuleState, excepted: Sequence[Exclusion] = ()) -> Sequence[Remark] | None:
+        """A failure for each container, and one for the pod's own fields. The first describes all violations."""
+        request = state.request
         if request.object is None:
-            return NO_RESULT
-        pod_path = pod_path_of(request)
+            return ()
+        pod_path = pod_path_by_kind(request)
         if pod_path is None:
-            return Outcome("error", "podSecurity applies only to Pods and their controllers")
+            return [Remark("error", "podSecurity applies only to Pods and their controllers")]
         violations = self._violations(request, pod_path)
         for exclusion in (*self._exclusions, *excepted):
             violations = exclusion.remaining(violations)
-        if not violations:
-            return None
-        message = f"Validation rule '{frame.rule}' failed. It violates PodSecurity \"{self._name}\": "
-        message += _described(violations[:_MOST_DESCRIBED], pod_path)
-        more = len(violations) - _MOST_DESCRIBED
-        outcome = Outcome("fail", f"{message} and {more:,} more" if more > 0 else message)
-        outcome.path, outcome.value = (*pod_path, *violations[0].path), violations[0].value
-        outcome.evidence = [
-            [
-                each.check.policy,
-                dig(each.container, ("name",)),
-                [step for step in each.path if type(step) is str],
-                value,
-            ]
-            for each in violations
-            if frame.every
-            for value in each.texts or [each.value]
-        ]
-        return outcome
+        by_container: dict[Path, list[_Violation]] = {}
+        for each in violations:
+            by_container.setdefault(() if each.container is None else each.path[:3], []).append(each)
+        opening = f"Validation rule '{state.rule}' failed. It violates PodSecurity \"{self._name}\": "
+        failures: list[Remark] = []
+        for own in by_container.values():
+            message = opening + _described(own if failures else violations, pod_path)
+            faults = [fault for each in own for fault in each.faults()] if state.compared else []
+            failures.append(Remark("fail", message, (*pod_path, *own[0].path), own[0].value, faults=faults))
+        return failures or None
 
-    def _violations(self, request: Request, pod_path: Path) -> list[Violation]:
+    def _violations(self, request: Request, pod_path: Path) -> list[_Violation]:
         # For a CronJob, Kyverno takes the metadata of the Job.
         holder = _JOB if request.target.kind == "CronJob" else pod_path
         pod = {
@@ -149,7 +155,7 @@ class PodSecurity:
             bare = {"spec": {**pod["spec"], "securityContext": None}}
             more = _findings([pair for pair in self._rules if pair[0] in wrong], bare, request, {})
             found += [(check, each) for check, each in more if each.value is None]
-        by_field: dict[tuple[Check, Path], Violation] = {}
+        by_field: dict[tuple[PodCheck, Path], _Violation] = {}
         for check, finding in found:
             violation = _violation(check, finding.path, finding.value, pod)
             first = by_field.setdefault((check, violation.path), violation)
@@ -160,8 +166,9 @@ class PodSecurity:
 
 
 def _findings(
-    rules: Sequence[tuple[Check, Rule]], pod: JSON, request: Request, known: dict[Rule, Sequence[Finding]]
-) -> list[tuple[Check, Finding]]:
+    rules: Sequence[tuple[PodCheck, Rule]], pod: JSON, request: Request, known: dict[Rule, Sequence[Finding]]
+) -> list[tuple[PodCheck, Finding]]:
+    """Run bundled rules on a pod. `known` keeps the findings of rules that have already run on it."""
     alone = Request(_POD, pod, None, request.namespace, request.name, request.lookups)
     alone.find_pod(())
     request.spend(len(alone.containers) * len(rules))
@@ -169,7 +176,8 @@ def _findings(
     return [(check, finding) for check, rule in rules for finding in known[rule]]
 
 
-def _violation(check: Check, path: Path, value: JSON, pod: JSON) -> Violation:
+def _violation(check: PodCheck, path: Path, value: JSON, pod: JSON) -> _Violation:
+    """Restate a finding of a bundled rule with the field and the values that Kyverno reports."""
     container = dig(pod, path[:3]) if len(path) > 2 and path[1] in CONTAINER_LISTS else None
     shown = value
     if check.control == "Volume Types":
@@ -186,13 +194,13 @@ def _violation(check: Check, path: Path, value: JSON, pod: JSON) -> Violation:
     elif path[-2:-1] == ("add",):
         path, value = path[:-1], dig(pod, path[:-1])
     texts = [printed(item) for item in (shown if type(shown) is list else [shown]) if item not in (None, "")]
-    return Violation(check, path, value, texts, container)
+    return _Violation(check, path, value, texts, container)
 
 
-def _described(violations: Sequence[Violation], pod_path: Path) -> str:
+def _described(violations: Sequence[_Violation], pod_path: Path) -> str:
     prefix = "".join(f"{step}." for step in pod_path)
-    by_check: dict[Check, list[str]] = {}
-    for each in violations:
+    by_check: dict[PodCheck, list[str]] = {}
+    for each in violations[:_MOST_DESCRIBED]:
         shown = f"[{' '.join(sorted(each.texts))}]" if type(each.value) is list else "".join(each.texts)
         fault = (
             f" is forbidden, forbidden values found: {shown}"
@@ -202,7 +210,9 @@ def _described(violations: Sequence[Violation], pod_path: Path) -> str:
             else ": Forbidden"
         )
         by_check.setdefault(each.check, []).append(prefix + each.field + fault)
-    return "".join(
+    text = "".join(
         f"(Forbidden reason: {check.reason}, field error list: [{', '.join(faults)}])"
         for check, faults in by_check.items()
     )
+    more = len(violations) - _MOST_DESCRIBED
+    return f"{text} and {more:,} more" if more > 0 else text

@@ -10,7 +10,7 @@ from webhook.base.memo import memoize
 from webhook.kube.glob import compile_glob
 from webhook.kyverno.variables.scalars import NUMBER, as_duration, as_float, as_quantity, scientific
 
-Test: TypeAlias = Callable[[JSON], bool]
+ValueTest: TypeAlias = Callable[[JSON], bool]
 
 _END: Final = r"([-|+]?[0-9]++(?:\.[0-9]++)?[A-Za-z]*+)"
 RANGE: Final = re.compile(rf"{_END}(!?)-{_END}").fullmatch
@@ -24,9 +24,9 @@ _ORDER: Final[dict[str, Callable[[Any, Any], bool]]] = {
 }
 
 
-def compile_leaf(pattern: JSON) -> Test:
+def compile_scalar(pattern: JSON) -> ValueTest:
     if type(pattern) is str:
-        return _text_leaf(pattern)
+        return _text_pattern(pattern)
     if type(pattern) is bool:
         return lambda value: value is pattern
     if pattern is None:
@@ -42,7 +42,7 @@ def compile_leaf(pattern: JSON) -> Test:
 
 
 @memoize
-def _text_leaf(pattern: str) -> Test:
+def _text_pattern(pattern: str) -> ValueTest:
     choices = [[_term(term.strip(" ")) for term in choice.split("&")] for choice in pattern.split("|")]
     if len(choices) == 1 and len(choices[0]) == 1:
         only = choices[0][0]
@@ -61,10 +61,11 @@ def _text_leaf(pattern: str) -> Test:
 
 
 def operator_of(term: str) -> str:
+    """The operator that opens a term such as `>=2`. Empty for equality."""
     return next(sign for sign in _ORDER if term.startswith(sign)) if len(term) > 1 else ""
 
 
-def _term(term: str) -> Test:
+def _term(term: str) -> ValueTest:
     if ends := RANGE(term):
         if ends[2]:
             below, above = _comparison("<", ends[1]), _comparison(">", ends[3])
@@ -75,8 +76,8 @@ def _term(term: str) -> Test:
     return _comparison(sign, term[len(sign) :].strip())
 
 
-def _comparison(sign: str, operand: str) -> Test:
-    """As durations if both sides are, else as quantities, else as a glob."""
+def _comparison(sign: str, operand: str) -> ValueTest:
+    """Compare a value with `operand`: as durations if both are, else as quantities, else as text with a glob."""
     glob, wanted, can_glob = compile_glob(operand), not sign, sign in ("", "!")
 
     def as_text(value: JSON) -> bool:

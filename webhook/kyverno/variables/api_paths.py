@@ -1,15 +1,15 @@
-"""The path of an `apiCall`. Whatever its variables give, it keeps its shape and stays in a Policy's namespace."""
+"""The path of an `apiCall`. Whatever its variables give, it keeps its segments and stays in a Policy's namespace."""
 
 import re
 from typing import Final
 from urllib.parse import quote, unquote
 
-from webhook.base.data import Path
+from webhook.documents.place import Place
 from webhook.kyverno.errors import Unavailable
-from webhook.kyverno.rule_state import RuleState
-from webhook.kyverno.variables.dialect import HOLE
+from webhook.kyverno.variables.dialect import MARKER
+from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import to_text
-from webhook.kyverno.variables.scope import Scope
+from webhook.kyverno.variables.scope import NameScope
 from webhook.kyverno.variables.templates import Text
 
 _API_VERSION: Final = re.compile(r"[a-z0-9.-]++/v[0-9][a-z0-9]*+").fullmatch
@@ -22,21 +22,23 @@ _TOKEN: Final = re.compile(r"/serviceaccounts/[^/]++/.").search
 
 
 class ApiPath:
-    def __init__(self, text: str, scope: Scope, at: Path) -> None:
-        self._text, self._namespace = Text(text.strip(), scope, at), scope.namespace
-        free = any(query.constant for query in self._text.holes.values())
-        shape = HOLE.sub("\0", self._text.text).partition("?")[0]
+    """A `urlPath` with variables."""
+
+    def __init__(self, text: str, scope: NameScope, place: Place) -> None:
+        self._text, self._namespace = Text(text.strip(), scope, place), scope.namespace
+        free = any(query.constant for query in self._text.variables.values())
+        outline = MARKER.sub("\0", self._text.text).partition("?")[0]
         self.may_reach_secrets = (
-            not _NOT_SECRETS(shape) or bool(_TOKEN(shape)) or (free and not shape.startswith("/apis/"))
+            not _NOT_SECRETS(outline) or bool(_TOKEN(outline)) or (free and not outline.startswith("/apis/"))
         )
 
-    def evaluate(self, frame: RuleState) -> str:
+    def evaluate(self, state: RuleState) -> str:
         path = ""
         for position, piece in enumerate(self._text.pieces):
             if position % 2:
-                value = to_text(self._text.value_of(piece, frame))
+                value = to_text(self._text.value_of(piece, state))
                 # A variable that opens the path is there to supply its structure.
-                piece = value if not path or self._text.holes[piece].constant else _escaped(path, value)
+                piece = value if not path or self._text.variables[piece].constant else _escaped(path, value)
             path += piece
         return self._checked(path)
 
@@ -53,6 +55,7 @@ class ApiPath:
 
 
 def _escaped(before: str, value: str) -> str:
+    """Escape the value of a variable that follows the text `before` in a path."""
     if "?" not in before:
         if before.lstrip("/") == "apis/" and _API_VERSION(value):
             return value

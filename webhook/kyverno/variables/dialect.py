@@ -1,7 +1,8 @@
 """Kyverno's JMESPath, as a rewrite of the standard syntax tree for the common compiler.
 
 Two things are rewritten. A key missing from a map is an error along the spine of an expression, and null elsewhere.
-And a *hole*, the place of a nested `{{ variable }}`, becomes a call that fetches its value, so that data stays data.
+And each marker, the character that stands for a nested `{{ variable }}`, becomes a call that fetches the variable's
+value, so that data is never parsed as part of an expression.
 """
 
 import re
@@ -23,11 +24,11 @@ from webhook.kyverno.errors import FAULTS, MissingKey
 from webhook.kyverno.functions import FUNCTIONS, REFUSED
 from webhook.kyverno.variables.scalars import to_json, to_text
 
-#: A hole is one lone surrogate, which no text that was read from a file can hold.
-FIRST_HOLE, MAX_HOLES = 0xD800, 2000
-HOLE: Final = re.compile("([\ud800-\udffe])")
-#: The key in `Request.memo` of the holes' values, while an expression runs.
-HOLE_VALUES: Final = "kyverno holes"
+#: A marker is one lone surrogate, which no text that was read from a file can hold.
+FIRST_MARKER, MAX_MARKERS = 0xD800, 2000
+MARKER: Final = re.compile("([\ud800-\udffe])")
+#: The key in `Request.memo` of the nested variables' values by marker, while an expression runs.
+MARKER_VALUES: Final = "kyverno markers"
 #: A raw string, a quoted identifier or a JSON literal.
 QUOTED: Final = re.compile(r"""('(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|`(?:\\.|[^`\\])*+`)""", re.DOTALL)
 _JSON_MARK: Final = "\udfff"
@@ -39,10 +40,12 @@ _CURRENT: Final = Node("current")
 
 
 class RefusedFunction(Exception):
-    pass
+    """An expression calls one of Kyverno's functions that Admit does not run."""
 
 
-class Expression(Struct, frozen=True):
+class KyvernoExpression(Struct, frozen=True):
+    """A compiled expression of Kyverno's dialect."""
+
     run: Compiled
     #: What it reads, from the top of its document.
     reads: frozenset[Path]
@@ -51,12 +54,12 @@ class Expression(Struct, frozen=True):
 
 
 @lru_cache(maxsize=4096)
-def compile_expression(text: str) -> Expression:
-    """Holes may stand only within quotes. Raises `ExpressionError` and `RefusedFunction`."""
+def compile_expression(text: str) -> KyvernoExpression:
+    """Compile an expression whose markers all stand within quotes. Raises `ExpressionError` and `RefusedFunction`."""
     literals: list[str] = []
 
     def set_aside(quoted: re.Match[str]) -> str:
-        if quoted[0][0] != "`" or not HOLE.search(quoted[0]):
+        if quoted[0][0] != "`" or not MARKER.search(quoted[0]):
             return quoted[0]
         literals.append(quoted[0][1:-1].replace("\\`", "`").strip())
         return f"'{_JSON_MARK}{len(literals) - 1}'"
@@ -68,18 +71,19 @@ def compile_expression(text: str) -> Expression:
     validate(tree, FUNCTIONS)
     analysis = Analysis(FUNCTIONS, Origins.at())
     analysis.use(analysis.visit(tree))
-    reads = frozenset(map(_before_hole, analysis.reads()))
+    reads = frozenset(map(_before_marker, analysis.reads()))
     run = compile_tree(_Rewriter(literals).strict(tree), _WITH_HELPERS)
-    return Expression(run, reads, _keys(tree.children[0] if tree.type == "or_expression" else tree))
+    return KyvernoExpression(run, reads, _keys(tree.children[0] if tree.type == "or_expression" else tree))
 
 
-def _before_hole(path: Path) -> Path:
-    return path[: next((n for n, step in enumerate(path) if type(step) is str and HOLE.search(step)), len(path))]
+def _before_marker(path: Path) -> Path:
+    return path[: next((n for n, step in enumerate(path) if type(step) is str and MARKER.search(step)), len(path))]
 
 
 def _keys(node: Node) -> Path | None:
+    """The keys of a plain chain such as `a.b.c`. None for any other node."""
     steps = node.children if node.type == "subexpression" else (node,)
-    plain = all(step.type == "field" and not HOLE.search(step.value) for step in steps)
+    plain = all(step.type == "field" and not MARKER.search(step.value) for step in steps)
     return tuple(step.value for step in steps) if plain else None
 
 
@@ -96,14 +100,14 @@ def _like(node: Node, children: list[Node]) -> Node:
 
 
 def _is_integer(node: Node) -> bool:
-    """Whether it is one of the few values that Kyverno holds as integers, which equal no number in an expression."""
+    """Whether a node gives one of the few values that Kyverno holds as integers, which equal no other number."""
     if node.type == "field":
         return re.fullmatch(r"elementIndex\d*", node.value) is not None
     return node.type == "function_expression" and node.value == "compare"
 
 
 def _outlives_null(node: Node) -> bool:
-    """Whether a chain applies a function to what may be missing, so that null would not do for the error."""
+    """Whether a chain passes a key that may be missing to a function, which must then not be called with null."""
     if node.type not in _SPINE:
         return node.type == "and_expression" and _outlives_null(node.children[1])
     return any(map(_outlives_null, node.children)) or any(map(_acts_on_null, node.children[1:]))
@@ -120,7 +124,7 @@ class _Rewriter:
         self.literals = literals
 
     def strict(self, node: Node) -> Node:
-        """For a place from which the missing-key error passes upward."""
+        """Rewrite a node in which a missing key is an error."""
         if keys := _keys(node):
             return _call("$follow", _CURRENT, _literal(list(keys)))
         if node.type == "field":
@@ -132,7 +136,7 @@ class _Rewriter:
         return self._standard(node)
 
     def lenient(self, node: Node) -> Node:
-        """For a place where the error becomes null."""
+        """Rewrite a node in which a missing key gives null."""
         if _outlives_null(node):
             return _call("$absorb", Node("expref", (self.strict(node),)), _CURRENT)
         return self._standard(node)
@@ -142,9 +146,9 @@ class _Rewriter:
         if node.type in ("literal", "field") and type(value) is str:
             if value.startswith(_JSON_MARK):
                 return _call("$json", _literal(self.literals[int(value[1:])]))
-            if HOLE.search(value):
+            if MARKER.search(value):
                 return self._text(value) if node.type == "literal" else _call("$get", _CURRENT, self._text(value))
-        if node.type == "key_val_pair" and HOLE.search(value):
+        if node.type == "key_val_pair" and MARKER.search(value):
             raise node.error("a variable cannot name a key between { and }", "use object_from_lists()")
         children = [self.lenient(child) for child in node.children]
         if node.type in _FORGIVING and any(part.type == "function_expression" for part in node.children[0].walk()):
@@ -179,14 +183,14 @@ def _absorb(errors: tuple[type[Exception], ...], expression: Callable[[JSON], JS
 
 
 def _filled_text(request: Request, template: str) -> str:
-    values = request.memo[HOLE_VALUES]
-    text = to_text(values[template]) if template in values else HOLE.sub(lambda at: to_text(values[at[0]]), template)
+    values = request.memo[MARKER_VALUES]
+    text = to_text(values[template]) if template in values else MARKER.sub(lambda at: to_text(values[at[0]]), template)
     request.spend(len(text) // 32)
     return text
 
 
 def _filled_json(request: Request, template: str) -> JSON:
-    values = request.memo[HOLE_VALUES]
+    values = request.memo[MARKER_VALUES]
     if template in values and type(values[template]) is not str:
         return values[template]
 
@@ -198,7 +202,7 @@ def _filled_json(request: Request, template: str) -> JSON:
         return to_json(to_text(values[at[0]]))[1:-1]
 
     pieces = _JSON_STRING.split(template)
-    text = "".join(HOLE.sub(quoted if position % 2 else whole, piece) for position, piece in enumerate(pieces))
+    text = "".join(MARKER.sub(quoted if position % 2 else whole, piece) for position, piece in enumerate(pieces))
     request.spend(len(text))
     return _decode(text)
 

@@ -5,11 +5,12 @@ from webhook.base.memo import memoize
 from webhook.engine.request import Request
 from webhook.kube.image import DEFAULT_REGISTRY, parse_image
 from webhook.kube.workloads import CONTAINER_LISTS
-from webhook.kyverno.pods import pod_path_of
+from webhook.kyverno.variables.pods import pod_path_by_kind
 
 
 @memoize
 def describe_image(reference: str) -> dict[str, str]:
+    """The fields that Kyverno gives for one image reference."""
     image = parse_image(reference)
     registry, tag = image.registry or DEFAULT_REGISTRY, image.tag or ("" if image.digest else "latest")
     base = f"{registry}/{image.repository}"
@@ -26,7 +27,8 @@ def describe_image(reference: str) -> dict[str, str]:
 
 
 def images_of(request: Request) -> Object:
-    resource, pod_path = request.subject, pod_path_of(request)
+    """The `images` variable: a description of each image, by list of containers and by container."""
+    resource, pod_path = request.subject, pod_path_by_kind(request)
     if pod_path is None:
         return {}
     groups: Object = {}

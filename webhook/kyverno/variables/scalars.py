@@ -1,4 +1,4 @@
-"""How Kyverno reads numbers out of text and writes values into it. Verdicts depend on Go's habits in both."""
+"""Values as Kyverno parses, prints and merges them. Verdicts depend on Go's habits in each."""
 
 import json
 import math
@@ -61,7 +61,8 @@ def _digits(number: float) -> tuple[str, str, int]:
     mantissa, _, exponent = repr(abs(float(number))).partition("e")
     whole, _, fraction = mantissa.partition(".")
     digits = (whole + fraction).lstrip("0")
-    return "-" * (number < 0), digits.rstrip("0") or "0", len(digits or "00") - len(fraction) - 1 + int(exponent or 0)
+    sign = "-" if number < 0 else ""
+    return sign, digits.rstrip("0") or "0", len(digits or "00") - len(fraction) - 1 + int(exponent or 0)
 
 
 def scientific(number: float, exponent_format: str = "e{:+03d}") -> str:
@@ -104,6 +105,13 @@ def to_json(value: JSON) -> str:
     if kind is float or (kind is int and abs(value) >= 10**21):
         return positional(value) if not value or 1e-6 <= abs(value) < 1e21 else scientific(value, "e{:+d}")
     return json.dumps(value, ensure_ascii=False).translate(_HTML)
+
+
+def merged(base: JSON, extra: JSON) -> JSON:
+    """Combine two variables as Kyverno does: maps merge at every depth, and otherwise `extra` wins. Neither changes."""
+    if type(base) is not dict or type(extra) is not dict:
+        return extra
+    return {**base, **{key: merged(base.get(key), value) for key, value in extra.items()}}
 
 
 def to_text(value: JSON) -> str:

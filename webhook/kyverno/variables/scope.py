@@ -9,12 +9,15 @@ from typing import Final, TypeAlias
 from msgspec import Struct, field, structs
 
 from webhook.base.data import Object, Path
+from webhook.documents.place import Place
 from webhook.engine.lookups import Source
+from webhook.engine.request import Request
 from webhook.kyverno.errors import Unavailable
-from webhook.kyverno.rule_state import RuleState
-from webhook.kyverno.test_values import TestValues, merged
-from webhook.kyverno.users import BINDINGS, roles_of, service_account
+from webhook.kyverno.host import Host
 from webhook.kyverno.variables.images import images_of
+from webhook.kyverno.variables.rule_state import RuleState
+from webhook.kyverno.variables.scalars import merged
+from webhook.kyverno.variables.users import BINDINGS, roles_of, service_account
 
 #: Adds a name to the document of an expression that is about to run. The document is the expression's own copy.
 Loader: TypeAlias = Callable[[RuleState, Object], None]
@@ -43,9 +46,11 @@ class Name(Struct, frozen=True):
 
 
 class Needs(Struct):
-    #: From the top of the expressions' document, as in `request.object.spec`.
+    """What a rule reads and depends on, gathered while its parts are compiled."""
+
+    #: Paths into the variables, such as `request.object.spec`.
     reads: set[Path] = field(default_factory=set)
-    #: Already in the form of `Rule.reads`.
+    #: Further paths, already in the form of `Rule.reads`.
     of_object: set[Path] = field(default_factory=set)
     sources: set[Source] = field(default_factory=set)
     confidential: bool = False
@@ -53,12 +58,16 @@ class Needs(Struct):
     #: Variables may supply the keys of a pattern, so the path of a mismatch may hold data.
     computed_paths: bool = False
     asks_for_user: bool = False
-    #: Where it first does so in a way that Kyverno refuses in a background policy.
-    user: Path | None = None
+    #: The first use of the user that Kyverno would refuse in a background policy.
+    user: Place | None = None
+
+    def hides_paths(self, request: Request) -> bool:
+        """Whether the keys in the path of a mismatch could have come from a Secret."""
+        return self.computed_paths and (self.confidential or request.target.kind == "Secret")
 
 
-def _load_images(frame: RuleState, root: Object) -> None:
-    request = frame.request
+def _load_images(state: RuleState, root: Object) -> None:
+    request = state.request
     if "kyverno images" not in request.memo:
         try:
             found = images_of(request)
@@ -69,38 +78,39 @@ def _load_images(frame: RuleState, root: Object) -> None:
         root["images"] = merged(root.get("images"), found)
 
 
-def _load_user(frame: RuleState, root: Object) -> None:
-    if type(frame.request.lookups) is not TestValues:
-        root.update(service_account(frame.request.user().get("username", "")))
+def _load_user(state: RuleState, root: Object) -> None:
+    if state.host.looks_up:
+        root.update(service_account(state.request.user().get("username", "")))
 
 
-def _load_roles(frame: RuleState, root: Object) -> None:
-    if type(frame.request.lookups) is not TestValues:
-        root["request"] = {**root["request"], **{key: names for key, names in roles_of(frame.request).items() if names}}
+def _load_roles(state: RuleState, root: Object) -> None:
+    if state.host.looks_up:
+        root["request"] = {**root["request"], **{key: names for key, names in roles_of(state.request).items() if names}}
 
 
-class Scope(Struct):
+class NameScope(Struct):
+    """The names that an expression may use at one place in a rule."""
+
     needs: Needs
+    host: Host
     #: For a namespaced Policy, the only namespace that it may read from.
     namespace: str = ""
-    #: For `admit test`: what Kyverno finds wrong only on evaluating it is left until then.
-    testing: bool = False
     #: The names of all the rule's context entries, or None if any variable is allowed.
     declared: frozenset[str] | None = None
     depth: int = 0
     names: tuple[Name, ...] = (Name("images", _load_images, frozenset({("images",)})),)
 
-    def with_name(self, name: Name) -> Scope:
+    def with_name(self, name: Name) -> NameScope:
         return structs.replace(self, names=(*self.names, name))
 
-    def deeper(self) -> Scope:
+    def deeper(self) -> NameScope:
         return structs.replace(self, depth=self.depth + 1)
 
-    def mentioned(self, text: str, at: Path | None = None) -> list[Name]:
-        """The names to load for an expression, in the order of their declaration. `at` is for one in braces."""
+    def mentioned(self, text: str, place: Place | None = None) -> list[Name]:
+        """The names to load for an expression, in the order of declaration. `place` is given if it is in braces."""
         names = [name for name in self.names if name.is_in(text)]
         if _USER.search(text):
-            self.needs.asks_for_user, self.needs.user = True, self.needs.user or at
+            self.needs.asks_for_user, self.needs.user = True, self.needs.user or place
             if _ROLES.search(text):
                 self.needs.sources.update(BINDINGS)
                 names.insert(0, Name("request", _load_roles))

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from typing import Final, TypeAlias
 
 from webhook.base.data import JSON, Path, format_path
+from webhook.documents.place import Place
 from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.standard import weigh
-from webhook.kyverno.errors import FAULTS, Invalid, MissingKey, Unavailable
-from webhook.kyverno.rule_state import RuleState
-from webhook.kyverno.validate.references import resolve_references
-from webhook.kyverno.variables.dialect import FIRST_HOLE, HOLE, MAX_HOLES
+from webhook.kyverno.errors import FAULTS, MissingKey, Unavailable
+from webhook.kyverno.variables.dialect import FIRST_MARKER, MARKER, MAX_MARKERS
 from webhook.kyverno.variables.queries import Query
+from webhook.kyverno.variables.references import resolve_references
+from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import to_text
-from webhook.kyverno.variables.scope import Scope
+from webhook.kyverno.variables.scope import NameScope
 
 _BODY: Final = r"\{\{(?:\{[^{}]*+\}|[^{}])*?\}\}"
 VARIABLE: Final = re.compile(r"(?<!\\)" + _BODY)
@@ -24,67 +25,68 @@ Evaluate: TypeAlias = Callable[[RuleState], JSON]
 
 
 class Text:
-    """A string of the policy. `within` is its path in the pattern or condition, which `{{@}}` refers to."""
+    """A string with variables. `within` is its path in the pattern or condition, which `{{@}}` refers to."""
 
-    def __init__(self, text: str, scope: Scope, at: Path, within: Path = ()) -> None:
-        if HOLE.search(text):
-            raise Invalid(at, "the text holds half of a surrogate pair")
-        self.holes: dict[str, Query] = {}
+    def __init__(self, text: str, scope: NameScope, place: Place, within: Path = ()) -> None:
+        if MARKER.search(text):
+            raise place.error("the text holds half of a surrogate pair")
+        self.variables: dict[str, Query] = {}
 
-        def hollow(variable: re.Match[str]) -> str:
-            if len(self.holes) >= MAX_HOLES:
-                raise Invalid(at, f"one text may hold at most {MAX_HOLES:,} variables")
+        def mark(variable: re.Match[str]) -> str:
+            if len(self.variables) >= MAX_MARKERS:
+                raise place.error(f"one text may hold at most {MAX_MARKERS:,} variables")
             expression = variable[0].replace("{{", "").replace("}}", "").strip().removeprefix("-").strip()
-            _check_names(expression, scope, at)
+            _check_names(expression, scope, place)
             if expression == "@":
                 expression = format_path(("request", "object", *within[2:]))
-            hole = chr(FIRST_HOLE + len(self.holes))
-            self.holes[hole] = Query(expression, self.holes, scope, at, braced=True)
-            return hole
+            marker = chr(FIRST_MARKER + len(self.variables))
+            self.variables[marker] = Query(expression, self.variables, scope, place, braced=True)
+            return marker
 
         count = 1
         while count and "{{" in text:
-            text, count = VARIABLE.subn(hollow, text)
-        #: With a hole for each outermost variable.
+            text, count = VARIABLE.subn(mark, text)
+        #: The text with a marker in place of each outermost variable.
         self.text = _ESCAPED.sub(r"\1", text) if "\\{{" in text else text
-        self.pieces = HOLE.split(self.text)
+        self.pieces = MARKER.split(self.text)
         #: The variable that is all of the text, whose value keeps its type.
-        self.only = self.holes.get(self.text)
+        self.only = self.variables.get(self.text)
 
-    def value_of(self, hole: str, frame: RuleState) -> JSON:
-        query = self.holes[hole]
+    def value_of(self, marker: str, state: RuleState) -> JSON:
+        query = self.variables[marker]
         try:
-            return query.evaluate(frame)
+            return query.evaluate(state)
         except FAULTS as error:
             sort = Unavailable if isinstance(error, Unavailable) else EvaluationError
-            cause = "JMESPath query failed: " * isinstance(error, MissingKey) + str(error)
-            raise sort(f"failed to resolve {HOLE.sub('{{...}}', query.text)}: {cause}") from None
+            cause = f"JMESPath query failed: {error}" if isinstance(error, MissingKey) else str(error)
+            raise sort(f"failed to resolve {MARKER.sub('{{...}}', query.text)}: {cause}") from None
 
-    def evaluate(self, frame: RuleState) -> JSON:
+    def evaluate(self, state: RuleState) -> JSON:
         if self.only:
-            return self.value_of(self.text, frame)
+            return self.value_of(self.text, state)
         pieces = self.pieces.copy()
         for position in range(1, len(pieces), 2):
-            value = self.value_of(pieces[position], frame)
-            weigh(frame.request, value)
+            value = self.value_of(pieces[position], state)
+            weigh(state.request, value)
             pieces[position] = to_text(value)
         return "".join(pieces)
 
 
-def _check_names(expression: str, scope: Scope, at: Path) -> None:
-    if scope.declared is None or HOLE.search(expression) or any(name in expression for name in scope.declared):
+def _check_names(expression: str, scope: NameScope, place: Place) -> None:
+    """Refuse a variable that can name nothing, as Kyverno does when it admits a policy."""
+    if scope.declared is None or MARKER.search(expression) or any(name in expression for name in scope.declared):
         return
     if not scope.depth and expression.startswith("element"):
-        raise Invalid(at, f"the variable {{{{ {expression} }}}} is used outside a foreach")
+        raise place.error(f"the variable {{{{ {expression} }}}} is used outside a foreach")
     if not _BUILT_IN(expression):
         help = "start it with request., images. or the name of a context entry, or write \\{{ for plain text"
-        raise Invalid(at, f"the variable {{{{ {expression} }}}} names nothing that is defined", help)
+        raise place.error(f"the variable {{{{ {expression} }}}} names nothing that is defined", help)
 
 
-def bare_query(text: str, scope: Scope, at: Path, detached: bool = False) -> Query:
+def bare_query(text: str, scope: NameScope, place: Place, detached: bool = False) -> Query:
     """An expression that stands without braces and may hold variables, such as a `jmesPath`."""
-    template = Text(text, scope, at)
-    return Query(template.text.strip(), template.holes, scope, at, detached=detached)
+    template = Text(text, scope, place)
+    return Query(template.text.strip(), template.variables, scope, place, detached=detached)
 
 
 class Slot:
@@ -97,6 +99,7 @@ class Slot:
 
 
 def fill(skeleton: JSON, values: list[JSON]) -> JSON:
+    """A copy of a skeleton with each `Slot` replaced by its value."""
     kind = type(skeleton)
     if kind is Slot:
         return values[skeleton.index]
@@ -110,13 +113,14 @@ def fill(skeleton: JSON, values: list[JSON]) -> JSON:
 class Template:
     """Any value of the policy, with variables in its strings and keys."""
 
-    def __init__(self, value: JSON, scope: Scope, at: Path) -> None:
-        self._scope, self._at = scope, at
+    def __init__(self, value: JSON, scope: NameScope, place: Place) -> None:
+        self._scope, self._place = scope, place
         self._parts: list[Evaluate] = []
         self.reads: set[Path] = set()
         #: The variable that is all of the value.
         self.only: Query | None = None
-        self.skeleton = self._hollow(resolve_references(value, at), ())
+        #: The value with a `Slot` in place of each string that has variables.
+        self.skeleton = self._skeleton_of(resolve_references(value, place), ())
         self.constant = not self._parts
         self.evaluate: Evaluate = self._parts[0] if type(self.skeleton) is Slot else self._evaluate
 
@@ -124,30 +128,30 @@ class Template:
         self._parts.append(evaluate)
         return Slot(len(self._parts) - 1)
 
-    def _hollow(self, value: JSON, within: Path, is_key: bool = False) -> JSON:
+    def _skeleton_of(self, value: JSON, within: Path, is_key: bool = False) -> JSON:
         if type(value) is list:
-            return [self._hollow(item, (*within, index)) for index, item in enumerate(value)]
+            return [self._skeleton_of(item, (*within, index)) for index, item in enumerate(value)]
         if type(value) is dict:
-            return {self._hollow(k, within, True): self._hollow(v, (*within, k)) for k, v in value.items()}
+            return {self._skeleton_of(k, within, True): self._skeleton_of(v, (*within, k)) for k, v in value.items()}
         if type(value) is not str or "{{" not in value:
             return value
-        text = Text(value, self._scope, (*self._at, *within), within)
-        if not text.holes:
+        text = Text(value, self._scope, self._place.at(*within), within)
+        if not text.variables:
             return text.text
-        self.reads.update(*(query.reads for query in text.holes.values()))
+        self.reads.update(*(query.reads for query in text.variables.values()))
         if not is_key:
             self.only = None if within else text.only
             return self._slot(text.evaluate)
 
-        def key(frame: RuleState) -> str:
-            if type(name := text.evaluate(frame)) is not str:
+        def key(state: RuleState) -> str:
+            if type(name := text.evaluate(state)) is not str:
                 raise EvaluationError("a variable in a key must give a string")
             return name
 
         return self._slot(key)
 
-    def values(self, frame: RuleState) -> list[JSON]:
-        return [part(frame) for part in self._parts]
+    def values(self, state: RuleState) -> list[JSON]:
+        return [part(state) for part in self._parts]
 
-    def _evaluate(self, frame: RuleState) -> JSON:
-        return self.skeleton if self.constant else fill(self.skeleton, self.values(frame))
+    def _evaluate(self, state: RuleState) -> JSON:
+        return self.skeleton if self.constant else fill(self.skeleton, self.values(state))

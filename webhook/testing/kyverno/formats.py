@@ -9,7 +9,7 @@ class Model(Struct, rename="camel", forbid_unknown_fields=True):
     pass
 
 
-class Loose(Model, kw_only=True):
+class FileHeader(Model, kw_only=True):
     """The header of a values or a user file. Real files misspell the kind, and Kyverno takes them."""
 
     api_version: str = ""
@@ -53,7 +53,7 @@ class Subresource(Model):
     parent_resource: ApiResource
 
 
-class Values(Loose):
+class Values(FileHeader):
     global_values: dict[str, Any] = {}
     policies: list[PolicyValues] = []
     namespace_selector: list[NamespaceLabels] = []
@@ -68,7 +68,7 @@ class User(Model, omit_defaults=True):
     extra: dict[str, list[str]] = {}
 
 
-class UserInfo(Loose):
+class UserInfo(FileHeader):
     roles: list[str] = []
     cluster_roles: list[str] = []
     user_info: User = field(default_factory=User)

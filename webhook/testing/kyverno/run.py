@@ -17,7 +17,7 @@ from webhook.kyverno.autogen import names_with_generated
 from webhook.kyverno.load import Status, lower
 from webhook.testing.kyverno import formats
 from webhook.testing.kyverno.decode import decode
-from webhook.testing.kyverno.requests import Requests, as_resources, identity_of
+from webhook.testing.kyverno.values import TestValues, as_resources, identity_of
 
 _T = TypeVar("_T")
 NO_RESULT = "no result"
@@ -44,25 +44,27 @@ class Row(Struct):
 
 
 class Bench:
-    """Policies ready to judge resources as Kyverno's command line does."""
+    """Policies ready to decide resources as Kyverno's command line does."""
 
     def __init__(self, policies: Sequence[Document], values: formats.Values, user: formats.UserInfo | None) -> None:
         groups = [str(dig(document.value, ("apiVersion",))).partition("/")[0] for document in policies]
         wanted = (each for each, group in zip(policies, groups, strict=True) if group.endswith(_POLICY_GROUPS))
-        self.lowered = lower(wanted, testing=True)
-        self._requests = Requests(values, user)
+        self._values = TestValues(values, user)
+        self.lowered = lower(wanted, self._values)
         self._sets: dict[int, PolicySet] = {}
 
     def results(self, status: Status, resource: Object) -> list[tuple[str, str, str]]:
         """The name, the result and the message of each rule of one policy that has a result."""
         if id(status) not in self._sets:
             self._sets[id(status)] = PolicySet(status.rules)
-        decision = decide(self._sets[id(status)], self._requests.make(status.name.rpartition("/")[2], resource))
+        decision = decide(self._sets[id(status)], self._values.request(status.name.rpartition("/")[2], resource))
         return [
             (
                 rule.name,
                 "warn" if result == "fail" and not status.scored else result,
-                "" if result == "pass" else decision.by_rule[rule][0].message,
+                ""
+                if result == "pass"
+                else next(each.message for each in decision.by_rule[rule] if each.result == result),
             )
             for rule, result in decision.results()
         ]

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from webhook.base.data import Path
+from webhook.documents.place import Place
 from webhook.engine.finding import Action
 from webhook.engine.request import Request
 from webhook.kube.glob import compile_globs
 from webhook.kyverno import model
+from webhook.kyverno.host import Host
 from webhook.kyverno.match import compile_namespace_selector
 
 
@@ -17,11 +18,13 @@ def _enforces(action: str) -> bool:
 
 
 class _Override:
-    def __init__(self, override: model.Override, at: Path) -> None:
+    def __init__(self, override: model.Override, host: Host, place: Place) -> None:
         self.enforces = _enforces(override.action)
         self._names = None if override.namespaces is None else compile_globs(override.namespaces)
         selector = override.namespace_selector
-        self._selects = None if selector is None else compile_namespace_selector(selector, (*at, "namespaceSelector"))
+        self._selects = (
+            None if selector is None else compile_namespace_selector(selector, host, place.at("namespaceSelector"))
+        )
 
     def _named(self, request: Request) -> bool:
         return self._names is not None and self._names("" if request.target.is_namespace else request.namespace)
@@ -35,24 +38,33 @@ class _Override:
         return (self._names is None or self._named(request)) and self._selects(request)
 
 
-def _overrides(overrides: Sequence[model.Override], at: Path) -> list[_Override]:
-    return [_Override(override, (*at, index)) for index, override in enumerate(overrides)]
+def _overrides(overrides: Sequence[model.Override], host: Host, place: Place) -> list[_Override]:
+    return [_Override(override, host, place.at(index)) for index, override in enumerate(overrides)]
 
 
 class Actions:
-    """For one policy. As in Kyverno's webhook, a failure denies only if two separate look-ups both say Enforce."""
+    """The actions of one policy's rules.
 
-    def __init__(self, spec: model.Spec) -> None:
+    Kyverno's webhook first sorts the rules into an enforcing and an auditing group, and then asks again whether the
+    enforcing group as a whole enforces. A failure denies only if both steps say Enforce.
+    """
+
+    def __init__(self, spec: model.Spec, host: Host, place: Place) -> None:
+        self._host = host
         self._default = _enforces(spec.validation_failure_action)
         self._overrides = _overrides(
-            spec.validation_failure_action_overrides, ("spec", "validationFailureActionOverrides")
+            spec.validation_failure_action_overrides, host, place.at("validationFailureActionOverrides")
         )
         self._mild: Action = "Warn" if spec.emit_warning else "Audit"
         self._ignores_errors = (spec.webhook_configuration.failure_policy or spec.failure_policy) == "Ignore"
         self._rules: list[tuple[list[_Override], str | None]] = []
 
-    def add(self, validate: model.Validate, at: Path) -> "RuleActions":
-        own = (_overrides(validate.failure_action_overrides, (*at, "failureActionOverrides")), validate.failure_action)
+    def add(self, validate: model.Validate, place: Place) -> "RuleActions":
+        """Register the policy's next rule, and return its actions."""
+        own = (
+            _overrides(validate.failure_action_overrides, self._host, place.at("failureActionOverrides")),
+            validate.failure_action,
+        )
         self._rules.append(own)
         enforcing = self._default if own[1] is None else _enforces(own[1])
         usual: Action = "Deny" if enforcing else self._mild
@@ -87,9 +99,11 @@ class Actions:
 
 
 class RuleActions(Struct):
-    #: With no regard to overrides.
+    """The actions of one rule."""
+
+    #: The action where no override applies.
     usual: Action
-    #: With them, if there are any.
+    #: The action for a request, if the rule or its policy has overrides.
     overridden: Callable[[Request], Action] | None
     on_failure: Callable[[Request], Action]
     on_error: Callable[[Request], Action]

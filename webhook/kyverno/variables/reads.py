@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from webhook.base.data import EACH_ITEM, Path, Wildcard
 from webhook.engine.rule import EVERYTHING, KindPattern
 from webhook.kube.workloads import CONTAINER_LISTS
-from webhook.kyverno.pods import pod_paths_for
+from webhook.kyverno.variables.pods import pod_paths_for
 from webhook.kyverno.variables.scope import Needs
 
 
@@ -16,7 +16,16 @@ def reads_whole_request(path: Path) -> bool:
     return path[0] == "request" and (len(path) == 1 or type(path[1]) is Wildcard)
 
 
+def reads_change(needs: Needs) -> bool:
+    """Whether a rule's expressions can tell an update from a creation."""
+    return any(
+        reads_whole_request(path) or (path[0] == "request" and path[1] in ("oldObject", "operation", "subResource"))
+        for path in needs.reads
+    )
+
+
 def object_reads(needs: Needs, kinds: Iterable[KindPattern]) -> frozenset[Path]:
+    """The `Rule.reads` of a rule for these kinds."""
     paths = set(needs.of_object)
     for path in needs.reads:
         if reads_whole_request(path):

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from webhook.base.data import JSON, Path
-from webhook.kyverno.errors import Invalid
+from webhook.base.data import JSON
+from webhook.documents.place import Place
 from webhook.kyverno.validate.anchors import parse_key
 from webhook.kyverno.validate.scalar_patterns import operator_of
 from webhook.kyverno.variables.scalars import NUMBER
@@ -14,24 +14,24 @@ from webhook.kyverno.variables.scalars import NUMBER
 _REFERENCE: Final = re.compile(r"(\\?)(\$\(.[^ ]*\))")
 
 
-def resolve_references(document: JSON, at: Path) -> JSON:
-    def replace(found: re.Match[str], place: str) -> str:
+def resolve_references(document: JSON, place: Place) -> JSON:
+    def replace(found: re.Match[str], pointer: str) -> str:
         if found[1]:
             return found[2]
         path = found[2].strip("$()")
         sign = operator_of(path)
-        value = dict(_leaves(document, "")).get(posixpath.normpath(posixpath.join(place or "/", path[len(sign) :])))
+        value = dict(_leaves(document, "")).get(posixpath.normpath(posixpath.join(pointer or "/", path[len(sign) :])))
         if type(value) is str or (sign and type(value) in NUMBER):
             return sign + (value if type(value) is str else f"{value:f}")
-        raise Invalid(at, f"the reference {found[2]} leads to no string of the pattern", "write \\$( for plain text")
+        raise place.error(f"the reference {found[2]} leads to no string of the pattern", "write \\$( for plain text")
 
-    def visit(value: JSON, place: str) -> JSON:
+    def visit(value: JSON, pointer: str) -> JSON:
         if type(value) is dict:
-            return {visit(key, place): visit(child, f"{place}/{_step(key)}") for key, child in value.items()}
+            return {visit(key, pointer): visit(child, f"{pointer}/{_step(key)}") for key, child in value.items()}
         if type(value) is list:
-            return [visit(item, f"{place}/{index}") for index, item in enumerate(value)]
+            return [visit(item, f"{pointer}/{index}") for index, item in enumerate(value)]
         if type(value) is str and "$(" in value:
-            return _REFERENCE.sub(lambda found: replace(found, place), value)
+            return _REFERENCE.sub(lambda found: replace(found, pointer), value)
         return value
 
     return visit(document, "") if "$(" in repr(document) else document
@@ -41,12 +41,12 @@ def _step(key: str) -> str:
     return parse_key(key)[1]
 
 
-def _leaves(value: JSON, place: str) -> Iterator[tuple[str, JSON]]:
+def _leaves(value: JSON, pointer: str) -> Iterator[tuple[str, JSON]]:
     if type(value) is dict:
         for key, child in value.items():
-            yield from _leaves(child, f"{place}/{_step(key)}")
+            yield from _leaves(child, f"{pointer}/{_step(key)}")
     elif type(value) is list:
         for index, item in enumerate(value):
-            yield from _leaves(item, f"{place}/{index}")
+            yield from _leaves(item, f"{pointer}/{index}")
     else:
-        yield place, value
+        yield pointer, value
