@@ -219,7 +219,7 @@ def test_work_is_bounded(arguments):
 def test_a_policy_inside_a_list_keeps_its_line_and_caret(lint, assertion, status, word):
     items = ("- " + textwrap.indent(each, "  ").lstrip() for each in (GOOD, policy_text(assertion)))
     text = "apiVersion: v1\nkind: List\nitems:\n" + "".join(items)
-    number, line = next((number, line) for number, line in enumerate(text.split("\n"), 1) if assertion in line)
+    number, line = next((number, line) for number, line in enumerate(text.split("\n"), 1) if line.endswith(assertion))
     result = lint([text], "0.yaml")
     assert result.exit_code == status
     assert result.stdout.startswith(f"0.yaml:{number}:{line.index(word) + 1}: error: ")
