@@ -27,7 +27,7 @@ def exception_use(audit: Audit, statuses: list[Status], scan: Scan, whole: bool,
 
     An exception is called unused only if the scan would have shown any use of it.
     """
-    used = Counter(name for finding in audit.findings() if finding.exception for name in finding.exception.split(", "))
+    used = Counter(name for finding in audit.findings() for name in finding.exceptions)
     sight = _Sight(audit, scan, is_dump)
     uses = []
     for status in statuses:

@@ -41,6 +41,8 @@ class AuditFinding(PlainFinding, frozen=True, gc=False, kw_only=True):
     ephemeral: bool
     #: An exception for `container` alone would cover it.
     about_one: bool
+    #: The names in `exception`. Several of Kyverno's exceptions can cover one finding together.
+    exceptions: tuple[str, ...]
 
 
 class PodFinding(Struct, gc=False):

@@ -83,7 +83,8 @@ class Digests:
             family=self._family(finding.rule),
             pod_field=self._pod_field((finding.path, plan.pod_path or ())),
             ephemeral=plan.pod_path == () and (finding.item or finding.path)[:2] == ("spec", "ephemeralContainers"),
-            about_one=finding.is_about_one,
+            about_one=bool(finding.item),
+            exceptions=finding.exceptions,
         )
         if new not in self._shared:
             # Findings that differ, say in the image found, still have most of their texts in common.

@@ -9,7 +9,6 @@ from msgspec import structs
 
 from webhook.audit.output.policy_reports import FLAVOURS
 from webhook.audit.scan.digests import Digest
-from webhook.audit.scan.every_container import add_later_containers
 from webhook.audit.scan.next_pods import INTERMEDIATE, POD, exceptions_for_other_containers, may_differ_from_running
 from webhook.audit.scan.owners import BETWEEN, DEPENDENTS, Key, Owner, controller_of, is_history, text
 from webhook.audit.scan.scan import Scan, Side
@@ -128,10 +127,7 @@ class KindScan:
         self, side: Side, plan: Plan, obj: Object, namespace: str, name: str, lookups: Lookups
     ) -> Digest | None:
         request = Request(plan.target, obj, None, namespace, name, lookups, _REQUEST_FIELDS)
-        decision = decide(side.auditable, request, plan)
-        if self._scan.observe:
-            add_later_containers(decision, side.auditable, request)
-        return self._scan.digests.of(decision)
+        return self._scan.digests.of(decide(side.auditable, request, plan))
 
     def _predict(self, key: Key, obj: Object, lookups: Lookups) -> Iterator[tuple[Side, str, Digest]]:
         """The kind and the digest of each object that a controller would make next, unless it has such running."""
