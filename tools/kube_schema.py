@@ -1,8 +1,8 @@
 """Writes webhook/kube/schema/table.json by asking a real API server: `python -m tools.kube_schema`.
 
-OpenAPI gives each field's type. It does not say which zero values are dropped or what the defaults are, so each type
-is sent once empty and once full of zeros, and a mutating webhook, which runs before validation, sees the result.
-Fields that only newer servers have come from lightkube's models, and may hold anything.
+Discovery gives the kinds, and OpenAPI each field's type and enum. OpenAPI does not say which zero values are dropped or
+what the defaults are, so each type is sent once empty and once full of zeros, and a mutating webhook, which runs before
+validation, sees the result. The names of fields that only newer servers have come from lightkube's models.
 """
 
 import importlib
@@ -14,7 +14,25 @@ from collections import deque
 from tests.manifests.simulate.echo import echo
 from tests.support import ROOT, ControlPlane
 from webhook.base.data import dig
-from webhook.kube.kinds import NAMESPACED
+
+TABLE = ROOT / "webhook/kube/schema/table.json"
+# The kinds that are off by default, by feature gate and API version. The table has their names and scope, and no types.
+OPTIONAL = {
+    "ClusterTrustBundle": "certificates.k8s.io/v1beta1",
+    "CoordinatedLeaderElection": "coordination.k8s.io/v1beta1",
+    "DRADeviceTaints": "resource.k8s.io/v1alpha3",
+    "MutatingAdmissionPolicy": "admissionregistration.k8s.io/v1beta1",
+    "PodCertificateRequest": "certificates.k8s.io/v1alpha1",
+}
+CLUSTER_OPTIONS = {
+    "audit": False,
+    "flags": [
+        "--disable-admission-plugins=ServiceAccount,Priority,DefaultTolerationSeconds",
+        "--feature-gates=" + ",".join(f"{gate}=true" for gate in OPTIONAL),
+        "--runtime-config=" + ",".join(f"{version}=true" for version in OPTIONAL.values()),
+    ],
+}
+STABLE = re.compile(r"api/v1|apis/[^/]+/v\d+").fullmatch
 
 ZEROS = {"string": "", "bytes": "", "integer": 0, "boolean": False, "[": [], "{": {}}
 SPECIAL = {"Quantity": "quantity", "IntOrString": "port", "Time": "time", "MicroTime": "time"}
@@ -32,6 +50,32 @@ NOT_CONSTANT = {
 # Sent in this order, so that a shared type is seen where no kind adds defaults of its own.
 FIRST = ["PodTemplate", "CronJob", "PersistentVolumeClaim"]
 
+# The server validates these, and publishes no enum for them.
+UNPUBLISHED_ENUMS = {
+    "core.v1.PodOS": {"name": ["linux", "windows"]},
+    "flowcontrol.v1.Subject": {"kind": ["Group", "ServiceAccount", "User"]},
+    "rbac.v1.RoleRef": {"kind": ["ClusterRole", "Role"]},
+    "rbac.v1.Subject": {"kind": ["Group", "ServiceAccount", "User"]},
+}
+HEAD = {"apiVersion": "string", "kind": "string"}
+# OpenAPI shows a query parameter that may be repeated as a single value.
+REPEATED = {"command": "[string?", "ports": "[integer", "dryRun": "[string"}
+# The server publishes no schema for the review itself. tests/lint/test_soundness.py holds captured reviews to this one.
+REVIEW = {
+    "admission.v1.AdmissionRequest": {
+        **dict.fromkeys(("uid", "name"), "string?"),
+        **dict.fromkeys(("namespace", "subResource", "requestSubResource"), "string"),
+        **dict.fromkeys(("kind", "requestKind"), "meta.v1.GroupVersionKind"),
+        **dict.fromkeys(("resource", "requestResource"), "meta.v1.GroupVersionResource"),
+        "dryRun": "boolean?",
+        "options": "meta.v1.Options",
+        "userInfo": "authentication.v1.UserInfo",
+    },
+    "authentication.v1.UserInfo": {"username": "string", "uid": "string", "groups": "[string?", "extra": "{[string"},
+    "meta.v1.GroupVersionKind": dict.fromkeys(("group", "version", "kind"), "string?"),
+    "meta.v1.GroupVersionResource": dict.fromkeys(("group", "version", "resource"), "string?"),
+}
+
 
 def short(reference):
     return ".".join(reference.split(".")[-3:])
@@ -48,78 +92,150 @@ def type_of(schema):
     return "bytes" if schema.get("format") == "byte" else schema["type"] if schema.get("type") in ZEROS else "any"
 
 
-def newer_fields(name):
-    group, version, kind = name.split(".")
-    try:
-        model = getattr(importlib.import_module(f"lightkube.models.{group}_{version}"), kind)
-    except (ImportError, AttributeError):
-        return []
-    return getattr(model, "__struct_encode_fields__", ())
+def published(name, schema):
+    """A type's entry in the table, with only what OpenAPI says of it."""
+    properties = schema.get("properties", {})
+    enums = {key: values for key, each in properties.items() if (values := each.get("items", each).get("enum"))}
+    fields = {key: type_of(each) for key, each in properties.items()}
+    entry = {"fields": fields, "enums": enums | UNPUBLISHED_ENUMS.get(name, {})}
+    return {key: value for key, value in entry.items() if value}
 
 
-def read_schemas(cluster):
-    schemas, kinds = {}, {}
-    for path in cluster.get("/openapi/v3")["paths"]:
-        if re.fullmatch(r"api/v1|apis/[^/]+/v\d", path):
-            schemas |= {short(k): v for k, v in cluster.get(f"/openapi/v3/{path}")["components"]["schemas"].items()}
-    for name, schema in sorted(schemas.items()):
-        for found in schema.get("x-kubernetes-group-version-kind", ()):
-            if (found["group"], found["kind"]) in NAMESPACED:
-                kinds[f"{found['group']}/{found['version']} {found['kind']}".lstrip("/")] = name
-    return schemas, kinds
-
-
-def observe(send, kind, path, value):
+def observe(send, head, path, value):
+    """What the server makes of `value`, put at `path` of an object whose apiVersion and kind are `head`."""
     for step in reversed(path):
         value = [value] if step == 0 else {step: value}
-    api_version, kind = kind.split()
-    return dig(send({"metadata": {"name": "x"}, **value, "apiVersion": api_version, "kind": kind}), path)
+    return dig(send({"metadata": {"name": "x"}, **value, **head}), path)
 
 
-def describe_type(send, name, schema, kind, path):
-    properties = schema.get("properties", {})
-    fields = {key: "any" if key == "status" and not path else type_of(value) for key, value in properties.items()}
-    zeros = {key: ZEROS[t] for key, shape in fields.items() if (t := shape[0] if shape[0] in "[{" else shape) in ZEROS}
-    empty, zeroed = observe(send, kind, path, {}), observe(send, kind, path, zeros)
+def observed(send, name, schema, head, path):
+    """A type's entry in the table, with its defaults and the zero values that it keeps."""
+    entry = published(name, schema)
+    fields = entry.setdefault("fields", {})
+    if "status" in fields and not path:
+        entry["status"], fields["status"] = fields["status"], "any"
+    zeros = {key: ZEROS[t] for key, each in fields.items() if (t := each[0] if each[0] in "[{" else each) in ZEROS}
+    empty, zeroed = observe(send, head, path, {}), observe(send, head, path, zeros)
     if empty is None or zeroed is None:
         print(f"not observed: {name}")
         empty, zeroed = {}, {key: zero for key, zero in zeros.items() if not isinstance(zero, list | dict)}
-    skipped = NOT_CONSTANT.get(name.rpartition(".")[2], set()) | (set() if path else {"apiVersion", "kind"})
-    defaults = {}
+    skipped = NOT_CONSTANT.get(name.rpartition(".")[2], set()) | (set() if path else set(head))
+    defaults = entry["defaults"] = {}
     for key, value in empty.items():
         if key in skipped or value is None or path == ("metadata",) or fields[key] == "any":
             continue
         if not isinstance(value, dict | list):
             defaults[key] = value
-        elif properties[key].get("default") == {}:
+        elif schema["properties"][key].get("default") == {}:
             defaults[key] = {}
     for key, zero in zeros.items():
-        fields[key] += "?" * (zeroed.get(key) == zero)
-    return fields | {key: "any" for key in newer_fields(name) if key not in fields}, defaults
+        if zeroed.get(key) == zero:
+            fields[key] += "?"
+    return entry
+
+
+def read_api(cluster):
+    """The kinds, the type of each subresource's own kind, and by name the OpenAPI schemas of the stable versions."""
+    kinds, bodies, schemas = {}, {}, {}
+    for path in sorted(cluster.get("/openapi/v3")["paths"]):
+        if not re.fullmatch(r"api/v1|apis/[^/]+/[^/]+", path):
+            continue
+        listed, names = cluster.get(f"/{path}"), {}
+        group, _, version = listed["groupVersion"].rpartition("/")
+        if STABLE(path):
+            for name, schema in cluster.get(f"/openapi/v3/{path}")["components"]["schemas"].items():
+                schemas[short(name)] = schema
+                names |= {each["kind"]: short(name) for each in schema.get("x-kubernetes-group-version-kind", ())}
+        for resource in listed["resources"]:
+            kind = resource["kind"]
+            if "/" not in resource["name"]:
+                entry = kinds.setdefault((group, kind), {"group": group, "kind": kind, "types": {}})
+                entry |= {"resource": resource["name"], "namespaced": resource["namespaced"]}
+                if kind in names:
+                    entry["types"][version] = names[kind]
+            elif "group" in resource:
+                bodies[kind] = names[kind]
+    return [kinds[key] for key in sorted(kinds)], bodies, schemas
+
+
+def query_fields(operation):
+    asked = [each for each in operation["parameters"] if each["in"] == "query"]
+    return HEAD | {each["name"]: REPEATED.get(each["name"]) or each["schema"]["type"] for each in asked}
+
+
+def review_types(cluster, schemas):
+    """The fields of the types that only a review holds, and the type of each kind of CONNECT options."""
+    paths = cluster.get("/openapi/v3/api/v1")["paths"]
+    # CreateOptions, UpdateOptions and DeleteOptions in one. The last has pointers, whose zero values are kept.
+    deleting = published("", schemas["meta.v1.DeleteOptions"])["fields"]
+    options = {key: f"{each}?" if each in ZEROS else "any" for key, each in deleting.items()}
+    types = {**REVIEW, "meta.v1.Options": options | query_fields(paths["/api/v1/namespaces"]["post"])}
+    bodies = {}
+    for path in paths.values():
+        if dig(path, ("get", "x-kubernetes-action")) == "connect":
+            kind = path["get"]["x-kubernetes-group-version-kind"]["kind"]
+            bodies[kind] = f"core.v1.{kind}"
+            types[bodies[kind]] = query_fields(path)
+    return {name: {"fields": fields, "defaults": {}} for name, fields in types.items()}, bodies
+
+
+def generate(cluster):
+    """All of the table that comes from the server, which must have been started with `CLUSTER_OPTIONS`."""
+    kinds, bodies, schemas = read_api(cluster)
+    types, connect_bodies = review_types(cluster, schemas)
+    roots = [
+        ({"apiVersion": f"{kind['group']}/{version}".lstrip("/"), "kind": kind["kind"]}, name)
+        for kind in kinds
+        for version, name in kind["types"].items()
+    ]
+    roots.sort(key=lambda root: ([*FIRST, root[0]["kind"]].index(root[0]["kind"]), root[1]))
+    with echo(cluster, "Mutating") as send:
+        for head, root in roots:
+            pending = deque([(root, ())])
+            while pending:
+                name, path = pending.popleft()
+                if name not in types and name in schemas:
+                    types[name] = observed(send, name, schemas[name], head, path)
+                    for key, each in types[name]["fields"].items():
+                        steps = [0 if mark == "[" else "x" for mark in re.match(r"[\[{]*", each)[0]]
+                        pending.append((each.strip("[{?"), (*path, key, *steps)))
+    # No manifest holds a status or the body of a subresource, so only their types are recorded.
+    pending = [*bodies.values(), *(entry["status"] for entry in types.values() if "status" in entry)]
+    while pending:
+        if (name := pending.pop().strip("[{")) not in types and name in schemas:
+            types[name] = published(name, schemas[name])
+            pending += types[name].get("fields", {}).values()
+    bodies |= connect_bodies | {"Binding": "core.v1.Binding"}
+    return {"kinds": kinds, "bodies": dict(sorted(bodies.items())), "types": dict(sorted(types.items()))}
+
+
+def newer_fields(name, entry):
+    group, version, kind = name.split(".")
+    try:
+        model = getattr(importlib.import_module(f"lightkube.models.{group}_{version}"), kind)
+    except (ImportError, AttributeError):
+        return []
+    return [key for key in getattr(model, "__struct_encode_fields__", ()) if key not in entry.get("fields", ())]
+
+
+def as_text(table):
+    """JSON with a line for each kind and type, so that a change makes a small diff."""
+
+    def compact(value):
+        return json.dumps(value, separators=(",", ":"))
+
+    kinds = ",\n".join(map(compact, table["kinds"]))
+    types = ",\n".join(f"{compact(name)}:{compact(entry)}" for name, entry in table["types"].items())
+    return f'{{"kinds":[\n{kinds}\n],"bodies":\n{compact(table["bodies"])}\n,"types":{{\n{types}\n}}}}\n'
 
 
 def main():
-    types = {}
-    with tempfile.TemporaryDirectory() as folder:
-        flags = ["--disable-admission-plugins=ServiceAccount,Priority,DefaultTolerationSeconds"]
-        with ControlPlane(folder, audit=False, flags=flags) as cluster, echo(cluster, "Mutating") as send:
-            schemas, kinds = read_schemas(cluster)
-            for kind in sorted(kinds, key=lambda kind: [*FIRST, kind.split()[1]].index(kind.split()[1])):
-                pending = deque([(kinds[kind], ())])
-                while pending:
-                    name, path = pending.popleft()
-                    if name in types or name not in schemas:
-                        continue
-                    types[name] = describe_type(send, name, schemas[name], kind, path)
-                    for key, shape in types[name][0].items():
-                        steps = [0 if mark == "[" else "x" for mark in re.match(r"[\[{]*", shape)[0]]
-                        pending.append((shape.strip("[{?"), (*path, key, *steps)))
-
-    def lines(table):
-        return ",\n".join(f"{json.dumps(key)}:{json.dumps(table[key], separators=(',', ':'))}" for key in sorted(table))
-
-    text = f'{{"kinds":{{\n{lines(kinds)}\n}},"types":{{\n{lines(types)}\n}}}}\n'
-    (ROOT / "webhook/kube/schema/table.json").write_text(text)
+    with tempfile.TemporaryDirectory() as folder, ControlPlane(folder, **CLUSTER_OPTIONS) as cluster:
+        table = generate(cluster)
+    for name, entry in table["types"].items():
+        if newer := newer_fields(name, entry):
+            entry["newer"] = newer
+    TABLE.write_text(as_text(table))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.kube.schema.test_decode import HOLE, JUNK, slots
-from tests.manifests.forms.holes import contradictions
+from tests.kube.schema.test_decode import JUNK, UNKNOWN, slots
+from tests.manifests.forms.unknowns import contradictions
 from tests.support import eventually
 from webhook.base.data import EACH_ITEM, Unknown, dig, expand
 from webhook.engine.pruning import pruned_decoder
@@ -96,7 +96,7 @@ def with_gaps(value):
     if type(value) is not list:
         return value
     hidden = [type(item) is dict and type(truth(item)) is Unknown for item in value]
-    return [HOLE if gap else with_gaps(item) for item, gap in zip(value, hidden, strict=True)]
+    return [UNKNOWN if gap else with_gaps(item) for item, gap in zip(value, hidden, strict=True)]
 
 
 @each_workload
@@ -110,6 +110,6 @@ def test_any_value_is_safe_and_a_hidden_one_is_never_guessed(workload):
         original = parent[key]
         for parent[key] in JUNK:
             pod = predict(workload)
-            if parent[key] is HOLE and key != "name":
+            if parent[key] is UNKNOWN and key != "name":
                 assert contradictions(with_gaps(pod), real) == [], key
         parent[key] = original

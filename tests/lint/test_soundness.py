@@ -15,10 +15,10 @@ from webhook.engine.rule import KindPattern, Scope
 from webhook.expr.budget import Context as Budget
 from webhook.expr.compile import compile_tree
 from webhook.expr.errors import EvaluationError, ExpressionError
-from webhook.lint.context import Context
-from webhook.lint.infer import infer
-from webhook.lint.scope import Catalog, names_of
-from webhook.lint.values import one, union
+from webhook.lint.types.catalog import Catalog
+from webhook.lint.types.infer import Inference
+from webhook.lint.types.names import names_of
+from webhook.lint.types.values import one, union
 from webhook.policy.expression import FUNCTIONS, Expression
 from webhook.policy.names import Names
 
@@ -103,7 +103,7 @@ def test_inferred_types_hold_for_random_expressions():
             result = compile_tree(parsed.tree, FUNCTIONS)(Budget(), {"object": POD, "params": PARAMS})
         except (InputError, ExpressionError, EvaluationError, ValueError):
             continue
-        inferred = infer(Context(parsed, root, []), parsed.tree, root)
+        inferred = Inference(parsed.tree, root).result
         assert misfits(result, inferred) == [], text
         judged += inferred.known and result is not None
     assert judged > 1000

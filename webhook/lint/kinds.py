@@ -1,19 +1,22 @@
-"""Kinds that load, since any name may be a custom kind, but that are probably misspelt."""
+"""Checks of `match`: kinds that are probably misspelt, and namespaces that can never match."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from webhook.base.errors import Problem
 from webhook.base.text import closest
 from webhook.documents.place import Place
 from webhook.engine.rule import PREFERRED
 from webhook.kube.kinds import GROUP_OF, NAMESPACED
-from webhook.lint.notes import Level, Note
-from webhook.lint.scope import Catalog, in_namespaces
+from webhook.lint.notes import Level, noted
+from webhook.lint.types.catalog import Catalog
+from webhook.lint.types.names import in_namespaces
 from webhook.policy.match import parse_kind
 from webhook.policy.model import Match
 
 _NAMESPACE_GLOB: Final = re.compile(r"[a-z0-9*?-]+").fullmatch
+#: kubectl's short names, but for those such as `quota` that could well be a custom kind.
 _SHORT: Final = {
     "cm": "ConfigMap",
     "crd": "CustomResourceDefinition",
@@ -33,7 +36,7 @@ _SHORT: Final = {
 }
 
 
-def check_match(match: Match, place: Place, catalog: Catalog) -> Iterator[Note]:
+def check_match(match: Match, place: Place, catalog: Catalog) -> Iterator[Problem]:
     texts: Sequence[str] = match.kinds or ()
     for index, text in enumerate(texts):
         if text != "Workload":
@@ -42,25 +45,25 @@ def check_match(match: Match, place: Place, catalog: Catalog) -> Iterator[Note]:
         if not _NAMESPACE_GLOB(glob):
             help = 'a name has only a-z, 0-9 and "-", and a glob only "*" and "?"'
             problem = place.at("namespaces", index).problem(f'no namespace can match "{glob}"', help)
-            yield Note.of(problem, "never-matches", subject=glob)
+            yield noted(problem, "never-matches", subject=glob)
     if texts and "Workload" not in texts and not in_namespaces(parse_kind(text, place) for text in texts):
         for key, given in (("namespaces", match.namespaces), ("namespaceSelector", match.namespace_selector)):
             if given:
                 problem = place.at(key).problem(f'these kinds are in no namespace, so "{key}" never holds', key=True)
-                yield Note.of(problem, "never-matches")
+                yield noted(problem, "never-matches")
 
 
-def check_kind(text: str, place: Place, catalog: Catalog) -> Iterator[Note]:
+def check_kind(text: str, place: Place, catalog: Catalog) -> Iterator[Problem]:
+    """Any name loads, since it may be a custom kind, so only one that is close to a known kind is reported."""
     pattern = parse_kind(text, place)
     kind, group = pattern.kind, pattern.group
     served = sorted({name for versions in catalog.versions(pattern) for name in versions})
     if (group, kind) in catalog.crds and served and pattern.version not in (PREFERRED, "*", *served):
         problem = place.problem(f"{kind} is not served as {pattern.version}", f"its versions are {', '.join(served)}")
-        yield Note.of(problem, "unknown-kind", subject=kind)
+        yield noted(problem, "unknown-kind", subject=kind)
     known = [*NAMESPACED, *catalog.crds]
     if kind == "*" or (group, kind) in known or ("*" in group and any(kind == each for _, each in known)):
         return
-    level: Level = "warning"
     if group == "*":
         names = {each for _, each in known} | {"Workload"}
         shuffled = next((name for name in names if sorted(name.lower()) == sorted(kind.lower())), None)
@@ -78,9 +81,8 @@ def check_kind(text: str, place: Place, catalog: Catalog) -> Iterator[Note]:
         help = f'did you mean "{kind}"?' if kind in GROUP_OF else "the group of a custom kind has a dot in it"
     else:
         return
-    if group != "*" and "." not in group:
-        level = "error"
-    yield Note.of(place.problem(f'unknown kind "{text}"', help), "unknown-kind", level, kind)
+    level: Level = "warning" if group == "*" or "." in group else "error"
+    yield noted(place.problem(f'unknown kind "{text}"', help), "unknown-kind", level, kind)
 
 
 def _written(group: str, kind: str) -> str:

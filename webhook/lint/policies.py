@@ -10,17 +10,18 @@ from webhook.base.errors import Problem
 from webhook.engine.rule import Scope
 from webhook.kube.versions import AUTOSCALER, preferred_version
 from webhook.lint import kinds
-from webhook.lint.checker import Checker
-from webhook.lint.context import TooManyNotes
-from webhook.lint.notes import Note, without_ignored
-from webhook.lint.scope import Catalog, names_of
-from webhook.lint.values import ANY
+from webhook.lint.expressions.checker import Checker
+from webhook.lint.expressions.reporter import TooManyNotes
+from webhook.lint.notes import noted, without_ignored
+from webhook.lint.types.catalog import Catalog
+from webhook.lint.types.names import names_of
+from webhook.lint.types.values import ANY
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.rule import ParsedRule
 
 
 def lint(policies: Iterable[CompiledPolicy], crds: Iterable[Object] = ()) -> list[Problem]:
-    """A problem whose level is `error` is surely a mistake. A `warning` may be meant."""
+    """The problems of policies that load. An `error` is surely a mistake, and a `warning` may be meant."""
     catalog = Catalog(crds)
     return list(dict.fromkeys(note for policy in policies for note in _Linter(policy, catalog).run()))
 
@@ -29,15 +30,15 @@ class _Linter:
     def __init__(self, policy: CompiledPolicy, catalog: Catalog) -> None:
         self.policy, self.catalog = policy, catalog
         self.spec, self.place = policy.definition.layers[-1]
-        self.notes: list[Note] = []
+        self.notes: list[Problem] = []
 
-    def run(self) -> list[Note]:
+    def run(self) -> list[Problem]:
         with suppress(TooManyNotes):
             self._expressions()
         notes = [*self._kinds(), *(self._of_extension() if self.spec.extends else [*self.notes, *self._unused()])]
         return sorted(without_ignored(notes, self.place.document), key=lambda note: (note.line, note.column))
 
-    def _kinds(self) -> Iterator[Note]:
+    def _kinds(self) -> Iterator[Problem]:
         spec, place = self.spec, self.place
         matches = [(spec.match, place.at("match"))]
         if isinstance(spec.exclude, list):
@@ -45,14 +46,15 @@ class _Linter:
         else:
             matches.append((spec.exclude, place.at("exclude")))
         for match, at in matches:
-            yield from kinds.check_match(match, at, self.catalog) if match else ()
+            if match:
+                yield from kinds.check_match(match, at, self.catalog)
         others = {"data": [each.kind for each in spec.data], "workloads": [each.kind for each in spec.workloads]}
         for key, texts in others.items():
             for index, text in enumerate(texts):
                 yield from kinds.check_kind(text, place.at(key, index, "kind"), self.catalog)
 
     def _expressions(self) -> None:
-        """Rules are checked against the versions that they read, which need not be the same for all."""
+        """Check each rule against the API versions that it reads, which may differ between rules."""
         by_scope: dict[Scope, list[ParsedRule]] = {}
         for rule, parsed in self.policy.rules:
             by_scope.setdefault(rule.scope, []).append(parsed)
@@ -62,14 +64,14 @@ class _Linter:
             if len(self.notes) > start:
                 self.notes[start:] = self._with_other_versions(scope, rules, self.notes[start:])
 
-    def _with_other_versions(self, scope: Scope, rules: list[ParsedRule], notes: list[Note]) -> list[Note]:
-        """Says so where an unknown field is known in another version of the kind."""
+    def _with_other_versions(self, scope: Scope, rules: list[ParsedRule], notes: list[Problem]) -> list[Problem]:
+        """The notes, with other help for each unknown field that another version of the kind has."""
         for kind in (kind for kind in scope.kinds if kind.converts):
             versions = [name for each in self.catalog.versions(kind) for name in each]
             seen = kind.version or preferred_version(versions)
             for version in (name for name in versions if name != seen):
                 kinds = tuple(structs.replace(kind, version=version) if each == kind else each for each in scope.kinds)
-                there: list[Note] = []
+                there: list[Problem] = []
                 self._check(structs.replace(scope, kinds=kinds), rules, there)
                 places = {(note.line, note.column, note.subject) for note in there}
                 named = f"{kind.kind}.{version}.{'GROUP' if kind.group == '*' else kind.group}"
@@ -84,16 +86,14 @@ class _Linter:
                 ]
         return notes
 
-    def _check(self, scope: Scope, rules: list[ParsedRule], notes: list[Note]) -> None:
+    def _check(self, scope: Scope, rules: list[ParsedRule], notes: list[Problem]) -> None:
         declared = self.policy.names
         custom = [kind for kind, _ in self.policy.rules[0][0].pod_paths]
         only_for_others = {name for _, rule in self.policy.rules for name in _names_read(rule)}
         only_for_others -= {name for rule in rules for name in _names_read(rule)}
         own = {name: each for name, each in declared.variables.items() if name not in only_for_others}
-        names = names_of(scope, declared, custom, self.catalog) | dict.fromkeys(
-            only_for_others & {*declared.variables}, ANY
-        )
-        checker = Checker(names, own, notes)
+        unchecked = {name: ANY for name in declared.variables if name not in own}
+        checker = Checker(names_of(scope, declared, custom, self.catalog) | unchecked, own, notes)
         for rule in rules:
             conditions = [*(guard.expression for guard in rule.guards), rule.assertion]
             loops = [(loop.name, loop.source) for loop in rule.loops]
@@ -103,16 +103,16 @@ class _Linter:
             variables = [each for name, each in declared.variables.items() if name in used]
             checker.settle_doubts([*conditions, *(source for _, source in loops), *variables])
 
-    def _of_extension(self) -> Iterator[Note]:
-        """The rules are not the user's to mend, but a param that breaks one is."""
+    def _of_extension(self) -> Iterator[Problem]:
+        """The notes for a policy that extends another: its own, and those on inherited rules that its params break."""
         for note in self.notes:
             if note.file == self.place.document.file:
                 yield note
             elif self.spec.params and note.check in ("argument-type", "never-ordered", "not-a-list"):
                 problem = self.place.at("params").problem(f"with these params, {note.message}", key=True)
-                yield structs.replace(note, **structs.asdict(problem))
+                yield structs.replace(problem, check=note.check, subject=note.subject)
 
-    def _unused(self) -> Iterator[Note]:
+    def _unused(self) -> Iterator[Problem]:
         rules = [rule for _, rule in self.policy.rules]
         used = {name for rule in rules for name in _names_read(rule)}
         declared = (("variables", "variable", self.policy.names.variables), ("data", "data", self.policy.names.data))
@@ -127,11 +127,11 @@ class _Linter:
                 unused.append((self.place.at("params", name), "param", name))
         for place, noun, name in unused:
             problem = place.problem(f'no rule uses the {noun} "{name}"', key=noun == "param")
-            yield Note.of(problem, "unused", "warning", name)
+            yield noted(problem, "unused", "warning", name)
 
 
-def _idle_loops(rule: ParsedRule) -> Iterator[Note]:
-    """A loop whose item plays no part in the verdict, unless it only picks out offenders."""
+def _idle_loops(rule: ParsedRule) -> Iterator[Problem]:
+    """Report each forEach whose item plays no part in the verdict, unless the loop itself picks out offenders."""
     deciding = [rule.assertion, *(guard.expression for guard in rule.guards), *(loop.source for loop in rule.loops)]
     fields = {node for each in deciding for node in each.tree.walk() if node.type == "field"}
     in_scope = {node.value for node in fields if rule.analysis.inputs[node] is rule.analysis.root}
@@ -143,16 +143,16 @@ def _idle_loops(rule: ParsedRule) -> Iterator[Note]:
             (node for node in rule.assertion.tree.walk() if node in fields and node.value == loop.name), None
         ):
             message, help = f'this is the key "{loop.name}", not the forEach name', f"write lookup(map, {loop.name})"
-            yield Note.of(rule.assertion.problem(namesake, message, help), "unused", "warning", loop.name)
+            yield noted(rule.assertion.problem(namesake, message, help), "unused", "warning", loop.name)
         elif not picks:
             problem = loop.source.problem(
                 loop.source.tree, f'assert does not use "{loop.name}", so it is the same for every item'
             )
-            yield Note.of(problem, "unused", "warning", loop.name)
+            yield noted(problem, "unused", "warning", loop.name)
 
 
 def _names_read(rule: ParsedRule) -> set[str]:
-    """Directly, or through a variable."""
+    """The names that a rule reads, directly or through a variable."""
     analysis = rule.analysis
     return {node.value for node, holder in analysis.inputs.items() if node.type == "field" and holder is analysis.root}
 

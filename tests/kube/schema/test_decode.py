@@ -17,11 +17,27 @@ EXISTING, TRIED, VERSIONED = (
     for name in ("existing", "objects", "versions")
 )
 OBJECTS = [*EXISTING, *TRIED, *VERSIONED]
-#: The objects whose defaults the existing ones shape.
-SHAPED = [value for value in TRIED if value["metadata"].get("name") in ("parts", "in-limit-range", "sandboxed")]
-SHAPED += [value for value in TRIED if value["kind"] in ("Ingress", "PersistentVolumeClaim")][::3]
-HOLE = Unknown((), "")
-JUNK = [None, "", "x", 0, 1.5, 1e300, True, [], [None], ["x"], {}, {"x": None}, HOLE, [HOLE], {OTHER_KEYS: HOLE}]
+#: The objects whose defaults depend on the existing ones.
+DEPENDENT = [value for value in TRIED if value["metadata"].get("name") in ("parts", "in-limit-range", "sandboxed")]
+DEPENDENT += [value for value in TRIED if value["kind"] in ("Ingress", "PersistentVolumeClaim")][::3]
+UNKNOWN = Unknown((), "")
+JUNK = [
+    None,
+    "",
+    "x",
+    0,
+    1.5,
+    1e300,
+    True,
+    [],
+    [None],
+    ["x"],
+    {},
+    {"x": None},
+    UNKNOWN,
+    [UNKNOWN],
+    {OTHER_KEYS: UNKNOWN},
+]
 
 
 def slots(value):
@@ -30,8 +46,8 @@ def slots(value):
         yield from slots(item)
 
 
-def judge(value, beside):
-    manifest = Manifest(value, Document.of(value, "f"), (), "template")
+def request_for(value, beside):
+    manifest = Manifest(value, Document.of(value, "f"), "template")
     request = Scenario(OfflineLookups(beside)).request(manifest, [])
     for version in ("v1", "v2"):
         with suppress(UnknownError):
@@ -43,7 +59,7 @@ def judge(value, beside):
 def test_junk_in_each_field(index):
     objects = copy.deepcopy(OBJECTS)
     value = objects[index]
-    subjects = [value, *SHAPED] if index < len(EXISTING) else [value]
+    subjects = [value, *DEPENDENT] if index < len(EXISTING) else [value]
     outcomes = set()
     for parent, key in list(slots(value)):
         if parent is value and key in ("apiVersion", "kind"):
@@ -52,7 +68,7 @@ def test_junk_in_each_field(index):
         for parent[key] in JUNK:
             for subject in subjects:
                 try:
-                    outcomes.add(judge(subject, objects[: len(EXISTING)]).target.kind)
+                    outcomes.add(request_for(subject, objects[: len(EXISTING)]).target.kind)
                 except InputError as error:
                     outcomes.add(error.problems[0].file)
         parent[key] = original

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.manifests.forms.holes import contradictions
+from tests.manifests.forms.unknowns import contradictions
 from tests.manifests.simulate.echo import VERSION_LABEL, echo
 from tests.support import eventually
 from webhook.base.data import dig

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.manifests.forms.holes import show
+from tests.manifests.forms.unknowns import show
 from webhook.base.data import Unknown
 from webhook.engine.lookups import ApiCall, CallFailed, Source, UnknownError
 from webhook.manifests import OfflineLookups, load_objects

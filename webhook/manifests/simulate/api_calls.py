@@ -1,13 +1,13 @@
-"""A Kyverno `apiCall` answered from supplied objects, where they settle the answer."""
+"""A Kyverno `apiCall` as a question about supplied objects: what it asks for, and the list that it gets back."""
 
 import re
+from collections.abc import Sequence
 from urllib.parse import parse_qsl, unquote
 
-from webhook.base.data import JSON, dig
-from webhook.engine.lookups import ApiCall, CallFailed, Source, UnknownError
-from webhook.kube.kinds import KIND_OF
+from webhook.base.data import Object, dig
+from webhook.engine.lookups import ApiCall, CallFailed, UnknownError
+from webhook.kube.kinds import KIND_OF, join_api_version
 from webhook.kube.selectors import Requirement, compile_selector
-from webhook.manifests.simulate.lookups import OfflineLookups
 
 _PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/(?P<version>[^/]+)(?:/namespaces/(?P<namespace>[^/]+))?"
@@ -17,32 +17,29 @@ _TERM = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"}
 
 
-def answer(lookups: OfflineLookups, call: ApiCall) -> JSON:
-    path, _, query = call.path.partition("?")
-    parameters = dict(parse_qsl(query))
-    match = _PATH(path)
-    unanswerable = UnknownError(f"the answer to {call.method} {path}", "only a cluster can answer it: use admit audit")
-    if call.method != "GET" or not match or parameters.keys() - {"labelSelector", "limit"}:
-        raise unanswerable
-    group, version, namespace, resource, name = map(unquote, match.groups(""))
-    if not (kind := lookups.kind_of(group, resource)):
-        hint = f"pass --cluster a file from: kubectl get {resource}.{group} -A -o yaml"
-        raise UnknownError(f"the cluster's list of {resource}", hint)
-    if name:
-        if (found := lookups.get(Source(group, kind), namespace, name, version)) is None:
-            raise CallFailed(f'{resource} "{name}" not found')
-        return found
-    items = lookups.objects(Source(group, kind, namespace), version)
-    if selector := parameters.get("labelSelector"):
-        matches = compile_selector(_parse_selector(selector))
-        items = [item for item in items if matches(dig(item, ("metadata", "labels")) or {})]
-    if (limit := parameters.get("limit", "")).isdecimal() and int(limit):
-        items = items[: int(limit)]
-    if (group, resource) in KIND_OF:
-        # The items of a built-in kind's list do not say what they are.
-        items = [{key: value for key, value in item.items() if key not in ("apiVersion", "kind")} for item in items]
-    api_version = f"{group}/{version}".lstrip("/")
-    return {"apiVersion": api_version, "kind": f"{kind}List", "metadata": {}, "items": list(items)}
+class ObjectQuery:
+    """A GET of one object or of a list. Raises `UnknownError` for any other call, which only a cluster can answer."""
+
+    def __init__(self, call: ApiCall) -> None:
+        path, _, query = call.path.partition("?")
+        self._parameters = dict(parse_qsl(query))
+        match = _PATH(path)
+        if call.method != "GET" or not match or self._parameters.keys() - {"labelSelector", "limit"}:
+            raise UnknownError(f"the answer to {call.method} {path}", "only a cluster can answer it: use admit audit")
+        self.group, self.version, self.namespace, self.resource, self.name = map(unquote, match.groups(""))
+
+    def listing(self, kind: str, items: Sequence[Object]) -> Object:
+        """The list that the API server would send, if it held `items`."""
+        if selector := self._parameters.get("labelSelector"):
+            matches = compile_selector(_parse_selector(selector))
+            items = [item for item in items if matches(dig(item, ("metadata", "labels")) or {})]
+        if (limit := self._parameters.get("limit", "")).isdecimal() and int(limit):
+            items = items[: int(limit)]
+        if (self.group, self.resource) in KIND_OF:
+            # The items of a built-in kind's list do not say what they are.
+            items = [{k: v for k, v in item.items() if k not in ("apiVersion", "kind")} for item in items]
+        api_version = join_api_version(self.group, self.version)
+        return {"apiVersion": api_version, "kind": f"{kind}List", "metadata": {}, "items": list(items)}
 
 
 def _parse_selector(text: str) -> list[Requirement]:

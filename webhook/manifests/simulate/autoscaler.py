@@ -10,7 +10,7 @@ from typing import Final
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig, find_unknown
 from webhook.engine.lookups import UnknownError
-from webhook.kube.schema.decode import Flaw, conform
+from webhook.kube.schema.decode import SchemaProblem, conform
 from webhook.manifests.simulate.filling import maps_in, section
 
 V1, V2 = "autoscaling/v1", "autoscaling/v2"
@@ -61,7 +61,7 @@ _CONDITION_FIELDS: Final = ("type", "status", "lastTransitionTime", "reason", "m
 
 
 def default_autoscaler(value: Object) -> None:
-    """Fill in the defaults of v2 that depend on other fields. One of v1 gets its own through `to_v2`."""
+    """Fill in the defaults of a v2 autoscaler that depend on other fields. `to_v2` does so for one sent as v1."""
     spec = section(value, "spec")
     if value["apiVersion"] != V2:
         return
@@ -81,7 +81,7 @@ def default_autoscaler(value: Object) -> None:
 
 
 def to_v2(value: Object) -> Object:
-    """Raises `UnknownError` for an annotation that cannot be read."""
+    """An autoscaler of either version as v2. Raises `UnknownError` for an annotation that cannot be read."""
     result = _copy(value, V2)
     if value["apiVersion"] == V2:
         return result
@@ -89,10 +89,11 @@ def to_v2(value: Object) -> Object:
     cpu, current_cpu = dig(spec, (_TARGET_CPU,)), status.pop(_CURRENT_CPU, None)
     spec.pop(_TARGET_CPU, None)
     metrics = _read(value, _METRICS, lambda items: _checked("metrics", [_widen(each, "target") for each in items]))
-    if hole := find_unknown([cpu, metrics]):
-        spec["metrics"] = hole
+    if unknown := find_unknown([cpu, metrics]):
+        spec["metrics"] = unknown
     else:
-        spec["metrics"] = (metrics or []) + ([] if cpu is None else [_cpu_target(cpu)]) or [_cpu_target(_DEFAULT_CPU)]
+        for_cpu = [] if cpu is None else [_cpu_target(cpu)]
+        spec["metrics"] = [*(metrics or ()), *for_cpu] or [_cpu_target(_DEFAULT_CPU)]
     _set(spec, "behavior", _read(value, _BEHAVIOR, _behavior))
     if current_cpu is not None:
         resource = {"name": "cpu", "current": {"averageUtilization": current_cpu}}
@@ -103,15 +104,15 @@ def to_v2(value: Object) -> Object:
 
 
 def to_v1(value: Object) -> Object:
-    """`value` is what `to_v2` gives."""
+    """An autoscaler that `to_v2` returned, as v1."""
     result = _copy(value, V1)
     spec, status = section(result, "spec"), section(result, "status")
     paths = [("spec", "metrics"), ("spec", "behavior"), ("status", "currentMetrics"), ("status", "conditions")]
     metrics, behavior, current, conditions = (dig(value, path) for path in paths)
     for part, key in paths:
         section(result, part).pop(key, None)
-    if hole := find_unknown(metrics):
-        spec[_TARGET_CPU] = metrics = hole
+    if unknown := find_unknown(metrics):
+        spec[_TARGET_CPU] = metrics = unknown
     else:
         _set(spec, _TARGET_CPU, next(filter(None, (_cpu_of(each, "target") for each in metrics or ())), None))
         metrics = [each for each in metrics or () if _cpu_of(each, "target") is None]
@@ -150,6 +151,7 @@ def _cpu_of(metric: JSON, side: str) -> JSON:
 
 
 def _read(value: Object, annotation: str, convert: Callable[[JSON], JSON]) -> JSON:
+    """The field of v2 that a v1 autoscaler keeps in an annotation."""
     text = dig(value, ("metadata", "annotations", annotation))
     if text is None or type(text) is Unknown:
         return text
@@ -171,14 +173,14 @@ def _write(result: Object, annotation: str, field: JSON, convert: Callable[[JSON
 
 
 def _without_repeats(pairs: list[tuple[str, JSON]]) -> Object:
-    """Go merges the values of a repeated key."""
+    """Refuse a map with a repeated key, whose values Go would merge."""
     if len({key.casefold() for key, _ in pairs}) < len(pairs):
         raise ValueError("a key is repeated")
     return dict(pairs)
 
 
 def _field(holder: Object, name: str) -> JSON:
-    """Go matches the names of fields in any case."""
+    """The value of a field, whose name Go matches without regard to case."""
     return next((value for key, value in holder.items() if key.casefold() == name.casefold()), None)
 
 
@@ -189,10 +191,10 @@ def _pick(holder: JSON, names: tuple[str, ...]) -> Object:
 
 def _checked(key: str, value: JSON) -> JSON:
     """A field of the spec as the API server would decode it."""
-    flaws: list[Flaw] = []
-    decoded = conform({"apiVersion": V2, "kind": "HorizontalPodAutoscaler", "spec": {key: value}}, flaws)
-    if flaws:
-        raise ValueError(flaws[0].message)
+    problems: list[SchemaProblem] = []
+    decoded = conform({"apiVersion": V2, "kind": "HorizontalPodAutoscaler", "spec": {key: value}}, problems)
+    if problems:
+        raise ValueError(problems[0].message)
     return decoded["spec"].get(key)
 
 
@@ -261,7 +263,7 @@ def _behavior(written: Object) -> JSON:
 
 
 def _go_behavior(behavior: Object) -> Object:
-    """The annotation has every field, under the name that it has in Go."""
+    """`behavior` as its annotation holds it: with every field, under the field's name in Go."""
 
     def named(holder: JSON, names: tuple[str, ...]) -> JSON:
         return holder and {name[0].upper() + name[1:]: holder.get(name) for name in names}

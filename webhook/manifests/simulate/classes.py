@@ -3,22 +3,28 @@
 They act when an object is created. `stored` is the object as the cluster has it, which keeps what it got then.
 """
 
-from typing import Final
+from typing import Final, NamedTuple
 
 from webhook.base.data import JSON, Object, Unknown, dig, find_unknown
 from webhook.kube.pod_defaults import items_at
-from webhook.manifests.simulate.filling import derive, maps_in, section
-from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.manifests.simulate.filling import Supplied, derive, maps_in, section
 
-#: By kind: the field that names a class, the annotation that did before, the class, and what marks one as the default.
+
+class _ClassChoice(NamedTuple):
+    field: str  # The field of `spec` that names the class.
+    older_annotation: str  # The annotation that named the class before the field existed.
+    class_kind: tuple[str, str]
+    default_marks: tuple[str, ...]  # The annotations that make a class the default.
+
+
 _DEFAULT_CLASSES: Final = {
-    "PersistentVolumeClaim": (
+    "PersistentVolumeClaim": _ClassChoice(
         "storageClassName",
         "volume.beta.kubernetes.io/storage-class",
         ("storage.k8s.io", "StorageClass"),
         ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"),
     ),
-    "Ingress": (
+    "Ingress": _ClassChoice(
         "ingressClassName",
         "kubernetes.io/ingress.class",
         ("networking.k8s.io", "IngressClass"),
@@ -29,34 +35,34 @@ _SYSTEM_PRIORITIES: Final = {"system-cluster-critical": 2_000_000_000, "system-n
 _POD_FIELDS: Final = ("priorityClassName", "priority", "preemptionPolicy", "overhead")
 
 
-def fill_from_classes(value: Object, lookups: OfflineLookups, stored: Object | None) -> None:
-    """`value` is of a built-in kind."""
+def fill_from_classes(value: Object, supplied: Supplied, stored: Object | None) -> None:
+    """Fill in what a Pod, a PersistentVolumeClaim or an Ingress gets from its class."""
     kind, spec = value["kind"], section(value, "spec")
     if kind == "Pod":
         for key in _POD_FIELDS if stored else ():
             derive(spec, key, lambda key=key: dig(stored, ("spec", key)))
-        _fill_priority(spec, lookups)
-        _fill_runtime(spec, lookups)
+        _fill_priority(spec, supplied)
+        _fill_runtime(spec, supplied)
     elif kind in _DEFAULT_CLASSES:
         field, older, class_kind, marks = _DEFAULT_CLASSES[kind]
         named = dig(value, ("metadata", "annotations", older))
         if stored:
             derive(spec, field, lambda: dig(stored, ("spec", field)))
-        elif type(named) is not str:
-            derive(spec, field, lambda: (name := _default_class(lookups.known(*class_kind), marks)) and (named or name))
+        elif type(named) is not str and (name := _default_class(supplied.known(*class_kind), marks)):
+            derive(spec, field, lambda: named or name)
 
 
 def _default_class(classes: list[Object], marks: tuple[str, ...]) -> JSON:
     """The name of the newest class that has one of the annotations `marks`, and of equally new ones the first."""
     values = [[dig(each, ("metadata", "annotations", mark)) for mark in marks] for each in classes]
     marked = [each["metadata"] for each, found in zip(classes, values, strict=True) if "true" in found]
-    # One with no timestamp is yet to be created.
+    # A class with no timestamp is yet to be created, and any word sorts after a timestamp.
     newest: Object = max(marked, key=lambda metadata: str(metadata.get("creationTimestamp", "later")), default={})
     return find_unknown(values) or newest.get("name")
 
 
-def _fill_priority(spec: Object, lookups: OfflineLookups) -> None:
-    classes = lookups.known("scheduling.k8s.io", "PriorityClass")
+def _fill_priority(spec: Object, supplied: Supplied) -> None:
+    classes = supplied.known("scheduling.k8s.io", "PriorityClass")
     if "priority" not in spec:
         defaults = [
             [dig(each, ("value",)), each["metadata"]["name"], each["globalDefault"]]
@@ -66,7 +72,7 @@ def _fill_priority(spec: Object, lookups: OfflineLookups) -> None:
         derive(spec, "priorityClassName", lambda: find_unknown(defaults) or min(defaults, default=[0, None])[1])
 
     def of_class(name: str | None, key: str) -> JSON:
-        return dig(lookups.find("scheduling.k8s.io", "PriorityClass", "", name), (key,))
+        return dig(supplied.find("scheduling.k8s.io", "PriorityClass", "", name), (key,))
 
     derive(
         spec,
@@ -82,12 +88,12 @@ def _fill_priority(spec: Object, lookups: OfflineLookups) -> None:
     )
 
 
-def _fill_runtime(spec: Object, lookups: OfflineLookups) -> None:
+def _fill_runtime(spec: Object, supplied: Supplied) -> None:
     if not (name := spec.get("runtimeClassName")):
         return
-    runtime = lookups.find("node.k8s.io", "RuntimeClass", "", name)
-    if type(name) is Unknown and lookups.known("node.k8s.io", "RuntimeClass"):
-        runtime = name  # type: ignore[assignment]
+    runtime: JSON = supplied.find("node.k8s.io", "RuntimeClass", "", name)
+    if type(name) is Unknown and supplied.known("node.k8s.io", "RuntimeClass"):
+        runtime = name
     derive(spec, "overhead", lambda: dig(runtime, ("overhead", "podFixed")))
     if selector := dig(runtime, ("scheduling", "nodeSelector")):
         own = dig(spec, ("nodeSelector",)) or {}

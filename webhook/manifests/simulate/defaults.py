@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Final
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig, format_path
-from webhook.kube.kinds import NAMESPACED, split_api_version
+from webhook.kube.kinds import split_api_version
 from webhook.kube.pod_defaults import GENERATED, appended
-from webhook.kube.schema.decode import Flaw, conform, is_built_in
+from webhook.kube.schema.decode import SchemaProblem, conform, is_built_in, is_usable
+from webhook.kube.selectors import NAME_LABEL
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.simulate.autoscaler import default_autoscaler
 from webhook.manifests.simulate.classes import fill_from_classes
-from webhook.manifests.simulate.filling import derive, maps_in, section
-from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.manifests.simulate.filling import Supplied, derive, maps_in, section
 from webhook.manifests.simulate.pods import default_pod_spec, with_pod_defaults
 
 _POD_PATHS: Final = {**POD_PATHS, ("", "PodTemplate"): ("template",)}
@@ -27,46 +27,42 @@ UID: Final = "00000000-0000-0000-0000-000000000000"
 
 
 def with_defaults(
-    value: Object, lookups: OfflineLookups, namespace: str, flaws: list[Flaw], stored: Object | None = None
+    value: Object, supplied: Supplied, namespace: str, problems: list[SchemaProblem], stored: Object | None = None
 ) -> Object:
-    """A new object. It is fit to be judged only if every flaw added to `flaws` is merely `unknown`.
+    """A copy of a manifest's object with its defaults. Rules can run on it only if `is_usable(problems)`.
 
     `stored` is the object as the cluster has it. Without it, the object also gets what only a new one does.
     """
-    result = conform(value, flaws)
-    if not all(flaw.unknown for flaw in flaws):
+    result = conform(value, problems)
+    if problems and not is_usable(problems):
         return result
-    key = (split_api_version(value["apiVersion"])[0], value["kind"])
+    (group, version), kind = split_api_version(value["apiVersion"]), value["kind"]
     metadata = result.get("metadata")
-    if type(metadata) is dict:
+    if type(metadata) is dict and "generateName" in metadata:
         derive(metadata, "name", lambda prefix: prefix and prefix[:58] + GENERATED, "generateName")
-    if (pod_path := _POD_PATHS.get(key)) is not None:
-        path = (*pod_path, "spec", "containers")
-        if not dig(result, path):
+    if (pod_path := _POD_PATHS.get((group, kind))) is not None:
+        spec = dig(result, (*pod_path, "spec"))
+        if not dig(spec, ("containers",)):
             # Every rule about containers holds for none, so this would otherwise pass.
-            flaws.append(
-                Flaw(f"{format_path(path)} is missing or empty", "a pod needs at least one container", path=path)
-            )
+            path, help = (*pod_path, "spec", "containers"), "a pod needs at least one container"
+            problems.append(SchemaProblem(f"{format_path(path)} is missing or empty", help, path=path))
             return result
-        if type(spec := dig(result, path[:-1])) is dict:
+        if type(spec) is dict:
             default_pod_spec(spec)
             if not pod_path:
-                result = with_pod_defaults(result, lookups, namespace)
+                result = with_pod_defaults(result, supplied, namespace)
     if is_built_in(value):
-        if finish := _BY_KIND.get(key[1]):
+        if finish := _BY_KIND.get(kind):
             finish(result)
-        fill_from_classes(result, lookups, stored)
+        fill_from_classes(result, supplied, stored)
         _fill_on_creation(result, stored)
-        return result
-    for version in () if key in NAMESPACED else maps_in(lookups.definition(*key), "versions"):
-        if f"{key[0]}/{version.get('name')}" == value["apiVersion"]:
-            custom: Object = _schema_defaults(result, dig(version, ("schema", "openAPIV3Schema")))
-            return custom
+    elif custom := supplied.custom_kind(group, kind):
+        result = custom.type_in(version).with_defaults(result)
     return result
 
 
 def _fill_on_creation(value: Object, stored: Object | None) -> None:
-    """The finalizer that keeps storage in use from being deleted, and the taint of a node that is not ready yet."""
+    """Add the finalizer that protects storage in use, or the taint of a node that is not ready yet."""
     if finalizer := _PROTECTIONS.get(value["kind"]):
         metadata = section(value, "metadata")
         derive(metadata, "finalizers", lambda: dig(stored, ("metadata", "finalizers")) if stored else [])
@@ -76,21 +72,6 @@ def _fill_on_creation(value: Object, stored: Object | None) -> None:
         taints = maps_in(section(value, "spec"), "taints")
         if not any(_NOT_READY.items() <= taint.items() for taint in taints):
             value.update(appended(value, ("spec", "taints"), _NOT_READY))
-
-
-def _schema_defaults(value: JSON, schema: JSON) -> JSON:
-    if type(schema) is not dict:
-        return value
-    if type(value) is list:
-        return [_schema_defaults(item, schema.get("items")) for item in value]
-    if type(value) is not dict:
-        return value
-    properties = {key: item for key, item in section(schema, "properties").items() if type(item) is dict}
-    others = schema.get("additionalProperties")
-    filled = {k: v for k, v in value.items() if v is not None or k not in properties or properties[k].get("nullable")}
-    if OTHER_KEYS not in value:
-        filled = {key: item["default"] for key, item in properties.items() if "default" in item} | filled
-    return {key: _schema_defaults(item, properties.get(key, others)) for key, item in filled.items()}
 
 
 def _rolling(strategy: Object, default: Object) -> None:
@@ -179,12 +160,13 @@ def _secret(value: Object) -> None:
 def _namespace(value: Object) -> None:
     metadata = section(value, "metadata")
     derive(metadata, "labels", dict)
-    section(metadata, "labels")["kubernetes.io/metadata.name"] = dig(metadata, ("name",)) or ""
+    section(metadata, "labels")[NAME_LABEL] = dig(metadata, ("name",)) or ""
     derive(section(value, "spec"), "finalizers", lambda: ["kubernetes"])
 
 
 def _network_policy(value: Object) -> None:
-    derive(section(value, "spec"), "policyTypes", lambda egress: ["Ingress", "Egress"][: 1 + bool(egress)], "egress")
+    spec = section(value, "spec")
+    derive(spec, "policyTypes", lambda egress: ["Ingress", "Egress"] if egress else ["Ingress"], "egress")
 
 
 def _binding(value: Object) -> None:

@@ -1,8 +1,20 @@
-"""Filling in an object that may have holes: a default that depends on a hole is itself a hole."""
+"""What the code that fills in defaults shares. A default that depends on an unknown value is itself unknown."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig
+from webhook.kube.schema.crd import CustomKind
+
+
+class Supplied(Protocol):
+    """The other objects of a dry run, from which some defaults come. `OfflineLookups` implements it."""
+
+    def find(self, group: str, kind: str, namespace: str, name: JSON) -> Object | None: ...
+
+    def known(self, group: str, kind: str, namespace: str = "") -> list[Object]: ...
+
+    def custom_kind(self, group: str, kind: str) -> CustomKind | None: ...
 
 
 def derive(target: Object, key: str, compute: Callable[..., JSON], *sources: str) -> None:
@@ -20,7 +32,7 @@ def derive(target: Object, key: str, compute: Callable[..., JSON], *sources: str
 
 
 def section(value: JSON, *path: str) -> Object:
-    """The map at `path`. Where there is none, or a hole, a map that leads nowhere, so that writing to it is safe."""
+    """The map at `path`. If it is missing or unknown, a new map, so that the caller can write to it regardless."""
     found = dig(value, path)
     return found if type(found) is dict else {}
 
@@ -28,3 +40,8 @@ def section(value: JSON, *path: str) -> Object:
 def maps_in(value: Object, *keys: str) -> list[Object]:
     """The items that are maps, of the lists under `keys`."""
     return [item for key in keys if type(items := value.get(key)) is list for item in items if type(item) is dict]
+
+
+def text_of(value: JSON) -> str:
+    """A string, and for anything else, such as an unknown value, the empty one."""
+    return value if type(value) is str else ""

@@ -7,12 +7,16 @@ from typing import TypeAlias
 from msgspec import structs
 
 from webhook.base.data import JSON, Object, Unknown, dig, find_unknown, format_path
-from webhook.engine.lookups import ApiCall, Source, UnknownError
+from webhook.engine.lookups import ApiCall, CallFailed, Source, UnknownError
 from webhook.engine.request import Target
 from webhook.kube.kinds import KIND_OF, NAMESPACED, plural, split_api_version
+from webhook.kube.schema.crd import CustomKind
+from webhook.kube.schema.decode import SchemaProblem
+from webhook.kube.selectors import NAME_LABEL
 from webhook.kube.versions import SINGLE_VERSION, preferred_version
 from webhook.manifests.simulate.conversion import convert, preferred_of
-from webhook.manifests.simulate.filling import section
+from webhook.manifests.simulate.defaults import with_defaults
+from webhook.manifests.simulate.filling import text_of
 
 #: Objects by namespace and name.
 _Index: TypeAlias = dict[tuple[str, str], Object]
@@ -24,11 +28,12 @@ def if_stored(value: Object) -> Object | None:
 
 
 class OfflineLookups:
-    """`cluster` is what the cluster holds. For a kind that occurs in it, what is not there does not exist.
+    """Look-ups that are answered from supplied objects, and raise `UnknownError` where those cannot settle the answer.
 
-    `alongside` gives, by kind, the objects that are being applied with the one that is judged. They can be found by
-    name, but they do not tell what else the cluster holds. `complete` says that `cluster` is the whole truth, for every
-    kind, and that a Namespace which is not in it has no labels of its own.
+    `cluster` is what the cluster holds: of a kind that occurs in it, an object that is not there does not exist.
+    `alongside` gives, by kind, the objects that are applied together with the one under review. They can be found by
+    name, but do not tell what else the cluster holds. `complete` says that `cluster` is the whole truth for every kind,
+    and that a Namespace which is not in it has no labels of its own.
     """
 
     def __init__(
@@ -52,17 +57,19 @@ class OfflineLookups:
         self._now = time.time() if now is None else now
         self._indexes: dict[tuple[str, str], tuple[_Index, _Index]] = {}
         self._by_namespace: dict[tuple[str, str], dict[str, list[Object]]] = {}
-        self._holes: dict[int, Unknown] = {}
+        #: By the `id` of an object that is partly unknown, its first unknown value.
+        self._unknowns: dict[int, Unknown] = {}
         #: By group and kind, the version that the server would watch.
         self._watched: dict[tuple[str, str], str] = {}
         self._conversions: dict[tuple[int, str], Object] = {}
-        #: The group, kind, namespace and name of the object being judged, which is not yet in the cluster.
+        self._custom_kinds: dict[tuple[str, str], CustomKind] | None = None
+        #: The group, kind, namespace and name of the object under review, which is not yet in the cluster.
         self.subject = ("", "", "", "")
 
     @property
-    def has_holes(self) -> bool:
+    def has_unknowns(self) -> bool:
         """Whether any object that has been looked at so far is partly unknown."""
-        return bool(self._holes)
+        return bool(self._unknowns)
 
     def now(self) -> float:
         return self._now
@@ -71,13 +78,13 @@ class OfflineLookups:
         if found := self.find("", "Namespace", "", name):
             return self._whole(found)
         if self._complete:
-            metadata = {"name": name, "labels": {"kubernetes.io/metadata.name": name}}
+            metadata = {"name": name, "labels": {NAME_LABEL: name}}
             return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
         hint = f"add its Namespace to the input: kubectl get namespace {name} -o yaml"
         raise UnknownError(f'namespace "{name}"', hint)
 
     def objects(self, source: Source, version: str = "") -> Sequence[Object]:
-        """In `version`, or else in the one that the server would watch."""
+        """The objects of a source in `version`, or else in the one that the server would watch."""
         self._require(source.group, source.kind, f"the cluster's list of {plural(source.kind)}")
         found = self.known(source.group, source.kind, source.namespace)
         if self.subject[:2] == (source.group, source.kind):
@@ -98,7 +105,7 @@ class OfflineLookups:
         return None
 
     def parent(self, target: Target, namespace: str, name: str) -> Object | None:
-        group, kind = target.group, target.kind or self.kind_of(target.group, target.resource)
+        group, kind = target.group, target.kind or self._kind_of(target.group, target.resource)
         if found := self.find(group, kind, "" if target.is_namespace else namespace, name):
             return self._whole(found)
         if self._complete or (group, kind) in self._cluster:
@@ -107,12 +114,20 @@ class OfflineLookups:
         raise UnknownError(f'{target.resource} "{name}"', f"pass --cluster a file from: kubectl get {what} -o yaml")
 
     def call(self, call: ApiCall) -> JSON:
-        from webhook.manifests.simulate.api_calls import answer
+        from webhook.manifests.simulate.api_calls import ObjectQuery  # Few runs need it, and urllib is slow to import.
 
-        return answer(self, call)
+        query = ObjectQuery(call)
+        if not (kind := self._kind_of(query.group, query.resource)):
+            hint = f"pass --cluster a file from: kubectl get {query.resource}.{query.group} -A -o yaml"
+            raise UnknownError(f"the cluster's list of {query.resource}", hint)
+        if not query.name:
+            return query.listing(kind, self.objects(Source(query.group, kind, query.namespace), query.version))
+        if (found := self.get(Source(query.group, kind), query.namespace, query.name, query.version)) is None:
+            raise CallFailed(f'{query.resource} "{query.name}" not found')
+        return found
 
     def find(self, group: str, kind: str, namespace: str, name: JSON) -> Object | None:
-        """An object if it was supplied, whether or not the cluster might have it otherwise."""
+        """A supplied object, or None. Unlike `get`, this does not ask whether the cluster might hold it anyway."""
         return self._index(group, kind)[1].get((namespace, name))
 
     def known(self, group: str, kind: str, namespace: str = "") -> list[Object]:
@@ -125,62 +140,61 @@ class OfflineLookups:
             self._by_namespace[group, kind] = lists
         return self._by_namespace[group, kind].get(namespace, [])
 
-    def definition(self, group: str, kind: str) -> Object:
-        """The `spec` of a custom kind's definition; empty if it was not supplied."""
-        for definition in self.known("apiextensions.k8s.io", "CustomResourceDefinition"):
-            spec = section(definition, "spec")
-            if spec.get("group") == group and dig(spec, ("names", "kind")) == kind:
-                return spec
-        return {}
-
-    def kind_of(self, group: str, resource: str) -> str:
-        """The kind that a resource holds. Empty for a custom one of which nothing was supplied."""
-        if (group, resource) in KIND_OF:
-            return KIND_OF[group, resource]
-        for definition in self.known("apiextensions.k8s.io", "CustomResourceDefinition"):
-            if definition["metadata"]["name"] == f"{resource}.{group}":
-                return str(dig(definition, ("spec", "names", "kind")))
-        return next((kind for known, kind in self._cluster if known == group and plural(kind) == resource), "")
+    def custom_kind(self, group: str, kind: str) -> CustomKind | None:
+        """A kind as its CustomResourceDefinition declares it, if that was supplied."""
+        return None if (group, kind) in NAMESPACED else self._definitions().get((group, kind))
 
     def target(self, api_version: str, kind: str, operation: str = "CREATE") -> Target:
-        """With the resource name and the preferred version that the kind's definition gives."""
+        """The target of a request, with the resource name and the preferred version that the kind's CRD gives."""
         target = Target.of(api_version, kind, operation)
-        definition = self._custom_definition(target.group, kind)
-        resource = dig(definition, ("names", "plural"))
-        preferred = preferred_of(target.group, kind, definition)
-        return structs.replace(
-            target, resource=resource if type(resource) is str else target.resource, preferred=preferred
-        )
+        custom = self.custom_kind(target.group, kind)
+        resource = (custom and custom.resource) or target.resource
+        return structs.replace(target, resource=resource, preferred=preferred_of(target.group, kind, custom))
 
     def converted(self, value: Object, version: str) -> Object:
         """An object in another API version. Raises `UnknownError`."""
-        return convert(
-            value, version, self._custom_definition(split_api_version(value["apiVersion"])[0], value["kind"])
-        )
+        return convert(value, version, self.custom_kind(split_api_version(value["apiVersion"])[0], value["kind"]))
 
     def place(self, value: Object, group: str) -> JSON:
-        """The namespace that an object goes to: empty if it is cluster-scoped, and a hole if it is hidden."""
+        """The namespace that an object goes to, which may be unknown. Empty for a cluster-scoped object."""
         kind = value["kind"]
         written = dig(value, ("metadata", "namespace"))
         namespaced = NAMESPACED.get((group, kind))
         if namespaced is None:
-            scope = self.definition(group, kind).get("scope")
+            scope = (custom := self.custom_kind(group, kind)) and custom.scope
             namespaced = scope != "Cluster" if scope else bool(written) or not kind.startswith("Cluster")
         return (written or self._namespace) if namespaced else ""
 
-    def _custom_definition(self, group: str, kind: str) -> Object:
-        return {} if (group, kind) in NAMESPACED else self.definition(group, kind)
+    def identity(self, value: Object) -> tuple[str, str, str, str]:
+        """An object's group, kind, namespace and name. The last two are empty where they are unknown."""
+        group = split_api_version(value["apiVersion"])[0]
+        return group, value["kind"], text_of(self.place(value, group)), text_of(dig(value, ("metadata", "name")))
+
+    def _definitions(self) -> dict[tuple[str, str], CustomKind]:
+        if self._custom_kinds is None:
+            crds = reversed(self.known("apiextensions.k8s.io", "CustomResourceDefinition"))
+            self._custom_kinds = {(each.group, each.kind): each for each in map(CustomKind, crds)}
+        return self._custom_kinds
+
+    def _kind_of(self, group: str, resource: str) -> str:
+        """The kind that a resource holds. Empty for a custom one of which nothing was supplied."""
+        if (group, resource) in KIND_OF:
+            return KIND_OF[group, resource]
+        for custom in self._definitions().values():
+            if (custom.group, custom.resource) == (group, resource):
+                return custom.kind
+        return next((kind for known, kind in self._cluster if known == group and plural(kind) == resource), "")
 
     def _served(self, values: list[Object], source: Source, version: str) -> list[Object]:
-        """TestValues objects as a look-up gets them: whole, and all in one version."""
-        if self._holes:
+        """Supplied objects as a look-up returns them: with no unknowns, and all in one version."""
+        if self._unknowns:
             values = [*map(self._whole, values)]
         key = source.group, source.kind
         if key in SINGLE_VERSION:
             return values
         if key not in self._watched:
             supplied = {split_api_version(value["apiVersion"])[1] for value in self.known(*key)}
-            self._watched[key] = preferred_of(*key, self._custom_definition(*key)) or preferred_version(supplied)
+            self._watched[key] = preferred_of(*key, self.custom_kind(*key)) or preferred_version(supplied)
         version = version or self._watched[key]
         for value in values:
             if (id(value), version) not in self._conversions:
@@ -200,32 +214,27 @@ class OfflineLookups:
         return self._indexes[group, kind]
 
     def _indexed(self, values: Iterable[Object], group: str) -> _Index:
-        from webhook.kube.schema.decode import Flaw
-        from webhook.manifests.simulate.defaults import with_defaults
-
         index = {}
         for written in values:
             if split_api_version(written["apiVersion"])[0] != group:
                 continue
             namespace, name = self.place(written, group), dig(written, ("metadata", "name"))
             if type(namespace) is str and type(name) is str and name:
-                flaws: list[Flaw] = []
-                value = with_defaults(written, self, namespace, flaws, if_stored(written))
+                problems: list[SchemaProblem] = []
+                value = with_defaults(written, self, namespace, problems, if_stored(written))
                 if namespace:
                     value["metadata"]["namespace"] = namespace
-                # A field of the wrong type is as good as hidden. One that is missing does no harm here.
-                wrong = (
-                    Unknown(f.path, f.message)
-                    for f in flaws
-                    if not f.unknown and dig(written, f.path) not in (None, [])
-                )
-                if hole := next(wrong, None) or find_unknown(value):
-                    self._holes[id(value)] = hole
+                # A field of the wrong type counts as unknown. One that is missing does no harm here.
+                wrong = [p for p in problems if not p.unknown_name and dig(written, p.path) not in (None, [])]
+                if unknown := Unknown(wrong[0].path, wrong[0].message) if wrong else find_unknown(value):
+                    self._unknowns[id(value)] = unknown
                 index[namespace, name] = value
         return index
 
     def _whole(self, value: Object) -> Object:
-        """Rules expect no holes in what they look up."""
-        if hole := self._holes.get(id(value)):
-            raise UnknownError(f'{format_path(hole.path)} of {value["kind"]} "{value["metadata"]["name"]}"', hole.hint)
+        """The object itself. Raises `UnknownError` if it is partly unknown, which rules do not expect of a look-up."""
+        if unknown := self._unknowns.get(id(value)):
+            raise UnknownError(
+                f'{format_path(unknown.path)} of {value["kind"]} "{value["metadata"]["name"]}"', unknown.hint
+            )
         return value

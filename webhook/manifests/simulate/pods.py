@@ -5,8 +5,7 @@ from webhook.kube import pod_defaults
 from webhook.kube.image import parse_image
 from webhook.kube.pod_defaults import with_amounts, with_containers
 from webhook.kube.workloads import CONTAINER_LISTS
-from webhook.manifests.simulate.filling import derive, maps_in, section
-from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.manifests.simulate.filling import Supplied, derive, maps_in, section
 
 
 def _pull_policy(reference: str | None) -> str:
@@ -20,6 +19,7 @@ def _pull_policy(reference: str | None) -> str:
 
 
 def default_pod_spec(spec: Object) -> None:
+    """Fill in the defaults that a Pod and a pod template share."""
     derive(spec, "securityContext", dict)
     if account := spec.get("serviceAccountName") or spec.get("serviceAccount"):
         spec["serviceAccountName"] = spec["serviceAccount"] = account
@@ -32,8 +32,8 @@ def default_pod_spec(spec: Object) -> None:
             derive(section(volume, "image"), "pullPolicy", _pull_policy, "reference")
 
 
-def with_pod_defaults(pod: Object, lookups: OfflineLookups, namespace: str) -> Object:
-    """Those of `kube.pod_defaults`, and what the namespace's LimitRanges and the pod's ServiceAccount add."""
+def with_pod_defaults(pod: Object, supplied: Supplied, namespace: str) -> Object:
+    """A Pod with the defaults of `kube.pod_defaults`, and with what LimitRanges and its ServiceAccount add."""
     derive(pod, "status", lambda: {"phase": "Pending"})
     for step in (
         pod_defaults.with_service_links,
@@ -44,11 +44,11 @@ def with_pod_defaults(pod: Object, lookups: OfflineLookups, namespace: str) -> O
         pod_defaults.with_outage_tolerations,
     ):
         pod = step(pod)
-    for limit_range in lookups.known("", "LimitRange", namespace):
+    for limit_range in supplied.known("", "LimitRange", namespace):
         for item in maps_in(section(limit_range, "spec"), "limits"):
             if item.get("type") == "Container":
                 pod = _with_default_amounts(pod, item)
-    account = lookups.find("", "ServiceAccount", namespace, pod["spec"].get("serviceAccountName")) or {}
+    account = supplied.find("", "ServiceAccount", namespace, pod["spec"].get("serviceAccountName")) or {}
     derive(pod["spec"], "imagePullSecrets", lambda: account.get("imagePullSecrets"))
     for add_token in (pod_defaults.with_token_volume, pod_defaults.with_token_mounts):
         pod = add_token(pod, account.get("automountServiceAccountToken", True))

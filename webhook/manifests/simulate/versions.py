@@ -17,7 +17,7 @@ from webhook.manifests.simulate.lookups import OfflineLookups
 class DryRequest(Request):
     """A request that keeps its objects as they were given, since converting them twice can lose something."""
 
-    __slots__ = ("given", "old_doubt")
+    __slots__ = ("given", "old_unknown")
 
     lookups: OfflineLookups
 
@@ -34,20 +34,22 @@ class DryRequest(Request):
         """`given` is the new and the old object, in any version. Little is known of one that cannot be converted."""
         self.given = given
         #: Why the old object could not be converted.
-        self.old_doubt: UnknownError | None = None
-        objects = list(given)
-        for side, value in enumerate(given):
-            try:
-                objects[side] = _converted(value, target, lookups)
-            except UnknownError as doubt:
-                objects[side], partial = _outline(value, target, doubt), True
-                if side and target.operation == "UPDATE":
-                    self.old_doubt = UnknownError(f"the old object as {target.api_version}", doubt.hint)
-        new, old = objects
+        self.old_unknown: UnknownError | None = None
+        new, old = given
+        try:
+            new = _converted(new, target, lookups)
+        except UnknownError as unknown:
+            new, partial = _outline(new, target, unknown), True
+        try:
+            old = _converted(old, target, lookups)
+        except UnknownError as unknown:
+            old, partial = _outline(old, target, unknown), True
+            if target.operation == "UPDATE":
+                self.old_unknown = UnknownError(f"the old object as {target.api_version}", unknown.hint)
         super().__init__(target, new, old, namespace, name, lookups, fields, partial)
 
     def in_version(self, version: str) -> "DryRequest":
-        """Raises `UnknownError` if the object that the request is about cannot be converted."""
+        """The same request in another API version. Raises `UnknownError` if its subject cannot be converted."""
         if version == self.target.version:
             return self
         target = structs.replace(self.target, version=version)
@@ -59,22 +61,22 @@ class DryRequest(Request):
 
 
 def _converted(value: JSON, target: Target, lookups: OfflineLookups) -> JSON:
-    if (target.group, target.kind) in SINGLE_VERSION or target.subresource not in WHOLE_OBJECT:
+    if value is None or (target.group, target.kind) in SINGLE_VERSION or target.subresource not in WHOLE_OBJECT:
         return value
     # The object of a review that was written by hand may not say what it is.
     typed = type(dig(value, ("apiVersion",))) is str and value.get("kind") == target.kind
     return lookups.converted(value, target.version) if typed else value
 
 
-def _outline(value: JSON, target: Target, doubt: UnknownError) -> Object:
-    """What no conversion changes of an object."""
-    unknown = {key: Unknown(("metadata", key), doubt.hint) for key in ("labels", "annotations")}
-    identity = {"apiVersion": target.api_version, "kind": target.kind, "metadata": section(value, "metadata") | unknown}
-    return {**identity, OTHER_KEYS: Unknown((), doubt.hint)}
+def _outline(value: JSON, target: Target, unknown: UnknownError) -> Object:
+    """The parts of an object that no conversion changes, with the rest unknown."""
+    tags = {key: Unknown(("metadata", key), unknown.hint) for key in ("labels", "annotations")}
+    identity = {"apiVersion": target.api_version, "kind": target.kind, "metadata": section(value, "metadata") | tags}
+    return {**identity, OTHER_KEYS: Unknown((), unknown.hint)}
 
 
 def decide_in_versions(policies: PolicySet, request: DryRequest) -> tuple[Decision, dict[Rule, Request]]:
-    """The decision, and the converted request of each rule that got one."""
+    """Decide, giving each rule the version that it reads. Also returns, by rule, the requests that were converted."""
     target = request.target
     if (target.group, target.kind) in SINGLE_VERSION:
         return decide(policies, request), {}
@@ -86,10 +88,10 @@ def decide_in_versions(policies: PolicySet, request: DryRequest) -> tuple[Decisi
             continue
         try:
             converted = request.in_version(version)
-        except UnknownError as doubt:
+        except UnknownError as unknown:
             for rule in plan.rules:
                 for finding in by_rule.get(rule, ()):
-                    finding.fix = doubt.hint
+                    finding.fix = unknown.hint
             continue
         requests |= dict.fromkeys(plan.rules, converted)
         by_rule = {rule: findings for rule, findings in by_rule.items() if rule not in plan.rules}
@@ -101,7 +103,7 @@ def decide_in_versions(policies: PolicySet, request: DryRequest) -> tuple[Decisi
 def _decide(policies: PolicySet, request: DryRequest, plan: Plan) -> Decision:
     decision = decide(policies, request, plan)
     for rule, findings in decision.by_rule.items():
-        if (doubt := request.old_doubt) and rule.on_existing != "deny":
+        if (unknown := request.old_unknown) and rule.on_existing != "deny":
             # The old object may have had the same violation, which would excuse it.
-            decision.by_rule[rule] = [each.doubted(doubt) if each.denies else each for each in findings]
+            decision.by_rule[rule] = [each.doubted(unknown) if each.denies else each for each in findings]
     return decision

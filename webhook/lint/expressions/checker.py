@@ -1,0 +1,80 @@
+"""Checks the expressions of rules that share a scope."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from webhook.base.errors import Problem
+from webhook.lint.expressions import calls, logic, steps
+from webhook.lint.expressions.reporter import Reporter, text
+from webhook.lint.types.infer import Inference
+from webhook.lint.types.values import ANY, Value, one
+from webhook.policy.expression import Expression
+
+
+class Checker:
+    """Checks `variables`, and then each rule. Adds to `notes`, and raises `TooManyNotes` when there are enough."""
+
+    def __init__(self, names: dict[str, Value], variables: Mapping[str, Expression], notes: list[Problem]) -> None:
+        self._names, self._notes = names, notes
+        self._reporters: dict[Expression, Reporter] = {}
+        for name, variable in variables.items():
+            names[name] = self._check(variable, names)
+
+    def rule(
+        self,
+        loops: Iterable[tuple[str, Expression]],
+        expressions: Iterable[Expression],
+        conditions: Collection[Expression] = (),
+        assertion: Expression | None = None,
+    ) -> None:
+        """Check one rule. `conditions` are those of its `expressions` that are only tested for truth."""
+        names = dict(self._names)
+        for name, expression in loops:
+            source = self._check(expression, names)
+            names[name] = source.items().with_gap("") if source.may_be("array") else ANY
+            if source.present and not source.may_be("array"):
+                tree = expression.tree
+                help = f"write items({text(tree)}) for a map's keys and values" if "object" in source.kinds else ""
+                message = f"forEach needs a list, and {text(tree)} is {source}"
+                self._reporters[expression].report(tree, "not-a-list", message, help)
+        for expression in expressions:
+            self._check(expression, names, expression in conditions)
+        if assertion:
+            logic.check_assertion(self._reporters[assertion], assertion.tree)
+
+    def settle_doubts(self, deciding: Sequence[Expression]) -> None:
+        """Report the doubts that nothing guards against. Any other mention of a key counts as a guard of it."""
+        doubts = [doubt for each in deciding for doubt in self._reporters[each].doubts]
+        in_doubt = {node for doubt in doubts for node in doubt.node.walk()}
+        nodes = (node for each in deciding for node in each.tree.walk() if node not in in_doubt)
+        mentioned = {node.value for node in nodes if node.type in ("field", "literal") and type(node.value) is str}
+        self._notes += [doubt.note for doubt in doubts if mentioned.isdisjoint(doubt.keys)]
+
+    def _check(self, expression: Expression, names: dict[str, Value], is_condition: bool = False) -> Value:
+        # A policy's `when` belongs to each of its rules, and is checked once.
+        if expression not in self._reporters:
+            inference = Inference(expression.tree, one("object", fields=names))
+            reporter = self._reporters[expression] = Reporter(expression, inference, self._notes)
+            _check_nodes(reporter)
+            if is_condition:
+                logic.check_condition(reporter, expression.tree)
+        return self._reporters[expression].inference.result
+
+
+def _check_nodes(reporter: Reporter) -> None:
+    for node in reporter.values:
+        if node in reporter.inference.steps:
+            steps.check_step(reporter, node)
+        match node.type:
+            case "function_expression":
+                calls.check_call(reporter, node)
+            case "comparator":
+                logic.check_comparison(reporter, node)
+            case "filter_projection":
+                logic.check_condition(reporter, node.children[2])
+            case "not_expression":
+                logic.check_condition(reporter, node.children[0])
+            case "or_expression":
+                logic.check_fallback(reporter, node)
+                logic.check_contradiction(reporter, node)
+            case "and_expression":
+                logic.check_contradiction(reporter, node)

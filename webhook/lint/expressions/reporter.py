@@ -1,0 +1,74 @@
+"""What the checks of one expression share: its types, and the way to report a mistake in it."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.base.errors import Problem
+from webhook.base.text import shorten
+from webhook.expr.tree import CHAINS, Node, unparse
+from webhook.lint.notes import Check, Level, noted
+from webhook.lint.types.infer import Inference
+from webhook.policy.expression import Expression
+
+#: The most notes for one policy. Suggestions are slow to find, and nobody reads more.
+MAX_NOTES: Final = 100
+
+
+class Doubt(Struct):
+    """A note that stands only if nothing else in the rule tests one of `keys`, as a guard would."""
+
+    note: Problem
+    keys: tuple[str, ...]
+    #: The part in doubt, which cannot be its own guard.
+    node: Node
+
+
+class TooManyNotes(Exception):
+    """Ends the checks of a policy that has `MAX_NOTES` notes."""
+
+
+class Reporter:
+    """Adds the mistakes in an expression to `notes`."""
+
+    def __init__(self, expression: Expression, inference: Inference, notes: list[Problem]) -> None:
+        self.expression, self.inference, self.notes = expression, inference, notes
+        self.values = inference.values
+        self.doubts: list[Doubt] = []
+
+    def report(
+        self,
+        node: Node,
+        check: Check,
+        message: str,
+        help: str = "",
+        *,
+        level: Level = "error",
+        unless_tested: Iterable[str] = (),
+    ) -> None:
+        spot = last_name(node)
+        problem = self.expression.problem(spot, message, help)
+        note = noted(problem, check, level, spot.value if spot.type == "field" else "")
+        if keys := tuple(unless_tested):
+            self.doubts.append(Doubt(note, keys, node))
+        else:
+            self.notes.append(note)
+        if len(self.notes) >= MAX_NOTES or len(self.doubts) >= 10 * MAX_NOTES:
+            raise TooManyNotes
+
+    def is_quoted(self, node: Node) -> bool:
+        return node.type == "field" and self.expression.text[node.offset] == '"'
+
+
+def last_name(node: Node) -> Node:
+    """The last step of a path, which is what a caret should point at. Anything else stands for itself."""
+    while node.type in CHAINS and node.type != "index_expression":
+        if node.children[-1].type not in (*CHAINS, "field", "function_expression"):
+            break
+        node = node.children[-1]
+    return node
+
+
+def text(node: Node) -> str:
+    return shorten(unparse(node), 80)

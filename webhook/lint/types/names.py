@@ -1,0 +1,69 @@
+"""The types of the names that a policy's expressions start from."""
+
+from collections.abc import Collection, Iterable
+from typing import Final
+
+from msgspec import structs
+
+from webhook.engine.rule import PREFERRED, KindPattern, Scope
+from webhook.kube.kinds import NAMESPACED
+from webhook.kube.subresources import REVIEW_BODIES
+from webhook.kube.workloads import POD_PATHS
+from webhook.lint.types.builtin import of_type
+from webhook.lint.types.catalog import Catalog
+from webhook.lint.types.values import NULL, Value, list_of, of_data, one, union
+from webhook.policy.match import ALL_OPERATIONS
+from webhook.policy.names import Names
+
+_ALWAYS_NULL: Final = Value((NULL,))
+
+
+def names_of(scope: Scope, declared: Names, custom: Collection[KindPattern], catalog: Catalog) -> dict[str, Value]:
+    """The type of each name but variables and forEach items. `custom` are the kinds added to `Workload`."""
+    subject = union(_with_fixed_kind(catalog.of(kind), kind) for kind in scope.kinds)
+    names = {
+        "object": _only_for(subject, scope, {"CREATE", "UPDATE", "CONNECT"}),
+        "oldObject": _only_for(subject, scope, {"UPDATE", "DELETE"}),
+        "namespaceObject": of_type("core.v1.Namespace").or_null() if in_namespaces(scope.kinds) else _ALWAYS_NULL,
+        "params": of_data(declared.params, "params"),
+    }
+    if {"CREATE", "UPDATE"} <= scope.operations:
+        names["oldObject"] = names["oldObject"].with_gap("oldObject")
+    names["request"] = _request(names["object"], names["oldObject"])
+    containers = list_of(union(map(of_type, ("core.v1.Container", "core.v1.EphemeralContainer"))))
+    pods = ["core.v1.Pod" if kind.kind == "Pod" else "core.v1.PodTemplateSpec" for kind in scope.kinds]
+    if KindPattern("*", "*") in scope.kinds:
+        pods.append("core.v1.Pod")
+    names["pod"] = union(map(of_type, pods))
+    workloads = {*POD_PATHS, *((kind.group, kind.kind) for kind in custom)}
+    always_pods = all((kind.group, kind.kind) in workloads for kind in scope.kinds)
+    names["containers"] = containers if always_pods else containers.or_null()
+    if not always_pods:
+        names["pod"] = names["pod"].or_null()
+    for name, source in declared.data.items():
+        each = catalog.of(KindPattern(source.group, source.kind, version=PREFERRED))
+        names[name] = each.or_null() if source.name else list_of(each)
+    return names
+
+
+def in_namespaces(kinds: Iterable[KindPattern]) -> bool:
+    return any(NAMESPACED.get((kind.group, kind.kind), True) or kind.kind == "Namespace" for kind in kinds)
+
+
+def _with_fixed_kind(value: Value, kind: KindPattern) -> Value:
+    """An object's type with only one value for `kind`, so that a comparison with a misspelt kind is noticed."""
+    if "*" in kind.kind or kind.subresource in REVIEW_BODIES or not value.known:
+        return value
+    fixed = one("string", values=(kind.kind,), origin="schema")
+    return Value(tuple(structs.replace(each, fields={**each.fields, "kind": fixed}) for each in value.present))
+
+
+def _only_for(subject: Value, scope: Scope, operations: set[str]) -> Value:
+    return subject.or_null() if scope.operations & operations else _ALWAYS_NULL
+
+
+def _request(new: Value, old: Value) -> Value:
+    (request,) = of_type("admission.v1.AdmissionRequest").options
+    fields = {key: value.with_gap("") for key in request.fields if (value := request.field(key))}
+    operation = one("string", values=tuple(sorted(ALL_OPERATIONS)), origin="schema")
+    return one("object", fields={**fields, "operation": operation, "object": new, "oldObject": old}, origin="schema")
