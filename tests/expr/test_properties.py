@@ -91,26 +91,26 @@ def test_decoding_only_what_is_read_changes_no_result(text, document):
 
 def hide(value, random):
     """The value as a partial input could show it."""
-    hole = Unknown((), "")
+    unknown = Unknown((), "")
     if random.random() < 0.12:
-        return hole
+        return unknown
     if type(value) is dict:
         shown = {key: hide(child, random) for key, child in value.items()}
         if shown and random.random() < 0.15:
             del shown[random.choice(list(shown))]
-            shown[OTHER_KEYS] = hole
+            shown[OTHER_KEYS] = unknown
         return shown
     if type(value) is list:
         shown = [hide(item, random) for item in value]
         if random.random() < 0.15:
             start = random.randint(0, len(shown))
-            shown[start : random.randint(start, len(shown))] = [hole]
+            shown[start : random.randint(start, len(shown))] = [unknown]
         return shown
     return value
 
 
 def without_nulls(value):
-    """As the API server stores objects, and as a map with holes needs it."""
+    """As the API server stores objects, and as a map with unknowns needs it."""
     if type(value) is dict:
         return {key: without_nulls(child) for key, child in value.items() if child is not None}
     return [without_nulls(item) for item in value if item is not None] if type(value) is list else value

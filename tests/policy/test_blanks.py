@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.kyverno import build
-from tests.policy.judging import compiled, document
+from tests.policy.deciding import compiled, document
 from webhook.base.errors import InputError
 
 RULES = "\nrules: [{name: r, assert: '`false`'}]"

@@ -1,4 +1,4 @@
-"""One verdict by every way in: whole objects, the server's pruned ones, and objects with holes."""
+"""One verdict by every way in: whole objects, the server's pruned ones, and objects with unknowns."""
 
 import json
 import os
@@ -11,7 +11,7 @@ import pytest
 
 from tests.expr.test_properties import hide
 from tests.policy import generated
-from tests.policy.judging import judge
+from tests.policy.deciding import decide_on
 from tests.support.objects import review_of
 from webhook.base.errors import InputError
 from webhook.documents import Document, read_file
@@ -64,7 +64,7 @@ def compare(loaded, edit, subjects):
     router, seen = Router(loaded.policies), 0
     for subject in subjects:
         for new, old in ((subject, None), (edit(subject), subject)):
-            whole = told(judge(loaded, interned(new), interned(old), user="dev"))
+            whole = told(decide_on(loaded, interned(new), interned(old), user="dev"))
             assert told(served(router, new, old)) == whole, (new, old)
             assert "hunter2" not in str(whole)
             assert not any("Error(" in each[3] for each in whole)
@@ -112,8 +112,8 @@ def test_so_it_does_for_each_bundled_policy(name):
     assert seen > 100
 
 
-def test_holes_give_the_same_result_or_unknown():
-    # With holes, a rule can be sure to find nothing, or to deny, before it is sure why.
+def test_unknowns_give_the_same_result_or_unknown():
+    # With unknowns, a rule can be sure to find nothing, or to deny, before it is sure why.
     alike = {"skip": "pass", "error": "fail"}
     decided = 0
     for random, loaded in policies():
@@ -125,13 +125,13 @@ def test_holes_give_the_same_result_or_unknown():
             if type(shown) is dict:
                 target = Target.of(subject["apiVersion"], subject["kind"])
                 request = Request(target, shown, None, "shop", "app", OfflineLookups(), partial=True)
-                real, decision = dict(judge(loaded, subject).results()), decide(loaded.policies, request)
+                real, decision = dict(decide_on(loaded, subject).results()), decide(loaded.policies, request)
                 results = dict(decision.results())
                 assert "hunter2" not in str(told(decision))
                 assert not any("Error(" in each.message for each in decision.findings), told(decision)
                 for rule in loaded.policies.rules:
                     got, wanted = results.get(rule, "pass"), real.get(rule, "pass")
-                    # Data of the wrong type may lie in a hole, and nothing could be decided if that counted.
+                    # Data of the wrong type may lie in an unknown, and nothing could be decided if that counted.
                     if got != "unknown" and not (wanted == "error" and alike.get(got, got) == "pass"):
                         decided += 1
                         assert alike.get(got, got) == alike.get(wanted, wanted), (rule.name, subject, shown)
@@ -142,7 +142,7 @@ def test_an_update_that_changes_nothing_read_is_denied_only_for_a_stated_reason(
     for random, loaded in policies():
         old = generated.workload(random)
         new = {**old, "metadata": {**old["metadata"], "annotations": {"note": "x"}}}
-        for finding in judge(loaded, new, old).findings:
+        for finding in decide_on(loaded, new, old).findings:
             (parsed,) = (parsed for rule, parsed in loaded.native[0].rules if rule is finding.rule)
             if finding.result == "fail" and parsed.reads_object and not finding.rule.needs_live_request:
                 assert finding.action == "Warn", (finding.rule.name, old)
@@ -155,7 +155,7 @@ def test_a_new_container_is_never_excused():
         if old["kind"] == "Pod":
             new = json.loads(json.dumps(old))
             new["spec"]["containers"].insert(0, {**json.loads(json.dumps(old["spec"]["containers"][0])), "name": "new"})
-            findings = [each for each in judge(loaded, new, old).findings if each.container == "new"]
+            findings = [each for each in decide_on(loaded, new, old).findings if each.container == "new"]
             assert not any(each.existing for each in findings), old
             seen += len(findings)
     assert seen > len(SEEDS) / 10

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.policy.judging import compiled, deployment, document, judge
+from tests.policy.deciding import compiled, decide_on, deployment, document
 from tests.support.objects import pod
 
 POD = pod()
@@ -25,7 +25,7 @@ def exception(match, name="e"):
 
 def standing(loaded, subject=POD):
     """The container of each violation that is left, or else its field."""
-    return [each.container or each.field for each in judge(loaded, subject).findings if each.denies]
+    return [each.container or each.field for each in decide_on(loaded, subject).findings if each.denies]
 
 
 def native(assertion, **rule):
@@ -82,6 +82,6 @@ def test_a_rule_that_stops_at_its_first_offence(spec, matches, expected):
 
 
 def test_its_later_findings_keep_their_index():
-    first, second = judge(compiled(kyverno(NO_TTY), exception("{containers: [a]}")), deployment(POD)).findings
+    first, second = decide_on(compiled(kyverno(NO_TTY), exception("{containers: [a]}")), deployment(POD)).findings
     assert (first.result, second.result, second.field) == ("skip", "fail", "spec.template.spec.containers[2].tty")
     assert "/containers/2/" in second.message

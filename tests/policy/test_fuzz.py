@@ -23,7 +23,7 @@ from webhook.expr.errors import EvaluationError
 from webhook.loading.load import load
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.policy.expression import FUNCTIONS
-from webhook.policy.findings import explain
+from webhook.policy.findings import build
 from webhook.server.answer import answer
 from webhook.server.router import Router
 
@@ -221,7 +221,7 @@ def bugs(tmp_path, monkeypatch):
             found.append(error)
         return describe(error)
 
-    for module in (engine, explain):
+    for module in (engine, build):
         monkeypatch.setattr(module, "describe_error", noting)
     return found
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.policy.judging import compiled, document
+from tests.policy.deciding import compiled, document
 from tests.support import run_admit
 from webhook.base.errors import InputError
 

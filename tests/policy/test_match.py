@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.policy.judging import compiled, deployment, document, judge
+from tests.policy.deciding import compiled, decide_on, deployment, document
 from tests.support.objects import pod
 
 POD = pod(namespace="shop", labels={"tier": "web"})
@@ -57,4 +57,4 @@ CASES = {
 @pytest.mark.parametrize(("spec", "subject", "options", "expected"), CASES.values(), ids=CASES)
 def test_match(spec, subject, options, expected):
     loaded = compiled(document(spec + "\nrules: [{name: r, assert: '`false`'}]"))
-    assert [result for _, result in judge(loaded, subject, **options).results()] == [expected] * bool(expected)
+    assert [result for _, result in decide_on(loaded, subject, **options).results()] == [expected] * bool(expected)

@@ -1,4 +1,4 @@
-"""JSON data, paths into it, and the holes that a partial input leaves in it."""
+"""JSON data, paths into it, and the unknowns that a partial input has in it."""
 
 import json
 import re
@@ -12,7 +12,7 @@ Path: TypeAlias = tuple[str | int, ...]
 
 
 class Wildcard(str):
-    """A step of a path that stands for many. No key of real data is equal to one."""
+    """A step of a path that stands for every item or every key. It is unequal to any key of real data."""
 
     __slots__ = ()
     __hash__ = object.__hash__
@@ -42,6 +42,7 @@ TYPE_NAMES: Final[dict[type, str]] = {
 
 
 def type_name(value: JSON) -> str:
+    """JMESPath's name for the type of a value."""
     return TYPE_NAMES.get(type(value), "expref")
 
 
@@ -56,20 +57,20 @@ class Unknown:
 
     def __init__(self, path: Path, hint: str, truth: bool | None = None) -> None:
         self.path = path
-        #: Why it is hidden and how to get it.
+        #: Why the input does not show it, and how to get it.
         self.hint = hint
         #: Set where only the truth of the value is settled, as in `unknown && false`.
         self.truth = truth
 
 
 def find_unknown(value: JSON) -> Unknown | None:
-    """The first hole in `value`, at any depth."""
+    """The first `Unknown` in `value`, at any depth."""
+    if isinstance(value, Unknown):
+        return value
     kind = type(value)
-    if kind is Unknown:
-        return value  # type: ignore[no-any-return]
     for child in value.values() if kind is dict else value if kind is list else ():
-        if (hole := find_unknown(child)) is not None:
-            return hole
+        if (unknown := find_unknown(child)) is not None:
+            return unknown
     return None
 
 
@@ -81,7 +82,7 @@ def children(value: JSON) -> Iterable[tuple[str | int, JSON]]:
 
 
 def without_unknowns(value: JSON) -> JSON:
-    """What is surely there."""
+    """A copy of `value` with only what is surely there: no unknowns, and no keys that are null."""
     if type(value) is dict:
         return {k: without_unknowns(v) for k, v in value.items() if v is not None and type(v) is not Unknown}
     if type(value) is list:
@@ -90,7 +91,7 @@ def without_unknowns(value: JSON) -> JSON:
 
 
 def dig(value: JSON, path: Iterable[str | int]) -> JSON:
-    """The value at `path`: None if there is none, an `Unknown` if the input hides it."""
+    """The value at `path`: None if there is none, an `Unknown` if the input does not show it."""
     for step in path:
         kind = type(value)
         if kind is dict:
@@ -110,7 +111,7 @@ def dig(value: JSON, path: Iterable[str | int]) -> JSON:
 
 
 def expand(value: JSON, pattern: Path, at: Path = ()) -> Iterator[tuple[Path, JSON]]:
-    """Every path that fits a pattern with wildcards, and its value. A hole on the way ends the path early."""
+    """Every path that fits a pattern with wildcards, and its value. An unknown on the way ends the path early."""
     for position, step in enumerate(pattern):
         if type(value) is Unknown:
             break
@@ -134,7 +135,7 @@ _PLAIN_KEY = re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch
 
 @lru_cache(maxsize=1024)
 def format_path(path: Path) -> str:
-    """A path as JMESPath spells it: `metadata.labels."app.kubernetes.io/name"`, `spec.containers[0]`."""
+    """A path as text, in JMESPath's spelling: `metadata.labels."app.kubernetes.io/name"`, `spec.containers[0]`."""
     text = ""
     for step in path:
         if isinstance(step, int):

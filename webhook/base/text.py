@@ -1,4 +1,4 @@
-"""Making users' text safe and helpful to show."""
+"""Text for messages: escaping, shortening, plurals and spelling suggestions."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ def shorten(text: str, limit: int) -> str:
 
 def closest(word: str, options: Iterable[str], cutoff: float = 0.7) -> str | None:
     """The option that `word` is likely a misspelling of."""
-    import difflib
+    import difflib  # Needed only after a mistake, so start-up does not pay for it.
 
     folded = {option.lower(): option for option in options}
     matches = difflib.get_close_matches(word.lower(), folded, n=1, cutoff=cutoff)

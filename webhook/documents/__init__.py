@@ -1,4 +1,4 @@
-"""YAML and JSON, read as kubectl reads them, so that Admit judges the object that the cluster would get."""
+"""YAML and JSON, read as kubectl reads them, so that Admit decides on the object that the cluster would get."""
 
 from webhook.documents.document import Document
 from webhook.documents.dump import dump_yaml

@@ -12,13 +12,14 @@ import msgspec
 
 from webhook.base.data import JSON, Object, Path
 from webhook.base.errors import InputError
+from webhook.base.memo import memoize
 from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.limits import MAX_DEPTH, depth_of
 from webhook.documents.scalars import as_key, as_value, resolve
 from webhook.documents.source import SourceText
 
-#: The column of its "- " or -1, the column of what follows, its key if any, and its value. A list or map, which each
-#: document needs its own copy of, is held as JSON in bytes.
+#: A parsed line: the column of its "- " or -1, the column of what follows, its key if any, and its value. A list
+#: or map, which each document needs its own copy of, is held as JSON in bytes.
 _Line: TypeAlias = tuple[int, int, str | None, Any]
 #: The number of the line of each member, by the id of its list or map and its key.
 _Numbers: TypeAlias = dict[tuple[int, str | int], int]
@@ -29,13 +30,11 @@ _BLANK: Final[_Line] = (-1, -1, None, None)
 _PARTS = re.compile(r"( *)(- +)?(?:(\w[\w./-]{0,250}):(?: +|$))?(.*?) *", re.ASCII).fullmatch
 _ONE_WORD = re.compile(r"(?:-?-?\w|/)[\w./:@=+,-]*(?<!:)", re.ASCII).fullmatch
 _BREAKS = re.compile("[\x85\u2028\u2029]").search
-_MOST_REMEMBERED: Final = 50_000
 _LONGEST: Final = 1000
-_known: dict[str, _Line] = {}
 
 
 class _NotPlain(Exception):
-    pass
+    """The text cannot be read a line at a time."""
 
 
 def read_by_line(text: str, numbers: _Numbers | None = None) -> Object | None:
@@ -46,7 +45,7 @@ def read_by_line(text: str, numbers: _Numbers | None = None) -> Object | None:
 
 
 class LineFinder:
-    """For a text that `read_by_line` can read."""
+    """Finds the lines of fields in a text that `read_by_line` can read."""
 
     def __init__(self, text: str) -> None:
         self._numbers: _Numbers = {}
@@ -64,9 +63,6 @@ class LineFinder:
 
 
 def _assemble(lines: list[str], numbers: _Numbers | None) -> Object:
-    if len(_known) > _MOST_REMEMBERED:
-        _known.clear()
-    known = _known.get
     root: Object = {}
     # The list or map being filled, with the column of its members, and those around it.
     holder: Any = root
@@ -77,7 +73,7 @@ def _assemble(lines: list[str], numbers: _Numbers | None) -> Object:
     for number, line in enumerate(lines):
         if number < resume:
             continue
-        dash, start, key, value = known(line) or _read_line(line)
+        dash, start, key, value = _read_line(line)
         if start < 0:
             continue
         if waiting is not None:
@@ -124,14 +120,13 @@ def _assemble(lines: list[str], numbers: _Numbers | None) -> Object:
     return root
 
 
-def _read_line(line: str) -> _Line:
-    head, _, text = line.partition(": ")
-    if len(line) <= _LONGEST and _ONE_WORD(text):
+def _parse_line(line: str) -> _Line:
+    head, _, word = line.partition(": ")
+    if len(line) <= _LONGEST and _ONE_WORD(word):
         # Most new lines are a known key with a new word after it.
-        dash, start, key, value = _known.get(head + ":") or _take_apart(head + ":")
+        dash, start, key, value = _read_line(head + ":")
         if value is _NESTED and "#" not in head:
-            read = _known[line] = dash, start, key, as_value(resolve(text))
-            return read
+            return dash, start, key, as_value(resolve(word))
     return _take_apart(line)
 
 
@@ -158,9 +153,10 @@ def _take_apart(line: str) -> _Line:
                 raise _NotPlain
             value = msgspec.json.encode(value)
     start = len(indent) + len(dash or "")
-    read = (len(indent) if dash else -1, start, key and as_key(resolve(key)), value) if key or dash else _BLANK
-    _known[line] = read
-    return read
+    return (len(indent) if dash else -1, start, key and as_key(resolve(key)), value) if key or dash else _BLANK
+
+
+_read_line: Final = memoize(_parse_line, 50_000)
 
 
 def _block_text(lines: list[str], first: int, column: int, key: str | None) -> tuple[JSON, int]:
@@ -168,13 +164,15 @@ def _block_text(lines: list[str], first: int, column: int, key: str | None) -> t
     end = first + 1
     while end < len(lines) and not lines[end][: column + 1].strip(" "):
         end += 1
-    text = "\n".join(lines[first:end]) + "\n" * (end < len(lines))
+    text = "\n".join(lines[first:end]) + ("\n" if end < len(lines) else "")
     if _BREAKS(text):
         raise _NotPlain
     value = _by_libyaml(text)
     value = value[0] if type(value) is list and len(value) == 1 else value
-    if key is None if type(value) is str else type(value) is dict and list(value) == [key]:
-        return value if key is None else value[key], end
+    if key is None and type(value) is str:
+        return value, end
+    if type(value) is dict and list(value) == [key]:
+        return value[key], end
     raise _NotPlain
 
 

@@ -1,4 +1,4 @@
-"""A document as a typed model, or else each of its mistakes with a caret and a suggestion."""
+"""Converts a document to a typed model, or reports each of its mistakes with a caret and a suggestion."""
 
 import re
 from collections.abc import Iterator
@@ -8,10 +8,11 @@ import msgspec
 
 from webhook.base.data import JSON, Path, type_name
 from webhook.base.errors import InputError, Problem
-from webhook.base.text import suggest
+from webhook.base.text import closest, suggest
 from webhook.documents.document import Document
 
 T = TypeVar("T")
+#: Help for the keys of a policy that take one value and are often given a list.
 _ONE_ONLY: dict[str | int, str] = {
     "extends": "write a policy for each name that you extend",
     **dict.fromkeys(("assert", "when"), 'join conditions with &&, and quote an expression that starts with "["'),
@@ -20,15 +21,14 @@ _WORDS = {"object": "a map", "array": "a list", "null": "nothing", "boolean": "a
 
 
 def convert(document: Document, model: type[T]) -> T:
-    """A key of a model with no value after it counts as left out, as it does for the API server."""
+    """Convert a document, or raise `InputError`. A key with no value counts as left out, as for the API server."""
     try:
         return msgspec.convert(document.value, model)
     except msgspec.ValidationError:
-        from msgspec import inspect
+        from msgspec import inspect  # Slow to import, and most documents do not get here.
 
-    shape = inspect.type_info(model)
     walk = _Walk(document)
-    value = walk.clean(document.value, shape, ())
+    value = walk.clean(document.value, inspect.type_info(model), ())
     if not walk.problems:
         try:
             return msgspec.convert(value, model)
@@ -38,7 +38,7 @@ def convert(document: Document, model: type[T]) -> T:
 
 
 class _Walk:
-    """msgspec stops at the first mistake and does not say which keys it knows, so this goes over the model again."""
+    """Checks a value against its model, since msgspec stops at the first mistake and suggests nothing."""
 
     def __init__(self, document: Document) -> None:
         self.document = document
@@ -47,16 +47,18 @@ class _Walk:
     def report(self, path: Path, message: str, help: str = "", key: bool = False) -> None:
         self.problems.append(self.document.problem(path, message, help, key=key))
 
-    def clean(self, value: JSON, shape: Any, path: Path) -> JSON:
-        options = list(_options(shape))
+    def clean(self, value: JSON, expected: Any, path: Path) -> JSON:
+        """Report what does not fit `expected`, a `msgspec.inspect` type, and return the value without blank keys."""
+        options = list(_options(expected))
         fitting = next((option for option in options if _json_type(option) in ("any", type_name(value))), None)
-        name = next((f'"{step}"' for step in reversed(path) if isinstance(step, str)), "the document")
+        key = next((step for step in reversed(path) if isinstance(step, str)), None)
+        name = "the document" if key is None else f'"{key}"'
         if fitting is None:
             wanted = list(dict.fromkeys(_json_type(option) for option in options if _json_type(option) != "null"))
             help = ""
             if "string" in wanted and type(value) in (bool, int, float):
-                help = f'write "`{str(value).lower()}`"' if name in ('"assert"', '"when"') else "put it in quotes"
-            elif type(value) is list and path[-1:] and path[-1] in _ONE_ONLY:
+                help = f'write "`{str(value).lower()}`"' if key in ("assert", "when") else "put it in quotes"
+            elif type(value) is list and path and path[-1] in _ONE_ONLY:
                 help = _ONE_ONLY[path[-1]]
             elif wanted == ["string"] and value is not None:
                 help = 'quote a value that starts with "[" or "{", or that holds ": "'
@@ -78,41 +80,41 @@ class _Walk:
             self.report(path, f'"{value}" is not allowed as {name}', f"it must match {fitting.pattern}")
         return value
 
-    def clean_fields(self, value: dict[str, JSON], shape: Any, path: Path) -> JSON:
-        fields = {field.encode_name: field for field in shape.fields}
-        unknown = [key for key in value if key not in fields and getattr(shape, "forbid_unknown_fields", False)]
-        helps = [suggest(key, fields) for key in unknown]
-        for key, help in zip(unknown, helps, strict=True):
-            self.report((*path, key), f'unknown key "{key}"', help, key=True)
+    def clean_fields(self, value: dict[str, JSON], expected: Any, path: Path) -> JSON:
+        fields = {field.encode_name: field for field in expected.fields}
+        unknown = [key for key in value if key not in fields and getattr(expected, "forbid_unknown_fields", False)]
+        for key in unknown:
+            self.report((*path, key), f'unknown key "{key}"', suggest(key, fields), key=True)
+        misspelt = {closest(key, fields) for key in unknown}
         cleaned = {}
         for key, field in fields.items():
             if value.get(key) is not None:
                 cleaned[key] = self.clean(value[key], field.type, (*path, key))
-            elif field.required and not any(f'"{key}"' in help for help in helps):
+            elif field.required and key not in misspelt:
                 help = 'quote an expression that starts with "!", "&" or "#"' if key in value else ""
                 self.report((*path, key), f'"{key}" is missing', help, key=True)
         return cleaned
 
 
-def _options(shape: Any) -> Iterator[Any]:
-    if hasattr(shape, "extra_json_schema"):
-        yield from _options(shape.type)
-    elif hasattr(shape, "types"):
-        for each in shape.types:
+def _options(expected: Any) -> Iterator[Any]:
+    if hasattr(expected, "extra_json_schema"):
+        yield from _options(expected.type)
+    elif hasattr(expected, "types"):
+        for each in expected.types:
             yield from _options(each)
     else:
-        yield shape
+        yield expected
 
 
-def _json_type(shape: Any) -> str:
-    if hasattr(shape, "values"):
-        return type_name(shape.values[0])
-    if hasattr(shape, "fields") or hasattr(shape, "value_type"):
+def _json_type(expected: Any) -> str:
+    if hasattr(expected, "values"):
+        return type_name(expected.values[0])
+    if hasattr(expected, "fields") or hasattr(expected, "value_type"):
         return "object"
-    if hasattr(shape, "item_type"):
+    if hasattr(expected, "item_type"):
         return "array"
     simple = {"StrType": "string", "BoolType": "boolean", "IntType": "number", "FloatType": "number"}
-    return {**simple, "NoneType": "null"}.get(type(shape).__name__, "any")
+    return {**simple, "NoneType": "null"}.get(type(expected).__name__, "any")
 
 
 def _word(kind: str) -> str:

@@ -1,4 +1,4 @@
-"""A value, and the way back from any field of it to the text."""
+"""A parsed document, which can tell the line and column of any of its fields."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from webhook.documents.source import SourceText, Span
 class Document:
     """One YAML or JSON document of a file. Positions are looked up only when a line or a problem is asked for."""
 
-    __slots__ = ("_finder", "_place", "_source", "file", "value")
+    __slots__ = ("_by_line", "_finder", "_source", "_span", "file", "value")
 
     def __init__(
-        self, value: JSON, file: str, source: SourceText | None = None, place: Span | None = None, by_line: bool = False
+        self, value: JSON, file: str, source: SourceText | None = None, span: Span | None = None, by_line: bool = False
     ) -> None:
-        self._finder: LineFinder | bool = by_line
-        self.value = value
-        self.file = file
-        self._source = source
-        self._place = place
+        self.value, self.file = value, file
+        self._source, self._span = source, span
+        #: `read_by_line` read it, and so can find its lines faster than libyaml.
+        self._by_line = by_line
+        self._finder: LineFinder | None = None
 
     @classmethod
     def of(cls, value: JSON, file: str) -> Self:
@@ -44,7 +44,7 @@ class Document:
     @property
     def line(self) -> int:
         """The line on which the value starts; 0 without text."""
-        return self._source.line_at(self._place[1]) if self._source and self._place else 0
+        return self._source.line_at(self._span[1]) if self._source and self._span else 0
 
     @property
     def text(self) -> str:
@@ -55,10 +55,9 @@ class Document:
         """The line of a field, or of its deepest ancestor that is written."""
         if self._source is None:
             return 0
-        if self._finder is False:
+        if not self._by_line:
             return self._source.line_at(self._find(self._source, path)[0][0])
-        if self._finder is True:
-            self._finder = LineFinder(self._source.text)
+        self._finder = self._finder or LineFinder(self._source.text)
         number = self._finder.find(path)
         return self.line if number is None else self._source.first_line + number
 
@@ -80,18 +79,19 @@ class Document:
         return source.problem(start, message, help, end - start if width == 1 else width)
 
     def _find(self, source: SourceText, path: Path) -> tuple[Span, bool]:
-        """The deepest place on the way to `path`, and whether it is the end of the way."""
-        place = self._place
-        assert place is not None
-        if place[3] is None and type(self.value) in (dict, list):
-            # Nobody had asked for positions when the text was read.
-            self._place = place = next(again for _, again in parse_yaml(source, False, True) if again[1] == place[1])
+        """The span of the value at `path` or else of its deepest ancestor, and whether it is the value's own."""
+        span = self._span
+        assert span is not None
+        if span[3] is None and type(self.value) in (dict, list):
+            # The text was read without positions, so read it again with them.
+            found = parse_yaml(source, unique_keys=False, positions=True)
+            self._span = span = next(again for _, again in found if again[1] == span[1])
         for step in path:
-            members = place[3]() if callable(place[3]) else place[3]
+            members = span[3]() if callable(span[3]) else span[3]
             if members is None or step not in members:
-                return place, False
-            place = members[step]
-        return place, True
+                return span, False
+            span = members[step]
+        return span, True
 
 
 class _Part(Document):

@@ -1,4 +1,4 @@
-"""YAML that kubectl reads back unchanged. PyYAML alone would leave `y`, `1e3` and `0o7` unquoted."""
+"""Writes YAML that kubectl reads back unchanged. PyYAML alone would leave `y`, `1e3` and `0o7` unquoted."""
 
 import yaml
 

@@ -73,7 +73,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def read_stream(stream: BinaryIO, file: str) -> bytes:
-    """All of a stream, which may be a pipe that never ends."""
+    """Read a stream to its end, but no further than the size limit: a pipe may never end."""
     blocks, size = [], 0
     while block := stream.read(2**16):
         blocks.append(block)

@@ -1,4 +1,4 @@
-"""Values from JSON text. msgspec gives no positions, so they are found afterwards, a level at a time."""
+"""Reads JSON text. msgspec gives no positions, so they are found afterwards, a level at a time."""
 
 import json
 import re
@@ -18,15 +18,14 @@ _PUNCTUATION = re.compile(r"[ \t\n,:]*")
 
 
 class NotJSONError(Exception):
-    """Text that starts like JSON may still be YAML."""
+    """The text starts like JSON but is not. It may still be YAML."""
 
     def __init__(self, index: int, reason: str) -> None:
-        self.index = index
-        self.reason = reason
+        self.index, self.reason = index, reason
 
 
 def parse_json(source: SourceText, unique_keys: bool) -> list[tuple[JSON, Span]]:
-    """The value and place of each JSON value in a row."""
+    """Each of the JSON values that follow one another in the text, with its span."""
     text = source.text
     start = _skip(_GAP, text, 0)
     try:
@@ -48,7 +47,7 @@ def parse_json(source: SourceText, unique_keys: bool) -> list[tuple[JSON, Span]]
     for value, start, end in spans:
         if limits.depth_of(value) > limits.MAX_DEPTH:
             raise source.too_deep(start)
-        found.append((value, _place(source, start, start, end, unique_keys)))
+        found.append((value, _span(source, start, start, end, unique_keys)))
     return found
 
 
@@ -56,7 +55,7 @@ def _skip(gap: re.Pattern[str], text: str, index: int) -> int:
     return gap.match(text, index).end()  # type: ignore[union-attr]
 
 
-def _place(source: SourceText, key: int, start: int, end: int, unique_keys: bool) -> Span:
+def _span(source: SourceText, key: int, start: int, end: int, unique_keys: bool) -> Span:
     if source.text[start] not in "{[":
         return key, start, end, None
     members = partial(_members, source, start, unique_keys)
@@ -65,16 +64,16 @@ def _place(source: SourceText, key: int, start: int, end: int, unique_keys: bool
 
 def _members(source: SourceText, opening: int, unique_keys: bool) -> Spans:
     text = source.text
-    places: Spans = {}
+    spans: Spans = {}
     at = _skip(_GAP, text, opening + 1)
     while text[at] not in "]}":
-        key, start = len(places), at
+        key, start = len(spans), at
         if text[opening] == "{":
             key, after = _scan(text, at)
             start = _skip(_PUNCTUATION, text, after)
-            if unique_keys and key in places:
-                raise source.duplicate(str(key), at + 1, places[key][0])
+            if unique_keys and key in spans:
+                raise source.duplicate(str(key), at + 1, spans[key][0])
         end = _scan(text, start)[1]
-        places[key] = _place(source, at, start, end, unique_keys)
+        spans[key] = _span(source, at, start, end, unique_keys)
         at = _skip(_PUNCTUATION, text, end)
-    return places
+    return spans

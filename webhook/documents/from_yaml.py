@@ -1,4 +1,4 @@
-"""Values from libyaml's events. Going straight from events is three times as fast as PyYAML's own loaders."""
+"""Builds values straight from libyaml's events, which is three times as fast as PyYAML's own loaders."""
 
 import re
 from collections.abc import Iterator
@@ -6,12 +6,13 @@ from typing import Any, Final
 
 import msgspec
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, SequenceStartEvent
-from yaml._yaml import CParser
+from yaml.cyaml import CBaseLoader
 from yaml.error import MarkedYAMLError
 from yaml.reader import ReaderError
 
 from webhook.base.data import JSON
 from webhook.base.errors import InputError
+from webhook.base.memo import memoize
 from webhook.documents import limits
 from webhook.documents.scalars import as_key, as_value, resolve, resolve_tagged
 from webhook.documents.source import SourceText, Span
@@ -21,10 +22,9 @@ _KEY: Final = object()
 _ITEM: Final = object()
 _MERGE: Final = object()
 
-# Manifests repeat the same few hundred words, so what each one means is worked out once.
-_KEYS: Final[dict[str, Any]] = {}
-_VALUES: Final[dict[str, JSON]] = {}
-_REMEMBERED: Final = 50_000
+# Manifests repeat the same few hundred words, so what each unquoted one means is worked out once.
+_plain_key: Final = memoize(lambda text: _MERGE if text == "<<" else as_key(resolve(text)), 25_000)
+_plain_value: Final = memoize(lambda text: as_value(resolve(text)), 25_000)
 _MOST_MENDED: Final = 20
 
 _QUOTE_NOT: Final = 'quote a value that starts with "!"'
@@ -46,7 +46,7 @@ _HELP: Final = {
 
 
 def parse_yaml(source: SourceText, unique_keys: bool, positions: bool) -> list[tuple[JSON, Span]]:
-    """Each document's value and place. The places of its members are kept only with `positions`."""
+    """Each document's value and span. The spans of its members are kept only with `positions`."""
     try:
         found = _parse(source, unique_keys, positions or unique_keys)
     except MarkedYAMLError as error:
@@ -70,11 +70,11 @@ def parse_yaml(source: SourceText, unique_keys: bool, positions: bool) -> list[t
 
 
 def _parse(source: SourceText, unique_keys: bool, positions: bool) -> list[tuple[JSON, Span]]:
-    """kubectl takes `\\'` in double quotes, and libyaml does not: drop each such backslash that it stops at."""
+    """Parse, dropping the backslash of each `\\'` in double quotes, which kubectl takes and libyaml does not."""
     mended = 0
     while True:
         try:
-            return _build(iter(CParser(source.text).get_event, None), source, unique_keys, positions)
+            return _build(iter(CBaseLoader(source.text).get_event, None), source, unique_keys, positions)
         except MarkedYAMLError as error:
             at = error.problem_mark.index if error.problem_mark else 0
             mended += 1
@@ -85,17 +85,13 @@ def _parse(source: SourceText, unique_keys: bool, positions: bool) -> list[tuple
 
 def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positions: bool) -> list[tuple[JSON, Span]]:
     # One loop, with its state in locals: it runs for every word of every file.
-    keys, values = _KEYS, _VALUES
-    if len(keys) + len(values) > _REMEMBERED:
-        keys.clear()
-        values.clear()
     anchors = _Anchors(source) if "&" in source.text or "*" in source.text else None
     roots: list[JSON] = []
-    root_places: Any = {}
+    root_spans: Any = {}
     own_keys: dict[tuple[int, str], int] = {}
     stack: list[Any] = []
     parent: Any = roots
-    places: Any = root_places
+    spans: Any = root_spans
     key: Any = _ITEM
     key_event: Any = None
     event: Any = None
@@ -104,12 +100,10 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
         for event in events:
             kind = type(event)
             if kind is ScalarEvent:
-                text = event.value
                 if anchors and event.anchor:
                     anchors.define(event.anchor, _scalar(event), None)
                 if key is _KEY:
-                    if event.style or event.tag or (key := keys.get(text)) is None:
-                        key = _key(event)
+                    key = _key(event) if event.style or event.tag else _plain_key(event.value)
                     if positions:
                         key_event = event
                         if unique_keys and key is not _MERGE:
@@ -123,10 +117,8 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
                         # As a tag, the start of `when: !a && b` would be dropped without a word.
                         raise source.error(event.start_mark.index, 'YAML reads "!" as the start of a tag', _QUOTE_NOT)
                     value = as_value(_scalar(event))
-                elif text in values:
-                    value = values[text]
                 else:
-                    value = values[text] = as_value(resolve(text))
+                    value = _plain_value(event.value)
                 members = None
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 if key is _KEY:
@@ -135,13 +127,13 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
                     raise source.too_deep(event.start_mark.index)
                 if anchors and event.anchor:
                     anchors.open(event.anchor)
-                stack.append((parent, key, places, event, key_event))
+                stack.append((parent, key, spans, event, key_event))
                 parent, key = ({}, _KEY) if kind is MappingStartEvent else ([], _ITEM)
-                places = {} if positions else None
+                spans = {} if positions else None
                 continue
             elif kind is MappingEndEvent or kind is SequenceEndEvent:
-                value, members = parent, places
-                parent, key, places, event, key_event = stack.pop()
+                value, members = parent, spans
+                parent, key, spans, event, key_event = stack.pop()
                 if anchors and event.anchor:
                     anchors.close(event.anchor, value, members)
             elif kind is AliasEvent:
@@ -155,21 +147,21 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
                 continue
 
             if key is _ITEM:
-                if places is not None:
+                if spans is not None:
                     start = event.start_mark.index
-                    places[len(parent)] = (start, start, event.end_mark.index, members)
+                    spans[len(parent)] = (start, start, event.end_mark.index, members)
                 parent.append(value)
             elif key is _MERGE:
-                _merge(parent, places, value, members)
+                _merge(parent, spans, value, members)
                 key = _KEY
             else:
                 if positions:
-                    places[key] = (key_event.start_mark.index, event.start_mark.index, event.end_mark.index, members)
+                    spans[key] = (key_event.start_mark.index, event.start_mark.index, event.end_mark.index, members)
                 parent[key] = value
                 key = _KEY
     except ValueError as error:
         raise source.error(event.start_mark.index, str(error), "quote it if it is meant as text") from None
-    return list(zip(roots, root_places.values(), strict=True))
+    return list(zip(roots, root_spans.values(), strict=True))
 
 
 def _scalar(event: Any) -> JSON:
@@ -179,27 +171,24 @@ def _scalar(event: Any) -> JSON:
 
 
 def _key(event: Any) -> Any:
-    plain = not (event.style or event.tag)
-    merges = event.value == "<<" and (plain or event.tag in ("!", "tag:yaml.org,2002:merge"))
-    key = _MERGE if merges else as_key(_scalar(event))
-    if plain:
-        _KEYS[event.value] = key
-    return key
+    """The key that a quoted or tagged scalar gives."""
+    merges = event.value == "<<" and event.tag in ("!", "tag:yaml.org,2002:merge")
+    return _MERGE if merges else as_key(_scalar(event))
 
 
-def _merge(parent: JSON, places: Any, value: JSON, members: Any) -> None:
+def _merge(parent: JSON, spans: Any, value: JSON, members: Any) -> None:
     """Apply `<<` where it stands: unlike in the YAML specification, it overrides the keys above it."""
     several = type(value) is list
     for position, item in reversed(list(enumerate(value if several else [value]))):
         if type(item) is not dict:
             raise ValueError('"<<" takes a map or a list of maps')
         parent.update(item)
-        if places is not None:
-            places.update(members[position][3] if several else members)
+        if spans is not None:
+            spans.update(members[position][3] if several else members)
 
 
 class _Anchors:
-    """Aliases become copies, so that no two places share a value, and the copies are paid for from a budget."""
+    """The anchors of a text. An alias becomes a copy, so that no two paths share a value, up to a size limit."""
 
     def __init__(self, source: SourceText) -> None:
         self.source = source
@@ -239,9 +228,9 @@ class _Anchors:
 
 
 def _refuse_escaped_slash(source: SourceText) -> None:
-    """libyaml takes `\\/` in double quotes, and kubectl does not."""
+    """Refuse `\\/` in double quotes, which libyaml takes and kubectl does not."""
     event: Any
-    for event in iter(CParser(source.text).get_event, None):
+    for event in iter(CBaseLoader(source.text).get_event, None):
         if type(event) is ScalarEvent and event.style == '"':
             for escape in re.compile(r"\\.").finditer(source.text, event.start_mark.index, event.end_mark.index):  # type: ignore[union-attr]
                 if escape[0] == "\\/":

@@ -1,4 +1,4 @@
-"""How much one input may ask of the reader. Each limit is far above what a cluster can store."""
+"""Limits on the size and nesting of input. Each is far above what a cluster can store."""
 
 import gc
 from typing import Final
@@ -15,7 +15,7 @@ MAX_ALIAS_BYTES: Final = 16 * 2**20
 TOO_DEEP: Final = f"nested more than {MAX_DEPTH} levels deep"
 
 _BLOCK: Final = 64 * 1024
-#: In bytes: a map, a list, what each saves by being empty, a string, and one more member with a number in it.
+#: The bytes that Python takes for a map, a list, a string and one more member. An empty map or list takes fewer.
 _COSTS: Final = {b"{": 192, b"[": 96, b"{}": -128, b"[]": -36, b'"': 56, b",": 64}
 
 
@@ -33,7 +33,7 @@ def depth_of(value: JSON) -> int:
 
 
 def decoded_size(text: bytes) -> int:
-    """About the most bytes that JSON text takes as Python objects, found without decoding it.
+    """An upper estimate of the bytes that JSON text takes as Python objects, made without decoding it.
 
     One-key maps inside one another take 50 times their text, and a string at most 4 bytes for each character.
     """
@@ -42,8 +42,9 @@ def decoded_size(text: bytes) -> int:
         block = (escape + text[start : start + _BLOCK]).replace(b"\\\\", b"_").replace(b'\\"', b"_")
         escape = b"\\" if block.endswith(b"\\") else b""
         pieces = block.split(b'"')
-        syntax = b'"'.join(pieces[in_string::2])
+        syntax = b'"'.join(pieces[1::2] if in_string else pieces[::2])
         characters = len(block) - len(syntax) - 5 * block.count(b"\\u")
         size += 4 * characters + len(syntax) + sum(cost * syntax.count(mark) for mark, cost in _COSTS.items())
-        in_string ^= len(pieces) % 2 == 0
+        if len(pieces) % 2 == 0:
+            in_string = not in_string
     return size

@@ -26,7 +26,7 @@ class Chunk(Struct):
     line: int = 1
 
     def documents(self, *, unique_keys: bool = False, positions: bool = False) -> list[Document]:
-        """`positions` says that lines will probably be asked for, which is cheaper than finding them afterwards."""
+        """Read the chunk. Pass `positions` if lines will probably be asked for: that is cheaper than reading twice."""
         source = SourceText(self.text, self.file, self.line)
         if self.text.startswith("---"):
             raise source.error(0, 'only a comment may follow "---"', "start the document on the next line", 3)
@@ -43,7 +43,7 @@ class Chunk(Struct):
                     raise source.error(error.index, f"invalid JSON: {error.reason}") from None
         else:
             found = parse_yaml(source, unique_keys, positions)
-        return [Document(value, self.file, source, place) for value, place in found if value is not None]
+        return [Document(value, self.file, source, span) for value, span in found if value is not None]
 
 
 def decode(data: bytes | str) -> str:

@@ -20,6 +20,8 @@ _INTEGER = re.compile(r"([-+]?)(?:0[xX]([0-9a-fA-F]+)|0[bB]([01]+)|0[oO]?([0-7]+
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?").fullmatch
 _LOOSE_UNDERSCORE = re.compile(r"(?<![0-9])_|_(?![0-9])").search
 _INT64: Final = range(-(2**63), 2**63)
+#: The least number that rounds to infinity as a 32-bit float.
+_FLOAT32_END: Final = 2.0**128 - 2.0**103
 _TAG: Final = "tag:yaml.org,2002:"
 _TAG_TYPES: Final = {"bool": (bool,), "int": (int,), "float": (int, float), "null": (type(None),)}
 
@@ -85,17 +87,20 @@ def as_key(value: JSON) -> str:
     raise ValueError("a key must be a string, a number or a boolean")
 
 
+def as_float32(number: float) -> float:
+    """The number with the fewest digits that names the same 32-bit float."""
+    packed = struct.pack("<f", number)
+    rounded = (float(f"{struct.unpack('<f', packed)[0]:.{digits}e}") for digits in range(9))
+    # Near the largest float, rounding to few digits goes beyond it.
+    return next(each for each in rounded if abs(each) < _FLOAT32_END and struct.pack("<f", each) == packed)
+
+
 def _float_key(value: float) -> str:
-    """The shortest digits that name the same 32-bit float, laid out as Go's %g does."""
-
-    def narrow(number: float) -> float:
-        try:
-            return float(struct.unpack("<f", struct.pack("<f", number))[0])
-        except OverflowError:
-            return math.copysign(math.inf, number)
-
-    value = narrow(value)
-    if not math.isfinite(value):
-        return str(value).replace("inf", ".inf").replace("nan", ".nan")
-    text = next(text for digits in range(9) if narrow(float(text := f"{value:.{digits}e}")) == value)
-    return repr(float(text)).removesuffix(".0") if -4 <= int(text.partition("e")[2]) < 6 else text
+    """A float as kubectl writes it in a key: narrowed to 32 bits, and laid out as Go's %g does."""
+    if math.isnan(value):
+        return ".nan"
+    if abs(value) >= _FLOAT32_END:
+        return ".inf" if value > 0 else "-.inf"
+    value = as_float32(value)
+    text = next(text for digits in range(9) if float(text := f"{value:.{digits}e}") == value)
+    return repr(value).removesuffix(".0") if -4 <= int(text.partition("e")[2]) < 6 else text

@@ -1,4 +1,4 @@
-"""The text that a document came from, and places in it."""
+"""The text that a document came from, and positions in it."""
 
 import re
 from bisect import bisect_left
@@ -17,6 +17,8 @@ _LONGEST_SHOWN = 400
 
 
 class SourceText:
+    """The text of one chunk of a file. Its problems quote no line if it may hold a Secret."""
+
     __slots__ = ("_breaks", "_secret", "file", "first_line", "text")
 
     def __init__(self, text: str, file: str, first_line: int = 1) -> None:
@@ -63,7 +65,7 @@ class SourceText:
         return self.error(index, f'duplicate key "{key}"', help, len(key))
 
     def character(self, start: int, end: int, value: str, offset: int) -> int:
-        """Where `value[offset]` is written, in the scalar of any style that spans `start` to `end`."""
+        """The index in the text of `value[offset]`, for a scalar of any style that spans `start` to `end`."""
         text = self.text
         at = _PROPERTIES(text, start).end()  # type: ignore[union-attr]
         style = text[at : at + 1]
@@ -95,6 +97,7 @@ _UNIT = {
 
 
 def _is_space(written: str) -> bool:
+    """Whether a character, or the escape that stands for one, is white space."""
     if len(written) == 1:
         return written.isspace()
     if len(written) == 2:

@@ -9,18 +9,18 @@ from typing import Final
 #: What an expression builds is paid for too, at `BYTES_PER_STEP`, so the budget also bounds a rule's memory.
 FULL_BUDGET: Final = 5_000_000
 BYTES_PER_STEP: Final = 32
-#: Each can take 4 bytes: one emoji makes Python widen a whole string.
+#: A character can take 4 bytes: one emoji makes Python widen a whole string.
 CHARACTERS_PER_STEP: Final = BYTES_PER_STEP // 4
-#: To build a small map.
+#: What it costs to build a small map.
 MAP_STEPS: Final = 8
 
 
 class OverBudget(BaseException):
-    """Not an `Exception`, so that no rule's own error handling can absorb it."""
+    """The budget is spent. This is not an `Exception`, so that no rule's own error handling can absorb it."""
 
 
 class Context:
-    """What compiled code knows of the evaluation that it is part of."""
+    """The budget and the clock of one evaluation. Generated code gets it as `r`; for a rule, it is the request."""
 
     __slots__ = ("steps",)
 

@@ -36,14 +36,14 @@ def generate(out: Emitter, node: Node, function: Function, evaluate: Callable[[N
     if function.run is standard.contains and arguments[1].types == {"string"}:
         return out.assign(f"{codes[1]} in {codes[0]}", BOOLEAN)
     callee = codes.pop(0) if function.run is operator.call else out.bind(function.run)
-    call = f"{callee}({', '.join(['r'] * function.takes_context + codes)})"
     if function.takes_context:
-        return out.assign(call, types_of(function.returns))
+        return out.assign(f"{callee}({', '.join(['r', *codes])})", types_of(function.returns))
+    call = f"{callee}({', '.join(codes)})"
     return out.once(call, call, types_of(function.returns))
 
 
 def invoke(context: Context, function: Function, arguments: list[JSON]) -> JSON:
-    """A call with nothing settled beforehand."""
+    """Call a function without generated code: check and prepare every argument, then run it."""
     prepared = [context] if function.takes_context else []
     for position, argument in enumerate(arguments):
         accept(context, function, position, argument)
@@ -64,30 +64,32 @@ def _first_not_null(out: Emitter, node: Node, evaluate: Callable[[Node], Value])
 
 
 def _in_place(out: Emitter, function: Function, arguments: list[Value]) -> Value | None:
+    """Code for a common call that needs neither the function nor the usual checks, or None."""
     if function.run is standard.contains:
         options, item = arguments[0].constant, arguments[1].code
         if type(options) is list and all(type(option) is str or option is None for option in options):
-            hashable = f"{item} is None or " * (None in options) + f"type({item}) is str"
+            hashable = f"{item} is None or type({item}) is str" if None in options else f"type({item}) is str"
             return out.assign(f"({hashable}) and {item} in {out.bind(frozenset(options))}", BOOLEAN)
-    # These two take constant time, so they must not be charged for the length of their argument.
+    # length() and lookup() take constant time, so they must not be charged for the length of their argument.
     elif function.run is len:
         code, sized = arguments[0].code, out.bind((list, str, dict))
         out.line(f"if type({code}) not in {sized}: {out.bind(accept)}(r, {out.bind(function)}, 0, {code})")
         return out.assign(f"len({code})", types_of("number"))
     elif function.run is structural.lookup:
         source, key = (argument.code for argument in arguments)
-        general = f"{out.bind(checked_lookup)}({out.bind(function)}, {source}, {key})"
+        general = f"{out.bind(_checked_lookup)}({out.bind(function)}, {source}, {key})"
         return out.assign(f"{source}.get({key}) if type({source}) is dict and type({key}) is str else {general}")
     return None
 
 
-def checked_lookup(function: Function, collection: JSON, key: JSON) -> JSON:
+def _checked_lookup(function: Function, collection: JSON, key: JSON) -> JSON:
     if collection is None and type(key) is str:
         return None
     return invoke(Context(), function, [collection, key])
 
 
 def _argument(out: Emitter, node: Node, function: Function, position: int, argument: Value) -> str:
+    """Generate the check of an argument, unless it is a constant that passes now. Returns the prepared argument."""
     declared = function.param(position)
     prepare, code = function.prepare.get(position), argument.code
     if declared in ("any", "expref"):
@@ -114,7 +116,7 @@ def _suits(function: Function, position: int, constant: JSON) -> bool:
 
 
 def _unusual(declared: str, code: str) -> str:
-    """Python that is false for a short value of a common type, which needs no closer look and costs no budget."""
+    """A Python test of whether an argument needs `accept`. A short value of a declared type does not."""
     tests = []
     for option in declared.split("|"):
         if option in _PYTHON_TYPES:

@@ -1,4 +1,4 @@
-"""One expression as a Python function of its document."""
+"""Compiles one expression to a Python function of the value that it is applied to."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -15,7 +15,7 @@ Compiled: TypeAlias = Callable[[Context, JSON], JSON]
 
 
 def compile_tree(tree: Node, functions: Functions, generator: type[Generator] = Generator) -> Compiled:
-    """Raises `ExpressionError`. The caller may be in a loop of its own, so every loop costs budget."""
+    """Compile a tree, or raise `ExpressionError`. Every loop costs budget, as the caller may be in one of its own."""
     validate(tree, functions)
     out = Emitter("r", "document")
     out.line(f"return {generator(out, functions, Value('document'), loops=1).value(tree).code}")

@@ -33,7 +33,7 @@ class Value(Struct, frozen=True):
 
 
 class Emitter:
-    """Lines hold only names made here. By convention the first parameter, `r`, is the evaluation's `Context`."""
+    """Collects the lines of a function, which hold only names made here. Its first parameter, `r`, is the `Context`."""
 
     def __init__(self, *parameters: str) -> None:
         self._lines = [f"def run({', '.join(parameters)}):"]
@@ -44,7 +44,7 @@ class Emitter:
         self._known: list[dict[Hashable, Value]] = [{}]
 
     def bind(self, data: object) -> str:
-        """A name for any Python object."""
+        """A name by which generated code can use a Python object."""
         if id(data) not in self._names:
             name = self._names[id(data)] = f"k{len(self._names)}"
             self._globals[name] = data
@@ -67,7 +67,7 @@ class Emitter:
         return Value(name, types)
 
     def once(self, key: Hashable, code: str, types: Types = ANY) -> Value:
-        """As `assign`, but reusing the result for `key` if every way to this line has computed it."""
+        """Assign `code` to a name, or reuse the name that `key` got if every way to this line has computed it."""
         for known in self._known:
             if key in known:
                 return known[key]
@@ -76,7 +76,7 @@ class Emitter:
 
     @contextmanager
     def block(self, header: str, always_runs: bool = False) -> Iterator[None]:
-        """`always_runs` says that the code after the block is reached only through the whole of it."""
+        """Open an indented block. With `always_runs`, the code after it may reuse what it computed."""
         self.line(header + ":")
         self._known.append({})
         yield

@@ -16,9 +16,10 @@ class ExpressionError(Exception):
 class EvaluationError(Exception):
     """The data does not suit the expression."""
 
-    def __init__(self, message: str, kind: str = "invalid-value") -> None:
+    def __init__(self, message: str, kind: str = "invalid-value", function: str = "") -> None:
         super().__init__(message)
-        self.kind = kind
+        #: `function` names the call that refused its arguments, where that is known.
+        self.kind, self.function = kind, function
 
 
 #: What a compiled expression may raise because of the data, as opposed to a fault in Admit.

@@ -29,16 +29,17 @@ class Virtual(Struct):
 
 
 class Generator:
-    """`root` is what an expression starts from. `loops` counts the loops that the code already runs in."""
+    """Generates code for expressions that start from `root`. `loops` counts the loops that the code runs in."""
 
     def __init__(self, out: Emitter, functions: Functions, root: Value | Virtual, loops: int = 0) -> None:
         self.out, self.functions, self.root, self.loops = out, functions, root, loops
 
     def value(self, node: Node, current: Value | Virtual | None = None) -> Value:
+        """Generate a node, applied to `current` or else to the root."""
         return _real(self._visit(node, current or self.root))
 
     def test(self, node: Node, current: Value | Virtual | None = None) -> Value:
-        """Whether the value is true in JMESPath's sense, without making the value where that is cheaper."""
+        """Generate whether a node is true in JMESPath's sense, which can be cheaper than its value."""
         if node.type in ("and_expression", "or_expression"):
             return self._logic(node, current or self.root, self.test)
         value = self.value(node, current)
@@ -124,7 +125,7 @@ class Generator:
 
     @contextmanager
     def loop(self, items: str, constant: bool = False) -> Iterator[Value]:
-        """A block that runs for each of a list's items. It costs budget only if it can be more than linear."""
+        """A block that runs for each of a list's items. Only a nested loop, which can be quadratic, costs budget."""
         if self.loops and not constant:
             self.out.line(f"if {items}: r.spend(len({items}))")
         item = self.out.name()
@@ -144,10 +145,10 @@ class Generator:
                 if condition:
                     out.line(f"if not {self.test(condition, item).code}: continue")
                 each = self.value(body, item)
-                if not each.is_constant:
-                    out.line(f"if {each.code} is not None: {result.code}.append({each.code})")
-                else:
+                if each.is_constant:
                     out.line("pass" if each.constant is None else f"{result.code}.append({each.code})")
+                else:
+                    out.line(f"if {each.code} is not None: {result.code}.append({each.code})")
         return result
 
     def compare(self, operator: str, left: Value, right: Value) -> Value:
@@ -204,7 +205,7 @@ class Generator:
         return Value(result)
 
     def select(self, node: Node, current: Value | Virtual) -> Value:
-        """A multiselect of null is null."""
+        """Generate a multiselect, which is null when it is applied to null."""
         if isinstance(current, Virtual) or "null" not in current.types:
             return self.collect(node, current)
         result = self.out.assign("None")
@@ -224,12 +225,12 @@ class Generator:
         return self.out.assign(f"{{{', '.join(pairs)}}}", frozenset({"object"}))
 
     def _pay_in_a_loop(self, steps: int) -> None:
-        """What is built for each item can be far larger than the list, so it costs budget even in a single loop."""
+        """Charge for a list or map that is built for each item of a loop: together they can dwarf the input."""
         if self.loops:
             self.out.line(f"r.spend({steps})")
 
     def closure(self, body: Node, current: Value | Virtual | None = None) -> Value:
-        """A Python function of one value, or of none if `current` is given."""
+        """Generate `body` as a nested function of the current value, or of nothing if `current` is given."""
         name, argument = self.out.name(), self.out.name()
         self.loops += 1
         with self.out.block(f"def {name}({'' if current else argument})"):

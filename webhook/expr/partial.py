@@ -1,6 +1,7 @@
-"""Expressions on data with holes: a result is the one that every filling of the holes gives, or else an `Unknown`.
+"""Evaluates expressions on data with unknowns. A result holds whatever their real values are, or is an `Unknown`.
 
-A filling may also make a part raise, as in `length(unknown) || true`. Not the result, but `with_risk` tells of that.
+A real value might also make a part raise, as in `length(unknown) || true`. That is called a risk. It does not show
+in the result: `with_risk` reports it.
 """
 
 import operator
@@ -24,7 +25,7 @@ _risk: ContextVar[Unknown | None] = ContextVar("risk", default=None)
 
 
 def with_risk(run: Callable[..., _T], *arguments: object) -> tuple[_T, Unknown | None]:
-    """The result of `run`, and a hole whose real value could have made one of its expressions raise instead."""
+    """The result of `run`, and an unknown whose real value could have made one of its expressions raise instead."""
     outer = _risk.set(None)
     try:
         return run(*arguments), _risk.get()
@@ -32,13 +33,14 @@ def with_risk(run: Callable[..., _T], *arguments: object) -> tuple[_T, Unknown |
         _risk.reset(outer)
 
 
-def note_risk(hole: Unknown | None) -> None:
+def note_risk(unknown: Unknown | None) -> None:
+    """Tell the enclosing `with_risk` that an unknown could have made a part raise. The first one is kept."""
     if _risk.get() is None:
-        _risk.set(hole)
+        _risk.set(unknown)
 
 
 class PartialGenerator(Generator):
-    """Generates each operation as a call to its counterpart below. Such inputs are small, so speed is no concern."""
+    """Generates each operation as a call to a function below. Partial inputs are small, so speed is no concern."""
 
     def test(self, node: Node, current: Value | Virtual | None = None) -> Value:
         return self.apply(truth, self.value(node, current).code)
@@ -91,33 +93,35 @@ class PartialGenerator(Generator):
         return self.apply(_call, "r", self.out.bind(function), *arguments)
 
 
-def _vague(hole: Unknown, truth: bool | None = None) -> Unknown:
-    return Unknown(hole.path, hole.hint, truth)
+def _bare(unknown: Unknown, truth: bool | None = None) -> Unknown:
+    """A copy of an unknown that keeps only its cause: a result that depends on it need not share its truth."""
+    return Unknown(unknown.path, unknown.hint, truth)
 
 
-def _rehearse(hole: Unknown, part: Callable[..., JSON], *arguments: JSON) -> JSON:
-    """Run a part that a hole may keep from running. An error is then only a risk, and the result is the hole."""
+def _rehearse(unknown: Unknown, part: Callable[..., JSON], *arguments: JSON) -> JSON:
+    """Run a part that an unknown may keep from running. An error is then only a risk, and gives that unknown."""
     try:
         return part(*arguments)
     except Exception:
-        note_risk(hole)
-        return _vague(hole)
+        note_risk(unknown)
+        return _bare(unknown)
 
 
 def _existence(value: JSON) -> JSON:
     """True for a value that is surely not null, None for null, else an `Unknown`.
 
-    A map or list that shows nothing but holes may not be there at all.
+    A map or list that shows nothing but unknowns may not be there at all.
     """
     if type(value) is Unknown:
-        return _vague(value)
-    if type(value) in (dict, list) and (hole := find_unknown(value)):
+        return _bare(value)
+    if type(value) in (dict, list) and (unknown := find_unknown(value)):
         children = value.values() if type(value) is dict else value
-        return any(_existence(child) is True for child in children) or _vague(hole)
+        return any(_existence(child) is True for child in children) or _bare(unknown)
     return None if value is None else True
 
 
 def truth(value: JSON) -> bool | Unknown:
+    """Whether a value is true in JMESPath's sense, or the unknown on which that depends."""
     if type(value) is Unknown:
         return value if value.truth is None else value.truth
     exists = _existence(value)
@@ -129,10 +133,10 @@ def _field(source: JSON, key: str) -> JSON:
 
 
 def _gap(items: JSON) -> Unknown | None:
-    """A hole that makes the length of a list unknown."""
+    """An unknown that makes the length of a list unknown."""
     if type(items) is list:
-        return next((_vague(item) for item in items if type(item) is Unknown), None)
-    return _vague(items) if type(items) is Unknown else None
+        return next((_bare(item) for item in items if type(item) is Unknown), None)
+    return _bare(items) if type(items) is Unknown else None
 
 
 def _index(items: JSON, index: int) -> JSON:
@@ -146,13 +150,13 @@ def _slice(items: JSON, bounds: slice) -> JSON:
 
 
 def _flatten(items: JSON, context: Context) -> JSON:
-    return _vague(items) if type(items) is Unknown else values.flatten(items, context)
+    return _bare(items) if type(items) is Unknown else values.flatten(items, context)
 
 
 def _values(mapping: JSON) -> JSON:
     if type(mapping) is dict:
         return [value for value in mapping.values() if value is not None or OTHER_KEYS not in mapping]
-    return _vague(mapping) if type(mapping) is Unknown else None
+    return _bare(mapping) if type(mapping) is Unknown else None
 
 
 def _project(context: Context, items: JSON, body: Callable[..., JSON], keep: Callable[..., JSON] | None) -> JSON:
@@ -163,23 +167,23 @@ def _project(context: Context, items: JSON, body: Callable[..., JSON], keep: Cal
             return kept
         return body(item) if kept else None
 
-    def hidden(hole: Unknown) -> Unknown:
-        _rehearse(hole, result_for, _vague(hole))
-        return _vague(hole)
+    def of_unknown_items(unknown: Unknown) -> Unknown:
+        _rehearse(unknown, result_for, _bare(unknown))
+        return _bare(unknown)
 
     if type(items) is not list:
-        return hidden(items) if type(items) is Unknown else None
+        return of_unknown_items(items) if type(items) is Unknown else None
     context.spend(len(items))
-    results = (hidden(item) if type(item) is Unknown else result_for(item) for item in items)
+    results = (of_unknown_items(item) if type(item) is Unknown else result_for(item) for item in items)
     return [result for result in results if result is not None]
 
 
 def _compare(context: Context, name: str, left: JSON, right: JSON) -> JSON:
     for one, other in ((left, right), (right, left)):
-        if hole := find_unknown(one):
+        if unknown := find_unknown(one):
             # A map or list that surely exists differs from every scalar.
             if _existence(one) is not True or type(other) in (dict, list, Unknown):
-                return _vague(hole)
+                return _bare(unknown)
             return None if name in _ORDERINGS else name == "ne"
     if name in _ORDERINGS:
         numbers = type(left) in values.NUMBERS and type(right) in values.NUMBERS
@@ -192,7 +196,7 @@ def _logic(both: bool, left: JSON, right: Callable[[], JSON]) -> JSON:
     if not isinstance(settled, Unknown):
         return right() if settled == both else left
     other = truth(_rehearse(settled, right))
-    return _vague(settled, not both) if other is (not both) else settled
+    return _bare(settled, not both) if other is (not both) else settled
 
 
 def _negate(settled: bool | Unknown) -> JSON:
@@ -214,13 +218,13 @@ def _call(context: Context, function: Function, *arguments: JSON) -> JSON:
             if exists := _existence(argument):
                 return argument if exists is True else exists
         return None
-    hole = find_unknown(list(arguments))
-    if hole is None:
+    unknown = find_unknown(list(arguments))
+    if unknown is None:
         if "expref" in function.params:
             return _call_with_expref(context, function, arguments)
         return calls.invoke(context, function, list(arguments))
     if _may_raise(context, function, arguments):
-        note_risk(hole)
+        note_risk(unknown)
     if run is structural.concat and all(type(each) in (list, Unknown) or each is None for each in arguments):
         return run(*([each] if type(each) is Unknown else each for each in arguments))
     if run is structural.lookup and type(arguments[1]) is str:
@@ -232,8 +236,8 @@ def _call(context: Context, function: Function, *arguments: JSON) -> JSON:
         return len(first)
     if run is standard.contains and type(first) is list and not find_unknown(arguments[1]):
         shown = [item for item in first if not find_unknown(item)]
-        return standard.contains(context, shown, arguments[1]) or _vague(hole)
-    return _vague(hole)
+        return standard.contains(context, shown, arguments[1]) or _bare(unknown)
+    return _bare(unknown)
 
 
 def _may_raise(context: Context, function: Function, arguments: tuple[JSON, ...]) -> bool:
@@ -252,23 +256,23 @@ def _may_raise(context: Context, function: Function, arguments: tuple[JSON, ...]
     return False
 
 
-class _MetHole(Exception):
-    pass
+class _MetUnknown(Exception):
+    """Carries an `Unknown` out of a function that cannot handle one."""
 
 
 def _call_with_expref(context: Context, function: Function, arguments: tuple[JSON, ...]) -> JSON:
-    """The key of a list without holes can still reach one, through root()."""
+    """Call sort_by() or its like on a list without unknowns. Its `&key` can still reach one, through root()."""
 
     def whole(key: Callable[[JSON], JSON]) -> Callable[[JSON], JSON]:
         def run(item: JSON) -> JSON:
-            if hole := find_unknown(result := key(item)):
-                raise _MetHole(hole)
+            if unknown := find_unknown(result := key(item)):
+                raise _MetUnknown(unknown)
             return result
 
         return run
 
     try:
         return calls.invoke(context, function, [whole(each) if callable(each) else each for each in arguments])
-    except _MetHole as met:
+    except _MetUnknown as met:
         note_risk(met.args[0])
-        return _vague(met.args[0])
+        return _bare(met.args[0])

@@ -59,11 +59,13 @@ class _Parser(parser.Parser):
 
 
 def parse(text: str) -> Node:
+    """Parse an expression, or raise `ExpressionError`."""
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"the expression is longer than {MAX_LENGTH:,} characters")
     if not text.strip():
         raise ExpressionError("the expression is empty")
     try:
+        # The public `parse` keeps no tokens, and shares a cache of trees with the parser that this one corrects.
         reader: Any = _Parser()
         ast = reader._do_parse(text).parsed
         named = [token for token in reader._tokens if token["type"] in _NAMED_TOKENS]
@@ -110,7 +112,7 @@ def _syntax_error(message: str, offset: int, text: str) -> ExpressionError:
 
 
 def _convert(ast: dict[str, Any], tokens: Iterator[dict[str, Any]], text: str, depth: int) -> Node:
-    """Names and literals stand in the text in the order of a walk of the tree, which is how they get positions."""
+    """Make nodes of the library's tree. A walk meets names and literals in the order of `tokens`, which places them."""
     if depth > MAX_DEPTH:
         raise _too_deep()
     kind, children = ast["type"], ast["children"]
@@ -192,6 +194,7 @@ _BRACKETED: Final = ("function_expression", "multi_select_list", "multi_select_d
 
 
 def _operand(child: Node, parent: Node) -> str:
+    """A child as text, in parentheses if it binds more loosely than its parent."""
     loose = _BINDING.get(child.type, 9) < _BINDING.get(parent.type, 9) and parent.type not in _BRACKETED
     negated = parent.type == "not_expression" and child.type not in ("field", "function_expression", "literal")
     return f"({unparse(child)})" if loose or negated else unparse(child)

@@ -1,4 +1,4 @@
-"""Mistakes in function calls, found at load and in every branch, taken or not."""
+"""Checks the names and arities of function calls at load, in every branch, taken or not."""
 
 from typing import Final
 

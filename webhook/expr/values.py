@@ -30,7 +30,7 @@ def truthy(value: JSON) -> bool:
 
 
 def equal(left: JSON, right: JSON, context: Context | None = None) -> bool:
-    """As `==`, but at every depth `1` is not `true` and `0` is not `false`."""
+    """Deep equality in which, unlike with `==`, `1` is not `true` and `0` is not `false`."""
     kind = type(left)
     if kind is not type(right):
         return kind in NUMBERS and type(right) in NUMBERS and bool(left == right)
@@ -83,4 +83,4 @@ def accept(context: Context, function: Function, position: int, value: JSON) -> 
             return
         actual = f"array[{'|'.join(held)}]" if held else actual
     message = f"{function.name}() needs {' or '.join(options)} as argument {position + 1}, and got {actual}"
-    raise EvaluationError(message, "invalid-type")
+    raise EvaluationError(message, "invalid-type", function.name)

@@ -99,7 +99,7 @@ def _comment_above(key: str, text: str) -> str:
 
 
 def _by_set(entries: Sequence[CatalogueEntry]) -> Iterator[tuple[str, str, list[CatalogueEntry]]]:
-    """Each set, a sentence on its size, and its own policies."""
+    """Each set's name, a phrase for what it holds, and the policies in its own folder."""
     for name, group in groupby(entries, lambda entry: entry.set):
         own = list(group)
         others = sorted({name_of(file.parent) for file in bundled_files(name)} - {name})

@@ -20,13 +20,13 @@ from webhook.policy.codegen import compile_check
 from webhook.policy.expression import Expression
 from webhook.policy.extends import Definition, definitions
 from webhook.policy.findings.build import Reporter
-from webhook.policy.findings.explain import explain
 from webhook.policy.match import Filter, compile_carve_out, compile_match, excluding, parse_kind
 from webhook.policy.model import Data, Match, RuleSpec
 from webhook.policy.names import Names
 from webhook.policy.partial_check import check_partial
 from webhook.policy.rule import ParsedRule
 
+#: What a Scale shows of its parent. A rule that reads no more needs no look-up of the parent.
 _IN_A_SCALE: Final = {
     ("object", "spec", "replicas"),
     ("object", "metadata", "name"),
@@ -35,6 +35,8 @@ _IN_A_SCALE: Final = {
 
 
 class CompiledPolicy(Struct):
+    """A policy's rules, with what `admit lint` and `admit query` need to know of them."""
+
     definition: Definition
     names: Names
     #: Each rule, with the analysis of its expressions.
@@ -42,7 +44,7 @@ class CompiledPolicy(Struct):
 
 
 def compile_policies(document: Document, params: Object | None = None) -> list[CompiledPolicy]:
-    """One policy, or several if it extends a set. `params` replace the document's. Raises `InputError`."""
+    """Compile the policy, or the several if it extends a set. `params` replace its own. Raises `InputError`."""
     try:
         return [_Lowering(definition).policy() for definition in definitions(document, params)]
     except RecursionError:
@@ -127,7 +129,7 @@ class _Lowering:
         match = self.spec.match or Match()
         by_user = bool(match.users or match.groups) or parsed.reads_from("request", "userInfo")
         by_old = parsed.reads_from("oldObject") or parsed.reads_from("request", "oldObject")
-        # For a Namespace, `namespaceObject` is the object itself, which so must be decoded that far.
+        # For a Namespace, `namespaceObject` is the object itself, so the server must decode those paths too.
         reads = parsed.reads() | self.filter.reads | {path for path in parsed.origins if path[0] == "namespaceObject"}
         scope = with_versions(self.filter.scope, reads | set(parsed.origins))
         scales = scale_subresources(scope, reads)
@@ -153,7 +155,7 @@ class _Lowering:
         # Who may make a change is no property of the object, so an old object cannot excuse it.
         reporter = Reporter(parsed, rule, excusable=not by_user)
         rule.check, rule.check_partial = compile_check(parsed, reporter), partial(check_partial, parsed, reporter)
-        rule.explain = partial(explain, parsed)
+        rule.explain = reporter.explain
         return rule, parsed
 
 

@@ -18,23 +18,10 @@ from webhook.policy.match import compile_carve_out
 from webhook.policy.model import PolicyException
 
 
-class RuleIndex:
-    """The loaded rules, by every name that an exception can call their policy."""
-
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self.by_policy: dict[str, list[Rule]] = {}
-        for rule in rules:
-            # The members of an extended set are named SET/MEMBER, and SET stands for them all.
-            for name in {rule.policy.name, rule.policy.name.partition("/")[0]}:
-                self.by_policy.setdefault(name, []).append(rule)
-
-
 def compile_exception(
-    document: Document, by_policy: Mapping[str, Sequence[Rule]] | RuleIndex
+    document: Document, by_policy: Mapping[str, Sequence[Rule]]
 ) -> tuple[CompiledException, list[Problem]]:
     """The compiled exception, and a problem for each policy or rule that it names and `by_policy` lacks."""
-    if isinstance(by_policy, RuleIndex):
-        by_policy = by_policy.by_policy
     refuse_blanks(document, lambda path: path[1:2] in (("match",), ("rules",), ("expires",)))
     exception = convert(document, PolicyException)
     spec, place = exception.spec, Place(document, ("spec",))

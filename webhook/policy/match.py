@@ -140,7 +140,8 @@ def excluding(matched: Filter, excluded: Sequence[Filter]) -> Filter:
 
         return test
 
-    tests = [*filter(None, [matched.scope.applies]), *(spared_by(each.scope) for each in excluded)]
+    tests = [matched.scope.applies] if matched.scope.applies else []
+    tests += [spared_by(each.scope) for each in excluded]
     reads = matched.reads.union(*(each.reads for each in excluded))
     has_selector = any(each.has_selector for each in (matched, *excluded))
     return Filter(structs.replace(matched.scope, applies=_all(tests)), reads, has_selector)
@@ -176,6 +177,8 @@ def _filter(
 
 def _all(tests: Sequence[RequestTest]) -> RequestTest | None:
     """A test that all of `tests` hold. One that is false settles it, even if another is unknown."""
+    if len(tests) < 2:
+        return tests[0] if tests else None
 
     def run(request: Request) -> bool:
         doubt = None
@@ -189,7 +192,7 @@ def _all(tests: Sequence[RequestTest]) -> RequestTest | None:
             raise doubt
         return True
 
-    return run if len(tests) > 1 else tests[0] if tests else None
+    return run
 
 
 def _known(value: JSON) -> JSON:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from webhook.base.data import EACH_ITEM, JSON, Object, Unknown, dig
-from webhook.base.text import suggest
+from webhook.base.text import closest, suggest
 from webhook.documents.place import Place
 from webhook.engine.lookups import Source
 from webhook.engine.request import Request
@@ -115,7 +115,7 @@ class Names:
                     help = f"write object.{name}"
                 elif name == "variables":
                     help = "a variable goes by its bare name"
-                elif expression.text[node.offset] == '"' or not help.startswith("did you"):
+                elif expression.text[node.offset] == '"' or not closest(name, [*known, *self.variables]):
                     help = f"a string is written '{name}'; the names here are {', '.join(sorted(known))}"
                 raise node.error(f'unknown name "{name}"', help)
         elif holder.paths == {("params",)} and name not in self.params:
@@ -168,7 +168,7 @@ class Names:
         if (name, partial) in self._getters:
             return self._getters[name, partial]
         source = self.data.get(name)
-        evaluate = _reader(source) if source else self.function([self.variables[name].tree], (), partial)
+        evaluate = _data_reader(source) if source else self.function([self.variables[name].tree], (), partial)
 
         def get(request: Request) -> JSON:
             value = request.memo.get(get, _UNSET)
@@ -198,13 +198,15 @@ class Names:
         owners[getter] = self
 
 
-def _reader(source: Source) -> Callable[[Request], tuple[JSON]]:
-    def read(request: Request) -> tuple[JSON]:
+def _data_reader(source: Source) -> Callable[[Request], list[JSON]]:
+    """A function that fetches cluster data. Like a compiled variable, it returns a list of its one value."""
+
+    def read(request: Request) -> list[JSON]:
         if source.name:
-            return (request.lookups.get(source, source.namespace, source.name),)
+            return [request.lookups.get(source, source.namespace, source.name)]
         objects = list(request.lookups.objects(source))
         request.spend(len(objects))
-        return (objects,)
+        return [objects]
 
     return read
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.policy.judging import compiled, deployment, document, judge
+from tests.policy.deciding import compiled, decide_on, deployment, document
 from tests.support.objects import container, pod
 
 POD = pod(labels={"a/b": "x", "c": "y"})
@@ -20,7 +20,7 @@ EACH = "forEach: c in containers"
 
 def findings(*lines, head="", subject=POD):
     rule = "".join(f"\n    {line}" for line in lines)
-    return judge(
+    return decide_on(
         compiled(document(f"match: {{kinds: [Workload]}}\n{head}\nrules:\n  - name: r{rule}")), subject
     ).findings
 
@@ -142,5 +142,5 @@ def test_a_rule_that_runs_out_of_budget_spares_the_others():
             "match: {kinds: [Pod]}\nrules: [{name: r, forEach: [c in containers, l in items(c.resources)], assert: l}]"
         ),
     )
-    decision = judge(loaded, big)
+    decision = decide_on(loaded, big)
     assert [(rule.policy.name, result) for rule, result in decision.results()] == [("costly", "error"), ("p", "pass")]

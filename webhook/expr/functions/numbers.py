@@ -18,7 +18,7 @@ def _arithmetic(name: str, operation: Callable[[Any, Any], Any]) -> Function:
         if type(left) is int and type(right) is int and operation is not operator.truediv:
             result = operation(left, right)
         else:
-            from fractions import Fraction
+            from fractions import Fraction  # Slow to import, and whole numbers do not need it.
 
             result = operation(Fraction(repr(left)), Fraction(repr(right)))
         if abs(result) > sys.float_info.max:

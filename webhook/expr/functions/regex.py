@@ -1,6 +1,6 @@
 """Regular expressions, by RE2: its time is linear in the text, and its syntax is Go's.
 
-This calls the binding beneath the `re2` module, whose `search` spends ten times the match on character offsets.
+Patterns and texts go in as bytes: for strings, `re2` spends many times the match itself on character offsets.
 """
 
 import operator
@@ -16,14 +16,17 @@ _REFERENCE: Final = re.compile(rb"\$(?:(\$)|(\w+)|\{(\w+)\})")
 
 
 def _compile(pattern: str, capture: bool) -> Any:
-    from re2 import _re2
+    import re2  # Slow to import, and many policies have no regular expression.
 
-    options = _re2.RE2.Options()
+    options = re2.Options()
     options.log_errors, options.never_capture = False, not capture
-    regex = _re2.RE2(_encode(pattern), options)
-    if not regex.ok():
-        raise ValueError("bad regular expression: " + regex.error().decode(errors="replace").partition(":")[0])
-    return regex
+    try:
+        return re2.compile(_encode(pattern), options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace").partition(":")[0]
+        raise ValueError(f"bad regular expression: {reason}") from None
+    finally:
+        re2.purge()  # Its own cache would keep 128 patterns of any size, and a request can supply them.
 
 
 def _encode(text: str) -> bytes:
@@ -31,14 +34,8 @@ def _encode(text: str) -> bytes:
 
 
 def _searcher(pattern: str) -> Callable[[str], bool]:
-    regex = _compile(pattern, capture=False)
-    match, anywhere = regex.Match, regex.Anchor.UNANCHORED
-
-    def search(text: str) -> bool:
-        data = text.encode("utf-8", "replace")
-        return match(anywhere, data, 0, len(data))[0][0] >= 0  # type: ignore[no-any-return]
-
-    return memoize(search, 512)
+    search = _compile(pattern, capture=False).search
+    return memoize(lambda text: search(_encode(text)) is not None, 512)
 
 
 searcher: Final = memoize(_searcher, 32)
@@ -46,22 +43,18 @@ capturing: Final = memoize(lambda pattern: _compile(pattern, capture=True), 32)
 
 
 def replace_all(context: Context, regex: Any, text: str, replacement: str, literal: bool = False) -> str:
-    """As in Go: `$1`, `${1}` and `${name}` are groups, `$$` is a dollar, and an unknown group is empty."""
+    """Replace as Go does: `$1`, `${1}` and `${name}` are groups, `$$` is a dollar, and an unknown group is empty."""
     data, template = _encode(text), _encode(replacement)
-    pieces = [template] if literal else _template(template, dict(regex.NamedCapturingGroups()))
-    match, anywhere = regex.Match, regex.Anchor.UNANCHORED
+    pieces = [template] if literal else _template(template, regex.groupindex)
     output, position, copied = bytearray(), 0, 0
-    while position <= len(data):
-        spans = match(anywhere, data, position, len(data))
-        start, end = spans[0]
-        if start < 0:
-            break
+    while position <= len(data) and (match := regex.search(data, position)):
+        start, end = match.span()
         output += data[copied:start]
         # An empty match that touches the last match does not count.
         if end > copied or start == 0:
             for piece in pieces:
                 if isinstance(piece, int):
-                    piece = data[slice(*spans[piece])] if piece < len(spans) else b""
+                    piece = (match[piece] or b"") if piece <= regex.groups else b""
                 context.spend(1 + len(piece) // 8)
                 output += piece
         # A search may read all the rest of the text before it settles on a short match.
@@ -73,6 +66,7 @@ def replace_all(context: Context, regex: Any, text: str, replacement: str, liter
 
 
 def _template(template: bytes, names: Mapping[bytes, int]) -> list[bytes | int]:
+    """A replacement as plain text and the numbers of groups."""
     pieces: list[bytes | int] = []
     position = 0
     for found in _REFERENCE.finditer(template):

@@ -20,7 +20,7 @@ def identity(value: JSON) -> Hashable:
 
 
 def _key(context: Context, value: JSON) -> Hashable:
-    """The call is charged for its arguments' length, but hashing goes through all that is beneath an item."""
+    """An item's `identity`, charged to the budget: a call pays for its lists' lengths, and not for their depth."""
     if type(value) is str:
         return value
     weigh(context, value)

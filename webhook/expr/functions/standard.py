@@ -69,7 +69,7 @@ def _keyed(name: str, items: list[JSON], key: Callable[[JSON], JSON]) -> Callabl
     types = sorted({type_name(each) for each in keys})
     if types not in ([], ["number"], ["string"]):
         message = f"{name}() needs keys that are all numbers or all strings, and got {' and '.join(types)}"
-        raise EvaluationError(message, "invalid-type")
+        raise EvaluationError(message, "invalid-type", name)
     return keys.__getitem__
 
 

@@ -19,7 +19,7 @@ def _split(context: Context, text: str, separator: str) -> list[str]:
 
 
 def _recase(change: Callable[[str], str]) -> Callable[[str], str]:
-    """Character for character, as Go does: the length never changes, and no letter depends on its neighbours."""
+    """Change case a character at a time, as Go does: the length stays, and no letter depends on its neighbours."""
 
     def recase(text: str) -> str:
         if text.isascii():

@@ -1,4 +1,4 @@
-"""Admit's functions for getting about in data. The compiler and the analysis of reads see through them."""
+"""Admit's functions for moving through data. The analysis of reads follows paths through them."""
 
 from typing import Final
 
@@ -23,6 +23,7 @@ def concat(*lists: JSON) -> JSON:
 
 
 def special_form(*arguments: JSON) -> JSON:
+    """Stands for `if`, which evaluates only one branch, and `root`, which needs the scope."""
     raise AssertionError("the compiler generates this function in place")
 
 

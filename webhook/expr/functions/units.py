@@ -1,4 +1,4 @@
-"""Functions that read Kubernetes' kinds of text: quantities, images, versions, addresses and times."""
+"""Functions that parse the values of Kubernetes fields: quantities, images, versions, addresses and times."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
@@ -34,7 +34,7 @@ def _semver_compare(version: str, within: Callable[[Version], bool]) -> bool:
 
 @memoize
 def _network(text: str) -> "Network":
-    import ipaddress
+    import ipaddress  # Slow to import, and few policies need it.
 
     try:
         network = ipaddress.ip_network(text, strict=False)

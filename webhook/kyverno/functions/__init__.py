@@ -1,9 +1,9 @@
 """The functions of Kyverno's JMESPath: the standard ones, those it shares with native policies, and its own."""
 
 import binascii
+import math
 import posixpath
 import re
-import struct
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Final
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from webhook.base.data import JSON, Object
 from webhook.base.memo import memoize
+from webhook.documents.scalars import as_float32
 from webhook.expr.budget import Context
 from webhook.expr.functions import regex, strings, structural
 from webhook.expr.functions.function import Function, table
@@ -23,7 +24,7 @@ from webhook.kyverno.functions import arithmetic, times
 from webhook.kyverno.variables.images import describe_image
 from webhook.kyverno.variables.scalars import as_float, positional, printed, to_text
 
-#: Kyverno has these, and Admit refuses them.
+#: The functions of Kyverno's that Admit refuses, each with the reason.
 REFUSED: Final = {"is_external_url": "it resolves host names"}
 _SHARED: Final = (
     *("base64_decode", "parse_json", "parse_yaml", "replace_all"),
@@ -32,16 +33,14 @@ _SHARED: Final = (
 
 
 def _text(value: JSON) -> str:
-    """Where a function takes a number for a string, Kyverno writes it as a 32-bit float."""
+    """A scalar as a string argument. Kyverno writes a number as a 32-bit float."""
     if type(value) is str:
         return value
     if type(value) is bool:
         return printed(value)
     if type(value) not in (int, float) or abs(value) > 3e38:
         raise ValueError("expected a string, a boolean or a number of ordinary size")
-    packed = struct.pack("f", value)
-    rounded = (float(f"{struct.unpack('f', packed)[0]:.{digits}e}") for digits in range(9))
-    return positional(next(number for number in rounded if struct.pack("f", number) == packed))
+    return positional(as_float32(value))
 
 
 def _to_string(context: Context, value: JSON) -> str:
@@ -51,7 +50,7 @@ def _to_string(context: Context, value: JSON) -> str:
 
 def _to_number(value: JSON) -> JSON:
     number: Any = as_float(value) if type(value) is str else value
-    if type(number) not in (int, float) or number - number != 0:
+    if type(number) not in (int, float) or not -math.inf < number < math.inf:
         return None
     return int(number) if number == int(number) and abs(number) < 2**53 else number
 
@@ -81,8 +80,11 @@ def _matches(matcher: Callable[[str], bool], value: JSON) -> bool:
     return matcher(_text(value))
 
 
-def _regex_replace(literal: bool, context: Context, compiled: Any, text: JSON, replacement: JSON) -> str:
-    return regex.replace_all(context, compiled, _text(text), _text(replacement), literal)
+def _regex_replace(name: str, *, literal: bool) -> Function:
+    def run(context: Context, compiled: Any, text: JSON, replacement: JSON) -> str:
+        return regex.replace_all(context, compiled, _text(text), _text(replacement), literal)
+
+    return Function(name, ("string", _TEXT, _TEXT), "string", run, prepare={0: regex.capturing}, takes_context=True)
 
 
 @memoize
@@ -120,6 +122,7 @@ def _base64_encode(text: str) -> str:
     return binascii.b2a_base64(text.encode(errors="replace"), newline=False).decode()
 
 
+# The next three import what they need on first use, to keep start-up short.
 def _hash(name: str, text: str) -> str:
     import hashlib
 
@@ -140,7 +143,6 @@ def _x509_decode(context: Context, pem: str) -> Object:
 
 
 _ONE, _TWO, _TEXT = ("string",), ("string", "string"), "string|number"
-_REPLACING: Final = Function("", ("string", _TEXT, _TEXT), "string", str, False, {0: regex.capturing}, True)
 
 FUNCTIONS: Final = table(
     *STANDARD.values(),
@@ -151,8 +153,8 @@ FUNCTIONS: Final = table(
     replace(STANDARD["to_number"], run=_to_number),
     replace(STANDARD["to_string"], run=_to_string),
     replace(NATIVE["label_match"], params=("object", "object")),
-    replace(_REPLACING, name="regex_replace_all", run=partial(_regex_replace, False)),
-    replace(_REPLACING, name="regex_replace_all_literal", run=partial(_regex_replace, True)),
+    _regex_replace("regex_replace_all", literal=False),
+    _regex_replace("regex_replace_all_literal", literal=True),
     Function("regex_match", ("string", _TEXT), "boolean", _matches, prepare={0: regex.searcher}),
     Function("pattern_match", ("string", _TEXT), "boolean", _matches, prepare={0: cached_glob}),
     Function("semver_compare", _TWO, "boolean", _semver_compare, prepare={1: _version_range}),

@@ -44,6 +44,7 @@ def _result(value: _Operand) -> JSON:
 
 
 def _alike(operation: Callable[[Any, Any], Any], first: JSON, second: JSON) -> JSON:
+    """Apply an operation to two numbers, two quantities or two durations."""
     left, right = _operand(first), _operand(second)
     if type(left) is not type(right):
         raise ValueError(_MISMATCH)
@@ -77,7 +78,7 @@ def _multiply(first: JSON, second: JSON) -> JSON:
 
 
 def _decimal_places(text: str) -> int:
-    """How many places Kubernetes keeps for a quantity as written. A quotient is cut off there."""
+    """How many decimal places Kubernetes keeps for a quantity as written. A quotient is cut off there."""
     fraction = re.search(r"\.([0-9]+)", text)
     places = len(fraction[1]) if fraction else 0
     if text.endswith("i"):
@@ -114,7 +115,8 @@ def _round(number: float, places: float) -> float:
         raise ValueError("the number of places must be whole, and from 0 to 300")
     shift = 10.0**places
     fraction, whole = math.modf(number * shift)
-    return _number((whole + math.copysign(abs(fraction) >= 0.5, number)) / shift)
+    carry = math.copysign(1, number) if abs(fraction) >= 0.5 else 0
+    return _number((whole + carry) / shift)
 
 
 FUNCTIONS: Final = (

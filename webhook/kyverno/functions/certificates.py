@@ -1,4 +1,4 @@
-"""`x509_decode`: a certificate or a signing request, in the shape that Go's structures have as JSON."""
+"""`x509_decode`: a certificate or a signing request, laid out as Go's structures are in JSON."""
 
 import base64
 import warnings
@@ -135,7 +135,8 @@ def _certificate(certificate: x509.Certificate) -> Object:
         return [str(entry.access_location.value) for entry in access if entry.access_method == method] or None
 
     usage, depth = _extension(certificate, x509.KeyUsage), field(x509.BasicConstraints, "path_length")
-    usages = _USAGES[: 9 if usage.key_agreement else 7] if usage else ()
+    # The last two usages can be read only beside key agreement.
+    usages = () if not usage else _USAGES if usage.key_agreement else _USAGES[:-2]
     constrained = _extension(certificate, x509.BasicConstraints) is not None
     purposes = list(_extension(certificate, x509.ExtendedKeyUsage) or ())
     policies = [entry.policy_identifier for entry in _extension(certificate, x509.CertificatePolicies) or ()]
@@ -152,7 +153,7 @@ def _certificate(certificate: x509.Certificate) -> Object:
         "UnknownExtKeyUsage": [_oid(oid) for oid in purposes if oid.dotted_string not in _PURPOSES] or None,
         "BasicConstraintsValid": constrained,
         "IsCA": bool(field(x509.BasicConstraints, "ca")),
-        "MaxPathLen": -constrained if depth is None else depth,
+        "MaxPathLen": depth if depth is not None else -1 if constrained else 0,
         "MaxPathLenZero": depth == 0,
         "SubjectKeyId": _bytes(field(x509.SubjectKeyIdentifier, "digest")),
         "AuthorityKeyId": _bytes(field(x509.AuthorityKeyIdentifier, "key_identifier")),

@@ -13,7 +13,7 @@ _DAYS: Final = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split(
 _SHORT_MONTHS: Final = [month[:3].lower() for month in _MONTHS]
 _FRACTION: Final = r"[.,]\d++"
 _ZONES: Final = ("07:00:00", "070000", "07:00", "0700", "07")
-# Each word of a layout, the longer before any that starts it: the field that it gives, and the text that it takes.
+# For each word of a layout, the field that it sets and the text that it matches. A word comes before its prefixes.
 _WORDS: Final = {
     "January": ("name", f"(?i:{'|'.join(_MONTHS)})"),
     "Jan": ("name", f"(?i:{'|'.join(_SHORT_MONTHS)})"),
@@ -42,6 +42,7 @@ _WORD: Final = re.compile(rf"({_PLACES}|(?!_2006|Jan(?!uary)[a-z]|Mon(?!day)[a-z
 
 @memoize
 def _reader(layout: str) -> tuple[re.Pattern[str], list[str]]:
+    """A regular expression for a layout, and the field that each of its groups sets."""
     if len(layout) > 200:
         raise ValueError("a time layout may have at most 200 characters")
     pieces = _WORD.split(layout)
@@ -61,7 +62,7 @@ def _reader(layout: str) -> tuple[re.Pattern[str], list[str]]:
 
 
 def read_time(layout: str, text: str) -> tuple[datetime, int]:
-    """The time to the second, and the nanoseconds beyond. With no year in the layout, it is the leap year 4."""
+    """A time to the second, and its nanoseconds. A layout with no year gives the year 4, a leap year."""
     regex, fields = _reader(layout)
     parts = regex.fullmatch(text)
     try:

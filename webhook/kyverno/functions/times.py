@@ -15,7 +15,7 @@ _UNIX: Final = 62_135_596_800 * SECOND
 
 
 def _read(text: str, layout: str = RFC3339) -> tuple[int, tzinfo | None]:
-    """Nanoseconds since the year 1, and the zone."""
+    """A time as nanoseconds since the year 1, and its zone."""
     moment, nanos = read_time(layout, text)
     return (moment - _ORIGIN) // timedelta(seconds=1) * SECOND + nanos, moment.tzinfo
 
@@ -73,7 +73,7 @@ def _is_between(text: str, start: str, end: str) -> bool:
     return first < instant < last
 
 
-_ONE, _TWO, _THREE = (("string",) * count for count in (1, 2, 3))
+_ONE, _TWO, _THREE = ("string",), ("string",) * 2, ("string",) * 3
 FUNCTIONS: Final = (
     Function("time_now", (), "string", lambda context: _write(_now(context)), takes_context=True),
     Function("time_now_utc", (), "string", lambda context: _write(_now(context)), takes_context=True),

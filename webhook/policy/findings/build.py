@@ -9,15 +9,15 @@ from msgspec import structs
 
 from webhook.base.data import JSON, Path, Unknown, dig, find_unknown, format_path
 from webhook.engine.containers import container_path
-from webhook.engine.finding import REDACTED, Finding, describe_error
+from webhook.engine.finding import REDACTED, Finding, describe_error, show
 from webhook.engine.partial import hidden as unknown_finding
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
-from webhook.expr.tree import Node
+from webhook.expr.tree import Node, unparse
 from webhook.policy.evaluator import Bindings, Probe
 from webhook.policy.expression import Expression
 from webhook.policy.findings.environment import may_show_env
-from webhook.policy.findings.fields import Field
+from webhook.policy.findings.fields import Field, subexpressions
 from webhook.policy.findings.fingerprint import Fingerprinter
 from webhook.policy.findings.locator import innermost, locate_bindings, main_item
 from webhook.policy.rule import Conjunct, Offenders, ParsedRule
@@ -148,6 +148,22 @@ class Reporter:
         if not any_item and not any(conjunct.offenders for conjunct in parsed.conjuncts):
             finding.item = item
         return finding
+
+    def explain(self, request: Request, finding: Finding) -> list[tuple[str, str]]:
+        """For `--explain`, the text and the value of each part of the assertion, on a finding's loop items."""
+        if finding.bindings is None:
+            return []
+        parts = {unparse(node): node for node in subexpressions(self._parsed.assertion.tree)}
+        return [(text, self._shown(request, node, finding.bindings)) for text, node in parts.items()]
+
+    def _shown(self, request: Request, node: Node, bindings: Bindings) -> str:
+        try:
+            value = self._parsed.evaluator.value(request, node, bindings)
+        except Exception as error:
+            return f"error: {describe_error(error)}"
+        if type(value) not in (bool, type(None)) and may_show_env(self._parsed, node):
+            return REDACTED
+        return "unknown" if type(value) is Unknown else show(value)
 
 
 def _first_set(suspects: list[_Suspect], values: Sequence[JSON]) -> _Suspect:

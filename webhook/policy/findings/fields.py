@@ -40,12 +40,24 @@ def operands(node: Node, at_root: bool) -> Iterator[tuple[Node, bool]]:
             yield child, at_root and node.type != "expref"
 
 
+def subexpressions(node: Node) -> Iterator[Node]:
+    """The parts of an expression that have a value of their own, innermost first. A path counts as one part."""
+    if node.type in ("literal", "expref", "identity") or (function_name(node) and not node.children):
+        return
+    if node.type not in (*CHAINS, *PROJECTIONS, "flatten", "multi_select_dict"):
+        for child in node.children:
+            yield from subexpressions(child)
+    elif function_name(node.children[0]):
+        yield from subexpressions(node.children[0])
+    yield node
+
+
 def forbidden(conjunct: Node, variables: Mapping[str, Expression]) -> Node | None:
     """The list that a conjunct requires to be empty: `!(list[?x])`, `length(list[?x]) == 0` or `list[?x] == []`."""
     inner = conjunct.children[0] if conjunct.type == "not_expression" else None
     if conjunct.type == "comparator" and conjunct.value == "eq" and conjunct.children[1].type == "literal":
         left, right = conjunct.children
-        if left.type == "function_expression" and left.value == "length" and equal(right.value, 0):
+        if function_name(left) == "length" and equal(right.value, 0):
             inner = left.children[0]
         elif right.value == []:
             inner = left

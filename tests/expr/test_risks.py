@@ -28,9 +28,9 @@ from webhook.expr.partial import PartialGenerator, with_risk
         ("if(a, abs(b), b) || `true`", True),
     ],
 )
-def test_a_hidden_part_that_could_raise_is_a_risk(text, risky):
-    hole = Unknown(("a",), "")
-    result, risk = with_risk(run, text, {"a": hole, "b": "text"}, PartialGenerator)
+def test_an_unknown_part_that_could_raise_is_a_risk(text, risky):
+    unknown = Unknown(("a",), "")
+    result, risk = with_risk(run, text, {"a": unknown, "b": "text"}, PartialGenerator)
     assert result != ERROR
     assert (risk is not None) == risky
 
