@@ -4,7 +4,7 @@ from typing import Annotated, Any, Final, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
 
-from webhook.kube.selectors import LabelSelector as LabelSelector
+from webhook.kube.selectors import LabelSelector
 
 API_VERSION: Final = "admit.dev/v1"
 

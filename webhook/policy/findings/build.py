@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile
-from typing import Final
 
 from msgspec import structs
 
 from webhook.base.data import JSON, Path, Unknown, dig, find_unknown, format_path
 from webhook.engine.containers import container_path
-from webhook.engine.finding import REDACTED, Finding, describe_error, show
-from webhook.engine.partial import hidden as unknown_finding
+from webhook.engine.finding import FINDING_STEPS, REDACTED, Finding, describe_error, show
+from webhook.engine.partial import unknown_finding
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.expr.tree import Node, unparse
@@ -22,8 +21,6 @@ from webhook.policy.findings.fingerprint import Fingerprinter
 from webhook.policy.findings.locator import innermost, locate_bindings, main_item
 from webhook.policy.rule import Conjunct, Offenders, ParsedRule
 
-#: What a finding costs of the budget, which thereby bounds how many there can be.
-_FINDING_STEPS: Final = 500
 #: The positions of the message and the fix among a probe's values.
 _MESSAGE, _FIX = 0, 1
 
@@ -101,7 +98,7 @@ class Reporter:
 
     def failed(self, request: Request, index: int, bindings: Bindings, error: Exception | None = None) -> list[Finding]:
         """The findings for the conjunct at `index`, which was false or raised `error` for these loop items."""
-        request.spend(_FINDING_STEPS)
+        request.spend(FINDING_STEPS)
         rule, details = self._rule, self._details[index]
         values = details.probe.values(request, bindings)
         paths, item = locate_bindings(request, self._parsed.loops, bindings, details)
@@ -180,7 +177,7 @@ def _one_for_each(
     """A copy of `finding` for each item of a list that had to be empty. Empty if an item cannot be located."""
     if type(items) is not list:
         return []
-    request.spend(_FINDING_STEPS * len(items))
+    request.spend(FINDING_STEPS * len(items))
     located = offenders.locator.locate_each(request, items, innermost(paths))
     if located is None:
         return []
