@@ -64,21 +64,14 @@ class Pending(BaseException):
     This is not an `Exception`, so that it passes through every rule's error handling.
     """
 
-    def __init__(self, questions: Questions | JSON) -> None:
-        self.questions: Questions = questions
+    def __init__(self, questions: Questions) -> None:
+        self.questions = questions
 
     def add_to(self, questions: Questions) -> None:
         """Add these questions to those collected so far. Raises `Pending` with them all once there are enough."""
         questions.update(self.questions)
         if len(questions) >= MAX_QUESTIONS:
             raise Pending(questions) from None
-
-    async def fetch(self) -> "Lookups":
-        """Goes once the server and audit call `decide_with_answers`."""
-        old: JSON = self.questions
-        if callable(old):
-            return await old()  # type: ignore[no-any-return]
-        return await next(iter(old.values())).lookups.fetch(old)  # type: ignore[no-any-return]
 
 
 class Lookups(Protocol):

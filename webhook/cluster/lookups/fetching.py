@@ -29,7 +29,6 @@ class LiveLookups(Lookups):
     def _answer(self, question: Hashable, fetch: Fetch) -> JSON:
         """What `fetch` returned, or the `ClusterError` that it raised. Raises `Pending` until it has run."""
         if question not in self._answers:
-            fetch.lookups = self  # type: ignore[attr-defined]
             raise Pending({question: fetch})
         return self._answers[question]
 
