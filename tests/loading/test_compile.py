@@ -76,12 +76,12 @@ def test_an_older_resource_keeps_its_name_through_its_last_good_version():
     assert 'another policy is named "a"' in loaded.errors["newer"]
 
 
-def test_a_kyverno_exception_that_would_break_a_file_is_refused():
-    by_user = {"all": [kyverno.condition("{{ request.userInfo.username }}", "Equals", "me")]}
-    resources = by_origin(harmless=kyverno.exception("k"), harmful=kyverno.exception("k", conditions=by_user))
+def test_a_broken_kyverno_exception_does_not_keep_out_the_policy_that_it_names():
+    mistyped = {"all": [kyverno.condition("a", "Equalz", "b")]}
+    resources = by_origin(sound=kyverno.exception("k"), broken=kyverno.exception("k", name="b", conditions=mistyped))
     loaded = compile_documents(files(file=KYVERNO), resources=resources)
-    assert (names(loaded), list(loaded.accepted)) == (["k"], ["harmless"])
-    assert "cannot depend on the user" in loaded.errors["harmful"]
+    assert (names(loaded), [each.name for each in loaded.policies.embedded_exceptions]) == (["k"], ["kyverno/e"])
+    assert 'unknown operator "Equalz"' in loaded.errors["broken"]
 
 
 def test_each_version_is_compiled_once_and_a_crash_keeps_out_only_its_resource(monkeypatch):

@@ -1,25 +1,27 @@
 """The one loader: from documents in either format to a policy set, with a status for each document."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, structs
 
-from webhook.base.data import Object, dig
+from webhook.base.data import Object, Path, dig
 from webhook.base.errors import InputError, Problem, raise_all
 from webhook.base.text import suggest
 from webhook.documents import Document
 from webhook.engine.exceptions import CompiledException
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
+from webhook.kyverno.host import WEBHOOK, Host
 from webhook.loading.classify import format_of, is_exception, type_of
 from webhook.policy.compile import CompiledPolicy, compile_policies
 from webhook.policy.exceptions import compile_exception
 from webhook.policy.model import API_VERSION
 
 if TYPE_CHECKING:  # Kyverno's front end is slow to import, so that waits until one of its documents comes.
-    from webhook.kyverno.load import Status as Lowered
+    from webhook.kyverno.exceptions import KyvernoException
+    from webhook.kyverno.load import Lowered
 
 
 class Status(Struct):
@@ -41,7 +43,6 @@ class Status(Struct):
     exception: CompiledException | None = None
     #: For any document of Kyverno's.
     kyverno: "Lowered | None" = None
-    embedded: list = []  # type: ignore[type-arg]
 
 
 class Loaded(Struct):
@@ -77,7 +78,9 @@ class _Sort(IntEnum):
 
 
 #: Kyverno's exceptions are compiled into the rules that they name. Admit's refer to rules that are compiled already.
-_STAGES = ((_Sort.KYVERNO_EXCEPTION,), (_Sort.POLICY, _Sort.KYVERNO_POLICY), (_Sort.EXCEPTION,))
+_STAGES: Final = ((_Sort.KYVERNO_EXCEPTION,), (_Sort.POLICY, _Sort.KYVERNO_POLICY), (_Sort.EXCEPTION,))
+#: Kyverno's policies keep their names among themselves even if none of their rules can run.
+_KYVERNO_POLICY: Final = "Kyverno policy"
 
 
 def compile_documents(
@@ -96,10 +99,8 @@ def compile_documents(
 
     `params` replace those of the named policies. `cache` keeps compiled policies from one call to the next.
     """
-    loader = _Loader(list(documents), resources, last_good or {}, skip_unsupported, params or {})
-    if cache is not None:
-        loader.cache = cache
-    statuses = loader.run()
+    loader = _Loader(resources, last_good or {}, skip_unsupported, params or {}, {} if cache is None else cache)
+    statuses = loader.run(documents)
     unsupported = [problem for status in statuses for problem in status.unsupported]
     problems = [problem for status in statuses for problem in status.problems]
     if unsupported and not skip_unsupported:
@@ -108,7 +109,7 @@ def compile_documents(
     policies = PolicySet(
         (rule for status in statuses for rule in status.rules),
         (status.exception for status in statuses if status.exception),
-        (each for status in statuses for each in status.embedded),
+        (exception.describe() for exception in loader.kyverno_exceptions),
     )
     warnings = [*unsupported, *(problem for status in statuses for problem in status.dangling)]
     warnings = [structs.replace(each, level="warning") for each in warnings]
@@ -116,86 +117,86 @@ def compile_documents(
     return Loaded(policies, warnings, statuses, loader.errors, accepted)
 
 
-def compile_each(documents: Iterable[Document]) -> list[Status]:
+def compile_each(documents: Iterable[Document], host: Host = WEBHOOK) -> list[Status]:
     """The status of every document, however many are broken. Policies come before Admit's exceptions."""
-    return _Loader(list(documents)).run()
+    return _Loader(host=host).run(documents)
 
 
 class _Loader(Struct):
     """Compiles each document once, against those that it has kept before."""
 
-    files: list[Document]
     #: None where no cluster is involved.
     resources: Mapping[str, Document] | None = None
     last_good: Mapping[str, Document] = {}
     skip_unsupported: bool = False
     params: Mapping[str, Object] = {}
     cache: dict[Document, list[CompiledPolicy]] = {}
+    host: Host = WEBHOOK
     errors: dict[str, str] = {}
     accepted: dict[str, Document] = {}
+    kyverno_exceptions: "list[KyvernoException]" = []
     _kept: list[Status] = []
-    _names: "_Names" = field(default_factory=lambda: _Names())
-    _kyverno_exceptions: list[Status] = []
     _by_policy: Mapping[str, list[Rule]] | None = None
+    #: The place at which each name is first defined, by the noun for what it names and the name.
+    _places: dict[tuple[str, str], str] = {}
+    #: Where each custom workload has its pod template, by group and kind.
+    _pod_paths: dict[tuple[str, str], Path] = {}
 
-    def run(self) -> list[Status]:
+    def run(self, files: Iterable[Document]) -> list[Status]:
+        files, resources = sorted(files, key=_sort_of), sorted((self.resources or {}).values(), key=_sort_of)
         for stage in _STAGES:
-            for document in _in_stage(self.files, stage):
-                self._keep(self._compile(document))
-            for document in _in_stage((self.resources or {}).values(), stage):
-                self._add_resource(document)
+            for document in files:
+                if _sort_of(document) in stage:
+                    self._keep(self._status(document))
+            for document in resources:
+                if _sort_of(document) in stage:
+                    self._add_resource(document)
         return sorted(self._kept, key=lambda status: _sort_of(status.document))
 
     def _add_resource(self, latest: Document) -> None:
         """Keep the latest version of a resource if it loads, or else its last good version if that does."""
         origin = latest.file
         for version in dict.fromkeys([latest, self.last_good.get(origin, latest)]):
-            status = self._compile(version)
-            problems = [*status.problems, *([] if self.skip_unsupported else status.unsupported), *status.clashes]
-            if not (problems := problems or self._harm_to_files(status)):
+            status = self._status(version)
+            unsupported = [] if self.skip_unsupported else status.unsupported
+            if not (problems := [*status.problems, *unsupported, *status.clashes]):
                 self.accepted[origin] = version
                 self._keep(status)
                 return
             self.errors.setdefault(origin, str(InputError(*dict.fromkeys(problems))))
 
-    def _harm_to_files(self, status: Status) -> list[Problem]:
-        """The mistakes that a Kyverno exception would cause in the policy files that it names."""
-        if _sort_of(status.document) is not _Sort.KYVERNO_EXCEPTION:
-            return []
-        policies = _in_stage(self.files, [_Sort.KYVERNO_POLICY])
-        named = [policy for policy in policies if _excepts(status, policy)]
-        return [each for policy in named for each in _lower(policy, [*self._kyverno_exceptions, status]).problems]
-
     def _keep(self, status: Status) -> None:
         self._kept.append(status)
-        self._names.take(status)
-        if status.embedded:
-            self._kyverno_exceptions.append(status)
+        for noun, name, file, line in _names_of(status):
+            self._places.setdefault((noun, name), f"{file}:{line}")
+        for kind, path in (each for rule in status.rules for each in rule.pod_paths):
+            self._pod_paths.setdefault((kind.group, kind.kind), path)
+        if status.kyverno and status.kyverno.exception:
+            self.kyverno_exceptions.append(status.kyverno.exception)
 
-    def _compile(self, document: Document) -> Status:
+    def _status(self, document: Document) -> Status:
         try:
-            status = self._by_sort(document)
+            status = self._compile(document)
         except InputError as error:
             return Status(document, error.problems)
         except Exception as error:  # Whatever is wrong with one resource, the others must load.
             if self.resources is None:
                 raise
             return Status(document, [Problem(f"cannot compile: {error!r}")])
-        status.clashes = list(self._names.clashes(status))
+        status.clashes = list(self._clashes(status))
         return status
 
-    def _by_sort(self, document: Document) -> Status:
-        sort = _sort_of(document)
-        if sort is _Sort.POLICY:
-            return self._policy(document)
-        if sort is not _Sort.EXCEPTION:
-            return _lower(document, self._kyverno_exceptions)
-        if self._by_policy is None:
-            self._by_policy = PolicySet(rule for status in self._kept for rule in status.rules).by_policy
-        exception, dangling = compile_exception(document, self._by_policy)
-        return Status(document, dangling=dangling, exception=exception)
+    def _compile(self, document: Document) -> Status:
+        if format_of(document) == "kyverno":
+            from webhook.kyverno.load import lower_document
 
-    def _policy(self, document: Document) -> Status:
+            lowered = lower_document(document, self.kyverno_exceptions, self.host)
+            return Status(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered)
+        if is_exception(document):
+            if self._by_policy is None:
+                self._by_policy = PolicySet(rule for status in self._kept for rule in status.rules).by_policy
+            exception, dangling = compile_exception(document, self._by_policy)
+            return Status(document, dangling=dangling, exception=exception)
         if (kind := type_of(document)[1]) != "Policy":
             help = suggest(str(kind), ("Policy", "PolicyException", "Test"))
             raise InputError(document.problem(("kind",), f'unknown kind "{kind}" for {API_VERSION}', help))
@@ -205,25 +206,10 @@ class _Loader(Struct):
         native = self.cache[document]
         return Status(document, rules=[rule for policy in native for rule, _ in policy.rules], native=native)
 
-
-class _Names:
-    """What the documents so far have taken: their names, and where each custom workload keeps its pod template."""
-
-    def __init__(self) -> None:
-        self._places: dict[tuple[str, str], str] = {}
-        self._pod_paths: dict[tuple[str, str], object] = {}
-
-    def take(self, status: Status) -> None:
-        for noun, name, file, line in _names_of(status):
-            self._places.setdefault((noun, name), f"{file}:{line}")
-        for rule in status.rules:
-            for kind, path in rule.pod_paths:
-                self._pod_paths.setdefault((kind.group, kind.kind), path)
-
-    def clashes(self, status: Status) -> Iterator[Problem]:
+    def _clashes(self, status: Status) -> Iterator[Problem]:
         for noun, name, file, line in _names_of(status):
             other = self._places.get((noun, name))
-            if other and noun == "Kyverno policy":
+            if other and noun == _KYVERNO_POLICY:
                 message = f'{type_of(status.document)[1]} "{name}": the name is taken'
                 yield status.document.problem(("metadata", "name"), message, f"see {other}")
                 return
@@ -239,8 +225,8 @@ class _Names:
 
 def _names_of(status: Status) -> Iterator[tuple[str, str, str, int]]:
     """What a document defines under a name that must be unique: the noun for it, the name, the file and the line."""
-    if status.kyverno and status.kyverno.kind in ("ClusterPolicy", "Policy"):
-        yield "Kyverno policy", status.kyverno.name, status.document.file, status.document.line
+    if (lowered := status.kyverno) and lowered.kind in ("ClusterPolicy", "Policy"):
+        yield _KYVERNO_POLICY, lowered.name, lowered.file, lowered.line
     for policy in {rule.policy.name: rule.policy for rule in status.rules}.values():
         yield "policy", policy.name, policy.file, policy.line
     if exception := status.exception:
@@ -251,23 +237,3 @@ def _sort_of(document: Document) -> _Sort:
     if format_of(document) == "kyverno":
         return _Sort.KYVERNO_EXCEPTION if is_exception(document) else _Sort.KYVERNO_POLICY
     return _Sort.EXCEPTION if is_exception(document) else _Sort.POLICY
-
-
-def _in_stage(documents: Iterable[Document], stage: Sequence[_Sort]) -> list[Document]:
-    return sorted((document for document in documents if _sort_of(document) in stage), key=_sort_of)
-
-
-def _excepts(exception: Status, policy: Document) -> bool:
-    entries = dig(exception.document.value, ("spec", "exceptions")) or ()
-    names = [str(dig(entry, ("policyName",))).rpartition("/")[2] for entry in entries]
-    return dig(policy.value, ("metadata", "name")) in names
-
-
-def _lower(document: Document, exceptions: Sequence[Status]) -> Status:
-    from webhook.kyverno.load import lower
-
-    naming = [] if is_exception(document) else [each.document for each in exceptions if _excepts(each, document)]
-    lowered = lower([*naming, document])
-    status = Status(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered.statuses[-1])
-    status.embedded = [] if naming else lowered.exceptions
-    return status
