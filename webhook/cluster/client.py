@@ -17,7 +17,7 @@ from webhook.base.text import shorten
 from webhook.cluster import kubeconfig
 from webhook.cluster.discovery import Discovery, Resource, read_discovery
 
-#: From the bytes of a JSON answer to its value. One of the caller's own can leave out what it does not need.
+#: Turns the bytes of a JSON answer into its value. A caller's own decoder can leave out what it does not need.
 Decode: TypeAlias = Callable[[bytearray], JSON]
 
 FIELD_MANAGER: Final = "admit"
@@ -30,7 +30,7 @@ _ATTEMPTS: Final = 8
 
 
 class Page(msgspec.Struct):
-    #: Each has `apiVersion` and `kind`, which the API server leaves out for built-in kinds.
+    #: Each item has `apiVersion` and `kind`, which the API server leaves out for built-in kinds.
     items: list[Object]
     resource_version: str
     #: How many items are still to come, if the server says.
@@ -38,7 +38,7 @@ class Page(msgspec.Struct):
 
 
 class Client:
-    """Use as an async context manager."""
+    """A connection to one API server. Use it as an async context manager."""
 
     def __init__(self, config: SingleConfig) -> None:
         self.server = config.cluster.server
@@ -50,7 +50,7 @@ class Client:
 
     @classmethod
     def from_kubeconfig(cls, path: str | os.PathLike[str] | None = None, context: str | None = None) -> Self:
-        """With no `path`, looks where kubectl does."""
+        """The client for a context of a kubeconfig. With no `path`, looks where kubectl does."""
         return cls(kubeconfig.from_files(path, context))
 
     @classmethod
@@ -76,7 +76,7 @@ class Client:
         attempts: int = _ATTEMPTS,
         decode: Decode = msgspec.json.decode,
     ) -> JSON:
-        """Waits and tries again when the server asks for that, and once if a read loses its connection."""
+        """Make one call. It is retried when the server asks for that, and once if a GET loses its connection."""
         headers = {"Accept": accept, "Content-Type": content_type}
         content = None if body is None else msgspec.json.encode(body)
         attempt = 0
@@ -117,7 +117,7 @@ class Client:
         return await self.request("PATCH", path, obj, params=params, content_type="application/apply-patch+yaml")
 
     async def replace(self, path: str, obj: Object) -> JSON:
-        """A 409 if the object has changed since the `metadata.resourceVersion` in `obj`."""
+        """A PUT, which gives a 409 if the object has changed since the `metadata.resourceVersion` in `obj`."""
         return await self.request("PUT", path, obj, params={"fieldManager": FIELD_MANAGER})
 
     async def ensure(self, resource: Resource, namespace: str, name: str, before: Object) -> None:
@@ -148,7 +148,7 @@ class Client:
         metadata_only: bool = False,
         decode: Decode = msgspec.json.decode,
     ) -> AsyncIterator[Page]:
-        """A list, one page in memory at a time. `params` may hold a labelSelector or a fieldSelector.
+        """List a collection, one page in memory at a time. `params` may hold a labelSelector or a fieldSelector.
 
         If the list outlives its snapshot it goes on from the same key in a newer one, so no object comes twice.
         """
@@ -174,7 +174,7 @@ class Client:
             query["continue"] = metadata["continue"]
 
     async def watch(self, path: str, version: str, params: Mapping[str, str]) -> AsyncGenerator[tuple[str, Object]]:
-        """Each event's type and object, until the server ends the watch. An ERROR event is raised."""
+        """Yield each event's type and object, until the server ends the watch. An ERROR event is raised."""
         query = {**params, "watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
         query["timeoutSeconds"] = str(random.randint(60, 80))
         async with self._open("GET", path, query, {"Accept": _JSON}, None) as response:

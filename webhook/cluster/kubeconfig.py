@@ -49,7 +49,7 @@ def in_cluster() -> SingleConfig:
 
 
 def from_files(path: str | os.PathLike[str] | None, context: str | None) -> SingleConfig:
-    """`path`, else the files in KUBECONFIG, else ~/.kube/config, else the pod's service account."""
+    """Read a context from `path`, else KUBECONFIG, else ~/.kube/config, else use the pod's service account."""
     names = [path] if path else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     files = [file for name in names if name and (file := Path(name).expanduser()).exists()]
     if not files:
@@ -110,7 +110,7 @@ def _entries(data: Object, key: str, model: type, file: Path) -> dict[str, Any]:
 
 
 def _adapt_plugin(plugin: _Plugin, cluster: _Cluster) -> UserExec:
-    """lightkube refuses v1 credential plugins, which answer just as v1beta1 ones do if told their version."""
+    """Pass a credential plugin off as v1beta1, since lightkube refuses v1. The plugin is told its real version."""
     spec: Object = {"interactive": False}
     if plugin.provideClusterInfo:
         spec["cluster"] = about = msgspec.to_builtins(cluster)
@@ -137,7 +137,7 @@ def _impersonation(user: _User) -> list[tuple[str, str]]:
 
 
 def http_client(config: SingleConfig, **options: Any) -> httpx2.AsyncClient:
-    """A client whose every request has the context's identity, and goes by its route to the server that it trusts."""
+    """An HTTP client with the context's credentials, impersonation, proxy and TLS settings."""
     if config.user is None:
         raise InputError(f'context "{config.context_name}" of the kubeconfig names no user')
     # A pod's service account comes as lightkube's own types.

@@ -25,7 +25,7 @@ class Source(Struct, frozen=True):
 class ApiCall(Struct, frozen=True):
     """A request to the API server on behalf of a Kyverno policy."""
 
-    #: With its query, if any.
+    #: The URL path, with any query.
     path: str
     method: str = "GET"
     #: JSON text.
@@ -37,12 +37,12 @@ class UnknownError(Exception):
 
     def __init__(self, what: str, hint: str) -> None:
         super().__init__(f"{what} is not known")
-        #: How to get it.
+        #: How the user can supply what is missing.
         self.hint = hint
 
 
 class CallFailed(Exception):
-    """The API server refused an `ApiCall`, or did not answer within the limits."""
+    """The API server refused a look-up, or did not answer within the limits."""
 
 
 #: Gets the answer to one question from the cluster.
@@ -75,7 +75,7 @@ class Pending(BaseException):
 
 
 class Lookups(Protocol):
-    """Methods never block, may be called from a worker thread, and may raise `UnknownError` or `Pending`."""
+    """What a rule can ask. Methods never block, run on any thread, and may raise `UnknownError` or `Pending`."""
 
     def now(self) -> float:
         """Seconds since 1970."""

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import Document, find_files, read_file
-from webhook.loading.classify import format_of as format_of
-from webhook.loading.compile import Loaded as Loaded
+from webhook.loading.classify import format_of
+from webhook.loading.compile import Loaded
 from webhook.loading.compile import compile_documents as compile_documents
 from webhook.policy.bundled import PREFIX, bundled_files
 from webhook.policy.model import API_VERSION
@@ -15,7 +15,7 @@ DEFAULT_POLICIES = ("builtin:core",)
 
 
 def load(names: Sequence[str], *, skip_unsupported: bool = False) -> Loaded:
-    """Each name is a file, a folder or `builtin:...`. Raises `InputError`, also when there is no policy at all."""
+    """Load files, folders and `builtin:...` names. Raises `InputError`, also when there is no policy at all."""
     loaded = compile_documents(read_policies(names or DEFAULT_POLICIES), skip_unsupported=skip_unsupported)
     if not loaded.policies.rules:
         help = (
@@ -26,7 +26,7 @@ def load(names: Sequence[str], *, skip_unsupported: bool = False) -> Loaded:
 
 
 def read_policies(names: Iterable[str], *, allow_empty: bool = False) -> list[Document]:
-    """The policy and exception documents. A file that two names lead to is read once."""
+    """The policy and exception documents that the names lead to. A file that is named twice is read once."""
     by_file: dict[str, list[Document]] = {}
     problems: list[Problem] = []
     for name in names:

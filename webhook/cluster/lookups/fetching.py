@@ -24,7 +24,7 @@ class LiveLookups(Lookups):
 
     @abstractmethod
     async def fetch(self, questions: Questions) -> Self:
-        """Look-ups in which at least the first of these questions has an answer or an error."""
+        """Fetch answers, to the first of these questions at least, and return the look-ups that hold them."""
 
     def _answer(self, question: Hashable, fetch: Fetch) -> JSON:
         """What `fetch` returned, or the `ClusterError` that it raised. Raises `Pending` until it has run."""
