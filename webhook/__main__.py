@@ -1,5 +1,6 @@
 """The `admit` process, also run as `python -m webhook`: its standard streams, and how it ends on a bug or Ctrl-C."""
 
+import gc
 import os
 import sys
 
@@ -12,6 +13,8 @@ def main() -> None:
     try:
         sys.unraisablehook = _on_unraisable
         _prepare_streams()
+        # Importing makes many objects and no garbage. `cli` turns the collector on again once it has its command.
+        gc.disable()
         # Imported here, so that Ctrl-C during the imports is caught too.
         from webhook.cli import main as commands
 

@@ -31,9 +31,8 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _COMMANDS:
-            # Importing makes many objects and no garbage.
-            gc.disable()
             command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+            # The collector need never look at what the imports made.
             gc.freeze()
             gc.enable()
             return command
