@@ -18,13 +18,14 @@ from webhook.engine.request import Request, Target
 from webhook.engine.rule import PREFERRED, KindPattern, Rule, Scope
 from webhook.engine.versions import with_versions
 from webhook.expr.budget import FULL_BUDGET, OverBudget
+from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.standard import weigh
 from webhook.expr.partial import with_risk
 from webhook.kube.prediction import prediction_for
-from webhook.lint.checker import Checker
-from webhook.lint.context import TooManyNotes
-from webhook.lint.notes import Note
-from webhook.lint.scope import Catalog, names_of
+from webhook.lint.expressions.checker import Checker
+from webhook.lint.expressions.reporter import TooManyNotes
+from webhook.lint.types.catalog import Catalog
+from webhook.lint.types.names import names_of
 from webhook.loading.load import load
 from webhook.manifests.simulate.versions import DryRequest
 from webhook.policy.compile import CompiledPolicy
@@ -101,7 +102,7 @@ class Query:
         kinds = (KindPattern(each.group, each.kind or "*", each.subresource, self._version(each)) for each in targets)
         scope = Scope(tuple(kinds), ALL_OPERATIONS)
         names = names_of(scope, self._names, [kind for kind, _ in self._pod_paths], Catalog(()))
-        notes: list[Note] = []
+        notes: list[Problem] = []
         with suppress(TooManyNotes):
             checker = Checker(names, self._names.variables, notes)
             checker.rule(self._loops, [self._expression])
@@ -148,7 +149,7 @@ class Query:
             answer.unknown = "; ".join(filter(None, (str(error), error.hint)))
         except Exception as error:
             answer.error = describe_error(error)
-            yield answer, _locate(step, answer.error)
+            yield answer, _locate(step, error)
             return
         else:
             if is_loop and not isinstance(value, Unknown):
@@ -182,10 +183,11 @@ def _choose(path: str, rule_name: str | None) -> tuple[CompiledPolicy, Rule | No
     return policy_of[rule], rule
 
 
-def _locate(expression: Expression, message: str) -> Problem:
-    """An error at run time has no place of its own, but most name their function."""
+def _locate(expression: Expression, error: Exception) -> Problem:
+    """An error at run time has no place of its own. It gets that of a call, if only one call can have raised it."""
+    message, function = describe_error(error), error.function if isinstance(error, EvaluationError) else ""
     calls = [node for node in expression.tree.walk() if node.type == "function_expression"]
-    named = [node for node in calls if message.startswith(f"{node.value}()")] or calls
+    named = [node for node in calls if node.value == function] or calls
     return expression.problem(named[0], message) if len(named) == 1 else Problem(message)
 
 

@@ -4,7 +4,6 @@ import functools
 import os
 import re
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
@@ -94,7 +93,10 @@ resource_options = combined(
 
 def cluster_options(kubeconfig_help: str, in_cluster_help: str, dir_okay: bool = True) -> Callable[[Command], Command]:
     """Adds --kubeconfig, --context and --in-cluster, which the command gets as one `ClusterAccess` named `cluster`."""
-    from webhook.cluster.access import ClusterAccess  # Only the commands that reach a cluster pay for this import.
+    # Only the commands that reach a cluster pay for these imports.
+    from pathlib import Path
+
+    from webhook.cluster.access import ClusterAccess
 
     def as_one(command: Command) -> Command:
         @functools.wraps(command)

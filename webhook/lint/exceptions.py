@@ -14,7 +14,7 @@ from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
 from webhook.lint.kinds import check_match
 from webhook.lint.notes import noted, without_ignored
-from webhook.lint.scope import Catalog
+from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import is_exception
 from webhook.loading.compile import Status
 from webhook.loading.load import load

@@ -12,7 +12,7 @@ from webhook.lint.exceptions import check_exceptions
 from webhook.lint.kyverno import misspelt_fields, support_of
 from webhook.lint.notes import Level, noted
 from webhook.lint.policies import lint
-from webhook.lint.scope import Catalog
+from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import format_of, is_exception, type_of
 from webhook.loading.compile import compile_each
 from webhook.loading.load import read_policies

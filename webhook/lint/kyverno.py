@@ -12,8 +12,8 @@ from webhook.documents import Document
 from webhook.engine.rule import Rule
 from webhook.kube.kinds import GROUP_OF
 from webhook.lint.notes import noted, without_ignored
-from webhook.lint.scope import Catalog
-from webhook.lint.values import Value, union
+from webhook.lint.types.catalog import Catalog
+from webhook.lint.types.values import Value, union
 from webhook.loading.compile import Status
 from webhook.reports.lint import KyvernoSupport
 
@@ -58,10 +58,9 @@ def _slip(value: Value, path: Path) -> tuple[str, str] | None:
         if type(step) is Wildcard:
             value = value.items() if step is EACH_ITEM else value.members()
             continue
-        maps = [option for option in value.present if option.json == "object"]
-        found = [child for each in maps if (child := each.field(str(step)) or each.rest)]
+        found = [child for each in value.maps if (child := each.field(str(step)) or each.rest)]
         if not found:
-            meant = closest(str(step)[:80], {key for each in maps for key in each.fields}, 0.85)
+            meant = closest(str(step)[:80], {key for each in value.maps for key in each.fields}, 0.85)
             return (str(step), meant) if meant else None
         value = union(found)
     return None

@@ -1,6 +1,6 @@
 """The names of lint's checks, and the annotation that turns them off. A note is a `Problem` that names its check."""
 
-from typing import Any, Final, Literal, TypeAlias, get_args
+from typing import Final, Literal, TypeAlias, get_args
 
 from msgspec import structs
 
@@ -37,18 +37,12 @@ Level: TypeAlias = Literal["error", "warning"]
 _IGNORE: Final = ("metadata", "annotations", "admit.dev/lint-ignore")
 
 
-class Note(Problem, frozen=True):
-    @staticmethod
-    def of(problem: Problem, check: Check, level: Level = "error", subject: str = "") -> Any:
-        return noted(problem, check, level, subject)
-
-
 def noted(problem: Problem, check: Check, level: Level = "error", subject: str = "") -> Problem:
     """The problem as a note of `check`. `subject` is the field, kind or name by which it can be ignored alone."""
     return structs.replace(problem, level=level, check=check, subject=subject)
 
 
-def without_ignored(notes: list[Any], document: Document) -> list[Any]:
+def without_ignored(notes: list[Problem], document: Document) -> list[Problem]:
     """Drops the notes that the document's annotation lists, as `CHECK` or `CHECK=SUBJECT` with commas between."""
     entries = str(dig(document.value, _IGNORE) or "").replace(",", " ").split()
     kept = [note for note in notes if note.check not in entries and f"{note.check}={note.subject}" not in entries]

@@ -20,7 +20,8 @@ _TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")
 _IN_FOLDERS: Final = (*SUFFIXES, *(first + second for first in SUFFIXES for second in _TEMPLATE_SUFFIXES))
 _DESCRIBED = re.compile(r"\s*Name:[ \t]+\S+[ \t]*\n\s*[A-Z][\w -]*:").match
 _HAS_TAGS = re.compile(r"\{[{%#]").search
-_CLAIMS_TO_BE_AN_OBJECT = re.compile(r"""(?m)(?:^|[{,])[ \t]*(?:apiVersion|kind)[ \t]*:|["']apiVersion["']""").search
+#: Compiled on first use, which only a file that does not parse brings about.
+_CLAIMS_TO_BE_AN_OBJECT: Final = r"""(?m)(?:^|[{,])[ \t]*(?:apiVersion|kind)[ \t]*:|["']apiVersion["']"""
 
 
 class Piece(Struct, gc=False):
@@ -48,7 +49,7 @@ class Piece(Struct, gc=False):
         except InputError as error:
             text = self.chunk.text
             # NUL is a sign of UTF-16 that lacks its mark, in which no word can be searched for.
-            claims = _CLAIMS_TO_BE_AN_OBJECT(text.replace("\0", ""))
+            claims = re.search(_CLAIMS_TO_BE_AN_OBJECT, text.replace("\0", ""))
             return [error if claims else NotAnObjectError(*error.problems)]
         if self.rendered:
             documents = [Document.of(document.value, document.file) for document in documents]
@@ -100,11 +101,6 @@ class Inputs(Struct):
                 for found in piece.read():
                     if isinstance(found, Manifest) and found.value["kind"] == kind:
                         yield found.value
-
-    def sort_out(self, strays: Sequence[Problem], with_objects: set[str]) -> tuple[list[Problem], list[str]]:
-        """The problems among documents that are no objects, and the files to pass over for holding only such."""
-        passed_over = self.optional - with_objects - {problem.file for problem in self.problems}
-        return [problem for problem in strays if problem.file not in passed_over], sorted(passed_over)
 
 
 def gather(

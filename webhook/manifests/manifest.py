@@ -9,7 +9,7 @@ from webhook.base.data import JSON, Object, Path, Unknown, dig
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import closest
 from webhook.documents import Document
-from webhook.kube.kinds import GROUP_OF, split_api_version
+from webhook.kube.kinds import GROUP_OF, join_api_version, split_api_version
 
 Form: TypeAlias = Literal["manifest", "template", "describe"]
 
@@ -108,7 +108,7 @@ def _identified(manifest: Manifest, in_list: bool = False) -> Manifest | InputEr
         return NotAnObjectError(manifest.problem(("kind",), "not a Kubernetes object, but a tool's settings"))
     built_in = type(kind) is str and kind in GROUP_OF
     if type(api_version) is Unknown and built_in:
-        value["apiVersion"] = f"{GROUP_OF[kind]}/v1".lstrip("/")  # type: ignore[index]
+        value["apiVersion"] = join_api_version(GROUP_OF[str(kind)], "v1")
         return manifest
     missing = "apiVersion" if type(kind) is str and kind else "kind"
     if type(unknown := value.get(missing)) is Unknown:

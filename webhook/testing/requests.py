@@ -23,6 +23,7 @@ from webhook.testing.model import Case, ObjectSource, Setting
 
 #: The settings that an AdmissionReview given as `object` has decided already.
 _SET_BY_A_REVIEW: Final = ("subresource", "oldObject", "operation", "body", "setOld")
+_HOW_TO_ALLOW: Final = "set allowUnknown: true"
 
 
 class SettledCase:
@@ -98,12 +99,13 @@ class CaseRequests:
                 old=before,
                 user=case.user or "",
                 groups=case.groups or (),
+                how_to_allow=_HOW_TO_ALLOW,
             )
-            if before and _identity(manifest, lookups) not in [_identity(old, lookups) for old in before]:
+            if before and lookups.identity(manifest.value) not in [lookups.identity(old.value) for old in before]:
                 help = "an update cannot change the kind, the namespace or the name"
                 raise place.error("the old object is not the same object", help, key=True)
             for old in before:
-                _request(Scenario(lookups), old, case, settled.at(old_key))
+                _request(Scenario(lookups, how_to_allow=_HOW_TO_ALLOW), old, case, settled.at(old_key))
             request = _request(scenario, manifest, case, place)
             yield _for_subresource(request, case, operation) if case.subresource else request
 
@@ -141,9 +143,7 @@ def _request(scenario: Scenario, manifest: Manifest, case: Case, place: Place) -
         request = scenario.request(manifest, None if case.allow_unknown else unknown)
         raise_all(unknown)
     except InputError as error:
-        option = ("pass --allow-unknown", "set allowUnknown: true")
-        problems = (structs.replace(each, help=each.help.replace(*option)) for each in error.problems)
-        raise blaming(place, InputError(*problems)) from None
+        raise blaming(place, error) from None
     return request
 
 
@@ -157,12 +157,6 @@ def _changed(manifest: Manifest, changes: Object, place: Place) -> Manifest:
     if found is None or found.value is not value:
         raise place.error("the changes turn the object into a list", key=True)
     return found
-
-
-def _identity(manifest: Manifest, lookups: OfflineLookups) -> tuple[JSON, ...]:
-    group = split_api_version(manifest.value["apiVersion"])[0]
-    parts = (manifest.value["kind"], lookups.place(manifest.value, group), dig(manifest.value, ("metadata", "name")))
-    return group, *(part if type(part) is str else "" for part in parts)
 
 
 def _operation(settled: SettledCase, manifest: Manifest) -> str:

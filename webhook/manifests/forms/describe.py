@@ -6,7 +6,7 @@ from typing import Final
 from webhook.base.data import JSON, Object, Path
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Chunk, Document
-from webhook.kube.kinds import GROUP_OF, split_api_version
+from webhook.kube.kinds import GROUP_OF, join_api_version, split_api_version
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.forms.described_pod import ObjectBuilder, pod_spec
 from webhook.manifests.forms.outline import Section, outlines
@@ -63,7 +63,7 @@ def _object(root: Section, file: str) -> Manifest | InputError:
         if not kind:
             message = f'cannot tell what "{name}" is: of kubectl describe, only pods and controllers are understood'
             return InputError(Problem(message, "use kubectl get -o yaml", file, root.line))
-        api_version = f"{GROUP_OF[kind]}/v1".lstrip("/")
+        api_version = join_api_version(GROUP_OF[kind], "v1")
     command = f"kubectl get {kind.lower()} {name}{f' -n {namespace}' if namespace else ''} -o yaml"
     build = ObjectBuilder(f"kubectl describe does not show it; check the output of: {command}", {(): root.line})
     metadata = _metadata(build, root, ("metadata",)) | {"name": name}

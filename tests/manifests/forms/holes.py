@@ -1,1 +1,0 @@
-from tests.manifests.forms.unknowns import contradictions, show  # noqa: F401

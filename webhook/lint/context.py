@@ -1,5 +1,0 @@
-"""Moved."""
-
-from webhook.lint.expressions.reporter import TooManyNotes
-
-__all__ = ["TooManyNotes"]
