@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import Document, find_files, read_file
 from webhook.loading.classify import format_of
-from webhook.loading.compile import Loaded
-from webhook.loading.compile import compile_documents as compile_documents
+from webhook.loading.compile import Loaded, compile_documents
 from webhook.policy.bundled import PREFIX, bundled_files
 from webhook.policy.model import API_VERSION
 
