@@ -13,7 +13,7 @@ from tests.support.release import Release
 from webhook.cluster import in_force
 from webhook.cluster.client import Client
 from webhook.loading.compile import compile_documents
-from webhook.server.controllers import record
+from webhook.server.controllers.policies import record
 
 VALUES = {
     "policies": {

@@ -210,8 +210,8 @@ class _Loader(Struct):
         for noun, name, file, line in _names_of(status):
             other = self._places.get((noun, name))
             if other and noun == _KYVERNO_POLICY:
-                message = f'{type_of(status.document)[1]} "{name}": the name is taken'
-                yield status.document.problem(("metadata", "name"), message, f"see {other}")
+                taken = status.document.problem(("metadata", "name"), "the name is taken", f"see {other}")
+                yield structs.replace(taken, message=f'{type_of(status.document)[1]} "{name}": {taken.message}')
                 return
             if other:
                 yield Problem(f'another {noun} is named "{name}"', f"the other is at {other}", file, line)

@@ -8,7 +8,7 @@ import pytest
 from tests.kyverno.build import condition, deny, policy, rule, workload
 from webhook.base.errors import ClusterError
 from webhook.cluster.discovery import NAMESPACES, SECRETS, Discovery
-from webhook.cluster.lookups.api_calls import ApiCalls
+from webhook.cluster.lookups.api_calls import MAX_CONCURRENT, ApiCalls
 from webhook.cluster.lookups.feeds import Feeds
 from webhook.cluster.lookups.fetching import decide_with_answers
 from webhook.cluster.lookups.listed import ListedLookups
@@ -150,6 +150,24 @@ def test_a_review_makes_no_more_calls_than_its_limit():
     assert server.asked == images(MAX_FETCHES)
     assert (results(decision), decision.allowed) == (["error"], False)
     assert f"at most {MAX_FETCHES} calls" in decision.findings[0].message
+
+
+def test_a_review_adds_one_call_at_a_time_to_a_long_queue():
+    async def fetch_behind_a_queue():
+        server = ApiServer()
+        shared = watched(server)
+
+        def questions(names):
+            return {name: lambda name=name: shared._calls.answer(ApiCall(FOLDER + name)) for name in names}
+
+        others = [asyncio.create_task(ask()) for ask in questions(images(3 * MAX_CONCURRENT)).values()]
+        await asyncio.sleep(0)
+        await shared.fetch(questions(["first", "second"]))
+        await asyncio.gather(*others)
+        return server
+
+    server = asyncio.run(fetch_behind_a_queue())
+    assert (server.asked[3 * MAX_CONCURRENT :], server.most_at_once) == (["first"], MAX_CONCURRENT)
 
 
 def test_reviews_share_no_answers():

@@ -62,6 +62,11 @@ class ApiCalls:
         #: A digest of the last answer, how often it has come, and since when.
         self._repeats: dict[ApiCall, tuple[int, int, float]] = {}
 
+    @property
+    def congested(self) -> bool:
+        """Whether as many calls are waiting for their turn as can run at once."""
+        return len(self._queued) >= MAX_CONCURRENT
+
     async def answer(self, call: ApiCall) -> JSON:
         """The body of the response, or the `CallFailed` to raise."""
         if call not in self._queued:

@@ -44,7 +44,9 @@ class WatchedLookups(LiveLookups):
         """A copy with these answers too, as far as the review's limit on calls allows."""
         mine = copy.copy(self)
         mine._answers = dict(self._answers)
-        await mine._store(questions, min(MAX_QUESTIONS, MAX_FETCHES - len(self._answers)))
+        # Waiting for a turn counts against a call's timeout, so a review does not lengthen a queue that is long.
+        at_once = 1 if self._calls.congested else MAX_QUESTIONS
+        await mine._store(questions, min(at_once, MAX_FETCHES - len(self._answers)))
         return mine
 
     def now(self) -> float:
