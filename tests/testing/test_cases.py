@@ -1,13 +1,10 @@
 """What a case can say, and that it cannot pass by saying it wrongly."""
 
 import json
-from typing import get_args
 
 import pytest
 
 from tests.support import shared
-from webhook.kube.subresources import SUBRESOURCES
-from webhook.testing.model import Subresource
 
 OTHER_TEAM = "set: {metadata.labels.team: bank}"
 UNTAGGED = "set: {spec.containers.0.image: app}"
@@ -200,7 +197,3 @@ def test_a_secrets_value_is_not_printed(project):
     project.cases("object: secret.yaml, expect: pass")
     done = project.run()
     assert done.exit_code == 1 and "aHVudGVyMg" not in done.output
-
-
-def test_a_case_can_name_every_subresource():
-    assert get_args(Subresource) == SUBRESOURCES

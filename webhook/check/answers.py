@@ -8,14 +8,14 @@ import msgspec
 from webhook.base.data import Object
 from webhook.base.errors import Problem
 from webhook.base.text import printable
-from webhook.check.query import Answer, Query
+from webhook.check.query import Answer, ExpressionQuery
 from webhook.engine.finding import show
 from webhook.manifests import Manifest, Scenario
 from webhook.reports.json import to_json
 from webhook.reports.model import CLEAN, DENIED, UNKNOWN, ObjectName
 
 
-def print_answers(query: Query, manifests: Sequence[Manifest], scenario: Scenario, as_json: bool) -> int:
+def print_answers(query: ExpressionQuery, manifests: Sequence[Manifest], scenario: Scenario, as_json: bool) -> int:
     """Returns the exit status."""
     results: list[Object] = []
     answers: list[Answer] = []

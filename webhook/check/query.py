@@ -60,7 +60,7 @@ class Answer(Struct, omit_defaults=True):
     error: str = ""
 
 
-class Query:
+class ExpressionQuery:
     """An expression, inside any forEach loops. Raises `InputError` for a mistake in them.
 
     It has the params, variables and data of the policy at `policy_path`, and stands inside the loops of `rule_name`.

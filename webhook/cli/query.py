@@ -6,7 +6,7 @@ import sys
 import click
 
 from webhook.check.answers import print_answers
-from webhook.check.query import Query
+from webhook.check.query import ExpressionQuery
 from webhook.cli.options import output_option
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.documents import SUFFIXES
@@ -49,7 +49,7 @@ def command(
         raise click.UsageError(f"The expression comes first, and {expression!r} is a file.")
     if not paths and sys.stdin.isatty():
         raise click.UsageError("Name a file, or pipe objects to standard input.")
-    query = Query(expression, loops, policy, rule)
+    query = ExpressionQuery(expression, loops, policy, rule)
     manifests = load_objects(paths or ["-"])
     scenario = request.scenario(lambda kind: (each.value for each in manifests if each.value["kind"] == kind))
     sys.exit(print_answers(query, manifests, scenario, as_json=output == "json"))

@@ -8,7 +8,7 @@ import click
 from msgspec import Struct
 
 from webhook.base.data import Object
-from webhook.cli.options import valid_names
+from webhook.cli.options import Command, valid_names
 from webhook.manifests import OfflineLookups, Scenario, load_objects
 from webhook.manifests.simulate.requests import OPERATIONS
 
@@ -29,7 +29,7 @@ class RequestOptions(Struct):
         return Scenario(lookups, operation=self.operation or "", old=old, user=self.user, groups=self.groups)
 
 
-def request_options(command: Callable[..., None]) -> Callable[..., None]:
+def request_options(command: Command) -> Command:
     """Adds the parameter `request`, a `RequestOptions`."""
 
     @click.option(

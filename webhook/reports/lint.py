@@ -12,6 +12,8 @@ from webhook.reports.json import problem_json, to_json
 from webhook.reports.model import CLEAN, DENIED, UNUSABLE
 from webhook.reports.terminal import Paint, painter, wants_colour
 
+#: Stands for the check in a problem that keeps a document from loading.
+_NO_CHECK: Final = "invalid"
 #: By Kyverno verdict, in the order of the report, its words and their colour.
 _VERDICTS: Final = {
     "unchanged": ("runs unchanged", "green"),
@@ -82,11 +84,8 @@ def _kyverno_lines(report: LintReport, paint: Paint) -> list[str]:
         lines.append(f"{paint(words.ljust(14), colour)}  {detail}")
     totals = Counter(each.verdict for each in report.kyverno)
     others = [f"{totals[key]:,} {key}" for key in ("partial", "unsupported", "invalid") if totals[key]]
-    return [
-        *lines,
-        "",
-        ", ".join([f"Kyverno: {totals['unchanged']:,} of {len(report.kyverno):,} run unchanged", *others]),
-    ]
+    unchanged = f"Kyverno: {totals['unchanged']:,} of {len(report.kyverno):,} run unchanged"
+    return [*lines, "", ", ".join([unchanged, *others])]
 
 
 def _summary(report: LintReport) -> str:
@@ -97,12 +96,11 @@ def _summary(report: LintReport) -> str:
     return f"{checked}: {', '.join(found) or 'no problems'}"
 
 
-def _check(problem: Problem) -> str:
-    return problem.check or "invalid"
-
-
 def _json(report: LintReport) -> str:
-    problems = [{"check": _check(p), "level": p.level, **problem_json(p), "column": p.column} for p in report.problems]
+    problems = [
+        {"check": p.check or _NO_CHECK, "level": p.level, **problem_json(p), "column": p.column}
+        for p in report.problems
+    ]
     summary = {
         "policies": report.policies,
         "exceptions": report.exceptions,
@@ -113,5 +111,5 @@ def _json(report: LintReport) -> str:
 
 
 def _github(report: LintReport) -> str:
-    lines = [annotation(p.level, p.file, p.line, _check(p), p.message, p.help) for p in report.problems]
+    lines = [annotation(p.level, p.file, p.line, p.check or _NO_CHECK, p.message, p.help) for p in report.problems]
     return "\n".join([*lines, _summary(report)]) + "\n"

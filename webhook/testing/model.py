@@ -1,29 +1,19 @@
 """The format of test files. Their JSON Schema comes from these models."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, field
 
 from webhook.engine.finding import Action
+from webhook.kube.subresources import SUBRESOURCES
 from webhook.policy.model import Metadata, Model, Operation, Text, Texts
 
 #: `unmatched` is the outcome of a rule whose `match` and `exclude` leave the request out.
 CaseOutcome: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown", "unmatched"]
-Subresource: TypeAlias = Literal[
-    "approval",
-    "attach",
-    "binding",
-    "ephemeralcontainers",
-    "eviction",
-    "exec",
-    "finalize",
-    "portforward",
-    "proxy",
-    "resize",
-    "scale",
-    "status",
-    "token",
-]
+if TYPE_CHECKING:
+    Subresource: TypeAlias = str
+else:
+    Subresource = Literal[SUBRESOURCES]
 #: Written in place, or a path from the folder of the test.
 ObjectSource: TypeAlias = Text | dict[str, Any]
 Changes: TypeAlias = Annotated[

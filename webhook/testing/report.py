@@ -65,21 +65,8 @@ def _coverage_lines(run: Run, paint: Paint, verbose: bool) -> Iterator[str]:
 
 
 def _json(run: Run) -> str:
-    cases = [
-        {
-            "test": case.suite,
-            "name": case.name,
-            "file": case.file,
-            "line": case.line,
-            "passed": case.passed,
-            "failures": case.failures,
-        }
-        for case in run.cases
-    ]
-    rules = [
-        {"policy": rule.policy, "rule": rule.rule, "file": rule.file, "line": rule.line, "missing": rule.missing}
-        for rule in run.coverage.rules
-    ]
+    cases = [{"test": case.suite, **_fields(case, "name", "file", "line", "passed", "failures")} for case in run.cases]
+    rules = [_fields(rule, "policy", "rule", "file", "line", "missing") for rule in run.coverage.rules]
     return to_json(
         {
             "cases": cases,
@@ -88,6 +75,10 @@ def _json(run: Run) -> str:
             "problems": [{"level": each.level, **problem_json(each)} for each in run.problems],
         }
     )
+
+
+def _fields(value: object, *names: str) -> dict[str, object]:
+    return {name: getattr(value, name) for name in names}
 
 
 def _junit(run: Run) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Final
 
@@ -14,7 +15,7 @@ from webhook.documents.place import Place
 from webhook.kube.kinds import split_api_version
 from webhook.kube.subresources import REVIEW_BODIES
 from webhook.manifests import Manifest, OfflineLookups, Scenario, load_objects
-from webhook.manifests.manifest import find_objects
+from webhook.manifests.manifest import Form, find_objects
 from webhook.manifests.simulate.requests import fields_of
 from webhook.manifests.simulate.versions import DryRequest
 from webhook.policy.exceptions import parse_moment
@@ -23,7 +24,6 @@ from webhook.testing.model import Case, ObjectSource, Setting
 
 #: The settings that an AdmissionReview given as `object` has decided already.
 _SET_BY_A_REVIEW: Final = ("subresource", "oldObject", "operation", "body", "setOld")
-_HOW_TO_ALLOW: Final = "set allowUnknown: true"
 
 
 class SettledCase:
@@ -53,14 +53,18 @@ def beside(document: Document, path: str) -> str:
     return os.path.join(".", joined) if joined == "-" else joined
 
 
-def blaming(place: Place, error: InputError) -> InputError:
-    """The error, with `place` given to each problem that has no line of its own."""
+@contextmanager
+def blaming(place: Place) -> Iterator[None]:
+    """Gives `place` to each problem raised in the block that has no line of its own."""
 
     def placed(problem: Problem) -> Problem:
         named = f"{problem.file}: " if problem.file not in ("", place.document.file) else ""
         return problem if problem.line else place.problem(named + problem.message, problem.help)
 
-    return InputError(*map(placed, error.problems))
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*map(placed, error.problems)) from None
 
 
 class CaseRequests:
@@ -93,38 +97,27 @@ class CaseRequests:
             stored = [*cluster, *_namespace(settled, manifest)]
             parents = [manifest.value] if case.subresource in REVIEW_BODIES else []
             lookups = OfflineLookups(stored, alongside=partial(_of_kind, parents), complete=True, now=now)
-            scenario = Scenario(
-                lookups,
-                operation="CREATE" if operation == "CONNECT" else operation,
-                old=before,
-                user=case.user or "",
-                groups=case.groups or (),
-                how_to_allow=_HOW_TO_ALLOW,
-            )
+            scenario = partial(Scenario, lookups, how_to_allow="set allowUnknown: true")
             if before and lookups.identity(manifest.value) not in [lookups.identity(old.value) for old in before]:
                 help = "an update cannot change the kind, the namespace or the name"
                 raise place.error("the old object is not the same object", help, key=True)
             for old in before:
-                _request(Scenario(lookups, how_to_allow=_HOW_TO_ALLOW), old, case, settled.at(old_key))
-            request = _request(scenario, manifest, case, place)
+                _request(scenario(), old, case, settled.at(old_key))
+            on_parent = "CREATE" if operation == "CONNECT" else operation
+            sending = scenario(operation=on_parent, old=before, user=case.user or "", groups=case.groups or ())
+            request = _request(sending, manifest, case, place)
             yield _for_subresource(request, case, operation) if case.subresource else request
 
     def _objects(self, source: ObjectSource, place: Place, may_be_empty: bool = False) -> list[Manifest]:
         if isinstance(source, str):
             path = beside(place.document, source)
             self._sources.add(path)
-            try:
-                if path not in self._files:
+            if path not in self._files:
+                with blaming(place):
                     self._files[path] = load_objects([path], empty_lists=True)
-            except InputError as error:
-                raise blaming(place, error) from None
             manifests = [each for each in self._files[path] if each.value.get("items") != []]
         else:
-            found = list(find_objects(Document.of(source, place.document.file)))
-            manifests = [each for each in found if isinstance(each, Manifest)]
-            for each in found:
-                if isinstance(each, InputError):
-                    raise blaming(place, each)
+            manifests = list(_objects_in(source, place))
             if [each.value for each in manifests] == [source]:
                 manifests = [Manifest(source, place.document.part(place.path, source))]
         if not manifests and not may_be_empty:
@@ -139,11 +132,9 @@ def _of_kind(values: list[Object], kind: str) -> list[Object]:
 def _request(scenario: Scenario, manifest: Manifest, case: Case, place: Place) -> DryRequest:
     """The request for a manifest. Unknown fields are errors, since a misspelt one could make a case pass wrongly."""
     unknown: list[Problem] = []
-    try:
+    with blaming(place):
         request = scenario.request(manifest, None if case.allow_unknown else unknown)
         raise_all(unknown)
-    except InputError as error:
-        raise blaming(place, error) from None
     return request
 
 
@@ -151,12 +142,19 @@ def _changed(manifest: Manifest, changes: Object, place: Place) -> Manifest:
     if not changes:
         return manifest
     value = changed(manifest.value, changes, place)
-    found = next(find_objects(Document.of(value, place.document.file), manifest.form), None)
-    if isinstance(found, InputError):
-        raise blaming(place, found)
+    found = next(_objects_in(value, place, manifest.form), None)
     if found is None or found.value is not value:
         raise place.error("the changes turn the object into a list", key=True)
     return found
+
+
+def _objects_in(value: Object, place: Place, form: Form = "manifest") -> Iterator[Manifest]:
+    """The objects in a value that a test gives or makes at `place`. Raises `InputError` at one that is none."""
+    with blaming(place):
+        for found in find_objects(Document.of(value, place.document.file), form):
+            if isinstance(found, InputError):
+                raise found
+            yield found
 
 
 def _operation(settled: SettledCase, manifest: Manifest) -> str:

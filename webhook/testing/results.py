@@ -1,8 +1,11 @@
 """What a run of tests found, whichever format the tests are in."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from msgspec import Struct, field
 
-from webhook.base.errors import Problem
+from webhook.base.errors import InputError, Problem
 from webhook.reports.model import CLEAN, DENIED, UNUSABLE
 from webhook.testing.coverage import Coverage
 
@@ -46,6 +49,14 @@ class Run(Struct, kw_only=True):
     def lacks_coverage(self) -> bool:
         percent = self.coverage.percent
         return self.min_coverage is not None and percent is not None and percent < self.min_coverage
+
+    @contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        """Ends a block at an `InputError`, and adds its problems to the run's."""
+        try:
+            yield
+        except InputError as error:
+            self.problems += error.problems
 
     def exit_status(self) -> int:
         if self.errors or any(case.broken for case in self.cases):

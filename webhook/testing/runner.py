@@ -1,43 +1,36 @@
 """One run of all the tests below some paths."""
 
-import contextlib
-import functools
 from collections.abc import Iterator, Sequence
 
-from webhook.base.data import Object, dig
-from webhook.base.errors import InputError, Problem
+from webhook.base.data import dig
+from webhook.base.errors import Problem
 from webhook.documents import Document
-from webhook.lint import lint
-from webhook.lint.files import crds_in, needs_crds, read_crds
 from webhook.loading.classify import type_of
-from webhook.policy.compile import CompiledPolicy
-from webhook.testing.discovery import candidates, discover
+from webhook.testing.discovery import discover
 from webhook.testing.requests import beside
 from webhook.testing.results import Run
-from webhook.testing.suite import Lint, Session, Suite
+from webhook.testing.suite import Session, Suite
 
 
-def run_tests(
-    paths: Sequence[str], *, lint: bool = False, crd_paths: Sequence[str] = (), min_coverage: float | None = None
-) -> Run:
+def run_tests(paths: Sequence[str], lint: bool, crd_paths: Sequence[str], min_coverage: float | None) -> Run:
     """Runs every test. A mistake in one file goes to `Run.problems`, and does not keep the others from running."""
     run = Run(min_coverage=min_coverage, sources=set(crd_paths))
-    with _noting(run):
+    with run.noting_problems():
         found = discover(paths)
         run.problems += found.problems
-        session = Session(run, _linter(paths, crd_paths) if lint else None)
+        session = Session(run, paths, crd_paths, lint)
         for file in found.policy_files:
-            with _noting(run):
+            with run.noting_problems():
                 policies = [each for each in session.read(file) if type_of(each)[1] == "Policy"]
                 session.adopt(policies, policies)
         for document in found.tests:
-            with _noting(run):
+            with run.noting_problems():
                 run.cases += Suite(document, session).run()
         for document in found.kyverno_tests:
             from webhook.testing.kyverno.cases import run_test  # Most runs need not import Kyverno.
 
             run.sources.update(_named_by(document))
-            with _noting(run):
+            with run.noting_problems():
                 run.cases += run_test(document)
     if not run.cases and not run.errors:
         help = "a test has apiVersion: admit.dev/v1 and kind: Test, or is a kyverno-test.yaml with results"
@@ -47,30 +40,6 @@ def run_tests(
         run.problems.append(Problem("--min-coverage has no rules to measure", help))
     run.problems = list(dict.fromkeys(run.problems))
     return run
-
-
-def _linter(paths: Sequence[str], crd_paths: Sequence[str]) -> Lint:
-    """As in `admit lint`, the CustomResourceDefinitions among the paths count too."""
-
-    @functools.cache
-    def crds(search: bool) -> list[Object]:
-        return [*(crds_in(candidates(paths)) if search else ()), *read_crds(crd_paths)]
-
-    def lint_policies(policies: Sequence[CompiledPolicy]) -> Sequence[Problem]:
-        try:
-            return lint(policies, crds(needs_crds(policies)))
-        except InputError as error:
-            return error.problems
-
-    return lint_policies
-
-
-@contextlib.contextmanager
-def _noting(run: Run) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        run.problems += error.problems
 
 
 def _named_by(kyverno_test: Document) -> Iterator[str]:

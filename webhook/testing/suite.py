@@ -1,13 +1,13 @@
 """Runs one Test document."""
 
+import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
 from webhook.base.data import Object, dig
-from webhook.base.errors import InputError, Problem, raise_all
+from webhook.base.errors import InputError, raise_all
 from webhook.base.text import printable, suggest
 from webhook.documents import SUFFIXES, Document
 from webhook.documents.convert import convert
@@ -15,28 +15,33 @@ from webhook.documents.place import Place
 from webhook.engine.finding import Result
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
+from webhook.lint import lint
+from webhook.lint.files import crds_in, needs_crds, read_crds
 from webhook.loading.classify import is_exception
 from webhook.loading.compile import Loaded, compile_documents
 from webhook.loading.load import read_policies
 from webhook.manifests.simulate.versions import decide_in_versions
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
+from webhook.testing.discovery import candidates
 from webhook.testing.expectations import Expected
 from webhook.testing.model import Test
 from webhook.testing.requests import CaseRequests, SettledCase, beside, blaming
 from webhook.testing.results import CaseResult, Run
 
-Lint: TypeAlias = Callable[[Sequence[CompiledPolicy]], Sequence[Problem]]
-
 
 class Session:
     """What the tests of one run share, so that each policy is read, compiled and linted once."""
 
-    def __init__(self, run: Run, lint: Lint | None) -> None:
+    def __init__(self, run: Run, paths: Sequence[str], crd_paths: Sequence[str], lint: bool) -> None:
         self.run = run
         self.requests = CaseRequests(run.sources)
         self.compiled: dict[Document, list[CompiledPolicy]] = {}
         self._lint = lint
+        # As in `admit lint`, the CustomResourceDefinitions among the paths count too, but are sought only if needed.
+        self._crds = functools.cache(
+            lambda seek: [*(crds_in(candidates(paths)) if seek else ()), *read_crds(crd_paths)]
+        )
         self._linted: set[Document] = set()
         self._documents: dict[tuple[str, int, str], Document] = {}
         self._read: dict[str, list[Document]] = {}
@@ -59,7 +64,9 @@ class Session:
         fresh = [each for each in own if each in self.compiled and each not in self._linted]
         if self._lint and fresh:
             self._linted.update(fresh)
-            self.run.problems += self._lint([policy for each in fresh for policy in self.compiled[each]])
+            policies = [policy for each in fresh for policy in self.compiled[each]]
+            with self.run.noting_problems():
+                self.run.problems += lint(policies, self._crds(needs_crds(policies)))
         return loaded
 
 
@@ -73,6 +80,7 @@ class Suite:
         self._documents, own = self._policies()
         loaded = session.adopt(self._documents, own)
         self._require_rules(loaded)
+        self._native = [each for each in self._documents if each in session.compiled]
         #: By a case's params and exceptions, the policies with those.
         self._variants = {repr(({}, [])): loaded.policies}
 
@@ -98,11 +106,9 @@ class Suite:
         names = [name if name.startswith(PREFIX) else beside(document, name) for name in given or ()]
         documents: dict[Document, bool] = {}
         for index, name in enumerate(names or [self._default_policy()]):
-            try:
+            with blaming(self._place.at("policies", index)):
                 for each in self._session.read(name):
                     documents[each] = documents.get(each, False) or not name.startswith(PREFIX)
-            except InputError as error:
-                raise blaming(self._place.at("policies", index), error) from None
         return list(documents), [each for each, own in documents.items() if own]
 
     def _default_policy(self) -> str:
@@ -145,28 +151,23 @@ class Suite:
         if key not in self._variants:
             by_document = self._route(params, settled)
             by_name = {dig(each.value, ("metadata", "name")): given for each, given in by_document.items()}
-            cache = {each: self._session.compiled[each] for each in self._native() if each not in by_document}
+            cache = {each: self._session.compiled[each] for each in self._native if each not in by_document}
             try:
                 compile_documents(by_document, params=by_name, cache=cache)
             except InputError as error:
                 place = settled.at("params")
                 raise InputError(*(place.problem(each.message, each.help) for each in error.problems)) from None
-            try:
+            with blaming(settled.at("exceptions")):
                 loaded = compile_documents(dict.fromkeys([*self._documents, *self._exceptions(settled)]), cache=cache)
                 self._require_rules(loaded)
-            except InputError as error:
-                raise blaming(settled.at("exceptions"), error) from None
             self._variants[key] = loaded.policies
         return self._variants[key]
-
-    def _native(self) -> list[Document]:
-        return [each for each in self._documents if each in self._session.compiled]
 
     def _route(self, params: Object, settled: SettledCase) -> dict[Document, Object]:
         """Shares out the params of a case: each goes to every policy that has one of that name."""
         declared = {
             document: {key for policy in self._session.compiled[document] for key in policy.names.params}
-            for document in self._native()
+            for document in self._native
         }
         known = set().union(*declared.values())
         for key in params.keys() - known:
