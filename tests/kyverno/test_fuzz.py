@@ -9,7 +9,8 @@ from tests.kyverno import generate
 from tests.kyverno.build import condition, deny, policy, rule, thing
 from webhook.base.data import dig
 from webhook.documents import Document
-from webhook.engine.policy_set import guarded
+from webhook.engine.decide import decide
+from webhook.engine.policy_set import PolicySet, guarded
 from webhook.engine.request import Request, Target
 from webhook.kyverno.functions import FUNCTIONS
 from webhook.kyverno.load import lower
@@ -39,12 +40,14 @@ FEATURES = generate.features()
 
 
 def results(document, new, old=None):
-    """Not through `decide`, which would turn a crash into an `error`."""
+    """Each check is first called directly, since `decide` would turn a crash into an `error`."""
     target = Target.of(new["apiVersion"], new["kind"], "UPDATE" if old else "CREATE")
     request = Request(target, new, old, "default", "a", OfflineLookups([], complete=True), {"userInfo": {}})
     request.find_pod(None)
     rules = [each for each in lower([Document.of(document, "p")]).rules if each.scope.selects(target)]
-    return [findings and findings[0].result for each in rules if (findings := guarded(each, each.check)(request)) != ()]
+    for each in rules:
+        guarded(each, each.check)(request)
+    return [result for _, result in decide(PolicySet(rules), request).results()]
 
 
 @fuzz
@@ -53,7 +56,7 @@ def test_any_pattern_on_any_object(pattern, new, old):
     document = policy(rule({"pattern": {"spec": pattern}}), validationFailureAction="Enforce")
     created = results(document, thing(new))
     assert results(document, thing(new), thing(new)) == ["skip" if each == "fail" else each for each in created]
-    if results(document, thing(old)) == [None]:
+    if results(document, thing(old)) == ["pass"]:
         assert results(document, thing(new), thing(old)) == created
 
 
@@ -70,7 +73,7 @@ def test_a_violation_is_found_whatever_stands_beside_it(extra, others, position)
 def test_any_condition(operator, key, value):
     document = policy(rule(deny(condition("{{ request.object.spec.k }}", operator, "{{ request.object.spec.v }}"))))
     (result,) = results(document, thing({"k": key, "v": value}))
-    assert result is None if key is None else result != "error" or operator in ("In", "NotIn")
+    assert result == "pass" if key is None else result != "error" or operator in ("In", "NotIn")
 
 
 @settings(fuzz, max_examples=1000)
@@ -95,4 +98,4 @@ def test_a_policy_with_any_part_replaced(document, data, replacement):
     document = copy.deepcopy(document)
     *parents, last = data.draw(st.sampled_from(list(paths(document))[1:]))
     dig(document, parents)[last] = replacement
-    assert set(results(document, FEATURES["resources"][0])) <= {None, "fail", "error", "skip"}
+    assert set(results(document, FEATURES["resources"][0])) <= {"pass", "fail", "error", "skip"}

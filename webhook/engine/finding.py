@@ -29,9 +29,6 @@ _VALUE_LIMIT: Final = 200
 _HAS_ENV: Final = re.compile(r'"env\\*":').search
 
 
-Evidence = Fingerprint
-
-
 class Finding(Struct):
     """One failure, error, unknown or skip of a rule."""
 
@@ -60,20 +57,8 @@ class Finding(Struct):
     exceptions: tuple[str, ...] = ()
 
     @property
-    def evidence(self) -> Fingerprint | None:
-        return self.fingerprint
-
-    @evidence.setter
-    def evidence(self, value: Fingerprint | None) -> None:
-        self.fingerprint = value
-
-    @property
     def denies(self) -> bool:
         return self.action == "Deny" and self.result != "skip"
-
-    @property
-    def is_about_one(self) -> bool:
-        return bool(self.item)
 
     @property
     def exception(self) -> str:

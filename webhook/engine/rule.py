@@ -19,6 +19,7 @@ from webhook.kube.versions import SINGLE_VERSION
 #: Returns None for a pass, no findings if the rule turns out not to apply, and else all its findings, each with its
 #: fingerprint if the request is `compared`. Whatever it raises becomes an `error`, and `UnknownError` an `unknown`.
 Check: TypeAlias = Callable[[Request], Sequence[Finding] | None]
+RequestTest: TypeAlias = Callable[[Request], bool]
 
 EVERYTHING: Final[frozenset[Path]] = frozenset({("object",)})
 #: As the version of a `KindPattern`: the one that the cluster prefers.
@@ -68,7 +69,7 @@ class Scope(Struct, frozen=True):
     kinds: tuple[KindPattern, ...]
     operations: frozenset[str]
     #: The rest of the test, if there is any. May raise `UnknownError`.
-    applies: Callable[[Request], bool] | None = None
+    applies: RequestTest | None = None
 
     def selects(self, target: Target) -> bool:
         return target.operation in self.operations and any(kind.matches(target) for kind in self.kinds)
@@ -139,7 +140,6 @@ class Rule(Struct, eq=False, kw_only=True):
     #: It can fail only because the request is an update, and its fingerprints do not show that. A violation is then an
     #: old one only if an update that changes nothing has it too.
     reads_change: bool = False
-    stops_at_first: bool = False
     #: Why an audit of stored objects cannot decide it, such as "reads request.userInfo". Empty if it can.
     needs_live_request: str = ""
     #: False for a rule that only audits run.

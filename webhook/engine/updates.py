@@ -9,13 +9,12 @@ from msgspec import structs
 from webhook.base.data import JSON, Object, Path, dig
 from webhook.engine.containers import Code, new_code, with_only
 from webhook.engine.finding import Finding
-from webhook.engine.fingerprint import digest, outline
+from webhook.engine.fingerprint import outline
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 
 _BOOKKEEPING: Final = frozenset({"finalizers", "managedFields", "resourceVersion", "generation"})
 _NEW, _OLD = 0, 1
-fingerprint = digest
 
 FindingsByRule: TypeAlias = dict[Rule, Sequence[Finding]]
 #: Runs some rules on a request that the update rule has made up, and applies their exceptions.

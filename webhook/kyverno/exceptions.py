@@ -11,7 +11,7 @@ from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
 from webhook.kyverno.match import compile_filters, parse_kind
 from webhook.kyverno.validate.conditions import Conditions
-from webhook.kyverno.validate.outcome import Body, Remark
+from webhook.kyverno.validate.outcome import Remark, RuleBody
 from webhook.kyverno.validate.pod_security import PodSecurity, compile_exclusions
 from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scope import NameScope
@@ -69,7 +69,7 @@ class RuleException:
         return self._matches(state.request) and self._conditions.held(state) is not None
 
 
-def unless_excepted(exceptions: Sequence[RuleException], body: Body | PodSecurity) -> Body:
+def unless_excepted(exceptions: Sequence[RuleException], body: RuleBody | PodSecurity) -> RuleBody:
     """A body that is skipped where an exception applies. For `podSecurity`, one may excuse only some controls."""
     plain = body.run if isinstance(body, PodSecurity) else body
 

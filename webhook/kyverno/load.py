@@ -20,8 +20,8 @@ from webhook.kyverno.exceptions import KyvernoException, RuleException
 from webhook.kyverno.host import WEBHOOK, Host
 from webhook.kyverno.rules import PolicySettings, lower_rule, stop_at_first_verdict
 from webhook.kyverno.support import MATCH_CONDITIONS, unsupported_in, without_unset
-from webhook.kyverno.validate.actions import Actions
-from webhook.kyverno.variables.scope import NameScope, Needs
+from webhook.kyverno.validate.actions import PolicyActions, RuleActions
+from webhook.kyverno.variables.scope import NameScope, RuleNeeds
 from webhook.policy.blanks import refuse_blanks
 
 _VERSIONS: Final = {
@@ -73,7 +73,7 @@ def lower_document(document: Document, exceptions: Sequence[KyvernoException] = 
             refuse_blanks(document, partial(_widens, value))
         if kind == "PolicyException":
             exception = KyvernoException(place.convert(value, model.PolicyException), place)
-            RuleException(exception, NameScope(Needs(), WEBHOOK))  # Raises for any mistake in it.
+            RuleException(exception, NameScope(RuleNeeds(), WEBHOOK))  # Raises for any mistake in it.
             lowered.exception = exception
         else:
             rules = _lower_policy(value, place, exceptions, host, lowered)
@@ -162,7 +162,7 @@ def _lower_policy(
     controllers = autogen.controllers_for(_matches(spec.rules, rules_place), annotation, place)
     if any(map(autogen.forbids_generating, spec.rules)):
         controllers = []
-    actions = Actions(spec, host, place.at("spec"))
+    actions = PolicyActions(spec, host, place.at("spec"))
     written: list[Rule] = []
     generated: list[Rule] = []
     for index, raw in enumerate(spec.rules):
@@ -213,11 +213,11 @@ def _matches(rules: Sequence[Object], place: Place) -> list[model.Match]:
 
 
 def _lower_with_generated(
-    raw: Object, controllers: list[str], settings: PolicySettings, actions: Actions, place: Place
+    raw: Object, controllers: list[str], settings: PolicySettings, actions: PolicyActions, place: Place
 ) -> list[Rule]:
     """A rule as it is written, followed by those that autogen derives from it."""
     source = place.convert(raw, model.Rule)
-    own = actions.add(source.validate, place.at("validate"))
+    own = RuleActions(actions, source.validate, settings.host, place.at("validate"))
     rules = [lower_rule(source, settings, own, place)]
     for derived, kinds in autogen.generate(source, raw, controllers):
         rule = lower_rule(derived, settings, own, place)

@@ -11,19 +11,18 @@ from webhook.base.data import dig
 from webhook.base.memo import memoize
 from webhook.documents.place import Place
 from webhook.engine.request import Request, Target
-from webhook.engine.rule import PREFERRED, KindPattern, Scope
+from webhook.engine.rule import PREFERRED, KindPattern, RequestTest, Scope
 from webhook.kube.glob import compile_glob, compile_globs, glob_match, has_wildcard
 from webhook.kube.kinds import GROUP_OF
 from webhook.kube.selectors import LabelSelector, compile_selector
 from webhook.kube.versions import SINGLE_VERSION
 from webhook.kyverno import model
 from webhook.kyverno.host import Host
-from webhook.kyverno.variables.scope import NameScope, Needs
+from webhook.kyverno.variables.scope import NameScope, RuleNeeds
 from webhook.kyverno.variables.users import BINDINGS, compile_subjects, roles_of
 
-RequestTest: TypeAlias = Callable[[Request], bool]
 #: Where a filter stands. Kyverno reads the same filter a little differently in each.
-Section: TypeAlias = Literal["match", "exclude", "exception"]
+_Section: TypeAlias = Literal["match", "exclude", "exception"]
 
 OPERATIONS: Final = frozenset({"CREATE", "UPDATE", "DELETE", "CONNECT"})
 _VERSION: Final = re.compile(r"\*|v\d(?:(?:alpha|beta)\d)?").fullmatch
@@ -113,7 +112,7 @@ def _any_of(tests: Sequence[RequestTest]) -> RequestTest:
     return tests[0] if len(tests) == 1 else lambda request: any(test(request) for test in tests)
 
 
-def _target_test(resources: model.Resources, section: Section) -> RequestTest:
+def _target_test(resources: model.Resources, section: _Section) -> RequestTest:
     """Test the kind and the operation. Only in `match` does a kind with a version take in its other versions."""
     kinds = _kind_patterns(resources.kinds) or [KindPattern("*", "*", "*")]
     operations = frozenset(resources.operations) if section != "exception" and resources.operations else OPERATIONS
@@ -158,7 +157,7 @@ def _has_role(key: str, wanted: frozenset[str], request: Request) -> bool:
     return not wanted.isdisjoint(roles_of(request)[key])
 
 
-def _user_test(filter: model.Filter, needs: Needs, place: Place) -> RequestTest:
+def _user_test(filter: model.Filter, needs: RuleNeeds, place: Place) -> RequestTest:
     needs.user = needs.user or place
     tests = [compile_subjects(filter.subjects)] if filter.subjects else []
     for key, names in (("roles", filter.roles), ("clusterRoles", filter.cluster_roles)):
@@ -168,7 +167,7 @@ def _user_test(filter: model.Filter, needs: Needs, place: Place) -> RequestTest:
     return _all_of(tests)
 
 
-def _filter(filter: model.Filter, scope: NameScope, place: Place, section: Section) -> RequestTest:
+def _filter(filter: model.Filter, scope: NameScope, place: Place, section: _Section) -> RequestTest:
     described = filter.resources != model.Resources()
     if not described and not filter.about_user:
         return lambda request: False
@@ -182,7 +181,7 @@ def _filter(filter: model.Filter, scope: NameScope, place: Place, section: Secti
     return _all_of(tests)
 
 
-def compile_filters(match: model.Match, scope: NameScope, place: Place, section: Section) -> RequestTest:
+def compile_filters(match: model.Match, scope: NameScope, place: Place, section: _Section) -> RequestTest:
     """Compile the filters of a `match` or an `exclude`, whether in `any`, in `all` or on their own."""
     key = "any" if match.any else "all" if match.all else ""
     tests = [_filter(each, scope, place.at(key, n) if key else place, section) for n, each in enumerate(match.filters)]

@@ -20,12 +20,12 @@ from webhook.kyverno.match import compile_scope
 from webhook.kyverno.validate.actions import RuleActions
 from webhook.kyverno.validate.bodies import compile_body, compile_message, with_preconditions
 from webhook.kyverno.validate.conditions import Conditions
-from webhook.kyverno.validate.outcome import Body, failure_findings
+from webhook.kyverno.validate.outcome import RuleBody, failure_findings
 from webhook.kyverno.validate.pod_security import PodSecurity
 from webhook.kyverno.variables.context import declare
 from webhook.kyverno.variables.reads import object_reads, reads_change
 from webhook.kyverno.variables.rule_state import RuleState
-from webhook.kyverno.variables.scope import NameScope, Needs
+from webhook.kyverno.variables.scope import NameScope, RuleNeeds
 
 #: The fields of a request by a user whom no policy names.
 _STRANGER: Final[Object] = {
@@ -48,7 +48,7 @@ class PolicySettings(Struct):
 
 def lower_rule(source: model.Rule, policy: PolicySettings, actions: RuleActions, place: Place) -> Rule:
     """Raises `InputError` or `Unsupported`."""
-    needs, name, validate, host = Needs(), source.name, source.validate, policy.host
+    needs, name, validate, host = RuleNeeds(), source.name, source.validate, policy.host
     declared = frozenset(entry.name for entry in (*source.context, *_inner_entries(validate)))
     names = declare(source.context, NameScope(needs, host, policy.namespace, declared), place.at("context"))
     scope = compile_scope(source.match, source.exclude, names, place)
@@ -80,13 +80,13 @@ def lower_rule(source: model.Rule, policy: PolicySettings, actions: RuleActions,
         if needs.hides_paths(request):
             for remark in remarks:
                 remark.path = ()
-        return failure_findings(rule, request, remarks, actions.on_failure(request), actions.on_error)
+        return failure_findings(rule, request, remarks, actions)
 
     rule = Rule(
         policy=policy.info,
         name=name,
         action=actions.usual,
-        action_for=actions.overridden,
+        action_for=actions.in_group if actions.overrides else None,
         scope=scope,
         check=check,
         plain_message=validate.message,
@@ -108,7 +108,7 @@ def _applies_to_anyone(scope: Scope, request: Request) -> bool:
     return scope.applies is None or scope.applies(request.replace(fields=_STRANGER))
 
 
-def _why_live(spec: model.Spec, needs: Needs) -> str:
+def _why_live(spec: model.Spec, needs: RuleNeeds) -> str:
     if needs.asks_for_user:
         return "depends on the user"
     return "" if spec.background else "has background: false"
@@ -120,7 +120,7 @@ def _inner_entries(body: model.Body) -> Iterator[model.Entry]:
         yield from _inner_entries(loop)
 
 
-def _body(validate: model.Validate, names: NameScope, place: Place) -> Body | PodSecurity:
+def _body(validate: model.Validate, names: NameScope, place: Place) -> RuleBody | PodSecurity:
     message = compile_message(validate.message, names, place.at("message"))
     if validate.pod_security is None:
         return compile_body(validate, message, names, place)

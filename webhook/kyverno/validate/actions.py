@@ -1,8 +1,6 @@
 """Whether a rule's failure denies: `failureAction`, its overrides, and the policy's own settings."""
 
-from collections.abc import Callable, Sequence
-
-from msgspec import Struct
+from collections.abc import Sequence
 
 from webhook.documents.place import Place
 from webhook.engine.finding import Action
@@ -42,68 +40,55 @@ def _overrides(overrides: Sequence[model.Override], host: Host, place: Place) ->
     return [_Override(override, host, place.at(index)) for index, override in enumerate(overrides)]
 
 
-class Actions:
-    """The actions of one policy's rules.
+class PolicyActions:
+    """The settings that the actions of one policy's rules share.
 
     Kyverno's webhook first sorts the rules into an enforcing and an auditing group, and then asks again whether the
     enforcing group as a whole enforces. A failure denies only if both steps say Enforce.
     """
 
     def __init__(self, spec: model.Spec, host: Host, place: Place) -> None:
-        self._host = host
-        self._default = _enforces(spec.validation_failure_action)
-        self._overrides = _overrides(
-            spec.validation_failure_action_overrides, host, place.at("validationFailureActionOverrides")
-        )
-        self._mild: Action = "Warn" if spec.emit_warning else "Audit"
-        self._ignores_errors = (spec.webhook_configuration.failure_policy or spec.failure_policy) == "Ignore"
-        self._rules: list[tuple[list[_Override], str | None]] = []
+        self.enforces = _enforces(spec.validation_failure_action)
+        place = place.at("validationFailureActionOverrides")
+        self.overrides = _overrides(spec.validation_failure_action_overrides, host, place)
+        self.mild: Action = "Warn" if spec.emit_warning else "Audit"
+        self.ignores_errors = (spec.webhook_configuration.failure_policy or spec.failure_policy) == "Ignore"
+        self.rules: list[RuleActions] = []
 
-    def add(self, validate: model.Validate, place: Place) -> "RuleActions":
-        """Register the policy's next rule, and return its actions."""
-        own = (
-            _overrides(validate.failure_action_overrides, self._host, place.at("failureActionOverrides")),
-            validate.failure_action,
-        )
-        self._rules.append(own)
-        enforcing = self._default if own[1] is None else _enforces(own[1])
-        usual: Action = "Deny" if enforcing else self._mild
-
-        def grouped(request: Request) -> Action:
-            return "Deny" if self._in_enforce_group(*own, request) else self._mild
-
-        def on_failure(request: Request) -> Action:
-            return "Deny" if grouped(request) == "Deny" and self._group_enforces(request) else self._mild
-
-        def on_error(request: Request) -> Action:
-            action = grouped(request)
-            return "Warn" if action == "Deny" and self._ignores_errors else action
-
-        return RuleActions(usual, grouped if own[0] or self._overrides else None, on_failure, on_error)
-
-    def _in_enforce_group(self, overrides: list[_Override], action: str | None, request: Request) -> bool:
-        for override in overrides or self._overrides:
-            if override.matches_either(request):
-                return override.enforces
-        return self._default if action is None else _enforces(action)
-
-    def _group_enforces(self, request: Request) -> bool:
-        for overrides, action in self._rules:
-            if self._in_enforce_group(overrides, action, request):
-                for override in overrides:
+    def group_enforces(self, request: Request) -> bool:
+        for rule in self.rules:
+            if rule.in_group(request) == "Deny":
+                for override in rule.own_overrides:
                     if override.matches_both(request):
                         return override.enforces
-                if action is not None:
-                    return _enforces(action)
-        return next((each.enforces for each in self._overrides if each.matches_both(request)), self._default)
+                if rule.own_action is not None:
+                    return _enforces(rule.own_action)
+        return next((each.enforces for each in self.overrides if each.matches_both(request)), self.enforces)
 
 
-class RuleActions(Struct):
-    """The actions of one rule."""
+class RuleActions:
+    """The actions of one rule. Making one adds it to its policy's."""
 
-    #: The action where no override applies.
-    usual: Action
-    #: The action for a request, if the rule or its policy has overrides.
-    overridden: Callable[[Request], Action] | None
-    on_failure: Callable[[Request], Action]
-    on_error: Callable[[Request], Action]
+    def __init__(self, policy: PolicyActions, validate: model.Validate, host: Host, place: Place) -> None:
+        self._policy, self.own_action = policy, validate.failure_action
+        self.own_overrides = _overrides(validate.failure_action_overrides, host, place.at("failureActionOverrides"))
+        self.overrides = self.own_overrides or policy.overrides
+        enforces = policy.enforces if self.own_action is None else _enforces(self.own_action)
+        #: The action where no override applies.
+        self.usual: Action = "Deny" if enforces else policy.mild
+        policy.rules.append(self)
+
+    def in_group(self, request: Request) -> Action:
+        """The action of the group that the rule is in for this request."""
+        for override in self.overrides:
+            if override.matches_either(request):
+                return "Deny" if override.enforces else self._policy.mild
+        return self.usual
+
+    def on_failure(self, request: Request) -> Action:
+        denies = self.in_group(request) == "Deny" and self._policy.group_enforces(request)
+        return "Deny" if denies else self._policy.mild
+
+    def on_error(self, request: Request) -> Action:
+        action = self.in_group(request)
+        return "Warn" if action == "Deny" and self._policy.ignores_errors else action

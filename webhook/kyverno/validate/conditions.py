@@ -16,7 +16,7 @@ from webhook.kyverno.variables.images import images_of
 from webhook.kyverno.variables.reads import reads_whole_request
 from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scope import NameScope
-from webhook.kyverno.variables.templates import Template
+from webhook.kyverno.variables.templates import ValueTemplate
 
 _BY_LOWER_CASE: Final = {name.lower(): name for name in OPERATORS}
 
@@ -32,8 +32,8 @@ class Condition:
         if not scope.depth and (condition.key is None or condition.value is None):
             raise place.error("a condition needs a key and a value, and neither may be null")
         self.place, self.message, self._name = place, condition.message, name
-        self.key = Template(as_written(condition.key), scope, place.at("key"))
-        self._value = Template(as_written(condition.value), scope, place.at("value"))
+        self.key = ValueTemplate(as_written(condition.key), scope, place.at("key"))
+        self._value = ValueTemplate(as_written(condition.value), scope, place.at("value"))
         self._operator = OPERATORS[name]
         self._test = self._operator(self._value.skeleton) if self._value.constant else None
 

@@ -7,17 +7,17 @@ from msgspec import Struct
 from webhook.base.data import JSON, Path
 from webhook.engine.lookups import Pending, Questions, UnknownError
 from webhook.kyverno.errors import FAULTS, Unavailable
-from webhook.kyverno.validate.outcome import Body, Remark
+from webhook.kyverno.validate.outcome import Remark, RuleBody
 from webhook.kyverno.validate.patterns import label_of
-from webhook.kyverno.variables.queries import Query
+from webhook.kyverno.variables.queries import BoundQuery
 from webhook.kyverno.variables.rule_state import RuleState
 
 
 class ForEachLoop(Struct):
     """One entry of a `foreach`."""
 
-    items: Query
-    body: Body
+    items: BoundQuery
+    body: RuleBody
     element_scope: bool | None
     #: Its path in the policy, which tells its faults from those of other loops.
     path: Path
@@ -45,15 +45,13 @@ class ForEachLoop(Struct):
             remark.faults = [[self.path, label, fault] for fault in remark.faults or [element]]
 
 
-class _Run:
+class _Run(Struct):
     """One run of a rule's loops. It goes on where Kyverno would stop, but keeps Kyverno's result."""
 
-    __slots__ = ("failed", "passed", "questions", "remarks")
-
-    def __init__(self) -> None:
-        self.passed = self.failed = False
-        self.remarks: list[Remark] = []
-        self.questions: Questions = {}
+    passed: bool = False
+    failed: bool = False
+    remarks: list[Remark] = []
+    questions: Questions = {}
 
     def visit(self, loop: ForEachLoop, state: RuleState) -> Remark | None:
         """Run one loop. Returns the error, if any, at which Kyverno gives up."""

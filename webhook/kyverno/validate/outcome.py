@@ -5,12 +5,13 @@ from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.data import JSON, Path
+from webhook.base.data import JSON, Path, children
 from webhook.engine.containers import container_path
-from webhook.engine.finding import FINDING_STEPS, Action, Finding
+from webhook.engine.finding import FINDING_STEPS, Finding
 from webhook.engine.fingerprint import Fingerprint, digest
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
+from webhook.kyverno.validate.actions import RuleActions
 from webhook.kyverno.variables.rule_state import RuleState
 
 
@@ -34,16 +35,17 @@ class Remark(Struct):
 
 #: Returns None for a pass, and no remarks where Kyverno has no result at all. Otherwise the first remark has Kyverno's
 #: result and message, and any others tell what else is wrong.
-Body: TypeAlias = Callable[[RuleState], Sequence[Remark] | None]
+RuleBody: TypeAlias = Callable[[RuleState], Sequence[Remark] | None]
+#: Fills in the variables of a rule's message.
+Message: TypeAlias = Callable[[RuleState], str]
 
 _ELEMENT_PATHS: Final = "kyverno element paths"
 
 
-def failure_findings(
-    rule: Rule, request: Request, remarks: Sequence[Remark], action: Action, on_error: Callable[[Request], Action]
-) -> list[Finding]:
+def failure_findings(rule: Rule, request: Request, remarks: Sequence[Remark], actions: RuleActions) -> list[Finding]:
     """The findings of a rule that failed. Remarks that would read the same become one finding."""
     findings: dict[object, Finding] = {}
+    action = actions.on_failure(request)
     for remark in remarks:
         start = [()] if remark.within is None else _paths_to(request, remark.within)
         path = (*start[0], *remark.path) if start else ()
@@ -55,7 +57,7 @@ def failure_findings(
         if (finding := findings.get(key)) is None:
             request.spend(FINDING_STEPS)
             # An error behind a failure must not deny where the failure does not.
-            own = on_error(request) if remark.result == "error" and action == "Deny" else action
+            own = actions.on_error(request) if remark.result == "error" and action == "Deny" else action
             finding = findings[key] = Finding(
                 rule, remark.result, own, remark.message, path, remark.value, remark.fix, item=item
             )
@@ -81,7 +83,7 @@ def _paths_to(request: Request, element: JSON) -> list[Path]:
 def _index_maps(value: JSON, path: Path, index: dict[int, list[Path]]) -> dict[int, list[Path]]:
     if type(value) is dict:
         index.setdefault(id(value), []).append(path)
-    for key, child in value.items() if type(value) is dict else enumerate(value):
+    for key, child in children(value):
         if type(child) in (dict, list):
             _index_maps(child, (*path, key), index)
     return index

@@ -3,18 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Final, TypeAlias
 
-from webhook.base.data import EACH_ITEM, JSON, Object, Path
+from msgspec import Struct
+
+from webhook.base.data import EACH_ITEM, JSON, Object, Path, dig
 from webhook.kube.glob import compile_glob, has_wildcard
-from webhook.kyverno.validate.anchors import (
-    ADDITION,
-    CONDITIONAL,
-    EXISTENCE,
-    GLOBAL,
-    NEGATION,
-    PLAIN,
-    anchors_in,
-    parse_key,
-)
+from webhook.kyverno.validate.anchors import CONDITIONAL, EXISTENCE, GLOBAL, NEGATION, PLAIN, anchors_in, sort_and_key
 from webhook.kyverno.validate.scalar_patterns import compile_scalar
 from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.templates import Slot, fill
@@ -25,23 +18,21 @@ FAILED, FORBIDDEN, TOO_SHORT, DIRECT_SKIP, MERGED_SKIP = range(5)
 TAGS: Final = ("labels", "annotations")
 
 
-class Mismatch:
+class Mismatch(Struct, eq=False):
     """Where a value does not match a pattern: a failure, or an anchor that skips the pattern."""
 
-    __slots__ = ("anchor", "at_parent", "kind", "more", "offenders", "steps", "value")
-
-    def __init__(self, value: JSON, kind: int = FAILED, at_parent: bool = False) -> None:
-        self.value, self.kind = value, kind
-        #: Kyverno's message names the map, not its key.
-        self.at_parent = at_parent
-        #: The path, innermost step first.
-        self.steps: list[str | int] = []
-        #: Where a scalar pattern met a list, the items that failed it.
-        self.offenders: Sequence[JSON] = ()
-        #: The failures after this one, if matching went on.
-        self.more: list[Mismatch] = []
-        #: For a skip, the sort of anchor that caused it.
-        self.anchor = CONDITIONAL
+    value: JSON
+    kind: int = FAILED
+    #: Kyverno's message names the map, not its key.
+    at_parent: bool = False
+    #: For a skip, the sort of anchor that caused it.
+    anchor: str = CONDITIONAL
+    #: Where a scalar pattern met a list, the items that failed it.
+    offenders: Sequence[JSON] = ()
+    #: The path, innermost step first.
+    steps: list[str | int] = []
+    #: The failures after this one, if matching went on.
+    more: list["Mismatch"] = []
 
     def under(self, step: str | int) -> "Mismatch":
         """Put a key or an index in front of the path."""
@@ -53,6 +44,26 @@ class Mismatch:
     @property
     def path(self) -> Path:
         return tuple(reversed(self.steps))
+
+    @property
+    def pointer(self) -> str:
+        """The path as Kyverno's messages spell it."""
+        return "/" + "".join(f"{step}/" for step in (self.path[:-1] if self.at_parent else self.path))
+
+    def by_item(self) -> dict[Path, list["Mismatch"]]:
+        """This mismatch and the later ones, grouped by the outermost list item, such as a container, that each is in."""
+        groups: dict[Path, list[Mismatch]] = {}
+        for each in (self, *self.more):
+            path = each.path
+            length = next((length for length, step in enumerate(path, 1) if type(step) is int), 0)
+            groups.setdefault(path[:length], []).append(each)
+        return groups
+
+    def faults(self, resource: JSON, choice: int) -> list[JSON]:
+        """Each offending value with its path. List items go by name, so that moving one changes no fault."""
+        path = self.path
+        steps = [label_of(dig(resource, path[:n])) if type(step) is int else step for n, step in enumerate(path, 1)]
+        return [[choice, steps, value] for value in self.offenders or [self.value]]
 
     def joined(self, earlier: "Mismatch | None") -> "Mismatch":
         """Add this failure to an earlier one, if there is any, and return the first of the two."""
@@ -66,17 +77,11 @@ class Mismatch:
 PatternMatcher: TypeAlias = Callable[[JSON, RuleState], Mismatch | None]
 
 
-def _meaning(key: str) -> tuple[str, str]:
-    """The sort of anchor and the key. `+()` means nothing in validation, so its marks are part of the key."""
-    sort, name = parse_key(key)
-    return (PLAIN, key) if sort == ADDITION else (sort, name)
-
-
 def pattern_reads(pattern: JSON, at: Path = ()) -> Iterator[Path]:
     """The paths of the resource that a pattern looks at."""
     if type(pattern) is dict and pattern and all(type(key) is str and not has_wildcard(key) for key in pattern):
         for key, child in pattern.items():
-            sort, name = _meaning(key)
+            sort, name = sort_and_key(key)
             yield from pattern_reads(None if sort == NEGATION else child, (*at, name))
     elif type(pattern) is list and pattern and all(type(item) is dict for item in pattern):
         for item in pattern:
@@ -100,11 +105,8 @@ def compile_pattern(pattern: JSON, names: tuple[str, ...] = ()) -> PatternMatche
         if type(value) is not list:
             return None if test(value) else Mismatch(value)
         state.request.spend(len(value) * cost)
-        if all(map(test, value)):
-            return None
-        found = Mismatch(value)
-        found.offenders = [item for item in value if not test(item)]
-        return found
+        offenders = [item for item in value if not test(item)]
+        return Mismatch(value, offenders=offenders) if offenders else None
 
     return check
 
@@ -169,7 +171,7 @@ def _map(pattern: Object, names: tuple[str, ...]) -> PatternMatcher:
     #: The anchors that turn a failure into an error if no map has their key.
     sought: list[tuple[str, Callable[[Object], bool]]] = []
     for key in sorted(pattern):
-        sort, name = _meaning(key)
+        sort, name = sort_and_key(key)
         child = pattern[key]
         entry = _entry(sort, child, (*names[-1:], name))
         globbed = wild and has_wildcard(name)
@@ -243,9 +245,7 @@ def _entry(sort: str, pattern: JSON, names: tuple[str, ...]) -> Callable[[str], 
         def condition(value: Object, state: RuleState) -> Mismatch | None:
             if inner(value[key], state) is None if key in value else sort == GLOBAL:
                 return None
-            skip = Mismatch(None, DIRECT_SKIP).under(key)
-            skip.anchor = sort
-            return skip
+            return Mismatch(None, DIRECT_SKIP, anchor=sort).under(key)
 
         return required if sort == PLAIN else condition if sort in (CONDITIONAL, GLOBAL) else if_present
 

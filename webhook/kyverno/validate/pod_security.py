@@ -20,7 +20,7 @@ from webhook.kyverno.validate.outcome import Remark
 from webhook.kyverno.variables.pods import pod_path_by_kind
 from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import printed
-from webhook.kyverno.variables.scope import Needs
+from webhook.kyverno.variables.scope import RuleNeeds
 
 _POD: Final = Target.of("v1", "Pod")
 _MOST_DESCRIBED: Final = 50
@@ -109,7 +109,7 @@ def compile_exclusions(
 class PodSecurity:
     """The body of a `podSecurity` rule."""
 
-    def __init__(self, spec: model.PodSecurity, needs: Needs, place: Place) -> None:
+    def __init__(self, spec: model.PodSecurity, needs: RuleNeeds, place: Place) -> None:
         if spec.version not in VERSIONS:
             raise place.at("version").error(f'unknown version "{spec.version}"', "use latest, or v1.19 to v1.32")
         level = spec.level or ""

@@ -10,7 +10,7 @@ from webhook.kyverno.variables.dialect import MARKER
 from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import to_text
 from webhook.kyverno.variables.scope import NameScope
-from webhook.kyverno.variables.templates import Text
+from webhook.kyverno.variables.templates import VariableText
 
 _API_VERSION: Final = re.compile(r"[a-z0-9.-]++/v[0-9][a-z0-9]*+").fullmatch
 _NAMESPACE: Final = re.compile(r"/(?:api|apis/[^/]++)/[^/]++/namespaces/([^/]++)").match
@@ -25,7 +25,7 @@ class ApiPath:
     """A `urlPath` with variables."""
 
     def __init__(self, text: str, scope: NameScope, place: Place) -> None:
-        self._text, self._namespace = Text(text.strip(), scope, place), scope.namespace
+        self._text, self._namespace = VariableText(text.strip(), scope, place), scope.namespace
         free = any(query.constant for query in self._text.variables.values())
         outline = MARKER.sub("\0", self._text.text).partition("?")[0]
         self.may_reach_secrets = (

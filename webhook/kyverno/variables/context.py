@@ -11,8 +11,8 @@ from webhook.kyverno.errors import FAULTS, Unavailable
 from webhook.kyverno.variables.api_paths import ApiPath
 from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import merged, to_json, to_text
-from webhook.kyverno.variables.scope import Name, NameScope
-from webhook.kyverno.variables.templates import Evaluate, Template, bare_query
+from webhook.kyverno.variables.scope import LazyName, NameScope
+from webhook.kyverno.variables.templates import Evaluate, ValueTemplate, bare_query
 
 
 def declare(entries: Sequence[model.Entry], scope: NameScope, place: Place) -> NameScope:
@@ -26,7 +26,7 @@ def declare(entries: Sequence[model.Entry], scope: NameScope, place: Place) -> N
     return scope
 
 
-def _name(entry: model.Entry, scope: NameScope, place: Place) -> Name:
+def _name(entry: model.Entry, scope: NameScope, place: Place) -> LazyName:
     outer, scope.needs.reads = scope.needs.reads, set()
     if entry.variable:
         evaluate = _variable(entry.variable, scope, place.at("variable"))
@@ -52,7 +52,7 @@ def _name(entry: model.Entry, scope: NameScope, place: Place) -> Name:
                 raise sort(f"failed to load the context entry {name}: {error}") from None
         root[name] = merged(root.get(name), home.loaded[evaluate]) if fetched else home.loaded[evaluate]
 
-    return Name(name, load, reads, constant=not fetched and not reads)
+    return LazyName(name, load, reads, constant=not fetched and not reads)
 
 
 def _variable(variable: model.Variable, scope: NameScope, place: Place) -> Evaluate:
@@ -60,8 +60,8 @@ def _variable(variable: model.Variable, scope: NameScope, place: Place) -> Evalu
     if not given and not variable.jmes_path:
         raise place.error("a variable needs a value or a jmesPath")
     value, default = (
-        Template(variable.value, scope, place.at("value")),
-        Template(variable.default, scope, place.at("default")),
+        ValueTemplate(variable.value, scope, place.at("value")),
+        ValueTemplate(variable.default, scope, place.at("default")),
     )
     query = bare_query(variable.jmes_path, scope, place.at("jmesPath"), given) if variable.jmes_path else None
 
@@ -85,7 +85,7 @@ def _variable(variable: model.Variable, scope: NameScope, place: Place) -> Evalu
 def _config_map(reference: model.ConfigMap, scope: NameScope, place: Place) -> Evaluate:
     if not reference.name or not reference.namespace:
         raise place.error("a configMap needs a name and a namespace")
-    name, namespace = (Template(getattr(reference, key), scope, place.at(key)) for key in ("name", "namespace"))
+    name, namespace = (ValueTemplate(getattr(reference, key), scope, place.at(key)) for key in ("name", "namespace"))
     watched = scope.namespace or (namespace.skeleton if namespace.constant else "")
     source = Source("", "ConfigMap", watched, name.skeleton if name.constant else "")
     scope.needs.sources.add(source)
@@ -106,8 +106,8 @@ def _config_map(reference: model.ConfigMap, scope: NameScope, place: Place) -> E
 def _api_call(call: model.Call, scope: NameScope, place: Place) -> Evaluate:
     path = ApiPath(call.url_path, scope, place.at("urlPath"))
     scope.needs.confidential |= path.may_reach_secrets
-    data = Template({datum.key: datum.value for datum in call.data}, scope, place.at("data"))
-    default = Template(call.default, scope, place.at("default"))
+    data = ValueTemplate({datum.key: datum.value for datum in call.data}, scope, place.at("data"))
+    default = ValueTemplate(call.default, scope, place.at("default"))
     query = bare_query(call.jmes_path, scope, place.at("jmesPath"), detached=True) if call.jmes_path else None
 
     def evaluate(state: RuleState) -> JSON:

@@ -28,7 +28,7 @@ _ONE_TOKEN: Final = re.compile(r'\w{1,320}|-\d{1,20}|"[^"\\]{0,320}"', re.ASCII)
 _COMPILE_COST: Final = 5000
 
 
-class Query:
+class BoundQuery:
     """An expression in its place in a rule.
 
     `variables` are the `{{ }}` nested in `text`, by marker. `braced` says that the expression stood in `{{ }}` itself.
@@ -38,7 +38,7 @@ class Query:
     def __init__(
         self,
         text: str,
-        variables: Mapping[str, "Query"],
+        variables: Mapping[str, "BoundQuery"],
         scope: NameScope,
         place: Place,
         braced: bool = False,

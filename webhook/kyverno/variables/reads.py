@@ -6,7 +6,7 @@ from webhook.base.data import EACH_ITEM, Path, Wildcard
 from webhook.engine.rule import EVERYTHING, KindPattern
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno.variables.pods import pod_paths_for
-from webhook.kyverno.variables.scope import Needs
+from webhook.kyverno.variables.scope import RuleNeeds
 
 
 def reads_whole_request(path: Path) -> bool:
@@ -16,7 +16,7 @@ def reads_whole_request(path: Path) -> bool:
     return path[0] == "request" and (len(path) == 1 or type(path[1]) is Wildcard)
 
 
-def reads_change(needs: Needs) -> bool:
+def reads_change(needs: RuleNeeds) -> bool:
     """Whether a rule's expressions can tell an update from a creation."""
     return any(
         reads_whole_request(path) or (path[0] == "request" and path[1] in ("oldObject", "operation", "subResource"))
@@ -24,7 +24,7 @@ def reads_change(needs: Needs) -> bool:
     )
 
 
-def object_reads(needs: Needs, kinds: Iterable[KindPattern]) -> frozenset[Path]:
+def object_reads(needs: RuleNeeds, kinds: Iterable[KindPattern]) -> frozenset[Path]:
     """The `Rule.reads` of a rule for these kinds."""
     paths = set(needs.of_object)
     for path in needs.reads:

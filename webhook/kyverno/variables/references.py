@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from webhook.base.data import JSON
+from webhook.base.data import JSON, children
 from webhook.documents.place import Place
 from webhook.kyverno.validate.anchors import parse_key
 from webhook.kyverno.validate.scalar_patterns import operator_of
@@ -37,16 +37,12 @@ def resolve_references(document: JSON, place: Place) -> JSON:
     return visit(document, "") if "$(" in repr(document) else document
 
 
-def _step(key: str) -> str:
-    return parse_key(key)[1]
+def _step(step: str | int) -> str | int:
+    return parse_key(step)[1] if isinstance(step, str) else step
 
 
 def _leaves(value: JSON, pointer: str) -> Iterator[tuple[str, JSON]]:
-    if type(value) is dict:
-        for key, child in value.items():
-            yield from _leaves(child, f"{pointer}/{_step(key)}")
-    elif type(value) is list:
-        for index, item in enumerate(value):
-            yield from _leaves(item, f"{pointer}/{index}")
-    else:
+    if type(value) not in (dict, list):
         yield pointer, value
+    for step, child in children(value):
+        yield from _leaves(child, f"{pointer}/{_step(step)}")

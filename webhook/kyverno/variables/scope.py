@@ -26,7 +26,7 @@ _USER: Final = re.compile(r"(?<![.\w])(?:request\.(?:userInfo|roles|clusterRoles
 _ROLES: Final = re.compile(r"\b(?:roles|clusterRoles)\b")
 
 
-class Name(Struct, frozen=True):
+class LazyName(Struct, frozen=True):
     """A name that is loaded only if an expression's text mentions it."""
 
     name: str
@@ -45,7 +45,7 @@ class Name(Struct, frozen=True):
         return False
 
 
-class Needs(Struct):
+class RuleNeeds(Struct):
     """What a rule reads and depends on, gathered while its parts are compiled."""
 
     #: Paths into the variables, such as `request.object.spec`.
@@ -91,28 +91,28 @@ def _load_roles(state: RuleState, root: Object) -> None:
 class NameScope(Struct):
     """The names that an expression may use at one place in a rule."""
 
-    needs: Needs
+    needs: RuleNeeds
     host: Host
     #: For a namespaced Policy, the only namespace that it may read from.
     namespace: str = ""
     #: The names of all the rule's context entries, or None if any variable is allowed.
     declared: frozenset[str] | None = None
     depth: int = 0
-    names: tuple[Name, ...] = (Name("images", _load_images, frozenset({("images",)})),)
+    names: tuple[LazyName, ...] = (LazyName("images", _load_images, frozenset({("images",)})),)
 
-    def with_name(self, name: Name) -> NameScope:
+    def with_name(self, name: LazyName) -> NameScope:
         return structs.replace(self, names=(*self.names, name))
 
     def deeper(self) -> NameScope:
         return structs.replace(self, depth=self.depth + 1)
 
-    def mentioned(self, text: str, place: Place | None = None) -> list[Name]:
+    def mentioned(self, text: str, place: Place | None = None) -> list[LazyName]:
         """The names to load for an expression, in the order of declaration. `place` is given if it is in braces."""
         names = [name for name in self.names if name.is_in(text)]
         if _USER.search(text):
             self.needs.asks_for_user, self.needs.user = True, self.needs.user or place
             if _ROLES.search(text):
                 self.needs.sources.update(BINDINGS)
-                names.insert(0, Name("request", _load_roles))
-            names.insert(0, Name("serviceAccountName", _load_user))
+                names.insert(0, LazyName("request", _load_roles))
+            names.insert(0, LazyName("serviceAccountName", _load_user))
         return names

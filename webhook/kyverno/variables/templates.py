@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 from typing import Final, TypeAlias
 
+from msgspec import Struct
+
 from webhook.base.data import JSON, Path, format_path
 from webhook.documents.place import Place
 from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.standard import weigh
 from webhook.kyverno.errors import FAULTS, MissingKey, Unavailable
 from webhook.kyverno.variables.dialect import FIRST_MARKER, MARKER, MAX_MARKERS
-from webhook.kyverno.variables.queries import Query
+from webhook.kyverno.variables.queries import BoundQuery
 from webhook.kyverno.variables.references import resolve_references
 from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import to_text
@@ -24,13 +26,13 @@ _BUILT_IN: Final = re.compile(r"request\b|serviceAccountName|element|@|images|im
 Evaluate: TypeAlias = Callable[[RuleState], JSON]
 
 
-class Text:
+class VariableText:
     """A string with variables. `within` is its path in the pattern or condition, which `{{@}}` refers to."""
 
     def __init__(self, text: str, scope: NameScope, place: Place, within: Path = ()) -> None:
         if MARKER.search(text):
             raise place.error("the text holds half of a surrogate pair")
-        self.variables: dict[str, Query] = {}
+        self.variables: dict[str, BoundQuery] = {}
 
         def mark(variable: re.Match[str]) -> str:
             if len(self.variables) >= MAX_MARKERS:
@@ -40,7 +42,7 @@ class Text:
             if expression == "@":
                 expression = format_path(("request", "object", *within[2:]))
             marker = chr(FIRST_MARKER + len(self.variables))
-            self.variables[marker] = Query(expression, self.variables, scope, place, braced=True)
+            self.variables[marker] = BoundQuery(expression, self.variables, scope, place, braced=True)
             return marker
 
         count = 1
@@ -83,19 +85,16 @@ def _check_names(expression: str, scope: NameScope, place: Place) -> None:
         raise place.error(f"the variable {{{{ {expression} }}}} names nothing that is defined", help)
 
 
-def bare_query(text: str, scope: NameScope, place: Place, detached: bool = False) -> Query:
+def bare_query(text: str, scope: NameScope, place: Place, detached: bool = False) -> BoundQuery:
     """An expression that stands without braces and may hold variables, such as a `jmesPath`."""
-    template = Text(text, scope, place)
-    return Query(template.text.strip(), template.variables, scope, place, detached=detached)
+    template = VariableText(text, scope, place)
+    return BoundQuery(template.text.strip(), template.variables, scope, place, detached=detached)
 
 
-class Slot:
-    """The place of a string with variables in a `Template`'s skeleton."""
+class Slot(Struct, eq=False):
+    """The place of a string with variables in a `ValueTemplate`'s skeleton."""
 
-    __slots__ = ("index",)
-
-    def __init__(self, index: int) -> None:
-        self.index = index
+    index: int
 
 
 def fill(skeleton: JSON, values: list[JSON]) -> JSON:
@@ -110,7 +109,7 @@ def fill(skeleton: JSON, values: list[JSON]) -> JSON:
     return skeleton
 
 
-class Template:
+class ValueTemplate:
     """Any value of the policy, with variables in its strings and keys."""
 
     def __init__(self, value: JSON, scope: NameScope, place: Place) -> None:
@@ -118,7 +117,7 @@ class Template:
         self._parts: list[Evaluate] = []
         self.reads: set[Path] = set()
         #: The variable that is all of the value.
-        self.only: Query | None = None
+        self.only: BoundQuery | None = None
         #: The value with a `Slot` in place of each string that has variables.
         self.skeleton = self._skeleton_of(resolve_references(value, place), ())
         self.constant = not self._parts
@@ -135,7 +134,7 @@ class Template:
             return {self._skeleton_of(k, within, True): self._skeleton_of(v, (*within, k)) for k, v in value.items()}
         if type(value) is not str or "{{" not in value:
             return value
-        text = Text(value, self._scope, self._place.at(*within), within)
+        text = VariableText(value, self._scope, self._place.at(*within), within)
         if not text.variables:
             return text.text
         self.reads.update(*(query.reads for query in text.variables.values()))
