@@ -1,6 +1,7 @@
 """Which container, or image volume, a finding is about."""
 
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import Final, TypeAlias
 
 from webhook.base.data import JSON, Object, Path, dig
 from webhook.engine.finding import Finding
@@ -9,6 +10,7 @@ from webhook.kube.workloads import CONTAINER_LISTS
 
 #: A container's name and image.
 Code: TypeAlias = tuple[str, str]
+_NAMES: Final = "container names"
 
 
 def container_path(request: Request, path: Path) -> Path:
@@ -18,21 +20,25 @@ def container_path(request: Request, path: Path) -> Path:
     return path[: start + 3] if inside and path[:start] == request.pod_path else ()
 
 
-def name_container(request: Request, finding: Finding) -> None:
-    """Set a finding's `container` and `image` from its item or its path."""
-    path = finding.item or finding.path
+def name_containers(request: Request, findings: Sequence[Finding]) -> None:
+    """Set the `container` and the `image` of each finding on a workload, from its item or its path."""
+    known = request.memo.setdefault(_NAMES, {})
+    for finding in findings:
+        path = finding.item or finding.path
+        if (names := known.get(path)) is None:
+            names = known[path] = _names_at(request, path)
+        finding.container, finding.image = names
+
+
+def _names_at(request: Request, path: Path) -> tuple[str, str]:
     start = len(request.pod_path or ())
-    if len(path) < start + 3 or path[start] != "spec" or path[:start] != request.pod_path:
-        return
-    key = path[start + 1]
-    if key == "volumes" or key in CONTAINER_LISTS:
-        item = dig(request.subject, path[: start + 3])
-        if type(item) is dict:
+    name = image = None
+    if len(path) > start + 2 and path[start] == "spec" and path[:start] == request.pod_path:
+        if path[start + 1] == "volumes":
+            image = dig(request.subject, (*path[: start + 3], "image", "reference"))
+        elif path[start + 1] in CONTAINER_LISTS and type(item := dig(request.subject, path[: start + 3])) is dict:
             name, image = item.get("name"), item.get("image")
-            if key == "volumes":
-                name, image = None, dig(image, ("reference",))
-            finding.container = name if type(name) is str else ""
-            finding.image = image if type(image) is str else ""
+    return name if type(name) is str else "", image if type(image) is str else ""
 
 
 def _code_of(container: JSON) -> Code | None:

@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.engine.containers import name_container
+from webhook.engine.containers import name_containers
 from webhook.engine.exceptions import apply_exceptions, candidates
 from webhook.engine.finding import Finding, Result, describe_error
 from webhook.engine.indirect import as_direct_update
@@ -136,8 +136,7 @@ def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
     for rule, findings in decision.by_rule.items():
         if findings and (len(findings) > 1 or findings[0].result != "skip"):
             if request.pod_path is not None:
-                for finding in findings:
-                    name_container(request, finding)
+                name_containers(request, findings)
             if rule.confidential or request.target.kind == "Secret":
                 redact(rule, decision.plan, request, findings)
             if policies.exceptions and (exceptions := policies.exceptions_for(rule, request.namespace)):

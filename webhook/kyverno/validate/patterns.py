@@ -51,7 +51,7 @@ class Mismatch(Struct, eq=False):
         return "/" + "".join(f"{step}/" for step in (self.path[:-1] if self.at_parent else self.path))
 
     def by_item(self) -> dict[Path, list["Mismatch"]]:
-        """This mismatch and the later ones, grouped by the outermost list item, such as a container, that each is in."""
+        """This and the later mismatches, grouped by the outermost list item, such as a container, on their path."""
         groups: dict[Path, list[Mismatch]] = {}
         for each in (self, *self.more):
             path = each.path
