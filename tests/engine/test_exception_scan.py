@@ -5,7 +5,7 @@ from msgspec import structs
 
 from tests.engine.test_updates import OLD, TEAM_B, with_containers
 from tests.kyverno.build import policy, rule
-from tests.policy.judging import compiled, document, judge
+from tests.policy.deciding import compiled, decide_on, document
 from tests.policy.test_differential import compile_values
 from webhook.engine.decide import decide
 from webhook.engine.lookups import CallFailed
@@ -82,4 +82,4 @@ def test_an_old_object_whose_exception_cannot_be_matched_excuses_nothing():
             raise CallFailed("refused")
 
     loaded = structs.replace(LOADED, policies=PolicySet(RULES, [matching(broken_on_the_old)]))
-    assert not judge(loaded, TEAM_B, OLD).allowed
+    assert not decide_on(loaded, TEAM_B, OLD).allowed

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from tests.policy.judging import compiled, document, judge
+from tests.policy.deciding import compiled, decide_on, document
 from tests.policy.test_differential import served, told
 from tests.support.objects import pod
 from webhook.base.errors import InputError
@@ -52,7 +52,7 @@ def test_a_secret_under_review(rule):
     for extra in ([], [EXCEPTION]):
         loaded = compiled(policy("Secret", rule), *extra)
         for old in (None, SECRET):
-            assert "hunter2" not in shown(judge(loaded, SECRET, old))
+            assert "hunter2" not in shown(decide_on(loaded, SECRET, old))
             assert "hunter2" not in shown(served(Router(loaded.policies), SECRET, old))
 
 
@@ -61,7 +61,7 @@ def test_a_secret_under_review(rule):
 )
 def test_a_secret_in_the_cluster(rule):
     head = "data: [{name: secrets, kind: Secret}]\nvariables: [{name: token, expression: 'secrets[0].data.key'}]"
-    assert "hunter2" not in shown(judge(compiled(policy("Pod", rule, head)), pod(), cluster=[SECRET]))
+    assert "hunter2" not in shown(decide_on(compiled(policy("Pod", rule, head)), pod(), cluster=[SECRET]))
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_an_environment_variable(assertion):
     subject = pod()
     subject["spec"]["containers"][0]["env"] = [{"name": "A", "value": "hunter2"}]
     head = "variables: [{name: passwords, expression: 'containers[].env[].value'}]"
-    decision = judge(compiled(policy("Pod", {"assert": assertion}, head)), subject)
+    decision = decide_on(compiled(policy("Pod", {"assert": assertion}, head)), subject)
     request = Request(Target.of("v1", "Pod"), subject, None, "", "", OfflineLookups())
     request.find_pod(())
     explained = [finding.rule.explain(request, finding) for finding in decision.findings]
@@ -93,7 +93,7 @@ def all_that_is_shown(loaded, password):
     subject["metadata"]["annotations"] = dict.fromkeys(COPY, json.dumps(subject["spec"]))
     request = Request(Target.of("v1", "Pod"), subject, None, "", "", OfflineLookups(now=0.0))
     request.find_pod(())
-    decision = judge(loaded, subject)
+    decision = decide_on(loaded, subject)
     return [told(decision), [finding.rule.explain(request, finding) for finding in decision.findings]]
 
 

@@ -5,7 +5,7 @@ import yaml
 
 from tests.kyverno import build
 from tests.lint.policies import policy_text
-from tests.policy.judging import compiled, deployment, document, judge
+from tests.policy.deciding import compiled, decide_on, deployment, document
 from tests.support.objects import pod, policy
 from webhook.engine.decide import decide
 from webhook.engine.request import Request, Target
@@ -97,13 +97,13 @@ def test_only_rules_that_read_labels_ask_for_status_writes(text, expected):
 def test_an_object_cannot_leave_its_exception_through_status():
     exception = document("policies: [p]\nreason: why\nmatch: {selector: {matchLabels: {a: b}}}", "e", "PolicyException")
     policies, excepted = compiled(policy_text("object.spec.hostname", "Pod"), exception), pod(labels={"a": "b"})
-    assert not judge(policies, pod(), excepted, subresource="status").allowed
-    assert results(judge(policies, pod(labels={"a": "b", "c": "d"}), excepted, subresource="status")) == ["skip"]
+    assert not decide_on(policies, pod(), excepted, subresource="status").allowed
+    assert results(decide_on(policies, pod(labels={"a": "b", "c": "d"}), excepted, subresource="status")) == ["skip"]
 
 
 def test_labels_written_through_status_are_judged_as_an_update():
     def write(policies, new, old):
-        return judge(policies, pod(labels=new), pod(labels=old), subresource="status")
+        return decide_on(policies, pod(labels=new), pod(labels=old), subresource="status")
 
     policies, admin = loaded(["Pod"], NO_ADMIN), {"role": "admin"}
     assert not write(policies, admin, {}).allowed
@@ -127,7 +127,7 @@ def test_labels_written_through_status_are_judged_as_an_update():
 )
 def test_a_wildcard_leaves_out_what_the_webhook_is_not_sent(api_version, kind):
     own = build.thing({}, kind=kind, api_version=api_version)
-    assert results(judge(loaded(["*"], "`false`"), own)) == []
+    assert results(decide_on(loaded(["*"], "`false`"), own)) == []
     named = f"{kind}.{api_version.partition('/')[0]}"
-    assert results(judge(loaded(["*", named], "`false`"), own)) == ["fail"]
-    assert results(judge(loaded([named], "`false`", exclude={"names": ["a"]}), own)) == []
+    assert results(decide_on(loaded(["*", named], "`false`"), own)) == ["fail"]
+    assert results(decide_on(loaded([named], "`false`", exclude={"names": ["a"]}), own)) == []

@@ -5,7 +5,7 @@ import os
 from random import Random
 
 from tests.engine.test_updates import changed
-from tests.policy.judging import judge
+from tests.policy.deciding import decide_on
 from tests.policy.test_differential import compile_values, served
 from webhook.server.router import Router
 
@@ -100,13 +100,13 @@ def test_a_field_that_could_mend_a_violation_cannot_change_to_another_bad_value(
         router = Router(loaded.policies)
         for path in FIELDS:
             variants = [changed(start, path, word) for word in WORDS]
-            failing = [each for each in variants if not judge(loaded, each).allowed]
+            failing = [each for each in variants if not decide_on(loaded, each).allowed]
             if 1 < len(failing) < len(variants):
                 new, old = random.sample(failing, 2)
                 checked += 1
-                assert not judge(loaded, new, old).allowed, (seed, path, new, old)
+                assert not decide_on(loaded, new, old).allowed, (seed, path, new, old)
                 assert not served(router, new, old).allowed, (seed, path, new, old)
-        decision = judge(loaded, changed(start, LABELS[0], "other"), start)
+        decision = decide_on(loaded, changed(start, LABELS[0], "other"), start)
         excused += bool(decision.allowed and any(finding.existing for finding in decision.findings))
     assert checked > len(SEEDS) / 3
     assert excused > len(SEEDS) / 5
@@ -117,9 +117,9 @@ def test_an_object_that_passes_as_it_is_stored_has_nothing_to_excuse():
     for seed in SEEDS:
         random = Random(seed)
         loaded, old = generated_policy(random, random.choice([None, *ON_THE_CHANGE])), thing(random)
-        if not any(finding.result != "skip" for finding in judge(loaded, old, old).findings):
+        if not any(finding.result != "skip" for finding in decide_on(loaded, old, old).findings):
             for path in (*LABELS, *FIELDS):
-                findings = judge(loaded, changed(old, path, random.choice(WORDS)), old).findings
+                findings = decide_on(loaded, changed(old, path, random.choice(WORDS)), old).findings
                 checked += any(finding.result == "fail" for finding in findings)
                 assert not any(finding.existing for finding in findings), (seed, path, old)
     assert checked > len(SEEDS) / 4

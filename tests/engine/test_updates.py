@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from tests.policy.judging import compiled, deployment, document, judge
+from tests.policy.deciding import compiled, decide_on, deployment, document
 from tests.policy.test_differential import served
 from tests.support.objects import PINNED, container, pod
 from webhook.server.router import Router
@@ -23,7 +23,7 @@ def changed(subject, path, value):
 
 
 def actions(loaded, new, old, **options):
-    return [finding.action for finding in judge(loaded, new, old, **options).findings if finding.result != "skip"]
+    return [finding.action for finding in decide_on(loaded, new, old, **options).findings if finding.result != "skip"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import yaml
 
 from tests.kyverno import build
 from tests.lint.policies import notes_of, policy_text
-from tests.policy.judging import compiled, judge
+from tests.policy.deciding import compiled, decide_on
 from webhook.base.errors import InputError
 from webhook.engine.request import Target
 from webhook.kube.versions import preferred_version
@@ -65,7 +65,7 @@ def test_kyverno_rules(kind, field, expected):
 
 
 def test_an_object_that_was_not_converted_is_unknown():
-    decision = judge(
+    decision = decide_on(
         compiled(policy_text("`true`", "Widget.v2.a.io")), build.thing({}, kind="Widget", api_version="a.io/v1")
     )
     assert [(each.result, each.message) for each in decision.findings] == [

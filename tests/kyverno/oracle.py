@@ -53,7 +53,7 @@ def by_admit(policies, resources, exceptions=(), values=None, user=None):
     resources = as_resources(resources)
     return {
         (status.name, rule, *identity_of(resource)): (result, message)
-        for status in bench.lowered.statuses
+        for status in bench.lowered
         if status.rules
         for resource in resources
         for rule, result, message in bench.results(status, resource)

@@ -17,7 +17,7 @@ from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request, Target
 from webhook.engine.review import read_review
 from webhook.expr.budget import FULL_BUDGET
-from webhook.kyverno.load import lower
+from webhook.kyverno.load import lower_document
 from webhook.kyverno.variables.scalars import merged
 from webhook.manifests import OfflineLookups
 from webhook.server.router import Router
@@ -26,7 +26,7 @@ USER = generate.USER["userInfo"]
 
 
 def rules_of(policies):
-    return lower(Document.of(each, "p") for each in policies).rules
+    return [rule for each in policies for rule in lower_document(Document.of(each, "p")).rules]
 
 
 def served(router, operation, new, old, lookups):
@@ -61,7 +61,7 @@ def test_the_server_finds_what_whole_objects_give(operation):
     for resource in json.loads(json.dumps(resources)):
         by_kind.setdefault((resource.get("apiVersion"), resource["kind"]), []).append(resource)
     # A policy to a router, or what one policy reads would cover for another.
-    for status in lower(Document.of(each, "p") for each in enforcing).statuses:
+    for status in (lower_document(Document.of(each, "p")) for each in enforcing):
         router = Router(PolicySet(status.rules))
         for (api_version, kind), alike in by_kind.items():
             if not api_version or not router.policies.plan(Target.of(api_version, kind, operation)).rules:

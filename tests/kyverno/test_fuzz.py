@@ -13,7 +13,7 @@ from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet, guarded
 from webhook.engine.request import Request, Target
 from webhook.kyverno.functions import FUNCTIONS
-from webhook.kyverno.load import lower
+from webhook.kyverno.load import lower_document
 from webhook.kyverno.validate.operators import OPERATORS
 from webhook.manifests import OfflineLookups
 
@@ -44,7 +44,7 @@ def results(document, new, old=None):
     target = Target.of(new["apiVersion"], new["kind"], "UPDATE" if old else "CREATE")
     request = Request(target, new, old, "default", "a", OfflineLookups([], complete=True), {"userInfo": {}})
     request.find_pod(None)
-    rules = [each for each in lower([Document.of(document, "p")]).rules if each.scope.selects(target)]
+    rules = [each for each in lower_document(Document.of(document, "p")).rules if each.scope.selects(target)]
     for each in rules:
         guarded(each, each.check)(request)
     return [result for _, result in decide(PolicySet(rules), request).results()]

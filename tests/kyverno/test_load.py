@@ -9,13 +9,14 @@ from tests.support import run_admit
 from webhook.documents import dump_yaml, read_documents
 from webhook.expr.functions.standard import STANDARD
 from webhook.kyverno.functions import FUNCTIONS, REFUSED
-from webhook.kyverno.load import lower
+from webhook.kyverno.load import lower_document
 
 FINE = rule({"deny": {}}, name="fine")
 
 
-def load(*values):
-    return lower(read_documents("---\n".join(map(dump_yaml, values)), "policy.yaml"))
+def load(value):
+    (document,) = read_documents(dump_yaml(value), "policy.yaml")
+    return lower_document(document)
 
 
 def with_entry(**entry):

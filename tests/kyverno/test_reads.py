@@ -11,7 +11,7 @@ from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.pruning import pruned_decoder
 from webhook.engine.request import Request, Target
-from webhook.kyverno.load import lower
+from webhook.loading.compile import compile_each
 from webhook.manifests import OfflineLookups
 
 
@@ -35,12 +35,12 @@ def test_what_is_not_read_does_not_matter(family):
     documents = [Document.of(each, "p") for each in (*inputs["policies"], *inputs.get("exceptions", ()))]
     texts = [(Target.of(each["apiVersion"], each["kind"]), json.dumps(each)) for each in inputs["resources"]]
     shrunk = 0
-    for status in lower(documents).statuses:
+    for status in compile_each(documents):
         policies = PolicySet(status.rules)
         decoders = {target: pruned_decoder(policies.plan(target).reads()) for target in dict(texts)}
         for target, text in texts:
             if policies.plan(target).rules:
                 whole, part = json.loads(text), decoders[target].decode(text)
                 shrunk += whole != part
-                assert findings(policies, target, part) == findings(policies, target, whole), status.name
+                assert findings(policies, target, part) == findings(policies, target, whole), status.kyverno.name
     assert shrunk > 100

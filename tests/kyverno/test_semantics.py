@@ -13,9 +13,8 @@ from tests.kyverno.generate import SAFE
 from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.lookups import CallFailed
-from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request, Target
-from webhook.kyverno.load import lower
+from webhook.loading.compile import compile_documents
 from webhook.manifests import OfflineLookups
 
 VALUE = "{{ request.object.spec.v }}"
@@ -31,14 +30,13 @@ class Recorder(OfflineLookups):
 
 
 def decision_on(policies, new, old=None, objects=(), operation=None, subresource="", user=None):
-    lowered = lower([Document.of(each, "policy.yaml") for each in (policies if type(policies) is list else [policies])])
-    assert (lowered.problems, lowered.unsupported) == ([], [])
+    documents = [Document.of(each, "policy.yaml") for each in (policies if type(policies) is list else [policies])]
     subject = new or old
     operation = operation or ("DELETE" if new is None else "UPDATE" if old else "CREATE")
     target = Target.of(subject["apiVersion"], subject["kind"], operation, subresource)
     lookups, metadata = Recorder(list(objects), complete=True), subject["metadata"]
     request = Request(target, new, old, metadata["namespace"], metadata["name"], lookups, user and {"userInfo": user})
-    return decide(PolicySet(lowered.rules), request)
+    return decide(compile_documents(documents).policies, request)
 
 
 def outcome(*args, **options):

@@ -38,6 +38,3 @@ def unknown_finding(rule: Rule, unknown: Unknown, also: str = "") -> Finding:
     finding = Finding(rule, "unknown", rule.action, "", unknown.path, fix=unknown.hint)
     finding.message = f"{also}{finding.field or 'a value'} is not known"
     return finding
-
-
-hidden = unknown_finding

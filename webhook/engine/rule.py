@@ -137,6 +137,8 @@ class Rule(Struct, eq=False, kw_only=True):
     on_existing: Literal["warn", "skip", "deny"] = "warn"
     #: It treats a controller's pod template as a Pod, so changing the template ends an old violation's excuse.
     about_pods: bool = False
+    #: Its check looks at nothing but `pod.spec` and params, so it decides a controller and its pods alike.
+    reads_only_pod_spec: bool = False
     #: It can fail only because the request is an update, and its fingerprints do not show that. A violation is then an
     #: old one only if an update that changes nothing has it too.
     reads_change: bool = False

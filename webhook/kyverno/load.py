@@ -1,6 +1,6 @@
 """From a document of Kyverno's API groups to the engine's rules, with what is wrong and what was left out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Final
 
@@ -11,7 +11,6 @@ from webhook.base.errors import InputError, Problem
 from webhook.base.text import closest
 from webhook.documents import Document
 from webhook.documents.place import Place
-from webhook.engine.exceptions import EmbeddedException
 from webhook.engine.indirect import label_subresources
 from webhook.engine.rule import KindPattern, PolicyInfo, Rule
 from webhook.kyverno import autogen, model
@@ -81,41 +80,6 @@ def lower_document(document: Document, exceptions: Sequence[KyvernoException] = 
     except (Unsupported, InputError) as error:
         lowered.report(error)
     return lowered
-
-
-Status = Lowered
-
-
-class _All(Struct):
-    rules: list[Rule] = []
-    problems: list[Problem] = []
-    unsupported: list[Problem] = []
-    exceptions: list[EmbeddedException] = []
-    statuses: list[Lowered] = []
-
-
-def lower(documents: Iterable[Document], host: Host = WEBHOOK) -> _All:
-    """Lower several documents, exceptions first."""
-    found, exceptions, names = _All(), list[KyvernoException](), dict[str, Lowered]()
-    for document in sorted(documents, key=lambda document: dig(document.value, ("kind",)) != "PolicyException"):
-        one = lower_document(document, exceptions, host)
-        if one.exception:
-            exceptions.append(one.exception)
-            found.exceptions.append(one.exception.describe())
-        elif (
-            one.kind in ("Policy", "ClusterPolicy")
-            and host.is_webhook
-            and (first := names.setdefault(one.name, one)) is not one
-        ):
-            one.rules = []
-            one.report(
-                Place(document, ("metadata", "name")).error("the name is taken", f"see {first.file}:{first.line}")
-            )
-        found.statuses.append(one)
-        found.rules += one.rules
-        found.problems += one.problems
-        found.unsupported += one.unsupported
-    return found
 
 
 def _widens(document: Object, path: Path) -> bool:

@@ -1,12 +1,12 @@
 """Running one test. Unlike `kyverno test`, an expected `fail` needs a real one, and only `skip` is met by no result."""
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import TypeAlias, TypeVar
 
 from msgspec import Struct, structs
 
-from webhook.base.data import Object, dig
+from webhook.base.data import Object
 from webhook.base.errors import InputError
 from webhook.base.text import suggest
 from webhook.documents import Document, find_files, read_file
@@ -14,14 +14,18 @@ from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet
 from webhook.kube.kinds import split_api_version
 from webhook.kyverno.autogen import names_with_generated
-from webhook.kyverno.load import Status, lower
+from webhook.kyverno.load import Lowered, lower_document
+from webhook.loading.classify import format_of, type_of
+from webhook.loading.compile import compile_each
 from webhook.testing.kyverno import formats
 from webhook.testing.kyverno.decode import decode
 from webhook.testing.kyverno.values import TestValues, as_resources, identity_of
 
 _T = TypeVar("_T")
 NO_RESULT = "no result"
-_POLICY_GROUPS = ("kyverno.io", "admissionregistration.k8s.io")
+_KUBERNETES_POLICIES = "admissionregistration.k8s.io"
+#: The name of a rule, its result and its message.
+_Result: TypeAlias = tuple[str, str, str]
 
 
 class Row(Struct):
@@ -46,28 +50,49 @@ class Row(Struct):
 class Bench:
     """Policies ready to decide resources as Kyverno's command line does."""
 
-    def __init__(self, policies: Sequence[Document], values: formats.Values, user: formats.UserInfo | None) -> None:
-        groups = [str(dig(document.value, ("apiVersion",))).partition("/")[0] for document in policies]
-        wanted = (each for each, group in zip(policies, groups, strict=True) if group.endswith(_POLICY_GROUPS))
+    def __init__(self, documents: Sequence[Document], values: formats.Values, user: formats.UserInfo | None) -> None:
         self._values = TestValues(values, user)
-        self.lowered = lower(wanted, self._values)
-        self._sets: dict[int, PolicySet] = {}
+        statuses = compile_each((each for each in documents if format_of(each) == "kyverno"), self._values)
+        self.lowered = [status.kyverno for status in statuses if status.kyverno]
+        # Kyverno's command line also runs Kubernetes' own policies. Lowering one says that Admit does not.
+        self.lowered += [lower_document(each) for each in documents if type_of(each)[0] == _KUBERNETES_POLICIES]
+        self._policies: dict[str, list[Lowered]] = {}
+        for policy in self.lowered:
+            if policy.kind != "PolicyException":
+                self._policies.setdefault(policy.name.rpartition("/")[2], []).append(policy)
+        self._sets = {id(policy): PolicySet(policy.rules) for policy in self.lowered}
+        self._results: dict[tuple[int, int], list[_Result]] = {}
 
-    def results(self, status: Status, resource: Object) -> list[tuple[str, str, str]]:
-        """The name, the result and the message of each rule of one policy that has a result."""
-        if id(status) not in self._sets:
-            self._sets[id(status)] = PolicySet(status.rules)
-        decision = decide(self._sets[id(status)], self._values.request(status.name.rpartition("/")[2], resource))
-        return [
-            (
-                rule.name,
-                "warn" if result == "fail" and not status.scored else result,
-                ""
-                if result == "pass"
-                else next(each.message for each in decision.by_rule[rule] if each.result == result),
-            )
-            for rule, result in decision.results()
-        ]
+    def results(self, policy: Lowered, resource: Object) -> list[_Result]:
+        """The result of each rule of one policy that has one, with the first message for that result."""
+        decision = decide(self._sets[id(policy)], self._values.request(policy.name.rpartition("/")[2], resource))
+        results: list[_Result] = []
+        for rule, result in decision.results():
+            message = next((each.message for each in decision.by_rule.get(rule, ()) if each.result == result), "")
+            results.append((rule.name, "warn" if result == "fail" and not policy.scored else result, message))
+        return results
+
+    def results_for(self, expectation: formats.Expectation, resource: Object) -> list[_Result]:
+        """The results that an expectation is held against, or one that says why there are none."""
+        name, rule = expectation.policy.rpartition("/")[2], expectation.rule
+        policies = self._policies.get(name)
+        if not policies:
+            return [(rule, "not run", f'there is no policy "{name}"; {suggest(name, self._policies)}'.rstrip("; "))]
+        if found := [result for policy in policies for result in self._of_rule(policy, rule, resource)]:
+            return found
+        rules = [each.name for policy in policies for each in policy.rules]
+        missing = f'the policy has no rule "{rule}"; {suggest(rule, rules)}'.rstrip("; ")
+        return [(rule, NO_RESULT, "the rule does not apply to this resource" if rule in rules else missing)]
+
+    def _of_rule(self, policy: Lowered, rule: str, resource: Object) -> list[_Result]:
+        if policy.problems:
+            return [(rule, "not run", str(policy.problems[0]))]
+        if features := policy.left_out.get(rule) or policy.left_out.get(""):
+            return [(rule, "not run", f"{', '.join(features)} is not supported")]
+        key, names = (id(policy), id(resource)), names_with_generated(rule)
+        if key not in self._results:
+            self._results[key] = self.results(policy, resource)
+        return [result for result in self._results[key] if result[0] in names]
 
 
 def run_test(document: Document) -> list[Row]:
@@ -96,9 +121,7 @@ def run_test(document: Document) -> list[Row]:
         return rows
     values = test.values or read_one(test.variables, formats.Values) or formats.Values()
     bench = Bench(read(*test.policies, *test.exceptions), values, read_one(test.userinfo, formats.UserInfo))
-    if broken := [
-        each for status in bench.lowered.statuses if status.kind == "PolicyException" for each in status.problems
-    ]:
+    if broken := [each for one in bench.lowered if one.kind == "PolicyException" for each in one.problems]:
         raise InputError(*broken)
     # Kyverno goes below a folder of policies, but not below one of resources.
     named = {located(path) for path in present}
@@ -106,10 +129,9 @@ def run_test(document: Document) -> list[Row]:
     resources = as_resources(each.value for file in files for each in read_file(file))
     if not resources:
         raise InputError(document.problem(("resources",), "the test has no resources"))
-    checker = _Checker(bench)
     for index, expectation in enumerate(test.results):
         for resource in _selected(expectation, resources):
-            for rule, actual, message in checker.outcomes(expectation, resource):
+            for rule, actual, message in bench.results_for(expectation, resource):
                 rows.append(
                     Row(index, expectation.policy, rule, identity_of(resource), expectation.result, actual, message)
                 )
@@ -117,7 +139,7 @@ def run_test(document: Document) -> list[Row]:
 
 
 def _selected(expectation: formats.Expectation, resources: list[Object]) -> list[Object]:
-    """As in Kyverno, `kind` plays no part, and names that select nothing select everything."""
+    """The resources of an expectation. As in Kyverno, `kind` plays no part, and names that match none select all."""
     if expectation.resources is None:
         return resources  # Whatever `resourceSpecs` says.
     known = [(identity_of(each), split_api_version(str(each.get("apiVersion", ""))), each) for each in resources]
@@ -134,35 +156,3 @@ def _selected(expectation: formats.Expectation, resources: list[Object]) -> list
         if (spec.namespace, spec.name, spec.group, spec.version) == (namespace, name, *api)
     ]
     return named or resources
-
-
-class _Checker:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self._policies: dict[str, list[Status]] = {}
-        for status in bench.lowered.statuses:
-            if status.kind != "PolicyException":
-                self._policies.setdefault(status.name.rpartition("/")[2], []).append(status)
-        self._results: dict[tuple[int, int], list[tuple[str, str, str]]] = {}
-
-    def outcomes(self, expectation: formats.Expectation, resource: Object) -> list[tuple[str, str, str]]:
-        name, rule = expectation.policy.rpartition("/")[2], expectation.rule
-        statuses = self._policies.get(name)
-        if not statuses:
-            return [(rule, "not run", f'there is no policy "{name}"; {suggest(name, self._policies)}'.rstrip("; "))]
-        if found := [outcome for status in statuses for outcome in self._of(status, rule, resource)]:
-            return found
-        rules = [each.name for status in statuses for each in status.rules]
-        missing = f'the policy has no rule "{rule}"; {suggest(rule, rules)}'.rstrip("; ")
-        return [(rule, NO_RESULT, "the rule does not apply to this resource" if rule in rules else missing)]
-
-    def _of(self, status: Status, rule: str, resource: Object) -> Iterator[tuple[str, str, str]]:
-        if status.problems:
-            yield rule, "not run", str(status.problems[0])
-        elif features := status.left_out.get(rule) or status.left_out.get(""):
-            yield rule, "not run", f"{', '.join(features)} is not supported"
-        else:
-            key, names = (id(status), id(resource)), names_with_generated(rule)
-            if key not in self._results:
-                self._results[key] = self._bench.results(status, resource)
-            yield from (outcome for outcome in self._results[key] if outcome[0] in names)
