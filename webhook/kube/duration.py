@@ -9,20 +9,19 @@ if TYPE_CHECKING:
 SECOND: Final = 10**9
 _UNITS: Final = {"ns": 1, "us": 1000, "\u00b5s": 1000, "\u03bcs": 1000, "ms": 10**6, "s": SECOND}
 _UNITS.update(m=60 * SECOND, h=3600 * SECOND)
-_TERM: Final = re.compile(r"(?=\.?[0-9])0*+([0-9]{0,19}+)(?:\.([0-9]{0,18}+)[0-9]*+)?(ns|[u\u00b5\u03bcm]s|[smh])")
-_TIME: Final = re.compile(
-    r"\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d:\d\d(?:[.,]\d++)?(?:Z|[+-]\d\d:[0-5]\d)",
-    re.ASCII,
-)
+# Few policies read times, so these patterns are compiled on first use and not at start-up.
+_TERM: Final = r"(?=\.?[0-9])0*+([0-9]{0,19}+)(?:\.([0-9]{0,18}+)[0-9]*+)?(ns|[u\u00b5\u03bcm]s|[smh])"
+_TIME: Final = r"(?a)\d{4}-\d\d-\d\dT(?:[01]\d|2[0-3]):\d\d:\d\d(?:[.,]\d++)?(?:Z|[+-]\d\d:[0-5]\d)"
 
 
 def parse_duration(text: str) -> int:
-    """Nanoseconds. Raises `ValueError`, which never quotes the text."""
+    """A duration in nanoseconds. Raises `ValueError`, which never quotes the text."""
     position = 1 if text.startswith(("+", "-")) else 0
     if text[position:] == "0":
         return 0
     total: int = 0
-    while term := _TERM.match(text, position):
+    next_term = re.compile(_TERM).match
+    while term := next_term(text, position):
         whole, fraction, unit = term.groups("")
         total += int(whole + fraction or 0) * _UNITS[unit] // int(10 ** len(fraction))
         position = term.end()
@@ -34,8 +33,8 @@ def parse_duration(text: str) -> int:
 
 
 def format_duration(nanos: int) -> str:
-    """`1h30m0s`, `1.5s`, `500ms`."""
-    sign, nanos = "-" * (nanos < 0), abs(nanos)
+    """A duration as Go writes it: `1h30m0s`, `1.5s`, `500ms`."""
+    sign, nanos = "-" if nanos < 0 else "", abs(nanos)
     if 0 < nanos < SECOND:
         unit = "ns" if nanos < 1000 else "\u00b5s" if nanos < 10**6 else "ms"
         return sign + _decimal(nanos, _UNITS[unit]) + unit
@@ -50,11 +49,11 @@ def _decimal(amount: int, unit: int) -> str:
 
 
 def parse_time(text: str) -> "datetime":
-    """To the microsecond, in the zone as written. Raises `ValueError`, which never quotes the text."""
-    from datetime import datetime
+    """A time, to the microsecond, in the zone as written. Raises `ValueError`, which never quotes the text."""
+    from datetime import datetime  # Slow to import, and few policies need it.
 
     try:
-        if _TIME.fullmatch(text):
+        if re.fullmatch(_TIME, text):
             return datetime.fromisoformat(text)
     except ValueError:
         pass

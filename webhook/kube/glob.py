@@ -73,7 +73,7 @@ cached_glob: Final = memoize(compile_glob, 512)
 
 
 def glob_match(pattern: str, text: str) -> bool:
-    """For a pattern that is not known at load."""
+    """Whether `text` matches a glob that was not known at load, and so has no matcher of its own."""
     if "*" not in pattern and "?" not in pattern:
         return pattern == text
     return len(pattern) - pattern.count("*") <= len(text) and cached_glob(pattern)(text)

@@ -26,7 +26,7 @@ class Image(Struct, frozen=True):
     digest: str | None
 
     def normalized(self) -> "Image":
-        """As a runtime pulls it: `nginx` is `library/nginx` at `docker.io`."""
+        """The reference as a runtime pulls it: `nginx` is `library/nginx` at `docker.io`."""
         if self.registry not in (None, DEFAULT_REGISTRY, "index.docker.io"):
             return self
         repository = self.repository if "/" in self.repository else "library/" + self.repository
@@ -34,7 +34,7 @@ class Image(Struct, frozen=True):
 
 
 def parse_image(reference: str) -> Image:
-    """Raises `ValueError`, which never quotes the text."""
+    """Split a reference into its parts. Raises `ValueError`, which never quotes the text."""
     first, slash, rest = reference.partition("/")
     registry = None
     if slash and ("." in first or ":" in first or first == "localhost" or first != first.lower()):

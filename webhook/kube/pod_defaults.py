@@ -1,7 +1,8 @@
 """The defaults that a Pod gets and a pod template does not, as far as they follow from the pod alone.
 
 Each function takes a map with the pod's `metadata` and `spec`, and returns one that shares every unchanged part with
-it. Input of any shape is safe. A default that depends on an unknown value is unknown. List items keep their indexes.
+it. Any input is safe. A default that depends on an unknown value is unknown. List items keep their indexes. They run
+in every review of a workload, so they must be quick.
 """
 
 from collections.abc import Callable
@@ -50,11 +51,11 @@ def edited(value: JSON, path: Path, change: Callable[[JSON], JSON]) -> JSON:
     return new
 
 
-def each_edited(value: JSON, path: Path, change: Callable[[Object], JSON]) -> JSON:
-    """`value` with `change` applied to each map in the list at `path`."""
-    if type(dig(value, path)) is not list:
-        return value
-    return edited(value, path, lambda items: [change(item) if type(item) is dict else item for item in items])
+def each_edited(holder: Object, key: str, change: Callable[[Object], JSON]) -> Object:
+    """`holder` with `change` applied to each map in the list under `key`."""
+    if type(items := holder.get(key)) is not list:
+        return holder
+    return {**holder, key: [change(item) if type(item) is dict else item for item in items]}
 
 
 def defaulted(value: JSON, path: Path, default: JSON) -> JSON:
@@ -62,12 +63,16 @@ def defaulted(value: JSON, path: Path, default: JSON) -> JSON:
     return edited(value, path, lambda own: default if own is None else own)
 
 
-def appended(value: JSON, path: Path, item: Object, doubt: Unknown | None = None) -> JSON:
-    """`value` with `item` at the end of the list at `path`. With a `doubt`, the item may or may not be there."""
-    added = [dict.fromkeys(item, doubt) if doubt else item]
-    return edited(
-        value, path, lambda items: added if items is None else items + added if type(items) is list else items
-    )
+def appended(holder: JSON, key: str, item: Object, unknown: Unknown | None = None) -> JSON:
+    """The map `holder` with `item` added to the list under `key`. With `unknown`, the item may or may not be there."""
+    if unknown:
+        item = dict.fromkeys(item, unknown)
+    if type(holder) is not dict:
+        return {key: [item]} if holder is None else holder
+    items = holder.get(key)
+    if items is None and (key in holder or OTHER_KEYS not in holder):
+        items = []
+    return {**holder, key: [*items, item]} if type(items) is list else holder
 
 
 def items_at(value: JSON, *path: str) -> list[JSON]:
@@ -77,9 +82,10 @@ def items_at(value: JSON, *path: str) -> list[JSON]:
 
 
 def with_containers(pod: JSON, change: Callable[[Object], JSON]) -> JSON:
-    for key in STARTING_LISTS:
-        pod = each_edited(pod, ("spec", key), change)
-    return pod
+    """The pod with `change` applied to each of the containers that it is created with."""
+    if type(spec := pod.get("spec")) is not dict:
+        return pod
+    return {**pod, "spec": each_edited(each_edited(spec, "initContainers", change), "containers", change)}
 
 
 def with_amounts(holder: JSON, key: str, defaults: JSON) -> JSON:
@@ -93,7 +99,8 @@ def with_amounts(holder: JSON, key: str, defaults: JSON) -> JSON:
         if type(defaults) is Unknown:
             return {OTHER_KEYS: defaults, **own}
         for name, amount in defaults.items():
-            own = defaulted(own, (name,), amount)
+            if own.get(name) is None:
+                own = defaulted(own, (name,), amount)
         return own
 
     return edited(holder, ("resources", key), merge) if defaults and type(defaults) in (dict, Unknown) else holder
@@ -115,7 +122,7 @@ def with_requests(pod: JSON) -> JSON:
 
 
 def _peak_requests(steps: list[list[JSON]]) -> Object:
-    """Containers start in order, and all but plain init containers stay."""
+    """The most that a pod requests at once. Each step is whether a container keeps running, and its requests."""
     peaks = {}
     for name in ("cpu", "memory"):
         running = peak = 0
@@ -140,12 +147,14 @@ def with_host_ports(pod: JSON) -> JSON:
         number = host_network if type(host_network) is Unknown else dig(port, ("containerPort",))
         return edited(port, ("hostPort",), lambda own: own or number)
 
-    return with_containers(pod, lambda container: each_edited(container, ("ports",), publish))
+    return with_containers(pod, lambda container: each_edited(container, "ports", publish))
 
 
 def with_apparmor_fields(pod: JSON) -> JSON:
     """The older AppArmor annotation fills a container's `appArmorProfile`."""
     annotations = dig(pod, ("metadata", "annotations"))
+    if not annotations or (type(annotations) is dict and not any(map(_may_name_a_profile, annotations))):
+        return pod
 
     def copy(container: Object) -> JSON:
         written = dig(annotations, (f"{_APPARMOR}{container.get('name')}",))
@@ -160,7 +169,11 @@ def with_apparmor_fields(pod: JSON) -> JSON:
             return container
         return defaulted(container, ("securityContext", "appArmorProfile"), profile)
 
-    return with_containers(pod, copy) if annotations else pod
+    return with_containers(pod, copy)
+
+
+def _may_name_a_profile(key: str) -> bool:
+    return key is OTHER_KEYS or key.startswith(_APPARMOR)
 
 
 def with_service_links(pod: JSON) -> JSON:
@@ -176,43 +189,55 @@ def with_service_account(pod: JSON) -> JSON:
 
 def with_token_volume(pod: JSON, account_wants: JSON = True) -> JSON:
     """The service account's token is a volume if any container gets it."""
-    doubt = None
+    spec, unknown = pod.get("spec"), None
+    if type(spec) is not dict or not (wanted := _wants_token(spec, account_wants)):
+        return pod
     for key in STARTING_LISTS:
-        for container in items_at(pod, "spec", key):
-            if (gets := _gets_token(pod, container, account_wants)) is True:
-                return appended(pod, ("spec", "volumes"), _TOKEN_VOLUME)
-            doubt = doubt or gets or None
-    return appended(pod, ("spec", "volumes"), _TOKEN_VOLUME, doubt) if doubt else pod
+        for container in items_at(spec, key):
+            if (gets := _gets_token(container, wanted)) is True:
+                return {**pod, "spec": appended(spec, "volumes", _TOKEN_VOLUME)}
+            unknown = unknown or gets
+    return {**pod, "spec": appended(spec, "volumes", _TOKEN_VOLUME, unknown)} if unknown else pod
 
 
 def with_token_mounts(pod: JSON, account_wants: JSON = True) -> JSON:
-    """Comes after `with_token_volume`, which would take these mounts for the containers' own."""
+    """Mount the token. This must follow `with_token_volume`, which would take these mounts for the containers' own."""
+    wanted = _wants_token(pod.get("spec"), account_wants)
 
     def mount(container: Object) -> JSON:
-        gets = _gets_token(pod, container, account_wants)
-        return (
-            appended(container, ("volumeMounts",), _TOKEN_MOUNT, None if gets is True else gets) if gets else container
-        )
+        gets = _gets_token(container, wanted)
+        return appended(container, "volumeMounts", _TOKEN_MOUNT, None if gets is True else gets) if gets else container
 
-    return with_containers(pod, mount)
+    return with_containers(pod, mount) if wanted else pod
 
 
-def _gets_token(pod: JSON, container: JSON, account_wants: JSON) -> JSON:
-    """True, False or an `Unknown`. The pod's choice comes before its account's, and a container's own mount stays."""
-    wanted = dig(pod, ("spec", "automountServiceAccountToken"))
-    if wanted is None:
-        wanted = account_wants
-    paths = [dig(mount, ("mountPath",)) for mount in items_at(container, "volumeMounts")]
-    if not wanted or _TOKEN_PATH in paths:
-        return False
-    return wanted if type(wanted) is Unknown else find_unknown(paths) or True
+def _wants_token(spec: JSON, account_wants: JSON) -> JSON:
+    """The pod's own choice comes before its account's."""
+    wanted = dig(spec, ("automountServiceAccountToken",))
+    return account_wants if wanted is None else wanted
+
+
+def _gets_token(container: JSON, wanted: JSON) -> JSON:
+    """True, False or an `Unknown`. A container that mounts something else at the token's path keeps that."""
+    unknown = wanted if type(wanted) is Unknown else None
+    for mount in items_at(container, "volumeMounts"):
+        path = dig(mount, ("mountPath",))
+        if path == _TOKEN_PATH:
+            return False
+        if not unknown and type(path) is Unknown:
+            unknown = path
+    return unknown or True
 
 
 def with_outage_tolerations(pod: JSON) -> JSON:
-    """A pod that says nothing of its node's outages stays for five minutes."""
+    """A pod that has no toleration for its node's outages gets one of five minutes."""
     own = [[dig(each, ("key",)), dig(each, ("effect",))] for each in items_at(pod, "spec", "tolerations")]
-    for taint in OUTAGE_TAINTS:
-        if not any((key or taint) == taint and (effect or "NoExecute") == "NoExecute" for key, effect in own):
-            toleration = {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
-            pod = appended(pod, ("spec", "tolerations"), toleration, find_unknown(own))
-    return pod
+
+    def tolerate(spec: JSON) -> JSON:
+        for taint in OUTAGE_TAINTS:
+            if not any((key or taint) == taint and (effect or "NoExecute") == "NoExecute" for key, effect in own):
+                toleration = {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+                spec = appended(spec, "tolerations", toleration, find_unknown(own))
+        return spec
+
+    return edited(pod, ("spec",), tolerate)

@@ -25,7 +25,9 @@ _INDEX_VARIABLE: Final = {
 
 
 class _Step(Struct, frozen=True):
-    #: From the pod so far and its workload, to the pod.
+    """One thing that a controller or the API server adds to a pod."""
+
+    #: Takes the pod so far and its workload, and returns the pod.
     run: Callable[[JSON, JSON], JSON]
     #: The paths in the pod that it may change, and those that it looks at.
     writes: tuple[Path, ...]
@@ -34,19 +36,21 @@ class _Step(Struct, frozen=True):
 
 
 class Prediction(Struct, frozen=True):
+    """The steps that one kind of workload needs, for the fields that rules read."""
+
     steps: tuple[_Step, ...]
     #: What the steps look at, as paths from the top of the workload.
     reads: frozenset[Path]
 
     def pod(self, template: JSON, workload: JSON) -> JSON:
-        """Changes neither argument."""
+        """The pod that a workload's template becomes. Changes neither argument."""
         for step in self.steps if type(template) is dict else ():
             template = step.run(template, workload)
         return template
 
 
 def prediction_for(group: str, kind: str, pod_path: Path | None, wanted: Collection[Path]) -> Prediction | None:
-    """What predicts the `wanted` paths of a workload's pods. None for a Pod, or if the template shows them already."""
+    """The prediction of the `wanted` paths of a workload's pods. None for a Pod, or if no step changes them."""
     if not pod_path:
         return None
     steps = tuple(
@@ -76,7 +80,7 @@ def _joined(*parts: JSON) -> JSON:
 
 
 def _sets(path: Path, value: Callable[[JSON], JSON], *workload_reads: Path) -> _Step:
-    """The controller sets a field to a `value` of the workload, unless that is None."""
+    """A step that sets a field to `value(workload)`, unless that is None."""
 
     def run(pod: JSON, workload: JSON) -> JSON:
         return pod if (new := value(workload)) is None else edited(pod, path, lambda _: new)
@@ -133,27 +137,29 @@ def _with_daemon_tolerations(pod: JSON, _: JSON) -> JSON:
     if host_network is True:
         tolerations.append(no_network)
     pod = _put(pod, _TOLERATIONS, tolerations, ("key", "operator", "value", "effect"))
-    return appended(pod, _TOLERATIONS, no_network, host_network) if type(host_network) is Unknown else pod
+    if type(host_network) is Unknown:
+        return edited(pod, ("spec",), lambda spec: appended(spec, "tolerations", no_network, host_network))
+    return pod
 
 
 def _indexed_job(spec_path: Path, job_name: Callable[[JSON], JSON]) -> _Step:
-    """The pods of an Indexed Job are told their index. This predicts the first."""
+    """A step that gives the pod of an Indexed Job its index, taking it for the first pod."""
     mode_path = (*spec_path, "completionMode")
     marks = (("metadata", "labels", _INDEX), ("metadata", "annotations", _INDEX))
 
     def run(pod: JSON, workload: JSON) -> JSON:
         mode = dig(workload, mode_path)
-        doubt = mode if type(mode) is Unknown else None
-        if mode != "Indexed" and not doubt:
+        unknown = mode if type(mode) is Unknown else None
+        if mode != "Indexed" and not unknown:
             return pod
 
         def tell(container: Object) -> JSON:
             has_own = any(dig(each, ("name",)) == _INDEX_VARIABLE["name"] for each in items_at(container, "env"))
-            return container if has_own else appended(container, ("env",), _INDEX_VARIABLE, doubt)
+            return container if has_own else appended(container, "env", _INDEX_VARIABLE, unknown)
 
         for path in marks:
-            pod = edited(pod, path, lambda _: doubt or "0")
-        pod = edited(pod, ("spec", "hostname"), lambda _: doubt or _joined(job_name(workload), 0))
+            pod = edited(pod, path, lambda _: unknown or "0")
+        pod = edited(pod, ("spec", "hostname"), lambda _: unknown or _joined(job_name(workload), 0))
         return pod_defaults.with_containers(pod, tell)
 
     writes = (*marks, ("spec", "hostname"), *_in_containers("env"))

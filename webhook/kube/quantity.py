@@ -18,7 +18,7 @@ _PARTS: Final = re.compile(r"([+-]?)0*+([0-9]*+)(?:\.([0-9]*+))?(?:([KMGTPE]i)|[
 
 
 class OutOfRange(ValueError):
-    """Well formed, with more digits or a larger exponent than `MAX_DIGITS`."""
+    """A quantity that is well formed, but has more digits or a larger exponent than `MAX_DIGITS`."""
 
 
 class Quantity(Struct, frozen=True):
@@ -49,7 +49,7 @@ class Quantity(Struct, frozen=True):
 
 
 def parse_quantity(text: str) -> Quantity:
-    """Raises `ValueError`, which never quotes the text."""
+    """Read a quantity. Raises `ValueError`, which never quotes the text."""
     parts = _PARTS.fullmatch(text) if text else None
     if parts is None:
         raise ValueError("not a quantity such as 500m or 1Gi")
@@ -82,5 +82,5 @@ def canonical_quantity(text: str) -> str:
         kept = bool(whole) and len(digits) <= 18 and scale >= -9 and scale % 3 == 0 and not digits.endswith("000")
     if kept:
         return text
-    # It has no suffix beyond `E`, and writes none: `1000E` is stored as `1`.
+    # The server has no suffix beyond `E`, and writes none: `1000E` is stored as `1`.
     return str(quantity) if exponent else str(quantity).partition("e")[0]

@@ -8,11 +8,12 @@ from typing import Any, Final, TypeAlias
 #: Orders as the specification says: major, minor, patch, then whether it is a release, then the pre-release.
 Version: TypeAlias = tuple[int, int, int, bool, tuple[tuple[bool, int | str], ...]]
 
+# Few policies compare versions, so these patterns are compiled on first use and not at start-up.
 _NUMBER: Final = r"(0|[1-9][0-9]{0,19})"
 _WORDS: Final = r"[0-9A-Za-z-]++(?:\.[0-9A-Za-z-]++)*+"
-_VERSION: Final = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_WORDS}))?(?:\+{_WORDS})?")
-_SERIES: Final = re.compile(rf"{_NUMBER}(?:\.x|\.{_NUMBER})?\.x")
-_BOUND: Final = re.compile(r" *+(>=|<=|==|!=|[<>=!]|) *+([^ ]++) *+")
+_VERSION: Final = rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_WORDS}))?(?:\+{_WORDS})?"
+_SERIES: Final = rf"{_NUMBER}(?:\.x|\.{_NUMBER})?\.x"
+_BOUND: Final = r" *+(>=|<=|==|!=|[<>=!]|) *+([^ ]++) *+"
 _ORDER: Final[dict[str, Callable[[Any, Any], bool]]] = {
     **dict.fromkeys(("", "=", "=="), operator.eq),
     **dict.fromkeys(("!", "!="), operator.ne),
@@ -24,8 +25,8 @@ _ORDER: Final[dict[str, Callable[[Any, Any], bool]]] = {
 
 
 def parse_version(text: str) -> Version:
-    """Strictly `1.2.3[-pre][+build]`. Raises `ValueError`, which never quotes the text."""
-    parts = _VERSION.fullmatch(text)
+    """A version, strictly `1.2.3[-pre][+build]`. Raises `ValueError`, which never quotes the text."""
+    parts = re.fullmatch(_VERSION, text)
     words = parts[4].split(".") if parts and parts[4] else []
     if parts is None or any(word.isdigit() and not re.fullmatch(_NUMBER, word) for word in words):
         raise ValueError("not a semantic version such as 1.2.3")
@@ -34,20 +35,19 @@ def parse_version(text: str) -> Version:
 
 
 def compile_range(text: str) -> Callable[[Version], bool]:
-    """A space is "and", `||` is "or", and `1.x` or `1.2.x` is a whole series."""
-    choices = [
-        [_bound(*found) for found in _BOUND.findall(choice.strip(" ")) or [("", "")]] for choice in text.split("||")
-    ]
+    """A test of a version against a range. A space is "and", `||` is "or", and `1.x` or `1.2.x` is a whole series."""
+    written = [re.findall(_BOUND, choice.strip(" ")) or [("", "")] for choice in text.split("||")]
+    choices = [[_bound(sign, limit) for sign, limit in choice] for choice in written]
     return lambda version: any(all(bound(version) for bound in choice) for choice in choices)
 
 
 def _bound(sign: str, text: str) -> Callable[[Version], bool]:
     order = _ORDER[sign]
-    if series := _SERIES.fullmatch(text):
+    if series := re.fullmatch(_SERIES, text):
         major, minor = int(series[1]), int(series[2] or 0)
         first = (major, minor, 0, True, ())
         beyond = (major, minor + 1, 0, True, ()) if series[2] else (major + 1, 0, 0, True, ())
-        return lambda version: order((version >= beyond) - (version < first), 0)
+        return lambda version: order(-1 if version < first else 0 if version < beyond else 1, 0)
     try:
         limit = parse_version(text)
     except ValueError:

@@ -26,9 +26,9 @@ REVIEW_BODIES: Final = {
     "scale": ReviewBody("UPDATE", "autoscaling/v1", "Scale"),
 }
 CONNECT_SUBRESOURCES: Final = tuple(name for name, body in REVIEW_BODIES.items() if body.operation == "CONNECT")
-#: A running Pod's spec changes through these.
+#: The subresources through which a running Pod's spec changes.
 POD_SUBRESOURCES: Final = ("ephemeralcontainers", "resize")
-#: An object's labels can change through these. Each has the (group, kind) that serves it, or None if any kind may.
+#: The subresources through which an object's labels can change, each with its (group, kind), or None for any kind.
 LABEL_SUBRESOURCES: Final = {
     "status": None,
     "finalize": ("", "Namespace"),

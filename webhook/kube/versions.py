@@ -9,7 +9,7 @@ from webhook.kube.kinds import NAMESPACED
 VERSION: Final = re.compile(r"v(\d+)(?:(alpha|beta)(\d+))?")
 AUTOSCALER: Final = ("autoscaling", "HorizontalPodAutoscaler")
 
-#: Besides autoscalers, these have had an alpha or a beta version beside another since Kubernetes 1.28.
+#: Besides autoscalers, these groups and kinds have had an alpha or a beta version beside another since Kubernetes 1.28.
 _YOUNG_GROUPS: Final = ("admissionregistration.k8s.io", "flowcontrol.apiserver.k8s.io", "resource.k8s.io")
 _YOUNG_KINDS: Final = ("ClusterTrustBundle", "IPAddress", "LeaseCandidate", "ServiceCIDR", "VolumeAttributesClass")
 #: The built-in kinds, as (group, kind), that every supported cluster serves in one version.

@@ -15,7 +15,7 @@ BUSY: Final = (
     ("coordination.k8s.io", "leases"),
     ("events.k8s.io", "events"),
 )
-#: A freeze on these could not be lifted. The API server makes an IPAddress for each Service, Admit's own too.
+#: A policy that denied these could not be undone. The API server makes an IPAddress for each Service, Admit's too.
 WOULD_LOCK_IN: Final = (
     ("admit.dev", "policies"),
     ("admit.dev", "policyexceptions"),

@@ -1,4 +1,8 @@
-"""Finds the mistakes in a policy that loads. JMESPath turns a typo into null, and so into a wrong verdict."""
+"""Finds the mistakes in a policy that loads. JMESPath turns a typo into null, and so into a wrong verdict.
+
+`types` works out what each part of an expression can be, and `expressions` reports what cannot work. `policies`,
+`exceptions` and `kyverno` each check one sort of document, `kinds` checks a `match`, and `files` is `admit lint`.
+"""
 
 from webhook.lint.policies import lint
 

@@ -44,7 +44,7 @@ class CustomKind:
         #: Without a conversion webhook, its versions differ only in `apiVersion`.
         self.has_conversion_webhook = dig(crd, ("spec", "conversion", "strategy")) not in (None, "None")
         self._versions = {_part(each, str, "name"): each for each in _part(crd, list, "spec", "versions")}
-        self.served = [name for name, each in self._versions.items() if name and each.get("served") is not False]
+        self.served = [name for name, each in self._versions.items() if name and each.get("served", True)]
         self._types: dict[str, CustomType] = {}
 
     def type_in(self, version: str) -> CustomType:

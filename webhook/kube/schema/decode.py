@@ -121,21 +121,21 @@ def _struct_decoder(name: str) -> _Decoder:
     def decode(value: JSON, trail: _Trail, problems: list[SchemaProblem]) -> JSON:
         if type(value) is not dict:
             return decode({}, trail, problems) if value is None else _wrong_type(value, name, trail, problems)
-        result = {}
+        result = value.copy()
         for key, item in value.items():
             try:
                 plain, stays, decode_field = fields[key]
             except KeyError:
                 if key is not OTHER_KEYS and len(problems) < _MAX_PROBLEMS:
                     problems.append(_unknown_field(_path(trail), key, fields))
-                result[key] = item
                 continue
             if type(item) is not plain:
                 if item is None:
+                    del result[key]
                     continue
-                item = decode_field(item, (trail, key), problems)
-            if item or stays:
-                result[key] = item
+                result[key] = item = decode_field(item, (trail, key), problems)
+            if not (stays or item):
+                del result[key]
         if defaults and OTHER_KEYS not in value:
             for key, default, decode_default in defaults:
                 if key not in result:

@@ -69,9 +69,9 @@ def _fill_on_creation(value: Object, stored: Object | None) -> None:
         if not stored and type(own := metadata.get("finalizers")) is list and finalizer not in own:
             own.append(finalizer)
     elif value["kind"] == "Node" and not stored:
-        taints = maps_in(section(value, "spec"), "taints")
-        if not any(_NOT_READY.items() <= taint.items() for taint in taints):
-            value.update(appended(value, ("spec", "taints"), _NOT_READY))
+        spec = section(value, "spec")
+        if not any(_NOT_READY.items() <= taint.items() for taint in maps_in(spec, "taints")):
+            spec.update(appended(spec, "taints", _NOT_READY))
 
 
 def _rolling(strategy: Object, default: Object) -> None:
