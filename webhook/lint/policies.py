@@ -10,7 +10,7 @@ from webhook.base.errors import Problem
 from webhook.engine.rule import Scope
 from webhook.kube.versions import AUTOSCALER, preferred_version
 from webhook.lint import kinds
-from webhook.lint.expressions.checker import Checker
+from webhook.lint.expressions.checker import TypeChecker
 from webhook.lint.expressions.reporter import TooManyNotes
 from webhook.lint.notes import noted, without_ignored
 from webhook.lint.types.catalog import Catalog
@@ -93,7 +93,7 @@ class _Linter:
         only_for_others -= {name for rule in rules for name in _names_read(rule)}
         own = {name: each for name, each in declared.variables.items() if name not in only_for_others}
         unchecked = {name: ANY for name in declared.variables if name not in own}
-        checker = Checker(names_of(scope, declared, custom, self.catalog) | unchecked, own, notes)
+        checker = TypeChecker(names_of(scope, declared, custom, self.catalog) | unchecked, own, notes)
         for rule in rules:
             conditions = [*(guard.expression for guard in rule.guards), rule.assertion]
             loops = [(loop.name, loop.source) for loop in rule.loops]

@@ -9,9 +9,9 @@ from webhook.expr.tree import Node
 from webhook.expr.values import types_of
 from webhook.kube.glob import has_wildcard
 from webhook.lint.expressions import logic
-from webhook.lint.expressions.reporter import Reporter, last_name, text
+from webhook.lint.expressions.reporter import LintReporter, last_name, text
 from webhook.lint.types.functions import constant_error, fits
-from webhook.lint.types.values import Value, list_of
+from webhook.lint.types.values import TypeUnion, list_of
 from webhook.policy.expression import FUNCTIONS
 
 #: The position of the argument that is the pattern, in functions whose other argument is the text.
@@ -20,7 +20,7 @@ _LIKE_REGEX: Final = re.compile(r"^\^|\$$|\\\.|\[.-.").search
 _EMPTY: Final = {"array": "`[]`", "string": "''", "object": "`{}`", "number": "`0`"}
 
 
-def check_call(reporter: Reporter, node: Node) -> None:
+def check_call(reporter: LintReporter, node: Node) -> None:
     function, nodes, arguments = FUNCTIONS[node.value], node.children, reporter.inference.arguments(node)
     fitting = [_check_argument(reporter, function, at, nodes[at], value) for at, value in enumerate(arguments)]
     if not all(fitting):
@@ -38,7 +38,7 @@ def check_call(reporter: Reporter, node: Node) -> None:
         _check_overlap(reporter, node, arguments[0].items(), arguments[1].items())
 
 
-def _check_argument(reporter: Reporter, function: Function, position: int, node: Node, value: Value) -> bool:
+def _check_argument(reporter: LintReporter, function: Function, position: int, node: Node, value: TypeUnion) -> bool:
     """Returns whether the argument can have the declared type."""
     declared = function.param(position)
     if declared in ("any", "expref") or not value.known:
@@ -57,7 +57,7 @@ def _check_argument(reporter: Reporter, function: Function, position: int, node:
     return True
 
 
-def _conversion(value: Value, wanted: Sequence[str]) -> str:
+def _conversion(value: TypeUnion, wanted: Sequence[str]) -> str:
     quantities = any(option.name == "quantity" for option in (*value.present, *value.items().present))
     if "array" in value.kinds and "array" not in wanted:
         return "apply it to each item, with forEach or a filter"
@@ -70,7 +70,7 @@ def _conversion(value: Value, wanted: Sequence[str]) -> str:
     return "use to_string()" if "string" in wanted and value.kinds <= {"number", "boolean"} else ""
 
 
-def _check_pattern(reporter: Reporter, node: Node, arguments: Sequence[Value]) -> None:
+def _check_pattern(reporter: LintReporter, node: Node, arguments: Sequence[TypeUnion]) -> None:
     name, position = node.value, _PATTERN[node.value]
     pattern, subject = arguments[position], arguments[1 - position]
     if pattern.comes_from("schema") and subject.comes_from("literal", "params"):
@@ -85,7 +85,7 @@ def _check_pattern(reporter: Reporter, node: Node, arguments: Sequence[Value]) -
         reporter.report(node.children[0], "never-matches", message, help, level="warning")
 
 
-def _check_contains(reporter: Reporter, nodes: Sequence[Node], subject: Value, item: Value) -> None:
+def _check_contains(reporter: LintReporter, nodes: Sequence[Node], subject: TypeUnion, item: TypeUnion) -> None:
     if not (subject.known and item.known and item.present):
         return
     if subject.kinds == {"string"} and "string" not in item.kinds:
@@ -102,7 +102,7 @@ def _check_contains(reporter: Reporter, nodes: Sequence[Node], subject: Value, i
                     logic.check_equality(reporter, nodes[1], item, option, each, "so it never matches")
 
 
-def _check_overlap(reporter: Reporter, node: Node, first: Value, second: Value) -> None:
+def _check_overlap(reporter: LintReporter, node: Node, first: TypeUnion, second: TypeUnion) -> None:
     if first.known and second.known and first.present and second.present and not first.kinds & second.kinds:
         message = f"{list_of(first)} and {list_of(second)} never have an item in common"
         help = "pick a field of each item, such as [*].name" if "object" in first.kinds | second.kinds else ""

@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from webhook.base.errors import Problem
 from webhook.lint.expressions import calls, logic, steps
-from webhook.lint.expressions.reporter import Reporter, text
+from webhook.lint.expressions.reporter import LintReporter, text
 from webhook.lint.types.infer import Inference
-from webhook.lint.types.values import ANY, Value, one
+from webhook.lint.types.values import ANY, TypeUnion, one
 from webhook.policy.expression import Expression
 
 
-class Checker:
+class TypeChecker:
     """Checks `variables`, and then each rule. Adds to `notes`, and raises `TooManyNotes` when there are enough."""
 
-    def __init__(self, names: dict[str, Value], variables: Mapping[str, Expression], notes: list[Problem]) -> None:
+    def __init__(self, names: dict[str, TypeUnion], variables: Mapping[str, Expression], notes: list[Problem]) -> None:
         self._names, self._notes = names, notes
-        self._reporters: dict[Expression, Reporter] = {}
+        self._reporters: dict[Expression, LintReporter] = {}
         for name, variable in variables.items():
             names[name] = self._check(variable, names)
 
@@ -49,18 +49,18 @@ class Checker:
         mentioned = {node.value for node in nodes if node.type in ("field", "literal") and type(node.value) is str}
         self._notes += [doubt.note for doubt in doubts if mentioned.isdisjoint(doubt.keys)]
 
-    def _check(self, expression: Expression, names: dict[str, Value], is_condition: bool = False) -> Value:
+    def _check(self, expression: Expression, names: dict[str, TypeUnion], is_condition: bool = False) -> TypeUnion:
         # A policy's `when` belongs to each of its rules, and is checked once.
         if expression not in self._reporters:
             inference = Inference(expression.tree, one("object", fields=names))
-            reporter = self._reporters[expression] = Reporter(expression, inference, self._notes)
+            reporter = self._reporters[expression] = LintReporter(expression, inference, self._notes)
             _check_nodes(reporter)
             if is_condition:
                 logic.check_condition(reporter, expression.tree)
         return self._reporters[expression].inference.result
 
 
-def _check_nodes(reporter: Reporter) -> None:
+def _check_nodes(reporter: LintReporter) -> None:
     for node in reporter.values:
         if node in reporter.inference.steps:
             steps.check_step(reporter, node)
@@ -78,3 +78,6 @@ def _check_nodes(reporter: Reporter) -> None:
                 logic.check_contradiction(reporter, node)
             case "and_expression":
                 logic.check_contradiction(reporter, node)
+
+
+Checker = TypeChecker

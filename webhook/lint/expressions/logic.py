@@ -7,19 +7,19 @@ from webhook.base.text import closest, shorten
 from webhook.expr.tree import OPERATORS, Node, unparse
 from webhook.expr.values import equal, truthy
 from webhook.kube.quantity import canonical_quantity
-from webhook.lint.expressions.reporter import Reporter, last_name, text
-from webhook.lint.types.values import Value
+from webhook.lint.expressions.reporter import LintReporter, last_name, text
+from webhook.lint.types.values import TypeUnion
 from webhook.policy.findings.fields import conjuncts
 
 _NO_LITERAL: Final = object()
 _PER_ITEM: Final = "test each item, with forEach or a filter such as [?name == 'x']"
 
 
-def _literal(value: Value) -> JSON:
+def _literal(value: TypeUnion) -> JSON:
     return value.options[0].values[0] if len(value.options) == 1 and value.comes_from("literal") else _NO_LITERAL
 
 
-def check_comparison(reporter: Reporter, node: Node) -> None:
+def check_comparison(reporter: LintReporter, node: Node) -> None:
     left, right = node.children
     if node.value != "ne":
         _against_old(reporter, node)
@@ -35,7 +35,7 @@ def check_comparison(reporter: Reporter, node: Node) -> None:
         reporter.report(wrong[0], "never-ordered", message, _as_number(reporter, wrong[0], node))
 
 
-def _against_old(reporter: Reporter, node: Node) -> None:
+def _against_old(reporter: LintReporter, node: Node) -> None:
     """Report a comparison of `object` with `oldObject` that also refuses every CREATE which sets the field."""
     starts = {str(side.children[0].value): side for side in node.children if side.type == "subexpression"}
     old = starts.get("oldObject")
@@ -45,7 +45,7 @@ def _against_old(reporter: Reporter, node: Node) -> None:
         reporter.report(old, "may-be-null", message, help, level="warning", unless_tested=("oldObject", "operation"))
 
 
-def check_contradiction(reporter: Reporter, node: Node) -> None:
+def check_contradiction(reporter: LintReporter, node: Node) -> None:
     """Report `x != 'a' || x != 'b'`, and `x == 'a' && x == 'b'`."""
     either = node.type == "or_expression"
     left, right = node.children
@@ -59,7 +59,7 @@ def check_contradiction(reporter: Reporter, node: Node) -> None:
         reporter.report(b, "always-true" if either else "never-equal", message, f'did you mean "{other}"?')
 
 
-def check_assertion(reporter: Reporter, node: Node) -> None:
+def check_assertion(reporter: LintReporter, node: Node) -> None:
     """Report an asserted projection: it leaves out the items that lack the field, so one that has it is enough."""
     for part in conjuncts(node):
         last = part.children[-1] if part.type in ("subexpression", "pipe") else part
@@ -70,7 +70,7 @@ def check_assertion(reporter: Reporter, node: Node) -> None:
             reporter.report(part, "any-item", "this is true as soon as one item has the field", help, level="warning")
 
 
-def _as_number(reporter: Reporter, side: Node, comparison: Node) -> str:
+def _as_number(reporter: LintReporter, side: Node, comparison: Node) -> str:
     value = reporter.values[side]
     names = {option.name for each in comparison.children for option in reporter.values[each].present}
     if side.type == "not_expression":
@@ -88,7 +88,7 @@ def _as_number(reporter: Reporter, side: Node, comparison: Node) -> str:
     return "use to_number(), quantity(), duration(), timestamp() or semver_compare()"
 
 
-def check_equality(reporter: Reporter, a: Node, first: Value, b: Node, second: Value, outcome: str) -> None:
+def check_equality(reporter: LintReporter, a: Node, first: TypeUnion, b: Node, second: TypeUnion, outcome: str) -> None:
     """Report why two values cannot be equal, if they cannot."""
     if first.comes_from("literal") or not first.present:
         a, first, b, second = b, second, a, first
@@ -105,7 +105,7 @@ def check_equality(reporter: Reporter, a: Node, first: Value, b: Node, second: V
         _against_constant(reporter, a, first, b, constant, outcome)
 
 
-def _quoted_string(reporter: Reporter, node: Node, other: Node) -> bool:
+def _quoted_string(reporter: LintReporter, node: Node, other: Node) -> bool:
     """Report `name == "web"` where no schema can tell that the field is wrong: a string is almost always meant."""
     alone_in_quotes = reporter.is_quoted(node) and not reporter.is_quoted(other) and other.type != "literal"
     if not alone_in_quotes or reporter.values[node].known:
@@ -116,7 +116,7 @@ def _quoted_string(reporter: Reporter, node: Node, other: Node) -> bool:
     return True
 
 
-def _conversion(a: Node, first: Value, b: Node, second: Value) -> str:
+def _conversion(a: Node, first: TypeUnion, b: Node, second: TypeUnion) -> str:
     constant = _literal(second)
     if a.type == "not_expression":
         return '"!" binds tighter than a comparison: write a != b'
@@ -133,7 +133,9 @@ def _conversion(a: Node, first: Value, b: Node, second: Value) -> str:
     return ""
 
 
-def _against_constant(reporter: Reporter, node: Node, value: Value, other: Node, constant: JSON, outcome: str) -> None:
+def _against_constant(
+    reporter: LintReporter, node: Node, value: TypeUnion, other: Node, constant: JSON, outcome: str
+) -> None:
     options = [option for option in value.present if option.json == type_name(constant)]
     spot = other if other.type == "literal" else node
     key = last_name(node).value if last_name(node).type == "field" else ""
@@ -167,7 +169,7 @@ def _stored(quantity: str) -> str:
         return quantity
 
 
-def check_fallback(reporter: Reporter, node: Node) -> None:
+def check_fallback(reporter: LintReporter, node: Node) -> None:
     """Report `||` used to give a boolean its default, since it passes over false as it does over null."""
     left, right = node.children
     while left.type == "or_expression":
@@ -190,7 +192,7 @@ def check_fallback(reporter: Reporter, node: Node) -> None:
         reporter.report(left, "boolean-fallback", message, help, level="warning" if negations % 2 else "error")
 
 
-def check_condition(reporter: Reporter, node: Node) -> None:
+def check_condition(reporter: LintReporter, node: Node) -> None:
     """Report a part that is used as a condition and is always true."""
     if node.type in ("and_expression", "or_expression"):
         for child in node.children:

@@ -29,7 +29,7 @@ class TooManyNotes(Exception):
     """Ends the checks of a policy that has `MAX_NOTES` notes."""
 
 
-class Reporter:
+class LintReporter:
     """Adds the mistakes in an expression to `notes`."""
 
     def __init__(self, expression: Expression, inference: Inference, notes: list[Problem]) -> None:

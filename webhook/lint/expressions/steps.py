@@ -7,10 +7,10 @@ from typing import Final
 from webhook.base.data import EACH_ITEM, Path, format_path
 from webhook.base.text import closest, shorten
 from webhook.expr.tree import Node
-from webhook.lint.expressions.reporter import Reporter
+from webhook.lint.expressions.reporter import LintReporter
 from webhook.lint.types.builtin import of_type
 from webhook.lint.types.infer import is_always_null
-from webhook.lint.types.values import Type, Value
+from webhook.lint.types.values import Type, TypeUnion
 
 _SEARCH_DEPTH: Final = 4
 _SEARCH_TYPES: Final = 300
@@ -39,7 +39,7 @@ _NULL_WHEN: Final = {
 }
 
 
-def check_step(reporter: Reporter, node: Node) -> None:
+def check_step(reporter: LintReporter, node: Node) -> None:
     source, spot = reporter.inference.steps[node]
     if not source.known or not source.present:
         return
@@ -53,7 +53,7 @@ def check_step(reporter: Reporter, node: Node) -> None:
         reporter.report(spot, "wrong-step", message, help)
 
 
-def _check_key(reporter: Reporter, node: Node, holder: Value, key: str) -> None:
+def _check_key(reporter: LintReporter, node: Node, holder: TypeUnion, key: str) -> None:
     maps, found = holder.maps, holder.under(key)
     if not maps:
         _not_a_map(reporter, node, holder, key)
@@ -70,7 +70,7 @@ def _check_key(reporter: Reporter, node: Node, holder: Value, key: str) -> None:
         reporter.report(node, "always-null", f"{key} is always null in this policy", _NULL_WHEN[key])
 
 
-def _not_a_map(reporter: Reporter, node: Node, holder: Value, key: str) -> None:
+def _not_a_map(reporter: LintReporter, node: Node, holder: TypeUnion, key: str) -> None:
     help = ""
     if _is_word(reporter, node):
         help = f"a string is written '{key}', and the item itself @"
@@ -81,7 +81,7 @@ def _not_a_map(reporter: Reporter, node: Node, holder: Value, key: str) -> None:
     reporter.report(node, "wrong-step", f'{holder} has no field "{shorten(key, 80)}", so this is always null', help)
 
 
-def _is_word(reporter: Reporter, node: Node) -> bool:
+def _is_word(reporter: LintReporter, node: Node) -> bool:
     """Whether a field stands alone after a comparison or a comma, where a string was probably meant."""
     before = reporter.expression.text[: node.offset].rstrip()
     return node.type == "field" and (
@@ -89,7 +89,7 @@ def _is_word(reporter: Reporter, node: Node) -> bool:
     )
 
 
-def _unknown(reporter: Reporter, node: Node, maps: Sequence[Type], key: str) -> None:
+def _unknown(reporter: LintReporter, node: Node, maps: Sequence[Type], key: str) -> None:
     names = list(dict.fromkeys(each.name for each in maps if each.name and each.name != "EphemeralContainer"))
     if names:
         where = f" in {' or '.join(names)}" if len(names) <= 2 else " in any of the matched kinds"
@@ -132,12 +132,12 @@ def _beneath(maps: Sequence[Type], key: str) -> Path:
         if each.json == "array" and each.rest:
             pending += [(item, (*path, EACH_ITEM)) for item in each.rest.present]
         elif len(path) < _SEARCH_DEPTH:
-            values = [(name, value) for name, value in each.fields.items() if isinstance(value, Value)]
+            values = [(name, value) for name, value in each.fields.items() if isinstance(value, TypeUnion)]
             pending += [(o, (*path, name)) for name, value in values for o in value.present if o.fields or o.rest]
     return ()
 
 
-def _unusual_key(reporter: Reporter, node: Node, maps: Sequence[Type], key: str) -> None:
+def _unusual_key(reporter: LintReporter, node: Node, maps: Sequence[Type], key: str) -> None:
     """Report a key of an open map that is very like one of its known keys."""
     if meant := closest(key[:80], {name for each in maps for name in each.fields}, 0.8):
         resource = all(each.name == "ResourceList" for each in maps)
@@ -146,7 +146,7 @@ def _unusual_key(reporter: Reporter, node: Node, maps: Sequence[Type], key: str)
         reporter.report(node, "unknown-field", message, help, level="error" if resource else "warning")
 
 
-def _of_some_workloads(reporter: Reporter, node: Node, maps: Sequence[Type], key: str) -> None:
+def _of_some_workloads(reporter: LintReporter, node: Node, maps: Sequence[Type], key: str) -> None:
     """Report a key of `object.spec` that only a Pod has, or only its controllers, where both are matched."""
     pod = next((each for each in maps if each.name == "PodSpec"), None)
     if not pod or not any({"template", "jobTemplate"} & set(each.fields) for each in maps):

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Final
 
 from webhook.kube.schema.table import TypeDefinition, definition_of
-from webhook.lint.types.values import ANY, Value, one, union
+from webhook.lint.types.values import ANY, TypeUnion, one, union
 
 _SCALARS: Final = {"integer": "number", "boolean": "boolean", "string": "string", "bytes": "string"}
 #: The schema calls these optional, but an object that a cluster takes has them.
@@ -19,7 +19,7 @@ METADATA: Final = "meta.v1.ObjectMeta"
 
 
 @cache
-def of_type(name: str, exact: bool = True) -> Value:
+def of_type(name: str, exact: bool = True) -> TypeUnion:
     """A type in the table's notation.
 
     Within a type that the table has not observed, such as a status, `exact` is false and only fields and their JSON
@@ -40,9 +40,9 @@ def of_type(name: str, exact: bool = True) -> Value:
     return ANY if name == "any" else _structure(name, exact or name == METADATA)
 
 
-def _structure(name: str, exact: bool) -> Value:
+def _structure(name: str, exact: bool) -> TypeUnion:
     definition, short_name = definition_of(name), name.rpartition(".")[2]
-    fields: dict[str, Value | Callable[[], Value]] = {}
+    fields: dict[str, TypeUnion | Callable[[], TypeUnion]] = {}
     for key, marked in definition.all_fields().items():
         if exact and definition.defaults is not None:
             fields[key] = _exact_field(short_name, definition, key, marked)
@@ -53,11 +53,11 @@ def _structure(name: str, exact: bool) -> Value:
     return one("object", name=short_name, fields=fields, origin="schema")
 
 
-def _optional(name: str) -> Value:
+def _optional(name: str) -> TypeUnion:
     return of_type(name, exact=False).or_null()
 
 
-def _exact_field(owner: str, definition: TypeDefinition, key: str, marked: str) -> Value:
+def _exact_field(owner: str, definition: TypeDefinition, key: str, marked: str) -> TypeUnion:
     name = marked.removesuffix("?")
     keeps_zero, is_list = name != marked, name[0] == "["
     value = of_type(name)

@@ -9,7 +9,7 @@ from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.function import Flow, Function
 from webhook.expr.functions.structural import special_form
 from webhook.expr.values import types_of
-from webhook.lint.types.values import ANY, NULL, NUMBER, STRING, Type, Value, list_of, one, union
+from webhook.lint.types.values import ANY, NULL, NUMBER, STRING, Type, TypeUnion, list_of, one, union
 
 _IMAGE_FIELDS: Final = {"registry": STRING, "repository": STRING} | {
     key: STRING.or_null().with_gap(key) for key in ("tag", "digest")
@@ -22,12 +22,12 @@ _RESULTS: Final = {
 }
 
 
-def call_works(function: Function, arguments: Sequence[Value]) -> bool:
+def call_works(function: Function, arguments: Sequence[TypeUnion]) -> bool:
     fitting = all(fits(value, function.param(position)) for position, value in enumerate(arguments))
     return fitting and not constant_error(function, arguments)
 
 
-def fits(value: Value, declared: str) -> bool:
+def fits(value: TypeUnion, declared: str) -> bool:
     """Whether a value can ever be of the type that a parameter declares."""
     if declared in ("any", "expref") or not value.known:
         return True
@@ -39,7 +39,7 @@ def fits(value: Value, declared: str) -> bool:
     )
 
 
-def constant_error(function: Function, arguments: Sequence[Value]) -> Exception | None:
+def constant_error(function: Function, arguments: Sequence[TypeUnion]) -> Exception | None:
     """The error that a call raises, if all its arguments are constants, as in `quantity('1GB')`."""
     constant = all(len(each.options) == 1 and each.comes_from("literal", "params") for each in arguments)
     if arguments and constant and function.run is not special_form:
@@ -52,7 +52,7 @@ def constant_error(function: Function, arguments: Sequence[Value]) -> Exception 
     return None
 
 
-def result_of(function: Function, arguments: Sequence[Value]) -> Value:
+def result_of(function: Function, arguments: Sequence[TypeUnion]) -> TypeUnion:
     """The type of a call's result, where that follows from the types of its arguments alone."""
     first = arguments[0] if arguments else ANY
     match function.flow:
@@ -79,8 +79,8 @@ def result_of(function: Function, arguments: Sequence[Value]) -> Value:
     return _RESULTS.get(function.name) or _declared(function.returns)
 
 
-def _declared(returns: str) -> Value:
+def _declared(returns: str) -> TypeUnion:
     if returns == "any":
         return ANY
     special = {"null": NULL, "array": Type("array", rest=ANY), "object": Type("object", rest=ANY)}
-    return Value(tuple(special.get(kind) or Type(kind) for kind in sorted(types_of(returns))))
+    return TypeUnion(tuple(special.get(kind) or Type(kind) for kind in sorted(types_of(returns))))

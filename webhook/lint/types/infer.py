@@ -10,7 +10,7 @@ from typing import Final
 from webhook.expr.functions.function import Flow
 from webhook.expr.tree import CHAINS, Node
 from webhook.lint.types.functions import call_works, result_of
-from webhook.lint.types.values import ANY, BOOLEAN, NULL, Value, list_of, of_data, one, union
+from webhook.lint.types.values import ANY, BOOLEAN, NULL, TypeUnion, list_of, of_data, one, union
 from webhook.policy.expression import FUNCTIONS
 
 _PROJECTIONS: Final = ("projection", "filter_projection", "value_projection", "flatten")
@@ -19,19 +19,19 @@ _PROJECTIONS: Final = ("projection", "filter_projection", "value_projection", "f
 class Inference:
     """The type of every node of an expression. `root` is a map of the names in scope."""
 
-    def __init__(self, tree: Node, root: Value) -> None:
+    def __init__(self, tree: Node, root: TypeUnion) -> None:
         self._root = root
         #: By node, its type. Each node comes after its children.
-        self.values: dict[Node, Value] = {}
+        self.values: dict[Node, TypeUnion] = {}
         #: For each step into a map or a list: the type that it is applied to, and the node for a caret to point at.
-        self.steps: dict[Node, tuple[Value, Node]] = {}
+        self.steps: dict[Node, tuple[TypeUnion, Node]] = {}
         self.result = self._visit(tree, root)
 
-    def arguments(self, call: Node) -> list[Value]:
+    def arguments(self, call: Node) -> list[TypeUnion]:
         """The types of a call's arguments. An `&expression` is `ANY`."""
         return [self.values.get(child, ANY) for child in call.children]
 
-    def _visit(self, node: Node, current: Value, before: Node | None = None) -> Value:
+    def _visit(self, node: Node, current: TypeUnion, before: Node | None = None) -> TypeUnion:
         """`before` is the step that gave `current`."""
         kind, children = node.type, node.children
         if kind in CHAINS:
@@ -59,14 +59,14 @@ class Inference:
         self.values[node] = value
         return value
 
-    def _project(self, node: Node, source: Value) -> Value:
+    def _project(self, node: Node, source: TypeUnion) -> TypeUnion:
         needed = "object" if node.type == "value_projection" else "array"
         if source.known and needed in source.kinds:
             item = source.members() if needed == "object" else source.items()
         else:
             source, item = ANY if source.known else source, ANY
         if node.type == "flatten":
-            flat = Value(tuple(option for option in item.options if option.json != "array"))
+            flat = TypeUnion(tuple(option for option in item.options if option.json != "array"))
             result = list_of(union([flat, item.items()]))
         else:
             item = item.with_gap("")
@@ -75,7 +75,7 @@ class Inference:
             result = list_of(self._visit(node.children[1], item).not_null())
         return _null_if(source, result if source.kinds == {needed} else result.or_null())
 
-    def _call(self, node: Node, current: Value) -> Value:
+    def _call(self, node: Node, current: TypeUnion) -> TypeUnion:
         function, children = FUNCTIONS[node.value], node.children
         plain = [self._visit(child, current) for child in children if child.type != "expref"]
         mapped = [self._visit(child.children[0], plain[0].items()) for child in children if child.type == "expref"]
@@ -91,14 +91,14 @@ class Inference:
         return result_of(function, plain)
 
 
-def is_always_null(holder: Value, key: str) -> bool:
+def is_always_null(holder: TypeUnion, key: str) -> bool:
     """Whether a key that the schema has is in no request: a Secret's `stringData`, or `object` in a DELETE."""
     if key == "stringData":
         return all(each.name == "Secret" for each in holder.maps if key in each.fields or each.rest)
     return key in ("object", "oldObject", "namespaceObject") and union(holder.under(key)).options == (NULL,)
 
 
-def _field(holder: Value, key: str) -> Value:
+def _field(holder: TypeUnion, key: str) -> TypeUnion:
     found = holder.under(key)
     if not holder.known or not found or is_always_null(holder, key):
         return ANY
@@ -106,17 +106,17 @@ def _field(holder: Value, key: str) -> Value:
     return result if len(found) == len(holder.options) else result.or_null().with_gap(result.gap or holder.gap)
 
 
-def _part_of_list(source: Value, kind: str) -> Value:
+def _part_of_list(source: TypeUnion, kind: str) -> TypeUnion:
     part = source.items() if kind == "index" else list_of(source.items())
     return _null_if(source, part if kind == "slice" and source.kinds == {"array"} else part.or_null())
 
 
-def _null_if(source: Value, result: Value) -> Value:
+def _null_if(source: TypeUnion, result: TypeUnion) -> TypeUnion:
     """The result of a step, which is null if its source is."""
     return result.or_null().with_gap(source.gap) if source.nullable else result
 
 
-def _combine(node: Node, current: Value, parts: list[Value]) -> Value:
+def _combine(node: Node, current: TypeUnion, parts: list[TypeUnion]) -> TypeUnion:
     match node.type:
         case "literal":
             return of_data(node.value, "literal")

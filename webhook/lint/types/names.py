@@ -11,14 +11,14 @@ from webhook.kube.subresources import REVIEW_BODIES
 from webhook.kube.workloads import POD_PATHS
 from webhook.lint.types.builtin import of_type
 from webhook.lint.types.catalog import Catalog
-from webhook.lint.types.values import NULL, Value, list_of, of_data, one, union
+from webhook.lint.types.values import NULL, TypeUnion, list_of, of_data, one, union
 from webhook.policy.match import ALL_OPERATIONS
 from webhook.policy.names import Names
 
-_ALWAYS_NULL: Final = Value((NULL,))
+_ALWAYS_NULL: Final = TypeUnion((NULL,))
 
 
-def names_of(scope: Scope, declared: Names, custom: Collection[KindPattern], catalog: Catalog) -> dict[str, Value]:
+def names_of(scope: Scope, declared: Names, custom: Collection[KindPattern], catalog: Catalog) -> dict[str, TypeUnion]:
     """The type of each name but variables and forEach items. `custom` are the kinds added to `Workload`."""
     subject = union(_with_fixed_kind(catalog.of(kind), kind) for kind in scope.kinds)
     names = {
@@ -50,19 +50,19 @@ def in_namespaces(kinds: Iterable[KindPattern]) -> bool:
     return any(NAMESPACED.get((kind.group, kind.kind), True) or kind.kind == "Namespace" for kind in kinds)
 
 
-def _with_fixed_kind(value: Value, kind: KindPattern) -> Value:
+def _with_fixed_kind(value: TypeUnion, kind: KindPattern) -> TypeUnion:
     """An object's type with only one value for `kind`, so that a comparison with a misspelt kind is noticed."""
     if "*" in kind.kind or kind.subresource in REVIEW_BODIES or not value.known:
         return value
     fixed = one("string", values=(kind.kind,), origin="schema")
-    return Value(tuple(structs.replace(each, fields={**each.fields, "kind": fixed}) for each in value.present))
+    return TypeUnion(tuple(structs.replace(each, fields={**each.fields, "kind": fixed}) for each in value.present))
 
 
-def _only_for(subject: Value, scope: Scope, operations: set[str]) -> Value:
+def _only_for(subject: TypeUnion, scope: Scope, operations: set[str]) -> TypeUnion:
     return subject.or_null() if scope.operations & operations else _ALWAYS_NULL
 
 
-def _request(new: Value, old: Value) -> Value:
+def _request(new: TypeUnion, old: TypeUnion) -> TypeUnion:
     (request,) = of_type("admission.v1.AdmissionRequest").options
     fields = {key: value.with_gap("") for key in request.fields if (value := request.field(key))}
     operation = one("string", values=tuple(sorted(ALL_OPERATIONS)), origin="schema")

@@ -23,9 +23,9 @@ class Type(Struct, frozen=True, eq=False):
     #: For a map, its name in the Kubernetes API. For a string, `quantity` or `time`.
     name: str = ""
     #: A function stands for a field whose schema is costly to load.
-    fields: Mapping[str, Value | Callable[[], Value]] = {}
+    fields: Mapping[str, TypeUnion | Callable[[], TypeUnion]] = {}
     #: A list's items, or a map's values under any other key. None for a map that has only `fields`.
-    rest: Value | None = None
+    rest: TypeUnion | None = None
     #: All the values that it can have, if they are known.
     values: tuple[JSON, ...] = ()
     #: Where it comes from: `schema`, `params`, `literal` or `computed`.
@@ -33,12 +33,12 @@ class Type(Struct, frozen=True, eq=False):
     #: The API server leaves the field out when it is false, 0 or empty.
     dropped: bool = False
 
-    def field(self, key: str) -> Value | None:
+    def field(self, key: str) -> TypeUnion | None:
         found = self.fields.get(key)
         return found() if callable(found) else found
 
 
-class Value(Struct, frozen=True, eq=False):
+class TypeUnion(Struct, frozen=True, eq=False):
     """All the types that a value may have."""
 
     options: tuple[Type, ...]
@@ -72,15 +72,15 @@ class Value(Struct, frozen=True, eq=False):
     def comes_from(self, *origins: str) -> bool:
         return bool(self.present) and all(option.origin in origins for option in self.present)
 
-    def items(self) -> Value:
+    def items(self) -> TypeUnion:
         return union(option.rest or ANY for option in self.options if option.json in ("array", "any"))
 
-    def under(self, key: str) -> list[Value]:
+    def under(self, key: str) -> list[TypeUnion]:
         """The value under a key, for each of the maps that can have it."""
         named = [value for each in self.maps if (value := each.field(key))]
         return named + [each.rest.or_null().with_gap(key) for each in self.maps if each.rest and key not in each.fields]
 
-    def members(self) -> Value:
+    def members(self) -> TypeUnion:
         """The values of a map. For a Kubernetes structure they are too mixed to tell anything, and so `ANY`."""
         maps = [option for option in self.options if option.json in ("object", "any")]
         if any(option.json == "any" or (option.origin == "schema" and not option.rest) for option in maps):
@@ -88,18 +88,18 @@ class Value(Struct, frozen=True, eq=False):
         found = (value for each in maps for value in (each.rest, *map(each.field, each.fields)) if value)
         return union(found).with_gap("")
 
-    def with_gap(self, gap: str) -> Value:
-        return self if gap == self.gap else Value(self.options, gap)
+    def with_gap(self, gap: str) -> TypeUnion:
+        return self if gap == self.gap else TypeUnion(self.options, gap)
 
-    def or_null(self) -> Value:
-        return self if self.options and self.nullable else Value((*self.options, NULL), self.gap)
+    def or_null(self) -> TypeUnion:
+        return self if self.options and self.nullable else TypeUnion((*self.options, NULL), self.gap)
 
-    def not_null(self) -> Value:
-        return Value(self.present)
+    def not_null(self) -> TypeUnion:
+        return TypeUnion(self.present)
 
-    def changed(self, **changes: object) -> Value:
+    def changed(self, **changes: object) -> TypeUnion:
         options = (each if each in (NULL, ANYTHING) else structs.replace(each, **changes) for each in self.options)
-        return Value(tuple(options), self.gap)
+        return TypeUnion(tuple(options), self.gap)
 
     def __str__(self) -> str:
         return " or ".join(dict.fromkeys(map(_describe, self.present))) or "null"
@@ -107,11 +107,11 @@ class Value(Struct, frozen=True, eq=False):
 
 ANYTHING: Final = Type("any")
 NULL: Final = Type("null")
-ANY: Final = Value((ANYTHING,))
+ANY: Final = TypeUnion((ANYTHING,))
 
 
-def one(json: str, **details: JSON) -> Value:
-    return Value((Type(json, **details),))
+def one(json: str, **details: JSON) -> TypeUnion:
+    return TypeUnion((Type(json, **details),))
 
 
 BOOLEAN: Final = one("boolean")
@@ -119,25 +119,25 @@ NUMBER: Final = one("number")
 STRING: Final = one("string")
 
 
-def list_of(item: Value) -> Value:
+def list_of(item: TypeUnion) -> TypeUnion:
     return one("array", rest=item)
 
 
-def union(values: Iterable[Value]) -> Value:
+def union(values: Iterable[TypeUnion]) -> TypeUnion:
     values = list(values)
     options = dict.fromkeys(option for value in values for option in value.options)
     if ANYTHING in options or len(options) > _MAX_OPTIONS:
         return ANY
-    return Value(tuple(options), next((value.gap for value in values if value.gap), ""))
+    return TypeUnion(tuple(options), next((value.gap for value in values if value.gap), ""))
 
 
-def of_data(data: JSON, origin: str, depth: int = 0) -> Value:
+def of_data(data: JSON, origin: str, depth: int = 0) -> TypeUnion:
     """The type of a literal or a param. A null or empty param tells nothing of the values that may replace it."""
     kind = type_name(data)
     if depth > _MAX_DEPTH or (origin == "params" and data is None):
         return ANY
     if kind == "null":
-        return Value((NULL,))
+        return TypeUnion((NULL,))
     values = (data,)
     if kind == "array":
         item = union(of_data(each, origin, depth + 1) for each in data[: _MAX_OPTIONS + 1])
@@ -158,3 +158,6 @@ def _describe(option: Type) -> str:
 
 def _word(json: str) -> str:
     return _WORDS.get(json, f"a {json}")
+
+
+Value = TypeUnion
