@@ -119,7 +119,7 @@ def test_the_variables_of_many_policies_do_not_add_up(tmp_path):
 
 def try_policy(server, **spec):
     """The text of the answer to a policy, in which "@" stands for a great many maps."""
-    review = {"request": {"uid": "1", "object": policy("tried", ["Pod"], **spec)}}
+    review = review_of(policy("tried", ["Pod"], **spec))
     body = json.dumps(review).encode().replace(b'"@"', filled("maps", 3 * MIB))
     return server.request("POST", "/validate-policy", body).text
 

@@ -27,13 +27,15 @@ def read(folder: Path) -> Entries:
 def issue_into(
     folder: Path, names: Sequence[str], now: datetime, lifetimes: Lifetimes, *, new_authority: bool = False
 ) -> Entries:
-    """A new leaf, under the folder's CA if that is still good. With no `names` it has those of the last."""
+    """Issue a new leaf, under the folder's CA if that is still good. With no `names` it keeps the old leaf's."""
     with _locked(folder):
         found = read(folder)
         if found and not _is_ours(found):
             hint = "choose an empty folder, or move these files away"
             raise InputError(Problem(f"Admit did not issue {', '.join(found)}, or they are damaged", hint, str(folder)))
-        kept = {name: found[name] for name in ("ca.crt", "ca.key")[: 1 if new_authority else 2] if name in found}
+        # Without its key the CA is replaced, and stays in the bundle behind the new one.
+        keep = ("ca.crt",) if new_authority else ("ca.crt", "ca.key")
+        kept = {name: found[name] for name in keep if name in found}
         return _write(folder, found, renewal.renew(kept, names or _names(found) or LOCAL_NAMES, now, lifetimes))
 
 
@@ -52,6 +54,7 @@ def _names(entries: Entries) -> list[str]:
 
 
 def _is_ours(entries: Entries) -> bool:
+    """Whether Admit made the CA, has its key, and issued the leaf."""
     try:
         authority = renewal.pair(entries, "ca").check()
     except ValueError:
@@ -64,7 +67,7 @@ def _is_ours(entries: Entries) -> bool:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """So that servers started together on one empty folder end up with one CA."""
+    """Lock the folder, so that servers started together on an empty one end up with one CA."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         handle = os.open(folder, os.O_RDONLY)

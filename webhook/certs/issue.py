@@ -1,4 +1,4 @@
-"""Making and examining X.509 certificates. Everything crosses this module's edge as PEM."""
+"""Making and examining X.509 certificates. Keys enter and leave this module only as PEM."""
 
 import ipaddress
 import re
@@ -50,7 +50,7 @@ class Pair(Struct, frozen=True):
 
 
 def certificates(pem: bytes) -> list[x509.Certificate]:
-    """Empty if `pem` is damaged."""
+    """The certificates in PEM text. Empty if the text is damaged."""
     try:
         return x509.load_pem_x509_certificates(pem)
     except ValueError:

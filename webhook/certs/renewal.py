@@ -1,7 +1,7 @@
-"""What a set of certificates should become. A folder and the certificate Secret hold the same four entries:
+"""Renewing a CA and its leaf. A folder and the certificate Secret hold the same four entries:
 
 ca.crt    the CA that signs, followed by earlier CAs whose leaves may still be served
-ca.key    the key of the first
+ca.key    the key of the CA that signs
 tls.crt   the leaf
 tls.key   its key
 """
@@ -60,6 +60,7 @@ def _can_sign(cert: x509.Certificate) -> bool:
 
 
 def _fresh(candidate: Pair, now: datetime) -> x509.Certificate | None:
+    """The pair's certificate, if it is usable and in the first two thirds of its life."""
     try:
         cert = candidate.check()
     except ValueError:

@@ -1,22 +1,37 @@
-"""uvicorn, set up to serve on our listeners and to drain when it is told to stop."""
+"""One HTTP connection: uvicorn's protocol, with the limits that it lacks and less work for each request.
+
+uvicorn reads every request. Time limits are enforced by `Connection.sweep`, so that a request pays for no timer.
+"""
 
 import asyncio
 import contextlib
 import signal
 import socket
-from collections.abc import Iterator
+import time
+from collections.abc import Awaitable, Iterator
+from typing import Any, Final, cast
 
 import uvicorn
-from starlette.types import ASGIApp
+from prometheus_client import Counter
+from starlette.types import ASGIApp, Message
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
+from uvicorn.server import ServerState
 
-from webhook.daemon.listener import KEEP_ALIVE_SECONDS, Connection
 from webhook.daemon.monitor import Monitor
+
+#: The API server reuses a connection for 90 s, and does not retry a review that meets one being closed.
+KEEP_ALIVE_SECONDS: Final = 120
+STALLED_SECONDS: Final = 180
+HEADER_SECONDS: Final = 10
+MAX_HEADER_BYTES: Final = 64 * 1024
+#: A connection's buffers grow to the most that one read has brought, and never shrink. Linux doubles this.
+RECEIVE_BYTES: Final = 32 * 1024
 
 
 def uvicorn_config(app: ASGIApp, drain: int) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
-        http=Connection,
+        http="httptools",
         ws="none",
         lifespan="off",
         interface="asgi3",
@@ -33,6 +48,161 @@ def uvicorn_config(app: ASGIApp, drain: int) -> uvicorn.Config:
     )
     config.load()
     return config
+
+
+class Peers:
+    """The open connections of one port, and who may make one."""
+
+    def __init__(self, dropped: Counter, client_names: frozenset[str] = frozenset()) -> None:
+        self.connections: set[Connection] = set()
+        self.dropped = dropped
+        #: If there are any, a client's certificate must have one of these names.
+        self.client_names = client_names
+
+
+class Connection(HttpToolsProtocol):
+    """Serves an application whose responses each have a `content-length` and come in one piece."""
+
+    _answering: RequestResponseCycle
+
+    def __init__(self, config: uvicorn.Config, state: ServerState, peers: Peers) -> None:
+        super().__init__(config, state, {})
+        self.answered = False
+        #: When the connection last moved on to another request, or from a request's headers to its body.
+        self.since = time.monotonic()
+        self._peers = peers
+        self._header_bytes = 0
+        #: The request that the last sweep saw, and whether its headers were still arriving.
+        self._seen: tuple[object, bool] | None = None
+        self._next: asyncio.Future[RequestResponseCycle] = self.loop.create_future()
+        self._head = b""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        if transport.get_extra_info("sslcontext"):
+            transport.set_read_buffer_limits(RECEIVE_BYTES)  # type: ignore[attr-defined]
+        self._writes = _DeferredWrites(transport)
+        self.transport = cast("asyncio.Transport", self._writes)
+        task = self.loop.create_task(self._serve())
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+        self._peers.connections.add(self)
+        if (names := self._peers.client_names) and names.isdisjoint(_peer_names(transport)):
+            self.drop("client_name")
+            self.data_received = lambda data: None  # type: ignore[method-assign]
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._peers.connections.discard(self)
+        self._seen = None
+        self._next.cancel()
+        super().connection_lost(exc)
+
+    def eof_received(self) -> None:
+        self._writes.flush()
+
+    def data_received(self, data: bytes) -> None:
+        cycle = self.cycle
+        unread = len(cycle.body) if cycle is not None and cycle.more_body else 0
+        HttpToolsProtocol.data_received(self, data)
+        cycle = self.cycle
+        if cycle is not None and cycle.scope is self.scope and (not cycle.more_body or len(cycle.body) > unread):
+            self._header_bytes = 0
+        elif cycle is None or cycle.scope is not self.scope or b"transfer-encoding" in dict(self.headers):
+            # httptools would collect headers, and a chunked body's trailers, without end.
+            self._header_bytes += len(data)
+            if self._header_bytes > MAX_HEADER_BYTES:
+                self.drop("header_size")
+
+    def sweep(self, now: float) -> None:
+        """Close the connection if it has been idle or stuck for too long. Call this about once a second."""
+        cycle = self.cycle
+        in_headers = self.scope is not None and (cycle is None or cycle.scope is not self.scope)
+        idle = not in_headers and (cycle is None or (cycle.response_complete and not cycle.more_body))
+        # The list stands for the request: unlike the cycle it holds no body, and unlike an id it is not reused.
+        if self._seen is None or self._seen[0] is not self.headers or self._seen[1] != in_headers:
+            self._seen, self.since = (self.headers, in_headers), now
+        elif in_headers and now - self.since > HEADER_SECONDS:
+            self.drop("header_timeout")
+        elif now - self.since > STALLED_SECONDS:
+            self.drop("stalled")
+        elif idle and now - self.since > KEEP_ALIVE_SECONDS:
+            self.transport.close()
+
+    def drop(self, reason: str) -> None:
+        self._peers.connections.discard(self)
+        self._peers.dropped.labels(reason).inc()
+        self.transport.abort()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: object) -> None:
+        self._next.set_result(cycle)
+
+    async def _serve(self) -> None:
+        """Run the application for each request in turn. uvicorn would make a task for each, which costs more."""
+        while not self.transport.is_closing():
+            self._answering = await self._next
+            self._next = self.loop.create_future()
+            await self._answering.run_asgi(self._call_app)
+            if self._next.done():
+                await asyncio.sleep(0)  # Pipelined requests must not keep other connections waiting.
+
+    def _call_app(self, scope: Any, receive: Any, send: Any) -> Awaitable[None]:
+        return self.app(scope, receive, self._send)  # type: ignore[no-any-return]
+
+    async def _send(self, message: Message) -> None:
+        """ASGI's `send`. uvicorn's would check our constant headers, write twice and set a timer for each response."""
+        if message["type"] == "http.response.start":
+            head = STATUS_LINE[message["status"]]
+            for header in message["headers"]:
+                head += b"%b: %b\r\n" % header
+            self._head = head
+            return
+        assert not message.get("more_body"), "a response cannot be streamed"
+        if self.flow.write_paused:
+            await self.flow.drain()
+        cycle = self._answering
+        cycle.response_started = cycle.response_complete = self.answered = True
+        body = b"" if cycle.scope["method"] == "HEAD" else message["body"]
+        if not cycle.keep_alive:
+            self._writes.write(b"%bconnection: close\r\n\r\n%b" % (self._head, body))
+            self._writes.close()
+            return
+        self._writes.write(b"%b\r\n%b" % (self._head, body))
+        if self.pipeline or self.flow.read_paused:
+            self.on_response_complete()
+
+
+class _DeferredWrites:
+    """A transport that sends what is written to it in the next turn of the event loop.
+
+    Under load, all the requests of a turn are then answered before any is encrypted and sent. Each kind of work finds
+    its code in the processor's caches, which saves a tenth of the time of a review.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self.is_closing, self.abort = transport.is_closing, transport.abort
+        self._transport = transport
+        self._call_soon = asyncio.get_running_loop().call_soon
+        self._unsent = b""
+
+    def write(self, data: bytes) -> None:
+        if not self._unsent:
+            self._call_soon(self.flush)
+        self._unsent += data
+
+    def flush(self) -> None:
+        data, self._unsent = self._unsent, b""
+        if data and not self.is_closing():
+            self._transport.write(data)
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+
+def _peer_names(transport: asyncio.Transport) -> list[str]:
+    peer = transport.get_extra_info("peercert") or {}
+    fields = [*(field for part in peer.get("subject", ()) for field in part), *peer.get("subjectAltName", ())]
+    return [value for key, value in fields if key in ("commonName", "DNS")]
 
 
 class Server(uvicorn.Server):

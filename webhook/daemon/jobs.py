@@ -1,4 +1,4 @@
-"""The server's background work. A job that fails is logged and started again, and never ends the process."""
+"""Background work. A job that fails is logged and started again, and never ends the process."""
 
 import asyncio
 import contextlib
@@ -10,6 +10,8 @@ from webhook.daemon.monitor import Monitor
 
 
 class Jobs:
+    """The running jobs of one process."""
+
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
         self._tasks: set[asyncio.Task[None]] = set()
@@ -39,7 +41,7 @@ class Jobs:
 
 
 async def pause(wake: asyncio.Event, seconds: float | None) -> None:
-    """Until `wake` is set or the time is up."""
+    """Sleep until `wake` is set or the time is up, and clear `wake`."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await wake.wait()
@@ -47,7 +49,7 @@ async def pause(wake: asyncio.Event, seconds: float | None) -> None:
 
 
 async def until(condition: Callable[[], object], seconds: float | None) -> None:
-    """For brief, rare waits on a state that has no event of its own."""
+    """Poll until `condition` holds or the time is up. For brief, rare waits on a state that has no event."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while not condition():

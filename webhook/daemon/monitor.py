@@ -12,6 +12,8 @@ from webhook.daemon.log import Log
 
 
 class Monitor:
+    """What the parts of a process report their state to, and what probes and Prometheus read it from."""
+
     def __init__(self, log: Log) -> None:
         self.log = log
         self.registry = registry = CollectorRegistry()
@@ -51,6 +53,7 @@ class Monitor:
         self._faults: dict[str, str] = {}
 
     def reloaded(self, what: str, error: str = "", healthy: bool = True, **fields: object) -> None:
+        """Count and log one load of policies or of a certificate."""
         self._reloads.labels(what, "failure" if error else "success").inc()
         self._healthy.labels(what).set(healthy and not error)
         if error:
@@ -59,7 +62,7 @@ class Monitor:
             self.log.event(f"{what}_loaded", **fields)
 
     def job(self, name: str, error: str = "") -> None:
-        """The outcome of something that is tried again and again. Only a change is logged."""
+        """Record the latest outcome of a job that repeats. Only a change is logged."""
         self._healthy.labels(name).set(not error)
         if error and error != self._faults.get(name):
             self.log.event("job_failed", job=name, error=error)
@@ -75,6 +78,7 @@ class Monitor:
             self._healthy.remove(name)
 
     def waiting_for(self) -> list[str]:
+        """The names of the conditions that keep the replica from being ready."""
         missing = [name for name, holds in self.conditions.items() if not holds()]
         if not missing:
             self.conditions = {}

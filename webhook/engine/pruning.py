@@ -10,17 +10,18 @@ from webhook.base.data import EACH_ITEM, EACH_VALUE, Path
 
 #: Anything deeper is decoded whole.
 _MAX_DEPTH: Final = 16
-# Under its own name, a type checker wants the fields spelt out.
+# Called by its own name, `TypedDict` must have literal fields to satisfy a type checker.
 _make_typed_dict: Final[Any] = TypedDict
 
 
-def pruned_type(paths: Iterable[Path]) -> Any:
-    """A type for msgspec that takes any JSON, and gives plain data with no more than what lies on these paths."""
-    return _type({path[:_MAX_DEPTH] for path in paths})
-
-
 def pruned_decoder(paths: Iterable[Path]) -> "json.Decoder[Any]":
+    """A decoder that takes any JSON, and gives plain data with no more than what lies on these paths."""
     return json.Decoder(pruned_type(paths))
+
+
+def pruned_type(paths: Iterable[Path]) -> Any:
+    """The msgspec type behind `pruned_decoder`, for use inside another type."""
+    return _type({path[:_MAX_DEPTH] for path in paths})
 
 
 def _type(paths: set[Path]) -> Any:

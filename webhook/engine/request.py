@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Final
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from webhook.base.data import JSON, Object, Path, Unknown, dig
 from webhook.engine.lookups import CallFailed, Lookups, UnknownError
@@ -42,7 +42,7 @@ class Target(Struct, frozen=True, cache_hash=True):
 
     @classmethod
     def of_review(cls, operation: str, kind: Object, resource: Object, subresource: str) -> Target:
-        """From the fields of those names in an AdmissionRequest."""
+        """The target of an AdmissionRequest, from its fields with these names."""
         group, name = resource["group"], resource["resource"]
         parent = kind["kind"]
         if subresource:
@@ -51,7 +51,7 @@ class Target(Struct, frozen=True, cache_hash=True):
 
 
 def own_name(namespace: JSON) -> str:
-    """A Namespace's name. A review of one that is made with `generateName` has it nowhere but in the object."""
+    """A Namespace's name, from the object: the review of one that is made with `generateName` does not give it."""
     name = dig(namespace, ("metadata", "name")) or dig(namespace, ("metadata", "generateName"))
     return name if type(name) is str else ""
 
@@ -60,9 +60,10 @@ _ARGUMENTS: Final = ("target", "object", "old_object", "namespace", "name", "loo
 
 
 class Request(Context):
-    """`object` is None on DELETE, and `old_object` unless the operation is UPDATE or DELETE.
+    """One admission request, and what rules have worked out about it so far.
 
-    `partial` says that the objects have holes (see `webhook.base.data.Unknown`).
+    `object` is None on DELETE, and `old_object` is None unless the operation is UPDATE or DELETE.
+    `partial` says that the objects have unknowns (see `webhook.base.data.Unknown`).
     """
 
     __slots__ = (
@@ -85,8 +86,8 @@ class Request(Context):
         "target",
     )
 
-    #: For a workload, set by `decide`: its Pod or the pod that its template becomes, the path to that, and containers
-    #: of every type.
+    #: Set by `find_pod`. For a workload: its Pod or the pod that its template becomes, the path to that, and the pod's
+    #: containers of every type.
     pod: JSON
     pod_path: Path | None
     containers: JSON
@@ -133,10 +134,6 @@ class Request(Context):
         """The other fields of the AdmissionRequest that are known, such as `userInfo` and `dryRun`."""
         return self._fields
 
-    @fields.setter
-    def fields(self, fields: Object) -> None:
-        self._fields = fields
-
     def replace(self, **changes: Any) -> Request:
         """A plain `Request` with these arguments of the constructor changed. Its pod has yet to be found."""
         kept = {name: getattr(self, name) for name in _ARGUMENTS if name not in changes}
@@ -181,8 +178,8 @@ class Request(Context):
         """The Namespace that the object is in, or is. None for other cluster-scoped objects."""
         if self.target.is_namespace:
             return self.subject
-        if self.partial and type(hole := dig(self.subject, ("metadata", "namespace"))) is Unknown:
-            raise UnknownError("metadata.namespace", hole.hint)
+        if self.partial and type(unknown := dig(self.subject, ("metadata", "namespace"))) is Unknown:
+            raise UnknownError("metadata.namespace", unknown.hint)
         return self.lookups.namespace(self.namespace) if self.namespace else None
 
     def labelled_object(self) -> JSON:
@@ -198,15 +195,8 @@ class Request(Context):
         """The new and the old object, with the fields that no rule reads, which a server may have left out."""
         return self.object, self.old_object
 
-    def as_old_create(self) -> Request:
-        """The request that would create the old object of this update."""
-        create = structs.replace(self.target, operation="CREATE", subresource="")
-        old = self.replace(target=create, object=self.old_object, old_object=None)
-        old.compared = True
-        old.find_pod(self.pod_path, self.prediction)
-        return old
-
     def find_pod(self, pod_path: Path | None, prediction: Prediction | None = None) -> None:
+        """Set `pod` and `containers` from the pod or template at `pod_path`, which is None if there is neither."""
         self.pod_path, self.prediction = pod_path, prediction
         self.pod = self.containers = None
         if pod_path is None:
@@ -214,6 +204,7 @@ class Request(Context):
         pod = dig(self.subject, pod_path) if pod_path else self.subject
         self.pod = pod = prediction.pod(pod, self.subject) if prediction else pod
         if not self.partial:
+            # Most pods have only `containers`, and that list needs no copy.
             spec = pod.get("spec") if type(pod) is dict else None
             if type(spec) is dict and "initContainers" not in spec and "ephemeralContainers" not in spec:
                 containers = spec.get("containers")
@@ -226,5 +217,5 @@ class Request(Context):
             if type(found) is list:
                 self.containers += found
             elif type(found) is Unknown or found is not None:
-                # Something other than a list is judged as one container, so that it cannot slip by.
+                # Something other than a list counts as one container, so that it cannot slip by.
                 self.containers.append(found)

@@ -146,7 +146,7 @@ class LiveRequest(Request):
             self._old_object = self._decode(self._review.old_object)
         return self._old_object
 
-    @property  # type: ignore[misc]
+    @property
     def fields(self) -> Object:
         if not self._fields:
             review = self._review

@@ -13,7 +13,10 @@ from webhook.server.tls import Tls
 
 
 def serve_folder(tls: Tls, path: Path, names: list[str], client_ca: Path | None, jobs: Jobs, monitor: Monitor) -> None:
+    """Load the folder's certificate, issuing one if it is empty, and start the jobs that reload and renew it."""
+
     def load() -> str:
+        """Why the certificate cannot be served. Empty if it can."""
         try:
             tls.offer(folder.read(path))
         except (OSError, ValueError) as error:

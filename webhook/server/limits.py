@@ -15,16 +15,16 @@ T = TypeVar("T")
 MIB: Final = 1024 * 1024
 #: An API server takes 3 MiB, escapes some characters to 6 bytes, and adds the old object.
 MAX_BODY_BYTES: Final = 48 * MIB
-#: By `decoded_size`. An update of the 1.5 MiB that etcd stores stays within this in any shape.
+#: As `decoded_size` estimates it. An update of any object of 1.5 MiB, the most that etcd stores, stays within this.
 MAX_DECODED_BYTES: Final = 160 * MIB
 #: Names are kept, and logged, as text. Those of most kinds have at most 253 characters.
 MAX_NAME_LENGTH: Final = 4096
-#: Of all the bodies that are arriving, waiting or being judged.
+#: The total of the bodies that are arriving, or whose reviews wait for a lane or a look-up.
 MAX_BYTES_IN_FLIGHT: Final = 64 * MIB
 #: Bodies up to `_ORDINARY_BYTES` have this much more, so that large ones cannot shut them out.
 _RESERVED_BYTES: Final = 16 * MIB
 _ORDINARY_BYTES: Final = 64 * 1024
-#: What a review that waits takes besides its body. Its connection may be gone, so their limit does not bound it.
+#: What a review that waits takes besides its body. The limit on connections misses one whose client has gone.
 _BYTES_PER_REVIEW: Final = 8 * 1024
 #: A body's first piece grows to at least this length, so that it holds the uid.
 _START_BYTES: Final = 1024
@@ -40,7 +40,7 @@ QUICK_DECODED_BYTES: Final = 24 * MIB
 
 
 class Refused(Exception):
-    """A limit keeps a review from being judged."""
+    """A limit keeps a review from being decided. `code` is an HTTP status."""
 
     def __init__(self, code: int, reason: str) -> None:
         super().__init__(reason)

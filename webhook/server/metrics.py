@@ -14,29 +14,12 @@ from webhook.engine.decide import Decision, worst
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.rule import Rule
 
-_BUCKETS: Final = (
-    0.0001,
-    0.00025,
-    0.0005,
-    0.001,
-    0.0025,
-    0.005,
-    0.01,
-    0.025,
-    0.05,
-    0.1,
-    0.25,
-    0.5,
-    1.0,
-    2.5,
-    5.0,
-    10.0,
-)
+_BUCKETS: Final = (1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
 _MAX_PLANS: Final = 1024
 
 
 class ReviewMetrics(Collector):
-    """Used from the event loop's thread only."""
+    """The metrics about reviews. Use it only from the event loop's thread."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
@@ -69,6 +52,7 @@ class ReviewMetrics(Collector):
         self._totals = Counter({key: total for key, total in self._totals.items() if key[:2] in loaded})
 
     def _settle(self) -> None:
+        """Move the counts by plan and rule into the totals by name, and so let go of those plans."""
         for plan, runs in self._runs.items():
             for rule in plan.rules:
                 self._totals[rule.policy.name, rule.name, "pass"] += runs

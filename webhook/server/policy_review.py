@@ -8,24 +8,24 @@ from collections.abc import Awaitable, Callable
 from typing import Final
 
 import msgspec
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from webhook.base.data import Object, dig
+from webhook.base.data import JSON, Object, dig
 from webhook.base.errors import ClusterError
 from webhook.base.text import printable, shorten
 from webhook.cluster.policy_resources import as_written
-from webhook.documents.limits import decoded_size
-from webhook.engine.review import MalformedReview
+from webhook.engine.review import AdmissionResponse, MalformedReview, Status, read_review
 from webhook.policy.blanks import LAST_APPLIED
 from webhook.server.controllers.policy_needs import Needs, PolicyNeeds, needs_of
+from webhook.server.limits import MIB, Body, BodyPool, Refused, weigh_body
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Lint
 
 #: etcd stores 1.5 MiB, and an update carries two versions.
-MAX_BYTES: Final = 4 * 2**20
-MAX_DECODED_BYTES: Final = 32 * 2**20
-#: Of a policy's rules, variables and `when`, as JSON. Compiled, they take hundreds of times as much.
+MAX_BYTES: Final = 4 * MIB
+MAX_DECODED_BYTES: Final = 32 * MIB
+#: The most JSON that a policy's rules, variables and `when` may come to. Compiled, they take hundreds of times as much.
 MAX_RULE_BYTES: Final = 128 * 1024
 _BODY_SECONDS: Final = 10
 _CHECK_SECONDS: Final = 3
@@ -44,61 +44,53 @@ class _Resource(msgspec.Struct, rename="camel"):
     metadata: _Metadata
 
 
-class _Request(msgspec.Struct, rename="camel"):
-    uid: str
-    object: Object
-    old_object: Object | None = None
-
-
-class _Review(msgspec.Struct):
-    request: _Request
-
-
 def policy_review(store: PolicyStore, lint: Lint, needs: PolicyNeeds) -> Callable[[Request], Awaitable[Response]]:
-    room, compiling = asyncio.Semaphore(_MAX_WAITING), asyncio.Lock()
+    """The Starlette endpoint."""
+    room, compiling, bodies = asyncio.Semaphore(_MAX_WAITING), asyncio.Lock(), BodyPool(MAX_BYTES)
 
     async def endpoint(http: Request) -> Response:
         if room.locked():
             return PlainTextResponse("too many policies are being checked\n", 429, {"Retry-After": "1"})
         async with room:
             try:
-                body = await _body(http)
+                data = await _read(http, bodies)
                 # One at a time, so that compiling takes no more than its share of the memory and the CPU.
                 async with compiling:
-                    verdict, needed = await asyncio.to_thread(lambda: _judge(store, lint, _decode(body)))
-            except (MalformedReview, TimeoutError, ClientDisconnect) as error:
-                return PlainTextResponse(
-                    f"not the review of a policy: {str(error) or 'the body did not arrive'}\n", 400
-                )
-            verdict["warnings"] = list(map(printable, await _remarks(needs, needed) + verdict["warnings"]))
-        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": verdict}
-        return Response(msgspec.json.encode(review), media_type="application/json")
+                    response, needed = await asyncio.to_thread(lambda: _review(store, lint, *_decode(data)))
+            except (MalformedReview, Refused) as error:
+                return PlainTextResponse(f"not the review of a policy: {error}\n", 400)
+            warnings = [*await _remarks(needs, needed), *(response.warnings or ())]
+            response.warnings = list(map(printable, warnings))
+        return Response(response.encode(), media_type="application/json")
 
     return endpoint
 
 
-async def _body(http: Request) -> bytearray:
-    body = bytearray()
-    async with asyncio.timeout(_BODY_SECONDS):
-        async for chunk in http.stream():
-            body += chunk
-            if len(body) > MAX_BYTES:
-                raise MalformedReview(f"the body is larger than {MAX_BYTES >> 20} MiB")
-    return body
-
-
-def _decode(body: bytearray) -> _Request:
-    if decoded_size(bytes(body)) > MAX_DECODED_BYTES:
-        raise MalformedReview(f"it would take more than {MAX_DECODED_BYTES >> 20} MiB once decoded")
+async def _read(http: Request, bodies: BodyPool) -> bytes:
+    body = Body(bodies, {"more_body": True})
     try:
-        request = msgspec.json.decode(body, type=_Review).request
-        msgspec.convert(request.object, _Resource)
+        async with asyncio.timeout(_BODY_SECONDS):
+            return await body.read(http.scope, http.receive)
+    except TimeoutError:
+        raise MalformedReview("the body did not arrive") from None
+    finally:
+        body.release()
+
+
+def _decode(data: bytes) -> tuple[str, Object, JSON]:
+    """The uid of a review, and its new and old resource."""
+    weigh_body(data, MAX_DECODED_BYTES)
+    try:
+        review = read_review(data)
+        new, old = review.objects()
+        msgspec.convert(new, _Resource)
     except (ValueError, RecursionError) as error:
         raise MalformedReview(str(error)) from None
-    return request
+    return review.uid, new, old
 
 
 async def _remarks(needs: PolicyNeeds, needed: dict[str, Needs]) -> list[str]:
+    """Warnings about what the policy needs and the cluster does not give Admit."""
     try:
         async with asyncio.timeout(_CHECK_SECONDS):
             remarks = await needs.check(needed)
@@ -107,24 +99,25 @@ async def _remarks(needs: PolicyNeeds, needed: dict[str, Needs]) -> list[str]:
     return [text for each in remarks.values() for text in (*each.missing, *each.notes)]
 
 
-def _judge(store: PolicyStore, lint: Lint, request: _Request) -> tuple[Object, dict[str, Needs]]:
+def _review(
+    store: PolicyStore, lint: Lint, uid: str, new: Object, old: JSON
+) -> tuple[AdmissionResponse, dict[str, Needs]]:
     """The response, and what the policy needs of the cluster."""
-    verdict: Object = {"uid": request.uid, "allowed": True, "warnings": []}
-    # A broken one that got in while Admit was away must still be able to lose its finalizers.
-    if request.old_object and all(dig(request.old_object, at) == dig(request.object, at) for at in _WRITTEN):
-        return verdict, {}
-    code = [dig(request.object, ("spec", key)) for key in ("rules", "variables", "when")]
+    # A broken resource that got in while Admit was away must still be able to lose its finalizers.
+    if old and all(dig(old, at) == dig(new, at) for at in _WRITTEN):
+        return AdmissionResponse(uid, True), {}
+    code = [dig(new, ("spec", key)) for key in ("rules", "variables", "when")]
     if len(msgspec.json.encode(code)) > MAX_RULE_BYTES:
         message = f"its rules and variables are longer than {MAX_RULE_BYTES >> 10} KiB; split it into several policies"
-        return verdict | {"allowed": False, "status": {"code": 413, "message": message}}, {}
-    document, assembly = store.try_out(as_written(request.object))
-    problems = [problem for problem in assembly.warnings if problem.file == document.file]
-    if document in assembly.cache:
-        problems += lint(assembly.cache[document])
-    warnings = [problem for problem in problems if problem.level != "error"]
+        return AdmissionResponse(uid, False, Status(code=413, message=message)), {}
+    document, loaded = store.try_out(as_written(new))
+    compiled = loaded.cache.get(document)
+    problems = [problem for problem in loaded.warnings if problem.file == document.file]
+    if compiled is not None:
+        problems += lint(compiled)
+    warnings = ["; ".join(filter(None, (each.message, each.help))) for each in problems if each.level != "error"]
     mistakes = "\n".join(str(problem) for problem in problems if problem.level == "error")
-    if error := assembly.errors.get(document.file, mistakes):
-        status = {"code": 403, "reason": "Forbidden", "message": "\n" + shorten(error, 8000)}
-        verdict |= {"allowed": False, "status": status}
-    verdict["warnings"] = ["; ".join(filter(None, (w.message, w.help))) for w in warnings]
-    return verdict, needs_of(rule for policy in assembly.cache.get(document, ()) for rule, _ in policy.rules)
+    error = loaded.errors.get(document.file, mistakes)
+    status = Status(code=403, reason="Forbidden", message="\n" + shorten(error, 8000)) if error else None
+    needed = needs_of(rule for policy in compiled or () for rule, _ in policy.rules)
+    return AdmissionResponse(uid, not error, status, warnings), needed

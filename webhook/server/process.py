@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import logging
 import time
 from collections.abc import Awaitable, Callable
 
@@ -13,9 +12,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.certs.folder import LOCAL_NAMES
-from webhook.daemon.http import Server, uvicorn_config
 from webhook.daemon.jobs import Jobs
-from webhook.daemon.listener import Listener, bind
+from webhook.daemon.listener import Server, bind
 from webhook.daemon.log import Log
 from webhook.daemon.monitor import Monitor
 from webhook.engine.lookups import Lookups
@@ -31,8 +29,6 @@ from webhook.server.validate import Validator
 def run(settings: Settings, listening: Callable[[int], object]) -> None:
     """Serve until told to stop. `listening` is called once, with the port."""
     log = Log()
-    logger = logging.getLogger("uvicorn")
-    logger.handlers, logger.propagate = [_ToLog(log)], False
     try:
         uvloop.run(_serve(settings, log, listening))
     finally:
@@ -53,7 +49,7 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
         routes = monitor.routes()
         lookups: Lookups
         if settings.has_cluster:
-            from webhook.server.connect import connect
+            from webhook.server.connect import connect  # A server with no cluster saves importing the API client.
 
             live, more_routes = await stack.enter_async_context(connect(settings, store, tls, jobs, monitor))
             lookups, served = live, live.served
@@ -69,14 +65,10 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
         validator = Validator(lookups, settings.mode, monitor.registry, log, served)
         store.after_change.append(validator.use_policies)
         await store.start(jobs)
-        server = Server(uvicorn_config(_app(validator, store, routes), settings.drain), monitor)
-        state = server.server_state
-        listeners = [Listener(sock, server.config, state, monitor.dropped, tls.context, settings.client_names)]
-        monitor.connections.set_function(lambda: len(listeners[0].connections))
+        server = Server(monitor, settings.drain)
+        server.listen(sock, _app(validator, store, routes), tls.context, settings.client_names)
         if plain:
-            config = uvicorn_config(Starlette(routes=monitor.routes()), 0)
-            listeners.append(Listener(plain, config, state, monitor.dropped, capacity=100))
-        server.servers = listeners  # type: ignore[assignment]
+            server.listen_for_monitoring(plain)
 
         # What is loaded by now lives as long as the process, so no collection needs to look at it again.
         gc.freeze()
@@ -89,7 +81,7 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
 
 def _app(validator: ASGIApp, store: PolicyStore, routes: list[Route]) -> ASGIApp:
     rest = Starlette(routes=routes)
-    # Judging by only some of the policies could admit what another denies. The API server tries again.
+    # Deciding with only some of the policies could admit what another denies. The API server tries again.
     loading = PlainTextResponse("the policies are still loading\n", 503, {"Retry-After": "1"})
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
@@ -101,16 +93,7 @@ def _app(validator: ASGIApp, store: PolicyStore, routes: list[Route]) -> ASGIApp
 
 
 class _NoCluster(OfflineLookups):
+    """The look-ups of a server that has no cluster: only the clock."""
+
     def now(self) -> float:
         return time.time()
-
-
-class _ToLog(logging.Handler):
-    """uvicorn's errors go the way of every other line, so that a blocked pipe cannot stall the server."""
-
-    def __init__(self, log: Log) -> None:
-        super().__init__()
-        self._log = log
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._log.event("server_error", error=self.format(record))

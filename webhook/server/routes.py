@@ -1,4 +1,4 @@
-"""Which rules judge a review, by its kind and by the webhook entry that delivered it.
+"""Which rules decide a review, by its kind and by the webhook entry that delivered it.
 
 The API server converts an object to the version that an entry registered, but an entry gets only one version of each
 write. So a kind that rules read in several versions has an entry for each, and every write of it reaches them all.
@@ -21,7 +21,7 @@ from webhook.engine.rule import Rule
 PATH: Final = "/validate"
 is_review_path: Final = re.compile(PATH + r"(/[a-z0-9-]{1,63}/[a-z0-9.-]{1,253})?").fullmatch
 AS_SENT: Final = "any"
-#: Both serve the same stored Events, each as v1.
+#: These two API groups serve the same stored Events, each as v1.
 EVENT_GROUPS: Final = ("", "events.k8s.io")
 
 
@@ -31,7 +31,7 @@ def groups_of(group: str, resource: str) -> tuple[str, ...]:
 
 
 def view(group: str, version: str) -> str:
-    """The name in a path of one form of a stored object."""
+    """The name that a path gives to a view: one group and version in which a stored object can be read."""
     if version == "*":
         return AS_SENT
     return f"events-{version}" if group == EVENT_GROUPS[1] else version
@@ -63,13 +63,13 @@ def plan_for(policies: PolicySet, path: str, target: Target, sent: Target) -> Pl
 
 
 def _unreadable(request: Request) -> None:
-    """For a rule that does not take the kind in this form at all, as one on core Events takes no events.k8s.io one."""
+    """The check of a rule that cannot read the object as it came, such as a core Event sent to events.k8s.io."""
     hint = f"it came as {request.target.api_version}: the webhook's rules must name the rule's own group and version"
     raise UnknownError("the object in the form that the rule reads", hint)
 
 
 def _views(policies: PolicySet, sent: Target) -> Iterator[tuple[str, Rule]]:
-    """Each rule for a write, with the view that it reads."""
+    """Each rule that applies to a write, with the view that it reads."""
     for version, plan in policies.plans(sent).items():
         yield from ((view(sent.group, version), rule) for rule in plan.rules)
     direct = policies.plan(sent).rules

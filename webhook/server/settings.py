@@ -1,4 +1,4 @@
-"""What `admit serve` was told."""
+"""The options of `admit serve`."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -16,15 +16,18 @@ from webhook.certs import issue, renewal
 from webhook.certs.issue import Pair
 from webhook.certs.renewal import Entries
 from webhook.daemon.monitor import Monitor
+from webhook.daemon.signal import Signal
 
 #: How long a change to the caBundle is given to reach every API server.
 SETTLE_SECONDS: Final = 5
 
 
 class _Identity(Struct):
+    """A certificate that is ready to be served."""
+
     context: ssl.SSLContext
     chain: list[x509.Certificate]
-    #: Those in ca.crt that vouch for the chain.
+    #: The CAs in ca.crt that issued a certificate of the chain.
     authorities: list[x509.Certificate]
 
     def trusted_by(self, bundle: list[x509.Certificate]) -> bool:
@@ -32,10 +35,15 @@ class _Identity(Struct):
 
 
 class Tls:
-    """With `publishes`, Admit keeps the caBundle, and `follow` must be told what it holds."""
+    """The server's certificates: the one being served, and during a change of CA also the last or the next one.
+
+    With `publishes`, Admit maintains the webhook's caBundle, and `follow` must be told what that holds.
+    """
 
     def __init__(self, monitor: Monitor, name: str, client_ca: Path | None, publishes: bool) -> None:
         self.changed: Callable[[], object] = lambda: None
+        #: Sent when a new certificate has been offered.
+        self.offered = Signal()
         self._monitor = monitor
         self._name = name
         self._client_ca = client_ca
@@ -43,7 +51,7 @@ class Tls:
         self._serving: _Identity | None = None
         self._next: _Identity | None = None
         self._last: _Identity | None = None
-        #: When the next one was first seen to be trusted, and when the last one was replaced.
+        #: When the next certificate was first seen to be trusted, and when the last one was replaced.
         self._trusted_at: float | None = None
         self._replaced_at = 0.0
         try:
@@ -55,20 +63,21 @@ class Tls:
         return self._serving.context if self._serving else None
 
     def offer(self, entries: Entries) -> None:
-        """Raises ValueError, and changes nothing, if `entries` cannot be served."""
+        """Serve a certificate, now or once its CA is trusted. If it is unusable, only raise ValueError."""
         identity = self._load(entries)
         if self._publishes and self._serving and identity.authorities != self._serving.authorities:
             self._next, self._trusted_at = identity, None
         else:
             self._serve(identity)
         self.changed()
+        self.offered.send()
 
     @property
     def rotating(self) -> bool:
         return bool(self._next or self._last)
 
     def authorities(self) -> list[x509.Certificate]:
-        """What the caBundle must hold for this replica's sake."""
+        """The CAs that the caBundle must hold for the API server to trust this replica."""
         return [ca for identity in (self._last, self._serving, self._next) if identity for ca in identity.authorities]
 
     def trusted_by(self, bundle: list[x509.Certificate]) -> bool:
@@ -97,7 +106,8 @@ class Tls:
         self._monitor.reloaded("certificate", serial=f"{leaf.serial_number:x}", expires=expires)
 
     def _load(self, entries: Entries) -> _Identity:
-        if missing := [name for name in ("tls.crt", "tls.key", "ca.crt")[: 2 + self._publishes] if name not in entries]:
+        needed = ("tls.crt", "tls.key", "ca.crt") if self._publishes else ("tls.crt", "tls.key")
+        if missing := [name for name in needed if name not in entries]:
             raise ValueError(f"there is no {' or '.join(missing)}")
         pair = renewal.pair(entries, "tls")
         leaf = pair.check()
