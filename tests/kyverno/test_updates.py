@@ -66,3 +66,10 @@ def test_a_precondition_on_the_change_is_not_met_by_the_old_object():
 def test_the_value_that_picks_an_element_is_part_of_its_violation(loop):
     old = thing({"parts": [{"name": "p", "host": "bad"}]})
     assert results({"foreach": [loop]}, old, [EDITS[0], ("spec.parts.0.host", "worse")]) == ["skip", "fail"]
+
+
+def test_offending_items_that_only_the_change_brings_on_are_not_old_ones():
+    kept = "{{ request.object.spec.team == request.oldObject.spec.team && request.object.spec.users || `[]` }}"
+    body = deny(condition("{{ request.object.spec.users }}", "AnyNotIn", kept))
+    old = thing({"team": "a", "users": ["ann"]})
+    assert results(body, old, [EDITS[0], ("spec.team", "b")]) == ["pass", "fail"]
