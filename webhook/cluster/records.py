@@ -9,6 +9,7 @@ import gzip
 import hashlib
 import zlib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Final, Self, TypeVar
 
 import msgspec
@@ -117,7 +118,9 @@ def digest_of(data: bytes) -> str:
 
 
 def bundled_digest() -> str:
-    files = sorted(file for file in FOLDER.rglob("*") if file.suffix in (".yaml", ".txt") and ".test." not in file.name)
+    files = sorted(
+        file for file in Path(FOLDER).rglob("*") if file.suffix in (".yaml", ".txt") and ".test." not in file.name
+    )
     return digest_of(b"".join(file.read_bytes() for file in files))
 
 

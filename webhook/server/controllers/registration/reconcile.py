@@ -73,7 +73,7 @@ class Registration:
         #: The claim and the configuration that were last found to agree.
         self._done: object = None
         self._mirror = Mirror(client, WEBHOOK_CONFIGURATIONS, name=name, changed=self._look_again)
-        tls.changed = self._wake.set
+        tls.offered.listen(self._wake.set)
         served.changed.listen(self._wake.set)
 
     def start(self, jobs: Jobs) -> None:
