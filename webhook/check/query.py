@@ -1,17 +1,17 @@
-"""Evaluates one expression as a rule would, with a rule's names and functions."""
+"""`admit query`: evaluates an expression with the names and functions of a rule, and prints the answers."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Final
 
-from msgspec import UNSET, Struct, structs
+import click
+from msgspec import UNSET, Struct, structs, to_builtins
 
-from webhook.base.data import JSON, OTHER_KEYS, Path, Unknown, find_unknown, format_path
+from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, find_unknown, format_path
 from webhook.base.errors import InputError, Problem
-from webhook.base.text import suggest
+from webhook.base.text import printable, suggest
 from webhook.documents import Document
 from webhook.documents.place import Place
-from webhook.engine.finding import describe_error
+from webhook.engine.finding import describe_error, show
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import PolicySet, pod_path_of
 from webhook.engine.request import Request, Target
@@ -27,6 +27,7 @@ from webhook.lint.expressions.reporter import TooManyNotes
 from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.names import names_of
 from webhook.loading.load import load
+from webhook.manifests import Manifest, Scenario
 from webhook.manifests.simulate.versions import DryRequest
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.evaluator import Bindings, Evaluator
@@ -34,8 +35,8 @@ from webhook.policy.expression import Expression, parse_loop
 from webhook.policy.findings.locator import object_path
 from webhook.policy.match import ALL_OPERATIONS
 from webhook.policy.names import Names
-
-_UNKNOWN_TEXT: Final = "<unknown>"
+from webhook.reports.json import to_json
+from webhook.reports.model import CLEAN, DENIED, UNKNOWN, ObjectName
 
 
 class _Argument(Document):
@@ -83,10 +84,6 @@ class ExpressionQuery:
         self._steps = [*(source for _, source in self._loops), self._expression]
         self._loop_names = [name for name, _ in self._loops]
         self._evaluator = Evaluator(self._names, self._loop_names)
-        self._reads = self._analyse()
-
-    def _analyse(self) -> set[Path]:
-        """Checks the names and calls in each step, and returns the paths that the steps read."""
         analysis = self._names.analysis(self._steps)
         for depth, (name, source) in enumerate(self._loops):
             self._names.bind_loop(analysis, name, source, self._loop_names[:depth])
@@ -94,7 +91,7 @@ class ExpressionQuery:
         analysis.use(self._names.follow(analysis, self._expression))
         self._names.require_compiles(self._expression, self._loop_names)
         reads = analysis.reads()
-        return {*reads, *filter(None, map(object_path, reads))}
+        self._reads = {*reads, *filter(None, map(object_path, reads))}
 
     def lint(self, targets: Iterable[Target]) -> list[Problem]:
         """What lint would say of the expression in a rule for these targets, as warnings."""
@@ -129,10 +126,8 @@ class ExpressionQuery:
 
     def _version(self, target: Target) -> str:
         """The API version in which a rule with this expression would get the object."""
-        unversioned = KindPattern(target.group, target.kind, target.subresource, PREFERRED)
-        kinds = tuple(kind for rule in self._rules for kind in rule.scope.kinds if kind.matches(target)) or (
-            unversioned,
-        )
+        named = tuple(kind for rule in self._rules for kind in rule.scope.kinds if kind.matches(target))
+        kinds = named or (KindPattern(target.group, target.kind, target.subresource, PREFERRED),)
         return with_versions(Scope(kinds, ALL_OPERATIONS), self._reads).version_for(target)
 
     def _descend(self, request: Request, bindings: Bindings) -> Iterator[tuple[Answer, Problem | None]]:
@@ -203,4 +198,54 @@ def _printable(value: JSON) -> JSON:
         return {"..." if key is OTHER_KEYS else key: _printable(item) for key, item in value.items()}
     if type(value) is list:
         return [_printable(item) for item in value]
-    return _UNKNOWN_TEXT if type(value) is Unknown else value
+    return "<unknown>" if type(value) is Unknown else value
+
+
+def print_answers(query: ExpressionQuery, manifests: Sequence[Manifest], scenario: Scenario, as_json: bool) -> int:
+    """Prints each answer as it comes, then lint's warnings. Returns the exit status."""
+    results: list[Object] = []
+    answers: list[Answer] = []
+    targets = []
+    for manifest in manifests:
+        unknown_fields: list[Problem] = []
+        # The look-ups answer for the latest request, so each is evaluated before the next is made.
+        request = scenario.request(manifest, unknown_fields)
+        targets.append(request.target)
+        for each in unknown_fields:
+            click.echo(structs.replace(each, level="warning"), err=True)
+        resource = ObjectName.of(request)
+        for answer, problem in query.answers(request):
+            answers.append(answer)
+            if as_json:
+                place = {"resource": resource, "file": manifest.file, "line": manifest.line}
+                results.append(place | to_builtins(answer))
+            else:
+                _print(answer, problem, [str(resource)] if len(manifests) > 1 else [])
+    if as_json:
+        _write(to_json({"results": results}))
+    elif not answers:
+        click.echo("forEach has no items, so a rule would pass", err=True)
+    for warning in query.lint(targets):
+        click.echo(warning, err=True)
+    if any(answer.error for answer in answers):
+        return DENIED
+    return UNKNOWN if any(answer.unknown for answer in answers) else CLEAN
+
+
+def _print(answer: Answer, problem: Problem | None, heading: list[str]) -> None:
+    """Standard output gets only JSON when there is one object and no loop, so that it can be piped on."""
+    heading += [f"{name} = {show(item)}" for name, item in answer.bindings.items()]
+    if heading:
+        _write(f"# {printable(', '.join(heading))}\n")
+    if answer.value is not UNSET:
+        _write(to_json(answer.value))
+    elif heading or not problem:
+        _write("error\n" if problem else "unknown\n")
+    if problem:
+        click.echo(problem, err=True)
+    elif answer.unknown:
+        click.echo(f"note: {printable(answer.unknown)}", err=True)
+
+
+def _write(text: str) -> None:
+    click.echo(text.encode(errors="replace"), nl=False)

@@ -5,13 +5,12 @@ import sys
 
 import click
 
+from webhook.check.output import mind_wrong_paths, render
 from webhook.check.run import Checker
-from webhook.check.wrong_paths import wrong_paths
 from webhook.cli.options import output_option, policy_options
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.loading.load import load
 from webhook.manifests.inputs import gather
-from webhook.reports.formats import render
 
 
 @click.command()
@@ -62,11 +61,8 @@ def command(
     policies = loaded.policies.for_admission()
     inputs = gather(paths, namespace=request.namespace, values=values, changed=changed)
     report = Checker(policies, request.scenario(inputs.of_kind), explain, allow_unknown).run(inputs)
-    if not changed and (mistake := wrong_paths(report, paths, bool(policy))):
-        if mistake.level == "error":
-            report.problems.append(mistake)
-        else:
-            click.echo(mistake, err=True)
+    if not changed:
+        mind_wrong_paths(report, paths, bool(policy))
     for problem in report.problems + report.flaws:
         click.echo(problem, err=True)
     click.echo(render(report, output, policies.rules, verbose).encode(errors="replace"), nl=False)

@@ -10,7 +10,6 @@ import click
 from click.core import ParameterSource
 
 from webhook.base.errors import InputError
-from webhook.policy.bundled import PREFIX, bundled_files
 
 Command: TypeAlias = Callable[..., None]
 
@@ -44,6 +43,8 @@ def service_host(context: click.Context, parameter: click.Parameter, value: str 
 
 
 def _refuse_bare_names(context: click.Context, parameter: click.Parameter, names: Sequence[str]) -> Sequence[str]:
+    from webhook.policy.bundled import PREFIX, bundled_files  # Spares `admit certs` the import of the YAML reader.
+
     for name in (name for name in names if name and not os.path.exists(name)):
         try:
             bundled_files(PREFIX + name)

@@ -9,17 +9,17 @@ from webhook.base.errors import InputError, Problem
 from webhook.documents import Document, find_files, read_bytes, read_file
 from webhook.kube.kinds import NAMESPACED
 from webhook.lint.exceptions import check_exceptions
-from webhook.lint.kyverno import misspelt_fields, support_of
+from webhook.lint.kyverno import misspelt_fields
 from webhook.lint.notes import Level, noted
 from webhook.lint.policies import lint
 from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import format_of, is_exception, type_of
-from webhook.loading.compile import compile_each
+from webhook.loading.compile import Status, compile_each
 from webhook.loading.load import read_policies
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.model import API_VERSION
-from webhook.reports.lint import LintReport
+from webhook.reports.lint import KyvernoSupport, LintReport
 
 
 def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupported: bool = False) -> LintReport:
@@ -42,12 +42,20 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
     catalog = Catalog(crds)
     report.notes += lint(native, crds)
     for status in sorted(foreign, key=lambda status: (status.document.file, status.document.line)):
-        report.kyverno.append(support_of(status))
+        report.kyverno.append(_support_of(status))
         report.notes += misspelt_fields(status.document, status.rules, catalog)
         level: Level = "warning" if skip_unsupported else "error"
         report.notes += [noted(each, "unsupported", level) for each in status.unsupported]
     report.notes += check_exceptions([*ours, *foreign], catalog, time.time())
     return report
+
+
+def _support_of(status: Status) -> KyvernoSupport:
+    document, lowered = status.document, status.kyverno
+    assert lowered is not None
+    verdict = "unchanged" if not lowered.left_out else "partial" if status.rules else "unsupported"
+    verdict = "invalid" if status.problems else verdict
+    return KyvernoSupport(lowered.kind, lowered.name, document.file, document.line, verdict, lowered.left_out)
 
 
 def _read(names: Sequence[str], report: LintReport) -> list[Document]:

@@ -1,4 +1,4 @@
-"""Says which Kyverno policies run unchanged, why the others do not, and which of their fields look misspelt."""
+"""Finds the fields in Kyverno policies that look misspelt."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,19 +14,6 @@ from webhook.kube.kinds import GROUP_OF
 from webhook.lint.notes import noted, without_ignored
 from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.values import Value, union
-from webhook.loading.compile import Status
-from webhook.reports.lint import KyvernoSupport
-
-
-def support_of(status: Status) -> KyvernoSupport:
-    document, lowered = status.document, status.kyverno
-    assert lowered is not None
-    support = KyvernoSupport(lowered.kind, lowered.name, document.file, document.line, "unchanged", lowered.left_out)
-    if status.problems:
-        support.verdict = "invalid"
-    elif lowered.left_out:
-        support.verdict = "partial" if status.rules else "unsupported"
-    return support
 
 
 def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Problem]:

@@ -104,13 +104,12 @@ class Inputs(Struct):
 
 
 def gather(
-    paths: Iterable[str], *, namespace: str = "default", values: Sequence[str] = (), changed: bool = False
+    paths: Sequence[str], *, namespace: str = "default", values: Sequence[str] = (), changed: bool = False
 ) -> Inputs:
     """Reads files, folders and `-`, and renders the charts and kustomizations among them.
 
     `namespace` and `values` are for charts. With `changed`, the paths are a commit's changed files, of any sort.
     """
-    paths = list(paths)
     files = [path for path in paths if path != "-"]
     named = set() if changed else set(files)
     if changed:

@@ -1,7 +1,7 @@
 """The report of `admit lint`, and its formats."""
 
 from collections import Counter
-from typing import Final, Literal
+from typing import Final
 
 from msgspec import Struct
 
@@ -30,7 +30,8 @@ class KyvernoSupport(Struct, rename="camel"):
     name: str
     file: str
     line: int
-    verdict: Literal["unchanged", "partial", "unsupported", "invalid"]
+    #: A key of `_VERDICTS`.
+    verdict: str
     #: By rule, the features to blame. The name is empty if it is the whole document.
     left_out: dict[str, list[str]]
 

@@ -7,7 +7,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.base.errors import InputError, Problem
+from webhook.base.errors import InputError
 from webhook.documents import SUFFIXES, Document, decode, find_files, read_bytes, read_documents
 from webhook.loading.classify import KYVERNO_TEST_FILES, is_kyverno_test, is_test, type_of
 from webhook.policy.bundled import PREFIX, bundled_files
@@ -18,12 +18,33 @@ _CLAIMS_TO_BE_OURS: Final = re.compile(r"""\bkind["']?\s*:\s*["']?(?:Test|Policy
 
 
 class Discovered(Struct):
-    """The tests and policies that some paths hold, and the files that could not be read."""
+    """The tests and policies that some files hold."""
 
     tests: list[Document] = []
     kyverno_tests: list[Document] = []
     policy_files: list[str] = []
-    problems: list[Problem] = []
+
+    def add(self, file: str, named: bool) -> None:
+        """Adds what a file holds. One that does not parse raises `InputError` only if it seems meant for Admit."""
+        data = read_bytes(file)
+        # NUL is a sign of UTF-16 that lacks its mark, which must be reported and not passed over.
+        text = decode(data).replace("\0", "")
+        is_kyverno = os.path.basename(file) in KYVERNO_TEST_FILES
+        if not (named or is_kyverno or _MAY_BE_OURS(text)):
+            return
+        try:
+            documents = read_documents(data, file)
+        except InputError:
+            in_chart = "templates" in file.split(os.sep)
+            if named or is_kyverno or (_CLAIMS_TO_BE_OURS(text) and not in_chart):
+                raise
+            return
+        if any(map(is_test, documents)):
+            # A repeated key would silently drop a case or an expectation.
+            self.tests += filter(is_test, read_documents(data, file, unique_keys=True))
+        if any(type_of(document) == ("admit.dev", "Policy") for document in documents):
+            self.policy_files.append(file)
+        self.kyverno_tests += filter(is_kyverno_test, documents)
 
 
 def candidates(paths: Iterable[str]) -> list[str]:
@@ -37,37 +58,3 @@ def _with_tests(paths: Iterable[str]) -> Iterator[str]:
             yield path
             if os.path.isfile(path):
                 yield from filter(os.path.isfile, (f"{os.path.splitext(path)[0]}.test{end}" for end in SUFFIXES))
-
-
-def discover(paths: Iterable[str]) -> Discovered:
-    paths = list(paths)
-    found = Discovered()
-    for file in candidates(paths):
-        try:
-            _sort(file, file in paths, found)
-        except InputError as error:
-            found.problems += error.problems
-    return found
-
-
-def _sort(file: str, named: bool, found: Discovered) -> None:
-    """Adds what a file holds to `found`. One that does not parse is a mistake only if it seems meant for Admit."""
-    data = read_bytes(file)
-    # NUL is a sign of UTF-16 that lacks its mark, which must be reported and not passed over.
-    text = decode(data).replace("\0", "")
-    is_kyverno = os.path.basename(file) in KYVERNO_TEST_FILES
-    if not (named or is_kyverno or _MAY_BE_OURS(text)):
-        return
-    try:
-        documents = read_documents(data, file)
-    except InputError:
-        in_chart = "templates" in file.split(os.sep)
-        if named or is_kyverno or (_CLAIMS_TO_BE_OURS(text) and not in_chart):
-            raise
-        return
-    if any(map(is_test, documents)):
-        # A repeated key would silently drop a case or an expectation.
-        found.tests += filter(is_test, read_documents(data, file, unique_keys=True))
-    if any(type_of(document) == ("admit.dev", "Policy") for document in documents):
-        found.policy_files.append(file)
-    found.kyverno_tests += filter(is_kyverno_test, documents)

@@ -44,7 +44,6 @@ class Expected:
             self._parts.append((f"{name}: ", _named(name, policies, place.at(name)), expectation))
 
     def failures(self, decision: Decision) -> Iterator[str]:
-        """Each way in which the decision is not the expected one."""
         results = dict(decision.results())
         for label, rules, expectation in self._parts:
             findings = [finding for rule in rules for finding in decision.by_rule.get(rule, ())]

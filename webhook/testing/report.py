@@ -6,8 +6,7 @@ from itertools import groupby
 from webhook.base.text import count, printable
 from webhook.reports.json import problem_json, to_json
 from webhook.reports.terminal import Paint, painter, wants_colour
-from webhook.testing.coverage import RuleCoverage
-from webhook.testing.results import Run
+from webhook.testing.results import RuleCoverage, Run
 
 _MAX_GAPS = 20
 

@@ -181,7 +181,6 @@ def _operation(settled: SettledCase, manifest: Manifest) -> str:
 
 
 def _namespace(settled: SettledCase, manifest: Manifest) -> list[Object]:
-    """The object's Namespace, if the case gives `namespaceLabels`."""
     if settled.case.namespace_labels is None:
         return []
     name = dig(manifest.value, ("request" if manifest.is_review else "metadata", "namespace")) or "default"

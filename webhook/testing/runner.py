@@ -1,23 +1,43 @@
-"""One run of all the tests below some paths."""
+"""Runs all the tests below some paths: each Test is a suite of cases, and all share one session."""
 
+import functools
+import os
 from collections.abc import Iterator, Sequence
 
-from webhook.base.data import dig
-from webhook.base.errors import Problem
-from webhook.documents import Document
-from webhook.loading.classify import type_of
-from webhook.testing.discovery import discover
-from webhook.testing.requests import beside
-from webhook.testing.results import Run
-from webhook.testing.suite import Session, Suite
+from msgspec import structs
+
+from webhook.base.data import Object, dig
+from webhook.base.errors import InputError, Problem, raise_all
+from webhook.base.text import printable, suggest
+from webhook.documents import SUFFIXES, Document
+from webhook.documents.convert import convert
+from webhook.documents.place import Place
+from webhook.engine.finding import Result
+from webhook.engine.policy_set import PolicySet
+from webhook.engine.rule import Rule
+from webhook.lint import lint
+from webhook.lint.files import crds_in, needs_crds, read_crds
+from webhook.loading.classify import is_exception, type_of
+from webhook.loading.compile import Loaded, compile_documents
+from webhook.loading.load import read_policies
+from webhook.manifests.simulate.versions import decide_in_versions
+from webhook.policy.bundled import PREFIX
+from webhook.policy.compile import CompiledPolicy
+from webhook.testing.discovery import Discovered, candidates
+from webhook.testing.expectations import Expected
+from webhook.testing.model import Test
+from webhook.testing.requests import CaseRequests, SettledCase, beside, blaming
+from webhook.testing.results import CaseResult, Run
 
 
 def run_tests(paths: Sequence[str], lint: bool, crd_paths: Sequence[str], min_coverage: float | None) -> Run:
     """Runs every test. A mistake in one file goes to `Run.problems`, and does not keep the others from running."""
     run = Run(min_coverage=min_coverage, sources=set(crd_paths))
     with run.noting_problems():
-        found = discover(paths)
-        run.problems += found.problems
+        found = Discovered()
+        for file in candidates(paths):
+            with run.noting_problems():
+                found.add(file, named=file in paths)
         session = Session(run, paths, crd_paths, lint)
         for file in found.policy_files:
             with run.noting_problems():
@@ -49,3 +69,161 @@ def _named_by(kyverno_test: Document) -> Iterator[str]:
         for path in value if type(value) is list else [value]:
             if type(path) is str and path:
                 yield beside(kyverno_test, path)
+
+
+class Session:
+    """What the tests of one run share, so that each policy is read, compiled and linted once."""
+
+    def __init__(self, run: Run, paths: Sequence[str], crd_paths: Sequence[str], lint: bool) -> None:
+        self.run = run
+        self.requests = CaseRequests(run.sources)
+        self.compiled: dict[Document, list[CompiledPolicy]] = {}
+        self._lint = lint
+        # As in `admit lint`, the CustomResourceDefinitions among the paths count too, but are sought only if needed.
+        self._crds = functools.cache(
+            lambda seek: [*(crds_in(candidates(paths)) if seek else ()), *read_crds(crd_paths)]
+        )
+        self._linted: set[Document] = set()
+        self._documents: dict[tuple[str, int, str], Document] = {}
+        self._read: dict[str, list[Document]] = {}
+
+    def read(self, name: str) -> list[Document]:
+        """The policies and exceptions at a path or bundled name. One reached by two names is the same `Document`."""
+        if name not in self._read:
+            if not name.startswith(PREFIX):
+                self.run.sources.add(name)
+            self._read[name] = [
+                self._documents.setdefault((os.path.realpath(each.file), each.line, repr(each.value)), each)
+                for each in read_policies([name])
+            ]
+        return self._read[name]
+
+    def adopt(self, documents: Sequence[Document], own: Sequence[Document]) -> Loaded:
+        """Compile `documents`, and lint and count the coverage of those that are the user's `own`."""
+        loaded = compile_documents(documents, cache=self.compiled)
+        self.run.coverage.include(loaded, {each.file for each in own})
+        fresh = [each for each in own if each in self.compiled and each not in self._linted]
+        if self._lint and fresh:
+            self._linted.update(fresh)
+            policies = [policy for each in fresh for policy in self.compiled[each]]
+            with self.run.noting_problems():
+                self.run.problems += lint(policies, self._crds(needs_crds(policies)))
+        return loaded
+
+
+class Suite:
+    """One Test and its policies. Raises `InputError` for a mistake that keeps all of its cases from running."""
+
+    def __init__(self, document: Document, session: Session) -> None:
+        self._test = convert(document, Test)
+        self._session = session
+        self._place = Place(document, ("spec",))
+        self._documents, own = self._policies()
+        loaded = session.adopt(self._documents, own)
+        self._require_rules(loaded)
+        self._native = [each for each in self._documents if each in session.compiled]
+        #: By a case's params and exceptions, the policies with those.
+        self._variants = {repr(({}, [])): loaded.policies}
+
+    def run(self) -> Iterator[CaseResult]:
+        spec, document = self._test.spec, self._place.document
+        names: set[str] = set()
+        for index, case in enumerate(spec.cases):
+            place = self._place.at("cases", index)
+            line = document.line_of(place.path)
+            result = CaseResult(suite=self._test.metadata.name, name=case.name, file=document.file, line=line)
+            try:
+                if case.name in names:
+                    raise place.at("name").error(f'another case is named "{case.name}"')
+                names.add(case.name)
+                result.failures = self._failures(SettledCase(case, spec, place, self._place))
+            except InputError as error:
+                result.failures, result.broken = [str(problem) for problem in error.problems], True
+            yield result
+
+    def _policies(self) -> tuple[list[Document], list[Document]]:
+        """All the test's policy documents, and those of them that are the user's own and not bundled."""
+        document, given = self._place.document, self._test.spec.policies
+        names = [name if name.startswith(PREFIX) else beside(document, name) for name in given or ()]
+        documents: dict[Document, bool] = {}
+        for index, name in enumerate(names or [self._default_policy()]):
+            with blaming(self._place.at("policies", index)):
+                for each in self._session.read(name):
+                    documents[each] = documents.get(each, False) or not name.startswith(PREFIX)
+        return list(documents), [each for each, own in documents.items() if own]
+
+    def _default_policy(self) -> str:
+        """The policy file of a test that names none: NAME.yaml beside NAME.test.yaml, or the test's own file."""
+        file = self._place.document.file
+        stem, extension = os.path.splitext(os.path.splitext(file)[0])
+        for suffix in SUFFIXES if extension.lower() == ".test" else ():
+            self._session.run.sources.add(stem + suffix)
+            if os.path.isfile(stem + suffix):
+                return stem + suffix
+        if read_policies([file], allow_empty=True):
+            return file
+        help = 'list its files under "policies", or keep it in NAME.yaml beside NAME.test.yaml'
+        raise self._place.error("the test has no policy", help, key=True)
+
+    def _require_rules(self, loaded: Loaded) -> None:
+        """Refuses a set with no rules, or with an exception that names nothing. Either lets a test pass wrongly."""
+        raise_all(structs.replace(warning, level="error") for warning in loaded.warnings)
+        if not loaded.policies.rules:
+            raise self._place.at("policies").error("the test has no policy", "these hold only exceptions", key=True)
+
+    def _failures(self, settled: SettledCase) -> list[str]:
+        policies = self._variant(settled)
+        expected = Expected(settled.case.expect, policies, settled.at("expect"))
+        outcomes: list[tuple[str, list[str]]] = []
+        results: list[tuple[Rule, Result]] = []
+        for request in self._session.requests.of(settled):
+            decision = decide_in_versions(policies, request)[0]
+            outcomes.append((printable(f"{request.target.kind} {request.name}: "), list(expected.failures(decision))))
+            results += decision.results()
+        failures = [(label if len(outcomes) > 1 else "") + each for label, found in outcomes for each in found]
+        if not failures:
+            self._session.run.coverage.record(results)
+        return failures
+
+    def _variant(self, settled: SettledCase) -> PolicySet:
+        """The policies with the params and exceptions of a case."""
+        params, exceptions = settled.case.params or {}, settled.case.exceptions or []
+        key = repr((params, exceptions))
+        if key not in self._variants:
+            by_document = self._route(params, settled)
+            by_name = {dig(each.value, ("metadata", "name")): given for each, given in by_document.items()}
+            cache = {each: self._session.compiled[each] for each in self._native if each not in by_document}
+            try:
+                compile_documents(by_document, params=by_name, cache=cache)
+            except InputError as error:
+                place = settled.at("params")
+                raise InputError(*(place.problem(each.message, each.help) for each in error.problems)) from None
+            with blaming(settled.at("exceptions")):
+                loaded = compile_documents(dict.fromkeys([*self._documents, *self._exceptions(settled)]), cache=cache)
+                self._require_rules(loaded)
+            self._variants[key] = loaded.policies
+        return self._variants[key]
+
+    def _route(self, params: Object, settled: SettledCase) -> dict[Document, Object]:
+        """Shares out the params of a case: each goes to every policy that has one of that name."""
+        declared = {
+            document: {key for policy in self._session.compiled[document] for key in policy.names.params}
+            for document in self._native
+        }
+        known = set().union(*declared.values())
+        for key in params.keys() - known:
+            help = suggest(key, known) if known else "the policies have no params"
+            raise settled.at("params", key).error(f'unknown param "{key}"', help, key=True)
+        routed = {each: {key: params[key] for key in params if key in keys} for each, keys in declared.items()}
+        return {document: given for document, given in routed.items() if given}
+
+    def _exceptions(self, settled: SettledCase) -> Iterator[Document]:
+        test = self._place.document
+        for index, source in enumerate(settled.case.exceptions or ()):
+            inline = not isinstance(source, str)
+            documents = [Document.of(source, test.file)] if inline else self._session.read(beside(test, str(source)))
+            exceptions = list(filter(is_exception, documents))
+            if not exceptions:
+                help = "an exception has apiVersion: admit.dev/v1 and kind: PolicyException"
+                raise settled.at("exceptions", index).error("there is no PolicyException here", help)
+            yield from exceptions

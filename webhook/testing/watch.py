@@ -24,6 +24,9 @@ def watch_tests(paths: Sequence[str], run_once: Callable[[], Run], clear: bool) 
                 files.update(candidates([path]))
         return sorted(files)
 
+    async def first_change(files: Files) -> None:
+        await anext(files.changes())
+
     while True:
         # Made before the run, so that it also notices a change during the run.
         files = Files(watched)
@@ -34,8 +37,4 @@ def watch_tests(paths: Sequence[str], run_once: Callable[[], Run], clear: bool) 
         if watched() != before:
             files = Files(watched)
         click.echo("Watching for changes. Ctrl-C stops.", err=True)
-        asyncio.run(_first_change(files))
-
-
-async def _first_change(files: Files) -> None:
-    await anext(files.changes())
+        asyncio.run(first_change(files))

@@ -83,7 +83,6 @@ def _object(root: Section, file: str) -> Manifest | InputError:
 
 
 def _controller(build: ObjectBuilder, root: Section, pod_path: Path) -> Object:
-    """The `spec` of a controller whose pod template is at `pod_path`."""
     entry = root.get("Pod Template")
     value: JSON = build.unknown(pod_path)
     if entry:

@@ -84,8 +84,6 @@ class _Block(NamedTuple):
 
 
 class _Writer:
-    """Builds a skeleton a line at a time."""
-
     def __init__(self) -> None:
         self.skeleton = Skeleton([], [], {})
         self.parts: list[str] = []
@@ -99,7 +97,6 @@ class _Writer:
         self.column: int | None = None
 
     def number(self) -> int:
-        """A number that no branch has yet."""
         self.numbers += 1
         return self.numbers
 
