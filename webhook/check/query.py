@@ -22,7 +22,7 @@ from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.standard import weigh
 from webhook.expr.partial import with_risk
 from webhook.kube.prediction import prediction_for
-from webhook.lint.expressions.checker import Checker
+from webhook.lint.expressions.checker import TypeChecker
 from webhook.lint.expressions.reporter import TooManyNotes
 from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.names import names_of
@@ -101,7 +101,7 @@ class ExpressionQuery:
         names = names_of(scope, self._names, [kind for kind, _ in self._pod_paths], Catalog(()))
         notes: list[Problem] = []
         with suppress(TooManyNotes):
-            checker = Checker(names, self._names.variables, notes)
+            checker = TypeChecker(names, self._names.variables, notes)
             checker.rule(self._loops, [self._expression])
             checker.settle_doubts(self._steps)
         own = {step.place.document.file for step in self._steps if isinstance(step.place.document, _Argument)}

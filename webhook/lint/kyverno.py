@@ -13,7 +13,7 @@ from webhook.engine.rule import Rule
 from webhook.kube.kinds import GROUP_OF
 from webhook.lint.notes import noted, without_ignored
 from webhook.lint.types.catalog import Catalog
-from webhook.lint.types.values import Value, union
+from webhook.lint.types.values import TypeUnion, union
 
 
 def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Problem]:
@@ -37,7 +37,7 @@ def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog)
     return without_ignored(notes, document)
 
 
-def _slip(value: Value, path: Path) -> tuple[str, str] | None:
+def _slip(value: TypeUnion, path: Path) -> tuple[str, str] | None:
     """The first key of `path` that the schema lacks, with the key that was likely meant. None if none is close."""
     for step in path:
         if not value.known:
