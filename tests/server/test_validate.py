@@ -12,6 +12,7 @@ from webhook.daemon.log import Log
 from webhook.loading.load import load
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.server import limits
+from webhook.server.router import Router
 from webhook.server.validate import Validator
 
 BODY = json.dumps(review_of(pod())).encode()
@@ -35,7 +36,7 @@ def test_stalled_bodies_shut_out_no_review_that_arrives_whole(monkeypatch):
 
     async def scenario(log):
         validator = Validator(OfflineLookups(), "enforce", CollectorRegistry(), log)
-        validator.use_policies(load(["builtin:core"]).policies)
+        validator.use(Router(load(["builtin:core"]).policies))
         stalled = asyncio.create_task(post(validator, BODY[:-1], ends=False))
         await asyncio.sleep(0)
         assert (await post(validator, BODY[:-1], BODY[-1:]))["status"]["code"] == 429

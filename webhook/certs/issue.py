@@ -82,10 +82,7 @@ def covers(cert: x509.Certificate, names: Iterable[str]) -> bool:
 
 def new_authority(now: datetime, lifetime: timedelta = CA_LIFETIME) -> Pair:
     key = ec.generate_private_key(ec.SECP256R1())
-    # Two CAs share a bundle during a rotation, and OpenSSL looks issuers up by name.
-    subject = _subject(f"Admit CA {secrets.token_hex(4)}")
-    builder = _builder(subject, subject, key, now, now + lifetime, authority=True)
-    return _pair(builder.sign(key, hashes.SHA256()), key)
+    return _pair(_builder(None, key, now, now + lifetime).sign(key, hashes.SHA256()), key)
 
 
 def new_leaf(authority: Pair, names: Sequence[str], now: datetime, lifetime: timedelta = LEAF_LIFETIME) -> Pair:
@@ -96,7 +93,7 @@ def new_leaf(authority: Pair, names: Sequence[str], now: datetime, lifetime: tim
     key = ec.generate_private_key(ec.SECP256R1())
     end = min(now + lifetime, issuer.not_valid_after_utc)
     builder = (
-        _builder(_subject("Admit"), issuer.subject, key, now, end, authority=False)
+        _builder(issuer.subject, key, now, end)
         .add_extension(x509.SubjectAlternativeName(map(_general_name, dict.fromkeys(names))), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
@@ -105,36 +102,24 @@ def new_leaf(authority: Pair, names: Sequence[str], now: datetime, lifetime: tim
 
 
 def _builder(
-    subject: x509.Name,
-    issuer: x509.Name,
-    key: ec.EllipticCurvePrivateKey,
-    now: datetime,
-    end: datetime,
-    authority: bool,
+    issuer: x509.Name | None, key: ec.EllipticCurvePrivateKey, now: datetime, end: datetime
 ) -> x509.CertificateBuilder:
-    usage = x509.KeyUsage(
-        digital_signature=True,
-        key_cert_sign=authority,
-        crl_sign=authority,
-        content_commitment=False,
-        key_encipherment=False,
-        data_encipherment=False,
-        key_agreement=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
+    """The start of a leaf's certificate, or with no `issuer` of a CA's."""
+    authority = issuer is None
+    # Two CAs share a bundle during a rotation, and OpenSSL looks issuers up by name.
+    name = f"Admit CA {secrets.token_hex(4)}" if authority else "Admit"
+    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+    unused = dict.fromkeys(("content_commitment", "key_encipherment", "data_encipherment"), False)
+    unused |= dict.fromkeys(("key_agreement", "encipher_only", "decipher_only"), False)
+    usage = x509.KeyUsage(digital_signature=True, key_cert_sign=authority, crl_sign=authority, **unused)
     return (
-        x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number())
+        x509.CertificateBuilder(issuer or subject, subject, key.public_key(), x509.random_serial_number())
         .not_valid_before(now - BACKDATE)
         .not_valid_after(end)
         .add_extension(x509.BasicConstraints(authority, 0 if authority else None), critical=True)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )
-
-
-def _subject(name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
 
 
 def _general_name(name: str) -> x509.GeneralName:

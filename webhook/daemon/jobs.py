@@ -10,8 +10,6 @@ from webhook.daemon.monitor import Monitor
 
 
 class Jobs:
-    """The running jobs of one process."""
-
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
         self._tasks: set[asyncio.Task[None]] = set()

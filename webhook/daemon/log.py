@@ -15,8 +15,6 @@ _encode: Final = json.Encoder(enc_hook=str).encode
 
 
 class Log:
-    """The log of one process. `event` never blocks."""
-
     def __init__(self, descriptor: int = 1) -> None:
         self.dropped = 0
         self._descriptor = descriptor

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
 from starlette.requests import Request
@@ -12,8 +13,6 @@ from webhook.daemon.log import Log
 
 
 class Monitor:
-    """What the parts of a process report their state to, and what probes and Prometheus read it from."""
-
     def __init__(self, log: Log) -> None:
         self.log = log
         self.registry = registry = CollectorRegistry()
@@ -24,32 +23,19 @@ class Monitor:
         self.draining = False
         #: When a probe was first told that the replica is ready.
         self.reported_ready: float | None = None
-        self.connections = Gauge("admit_connections", "Open connections to the webhook's port.", registry=registry)
-        self.dropped = Counter(
-            "admit_connections_dropped", "Connections that Admit ended, by reason.", ["reason"], registry=registry
+        gauge, counter = partial(Gauge, registry=registry), partial(Counter, registry=registry)
+        self.connections = gauge("admit_connections", "Open connections to the webhook's port.")
+        self.dropped = counter("admit_connections_dropped", "Connections that Admit ended, by reason.", ["reason"])
+        self.certificate_expiry = gauge(
+            "admit_certificate_expiry_timestamp_seconds", "When the served leaf, and its CA, expire.", ["certificate"]
         )
-        self.certificate_expiry = Gauge(
-            "admit_certificate_expiry_timestamp_seconds",
-            "When the served leaf, and its CA, expire.",
-            ["certificate"],
-            registry=registry,
+        self.policies = gauge("admit_policies", "Policies in force.")
+        self.rejected = gauge("admit_policy_resources_rejected", "Custom resources whose latest version did not load.")
+        self.missing_data = gauge(
+            "admit_policies_missing_data", "1 for each policy that needs objects which Admit cannot read.", ["policy"]
         )
-        self.policies = Gauge("admit_policies", "Policies in force.", registry=registry)
-        self.rejected = Gauge(
-            "admit_policy_resources_rejected", "Custom resources whose latest version did not load.", registry=registry
-        )
-        self.missing_data = Gauge(
-            "admit_policies_missing_data",
-            "1 for each policy that needs objects which Admit cannot read.",
-            ["policy"],
-            registry=registry,
-        )
-        self._reloads = Counter(
-            "admit_reloads", "Loads of policies and of certificates.", ["what", "result"], registry=registry
-        )
-        self._healthy = Gauge(
-            "admit_healthy", "Whether the last attempt of a background job succeeded.", ["job_name"], registry=registry
-        )
+        self._reloads = counter("admit_reloads", "Loads of policies and of certificates.", ["what", "result"])
+        self._healthy = gauge("admit_healthy", "Whether the last attempt of a background job succeeded.", ["job_name"])
         self._faults: dict[str, str] = {}
 
     def reloaded(self, what: str, error: str = "", healthy: bool = True, **fields: object) -> None:

@@ -16,12 +16,7 @@ _make_typed_dict: Final[Any] = TypedDict
 
 def pruned_decoder(paths: Iterable[Path]) -> "json.Decoder[Any]":
     """A decoder that takes any JSON, and gives plain data with no more than what lies on these paths."""
-    return json.Decoder(pruned_type(paths))
-
-
-def pruned_type(paths: Iterable[Path]) -> Any:
-    """The msgspec type behind `pruned_decoder`, for use inside another type."""
-    return _type({path[:_MAX_DEPTH] for path in paths})
+    return json.Decoder(_type({path[:_MAX_DEPTH] for path in paths}))
 
 
 def _type(paths: set[Path]) -> Any:

@@ -1,7 +1,7 @@
 """The AdmissionReview: reading its request, making the engine's `Request` from that, and writing its response."""
 
 from collections.abc import Callable
-from typing import Annotated, Final, Literal, TypeAlias
+from typing import Annotated, Any, Final, Literal, TypeAlias, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw, Struct, json
@@ -10,10 +10,10 @@ from webhook.base.data import JSON, Object
 from webhook.engine.lookups import Lookups
 from webhook.engine.request import Request, Target
 
+_T = TypeVar("_T")
 _NULL: Final = Raw(b"null")
 #: Bounded, since the server keeps its routes under these names.
 _Name: TypeAlias = Annotated[str, Meta(max_length=253)]
-_MAX_ERROR_LENGTH: Final = 300
 
 
 class MalformedReview(Exception):
@@ -59,9 +59,8 @@ class AdmissionRequest(Struct, rename="camel", gc=False):
         kind = self.kind
         if self.resource is None:
             return Target.of(f"{kind.group}/{kind.version}", kind.kind, self.operation, self.sub_resource)
-        return Target.of_review(
-            self.operation, msgspec.to_builtins(kind), msgspec.to_builtins(self.resource), self.sub_resource
-        )
+        sent, resource = msgspec.to_builtins((kind, self.resource))
+        return Target.of_review(self.operation, sent, resource, self.sub_resource)
 
     def objects(self) -> tuple[JSON, JSON]:
         """The whole new and old object."""
@@ -105,24 +104,23 @@ _encode: Final = json.Encoder().encode
 
 def read_review(body: bytes) -> AdmissionRequest:
     """The request in the body of a review. Raises `MalformedReview`, or `RecursionError` for JSON nested too deeply."""
-    try:
-        return _decode_review(body).request
-    except msgspec.DecodeError as error:
-        raise MalformedReview(str(error)[:_MAX_ERROR_LENGTH]) from None
+    return _read(_decode_review, body).request
 
 
 def read_request(request: JSON) -> AdmissionRequest:
     """The `request` of a review that was read from a file, and has no unknowns. Raises `MalformedReview`."""
+    return _read(json.Decoder(AdmissionRequest).decode, _encode(request))
+
+
+def _read(decode: Callable[[Any], _T], text: bytes | Raw) -> _T:
     try:
-        return json.decode(_encode(request), type=AdmissionRequest)
+        return decode(text)
     except msgspec.DecodeError as error:
-        raise MalformedReview(str(error)[:_MAX_ERROR_LENGTH]) from None
+        raise MalformedReview(str(error)[:300]) from None
 
 
 class LiveRequest(Request):
     """The request in a review that the server received. Its old object and `fields` are decoded on first use."""
-
-    __slots__ = ("_decode", "_review")
 
     def __init__(
         self, review: AdmissionRequest, target: Target, decode: Callable[[Raw], JSON], lookups: Lookups, budget: int
@@ -130,10 +128,7 @@ class LiveRequest(Request):
         """`decode` may leave out of an object what no rule reads. Raises `MalformedReview`."""
         self._review, self._decode = review, decode
         deleting = review.operation == "DELETE"
-        try:
-            subject = decode(review.old_object if deleting else review.object)
-        except msgspec.DecodeError as error:
-            raise MalformedReview(str(error)[:_MAX_ERROR_LENGTH]) from None
+        subject = _read(decode, review.old_object if deleting else review.object)
         if type(subject) is not dict and review.operation != "CONNECT":
             key = "oldObject" if deleting else "object"
             raise MalformedReview(f"a {review.operation} needs a map in `$.request.{key}`")

@@ -26,10 +26,6 @@ SOFTENED: Final[dict[Mode, dict[Action, Action]]] = {
 }
 
 
-def allow(uid: str) -> bytes:
-    return AdmissionResponse(uid, True).encode()
-
-
 def refuse(uid: str, reason: str, code: int, action: Action) -> bytes:
     """The answer to a review that was not decided. An HTTP error would admit it under `failurePolicy: Ignore`."""
     message = f"the request was not checked: {reason}"

@@ -2,10 +2,12 @@
 
 import asyncio
 import math
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Final, TypeVar
 
+from msgspec import Struct
 from starlette.types import Message, Receive, Scope
 
 from webhook.documents.limits import decoded_size
@@ -47,18 +49,16 @@ class Refused(Exception):
         self.code = code
 
 
-class BodyPool:
-    """The limits on one endpoint's bodies, each and together, and how much they hold now."""
+class BodyPool(Struct):
+    """The limits on the bodies of one endpoint, each and together, and how much they hold now."""
 
-    def __init__(self, max_body: int, max_total: float = math.inf) -> None:
-        self.max_body, self.max_total = max_body, max_total
-        self.total = 0
+    max_body: int
+    max_total: float = math.inf
+    total: int = 0
 
 
 class Body:
-    """The body of one HTTP request. Whatever happens, call `release` afterwards."""
-
-    __slots__ = ("_chunks", "_held", "_pool", "_size", "whole")
+    """The body of one HTTP request. Call `release` afterwards if its pool is shared."""
 
     def __init__(self, pool: BodyPool, first: Message) -> None:
         chunk: bytes = first.get("body", b"")
@@ -100,9 +100,10 @@ class Body:
         self._pool.total -= self._held
         self._held = 0
 
-    def start(self) -> bytes:
-        """The first bytes that have come."""
-        return self._chunks[0][:_START_BYTES]
+    def find_uid(self) -> str | None:
+        """The uid of a review that cannot be decoded, from its first bytes, where the API server puts it."""
+        match = re.search(rb'"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w.:-]{1,128})"', self._chunks[0][:_START_BYTES])
+        return match[1].decode() if match else None
 
 
 def weigh_body(body: bytes, limit: int = MAX_DECODED_BYTES) -> int:

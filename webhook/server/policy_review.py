@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Final
 
-import msgspec
+from msgspec import json
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
@@ -32,49 +32,30 @@ _CHECK_SECONDS: Final = 3
 _MAX_WAITING: Final = 16
 #: The parts of a resource that hold what its author wrote.
 _WRITTEN: Final = (("spec",), LAST_APPLIED)
-
-
-class _Metadata(msgspec.Struct):
-    name: str
-
-
-class _Resource(msgspec.Struct, rename="camel"):
-    api_version: str
-    kind: str
-    metadata: _Metadata
+_IDENTITY: Final = (("apiVersion",), ("kind",), ("metadata", "name"))
 
 
 def policy_review(store: PolicyStore, lint: Lint, needs: PolicyNeeds) -> Callable[[Request], Awaitable[Response]]:
-    """The Starlette endpoint."""
-    room, compiling, bodies = asyncio.Semaphore(_MAX_WAITING), asyncio.Lock(), BodyPool(MAX_BYTES)
+    room, compiling = asyncio.Semaphore(_MAX_WAITING), asyncio.Lock()
 
     async def endpoint(http: Request) -> Response:
         if room.locked():
             return PlainTextResponse("too many policies are being checked\n", 429, {"Retry-After": "1"})
         async with room:
             try:
-                data = await _read(http, bodies)
+                async with asyncio.timeout(_BODY_SECONDS):
+                    data = await Body(BodyPool(MAX_BYTES), {"more_body": True}).read(http.scope, http.receive)
                 # One at a time, so that compiling takes no more than its share of the memory and the CPU.
                 async with compiling:
                     response, needed = await asyncio.to_thread(lambda: _review(store, lint, *_decode(data)))
-            except (MalformedReview, Refused) as error:
-                return PlainTextResponse(f"not the review of a policy: {error}\n", 400)
+            except (MalformedReview, Refused, TimeoutError) as error:
+                reason = str(error) or "the body did not arrive"
+                return PlainTextResponse(f"not the review of a policy: {reason}\n", 400)
             warnings = [*await _remarks(needs, needed), *(response.warnings or ())]
             response.warnings = list(map(printable, warnings))
         return Response(response.encode(), media_type="application/json")
 
     return endpoint
-
-
-async def _read(http: Request, bodies: BodyPool) -> bytes:
-    body = Body(bodies, {"more_body": True})
-    try:
-        async with asyncio.timeout(_BODY_SECONDS):
-            return await body.read(http.scope, http.receive)
-    except TimeoutError:
-        raise MalformedReview("the body did not arrive") from None
-    finally:
-        body.release()
 
 
 def _decode(data: bytes) -> tuple[str, Object, JSON]:
@@ -83,9 +64,10 @@ def _decode(data: bytes) -> tuple[str, Object, JSON]:
     try:
         review = read_review(data)
         new, old = review.objects()
-        msgspec.convert(new, _Resource)
     except (ValueError, RecursionError) as error:
         raise MalformedReview(str(error)) from None
+    if not all(type(dig(new, path)) is str for path in _IDENTITY):
+        raise MalformedReview("its object needs an apiVersion, a kind and a name")
     return review.uid, new, old
 
 
@@ -107,7 +89,7 @@ def _review(
     if old and all(dig(old, at) == dig(new, at) for at in _WRITTEN):
         return AdmissionResponse(uid, True), {}
     code = [dig(new, ("spec", key)) for key in ("rules", "variables", "when")]
-    if len(msgspec.json.encode(code)) > MAX_RULE_BYTES:
+    if len(json.encode(code)) > MAX_RULE_BYTES:
         message = f"its rules and variables are longer than {MAX_RULE_BYTES >> 10} KiB; split it into several policies"
         return AdmissionResponse(uid, False, Status(code=413, message=message)), {}
     document, loaded = store.try_out(as_written(new))

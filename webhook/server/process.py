@@ -18,21 +18,18 @@ from webhook.daemon.log import Log
 from webhook.daemon.monitor import Monitor
 from webhook.engine.lookups import Lookups
 from webhook.manifests.simulate.lookups import OfflineLookups
-from webhook.server.cert_folder import serve_folder
 from webhook.server.policy_store import PolicyStore
+from webhook.server.router import Router
 from webhook.server.routes import is_review_path
 from webhook.server.settings import Settings
-from webhook.server.tls import Tls
+from webhook.server.tls import Tls, serve_folder
 from webhook.server.validate import Validator
 
 
 def run(settings: Settings, listening: Callable[[int], object]) -> None:
     """Serve until told to stop. `listening` is called once, with the port."""
-    log = Log()
-    try:
+    with contextlib.closing(Log()) as log:
         uvloop.run(_serve(settings, log, listening))
-    finally:
-        log.close()
 
 
 async def _serve(settings: Settings, log: Log, listening: Callable[[int], object]) -> None:
@@ -41,9 +38,8 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
     async with contextlib.AsyncExitStack() as stack:
         store = PolicyStore(settings, monitor)
         sock = stack.enter_context(bind(settings.host, settings.port))
-        plain = (
-            None if settings.monitor_port is None else stack.enter_context(bind(settings.host, settings.monitor_port))
-        )
+        if settings.monitor_port is not None:
+            plain = stack.enter_context(bind(settings.host, settings.monitor_port))
         tls = Tls(monitor, settings.service, settings.client_ca, publishes=bool(settings.webhook_config))
         monitor.conditions["a certificate"] = tls.context
         routes = monitor.routes()
@@ -60,14 +56,14 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
         if not settings.cert_secret:
             unnamed = ("", "*", "0.0.0.0", "::", *LOCAL_NAMES)
             names = [name for name in (settings.host, settings.service) if name not in unnamed]
-            serve_folder(tls, settings.cert_dir, names, settings.client_ca, jobs, monitor)
+            serve_folder(tls, settings.cert_dir, names, settings.client_ca, jobs)
 
-        validator = Validator(lookups, settings.mode, monitor.registry, log, served)
-        store.after_change.append(validator.use_policies)
+        validator = Validator(lookups, settings.mode, monitor.registry, log)
+        store.after_change.append(lambda policies: validator.use(Router(policies, served)))
         await store.start(jobs)
         server = Server(monitor, settings.drain)
         server.listen(sock, _app(validator, store, routes), tls.context, settings.client_names)
-        if plain:
+        if settings.monitor_port is not None:
             server.listen_for_monitoring(plain)
 
         # What is loaded by now lives as long as the process, so no collection needs to look at it again.

@@ -22,10 +22,6 @@ if TYPE_CHECKING:  # A server with no cluster saves importing the API client.
 _MAX_ROUTES: Final = 4096
 
 
-class Undiscovered(Exception):
-    """A rule reads the version that the cluster prefers, which discovery has yet to tell."""
-
-
 class Route(Struct):
     """How the reviews of one operation, kind and webhook entry are decided."""
 
@@ -49,32 +45,30 @@ class Router:
         self._served = served
         self._routes = BoundedCache[object, Route](_MAX_ROUTES)
 
-    def route(self, review: AdmissionRequest, path: str = PATH, may_wait: bool = True) -> Route:
-        """The route of a review. With `may_wait` it raises `Undiscovered` rather than use an outdated discovery."""
+    def route(self, review: AdmissionRequest, path: str = PATH) -> Route:
         key: object = (review.operation, review.kind, review.resource, review.sub_resource)
         if path != PATH:
             key = (key, path, review.request_resource)
         route = self._routes.get(key) or self._routes.keep(key, self._build(review, path, ""))
         if route.follows_cluster and self._served:
             target = route.target
-            if may_wait and not self._served.knows(target):
-                raise Undiscovered
             if (preferred := self._served.preferred.get((target.group, target.resource), "")) != target.preferred:
                 route = self._routes.keep(key, self._build(review, path, preferred))
         return route
 
-    async def find(self, review: AdmissionRequest, path: str) -> Route:
+    def needs_discovery(self, route: Route) -> bool:
+        """Whether a rule reads the version that the cluster prefers, and what is known of that may be out of date."""
+        return route.follows_cluster and self._served is not None and not self._served.knows(route.target)
+
+    async def discover(self, review: AdmissionRequest, path: str) -> Route:
         """The route of a review, after reading discovery if need be. If that fails, its last answer is used, if any."""
-        try:
-            return self.route(review, path)
-        except Undiscovered:
-            assert self._served
+        if self._served and self.needs_discovery(self.route(review, path)):
             try:
                 await self._served.refresh()
             except ClusterError:
-                if not self.route(review, path, may_wait=False).target.preferred:
+                if not self.route(review, path).target.preferred:
                     raise
-            return self.route(review, path, may_wait=False)
+        return self.route(review, path)
 
     def _build(self, review: AdmissionRequest, path: str, preferred: str) -> Route:
         target = sent = structs.replace(review.target(), preferred=preferred)

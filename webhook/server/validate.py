@@ -8,9 +8,8 @@ import asyncio
 import re
 import sys
 from collections.abc import Awaitable
-from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Final, TypeAlias, TypeVar
+from typing import Final, TypeAlias, TypeVar
 
 from prometheus_client import CollectorRegistry
 from starlette.types import Receive, Scope, Send
@@ -21,16 +20,13 @@ from webhook.daemon.log import Log
 from webhook.engine.decide import Decision, decide
 from webhook.engine.lookups import Lookups, Pending
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.review import AdmissionRequest, LiveRequest, MalformedReview, read_review
+from webhook.engine.review import AdmissionRequest, AdmissionResponse, LiveRequest, MalformedReview, read_review
 from webhook.expr.budget import FULL_BUDGET
 from webhook.server import limits
-from webhook.server.answer import SOFTENED, Mode, allow, answer, refuse
+from webhook.server.answer import SOFTENED, Mode, answer, refuse
 from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Body, Lane, Refused
 from webhook.server.metrics import ReviewMetrics
-from webhook.server.router import Router, Undiscovered
-
-if TYPE_CHECKING:  # A server with no cluster saves importing the API client.
-    from webhook.cluster.served import ServedKinds
+from webhook.server.router import Router
 
 _T = TypeVar("_T")
 #: The HTTP status, the body, and the outcome for metrics.
@@ -48,10 +44,8 @@ _REFUSE_AFTER: Final = 0.9
 class Validator:
     """The ASGI application that answers reviews."""
 
-    def __init__(
-        self, lookups: Lookups, mode: Mode, registry: CollectorRegistry, log: Log, served: "ServedKinds | None" = None
-    ) -> None:
-        self._lookups, self._mode, self._log, self._served = lookups, mode, log, served
+    def __init__(self, lookups: Lookups, mode: Mode, registry: CollectorRegistry, log: Log) -> None:
+        self._lookups, self._mode, self._log = lookups, mode, log
         self._router = Router(PolicySet(()))
         self._metrics = ReviewMetrics(log)
         registry.register(self._metrics)
@@ -61,9 +55,10 @@ class Validator:
         # The event loop waits this long for its turn, after each system call, while a lane is busy.
         sys.setswitchinterval(0.001)
 
-    def use_policies(self, policies: PolicySet) -> None:
-        self._router = Router(policies, self._served)
-        self._metrics.keep_only(policies)
+    def use(self, router: Router) -> None:
+        """Decide later reviews by this router's policies."""
+        self._router = router
+        self._metrics.keep_only(router.policies)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = Body(self._bodies, await receive())
@@ -87,7 +82,7 @@ class Validator:
                 lane = None if len(review.object) <= QUICK_OBJECT_BYTES else self._large
             else:
                 body.hold()
-                review, lane = await _in_time(scope, start, self._large.run(partial(self._read_large, data)))
+                review, lane = await _in_time(scope, start, self._large.run(lambda: self._read_large(data)))
             if len(review.name) + len(review.namespace) > limits.MAX_NAME_LENGTH:
                 raise Refused(413, f"its name is longer than {limits.MAX_NAME_LENGTH:,} characters")
             decision = None if lane else self._decide_now(review, scope["path"])
@@ -109,7 +104,7 @@ class Validator:
             code, reason = 500, f"Admit failed on it with {type(error).__name__}"
         finally:
             body.release()
-        return self._refuse(review.uid if review else _find_uid(body.start()), code, reason)
+        return self._refuse(review.uid if review else body.find_uid(), code, reason)
 
     def _read_large(self, data: bytes) -> tuple[AdmissionRequest, Lane]:
         """The request in a large body, and the lane in which to decode and decide it."""
@@ -119,10 +114,12 @@ class Validator:
     def _decide_now(self, review: AdmissionRequest, path: str) -> Decision | None:
         """Decide on the event loop, with the quick budget. None if something has to be fetched first."""
         router = self._router
+        route = router.route(review, path)
+        if router.needs_discovery(route):
+            return None
         try:
-            route = router.route(review, path)
             return decide(router.policies, route.request(review, self._lookups, QUICK_BUDGET), route.plan)
-        except (Pending, Undiscovered):
+        except Pending:
             return None
 
     async def _decide_waiting(
@@ -133,7 +130,7 @@ class Validator:
         Only a running attempt holds decoded objects. While the review waits it is only bytes.
         """
         router, lookups = self._router, self._lookups
-        route = await router.find(review, scope["path"])
+        route = await router.discover(review, scope["path"])
         running: LiveRequest | None = None
         stopped = False
 
@@ -170,7 +167,7 @@ class Validator:
     def _conclude(self, review: AdmissionRequest, decision: Decision) -> _Reply:
         self._metrics.decided(decision)
         if not decision.by_rule or not (findings := decision.findings):
-            return 200, allow(review.uid), "allowed"
+            return 200, AdmissionResponse(review.uid, True).encode(), "allowed"
         reply, action, logged = answer(review.uid, findings, self._mode)
         if action:
             self._log.event(
@@ -209,9 +206,3 @@ async def _in_time(scope: Scope, start: float, step: Awaitable[_T]) -> _T:
     """Raises `TimeoutError` before the API server gives up, since a call that fails can admit the request."""
     async with asyncio.timeout(_seconds_left(scope, start, _REFUSE_AFTER)):
         return await step
-
-
-def _find_uid(start: bytes) -> str | None:
-    """The uid of a review that cannot be decoded, from its first bytes, where the API server puts it."""
-    match = re.search(rb'"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w.:-]{1,128})"', start)
-    return match[1].decode() if match else None
