@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Final
 
 from webhook.base.errors import InputError, Problem
+from webhook.base.text import printable
 from webhook.certs import issue, renewal
 from webhook.certs.renewal import Entries, Lifetimes
 
@@ -47,6 +48,14 @@ def provide(folder: Path, names: Sequence[str], now: datetime) -> None:
             return
         if not found or os.access(folder, os.W_OK):
             _write(folder, found, renewal.renew(found, [*(_names(found) or LOCAL_NAMES), *names], now, Lifetimes()))
+
+
+def summary_lines(folder: Path, entries: Entries) -> Iterator[str]:
+    """What `admit certs` says of the certificates that it has written."""
+    for stem in ("tls", "ca"):
+        certificate = renewal.pair(entries, stem).check()
+        role = "the CA" if stem == "ca" else f"for {', '.join(issue.names_of(certificate))}"
+        yield printable(f"{folder / stem}.crt: {role}, until {certificate.not_valid_after_utc:%Y-%m-%d}")
 
 
 def _names(entries: Entries) -> list[str]:

@@ -66,6 +66,26 @@ class Request(Context):
     `partial` says that the objects have unknowns (see `webhook.base.data.Unknown`).
     """
 
+    __slots__ = (
+        "_fields",
+        "_old_object",
+        "budget",
+        "compared",
+        "containers",
+        "lookups",
+        "memo",
+        "name",
+        "namespace",
+        "object",
+        "partial",
+        "pod",
+        "pod_path",
+        "prediction",
+        "replayed",
+        "subject",
+        "target",
+    )
+
     #: Set by `find_pod`. For a workload: its Pod or the pod that its template becomes, the path to that, and the pod's
     #: containers of every type.
     pod: JSON

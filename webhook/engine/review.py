@@ -122,6 +122,8 @@ def _read(decode: Callable[[Any], _T], text: bytes | Raw) -> _T:
 class LiveRequest(Request):
     """The request in a review that the server received. Its old object and `fields` are decoded on first use."""
 
+    __slots__ = ("_decode", "_review")
+
     def __init__(
         self, review: AdmissionRequest, target: Target, decode: Callable[[Raw], JSON], lookups: Lookups, budget: int
     ) -> None:

@@ -20,7 +20,6 @@ from webhook.policy.blanks import LAST_APPLIED
 from webhook.server.controllers.policy_needs import Needs, PolicyNeeds, needs_of
 from webhook.server.limits import MIB, Body, BodyPool, Refused, weigh_body
 from webhook.server.policy_store import PolicyStore
-from webhook.server.settings import Lint
 
 #: etcd stores 1.5 MiB, and an update carries two versions.
 MAX_BYTES: Final = 4 * MIB
@@ -35,7 +34,11 @@ _WRITTEN: Final = (("spec",), LAST_APPLIED)
 _IDENTITY: Final = (("apiVersion",), ("kind",), ("metadata", "name"))
 
 
-def policy_review(store: PolicyStore, lint: Lint, needs: PolicyNeeds) -> Callable[[Request], Awaitable[Response]]:
+def policy_review(store: PolicyStore, _: object, needs: PolicyNeeds) -> Callable[[Request], Awaitable[Response]]:
+    return policy_endpoint(store, needs)
+
+
+def policy_endpoint(store: PolicyStore, needs: PolicyNeeds) -> Callable[[Request], Awaitable[Response]]:
     room, compiling = asyncio.Semaphore(_MAX_WAITING), asyncio.Lock()
 
     async def endpoint(http: Request) -> Response:
@@ -47,7 +50,7 @@ def policy_review(store: PolicyStore, lint: Lint, needs: PolicyNeeds) -> Callabl
                     data = await Body(BodyPool(MAX_BYTES), {"more_body": True}).read(http.scope, http.receive)
                 # One at a time, so that compiling takes no more than its share of the memory and the CPU.
                 async with compiling:
-                    response, needed = await asyncio.to_thread(lambda: _review(store, lint, *_decode(data)))
+                    response, needed = await asyncio.to_thread(lambda: _review(store, *_decode(data)))
             except (MalformedReview, Refused, TimeoutError) as error:
                 reason = str(error) or "the body did not arrive"
                 return PlainTextResponse(f"not the review of a policy: {reason}\n", 400)
@@ -81,9 +84,7 @@ async def _remarks(needs: PolicyNeeds, needed: dict[str, Needs]) -> list[str]:
     return [text for each in remarks.values() for text in (*each.missing, *each.notes)]
 
 
-def _review(
-    store: PolicyStore, lint: Lint, uid: str, new: Object, old: JSON
-) -> tuple[AdmissionResponse, dict[str, Needs]]:
+def _review(store: PolicyStore, uid: str, new: Object, old: JSON) -> tuple[AdmissionResponse, dict[str, Needs]]:
     """The response, and what the policy needs of the cluster."""
     # A broken resource that got in while Admit was away must still be able to lose its finalizers.
     if old and all(dig(old, at) == dig(new, at) for at in _WRITTEN):
@@ -96,6 +97,8 @@ def _review(
     compiled = loaded.cache.get(document)
     problems = [problem for problem in loaded.warnings if problem.file == document.file]
     if compiled is not None:
+        from webhook.lint import lint  # Its schemas take memory that a server with no policy resources can save.
+
         problems += lint(compiled)
     warnings = ["; ".join(filter(None, (each.message, each.help))) for each in problems if each.level != "error"]
     mistakes = "\n".join(str(problem) for problem in problems if problem.level == "error")

@@ -2,8 +2,11 @@
 
 import contextlib
 import gc
+import json
+import shlex
+import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 
 import uvloop
 from starlette.applications import Starlette
@@ -26,13 +29,13 @@ from webhook.server.tls import Tls, serve_folder
 from webhook.server.validate import Validator
 
 
-def run(settings: Settings, listening: Callable[[int], object]) -> None:
-    """Serve until told to stop. `listening` is called once, with the port."""
+def run(settings: Settings, _: object = None) -> None:
+    """Serve until told to stop."""
     with contextlib.closing(Log()) as log:
-        uvloop.run(_serve(settings, log, listening))
+        uvloop.run(_serve(settings, log))
 
 
-async def _serve(settings: Settings, log: Log, listening: Callable[[int], object]) -> None:
+async def _serve(settings: Settings, log: Log) -> None:
     monitor = Monitor(log)
     jobs = Jobs(monitor)
     async with contextlib.AsyncExitStack() as stack:
@@ -70,7 +73,8 @@ async def _serve(settings: Settings, log: Log, listening: Callable[[int], object
         gc.freeze()
         port = sock.getsockname()[1]
         log.event("listening", host=settings.host, port=port, mode=settings.mode)
-        listening(port)
+        if not settings.has_cluster:  # With a cluster, the output is the log and nothing else.
+            print(_greeting(settings, port), file=sys.stderr)
         await server.serve()
     log.event("stopped")
 
@@ -93,3 +97,24 @@ class _NoCluster(OfflineLookups):
 
     def now(self) -> float:
         return time.time()
+
+
+def _greeting(settings: Settings, port: int) -> str:
+    """What is printed for someone who is trying the server out."""
+    host = "localhost" if settings.host in ("*", "0.0.0.0", "::") else settings.host
+    url = f"https://[{host}]:{port}/validate" if ":" in host else f"https://{host}:{port}/validate"
+    text = f"Serving {', '.join(settings.policies)} at {url}"
+    if "builtin:core" in settings.policies and settings.mode == "enforce" and not settings.client_ca:
+        request = {
+            "uid": "1",
+            "operation": "CREATE",
+            "kind": {"group": "", "version": "v1", "kind": "Pod"},
+            "resource": {"group": "", "version": "v1", "resource": "pods"},
+            "namespace": "default",
+            "object": {"metadata": {"name": "web"}, "spec": {"containers": [{"name": "web", "image": "nginx"}]}},
+        }
+        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+        curl = ["curl", "--cacert", str(settings.cert_dir.absolute() / "ca.crt"), url]
+        curl += ["-H", "Content-Type: application/json", "-d", json.dumps(review, separators=(",", ":"))]
+        text += f"\nTo see a denial, paste this into another terminal:\n\n    {shlex.join(curl)}\n"
+    return text

@@ -1,17 +1,11 @@
 """The options of `admit serve`."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.errors import Problem
 from webhook.cluster.access import ClusterAccess
-from webhook.policy.compile import CompiledPolicy
 from webhook.server.answer import Mode
-
-Lint: TypeAlias = Callable[[list[CompiledPolicy]], list[Problem]]
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -33,8 +27,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     service: str
     webhook_config: str | None
     cluster: ClusterAccess
-    #: For policies that are applied with kubectl.
-    lint: Lint
+    lint: object = None
 
     @property
     def has_cluster(self) -> bool:

@@ -4,7 +4,6 @@ import asyncio
 import ssl
 import tempfile
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Final
@@ -44,7 +43,6 @@ class Tls:
     """
 
     def __init__(self, monitor: Monitor, name: str, client_ca: Path | None, publishes: bool) -> None:
-        self.changed: Callable[[], object] = lambda: None
         #: Sent when a new certificate has been offered.
         self.offered = Signal()
         self._monitor = monitor
@@ -72,7 +70,6 @@ class Tls:
             self._next, self._trusted_at = identity, None
         else:
             self._serve(identity)
-        self.changed()
         self.offered.send()
 
     @property
