@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.lint.policies import EACH, policy_text
+from tests.support import shared
 from webhook.cli import main
 
 POD = """\
@@ -81,3 +82,8 @@ def test_json_tells_null_from_unknown(query):
     resource = {"apiVersion": "v1", "kind": "Pod", "namespace": "default", "name": "web"}
     assert first == {"resource": resource, "file": "pod.yaml.j2", "line": 1, "bindings": {"c": "init"}, "value": None}
     assert "value" not in second and second["unknown"].startswith("spec.containers[0].image")
+
+
+def test_there_is_no_pod_in_the_review_of_an_exec(query):
+    result = query("[object.kind, pod]", str(shared("reviews") / "pod-exec-connect.json"))
+    assert json.loads(result.stdout) == ["PodExecOptions", None]

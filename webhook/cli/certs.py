@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from webhook.certs import folder, renewal
-from webhook.certs.summary import summary_lines
 from webhook.cli.options import service_host
 
 
@@ -25,4 +24,4 @@ def command(cert_dir: Path, hosts: tuple[str, ...], service: str, days: int, new
     names = [*hosts, service] if service else hosts
     lifetimes = renewal.Lifetimes(leaf=timedelta(days=days))
     entries = folder.issue_into(cert_dir, names, datetime.now(UTC), lifetimes, new_authority=new_ca)
-    click.echo("\n".join(summary_lines(cert_dir, entries)))
+    click.echo("\n".join(folder.summary_lines(cert_dir, entries)))

@@ -16,8 +16,6 @@ from webhook.cli.options import (
     service_host,
 )
 from webhook.loading.load import DEFAULT_POLICIES
-from webhook.policy.compile import CompiledPolicy
-from webhook.server.greeting import greeting
 from webhook.server.settings import Settings
 
 _PATH = click.Path(path_type=Path)
@@ -54,17 +52,11 @@ def command(policy: tuple[str, ...], no_default_policy: bool, **options: Any) ->
 
     Policy files and certificates are reloaded when they change. The log is JSON lines on standard output.
     """
-    settings = Settings(policies=policy or (() if no_default_policy else DEFAULT_POLICIES), lint=_lint, **options)
+    settings = Settings(policies=policy or (() if no_default_policy else DEFAULT_POLICIES), **options)
     _check(settings)
     from webhook.server.process import run  # Help and usage errors need not wait for the HTTP stack.
 
-    run(settings, lambda port: _greet(settings, port))
-
-
-def _lint(policies: list[CompiledPolicy]) -> list[Problem]:
-    from webhook.lint import lint  # Its schemas take memory that a server with no policy resources can save.
-
-    return lint(policies)
+    run(settings)
 
 
 def _check(settings: Settings) -> None:
@@ -81,8 +73,3 @@ def _check(settings: Settings) -> None:
         raise click.UsageError("give either --kubeconfig or --in-cluster")
     if not settings.policies and not settings.watch:
         raise InputError(Problem("no policies", "name some with -p, or load the cluster's with --watch"))
-
-
-def _greet(settings: Settings, port: int) -> None:
-    if not settings.has_cluster:  # With a cluster, the output is the log and nothing else.
-        click.echo(greeting(settings, port), err=True)
