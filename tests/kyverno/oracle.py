@@ -7,8 +7,8 @@ import msgspec
 
 from tests.support import program
 from webhook.documents import Document, dump_yaml
+from webhook.testing.kyverno.cases import Bench
 from webhook.testing.kyverno.formats import UserInfo, Values
-from webhook.testing.kyverno.run import Bench
 from webhook.testing.kyverno.values import as_resources, identity_of
 
 

@@ -1,6 +1,7 @@
 """Decide one request by every rule that applies, so that one denial lists all there is to fix."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Final
 
 from msgspec import Struct
@@ -70,20 +71,14 @@ def decide(policies: PolicySet, request: Request, plan: Plan | None = None) -> D
     if decision.by_rule:
         _refine(policies, decision, request)
         if request.target.operation == "UPDATE" and not (decision.over_budget and _is_first_try(request)):
-            _excuse_old_violations(policies, decision, request)
-    if plan.indirect:
-        _add_indirect(policies, decision, request, plan.indirect)
-    return decision
-
-
-def _add_indirect(policies: PolicySet, decision: Decision, request: Request, plan: Plan) -> None:
-    """Add the findings of the rules that take a write to a subresource for an update of the object itself."""
-    if update := as_direct_update(request):
-        direct = decide(policies, update, plan)
+            apply_update_rule(request, decision.by_rule, partial(_replay, policies, decision))
+    if plan.indirect and (update := as_direct_update(request)):
+        direct = decide(policies, update, plan.indirect)
         decision.by_rule |= direct.by_rule
         decision.over_budget |= direct.over_budget
-    else:
-        decision.by_rule |= dict.fromkeys(plan.rules, ())
+    elif plan.indirect:
+        decision.by_rule |= dict.fromkeys(plan.indirect.rules, ())
+    return decision
 
 
 def _run(plan: Plan, request: Request, steps: Sequence[tuple[Rule, Check]]) -> Decision:
@@ -121,13 +116,10 @@ def _is_first_try(request: Request) -> bool:
 
 
 def _unevaluated(rule: Rule, request: Request, result: Result, message: str, fix: str = "") -> Finding:
-    """The finding for a rule that could not be evaluated."""
-    action = rule.action
-    if rule.action_for:
-        try:
-            action = rule.action_for(request)
-        except Exception:
-            action = "Deny"
+    try:
+        action = rule.action_for(request) if rule.action_for else rule.action
+    except Exception:
+        action = "Deny"
     return Finding(rule, result, action, message, fix=fix)
 
 
@@ -152,14 +144,9 @@ def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
                 decision.by_rule[rule] = left
 
 
-def _excuse_old_violations(policies: PolicySet, decision: Decision, request: Request) -> None:
-    plan = decision.plan
-
-    def replay(old: Request, rules: Collection[Rule]) -> FindingsByRule:
-        steps = partial_steps(plan) if old.partial else plan.steps
-        before = _run(plan, old, [step for step in steps if step[0] in rules])
-        _refine(policies, before, old)
-        decision.over_budget |= before.over_budget
-        return before.by_rule
-
-    apply_update_rule(request, decision.by_rule, replay)
+def _replay(policies: PolicySet, decision: Decision, request: Request, rules: Collection[Rule]) -> FindingsByRule:
+    steps = partial_steps(decision.plan) if request.partial else decision.plan.steps
+    replayed = _run(decision.plan, request, [step for step in steps if step[0] in rules])
+    _refine(policies, replayed, request)
+    decision.over_budget |= replayed.over_budget
+    return replayed.by_rule

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import Final, TypeAlias
 
 from msgspec import structs
 
-from webhook.base.data import JSON, Object, Path, dig
+from webhook.base.data import JSON, Object, dig
 from webhook.engine.containers import Code, new_code, with_only
 from webhook.engine.finding import Finding
 from webhook.engine.fingerprint import outline
@@ -14,51 +15,10 @@ from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 
 _BOOKKEEPING: Final = frozenset({"finalizers", "managedFields", "resourceVersion", "generation"})
-_NEW, _OLD = 0, 1
 
 FindingsByRule: TypeAlias = dict[Rule, Sequence[Finding]]
 #: Runs some rules on a request that the update rule has made up, and applies their exceptions.
 Replay: TypeAlias = Callable[[Request, Collection[Rule]], FindingsByRule]
-
-
-class _Objects:
-    """The new and the old object. A server decodes the whole of them only if the answer depends on it."""
-
-    def __init__(self, request: Request) -> None:
-        self._request = request
-        self._whole: tuple[JSON, JSON] | None = None
-        self._outlines: dict[tuple[int, Path], bytes] = {}
-
-    def whole(self) -> tuple[JSON, JSON]:
-        self._whole = self._whole or self._request.whole_objects()
-        return self._whole
-
-    def only_drops_finalizers(self) -> bool:
-        deleting = dig(self._request.old_object, ("metadata", "deletionTimestamp"))
-        return bool(deleting) and _only_drops_finalizers(*self.whole())
-
-    def changes_template(self) -> bool:
-        request = self._request
-        if not (path := request.pod_path):
-            return False
-        if dig(request.subject, path) != dig(request.old_object, path):
-            return True
-        new, old = self.whole()
-        return bool(dig(new, path) != dig(old, path))
-
-    def faults(self, side: int, finding: Finding) -> list[object]:
-        """A key for each thing that is wrong. Empty for a finding that can neither excuse nor be excused."""
-        if not (fingerprint := finding.fingerprint) or not _is_excusable(finding):
-            return []
-        where: list[object] = [finding.container if fingerprint.by_container else ""]
-        for path in fingerprint.unnamed:
-            if (side, path) not in self._outlines:
-                self._outlines[side, path] = outline(dig(self.whole()[side], path))
-            where.append(self._outlines[side, path])
-        return [(*where, fault) for fault in fingerprint.faults]
-
-    def old_faults(self, findings: Sequence[Finding]) -> Counter[object]:
-        return Counter([fault for finding in findings for fault in self.faults(_OLD, finding)])
 
 
 def apply_update_rule(request: Request, findings: FindingsByRule, replay: Replay) -> None:
@@ -71,9 +31,19 @@ def apply_update_rule(request: Request, findings: FindingsByRule, replay: Replay
     before = replay(creation, [rule for rule in rules if rule.scope.selects(target)])
     if not any(before.values()):
         return
-    objects = _Objects(request)
-    releasing = objects.only_drops_finalizers()
-    new_pods = any(rule.about_pods and own for rule, own in before.items()) and objects.changes_template()
+    # A server decodes the whole of the objects only if the answer depends on them.
+    whole = cache(request.whole_objects)
+    outline_at = cache(lambda is_old, path: outline(dig(whole()[1 if is_old else 0], path)))
+
+    def faults(finding: Finding, is_old: bool) -> list[object]:
+        if not (fingerprint := finding.fingerprint) or not _is_excusable(finding):
+            return []
+        container = finding.container if fingerprint.by_container else ""
+        items = [outline_at(is_old, path) for path in fingerprint.unnamed]
+        return [(container, *items, fault) for fault in fingerprint.faults]
+
+    releasing = dig(request.old_object, ("metadata", "deletionTimestamp")) and _only_drops_finalizers(*whole())
+    new_pods = any(rule.about_pods and own for rule, own in before.items()) and _changes_template(request, whole)
     started = new_code(request)
     for rule, old_findings in before.items():
         if new_pods and rule.about_pods:
@@ -83,11 +53,20 @@ def apply_update_rule(request: Request, findings: FindingsByRule, replay: Replay
             # Nothing else changed and a denial would leave the object stuck, so a like result is the same violation.
             had: Counter[object] = Counter(each.result for each in old_findings if _is_excusable(each))
             _excuse(had, [(each, [each.result]) for each in now if _is_excusable(each)])
-        elif had := objects.old_faults(old_findings):
+        elif had := Counter([fault for each in old_findings for fault in faults(each, is_old=True)]):
             if rule.reads_change:
                 unchanged = replay(_replayed(request, request.old_object), [rule])
-                had &= objects.old_faults(unchanged.get(rule, ()))
-            _excuse(had, [(each, objects.faults(_NEW, each)) for each in now])
+                had &= Counter([fault for each in unchanged.get(rule, ()) for fault in faults(each, is_old=True)])
+            _excuse(had, [(each, faults(each, is_old=False)) for each in now])
+
+
+def _changes_template(request: Request, whole: Callable[[], tuple[JSON, JSON]]) -> bool:
+    if not (path := request.pod_path):
+        return False
+    if dig(request.subject, path) != dig(request.old_object, path):
+        return True
+    new, old = whole()
+    return bool(dig(new, path) != dig(old, path))
 
 
 def _is_excusable(finding: Finding) -> bool:

@@ -90,14 +90,9 @@ def _moved(raw: Object, path: Path) -> Object:
 def _retargeted(match: model.Match, kinds: list[str], everywhere: bool) -> model.Match:
     """Put `kinds` in the filters that name Pod, or with `everywhere` in all filters."""
 
-    def changed(each: model.Filter, needed: bool) -> model.Resources:
-        return structs.replace(each.resources, kinds=kinds) if needed else each.resources
+    def changed(each: model.Filter) -> model.Filter:
+        needed = everywhere or _has_pod(each.resources.kinds)
+        return structs.replace(each, resources=structs.replace(each.resources, kinds=kinds)) if needed else each
 
-    def each_of(filters: list[model.Filter]) -> list[model.Filter]:
-        return [
-            structs.replace(each, resources=changed(each, everywhere or _has_pod(each.resources.kinds)))
-            for each in filters
-        ]
-
-    bare = changed(match, bool(match.resources.kinds))
-    return structs.replace(match, any=each_of(match.any), all=each_of(match.all), resources=bare)
+    bare = structs.replace(match.resources, kinds=kinds) if match.resources.kinds else match.resources
+    return structs.replace(match, any=list(map(changed, match.any)), all=list(map(changed, match.all)), resources=bare)

@@ -6,15 +6,13 @@ from msgspec import Struct, structs
 
 from webhook.documents.place import Place
 from webhook.engine.exceptions import EmbeddedException
-from webhook.kube.glob import glob_match
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
 from webhook.kyverno.match import compile_filters, parse_kind
 from webhook.kyverno.validate.conditions import Conditions
 from webhook.kyverno.validate.outcome import Remark, RuleBody
 from webhook.kyverno.validate.pod_security import PodSecurity, compile_exclusions
-from webhook.kyverno.variables.rule_state import RuleState
-from webhook.kyverno.variables.scope import NameScope
+from webhook.kyverno.variables.scope import NameScope, RuleState
 
 
 class KyvernoException(Struct):
@@ -23,36 +21,28 @@ class KyvernoException(Struct):
     source: model.PolicyException
     place: Place
 
-    @property
-    def name(self) -> str:
-        return f"{self.source.metadata.namespace}/{self.source.metadata.name}".lstrip("/")
-
     def describe(self) -> EmbeddedException:
         """The entry under which the policy set lists the exception."""
-        spec = self.source.spec
+        spec, name = self.source.spec, f"{self.source.metadata.namespace}/{self.source.metadata.name}".lstrip("/")
         live = spec.conditions not in ([], model.Conditions()) or any(
             each.about_user
             or "CREATE" not in (each.resources.operations or ["CREATE"])
             or any(parse_kind(kind).subresource for kind in each.resources.kinds)
             for each in (*spec.match.any, *spec.match.all)
         )
-        return EmbeddedException(self.name, tuple(entry.policy_name for entry in spec.exceptions), live)
+        return EmbeddedException(name, tuple(entry.policy_name for entry in spec.exceptions), live)
 
-    def names_policy(self, names: Sequence[str]) -> bool:
-        """Whether the exception is for a policy that goes by these names."""
-        return any(entry.policy_name in names for entry in self.source.spec.exceptions)
-
-    def names_rule(self, policies: Sequence[str], rule: str) -> bool:
-        """Whether the exception is for this rule. `policies` are the names that the rule's policy goes by."""
-        entries = (entry for entry in self.source.spec.exceptions if entry.policy_name in policies)
-        return any(glob_match(pattern, rule) for entry in entries for pattern in entry.rule_names)
+    def rule_globs(self, aliases: Sequence[str]) -> list[str]:
+        """The rules that the exception names in the policy that goes by these names."""
+        entries = self.source.spec.exceptions
+        return [glob for entry in entries if entry.policy_name in aliases for glob in entry.rule_names]
 
 
 class RuleException:
     """An exception, compiled in the scope of one rule."""
 
     def __init__(self, exception: KyvernoException, scope: NameScope) -> None:
-        self.name, spec, place = exception.name, exception.source.spec, exception.place.at("spec")
+        self.name, spec, place = exception.describe().name, exception.source.spec, exception.place.at("spec")
         # That an exception asks about the user does not make its policy do so.
         user = scope.needs.asks_for_user, scope.needs.user
         match = model.Match(any=spec.match.any, all=spec.match.all)

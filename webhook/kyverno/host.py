@@ -10,26 +10,17 @@ from webhook.engine.versions import with_versions
 from webhook.kube.selectors import NAME_LABEL
 
 
-def tags_in(resource: JSON, key: str) -> Mapping[str, str]:
-    """The `labels` or the `annotations` of a resource."""
-    tags = dig(resource, ("metadata", key))
-    return tags if type(tags) is dict else {}
-
-
 class Host:
     """Supplies a rule's inputs as the webhook does. `admit test` injects a subclass that holds a test's values."""
 
-    #: The webhook refuses some policies at load that the command line runs, and it runs enforcing rules apart.
+    #: Only a webhook looks up users and data, refuses some policies at load, and runs enforcing rules apart.
     is_webhook: ClassVar[bool] = True
-    #: The variables for the user, ConfigMaps and API calls are looked up, and not given in advance.
-    looks_up: ClassVar[bool] = True
 
     def settle_versions(self, scope: Scope, reads: Collection[Path]) -> Scope:
         """Choose the API versions in which a rule with these reads gets its objects."""
         return with_versions(scope, reads)
 
     def variables(self, request: Request, rule: str) -> Object:
-        """The variables that a rule starts with."""
         return {"request": request.admission()}
 
     def element_variables(self, request: Request, rule: str, variables: Object) -> Object:
@@ -42,13 +33,14 @@ class Host:
 
     def tags(self, resource: JSON, key: str) -> Mapping[str, str]:
         """The `labels` or the `annotations` of a resource, as `match` sees them."""
-        return tags_in(resource, key)
+        tags = dig(resource, ("metadata", key))
+        return tags if type(tags) is dict else {}
 
     def namespace_labels(self, request: Request, keys: set[str]) -> Mapping[str, str]:
         """The labels of the request's namespace. Those that are not among `keys` may be left out."""
         if keys <= {NAME_LABEL}:
             return {NAME_LABEL: request.namespace}
-        return tags_in(request.lookups.namespace(request.namespace), "labels")
+        return self.tags(request.lookups.namespace(request.namespace), "labels")
 
 
 WEBHOOK: Final = Host()

@@ -11,8 +11,8 @@ from webhook.base.errors import InputError, Problem
 from webhook.base.text import closest
 from webhook.documents import Document
 from webhook.documents.place import Place
-from webhook.engine.indirect import label_subresources
-from webhook.engine.rule import KindPattern, PolicyInfo, Rule
+from webhook.engine.rule import PolicyInfo, Rule
+from webhook.kube.glob import compile_globs
 from webhook.kyverno import autogen, model
 from webhook.kyverno.errors import Unsupported
 from webhook.kyverno.exceptions import KyvernoException, RuleException
@@ -120,10 +120,13 @@ def _lower_policy(
     lowered.scored = metadata.annotations.get(_NOTE + "scored") != "false"
     # Only a cluster puts a Policy that has no namespace in `default`.
     aliases = (name,) if metadata.namespace else (name, metadata.name) if host.is_webhook else (metadata.name,)
-    named = [each for each in exceptions if each.names_policy(aliases)]
-    settings = PolicySettings(_info(policy, lowered), spec, name.rpartition("/")[0], aliases, named, host)
+    named = [(each, compile_globs(globs)) for each in exceptions if (globs := each.rule_globs(aliases))]
+    settings = PolicySettings(_info(policy, lowered), spec, name.rpartition("/")[0], named, host)
+    # Unsupported rules count here too, since Kyverno decides autogen for the policy as a whole.
+    blocks = [(n, key, raw[key]) for n, raw in enumerate(spec.rules) for key in ("match", "exclude") if key in raw]
+    matches = [rules_place.at(n, key).convert(block, model.Match) for n, key, block in blocks]
     annotation = metadata.annotations.get(autogen.ANNOTATION)
-    controllers = autogen.controllers_for(_matches(spec.rules, rules_place), annotation, place)
+    controllers = autogen.controllers_for(matches, annotation, place)
     if any(map(autogen.forbids_generating, spec.rules)):
         controllers = []
     actions = PolicyActions(spec, host, place.at("spec"))
@@ -139,9 +142,11 @@ def _lower_policy(
         try:
             if any(rule.name == label for rule in written):
                 raise rule_place.at("name").error("another rule has this name")
-            first, *others = _lower_with_generated(raw, controllers, settings, actions, rule_place)
-            written.append(first)
-            generated += others
+            source = rule_place.convert(raw, model.Rule)
+            own = RuleActions(actions, source.validate, host, rule_place.at("validate"))
+            written.append(lower_rule(source, settings, own, rule_place))
+            for derived, kinds in autogen.generate(source, raw, controllers):
+                generated.append(lower_rule(derived, settings, own, rule_place, kinds))
         except (Unsupported, InputError) as error:
             lowered.report(error, label)
     # A policy read back from an old cluster holds its generated rules, which the fresh ones replace.
@@ -152,10 +157,8 @@ def _lower_policy(
 
 
 def _info(policy: model.Policy, lowered: Lowered) -> PolicyInfo:
-    notes = policy.metadata.annotations
-    description, category, severity = (
-        str(notes.get(_NOTE + key, "")) for key in ("description", "category", "severity")
-    )
+    notes, keys = policy.metadata.annotations, ("description", "category", "severity")
+    description, category, severity = (str(notes.get(_NOTE + key, "")) for key in keys)
     description, severity = " ".join(description.split()), severity if severity in _SEVERITIES else "medium"
     allows_deletion = not any(_has_deny(rule.get("validate")) for rule in policy.spec.rules)
     return PolicyInfo(lowered.name, description, severity, category, lowered.file, lowered.line, allows_deletion)
@@ -164,28 +167,3 @@ def _info(policy: model.Policy, lowered: Lowered) -> PolicyInfo:
 def _has_deny(body: JSON) -> bool:
     loops = dig(body, ("foreach",))
     return dig(body, ("deny",)) is not None or (type(loops) is list and any(map(_has_deny, loops)))
-
-
-def _matches(rules: Sequence[Object], place: Place) -> list[model.Match]:
-    """Every `match` and `exclude`. Those of unsupported rules count too, since they decide autogen for the policy."""
-    return [
-        place.at(index, key).convert(rule[key], model.Match)
-        for index, rule in enumerate(rules)
-        for key in ("match", "exclude")
-        if key in rule
-    ]
-
-
-def _lower_with_generated(
-    raw: Object, controllers: list[str], settings: PolicySettings, actions: PolicyActions, place: Place
-) -> list[Rule]:
-    """A rule as it is written, followed by those that autogen derives from it."""
-    source = place.convert(raw, model.Rule)
-    own = RuleActions(actions, source.validate, settings.host, place.at("validate"))
-    rules = [lower_rule(source, settings, own, place)]
-    for derived, kinds in autogen.generate(source, raw, controllers):
-        rule = lower_rule(derived, settings, own, place)
-        rule.scope = structs.replace(rule.scope, kinds=tuple(KindPattern("*", kind) for kind in kinds))
-        rule.indirect = tuple(label_subresources(rule.scope, rule.reads))
-        rules.append(rule)
-    return rules

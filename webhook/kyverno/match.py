@@ -1,7 +1,7 @@
 """`match` and `exclude`, compiled to the engine's `Scope`."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Final, Literal, TypeAlias
 
@@ -59,11 +59,8 @@ def _unversioned(kind: str, subresource: str = "") -> KindPattern:
 
 def _kind_patterns(kinds: Sequence[str]) -> list[KindPattern]:
     patterns = [parse_kind(kind) for kind in kinds]
-    return patterns + [
-        KindPattern("", "Pod", "ephemeralcontainers")
-        for each in patterns
-        if not each.subresource and _selects_pods(each)
-    ]
+    has_pods = any(not each.subresource and _selects_pods(each) for each in patterns)
+    return [*patterns, KindPattern("", "Pod", "ephemeralcontainers")] if has_pods else patterns
 
 
 def _selects_pods(pattern: KindPattern) -> bool:
@@ -90,13 +87,9 @@ def _selector(selector: LabelSelector, place: Place) -> Callable[[Mapping[str, s
 
 def compile_namespace_selector(selector: LabelSelector, host: Host, place: Place) -> RequestTest:
     selects, keys = _selector(selector, place), selector.keys()
-
-    def test(request: Request) -> bool:
-        if not request.namespace or request.target.is_namespace:
-            return selects({})
-        return selects(host.namespace_labels(request, keys))
-
-    return test
+    return lambda request: selects(
+        host.namespace_labels(request, keys) if request.namespace and not request.target.is_namespace else {}
+    )
 
 
 def _is_named(matches: Callable[[str], bool], request: Request) -> bool:
@@ -104,12 +97,8 @@ def _is_named(matches: Callable[[str], bool], request: Request) -> bool:
     return matches(name if type(name) is str else request.name)
 
 
-def _all_of(tests: Sequence[RequestTest]) -> RequestTest:
-    return tests[0] if len(tests) == 1 else lambda request: all(test(request) for test in tests)
-
-
-def _any_of(tests: Sequence[RequestTest]) -> RequestTest:
-    return tests[0] if len(tests) == 1 else lambda request: any(test(request) for test in tests)
+def _joined(tests: Sequence[RequestTest], combine: Callable[[Iterable[bool]], bool] = all) -> RequestTest:
+    return tests[0] if len(tests) == 1 else lambda request: combine(test(request) for test in tests)
 
 
 def _target_test(resources: model.Resources, section: _Section) -> RequestTest:
@@ -164,7 +153,7 @@ def _user_test(filter: model.Filter, needs: RuleNeeds, place: Place) -> RequestT
         if names:
             needs.sources.update(BINDINGS)
             tests.append(partial(_has_role, key, frozenset(names)))
-    return _all_of(tests)
+    return _joined(tests)
 
 
 def _filter(filter: model.Filter, scope: NameScope, place: Place, section: _Section) -> RequestTest:
@@ -178,18 +167,17 @@ def _filter(filter: model.Filter, scope: NameScope, place: Place, section: _Sect
         # Outside `match`, a subject of `*` takes in even the empty name of nobody.
         always = section != "match" and not filter.roles and not filter.cluster_roles
         tests.append(lambda request: user(request) if always or request.fields.get("userInfo") else without_user)
-    return _all_of(tests)
+    return _joined(tests)
 
 
 def compile_filters(match: model.Match, scope: NameScope, place: Place, section: _Section) -> RequestTest:
     """Compile the filters of a `match` or an `exclude`, whether in `any`, in `all` or on their own."""
     key = "any" if match.any else "all" if match.all else ""
     tests = [_filter(each, scope, place.at(key, n) if key else place, section) for n, each in enumerate(match.filters)]
-    return _any_of(tests) if match.any else _all_of(tests)
+    return _joined(tests, any if match.any else all)
 
 
 def compile_scope(match: model.Match, exclude: model.Match, scope: NameScope, place: Place) -> Scope:
-    """The requests that a rule applies to."""
     for key, section in (("match", match), ("exclude", exclude)):
         if "{{" in repr(section):
             raise place.at(key).error(f"variables are not allowed in {key}")
@@ -212,4 +200,4 @@ def compile_scope(match: model.Match, exclude: model.Match, scope: NameScope, pl
     if exclude != model.Match():
         excluded = compile_filters(exclude, scope, place.at("exclude"), "exclude")
         tests.append(lambda request: not excluded(request))
-    return Scope(tuple(dict.fromkeys(kinds)) or (KindPattern("*", "*"),), operations, _all_of(tests) if tests else None)
+    return Scope(tuple(dict.fromkeys(kinds)) or (KindPattern("*", "*"),), operations, _joined(tests) if tests else None)

@@ -5,14 +5,14 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from webhook.base.data import Object
 from webhook.documents.place import Place
 from webhook.engine.decide import decide
 from webhook.engine.finding import Finding
 from webhook.engine.indirect import label_subresources
 from webhook.engine.policy_set import PolicySet, guarded
 from webhook.engine.request import Request
-from webhook.engine.rule import Check, PolicyInfo, Rule, Scope
+from webhook.engine.rule import Check, KindPattern, PolicyInfo, Rule
+from webhook.kube.glob import Matcher
 from webhook.kyverno import model
 from webhook.kyverno.exceptions import KyvernoException, RuleException, unless_excepted
 from webhook.kyverno.host import Host
@@ -23,14 +23,10 @@ from webhook.kyverno.validate.conditions import Conditions
 from webhook.kyverno.validate.outcome import RuleBody, failure_findings
 from webhook.kyverno.validate.pod_security import PodSecurity
 from webhook.kyverno.variables.context import declare
-from webhook.kyverno.variables.reads import object_reads, reads_change
-from webhook.kyverno.variables.rule_state import RuleState
-from webhook.kyverno.variables.scope import NameScope, RuleNeeds
+from webhook.kyverno.variables.scope import NameScope, RuleNeeds, RuleState
 
-#: The fields of a request by a user whom no policy names.
-_STRANGER: Final[Object] = {
-    "userInfo": {"username": "kyverno:kyverno-invalid-user", "groups": ["kyverno:invalidgroup"]}
-}
+#: The `userInfo` of someone whom no policy names.
+_STRANGER: Final = {"username": "kyverno:kyverno-invalid-user", "groups": ["kyverno:invalidgroup"]}
 
 
 class PolicySettings(Struct):
@@ -40,35 +36,40 @@ class PolicySettings(Struct):
     spec: model.Spec
     #: Empty for a ClusterPolicy.
     namespace: str
-    #: What an exception may call the policy.
-    aliases: tuple[str, ...]
-    exceptions: Sequence[KyvernoException]
+    #: Each exception that names the policy, with a test of the names of the rules that it is for.
+    exceptions: Sequence[tuple[KyvernoException, Matcher]]
     host: Host
 
 
-def lower_rule(source: model.Rule, policy: PolicySettings, actions: RuleActions, place: Place) -> Rule:
-    """Raises `InputError` or `Unsupported`."""
+def lower_rule(
+    source: model.Rule, policy: PolicySettings, actions: RuleActions, place: Place, only: Sequence[str] = ()
+) -> Rule:
+    """A generated rule is for the kinds in `only`, whatever its filters list. Raises `InputError` or `Unsupported`."""
     needs, name, validate, host = RuleNeeds(), source.name, source.validate, policy.host
     declared = frozenset(entry.name for entry in (*source.context, *_inner_entries(validate)))
     names = declare(source.context, NameScope(needs, host, policy.namespace, declared), place.at("context"))
     scope = compile_scope(source.match, source.exclude, names, place)
     preconditions = Conditions(source.preconditions, names, place.at("preconditions"))
-    exceptions = [RuleException(each, names) for each in policy.exceptions if each.names_rule(policy.aliases, name)]
+    exceptions = [RuleException(each, names) for each, covers in policy.exceptions if covers(name)]
     body = with_preconditions(preconditions, unless_excepted(exceptions, _body(validate, names, place.at("validate"))))
     if needs.user and policy.spec.background:
         raise needs.user.error("a background policy cannot depend on the user", "set spec.background to false")
     if preconditions.empty and not exceptions and not validate.deny and not validate.foreach:
         scope = structs.replace(scope, operations=scope.operations - {"DELETE"})
-    reads = object_reads(needs, scope.kinds)
+    reads = needs.object_reads(scope.kinds)
     scope = host.settle_versions(scope, reads | needs.reads)
+    if only:
+        scope = structs.replace(scope, kinds=tuple(KindPattern("*", kind) for kind in only))
     forgiving = validate.allow_existing_violations and actions.usual == "Deny"
     # Kyverno never excuses an old violation of a rule that has preconditions.
     excusable = forgiving and source.preconditions == []
+    not_in_background = "" if policy.spec.background else "has background: false"
 
     def check(request: Request) -> Sequence[Finding] | None:
         compared = excusable and request.compared
-        if compared and request.replayed and needs.user:
-            compared = _applies_to_anyone(scope, request)
+        if compared and request.replayed and needs.user and scope.applies:
+            # Kyverno does not know who wrote the old object, so it must match as a stranger's to excuse anything.
+            compared = scope.applies(request.replace(fields={"userInfo": _STRANGER}))
         remarks = body(RuleState(request, name, host, compared))
         if not remarks:
             return None if remarks is None else ()
@@ -96,22 +97,11 @@ def lower_rule(source: model.Rule, policy: PolicySettings, actions: RuleActions,
         sources=tuple(sorted(needs.sources, key=repr)),
         confidential=needs.confidential,
         on_existing="skip" if forgiving else "deny",
-        reads_change=excusable and reads_change(needs),
-        needs_live_request=_why_live(policy.spec, needs),
+        reads_change=excusable and needs.reads_change(),
+        needs_live_request="depends on the user" if needs.asks_for_user else not_in_background,
         admission=policy.spec.admission,
     )
     return rule
-
-
-def _applies_to_anyone(scope: Scope, request: Request) -> bool:
-    """Kyverno does not know who wrote an old object, so it matches it as a stranger's before it excuses anything."""
-    return scope.applies is None or scope.applies(request.replace(fields=_STRANGER))
-
-
-def _why_live(spec: model.Spec, needs: RuleNeeds) -> str:
-    if needs.asks_for_user:
-        return "depends on the user"
-    return "" if spec.background else "has background: false"
 
 
 def _inner_entries(body: model.Body) -> Iterator[model.Entry]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Final
 
-from webhook.base.data import JSON, Object, Path, dig
+from webhook.base.data import JSON, Object, Path, children, dig
 from webhook.documents.place import Place
 from webhook.kyverno.errors import Unsupported
 from webhook.kyverno.host import Host
@@ -53,18 +53,13 @@ def unsupported_in(rule: Object, place: Place, host: Host) -> Iterator[Unsupport
         if dig(rule, path) is not None:
             yield Unsupported(place.at(*path), feature)
     for holder, where in ((rule, place), *_loops(rule.get("validate"), place.at("validate"))):
-        for index, entry in _entries(holder, "context"):
+        for index, entry in children(dig(holder, ("context",))):
             for path, feature in _OF_ENTRY.items():
-                if dig(entry, path) is not None and (host.looks_up or path != ("globalReference",)):
+                if dig(entry, path) is not None and (host.is_webhook or path != ("globalReference",)):
                     yield Unsupported(where.at("context", index, *path), feature)
 
 
-def _entries(holder: JSON, key: str) -> list[tuple[int, JSON]]:
-    entries = dig(holder, (key,))
-    return list(enumerate(entries)) if type(entries) is list else []
-
-
 def _loops(holder: JSON, place: Place) -> Iterator[tuple[JSON, Place]]:
-    for index, entry in _entries(holder, "foreach"):
+    for index, entry in children(dig(holder, ("foreach",))):
         yield entry, place.at("foreach", index)
         yield from _loops(entry, place.at("foreach", index))

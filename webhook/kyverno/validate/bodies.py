@@ -1,23 +1,24 @@
-"""Compiles the body of a validate rule or of a `foreach` entry, with its preconditions, its message and `deny`."""
+"""The body of a validate rule: its preconditions and message, `deny` and `foreach`, and the way to its patterns."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from webhook.base.data import dig
+from msgspec import Struct, structs
+
+from webhook.base.data import JSON, dig
 from webhook.documents.place import Place
-from webhook.engine.lookups import UnknownError
+from webhook.engine.lookups import Pending, Questions, UnknownError
 from webhook.kyverno import model
-from webhook.kyverno.errors import FAULTS
+from webhook.kyverno.errors import FAULTS, Unavailable
 from webhook.kyverno.validate.conditions import Condition, Conditions
-from webhook.kyverno.validate.foreach import ForEachLoop, run_loops
 from webhook.kyverno.validate.outcome import Message, Remark, RuleBody
 from webhook.kyverno.validate.pattern_body import PatternBody
+from webhook.kyverno.validate.patterns import label_of
 from webhook.kyverno.variables.context import declare
 from webhook.kyverno.variables.queries import BoundQuery
-from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import to_text
-from webhook.kyverno.variables.scope import NameScope
+from webhook.kyverno.variables.scope import NameScope, RuleState
 from webhook.kyverno.variables.templates import ValueTemplate
 
 
@@ -35,7 +36,6 @@ def compile_message(text: str, scope: NameScope, place: Place) -> Message:
 
 
 def compile_body(body: model.Body, message: Message, scope: NameScope, place: Place) -> RuleBody:
-    """Compile whichever of the four bodies a rule or a `foreach` entry has."""
     given = sum((body.deny is not None, body.pattern is not None, body.any_pattern is not None, bool(body.foreach)))
     # Kyverno does not check a nested foreach, and runs the first of its bodies.
     if not given or (given > 1 and scope.depth < 2):
@@ -44,16 +44,8 @@ def compile_body(body: model.Body, message: Message, scope: NameScope, place: Pl
         return _deny(Conditions(body.deny.conditions, scope, place.at("deny", "conditions")), message, scope)
     if body.pattern is not None or body.any_pattern is not None:
         return PatternBody(body, message, scope, place).run
-    loops = [_loop(each, message, scope, place.at("foreach", index)) for index, each in enumerate(body.foreach)]
-    return partial(run_loops, loops)
-
-
-def _loop(entry: model.ForEach, message: Message, scope: NameScope, place: Place) -> ForEachLoop:
-    items = BoundQuery(entry.items.strip(), {}, scope, place.at("list"))
-    inner = declare(entry.context, scope.deeper(), place.at("context"))
-    preconditions = Conditions(entry.preconditions, inner, place.at("preconditions"))
-    body = with_preconditions(preconditions, compile_body(entry, message, inner, place))
-    return ForEachLoop(items, body, entry.element_scope, place.path)
+    loops = [_Loop(each, message, scope, place.at("foreach", index)) for index, each in enumerate(body.foreach)]
+    return partial(_run_loops, loops)
 
 
 def with_preconditions(preconditions: Conditions, body: RuleBody) -> RuleBody:
@@ -86,8 +78,7 @@ def _deny(conditions: Conditions, message: Message, scope: NameScope) -> RuleBod
 
     def run(state: RuleState) -> Sequence[Remark] | None:
         try:
-            held = conditions.held(state)
-            if held is None:
+            if (held := conditions.held(state)) is None:
                 return None
         except FAULTS as error:
             return [Remark("error", f"failed to check deny conditions: {error}")]
@@ -113,3 +104,101 @@ def _blame_field(failure: Remark, held: Sequence[Condition], state: RuleState) -
             failure.within = state.root()["element"]
             failure.path, failure.value = field[1:], dig(failure.within, field[1:])
             return
+
+
+class _Loop:
+    """One entry of a `foreach`."""
+
+    def __init__(self, entry: model.ForEach, message: Message, scope: NameScope, place: Place) -> None:
+        self.path, self.element_scope = place.path, entry.element_scope
+        self.items = BoundQuery(entry.items.strip(), {}, scope, place.at("list"))
+        inner = declare(entry.context, structs.replace(scope, depth=scope.depth + 1), place.at("context"))
+        preconditions = Conditions(entry.preconditions, inner, place.at("preconditions"))
+        self.body = with_preconditions(preconditions, compile_body(entry, message, inner, place))
+
+    def attribute(self, remark: Remark, element: JSON, state: RuleState) -> None:
+        """Mark a failure or an error of the body as being about this element."""
+        remark.message = "validation failure: " + remark.message
+        remark.elements.append(element)
+        if not remark.path and remark.within is None:
+            remark.within = remark.value = element
+        if state.compared and remark.result != "unknown":
+            # Where a filter picks the elements, any part of one can be the offending value.
+            label = label_of(element) if type(element) is dict and "[?" not in self.items.text else element
+            remark.faults = [[self.path, label, fault] for fault in remark.faults or [element]]
+
+
+class _Run(Struct):
+    """One run of a rule's loops. It goes on where Kyverno would stop, but keeps Kyverno's result."""
+
+    passed: bool = False
+    failed: bool = False
+    remarks: list[Remark] = []
+    questions: Questions = {}
+
+    def visit(self, loop: _Loop, state: RuleState) -> Remark | None:
+        """Run one loop. Returns the error, if any, at which Kyverno gives up."""
+        try:
+            listed = loop.items.evaluate(state)
+        except Unavailable as unavailable:
+            return Remark("error", f"failed to evaluate list: {unavailable}")
+        except FAULTS:
+            # Policies rely on this for lists that may be absent, as in `keys(request.object.metadata.labels)`.
+            return None
+        elements = listed if type(listed) is list else [listed]
+        state.request.spend(20 * len(elements))
+        for index, element in enumerate(elements):
+            if element is None:
+                continue
+            is_map = type(element) is dict
+            if loop.element_scope and not is_map:
+                return Remark("error", "failed to process foreach: elementScope is true, and an element is no map")
+            try:
+                found = loop.body(state.enter(element, index, is_map and loop.element_scope is not False))
+            except Pending as pending:
+                pending.add_to(self.questions)
+                continue
+            except UnknownError as unknown:
+                found = [self.behind_failure(unknown)]
+            if found is None:
+                self.passed = True
+            elif found and found[0].result != "skip":
+                for remark in found:
+                    loop.attribute(remark, element, state)
+                self.failed = self.failed or found[0].result == "fail"
+                if not self.failed and index == len(elements) - 1:
+                    return found[0]
+                # Kyverno forgets an error unless it is on the last element. Here only a failure outranks it.
+                self.remarks += found
+        return None
+
+    def behind_failure(self, unknown: UnknownError) -> Remark:
+        """Data that is not known makes the whole rule `unknown`, unless an element has already failed."""
+        if not self.failed:
+            raise unknown
+        return Remark("unknown", str(unknown), fix=unknown.hint)
+
+
+def _run_loops(loops: Sequence[_Loop], state: RuleState) -> Sequence[Remark] | None:
+    """Raises one `Pending` with the questions of all elements, so that their answers are fetched together."""
+    run = _Run()
+    for loop in loops:
+        try:
+            fatal = run.visit(loop, state)
+        except Pending as pending:
+            pending.add_to(run.questions)
+            continue
+        except UnknownError as unknown:
+            if run.questions:
+                break
+            fatal = run.behind_failure(unknown)
+        if fatal:
+            if not run.failed:
+                run.remarks = [fatal]
+                break
+            run.remarks.append(fatal)
+    if run.questions:
+        raise Pending(run.questions)
+    if run.failed:
+        return sorted(run.remarks, key=lambda remark: remark.result != "fail")
+    return run.remarks[:1] if run.remarks or not run.passed else None

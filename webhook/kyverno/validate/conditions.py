@@ -13,17 +13,13 @@ from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
 from webhook.kyverno.validate.operators import OPERATORS, as_written
 from webhook.kyverno.variables.images import images_of
-from webhook.kyverno.variables.reads import reads_whole_request
-from webhook.kyverno.variables.rule_state import RuleState
-from webhook.kyverno.variables.scope import NameScope
+from webhook.kyverno.variables.scope import NameScope, RuleState, reads_whole_request
 from webhook.kyverno.variables.templates import ValueTemplate
 
 _BY_LOWER_CASE: Final = {name.lower(): name for name in OPERATORS}
 
 
 class Condition:
-    """One key, operator and value."""
-
     def __init__(self, condition: model.Condition, scope: NameScope, place: Place) -> None:
         name = _BY_LOWER_CASE.get(condition.operator.lower())
         if name is None:
@@ -90,13 +86,11 @@ class Conditions:
 
     def held(self, state: RuleState) -> list[Condition] | None:
         """The conditions that made the block true, or None if it is false."""
-        held: list[Condition] | None = []
-        if self.any is not None:
-            held = None
-            for condition in self.any:
-                if condition.holds(state):
-                    held = [condition]
-                    break
+        held: list[Condition] | None = [] if self.any is None else None
+        for condition in self.any or ():
+            if condition.holds(state):
+                held = [condition]
+                break
         # As in Kyverno, `all` runs after a false `any`, and may still raise.
         for condition in self.all:
             if not condition.holds(state):

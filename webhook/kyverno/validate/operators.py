@@ -15,7 +15,7 @@ from webhook.expr.budget import Context
 from webhook.kube.duration import SECOND
 from webhook.kube.glob import compile_globs, glob_match, has_wildcard
 from webhook.kube.semver import parse_version
-from webhook.kyverno.validate.scalar_patterns import RANGE, compile_scalar
+from webhook.kyverno.validate.pattern_syntax import RANGE, compile_scalar
 from webhook.kyverno.variables.scalars import NUMBER, Integer, as_duration, as_float, as_quantity, printed
 
 KeyTest: TypeAlias = Callable[[JSON, Context], bool]

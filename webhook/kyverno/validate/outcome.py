@@ -12,7 +12,7 @@ from webhook.engine.fingerprint import Fingerprint, digest
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.kyverno.validate.actions import RuleActions
-from webhook.kyverno.variables.rule_state import RuleState
+from webhook.kyverno.variables.scope import RuleState
 
 
 class Remark(Struct):

@@ -7,11 +7,10 @@ from webhook.documents.place import Place
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
 from webhook.kyverno.validate import patterns
-from webhook.kyverno.validate.anchors import ADDITION, EXISTENCE, GLOBAL, anchors_in
 from webhook.kyverno.validate.outcome import Message, Remark
+from webhook.kyverno.validate.pattern_syntax import ADDITION, EXISTENCE, GLOBAL, anchors_in
 from webhook.kyverno.validate.patterns import DIRECT_SKIP, FAILED, TOO_SHORT, Mismatch
-from webhook.kyverno.variables.rule_state import RuleState
-from webhook.kyverno.variables.scope import NameScope
+from webhook.kyverno.variables.scope import NameScope, RuleState
 from webhook.kyverno.variables.templates import ValueTemplate
 
 

@@ -7,9 +7,17 @@ from msgspec import Struct
 
 from webhook.base.data import EACH_ITEM, JSON, Object, Path, dig
 from webhook.kube.glob import compile_glob, has_wildcard
-from webhook.kyverno.validate.anchors import CONDITIONAL, EXISTENCE, GLOBAL, NEGATION, PLAIN, anchors_in, sort_and_key
-from webhook.kyverno.validate.scalar_patterns import compile_scalar
-from webhook.kyverno.variables.rule_state import RuleState
+from webhook.kyverno.validate.pattern_syntax import (
+    CONDITIONAL,
+    EXISTENCE,
+    GLOBAL,
+    NEGATION,
+    PLAIN,
+    anchors_in,
+    compile_scalar,
+    sort_and_key,
+)
+from webhook.kyverno.variables.scope import RuleState
 from webhook.kyverno.variables.templates import Slot, fill
 
 # What a mismatch means. A skip is direct until a map or a list has merged it with its siblings' outcomes.
@@ -35,7 +43,6 @@ class Mismatch(Struct, eq=False):
     more: list["Mismatch"] = []
 
     def under(self, step: str | int) -> "Mismatch":
-        """Put a key or an index in front of the path."""
         self.steps.append(step)
         for other in self.more:
             other.steps.append(step)
@@ -78,7 +85,6 @@ PatternMatcher: TypeAlias = Callable[[JSON, RuleState], Mismatch | None]
 
 
 def pattern_reads(pattern: JSON, at: Path = ()) -> Iterator[Path]:
-    """The paths of the resource that a pattern looks at."""
     if type(pattern) is dict and pattern and all(type(key) is str and not has_wildcard(key) for key in pattern):
         for key, child in pattern.items():
             sort, name = sort_and_key(key)
@@ -169,7 +175,7 @@ def _map(pattern: Object, names: tuple[str, ...]) -> PatternMatcher:
     nested: list[PatternMatcher] = []
     plain: list[PatternMatcher] = []
     #: The anchors that turn a failure into an error if no map has their key.
-    sought: list[tuple[str, Callable[[Object], bool]]] = []
+    sought: list[tuple[str, str, Callable[[str], bool] | None]] = []
     for key in sorted(pattern):
         sort, name = sort_and_key(key)
         child = pattern[key]
@@ -177,7 +183,7 @@ def _map(pattern: Object, names: tuple[str, ...]) -> PatternMatcher:
         globbed = wild and has_wildcard(name)
         bound = _any_key(entry, name) if globbed else entry(name)
         if sort in (CONDITIONAL, EXISTENCE):
-            sought.append((key, _has_key(name, globbed)))
+            sought.append((key, name, compile_glob(name) if globbed else None))
         if sort not in (PLAIN, GLOBAL):
             anchors.append(bound)
         elif sort == GLOBAL or any(anchors_in(child)):
@@ -191,8 +197,8 @@ def _map(pattern: Object, names: tuple[str, ...]) -> PatternMatcher:
             return Mismatch(value)
         failure = None
         if anchors:
-            for key, has in sought:
-                state.anchors[key] = state.anchors.get(key) or has(value)
+            for key, name, glob in sought:
+                state.anchors[key] = state.anchors.get(key) or (any(map(glob, value)) if glob else name in value)
             skip, passed, direct = None, False, False
             for anchor in anchors:
                 found = anchor(value, state)
@@ -216,11 +222,6 @@ def _map(pattern: Object, names: tuple[str, ...]) -> PatternMatcher:
         return failure
 
     return check
-
-
-def _has_key(name: str, globbed: bool) -> Callable[[Object], bool]:
-    matches = compile_glob(name)
-    return (lambda value: any(map(matches, value))) if globbed else (lambda value: name in value)
 
 
 def _entry(sort: str, pattern: JSON, names: tuple[str, ...]) -> Callable[[str], PatternMatcher]:

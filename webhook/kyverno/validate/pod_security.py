@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Final
 
 from msgspec import Struct
 
-from webhook.base.data import JSON, Path, dig
+from webhook.base.data import JSON, Object, Path, children, dig
 from webhook.base.text import suggest
 from webhook.documents.place import Place
 from webhook.engine.finding import Finding
@@ -15,16 +16,84 @@ from webhook.engine.rule import Rule
 from webhook.kube.glob import Matcher, compile_globs
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno import model
-from webhook.kyverno.validate.controls import CONTROLS, VERSIONS, PodCheck, rules_for
 from webhook.kyverno.validate.outcome import Remark
-from webhook.kyverno.variables.pods import pod_path_by_kind
-from webhook.kyverno.variables.rule_state import RuleState
+from webhook.kyverno.variables.images import pod_path_by_kind
 from webhook.kyverno.variables.scalars import printed
-from webhook.kyverno.variables.scope import RuleNeeds
+from webhook.kyverno.variables.scope import RuleNeeds, RuleState
+from webhook.policy.bundled import bundled_documents
+from webhook.policy.compile import compile_policies
 
 _POD: Final = Target.of("v1", "Pod")
 _MOST_DESCRIBED: Final = 50
 _JOB: Final = ("spec", "jobTemplate")
+
+
+#: By the name that a policy may give, the minor version of Kubernetes.
+VERSIONS: Final = {"latest": 34, **{f"v1.{minor}": minor for minor in range(19, 33)}}
+
+
+class PodCheck(Struct, frozen=True):
+    """One check of the Pod Security Standards, and the bundled policy that performs it."""
+
+    #: Its name below `builtin:pod-security/`.
+    policy: str
+    #: The name by which it is excluded. Empty if it cannot be.
+    control: str
+    reason: str
+    #: Whether an exclusion must have `images`, must not, or (None) may.
+    images: bool | None = None
+    #: It asks for a setting that containers may take from the pod.
+    inherited: bool = False
+
+
+# In the order of Kyverno's message.
+_CHECKS: Final = (
+    PodCheck("restricted/no-privilege-escalation", "Privilege Escalation", "allowPrivilegeEscalation != false", True),
+    PodCheck("baseline/no-unconfined-apparmor", "AppArmor", "forbidden AppArmor profiles"),
+    PodCheck("baseline/no-extra-capabilities", "Capabilities", "non-default capabilities", True),
+    PodCheck("restricted/drop-capabilities", "Capabilities", "unrestricted capabilities", True),
+    PodCheck("baseline/no-host-namespaces", "Host Namespaces", "host namespaces", False),
+    PodCheck("baseline/no-host-path-volumes", "HostPath Volumes", "hostPath volumes", False),
+    PodCheck("baseline/no-host-ports", "Host Ports", "hostPort", True),
+    PodCheck("baseline/no-probe-hosts", "", "probe or lifecycle host"),
+    PodCheck("baseline/no-privileged-containers", "Privileged Containers", "privileged", True),
+    PodCheck("baseline/no-unmasked-proc", "/proc Mount Type", "procMount", True),
+    PodCheck("restricted/safe-volume-types", "Volume Types", "restricted volume types", False),
+    PodCheck("restricted/non-root-containers", "Running as Non-root", "runAsNonRoot != true", inherited=True),
+    PodCheck("restricted/no-root-user", "Running as Non-root user", "runAsUser=0"),
+    PodCheck("baseline/no-custom-selinux", "SELinux", "seLinuxOptions"),
+    PodCheck("baseline/no-unconfined-seccomp", "Seccomp", "seccompProfile"),
+    PodCheck("restricted/require-seccomp-profile", "Seccomp", "seccompProfile", inherited=True),
+    PodCheck("baseline/no-unsafe-sysctls", "Sysctls", "forbidden sysctls", False),
+    PodCheck("baseline/no-host-process", "HostProcess", "hostProcess"),
+)
+CONTROLS: Final = {check.control: check for check in _CHECKS if check.control}
+
+# The version from which each is allowed: a param that is true, or an item of a param's list.
+_SINCE: Final = {
+    "exemptWindows": 25,
+    "net.ipv4.ip_local_reserved_ports": 27,
+    **{f"net.ipv4.tcp_{name}": 29 for name in ("fin_timeout", "keepalive_intvl", "keepalive_probes", "keepalive_time")},
+    "container_engine_t": 31,
+    "net.ipv4.tcp_rmem": 32,
+    "net.ipv4.tcp_wmem": 32,
+}
+
+
+def _params_at(params: Object, minor: int) -> Object:
+    return {
+        name: [item for item in value if _SINCE.get(item, 0) <= minor]
+        if type(value) is list
+        else value and _SINCE.get(name, 0) <= minor
+        for name, value in params.items()
+    }
+
+
+@cache
+def _rules_of(check: PodCheck, minor: int) -> list[Rule]:
+    (document,) = bundled_documents("builtin:pod-security/" + check.policy)
+    (policy,) = compile_policies(document, _params_at(document.value["spec"].get("params", {}), minor))
+    return [rule for rule, _ in policy.rules]
 
 
 class _Violation(Struct):
@@ -41,18 +110,14 @@ class _Violation(Struct):
 
     @property
     def field(self) -> str:
-        return _spelled(self.path)
+        if self.path[:2] == ("metadata", "annotations"):
+            return f"metadata.annotations[{self.path[2]}]"
+        return "".join(f"[{step}]" if type(step) is int else f".{step}" for step in self.path)[1:]
 
     def faults(self) -> list[JSON]:
         """A fault for each offending value, with the container's name in place of its index."""
         name, steps = dig(self.container, ("name",)), [step for step in self.path if type(step) is str]
         return [[self.check.policy, name, steps, value] for value in self.texts or [self.value]]
-
-
-def _spelled(path: Path) -> str:
-    if path[:2] == ("metadata", "annotations"):
-        return f"metadata.annotations[{path[2]}]"
-    return "".join(f"[{step}]" if type(step) is int else f".{step}" for step in path)[1:]
 
 
 class Exclusion(Struct):
@@ -64,7 +129,6 @@ class Exclusion(Struct):
     values: Matcher | None
 
     def remaining(self, violations: list[_Violation]) -> list[_Violation]:
-        """The violations that this exclusion does not remove."""
         covered = [each for each in violations if self._covers(each)]
         if self.images:
             images = self.images
@@ -81,12 +145,8 @@ class Exclusion(Struct):
     def _covers(self, violation: _Violation) -> bool:
         if violation.check.control != self.control:
             return False
-        if self.field and self.field not in (
-            re.sub(r"\d+", "*", violation.field),
-            re.sub(r"\[\d+]", "[*]", violation.field),
-        ):
-            return False
-        return self.values is None or all(map(self.values, violation.texts))
+        spellings = re.sub(r"\d+", "*", violation.field), re.sub(r"\[\d+]", "[*]", violation.field)
+        return self.field in ("", *spellings) and (self.values is None or all(map(self.values, violation.texts)))
 
 
 def compile_exclusions(
@@ -107,14 +167,15 @@ def compile_exclusions(
 
 
 class PodSecurity:
-    """The body of a `podSecurity` rule."""
-
     def __init__(self, spec: model.PodSecurity, needs: RuleNeeds, place: Place) -> None:
         if spec.version not in VERSIONS:
             raise place.at("version").error(f'unknown version "{spec.version}"', "use latest, or v1.19 to v1.32")
         level = spec.level or ""
         self._name = f"{level}:{spec.version}"
-        self._rules = rules_for(level, spec.version)
+        # Unlike Kubernetes, Kyverno also runs checks that are superseded or newer than the version. It tells only
+        # `baseline` from the other levels, so `privileged` is as strict as `restricted`.
+        checks = [check for check in _CHECKS if level != "baseline" or check.policy.startswith(level)]
+        self._rules = [(check, rule) for check in checks for rule in _rules_of(check, VERSIONS[spec.version])]
         self._exclusions = compile_exclusions(spec.exclude, place.at("exclude"))
         needs.of_object.update(*(rule.reads for _, rule in self._rules))
         needs.reads.update({("images",), ("request", "object", *_JOB, "metadata", "annotations")})
@@ -181,12 +242,8 @@ def _violation(check: PodCheck, path: Path, value: JSON, pod: JSON) -> _Violatio
     container = dig(pod, path[:3]) if len(path) > 2 and path[1] in CONTAINER_LISTS else None
     shown = value
     if check.control == "Volume Types":
-        sources = (
-            [key for key, source in value.items() if key != "name" and source is not None]
-            if type(value) is dict
-            else []
-        )
-        path, shown = (*path, sources[0] if sources else "unknown"), None
+        keys = [key for key, source in children(value) if key != "name" and source is not None]
+        path, shown = (*path, keys[0] if keys and type(value) is dict else "unknown"), None
     elif check.control == "HostPath Volumes":
         shown = dig(value, ("path",))
     elif check.control == "Privilege Escalation" and value is None and dig(container, ("securityContext",)) is not None:
@@ -202,13 +259,9 @@ def _described(violations: Sequence[_Violation], pod_path: Path) -> str:
     by_check: dict[PodCheck, list[str]] = {}
     for each in violations[:_MOST_DESCRIBED]:
         shown = f"[{' '.join(sorted(each.texts))}]" if type(each.value) is list else "".join(each.texts)
-        fault = (
-            f" is forbidden, forbidden values found: {shown}"
-            if each.texts
-            else ": Required value"
-            if each.value is None
-            else ": Forbidden"
-        )
+        fault = ": Required value" if each.value is None else ": Forbidden"
+        if each.texts:
+            fault = f" is forbidden, forbidden values found: {shown}"
         by_check.setdefault(each.check, []).append(prefix + each.field + fault)
     text = "".join(
         f"(Forbidden reason: {check.reason}, field error list: [{', '.join(faults)}])"

@@ -1,6 +1,11 @@
 """Context entries. Each is loaded when an expression first mentions it, and sees only the entries before it."""
 
+import re
 from collections.abc import Sequence
+from typing import Final
+from urllib.parse import quote, unquote
+
+from msgspec import structs
 
 from webhook.base.data import JSON, Object
 from webhook.documents.place import Place
@@ -8,11 +13,10 @@ from webhook.engine.lookups import ApiCall, CallFailed, Source
 from webhook.expr.errors import EvaluationError
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS, Unavailable
-from webhook.kyverno.variables.api_paths import ApiPath
-from webhook.kyverno.variables.rule_state import RuleState
+from webhook.kyverno.variables.dialect import MARKER
 from webhook.kyverno.variables.scalars import merged, to_json, to_text
-from webhook.kyverno.variables.scope import LazyName, NameScope
-from webhook.kyverno.variables.templates import Evaluate, ValueTemplate, bare_query
+from webhook.kyverno.variables.scope import LazyName, NameScope, RuleState
+from webhook.kyverno.variables.templates import Evaluate, ValueTemplate, VariableText, bare_query
 
 
 def declare(entries: Sequence[model.Entry], scope: NameScope, place: Place) -> NameScope:
@@ -22,7 +26,7 @@ def declare(entries: Sequence[model.Entry], scope: NameScope, place: Place) -> N
         if not entry.name or sum(sort is not None for sort in sorts) != 1:
             raise place.at(index).error("a context entry needs a name and one of variable, configMap and apiCall")
         if not entry.global_reference:
-            scope = scope.with_name(_name(entry, scope, place.at(index)))
+            scope = structs.replace(scope, names=(*scope.names, _name(entry, scope, place.at(index))))
     return scope
 
 
@@ -41,7 +45,7 @@ def _name(entry: model.Entry, scope: NameScope, place: Place) -> LazyName:
     follows = not depth and any(str(path[0]).startswith("element") for path in reads if path)
 
     def load(state: RuleState, root: Object) -> None:
-        if fetched and not state.host.looks_up:
+        if fetched and not state.host.is_webhook:
             return
         home = state if follows else state.at_depth(depth)
         if evaluate not in home.loaded:
@@ -59,10 +63,8 @@ def _variable(variable: model.Variable, scope: NameScope, place: Place) -> Evalu
     given = variable.value is not None
     if not given and not variable.jmes_path:
         raise place.error("a variable needs a value or a jmesPath")
-    value, default = (
-        ValueTemplate(variable.value, scope, place.at("value")),
-        ValueTemplate(variable.default, scope, place.at("default")),
-    )
+    value = ValueTemplate(variable.value, scope, place.at("value"))
+    default = ValueTemplate(variable.default, scope, place.at("default"))
     query = bare_query(variable.jmes_path, scope, place.at("jmesPath"), given) if variable.jmes_path else None
 
     def evaluate(state: RuleState) -> JSON:
@@ -104,7 +106,7 @@ def _config_map(reference: model.ConfigMap, scope: NameScope, place: Place) -> E
 
 
 def _api_call(call: model.Call, scope: NameScope, place: Place) -> Evaluate:
-    path = ApiPath(call.url_path, scope, place.at("urlPath"))
+    path = _ApiPath(call.url_path, scope, place.at("urlPath"))
     scope.needs.confidential |= path.may_reach_secrets
     data = ValueTemplate({datum.key: datum.value for datum in call.data}, scope, place.at("data"))
     default = ValueTemplate(call.default, scope, place.at("default"))
@@ -121,3 +123,55 @@ def _api_call(call: model.Call, scope: NameScope, place: Place) -> Evaluate:
         return query.evaluate(state, response) if query else response
 
     return evaluate
+
+
+_API_VERSION: Final = re.compile(r"[a-z0-9.-]++/v[0-9][a-z0-9]*+").fullmatch
+_NAMESPACE: Final = re.compile(r"/(?:api|apis/[^/]++)/[^/]++/namespaces/([^/]++)").match
+# Paths that surely lead to something other than Secrets, with \0 for each variable.
+_NOT_SECRETS: Final = re.compile(
+    r"/(?:apis/|version|api/v1/(?:namespaces(?:/[^/]++)?$|(?:namespaces/[^/]++/)?+(?!secrets|watch)[a-z]++(?:/|$)))"
+).match
+_TOKEN: Final = re.compile(r"/serviceaccounts/[^/]++/.").search
+
+
+class _ApiPath:
+    """A `urlPath`. Whatever its variables give, it keeps its segments and stays in a Policy's namespace."""
+
+    def __init__(self, text: str, scope: NameScope, place: Place) -> None:
+        self._text, self._namespace = VariableText(text.strip(), scope, place), scope.namespace
+        free = any(query.constant for query in self._text.variables.values())
+        outline = MARKER.sub("\0", self._text.text).partition("?")[0]
+        self.may_reach_secrets = (
+            not _NOT_SECRETS(outline) or bool(_TOKEN(outline)) or (free and not outline.startswith("/apis/"))
+        )
+
+    def evaluate(self, state: RuleState) -> str:
+        path = ""
+        for position, piece in enumerate(self._text.pieces):
+            if position % 2:
+                value = to_text(self._text.value_of(piece, state))
+                # A variable that opens the path is there to supply its structure.
+                piece = value if not path or self._text.variables[piece].constant else _escaped(path, value)
+            path += piece
+        return self._checked(path)
+
+    def _checked(self, text: str) -> str:
+        path, mark, query = text.partition("?")
+        path = "/" + path.strip("/")
+        segments = [unquote(segment) for segment in path[1:].split("/")]
+        if any(segment in ("", ".", "..") or "/" in segment for segment in segments):
+            raise Unavailable("the path of an apiCall has an empty or a relative segment")
+        if self._namespace and not ((found := _NAMESPACE(path)) and unquote(found[1]) == self._namespace):
+            raise Unavailable(f"a Policy may call only paths within its own namespace, {self._namespace}")
+        path = "".join("/" + quote(segment, safe=":@", errors="replace") for segment in segments)
+        return path + mark + quote(query, safe="%&=,/!():+", errors="replace")
+
+
+def _escaped(before: str, value: str) -> str:
+    """Escape the value of a variable that follows the text `before` in a path."""
+    if "?" not in before:
+        if before.lstrip("/") == "apis/" and _API_VERSION(value):
+            return value
+        if "/" in value or (not value and before.endswith("/")):
+            raise Unavailable("a variable in the path of an apiCall must give one segment, not none or several")
+    return quote(value, safe="", errors="replace")

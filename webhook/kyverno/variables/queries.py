@@ -19,9 +19,8 @@ from webhook.kyverno.variables.dialect import (
     RefusedFunction,
     compile_expression,
 )
-from webhook.kyverno.variables.rule_state import RuleState
 from webhook.kyverno.variables.scalars import to_text
-from webhook.kyverno.variables.scope import Loader, NameScope
+from webhook.kyverno.variables.scope import Loader, NameScope, RuleState
 
 # What data may be where it stands outside quotes: one name or one index.
 _ONE_TOKEN: Final = re.compile(r'\w{1,320}|-\d{1,20}|"[^"\\]{0,320}"', re.ASCII).fullmatch

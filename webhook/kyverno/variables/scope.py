@@ -1,29 +1,74 @@
-"""What is in scope at one place in a rule while it is compiled, and what the whole rule turns out to need."""
+"""What a rule's expressions can see: the names in scope while it is compiled, and their values while it runs."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import Final, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, Final, TypeAlias
 
-from msgspec import Struct, field, structs
+from msgspec import Struct
 
-from webhook.base.data import Object, Path
+from webhook.base.data import EACH_ITEM, JSON, Object, Path, Wildcard
 from webhook.documents.place import Place
 from webhook.engine.lookups import Source
 from webhook.engine.request import Request
-from webhook.kyverno.errors import Unavailable
+from webhook.engine.rule import EVERYTHING, KindPattern
+from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno.host import Host
-from webhook.kyverno.variables.images import images_of
-from webhook.kyverno.variables.rule_state import RuleState
+from webhook.kyverno.variables.images import images_of, pod_paths_for
 from webhook.kyverno.variables.scalars import merged
 from webhook.kyverno.variables.users import BINDINGS, roles_of, service_account
 
-#: Adds a name to the document of an expression that is about to run. The document is the expression's own copy.
-Loader: TypeAlias = Callable[[RuleState, Object], None]
-
 _USER: Final = re.compile(r"(?<![.\w])(?:request\.(?:userInfo|roles|clusterRoles)|serviceAccountName(?:space)?)\b")
 _ROLES: Final = re.compile(r"\b(?:roles|clusterRoles)\b")
+
+
+class RuleState(Struct, eq=False):
+    """One rule on one request, at one depth of `foreach`."""
+
+    request: Request
+    rule: str
+    host: Host
+    #: The update rule may excuse the violations, so each must list its `faults`.
+    compared: bool
+    depth: int = 0
+    parent: RuleState | None = None
+    #: The `foreach` element that patterns match in place of the resource.
+    element: Object | None = None
+    variables: Object | None = None
+    #: The context entries of this depth that have been loaded.
+    loaded: dict[Any, JSON] = {}
+    #: A state runs one body. If that is a pattern: the values of its variables, whether each of its anchors
+    #: has found its key, and whether matching goes on after a mismatch.
+    slots: list[JSON] = []
+    anchors: dict[str, bool] = {}
+    goes_on: bool = True
+
+    def root(self) -> Object:
+        """The variables that expressions see, without those that are loaded on demand. Callers must not change it."""
+        if self.variables is None:
+            self.variables = self.host.variables(self.request, self.rule)
+        return self.variables
+
+    def enter(self, element: JSON, index: int, scoped: bool) -> RuleState:
+        """The state for one element of a `foreach`. With `scoped`, patterns match the element."""
+        names = self.root().copy()
+        names["element"] = names[f"element{self.depth}"] = element
+        names["elementIndex"] = names[f"elementIndex{self.depth}"] = index
+        names = self.host.element_variables(self.request, self.rule, names)
+        matched = names["element"] if scoped else self.element
+        return RuleState(self.request, self.rule, self.host, self.compared, self.depth + 1, self, matched, names)
+
+    def at_depth(self, depth: int) -> RuleState:
+        """The enclosing state with this many loops around it."""
+        state = self
+        while state.parent is not None and state.depth > depth:
+            state = state.parent
+        return state
+
+
+#: Adds a name to the document of an expression that is about to run. The document is the expression's own copy.
+Loader: TypeAlias = Callable[[RuleState, Object], None]
 
 
 class LazyName(Struct, frozen=True):
@@ -36,23 +81,17 @@ class LazyName(Struct, frozen=True):
     constant: bool = False
 
     def is_in(self, text: str) -> bool:
-        start = text.find(self.name)
-        while start >= 0:
-            before, after = text[start - 1 : start], text[start + len(self.name) : start + len(self.name) + 1]
-            if not (before.isalnum() or before == "." or after.isalnum() or after == "_"):
-                return True
-            start = text.find(self.name, start + 1)
-        return False
+        return self.name in text and bool(re.search(rf"(?<![^\W_])(?<!\.){re.escape(self.name)}(?!\w)", text))
 
 
 class RuleNeeds(Struct):
     """What a rule reads and depends on, gathered while its parts are compiled."""
 
     #: Paths into the variables, such as `request.object.spec`.
-    reads: set[Path] = field(default_factory=set)
+    reads: set[Path] = set()
     #: Further paths, already in the form of `Rule.reads`.
-    of_object: set[Path] = field(default_factory=set)
-    sources: set[Source] = field(default_factory=set)
+    of_object: set[Path] = set()
+    sources: set[Source] = set()
     confidential: bool = False
     has_selector: bool = False
     #: Variables may supply the keys of a pattern, so the path of a mismatch may hold data.
@@ -65,26 +104,52 @@ class RuleNeeds(Struct):
         """Whether the keys in the path of a mismatch could have come from a Secret."""
         return self.computed_paths and (self.confidential or request.target.kind == "Secret")
 
+    def reads_change(self) -> bool:
+        """Whether the rule's expressions can tell an update from a creation."""
+        changing = {("request", key) for key in ("oldObject", "operation", "subResource")}
+        return any(reads_whole_request(path) or path[:2] in changing for path in self.reads)
+
+    def object_reads(self, kinds: Iterable[KindPattern]) -> frozenset[Path]:
+        """The `Rule.reads` of the rule, which is for these kinds."""
+        paths = set(self.of_object)
+        for path in self.reads:
+            if reads_whole_request(path):
+                return EVERYTHING
+            if path[0] == "images":
+                paths |= {
+                    ("pod", "spec", name, EACH_ITEM, key) for name in CONTAINER_LISTS for key in ("name", "image")
+                }
+            elif path[0] == "request" and path[1] in ("object", "oldObject"):
+                paths.add(("object", *path[2:]))
+            elif path[0] == "request" and path[1] in ("name", "namespace"):
+                paths.add(("object", "metadata", path[1]))
+        # The engine knows no pod in a Deployment of another API group.
+        in_pod = [path[1:] for path in paths if path[0] == "pod"]
+        return frozenset(paths).union(("object", *start, *path) for start in pod_paths_for(kinds) for path in in_pod)
+
+
+def reads_whole_request(path: Path) -> bool:
+    """Whether a path from the top of the variables stops short of, or has a wildcard for, `request.object`."""
+    if not path or type(path[0]) is Wildcard:
+        return True
+    return path[0] == "request" and (len(path) == 1 or type(path[1]) is Wildcard)
+
 
 def _load_images(state: RuleState, root: Object) -> None:
-    request = state.request
-    if "kyverno images" not in request.memo:
-        try:
-            found = images_of(request)
-        except ValueError as error:
-            raise Unavailable(f"failed to read the images: {error}") from None
-        request.memo["kyverno images"] = found
-    if found := request.memo["kyverno images"]:
+    memo = state.request.memo
+    if "kyverno images" not in memo:
+        memo["kyverno images"] = images_of(state.request)
+    if found := memo["kyverno images"]:
         root["images"] = merged(root.get("images"), found)
 
 
 def _load_user(state: RuleState, root: Object) -> None:
-    if state.host.looks_up:
+    if state.host.is_webhook:
         root.update(service_account(state.request.user().get("username", "")))
 
 
 def _load_roles(state: RuleState, root: Object) -> None:
-    if state.host.looks_up:
+    if state.host.is_webhook:
         root["request"] = {**root["request"], **{key: names for key, names in roles_of(state.request).items() if names}}
 
 
@@ -99,12 +164,6 @@ class NameScope(Struct):
     declared: frozenset[str] | None = None
     depth: int = 0
     names: tuple[LazyName, ...] = (LazyName("images", _load_images, frozenset({("images",)})),)
-
-    def with_name(self, name: LazyName) -> NameScope:
-        return structs.replace(self, names=(*self.names, name))
-
-    def deeper(self) -> NameScope:
-        return structs.replace(self, depth=self.depth + 1)
 
     def mentioned(self, text: str, place: Place | None = None) -> list[LazyName]:
         """The names to load for an expression, in the order of declaration. `place` is given if it is in braces."""

@@ -1,22 +1,22 @@
 """`{{ variables }}` in a policy's values, found once at load. Text that comes from data is never scanned for more."""
 
+import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Final, TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.data import JSON, Path, format_path
+from webhook.base.data import JSON, Path, children, format_path
 from webhook.documents.place import Place
 from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.standard import weigh
 from webhook.kyverno.errors import FAULTS, MissingKey, Unavailable
+from webhook.kyverno.validate.pattern_syntax import operator_of, parse_key
 from webhook.kyverno.variables.dialect import FIRST_MARKER, MARKER, MAX_MARKERS
 from webhook.kyverno.variables.queries import BoundQuery
-from webhook.kyverno.variables.references import resolve_references
-from webhook.kyverno.variables.rule_state import RuleState
-from webhook.kyverno.variables.scalars import to_text
-from webhook.kyverno.variables.scope import NameScope
+from webhook.kyverno.variables.scalars import NUMBER, to_text
+from webhook.kyverno.variables.scope import NameScope, RuleState
 
 _BODY: Final = r"\{\{(?:\{[^{}]*+\}|[^{}])*?\}\}"
 VARIABLE: Final = re.compile(r"(?<!\\)" + _BODY)
@@ -119,7 +119,7 @@ class ValueTemplate:
         #: The variable that is all of the value.
         self.only: BoundQuery | None = None
         #: The value with a `Slot` in place of each string that has variables.
-        self.skeleton = self._skeleton_of(resolve_references(value, place), ())
+        self.skeleton = self._skeleton_of(_resolve_references(value, place), ())
         self.constant = not self._parts
         self.evaluate: Evaluate = self._parts[0] if type(self.skeleton) is Slot else self._evaluate
 
@@ -154,3 +154,42 @@ class ValueTemplate:
 
     def _evaluate(self, state: RuleState) -> JSON:
         return self.skeleton if self.constant else fill(self.skeleton, self.values(state))
+
+
+_REFERENCE: Final = re.compile(r"(\\?)(\$\(.[^ ]*\))")
+
+
+def _resolve_references(document: JSON, place: Place) -> JSON:
+    """Replace each `$(./../name)` with the other leaf of the pattern that it names, which depends on no request."""
+
+    def replace(found: re.Match[str], pointer: str) -> str:
+        if found[1]:
+            return found[2]
+        path = found[2].strip("$()")
+        sign = operator_of(path)
+        value = dict(_leaves(document, "")).get(posixpath.normpath(posixpath.join(pointer or "/", path[len(sign) :])))
+        if type(value) is str or (sign and type(value) in NUMBER):
+            return sign + (value if type(value) is str else f"{value:f}")
+        raise place.error(f"the reference {found[2]} leads to no string of the pattern", "write \\$( for plain text")
+
+    def visit(value: JSON, pointer: str) -> JSON:
+        if type(value) is dict:
+            return {visit(key, pointer): visit(child, f"{pointer}/{_step(key)}") for key, child in value.items()}
+        if type(value) is list:
+            return [visit(item, f"{pointer}/{index}") for index, item in enumerate(value)]
+        if type(value) is str and "$(" in value:
+            return _REFERENCE.sub(lambda found: replace(found, pointer), value)
+        return value
+
+    return visit(document, "") if "$(" in repr(document) else document
+
+
+def _step(step: str | int) -> str | int:
+    return parse_key(step)[1] if isinstance(step, str) else step
+
+
+def _leaves(value: JSON, pointer: str) -> Iterator[tuple[str, JSON]]:
+    if type(value) not in (dict, list):
+        yield pointer, value
+    for step, child in children(value):
+        yield from _leaves(child, f"{pointer}/{_step(step)}")

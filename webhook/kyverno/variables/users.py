@@ -14,7 +14,6 @@ _PREFIX: Final = "system:serviceaccount:"
 
 
 def service_account(username: str) -> Object:
-    """The variables for the service account that a user name stands for."""
     parts = username[len(_PREFIX) :].split(":")
     namespace, name = parts[:2] if len(parts) > 1 else ("", "")
     return {"serviceAccountName": name, "serviceAccountNamespace": namespace}

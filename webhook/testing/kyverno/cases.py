@@ -1,27 +1,149 @@
-"""A `kyverno-test.yaml`, as cases of `admit test`: one for each row that `kyverno test` prints."""
+"""A `kyverno-test.yaml`, as cases of `admit test`: one for each row that `kyverno test` prints.
 
-from webhook.base.data import dig
-from webhook.documents import Document
-from webhook.testing.kyverno import run
+Unlike there, an expected `fail` needs a real one, and only `skip` is met by no result.
+"""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+from msgspec import structs
+
+from webhook.base.data import Object, dig
+from webhook.base.errors import InputError
+from webhook.base.text import suggest
+from webhook.documents import Document, find_files, read_file
+from webhook.engine.decide import decide
+from webhook.engine.policy_set import PolicySet
+from webhook.kube.kinds import split_api_version
+from webhook.kyverno.autogen import names_with_generated
+from webhook.kyverno.load import Lowered, lower_document
+from webhook.loading.classify import format_of, type_of
+from webhook.loading.compile import compile_each
+from webhook.testing.kyverno import formats
+from webhook.testing.kyverno.formats import decode
+from webhook.testing.kyverno.values import TestValues, as_resources, identity_of
 from webhook.testing.results import CaseResult
+
+_T = TypeVar("_T")
+NO_RESULT = "no result"
+_KUBERNETES_POLICIES = "admissionregistration.k8s.io"
+#: The name of a rule, its result and its message.
+_Result: TypeAlias = tuple[str, str, str]
+
+
+class Bench:
+    """Policies ready to decide resources as Kyverno's command line does."""
+
+    def __init__(self, documents: Sequence[Document], values: formats.Values, user: formats.UserInfo | None) -> None:
+        self._values = TestValues(values, user)
+        statuses = compile_each((each for each in documents if format_of(each) == "kyverno"), self._values)
+        self.lowered = [status.kyverno for status in statuses if status.kyverno]
+        # Kyverno's command line also runs Kubernetes' own policies. Lowering one says that Admit does not.
+        self.lowered += [lower_document(each) for each in documents if type_of(each)[0] == _KUBERNETES_POLICIES]
+        self._policies: dict[str, list[Lowered]] = {}
+        for policy in self.lowered:
+            if policy.kind != "PolicyException":
+                self._policies.setdefault(policy.name.rpartition("/")[2], []).append(policy)
+        self._sets = {id(policy): PolicySet(policy.rules) for policy in self.lowered}
+        self._results: dict[tuple[int, int], list[_Result]] = {}
+
+    def results(self, policy: Lowered, resource: Object) -> list[_Result]:
+        """The result of each rule of one policy that has one, with the first message for that result."""
+        decision = decide(self._sets[id(policy)], self._values.request(policy.name.rpartition("/")[2], resource))
+        results: list[_Result] = []
+        for rule, result in decision.results():
+            message = next((each.message for each in decision.by_rule.get(rule, ()) if each.result == result), "")
+            results.append((rule.name, "warn" if result == "fail" and not policy.scored else result, message))
+        return results
+
+    def results_for(self, expectation: formats.Expectation, resource: Object) -> list[_Result]:
+        """The results that an expectation is held against, or one that says why there are none."""
+        name, rule = expectation.policy.rpartition("/")[2], expectation.rule
+        policies = self._policies.get(name)
+        if not policies:
+            return [(rule, "not run", f'there is no policy "{name}"; {suggest(name, self._policies)}'.rstrip("; "))]
+        if found := [result for policy in policies for result in self._of_rule(policy, rule, resource)]:
+            return found
+        rules = [each.name for policy in policies for each in policy.rules]
+        missing = f'the policy has no rule "{rule}"; {suggest(rule, rules)}'.rstrip("; ")
+        return [(rule, NO_RESULT, "the rule does not apply to this resource" if rule in rules else missing)]
+
+    def _of_rule(self, policy: Lowered, rule: str, resource: Object) -> list[_Result]:
+        if policy.problems:
+            return [(rule, "not run", str(policy.problems[0]))]
+        if features := policy.left_out.get(rule) or policy.left_out.get(""):
+            return [(rule, "not run", f"{', '.join(features)} is not supported")]
+        key, names = (id(policy), id(resource)), names_with_generated(rule)
+        if key not in self._results:
+            self._results[key] = self.results(policy, resource)
+        return [result for result in self._results[key] if result[0] in names]
 
 
 def run_test(document: Document) -> list[CaseResult]:
     """Raises `InputError` if the test, or a file that it names, cannot be read."""
+    test = decode(document, formats.Test)
+
+    def located(path: str) -> str:
+        return os.path.normpath(os.path.join(os.path.dirname(document.file), path))
+
+    def read(*paths: str) -> list[Document]:
+        return [each for file in find_files(map(located, paths)) for each in read_file(file)]
+
+    def read_one(path: str, model: type[_T]) -> _T | None:
+        return next((decode(each, model) for each in read(path)), None) if path else None
+
+    # Kyverno goes on without a file of resources, so the other rows are still worth having.
+    present = [path for path in test.resources if os.path.exists(located(path))] or test.resources
+    faults = [f"{located(path)}: no such file or directory" for path in test.resources if path not in present]
+    faults += [
+        f"{field.encode_name} in a test is not supported"
+        for field in structs.fields(test)
+        if field.encode_name in formats.NOT_RUN and getattr(test, field.name)
+    ]
     suite = str(dig(document.value, ("metadata", "name")) or document.file)
-    return [_case(row, suite, document) for row in run.run_test(document)]
+    new_case = partial(CaseResult, suite=suite, file=document.file, line=document.line)
+    cases = [new_case(name="the test", failures=[fault]) for fault in faults]
+    if not test.results:
+        return cases
+    values = test.values or read_one(test.variables, formats.Values) or formats.Values()
+    bench = Bench(read(*test.policies, *test.exceptions), values, read_one(test.userinfo, formats.UserInfo))
+    if broken := [each for one in bench.lowered if one.kind == "PolicyException" for each in one.problems]:
+        raise InputError(*broken)
+    # Kyverno goes below a folder of policies, but not below one of resources.
+    named = {located(path) for path in present}
+    files = [file for file in find_files(map(located, present)) if {file, os.path.dirname(file) or "."} & named]
+    resources = as_resources(each.value for file in files for each in read_file(file))
+    if not resources:
+        raise InputError(document.problem(("resources",), "the test has no resources"))
+    for index, expectation in enumerate(test.results):
+        for resource in _selected(expectation, resources):
+            for rule, actual, message in bench.results_for(expectation, resource):
+                case = new_case(name="{}/{} on {} {}/{}".format(expectation.policy, rule, *identity_of(resource)))
+                if actual != expectation.result and (expectation.result, actual) != ("skip", NO_RESULT):
+                    case.failures = [f"expected {expectation.result}, got {actual}\n{message}".strip()]
+                    # Finding a line means reading the file again, so only a failure has its own.
+                    case.line = document.line_of(("results", index))
+                cases.append(case)
+    return cases
 
 
-def _case(row: run.Row, suite: str, document: Document) -> CaseResult:
-    if row.index is None:
-        return CaseResult(suite=suite, name="the test", file=document.file, line=document.line, failures=[row.message])
-    kind, namespace, name = row.resource
-    failure = f"expected {row.expected}, got {row.actual}\n{row.message}".strip()
-    return CaseResult(
-        suite=suite,
-        name=f"{row.policy}/{row.rule} on {kind} {namespace}/{name}",
-        file=document.file,
-        # Finding a line means reading the file again, so only a failure has its own.
-        line=document.line if row.passed else document.line_of(("results", row.index)),
-        failures=[] if row.passed else [failure],
-    )
+def _selected(expectation: formats.Expectation, resources: list[Object]) -> list[Object]:
+    """The resources of an expectation. As in Kyverno, `kind` plays no part, and names that match none select all."""
+    if expectation.resources is None:
+        return resources  # Whatever `resourceSpecs` says.
+    known = [(identity_of(each), split_api_version(str(each.get("apiVersion", ""))), each) for each in resources]
+    named = [
+        resource
+        for wanted in expectation.resources
+        for (_, namespace, name), _, resource in known
+        if wanted in (name, f"{namespace}/{name}")
+    ]
+    named += [
+        resource
+        for spec in expectation.resource_specs
+        for (_, namespace, name), api, resource in known
+        if (spec.namespace, spec.name, spec.group, spec.version) == (namespace, name, *api)
+    ]
+    return named or resources

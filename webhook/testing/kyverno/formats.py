@@ -1,8 +1,16 @@
-"""The Test, Values and UserInfo documents of `cli.kyverno.io/v1alpha1`."""
+"""The Test, Values and UserInfo documents of `cli.kyverno.io/v1alpha1`, and how Go decodes them."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct, field, inspect
+
+from webhook.base.data import JSON
+from webhook.documents import Document
+from webhook.documents.place import Place
+from webhook.kyverno.support import without_unset
+from webhook.kyverno.variables.scalars import to_text
 
 
 class Model(Struct, rename="camel", forbid_unknown_fields=True):
@@ -125,3 +133,32 @@ class Test(Model):
 
 
 NOT_RUN = ("checks", "clusterResources", "targetResources", "paramResources", "jsonPayload", "context")
+
+
+_T = TypeVar("_T")
+_type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
+
+
+def decode(document: Document, model: type[_T]) -> _T:
+    """Convert to a model as Go does: a key may be in any case, and a scalar may stand for a string."""
+    return Place(document).convert(_respelled(without_unset(document.value), _type_info(model)), model)
+
+
+def _respelled(value: JSON, wanted: Any) -> JSON:
+    """A copy of a value with its keys and scalars as the msgspec type `wanted` spells them."""
+    kind = type(value)
+    match wanted:
+        case inspect.UnionType():
+            for option in wanted.types:
+                value = _respelled(value, option)
+        case inspect.StrType() if kind in (bool, int, float):
+            return to_text(value)
+        case inspect.ListType() if kind is list:
+            return [_respelled(item, wanted.item_type) for item in value]
+        case inspect.DictType() if kind is dict:
+            return {key: _respelled(item, wanted.value_type) for key, item in value.items()}
+        case inspect.StructType() if kind is dict:
+            known = {each.encode_name.lower(): each for each in wanted.fields}
+            pairs = ((known.get(key.lower()), key, item) for key, item in value.items())
+            return dict((to.encode_name, _respelled(item, to.type)) if to else (key, item) for to, key, item in pairs)
+    return value

@@ -12,12 +12,12 @@ from msgspec import Struct, structs, to_builtins
 
 from webhook.base.data import JSON, Object, Path, dig
 from webhook.documents import Document
-from webhook.engine.lookups import ApiCall, CallFailed, Source
+from webhook.engine.lookups import Lookups, Source
 from webhook.engine.request import Request, Target
 from webhook.engine.rule import Scope
 from webhook.kube.kinds import split_api_version
 from webhook.kyverno.autogen import PREFIXES
-from webhook.kyverno.host import Host, tags_in
+from webhook.kyverno.host import Host
 from webhook.kyverno.variables.scalars import merged
 from webhook.kyverno.variables.users import service_account
 from webhook.testing.kyverno.formats import UserInfo, Values
@@ -63,7 +63,7 @@ def _bindings(user: UserInfo) -> list[Object]:
 
 
 class _CaseLookups(Struct):
-    """The look-ups of one request of a test, and the values that apply to it."""
+    """The values for one request of a test, and the only look-ups that rules make in a test."""
 
     variables: Object
     #: By the name of the rule, generated ones included.
@@ -82,21 +82,15 @@ class _CaseLookups(Struct):
     def objects(self, source: Source) -> Sequence[Object]:
         return self.bindings if source.kind == "RoleBinding" else ()
 
-    def get(self, source: Source, namespace: str, name: str) -> Object | None:
-        return None
-
     def parent(self, target: Target, namespace: str, name: str) -> JSON:
         """The command line tests a selector on the subresource's own object."""
         return self.resource
-
-    def call(self, call: ApiCall) -> JSON:
-        raise CallFailed("a test has no API server")
 
 
 class TestValues(Host):
     """Runs rules as Kyverno's command line does. They can decide only the requests that `request` makes."""
 
-    is_webhook = looks_up = False
+    is_webhook = False
 
     def __init__(self, values: Values, user: UserInfo | None) -> None:
         self._values = values
@@ -137,7 +131,8 @@ class TestValues(Host):
         kind, namespace, name = identity_of(new or old or {})
         lookups = _CaseLookups(variables, rule_values, labels, self._bindings, old if new is None else new)
         target, fields = self._target(resource, operation), {"userInfo": self._user_info}
-        return Request(target, new, old, name if kind == "Namespace" else namespace, name, lookups, fields)
+        namespace = name if kind == "Namespace" else namespace
+        return Request(target, new, old, namespace, name, cast(Lookups, lookups), fields)
 
     def _target(self, resource: Object, operation: str) -> Target:
         api_version, kind = str(resource.get("apiVersion", "")), resource["kind"]
@@ -176,9 +171,9 @@ class TestValues(Host):
 
     def tags(self, resource: JSON, key: str) -> Mapping[str, str]:
         """A test may hold an object that no API server would take. Kyverno sees no tags if one is not a string."""
-        tags = tags_in(resource, key)
+        tags = super().tags(resource, key)
         return tags if all(text is None or type(text) is str for text in tags.values()) else {}
 
     def namespace_labels(self, request: Request, keys: set[str]) -> Mapping[str, str]:
         """Even the label with the namespace's name exists only if values give it."""
-        return tags_in(request.lookups.namespace(request.namespace), "labels")
+        return self.tags(request.lookups.namespace(request.namespace), "labels")
