@@ -11,7 +11,6 @@ from webhook.engine.exceptions import apply_exceptions, candidates
 from webhook.engine.finding import Finding, Result, describe_error
 from webhook.engine.indirect import as_direct_update
 from webhook.engine.lookups import Pending, Questions, UnknownError
-from webhook.engine.partial import partial_steps
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Rule
@@ -41,10 +40,6 @@ class Decision(Struct):
     def allowed(self) -> bool:
         return not any(finding.denies for finding in self.findings)
 
-    @property
-    def passed(self) -> int:
-        return len(self.plan.rules) - len(self.by_rule)
-
     def results(self) -> Iterator[tuple[Rule, Result]]:
         """Each rule that applied, with the worst of its findings."""
         for rule in self.plan.rules:
@@ -67,7 +62,7 @@ def decide(policies: PolicySet, request: Request, plan: Plan | None = None) -> D
     if plan is None:
         plan = policies.plan(request.target)
     request.find_pod(plan.pod_path, plan.prediction)
-    decision = _run(plan, request, partial_steps(plan) if request.partial else plan.steps)
+    decision = _run(plan, request, plan.partial_steps() if request.partial else plan.steps)
     if decision.by_rule:
         _refine(policies, decision, request)
         if request.target.operation == "UPDATE" and not (decision.over_budget and _is_first_try(request)):
@@ -145,7 +140,7 @@ def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
 
 
 def _replay(policies: PolicySet, decision: Decision, request: Request, rules: Collection[Rule]) -> FindingsByRule:
-    steps = partial_steps(decision.plan) if request.partial else decision.plan.steps
+    steps = decision.plan.partial_steps() if request.partial else decision.plan.steps
     replayed = _run(decision.plan, request, [step for step in steps if step[0] in rules])
     _refine(policies, replayed, request)
     decision.over_budget |= replayed.over_budget

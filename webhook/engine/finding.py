@@ -88,8 +88,13 @@ class Finding(Struct):
         return show(value)
 
 
+def unknown_finding(rule: Rule, unknown: Unknown, also: str = "") -> Finding:
+    """The finding of a rule whose outcome depends on an unknown value. `also` opens the message."""
+    message = f"{also}{format_path(unknown.path) or 'a value'} is not known"
+    return Finding(rule, "unknown", rule.action, message, unknown.path, fix=unknown.hint)
+
+
 def describe_error(error: Exception) -> str:
-    """The message of the `error` finding for an exception that a rule raised."""
     if isinstance(error, RecursionError):
         return "the data is nested too deeply"
     return str(error) if isinstance(error, EvaluationError | CallFailed | UnknownError | ValueError) else repr(error)

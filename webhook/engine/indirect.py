@@ -9,10 +9,10 @@ from typing import Final
 
 from msgspec import structs
 
-from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, Wildcard, dig
+from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
-from webhook.engine.rule import KindPattern, Scope
+from webhook.engine.rule import KindPattern, Scope, overlaps
 from webhook.kube.glob import glob_match
 from webhook.kube.subresources import LABEL_SUBRESOURCES, SCALABLE
 
@@ -22,7 +22,7 @@ _REPLICAS: Final = ("spec", "replicas")
 
 def label_subresources(scope: Scope, reads: Collection[Path]) -> list[KindPattern]:
     """The subresources that can change labels which a rule with this scope and these reads looks at."""
-    roots = {path[0] for path in reads if all(map(_may_be, path[1:], _LABELS))}
+    roots = {path[0] for path in reads if overlaps(path[1:], _LABELS)}
     return [
         KindPattern(*(owner or (kind.group, kind.kind)), subresource, kind.version)
         for kind in _updated_kinds(scope)
@@ -84,7 +84,3 @@ def _updated_kinds(scope: Scope) -> list[KindPattern]:
 
 def _takes_in(kind: KindPattern, group: str, name: str) -> bool:
     return glob_match(kind.group, group) and glob_match(kind.kind, name)
-
-
-def _may_be(step: str | int, key: str) -> bool:
-    return step == key or type(step) is Wildcard

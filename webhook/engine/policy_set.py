@@ -1,15 +1,15 @@
 """The loaded rules and exceptions, indexed so that a request costs nothing for rules about other kinds."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Final
 
 from msgspec import Struct, structs
 
-from webhook.base.data import EACH_ITEM, Path
+from webhook.base.data import EACH_ITEM, Path, expand, find_unknown, without_unknowns
 from webhook.base.memo import BoundedCache
 from webhook.engine.exceptions import CompiledException, EmbeddedException
-from webhook.engine.finding import Finding
+from webhook.engine.finding import Finding, unknown_finding
 from webhook.engine.indirect import label_subresources
 from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.request import Request, Target
@@ -55,6 +55,22 @@ class Plan(Struct, eq=False):
             if any(path[: len(spec) + 1] == (*spec, "volumes") for path in paths):
                 paths.add((*spec, "volumes", EACH_ITEM, "image", "reference"))
         return paths | self.prediction.reads if self.prediction else paths
+
+    def partial_steps(self) -> list[tuple[Rule, Check]]:
+        """What runs in place of `steps` on a request with unknown values."""
+        own = {rule: _step(rule, rule.check_partial, self.target) for rule, _ in self.steps if rule.check_partial}
+        return [(rule, own.get(rule) or partial(self._if_known, rule, check)) for rule, check in self.steps]
+
+    def _if_known(self, rule: Rule, check: Check, request: Request) -> Sequence[Finding] | None:
+        """Run a rule that has no `check_partial`, unless anything that it reads is unknown."""
+        for path in sorted(self.reads_of(rule), key=repr):
+            for _, value in expand(request.subject, path):
+                if unknown := find_unknown(value):
+                    return [unknown_finding(rule, unknown)]
+        new, old = without_unknowns(request.object), without_unknowns(request.old_object)
+        known = request.replace(object=new, old_object=old, partial=False)
+        known.find_pod(self.pod_path, self.prediction)
+        return check(known)
 
 
 class PolicySet:
@@ -120,13 +136,14 @@ class PolicySet:
         whole = self.plan(target)
         by_version: dict[str, list[Rule]] = {}
         for rule in whole.rules:
-            by_version.setdefault(_version_for(rule, target), []).append(rule)
+            read = target if rule.scope.selects(target) else structs.replace(target, subresource="")
+            by_version.setdefault(rule.scope.version_for(read), []).append(rule)
         if by_version.keys() <= {target.version}:
             return {target.version: whole}
         return {name: self._plan(structs.replace(target, version=name), rules) for name, rules in by_version.items()}
 
     def _plan(self, target: Target, rules: Sequence[Rule]) -> Plan:
-        steps = tuple((rule, step(rule, rule.check, target)) for rule in rules if rule.scope.selects(target))
+        steps = tuple((rule, _step(rule, rule.check, target)) for rule in rules if rule.scope.selects(target))
         pod_path = pod_path_of(target, (each for rule in rules for each in rule.pod_paths))
         pod_reads = {path[1:] for rule in rules for path in rule.reads if path[0] == "pod"}
         if self.exceptions:
@@ -160,11 +177,7 @@ class PolicySet:
         ]
 
 
-def _version_for(rule: Rule, target: Target) -> str:
-    return rule.scope.version_for(target if rule.scope.selects(target) else structs.replace(target, subresource=""))
-
-
-def step(rule: Rule, check: Check, target: Target) -> Check:
+def _step(rule: Rule, check: Check, target: Target) -> Check:
     """One of a rule's checks as it runs for a target: behind its match, and only on the version that it reads."""
     wanted = structs.replace(target, version=rule.scope.version_for(target))
 

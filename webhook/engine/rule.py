@@ -7,7 +7,7 @@ from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.data import Path
+from webhook.base.data import Path, Wildcard
 from webhook.engine.finding import Action, Finding
 from webhook.engine.lookups import Source
 from webhook.engine.request import Request, Target
@@ -63,6 +63,11 @@ def _fits(pattern: str, text: str) -> bool:
     return pattern in ("*", text) or (has_wildcard(pattern) and glob_match(pattern, text))
 
 
+def overlaps(read: Path, field: Path) -> bool:
+    """Whether reading all that is beneath one path, which may have wildcards, takes in any of a field."""
+    return all(step == key or type(step) is Wildcard for step, key in zip(read, field, strict=False))
+
+
 class Scope(Struct, frozen=True):
     """Which requests something applies to. `kinds` and `operations` are settled once for each `Target`."""
 
@@ -88,8 +93,6 @@ class Scope(Struct, frozen=True):
 
 
 class PolicyInfo(Struct, frozen=True):
-    """What reports say of the policy that a rule belongs to."""
-
     #: Unique among the loaded policies.
     name: str
     description: str = ""

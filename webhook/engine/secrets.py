@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Final
 
-from webhook.base.data import Path, Wildcard, dig
+from webhook.base.data import Path, dig
 from webhook.engine.finding import REDACTED, Finding
 from webhook.engine.policy_set import Plan
 from webhook.engine.request import Request
-from webhook.engine.rule import Rule
+from webhook.engine.rule import Rule, overlaps
 
 _SECRET_PATHS: Final[tuple[Path, ...]] = (
     ("data",),
@@ -17,19 +17,12 @@ _SECRET_PATHS: Final[tuple[Path, ...]] = (
 )
 
 
-def reaches_secret_data(path: Path) -> bool:
-    """Whether reading all beneath this path of a Secret takes in any of its data."""
-    return any(
-        all(step == wanted or type(step) is Wildcard for step, wanted in zip(path, secret, strict=False))
-        for secret in _SECRET_PATHS
-    )
-
-
 def redact(rule: Rule, plan: Plan, request: Request, findings: Sequence[Finding]) -> None:
     """Drop whatever may have come from a Secret's data, from the findings on a Secret or of a confidential rule."""
-    if not rule.confidential and not any(map(reaches_secret_data, plan.reads_of(rule))):
+    reads = plan.reads_of(rule)
+    if not rule.confidential and not any(overlaps(path, secret) for path in reads for secret in _SECRET_PATHS):
         return
-    written = {step for path in plan.reads_of(rule) for step in path}
+    written = {step for path in reads for step in path}
     for finding in findings:
         if finding.result == "fail":
             finding.message = rule.plain_message or f"rule {rule.name} failed"

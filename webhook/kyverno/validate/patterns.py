@@ -43,9 +43,8 @@ class Mismatch(Struct, eq=False):
     more: list["Mismatch"] = []
 
     def under(self, step: str | int) -> "Mismatch":
-        self.steps.append(step)
-        for other in self.more:
-            other.steps.append(step)
+        for each in (self, *self.more):
+            each.steps.append(step)
         return self
 
     @property
@@ -74,11 +73,9 @@ class Mismatch(Struct, eq=False):
 
     def joined(self, earlier: "Mismatch | None") -> "Mismatch":
         """Add this failure to an earlier one, if there is any, and return the first of the two."""
-        if earlier is None:
-            return self
-        if self.kind < DIRECT_SKIP:
+        if earlier and self.kind < DIRECT_SKIP:
             earlier.more += [self, *self.more]
-        return earlier
+        return earlier or self
 
 
 PatternMatcher: TypeAlias = Callable[[JSON, RuleState], Mismatch | None]

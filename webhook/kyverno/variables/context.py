@@ -20,7 +20,6 @@ from webhook.kyverno.variables.templates import Evaluate, ValueTemplate, Variabl
 
 
 def declare(entries: Sequence[model.Entry], scope: NameScope, place: Place) -> NameScope:
-    """The scope with the names of these context entries added."""
     for index, entry in enumerate(entries):
         sorts = (entry.variable, entry.config_map, entry.api_call, entry.global_reference)
         if not entry.name or sum(sort is not None for sort in sorts) != 1:

@@ -44,8 +44,6 @@ class RefusedFunction(Exception):
 
 
 class KyvernoExpression(Struct, frozen=True):
-    """A compiled expression of Kyverno's dialect."""
-
     run: Compiled
     #: What it reads, from the top of its document.
     reads: frozenset[Path]
@@ -195,8 +193,7 @@ def _filled_json(request: Request, template: str) -> JSON:
         return values[template]
 
     def whole(at: re.Match[str]) -> str:
-        text = to_text(values[at[0]])
-        return to_json(_decode(text))
+        return to_json(_decode(to_text(values[at[0]])))
 
     def quoted(at: re.Match[str]) -> str:
         return to_json(to_text(values[at[0]]))[1:-1]

@@ -97,7 +97,6 @@ class BoundQuery:
         return compile_expression(text), [name.load for name in names]
 
     def fill(self, state: RuleState) -> dict[str, JSON]:
-        """The values of the nested variables."""
         return {marker: query.evaluate(state) for marker, query in self._variables.items()}
 
     def evaluate(self, state: RuleState, document: JSON = UNSET, values: dict[str, JSON] | None = None) -> JSON:

@@ -98,7 +98,6 @@ class Slot(Struct, eq=False):
 
 
 def fill(skeleton: JSON, values: list[JSON]) -> JSON:
-    """A copy of a skeleton with each `Slot` replaced by its value."""
     kind = type(skeleton)
     if kind is Slot:
         return values[skeleton.index]
