@@ -57,6 +57,14 @@ UNPUBLISHED_ENUMS = {
     "rbac.v1.RoleRef": {"kind": ["ClusterRole", "Role"]},
     "rbac.v1.Subject": {"kind": ["Group", "ServiceAccount", "User"]},
 }
+# The schema calls these fields optional, but an object that a cluster takes has them.
+THERE_ANYWAY = {
+    *("apiVersion", "kind", "image", "imagePullPolicy", "reference", "username", "group", "version", "resource"),
+    *(f"ObjectMeta.{key}" for key in ("name", "namespace", "uid", "creationTimestamp", "generation")),
+    *("selector", "PodExecOptions.container", "ServicePort.targetPort", "HTTPIngressPath.path"),
+}
+# kubectl's short names that could well be the name of a custom kind.
+AMBIGUOUS = {"csr", "ip", "limits", "quota"}
 HEAD = {"apiVersion": "string", "kind": "string"}
 # OpenAPI shows a query parameter that may be repeated as a single value.
 REPEATED = {"command": "[string?", "ports": "[integer", "dryRun": "[string"}
@@ -151,6 +159,8 @@ def read_api(cluster):
             if "/" not in resource["name"]:
                 entry = kinds.setdefault((group, kind), {"group": group, "kind": kind, "types": {}})
                 entry |= {"resource": resource["name"], "namespaced": resource["namespaced"]}
+                entry["short_names"] = sorted(set(resource.get("shortNames", ())) - AMBIGUOUS)
+                entry["scalable"] = any(each["name"] == f"{resource['name']}/scale" for each in listed["resources"])
                 if kind in names:
                     entry["types"][version] = names[kind]
             elif "group" in resource:
@@ -179,6 +189,11 @@ def review_types(cluster, schemas):
     return {name: {"fields": fields, "defaults": {}} for name, fields in types.items()}, bodies
 
 
+def is_always_set(name, entry, key):
+    kept_list = re.fullmatch(r"\[.*\?", entry["fields"][key])
+    return bool(key in entry["defaults"] or kept_list or {key, f"{name.rpartition('.')[2]}.{key}"} & THERE_ANYWAY)
+
+
 def generate(cluster):
     """All of the table that comes from the server, which must have been started with `CLUSTER_OPTIONS`."""
     kinds, bodies, schemas = read_api(cluster)
@@ -199,6 +214,8 @@ def generate(cluster):
                     for key, each in types[name]["fields"].items():
                         steps = [0 if mark == "[" else "x" for mark in re.match(r"[\[{]*", each)[0]]
                         pending.append((each.strip("[{?"), (*path, key, *steps)))
+    for name, entry in types.items():
+        entry["always"] = [key for key in entry["fields"] if is_always_set(name, entry, key)]
     # No manifest holds a status or the body of a subresource, so only their types are recorded.
     pending = [*bodies.values(), *(entry["status"] for entry in types.values() if "status" in entry)]
     while pending:

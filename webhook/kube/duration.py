@@ -1,10 +1,9 @@
 """Durations such as `1h30m` and RFC 3339 times, as Kubernetes and other Go programs read and write them."""
 
 import re
-from typing import TYPE_CHECKING, Final
-
-if TYPE_CHECKING:
-    from datetime import datetime
+from contextlib import suppress
+from datetime import datetime
+from typing import Final
 
 SECOND: Final = 10**9
 _UNITS: Final = {"ns": 1, "us": 1000, "\u00b5s": 1000, "\u03bcs": 1000, "ms": 10**6, "s": SECOND}
@@ -48,13 +47,9 @@ def _decimal(amount: int, unit: int) -> str:
     return f"{whole}.{str(unit + rest)[1:]}".rstrip("0") if rest else str(whole)
 
 
-def parse_time(text: str) -> "datetime":
+def parse_time(text: str) -> datetime:
     """A time, to the microsecond, in the zone as written. Raises `ValueError`, which never quotes the text."""
-    from datetime import datetime  # Slow to import, and few policies need it.
-
-    try:
+    with suppress(ValueError):
         if re.fullmatch(_TIME, text):
             return datetime.fromisoformat(text)
-    except ValueError:
-        pass
     raise ValueError("not an RFC 3339 time such as 2026-01-31T12:00:00Z")

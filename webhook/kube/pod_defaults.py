@@ -27,14 +27,11 @@ _TOKEN_SOURCES: Final = [
 ]
 _TOKEN_VOLUME: Final = {"name": _TOKEN_MOUNT["name"], "projected": {"sources": _TOKEN_SOURCES, "defaultMode": 420}}
 _APPARMOR: Final = "container.apparmor.security.beta.kubernetes.io/"
-_APPARMOR_TYPES: Final = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}
+_APPARMOR_PROFILES: Final = {"runtime/default": {"type": "RuntimeDefault"}, "unconfined": {"type": "Unconfined"}}
 
 
 def edited(value: JSON, path: Path, change: Callable[[JSON], JSON]) -> JSON:
-    """`value` with `change` applied at `path`.
-
-    Missing maps on the way are made. Where the way is unknown or has another type, nothing changes.
-    """
+    """`value` with `change` applied at `path`, making missing maps. An unknown or a non-map on the way stops it."""
     holders = []
     old = value
     for step in path:
@@ -59,7 +56,6 @@ def each_edited(holder: Object, key: str, change: Callable[[Object], JSON]) -> O
 
 
 def defaulted(value: JSON, path: Path, default: JSON) -> JSON:
-    """`value` with `default` at `path`, if nothing is there."""
     return edited(value, path, lambda own: default if own is None else own)
 
 
@@ -82,7 +78,6 @@ def items_at(value: JSON, *path: str) -> list[JSON]:
 
 
 def with_containers(pod: JSON, change: Callable[[Object], JSON]) -> JSON:
-    """The pod with `change` applied to each of the containers that it is created with."""
     if type(spec := pod.get("spec")) is not dict:
         return pod
     return {**pod, "spec": each_edited(each_edited(spec, "initContainers", change), "containers", change)}
@@ -107,7 +102,7 @@ def with_amounts(holder: JSON, key: str, defaults: JSON) -> JSON:
 
 
 def with_requests(pod: JSON) -> JSON:
-    """A container requests its limits. A pod with its own limits requests what its containers do, or those limits."""
+    """Default a container's requests to its limits, and a limited pod's to its containers' or to its own limits."""
     pod = with_containers(pod, lambda each: with_amounts(each, "requests", dig(each, ("resources", "limits"))))
     limits = dig(pod, ("spec", "resources", "limits"))
     if not limits:
@@ -153,27 +148,20 @@ def with_host_ports(pod: JSON) -> JSON:
 def with_apparmor_fields(pod: JSON) -> JSON:
     """The older AppArmor annotation fills a container's `appArmorProfile`."""
     annotations = dig(pod, ("metadata", "annotations"))
-    if not annotations or (type(annotations) is dict and not any(map(_may_name_a_profile, annotations))):
+    keys = annotations if type(annotations) is dict else ()
+    if type(annotations) is not Unknown and not any(key is OTHER_KEYS or _APPARMOR in key for key in keys):
         return pod
 
     def copy(container: Object) -> JSON:
         written = dig(annotations, (f"{_APPARMOR}{container.get('name')}",))
-        profile: JSON
-        if type(written) is not str:
-            profile = written if type(written) is Unknown else None
-        elif written.startswith("localhost/"):
+        profile: JSON = written if type(written) is Unknown else _APPARMOR_PROFILES.get(str(written))
+        if type(written) is str and written.startswith("localhost/"):
             profile = {"type": "Localhost", "localhostProfile": written.removeprefix("localhost/")}
-        else:
-            profile = {"type": _APPARMOR_TYPES[written]} if written in _APPARMOR_TYPES else None
         if not profile or profile == dig(pod, ("spec", "securityContext", "appArmorProfile")):
             return container
         return defaulted(container, ("securityContext", "appArmorProfile"), profile)
 
     return with_containers(pod, copy)
-
-
-def _may_name_a_profile(key: str) -> bool:
-    return key is OTHER_KEYS or key.startswith(_APPARMOR)
 
 
 def with_service_links(pod: JSON) -> JSON:
@@ -188,13 +176,11 @@ def with_service_account(pod: JSON) -> JSON:
 
 
 def with_token_volume(pod: JSON, account_wants: JSON = True) -> JSON:
-    """The service account's token is a volume if any container gets it."""
+    """Add the volume with the service account's token, if any container gets it."""
     spec, unknown = pod.get("spec"), None
-    if type(spec) is not dict or not (wanted := _wants_token(spec, account_wants)):
-        return pod
     for key in STARTING_LISTS:
         for container in items_at(spec, key):
-            if (gets := _gets_token(container, wanted)) is True:
+            if (gets := _gets_token(spec, container, account_wants)) is True:
                 return {**pod, "spec": appended(spec, "volumes", _TOKEN_VOLUME)}
             unknown = unknown or gets
     return {**pod, "spec": appended(spec, "volumes", _TOKEN_VOLUME, unknown)} if unknown else pod
@@ -202,23 +188,19 @@ def with_token_volume(pod: JSON, account_wants: JSON = True) -> JSON:
 
 def with_token_mounts(pod: JSON, account_wants: JSON = True) -> JSON:
     """Mount the token. This must follow `with_token_volume`, which would take these mounts for the containers' own."""
-    wanted = _wants_token(pod.get("spec"), account_wants)
 
     def mount(container: Object) -> JSON:
-        gets = _gets_token(container, wanted)
+        gets = _gets_token(pod["spec"], container, account_wants)
         return appended(container, "volumeMounts", _TOKEN_MOUNT, None if gets is True else gets) if gets else container
 
-    return with_containers(pod, mount) if wanted else pod
+    return with_containers(pod, mount)
 
 
-def _wants_token(spec: JSON, account_wants: JSON) -> JSON:
-    """The pod's own choice comes before its account's."""
+def _gets_token(spec: JSON, container: JSON, account_wants: JSON) -> JSON:
+    """True, False or an `Unknown`. The pod's choice comes before its account's, and a container's own mount stays."""
     wanted = dig(spec, ("automountServiceAccountToken",))
-    return account_wants if wanted is None else wanted
-
-
-def _gets_token(container: JSON, wanted: JSON) -> JSON:
-    """True, False or an `Unknown`. A container that mounts something else at the token's path keeps that."""
+    if not (wanted := account_wants if wanted is None else wanted):
+        return False
     unknown = wanted if type(wanted) is Unknown else None
     for mount in items_at(container, "volumeMounts"):
         path = dig(mount, ("mountPath",))

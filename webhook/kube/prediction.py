@@ -15,6 +15,7 @@ from webhook.kube.pod_defaults import GENERATED, OUTAGE_TAINTS, STARTING_LISTS, 
 
 _NAME: Final = ("metadata", "name")
 _FIRST_ORDINAL: Final = ("spec", "ordinals", "start")
+_SERVICE: Final = ("spec", "serviceName")
 _TOLERATIONS: Final = ("spec", "tolerations")
 _VOLUMES: Final = ("spec", "volumes")
 _INDEX: Final = "batch.kubernetes.io/job-completion-index"
@@ -36,8 +37,6 @@ class _Step(Struct, frozen=True):
 
 
 class Prediction(Struct, frozen=True):
-    """The steps that one kind of workload needs, for the fields that rules read."""
-
     steps: tuple[_Step, ...]
     #: What the steps look at, as paths from the top of the workload.
     reads: frozenset[Path]
@@ -183,9 +182,7 @@ _BY_CONTROLLER: Final[dict[tuple[str, str], tuple[_Step, ...]]] = {
         _label("statefulset.kubernetes.io/pod-name", _first_pod_name, _NAME, _FIRST_ORDINAL),
         _label("apps.kubernetes.io/pod-index", _first_ordinal, _FIRST_ORDINAL),
         _sets(("spec", "hostname"), _first_pod_name, _NAME, _FIRST_ORDINAL),
-        _sets(
-            ("spec", "subdomain"), lambda owner: dig(owner, ("spec", "serviceName")) or None, ("spec", "serviceName")
-        ),
+        _sets(("spec", "subdomain"), lambda owner: dig(owner, _SERVICE) or None, _SERVICE),
         _Step(
             _with_claim_volumes,
             (_VOLUMES,),
@@ -204,10 +201,9 @@ _BY_CONTROLLER: Final[dict[tuple[str, str], tuple[_Step, ...]]] = {
 
 _NAMESPACE: Final = ("metadata", "namespace")
 _ACCOUNT: Final = (("spec", "serviceAccountName"), ("spec", "serviceAccount"))
-_TOKEN_CHOICE: Final = (
-    ("spec", "automountServiceAccountToken"),
-    *_in_containers("volumeMounts", EACH_ITEM, "mountPath"),
-)
+_TOLERATED: Final = ((*_TOLERATIONS, EACH_ITEM, "key"), (*_TOLERATIONS, EACH_ITEM, "effect"))
+_MOUNT_PATHS: Final = _in_containers("volumeMounts", EACH_ITEM, "mountPath")
+_TOKEN_CHOICE: Final = (("spec", "automountServiceAccountToken"), *_MOUNT_PATHS)
 _FOR_EVERY_POD: Final = (
     _sets(_NAMESPACE, lambda workload: dig(workload, _NAMESPACE), _NAMESPACE),
     _default(
@@ -235,9 +231,5 @@ _FOR_EVERY_POD: Final = (
     _default(pod_defaults.with_service_account, _ACCOUNT, *_ACCOUNT),
     _default(pod_defaults.with_token_volume, (_VOLUMES,), *_TOKEN_CHOICE),
     _default(pod_defaults.with_token_mounts, _in_containers("volumeMounts"), *_TOKEN_CHOICE),
-    _default(
-        pod_defaults.with_outage_tolerations,
-        (_TOLERATIONS,),
-        *((*_TOLERATIONS, EACH_ITEM, key) for key in ("key", "effect")),
-    ),
+    _default(pod_defaults.with_outage_tolerations, (_TOLERATIONS,), *_TOLERATED),
 )

@@ -1,9 +1,9 @@
 """Semantic versions, and ranges of them such as `>=1.2.0 <2.0.0 || 3.x`."""
 
-import operator
 import re
 from collections.abc import Callable
-from typing import Any, Final, TypeAlias
+from operator import eq, ge, gt, le, lt, ne
+from typing import Final, TypeAlias
 
 #: Orders as the specification says: major, minor, patch, then whether it is a release, then the pre-release.
 Version: TypeAlias = tuple[int, int, int, bool, tuple[tuple[bool, int | str], ...]]
@@ -14,14 +14,7 @@ _WORDS: Final = r"[0-9A-Za-z-]++(?:\.[0-9A-Za-z-]++)*+"
 _VERSION: Final = rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_WORDS}))?(?:\+{_WORDS})?"
 _SERIES: Final = rf"{_NUMBER}(?:\.x|\.{_NUMBER})?\.x"
 _BOUND: Final = r" *+(>=|<=|==|!=|[<>=!]|) *+([^ ]++) *+"
-_ORDER: Final[dict[str, Callable[[Any, Any], bool]]] = {
-    **dict.fromkeys(("", "=", "=="), operator.eq),
-    **dict.fromkeys(("!", "!="), operator.ne),
-    ">": operator.gt,
-    ">=": operator.ge,
-    "<": operator.lt,
-    "<=": operator.le,
-}
+_ORDER: Final = {"": eq, "=": eq, "==": eq, "!": ne, "!=": ne, ">": gt, ">=": ge, "<": lt, "<=": le}
 
 
 def parse_version(text: str) -> Version:

@@ -2,6 +2,8 @@
 
 from typing import Final, NamedTuple
 
+from webhook.kube.schema.table import KINDS
+
 
 class ReviewBody(NamedTuple):
     """What the review of a subresource holds in place of the parent object, and the operation that it comes with."""
@@ -38,9 +40,4 @@ LABEL_SUBRESOURCES: Final = {
 WHOLE_OBJECT: Final = ("", *POD_SUBRESOURCES, *LABEL_SUBRESOURCES)
 SUBRESOURCES: Final = tuple(sorted([*REVIEW_BODIES, *POD_SUBRESOURCES, *LABEL_SUBRESOURCES]))
 #: The built-in kinds, as (group, kind), whose `spec.replicas` can be written through `scale`.
-SCALABLE: Final = (
-    ("", "ReplicationController"),
-    ("apps", "Deployment"),
-    ("apps", "ReplicaSet"),
-    ("apps", "StatefulSet"),
-)
+SCALABLE: Final = tuple(key for key, each in KINDS.items() if each.scalable)

@@ -9,6 +9,7 @@ from webhook.base.text import closest
 from webhook.documents.place import Place
 from webhook.engine.rule import PREFERRED
 from webhook.kube.kinds import GROUP_OF, NAMESPACED
+from webhook.kube.schema.table import KINDS
 from webhook.lint.notes import Level, noted
 from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.names import in_namespaces
@@ -16,24 +17,7 @@ from webhook.policy.match import parse_kind
 from webhook.policy.model import Match
 
 _NAMESPACE_GLOB: Final = re.compile(r"[a-z0-9*?-]+").fullmatch
-#: kubectl's short names, but for those such as `quota` that could well be a custom kind.
-_SHORT: Final = {
-    "cm": "ConfigMap",
-    "crd": "CustomResourceDefinition",
-    "deploy": "Deployment",
-    "ds": "DaemonSet",
-    "hpa": "HorizontalPodAutoscaler",
-    "ing": "Ingress",
-    "netpol": "NetworkPolicy",
-    "ns": "Namespace",
-    "pdb": "PodDisruptionBudget",
-    "pv": "PersistentVolume",
-    "pvc": "PersistentVolumeClaim",
-    "rs": "ReplicaSet",
-    "sa": "ServiceAccount",
-    "sts": "StatefulSet",
-    "svc": "Service",
-}
+_SHORT: Final = {name: each.kind for each in KINDS.values() for name in each.short_names}
 
 
 def check_match(match: Match, place: Place, catalog: Catalog) -> Iterator[Problem]:

@@ -48,10 +48,10 @@ class _Linter:
         for match, at in matches:
             if match:
                 yield from kinds.check_match(match, at, self.catalog)
-        others = {"data": [each.kind for each in spec.data], "workloads": [each.kind for each in spec.workloads]}
-        for key, texts in others.items():
-            for index, text in enumerate(texts):
-                yield from kinds.check_kind(text, place.at(key, index, "kind"), self.catalog)
+        for index, source in enumerate(spec.data):
+            yield from kinds.check_kind(source.kind, place.at("data", index, "kind"), self.catalog)
+        for index, workload in enumerate(spec.workloads):
+            yield from kinds.check_kind(workload.kind, place.at("workloads", index, "kind"), self.catalog)
 
     def _expressions(self) -> None:
         """Check each rule against the API versions that it reads, which may differ between rules."""
@@ -116,18 +116,15 @@ class _Linter:
         rules = [rule for _, rule in self.policy.rules]
         used = {name for rule in rules for name in _names_read(rule)}
         declared = (("variables", "variable", self.policy.names.variables), ("data", "data", self.policy.names.data))
-        unused = [
-            (self.place.at(key, index, "name"), noun, name)
-            for key, noun, names in declared
-            for index, name in enumerate(names)
-            if name not in used
-        ]
+        for key, noun, names in declared:
+            for index, name in enumerate(names):
+                if name not in used:
+                    problem = self.place.at(key, index, "name").problem(f'no rule uses the {noun} "{name}"')
+                    yield noted(problem, "unused", "warning", name)
         for name in self.spec.params:
-            if not any(_reads_param(rule, name) for rule in rules):
-                unused.append((self.place.at("params", name), "param", name))
-        for place, noun, name in unused:
-            problem = place.problem(f'no rule uses the {noun} "{name}"', key=noun == "param")
-            yield noted(problem, "unused", "warning", name)
+            if not any(rule.reads_from("params", key) for rule in rules for key in (name, EACH_VALUE)):
+                problem = self.place.at("params", name).problem(f'no rule uses the param "{name}"', key=True)
+                yield noted(problem, "unused", "warning", name)
 
 
 def _idle_loops(rule: ParsedRule) -> Iterator[Problem]:
@@ -139,23 +136,16 @@ def _idle_loops(rule: ParsedRule) -> Iterator[Problem]:
         picks = any(node.type in ("filter_projection", "function_expression") for node in loop.source.tree.walk())
         if loop.name in in_scope or rule.assertion.tree.type == "literal":
             continue
-        if namesake := next(
-            (node for node in rule.assertion.tree.walk() if node in fields and node.value == loop.name), None
-        ):
+        namesakes = (node for node in rule.assertion.tree.walk() if node in fields and node.value == loop.name)
+        if namesake := next(namesakes, None):
             message, help = f'this is the key "{loop.name}", not the forEach name', f"write lookup(map, {loop.name})"
             yield noted(rule.assertion.problem(namesake, message, help), "unused", "warning", loop.name)
         elif not picks:
-            problem = loop.source.problem(
-                loop.source.tree, f'assert does not use "{loop.name}", so it is the same for every item'
-            )
-            yield noted(problem, "unused", "warning", loop.name)
+            message = f'assert does not use "{loop.name}", so it is the same for every item'
+            yield noted(loop.source.problem(loop.source.tree, message), "unused", "warning", loop.name)
 
 
 def _names_read(rule: ParsedRule) -> set[str]:
     """The names that a rule reads, directly or through a variable."""
     analysis = rule.analysis
     return {node.value for node, holder in analysis.inputs.items() if node.type == "field" and holder is analysis.root}
-
-
-def _reads_param(rule: ParsedRule, name: str) -> bool:
-    return rule.reads_from("params", name) or rule.reads_from("params", EACH_VALUE)

@@ -1,5 +1,1 @@
-"""What the API server knows of each kind: its scope, fields, enums and defaults.
-
-`table` reads the generated table of built-in kinds, `crd` reads a CustomResourceDefinition, and `decode` applies the
-table to an object.
-"""
+"""The fields, enums and defaults of each kind: the generated `table`, the `crd` reader, and how to `decode`."""

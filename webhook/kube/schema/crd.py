@@ -33,8 +33,6 @@ class CustomType(Struct):
 
 
 class CustomKind:
-    """The kind that a CustomResourceDefinition declares."""
-
     def __init__(self, crd: Object) -> None:
         self.group: str = _part(crd, str, "spec", "group")
         self.kind: str = _part(crd, str, "spec", "names", "kind")

@@ -1,11 +1,8 @@
-"""What decoding into Kubernetes's own types does to an object: it refuses, drops, fills in and respells.
-
-Each type in the table is turned, when it is first met, into a function that decodes a value of that type.
-"""
+"""What decoding into Kubernetes's own types does to an object: it refuses, drops, fills in and respells."""
 
 import binascii
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any, Final, TypeAlias
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, format_path
@@ -24,24 +21,20 @@ _TYPE_OF: Final = {
 }
 #: The scalars of which only the Python type needs checking.
 _PLAIN: Final[dict[str, type]] = {"string": str, "integer": int, "boolean": bool, "time": str}
-_ZEROS: Final[dict[str, JSON]] = {"string": "", "bytes": "", "integer": 0, "boolean": False, "amount": "0"}
-_NUMERIC: Final = (str, int, float)
-_WORDS: Final = {
-    str: "a string",
-    int: "a number",
-    float: "a fraction",
-    bool: "a boolean",
-    list: "a list",
-    dict: "a map",
+#: By scalar: the Python types that it takes, its zero value, and what a message calls it.
+_SCALARS: Final[dict[str, tuple[tuple[type, ...], JSON, str]]] = {
+    "string": ((str,), "", "a string"),
+    "time": ((str,), None, "a string"),
+    "bytes": ((str,), "", "base64"),
+    "integer": ((int,), 0, "a whole number"),
+    "boolean": ((bool,), False, "true or false"),
+    "port": ((int, str), None, "a whole number or a string"),
+    "quantity": ((str, int, float), None, "a quantity such as 500m or 1Gi"),
+    "amount": ((str, int, float), "0", "a quantity such as 500m or 1Gi"),  # In a list of resources.
 }
-_EXPECTED: Final = {
-    "integer": "a whole number",
-    "boolean": "true or false",
-    "port": "a whole number or a string",
-    "quantity": "a quantity such as 500m or 1Gi",
-    "amount": "a quantity such as 500m or 1Gi",
-    "bytes": "base64",
-}
+_WORDS: Final = {str: "string", int: "number", float: "fraction", bool: "boolean", list: "list", dict: "map"}
+_QUOTING: Final[dict[tuple[str, type], str]] = {("string", kind): "put it in quotes" for kind in (int, float, bool)}
+_QUOTING.update({(name, str): "write it without quotes" for name in ("integer", "boolean")})
 _MILLI: Final = 10**6
 _MAX_PROBLEMS: Final = 20
 
@@ -104,7 +97,7 @@ def _decoder(name: str) -> _Decoder:
         return lambda value, trail, problems: value
     if name[0] in "[{":
         return _list_decoder(name) if name[0] == "[" else _map_decoder(name)
-    return _struct_decoder(name) if "." in name else _scalar_decoder(name)
+    return _scalar_decoder(name) if name in _SCALARS else _struct_decoder(name)
 
 
 def _struct_decoder(name: str) -> _Decoder:
@@ -175,10 +168,8 @@ def _map_decoder(name: str) -> _Decoder:
 
 
 def _scalar_decoder(name: str) -> _Decoder:
-    """`amount` is a quantity in a list of resources, and `port` a number or a name."""
     respell = {"quantity": _canonical, "amount": _amount, "bytes": _base64}.get(name)
-    mixed = {"quantity": _NUMERIC, "amount": _NUMERIC, "port": (int, str)}
-    accepted = mixed.get(name, (_PLAIN.get(name, str),))
+    accepted, zero, _ = _SCALARS[name]
 
     def decode(value: JSON, trail: _Trail, problems: list[SchemaProblem]) -> JSON:
         if type(value) in accepted:
@@ -186,7 +177,7 @@ def _scalar_decoder(name: str) -> _Decoder:
                 return respell(value) if respell else value
             except ValueError:
                 pass
-        return _ZEROS.get(name) if value is None else _wrong_type(value, name, trail, problems)
+        return zero if value is None else _wrong_type(value, name, trail, problems)
 
     return decode
 
@@ -209,20 +200,13 @@ def _wrong_type(value: JSON, name: str, trail: _Trail, problems: list[SchemaProb
         return value
     # Even a full list of problems must show that the object is unusable.
     if len(problems) < _MAX_PROBLEMS or problems[-1].unknown_name:
-        expected = "a list" if name[0] == "[" else "a map" if name[0] == "{" or "." in name else _EXPECTED.get(name)
-        found = "" if kind is str and name in ("quantity", "amount", "bytes") else f", not {_WORDS[kind]}"
+        expected = "a list" if name[0] == "[" else _SCALARS[name][2] if name in _SCALARS else "a map"
+        found = "" if kind is str and name in ("quantity", "amount", "bytes") else f", not a {_WORDS[kind]}"
         path = _path(trail)
-        message = f"{format_path(path)} must be {expected or 'a string'}{found}"
-        problems.append(SchemaProblem(message, _help(kind, name), path=path))
+        message = f"{format_path(path)} must be {expected}{found}"
+        help = 'start each item with "- "' if name[0] == "[" else _QUOTING.get((name, kind), "")
+        problems.append(SchemaProblem(message, help, path=path))
     return None
-
-
-def _help(kind: type, name: str) -> str:
-    if name == "string" and kind in (int, float, bool):
-        return "put it in quotes"
-    if name in ("integer", "boolean") and kind is str:
-        return "write it without quotes"
-    return 'start each item with "- "' if name[0] == "[" else ""
 
 
 def _base64(text: str) -> str:
@@ -234,11 +218,9 @@ def _canonical(value: str | float) -> str:
     return canonical_quantity(f"{value:.9f}".rstrip("0") if type(value) is float else str(value).strip())
 
 
-def _rounded(value: str | float) -> str:
+@partial(memoize, size=2**14)
+def _amount(value: str | float) -> str:
     """A quantity in a list of resources is also rounded up to thousandths."""
     text = _canonical(value)
     quantity = parse_quantity(text)
     return str(Quantity(-(-quantity.nanos // _MILLI) * _MILLI, quantity.notation)) if quantity.nanos % _MILLI else text
-
-
-_amount = memoize(_rounded, 2**14)

@@ -6,14 +6,12 @@ final `?` says that the API server keeps the field's zero value, which it would 
 
 import os
 from functools import cache
-from typing import Final, TypeVar
+from typing import Final
 
 import msgspec
 from msgspec import Raw, Struct
 
 from webhook.base.data import Object
-
-_Part = TypeVar("_Part")
 
 
 class BuiltInKind(Struct, gc=False):
@@ -21,6 +19,8 @@ class BuiltInKind(Struct, gc=False):
     kind: str
     resource: str
     namespaced: bool
+    scalable: bool
+    short_names: list[str]
     #: The name of its type in each stable version. Empty for a kind that is still in alpha or beta.
     types: dict[str, str]
 
@@ -33,6 +33,8 @@ class TypeDefinition(Struct):
     enums: dict[str, list[str]] = {}
     #: The constant defaults. None for a type that no manifest holds, whose defaults and `?` marks were not observed.
     defaults: Object | None = None
+    #: The fields that every object has.
+    always: list[str] = []
     #: For a kind, the type of its `status`, which is `any` in `fields`: the API server ignores a manifest's status.
     status: str = ""
 
@@ -40,33 +42,20 @@ class TypeDefinition(Struct):
         return self.fields | dict.fromkeys(self.newer, "any")
 
 
-class _Kinds(Struct):
+class _Table(Struct):
     kinds: list[BuiltInKind]
     bodies: dict[str, str]
+    #: Most of the file. A server may never need a type, and a command decodes only those that it meets.
+    types: Raw
 
 
-class _Types(Struct):
-    types: dict[str, Raw]
-
-
-def _read(part: type[_Part]) -> _Part:
-    with open(os.path.join(os.path.dirname(__file__), "table.json"), "rb") as stream:
-        return msgspec.json.decode(stream.read(), type=part)
-
-
-_kinds = _read(_Kinds)
-#: By (group, kind).
-KINDS: Final = {(each.group, each.kind): each for each in _kinds.kinds}
+with open(os.path.join(os.path.dirname(__file__), "table.json"), "rb") as _stream:
+    _TABLE: Final = msgspec.json.decode(_stream.read(), type=_Table)
+KINDS: Final = {(each.group, each.kind): each for each in _TABLE.kinds}
 #: By kind, the name of the type that the review of a subresource holds, such as a Scale or a PodExecOptions.
-BODY_TYPES: Final = _kinds.bodies
-
-
-@cache
-def _types() -> dict[str, Raw]:
-    """The types are most of the file. A server may never need them, and a command decodes only those that it meets."""
-    return _read(_Types).types
+BODY_TYPES: Final = _TABLE.bodies
+_types = cache(lambda: msgspec.json.decode(_TABLE.types, type=dict[str, Raw]))
 
 
 def definition_of(name: str) -> TypeDefinition:
-    """A type such as `core.v1.Container`."""
     return msgspec.json.decode(_types()[name], type=TypeDefinition)

@@ -10,7 +10,7 @@ from webhook.expr.values import types_of
 from webhook.kube.glob import has_wildcard
 from webhook.lint.expressions import logic
 from webhook.lint.expressions.reporter import LintReporter, last_name, text
-from webhook.lint.types.functions import constant_error, fits
+from webhook.lint.types.infer import constant_error, fits
 from webhook.lint.types.values import TypeUnion, list_of
 from webhook.policy.expression import FUNCTIONS
 
@@ -35,7 +35,11 @@ def check_call(reporter: LintReporter, node: Node) -> None:
     elif function.name == "contains":
         _check_contains(reporter, nodes, *arguments)
     elif function.name in ("difference", "intersection"):
-        _check_overlap(reporter, node, arguments[0].items(), arguments[1].items())
+        first, second = arguments[0].items(), arguments[1].items()
+        if first.known and second.known and first.present and second.present and not first.kinds & second.kinds:
+            message = f"{list_of(first)} and {list_of(second)} never have an item in common"
+            help = "pick a field of each item, such as [*].name" if "object" in first.kinds | second.kinds else ""
+            reporter.report(node, "never-equal", message, help)
 
 
 def _check_argument(reporter: LintReporter, function: Function, position: int, node: Node, value: TypeUnion) -> bool:
@@ -100,10 +104,3 @@ def _check_contains(reporter: LintReporter, nodes: Sequence[Node], subject: Type
             for option in nodes[0].children:
                 if (each := reporter.values[option]).kinds == {"string"} and item.kinds == {"string"}:
                     logic.check_equality(reporter, nodes[1], item, option, each, "so it never matches")
-
-
-def _check_overlap(reporter: LintReporter, node: Node, first: TypeUnion, second: TypeUnion) -> None:
-    if first.known and second.known and first.present and second.present and not first.kinds & second.kinds:
-        message = f"{list_of(first)} and {list_of(second)} never have an item in common"
-        help = "pick a field of each item, such as [*].name" if "object" in first.kinds | second.kinds else ""
-        reporter.report(node, "never-equal", message, help)

@@ -78,6 +78,3 @@ def _check_nodes(reporter: LintReporter) -> None:
                 logic.check_contradiction(reporter, node)
             case "and_expression":
                 logic.check_contradiction(reporter, node)
-
-
-Checker = TypeChecker

@@ -1,5 +1,6 @@
 """Comparisons and conditions whose outcome is the same for every object."""
 
+from contextlib import suppress
 from typing import Final
 
 from webhook.base.data import JSON, type_name
@@ -12,7 +13,6 @@ from webhook.lint.types.values import TypeUnion
 from webhook.policy.findings.fields import conjuncts
 
 _NO_LITERAL: Final = object()
-_PER_ITEM: Final = "test each item, with forEach or a filter such as [?name == 'x']"
 
 
 def _literal(value: TypeUnion) -> JSON:
@@ -121,7 +121,7 @@ def _conversion(a: Node, first: TypeUnion, b: Node, second: TypeUnion) -> str:
     if a.type == "not_expression":
         return '"!" binds tighter than a comparison: write a != b'
     if "array" in first.kinds | second.kinds:
-        return f"use contains(), or {_PER_ITEM}"
+        return "use contains(), or test each item, with forEach or a filter such as [?name == 'x']"
     if any(option.name == "quantity" for option in first.present) and "number" in second.kinds:
         return f"write quantity({text(a)})"
     if type(constant) is str and (constant.lower() in ("true", "false") or constant.isdecimal()):
@@ -155,18 +155,12 @@ def _against_constant(
             message = f"{text(node)} cannot be '{shorten(constant, 80)}', {outcome}"
             reporter.report(spot, "never-equal", message, help, level="error" if sure else "warning")
     elif all(option.name == "quantity" for option in options):
-        if (stored := _stored(constant)) != constant:
-            message = f"the API server writes '{shorten(constant, 80)}' as '{stored}', {outcome}"
-            reporter.report(spot, "never-equal", message, "compare quantity() of both sides")
+        with suppress(ValueError):
+            if (stored := canonical_quantity(constant)) != constant:
+                message = f"the API server writes '{shorten(constant, 80)}' as '{stored}', {outcome}"
+                reporter.report(spot, "never-equal", message, "compare quantity() of both sides")
     elif key == "image" and "*" in constant:
         reporter.report(spot, "never-equal", f'"*" is no wildcard here, {outcome}', "use glob_match(pattern, image)")
-
-
-def _stored(quantity: str) -> str:
-    try:
-        return canonical_quantity(quantity)
-    except ValueError:
-        return quantity
 
 
 def check_fallback(reporter: LintReporter, node: Node) -> None:

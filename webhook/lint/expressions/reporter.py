@@ -30,8 +30,6 @@ class TooManyNotes(Exception):
 
 
 class LintReporter:
-    """Adds the mistakes in an expression to `notes`."""
-
     def __init__(self, expression: Expression, inference: Inference, notes: list[Problem]) -> None:
         self.expression, self.inference, self.notes = expression, inference, notes
         self.values = inference.values

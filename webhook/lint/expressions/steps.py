@@ -8,7 +8,7 @@ from webhook.base.data import EACH_ITEM, Path, format_path
 from webhook.base.text import closest, shorten
 from webhook.expr.tree import Node
 from webhook.lint.expressions.reporter import LintReporter
-from webhook.lint.types.builtin import of_type
+from webhook.lint.types.catalog import of_type
 from webhook.lint.types.infer import is_always_null
 from webhook.lint.types.values import Type, TypeUnion
 

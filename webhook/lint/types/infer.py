@@ -5,15 +5,29 @@ can be nothing else, and must forget all it knows when it may be. A step that ca
 checks find one mistake only once.
 """
 
+from collections.abc import Sequence
 from typing import Final
 
-from webhook.expr.functions.function import Flow
+from webhook.expr.budget import Context, OverBudget
+from webhook.expr.calls import invoke
+from webhook.expr.errors import EvaluationError
+from webhook.expr.functions.function import Flow, Function
+from webhook.expr.functions.structural import special_form
 from webhook.expr.tree import CHAINS, Node
-from webhook.lint.types.functions import call_works, result_of
-from webhook.lint.types.values import ANY, BOOLEAN, NULL, TypeUnion, list_of, of_data, one, union
+from webhook.expr.values import types_of
+from webhook.lint.types.values import ANY, BOOLEAN, NULL, NUMBER, STRING, Type, TypeUnion, list_of, of_data, one, union
 from webhook.policy.expression import FUNCTIONS
 
 _PROJECTIONS: Final = ("projection", "filter_projection", "value_projection", "flatten")
+_IMAGE_FIELDS: Final = {"registry": STRING, "repository": STRING} | {
+    key: STRING.or_null().with_gap(key) for key in ("tag", "digest")
+}
+#: The results of which more is known than `Function.returns` says.
+_RESULTS: Final = {
+    "image": one("object", name="the result of image()", fields=_IMAGE_FIELDS).or_null(),
+    "keys": list_of(STRING),
+    "split": list_of(STRING),
+}
 
 
 class Inference:
@@ -48,7 +62,10 @@ class Inference:
             value = self._project(node, source)
         elif kind in ("index", "slice"):
             self.steps[node] = current, before or node
-            value = _part_of_list(current, kind) if current.known and "array" in current.kinds else ANY
+            value = ANY
+            if current.known and "array" in current.kinds:
+                part = current.items() if kind == "index" else list_of(current.items())
+                value = _null_if(current, part if kind == "slice" and current.kinds == {"array"} else part.or_null())
         elif kind == "function_expression":
             value = self._call(node, current)
         elif kind == "multi_select_dict":
@@ -79,7 +96,9 @@ class Inference:
         function, children = FUNCTIONS[node.value], node.children
         plain = [self._visit(child, current) for child in children if child.type != "expref"]
         mapped = [self._visit(child.children[0], plain[0].items()) for child in children if child.type == "expref"]
-        if not call_works(function, self.arguments(node)):
+        arguments = self.arguments(node)
+        fitting = all(fits(value, function.param(position)) for position, value in enumerate(arguments))
+        if not fitting or constant_error(function, arguments):
             return ANY
         if function.flow is Flow.ROOT:
             return self._root
@@ -88,7 +107,7 @@ class Inference:
         if function.flow is Flow.MEMBER and children[1].type == "literal" and type(children[1].value) is str:
             self.steps[children[1]] = plain[0], children[1]
             return _field(plain[0], children[1].value)
-        return result_of(function, plain)
+        return _result_of(function, plain)
 
 
 def is_always_null(holder: TypeUnion, key: str) -> bool:
@@ -104,11 +123,6 @@ def _field(holder: TypeUnion, key: str) -> TypeUnion:
         return ANY
     result = union(found)
     return result if len(found) == len(holder.options) else result.or_null().with_gap(result.gap or holder.gap)
-
-
-def _part_of_list(source: TypeUnion, kind: str) -> TypeUnion:
-    part = source.items() if kind == "index" else list_of(source.items())
-    return _null_if(source, part if kind == "slice" and source.kinds == {"array"} else part.or_null())
 
 
 def _null_if(source: TypeUnion, result: TypeUnion) -> TypeUnion:
@@ -132,3 +146,58 @@ def _combine(node: Node, current: TypeUnion, parts: list[TypeUnion]) -> TypeUnio
         case "multi_select_list":
             return _null_if(current, list_of(union(parts).with_gap("")))
     return current
+
+
+def fits(value: TypeUnion, declared: str) -> bool:
+    """Whether a value can ever be of the type that a parameter declares."""
+    if declared in ("any", "expref") or not value.known:
+        return True
+    allowed = declared.split("|")
+    item_types = [each.removeprefix("array[").removesuffix("]") for each in allowed if each.startswith("array[")]
+    return any(
+        option.json in allowed or (option.json == "array" and any(map((option.rest or ANY).may_be, item_types)))
+        for option in value.present or value.options
+    )
+
+
+def constant_error(function: Function, arguments: Sequence[TypeUnion]) -> Exception | None:
+    """The error that a call raises, if all its arguments are constants, as in `quantity('1GB')`."""
+    constant = all(len(each.options) == 1 and each.comes_from("literal", "params") for each in arguments)
+    if arguments and constant and function.run is not special_form:
+        try:
+            invoke(Context(10_000), function, [each.options[0].values[0] for each in arguments])
+        except (ValueError, EvaluationError) as error:
+            return error
+        except (ArithmeticError, RecursionError, OverBudget):
+            pass
+    return None
+
+
+def _result_of(function: Function, arguments: Sequence[TypeUnion]) -> TypeUnion:
+    """The type of a call's result, where that follows from the types of its arguments alone."""
+    first = arguments[0] if arguments else ANY
+    match function.flow:
+        case Flow.BRANCH:
+            return union(arguments[1:]).with_gap("")
+        case Flow.FIRST_SET:
+            return union([*(each.not_null() for each in arguments[:-1]), arguments[-1]])
+        case Flow.ALL_ITEMS:
+            return list_of(union(each.items() for each in arguments))
+        case Flow.ENTRIES:
+            return list_of(one("object", name="an entry of items()", fields={"key": STRING, "value": first.members()}))
+        case Flow.MEMBER:
+            return union([first.members(), first.items()]).or_null().with_gap("")
+        case Flow.SOME_ITEMS:
+            return list_of(first.items())
+        case Flow.ONE_ITEM:
+            return first.items().or_null()
+        case Flow.VALUES:
+            return list_of(first.members())
+        case Flow.REORDERED:
+            return first.not_null().changed(values=(), origin="computed")
+    if function.name == "quantity":
+        return NUMBER.or_null().with_gap(first.gap)
+    if function.name in _RESULTS or function.returns == "any":
+        return _RESULTS.get(function.name, ANY)
+    special = {"null": NULL, "array": Type("array", rest=ANY), "object": Type("object", rest=ANY)}
+    return TypeUnion(tuple(special.get(kind) or Type(kind) for kind in sorted(types_of(function.returns))))

@@ -9,8 +9,7 @@ from webhook.engine.rule import PREFERRED, KindPattern, Scope
 from webhook.kube.kinds import NAMESPACED
 from webhook.kube.subresources import REVIEW_BODIES
 from webhook.kube.workloads import POD_PATHS
-from webhook.lint.types.builtin import of_type
-from webhook.lint.types.catalog import Catalog
+from webhook.lint.types.catalog import Catalog, of_type
 from webhook.lint.types.values import NULL, TypeUnion, list_of, of_data, one, union
 from webhook.policy.match import ALL_OPERATIONS
 from webhook.policy.names import Names
@@ -22,14 +21,18 @@ def names_of(scope: Scope, declared: Names, custom: Collection[KindPattern], cat
     """The type of each name but variables and forEach items. `custom` are the kinds added to `Workload`."""
     subject = union(_with_fixed_kind(catalog.of(kind), kind) for kind in scope.kinds)
     names = {
-        "object": _only_for(subject, scope, {"CREATE", "UPDATE", "CONNECT"}),
-        "oldObject": _only_for(subject, scope, {"UPDATE", "DELETE"}),
+        "object": subject.or_null() if scope.operations - {"DELETE"} else _ALWAYS_NULL,
+        "oldObject": subject.or_null() if scope.operations & {"UPDATE", "DELETE"} else _ALWAYS_NULL,
         "namespaceObject": of_type("core.v1.Namespace").or_null() if in_namespaces(scope.kinds) else _ALWAYS_NULL,
         "params": of_data(declared.params, "params"),
     }
     if {"CREATE", "UPDATE"} <= scope.operations:
         names["oldObject"] = names["oldObject"].with_gap("oldObject")
-    names["request"] = _request(names["object"], names["oldObject"])
+    (request,) = of_type("admission.v1.AdmissionRequest").options
+    fields = {key: value.with_gap("") for key in request.fields if (value := request.field(key))}
+    fields["operation"] = one("string", values=tuple(sorted(ALL_OPERATIONS)), origin="schema")
+    fields |= {key: names[key] for key in ("object", "oldObject")}
+    names["request"] = one("object", fields=fields, origin="schema")
     containers = list_of(union(map(of_type, ("core.v1.Container", "core.v1.EphemeralContainer"))))
     pods = ["core.v1.Pod" if kind.kind == "Pod" else "core.v1.PodTemplateSpec" for kind in scope.kinds]
     if KindPattern("*", "*") in scope.kinds:
@@ -56,14 +59,3 @@ def _with_fixed_kind(value: TypeUnion, kind: KindPattern) -> TypeUnion:
         return value
     fixed = one("string", values=(kind.kind,), origin="schema")
     return TypeUnion(tuple(structs.replace(each, fields={**each.fields, "kind": fixed}) for each in value.present))
-
-
-def _only_for(subject: TypeUnion, scope: Scope, operations: set[str]) -> TypeUnion:
-    return subject.or_null() if scope.operations & operations else _ALWAYS_NULL
-
-
-def _request(new: TypeUnion, old: TypeUnion) -> TypeUnion:
-    (request,) = of_type("admission.v1.AdmissionRequest").options
-    fields = {key: value.with_gap("") for key in request.fields if (value := request.field(key))}
-    operation = one("string", values=tuple(sorted(ALL_OPERATIONS)), origin="schema")
-    return one("object", fields={**fields, "operation": operation, "object": new, "oldObject": old}, origin="schema")

@@ -12,7 +12,7 @@ from webhook.base.data import JSON, type_name
 #: Past these, a value counts as unknown, so that no policy can make lint slow.
 _MAX_OPTIONS: Final = 128
 _MAX_DEPTH: Final = 8
-_WORDS: Final = {"object": "a map", "array": "a list", "null": "null", "any": "anything"}
+_NOUNS: Final = {"object": "map", "array": "list"}
 
 
 class Type(Struct, frozen=True, eq=False):
@@ -39,8 +39,6 @@ class Type(Struct, frozen=True, eq=False):
 
 
 class TypeUnion(Struct, frozen=True, eq=False):
-    """All the types that a value may have."""
-
     options: tuple[Type, ...]
     #: The last optional field on the path to the value, whose absence makes it null. Empty if none is known.
     gap: str = ""
@@ -152,12 +150,6 @@ def _describe(option: Type) -> str:
     if option.json == "string" and option.name:
         return f"a {option.name} string"
     if option.json == "array" and option.rest and len(kinds := option.rest.kinds) == 1 and option.rest.known:
-        return f"a list of {_word(kinds.pop()).removeprefix('a ')}s"
-    return _word(option.json)
-
-
-def _word(json: str) -> str:
-    return _WORDS.get(json, f"a {json}")
-
-
-Value = TypeUnion
+        (kind,) = kinds
+        return f"a list of {_NOUNS.get(kind, kind)}s"
+    return "anything" if option is ANYTHING else f"a {_NOUNS.get(option.json, option.json)}"

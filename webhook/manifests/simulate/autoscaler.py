@@ -15,9 +15,8 @@ from webhook.manifests.simulate.filling import maps_in, section
 
 V1, V2 = "autoscaling/v1", "autoscaling/v2"
 _PREFIX: Final = "autoscaling.alpha.kubernetes.io/"
-_METRICS, _BEHAVIOR, _CURRENT, _CONDITIONS = _ANNOTATIONS = tuple(
-    _PREFIX + name for name in ("metrics", "behavior", "current-metrics", "conditions")
-)
+_ANNOTATIONS: Final = tuple(_PREFIX + name for name in ("metrics", "behavior", "current-metrics", "conditions"))
+_METRICS, _BEHAVIOR, _CURRENT, _CONDITIONS = _ANNOTATIONS
 _TARGET_CPU, _CURRENT_CPU = "targetCPUUtilizationPercentage", "currentCPUUtilizationPercentage"
 _DEFAULT_CPU: Final = 80
 
@@ -56,7 +55,6 @@ _REQUIRED: Final = {
 _DIRECTIONS: Final = ("scaleUp", "scaleDown")
 _RULE_FIELDS: Final = ("stabilizationWindowSeconds", "selectPolicy", "policies", "tolerance")
 _POLICY_FIELDS: Final = ("type", "value", "periodSeconds")
-_REFERENCE_FIELDS: Final = ("kind", "name", "apiVersion")
 _CONDITION_FIELDS: Final = ("type", "status", "lastTransitionTime", "reason", "message")
 
 
@@ -71,11 +69,8 @@ def default_autoscaler(value: Object) -> None:
     if type(behavior) is dict and OTHER_KEYS not in behavior:
         percent = {"type": "Percent", "value": 100, "periodSeconds": 15}
         pods = {"type": "Pods", "value": 4, "periodSeconds": 15}
-        defaults: list[Object] = [
-            {"stabilizationWindowSeconds": 0, "policies": [pods, percent]},
-            {"policies": [percent]},
-        ]
-        for key, default in zip(_DIRECTIONS, defaults, strict=True):
+        scale_up: Object = {"stabilizationWindowSeconds": 0, "policies": [pods, percent]}
+        for key, default in zip(_DIRECTIONS, (scale_up, {"policies": [percent]}), strict=True):
             if type(rules := behavior.get(key, {})) is dict and OTHER_KEYS not in rules:
                 behavior[key] = {"selectPolicy": "Max", **default, **rules}
 
@@ -160,9 +155,8 @@ def _read(value: Object, annotation: str, convert: Callable[[JSON], JSON]) -> JS
     except json.JSONDecodeError:
         return None  # The API server ignores it too.
     except (ValueError, TypeError, AttributeError, RecursionError):
-        raise UnknownError(
-            f"the meaning of the annotation {annotation}", f"correct it, or write the object as {V2}"
-        ) from None
+        hint = f"correct it, or write the object as {V2}"
+        raise UnknownError(f"the meaning of the annotation {annotation}", hint) from None
 
 
 def _write(result: Object, annotation: str, field: JSON, convert: Callable[[JSON], JSON]) -> None:
@@ -234,7 +228,7 @@ def _narrow(metric: JSON, side: str) -> Object:
         for template, path in fields.items():
             name, found = template.format(side), dig(wide, path.format(side).split("."))
             if path == "describedObject":
-                found = _pick(found, _REFERENCE_FIELDS)
+                found = _pick(found, ("kind", "name", "apiVersion"))
             elif path == "metric.selector" and type(found) is dict:
                 found = _in_order(found)
             _set(narrow, name, "0" if found is None and name in _REQUIRED[source] else found)

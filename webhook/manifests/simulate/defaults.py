@@ -1,19 +1,18 @@
 """The object that a webhook would get for a manifest: decoded, and with the defaults that depend on other fields."""
 
 import base64
-from collections.abc import Callable
 from typing import Final
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig, format_path
+from webhook.kube.image import parse_image
 from webhook.kube.kinds import split_api_version
 from webhook.kube.pod_defaults import GENERATED, appended
 from webhook.kube.schema.decode import SchemaProblem, conform, is_built_in, is_usable
 from webhook.kube.selectors import NAME_LABEL
-from webhook.kube.workloads import POD_PATHS
+from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS
 from webhook.manifests.simulate.autoscaler import default_autoscaler
-from webhook.manifests.simulate.classes import fill_from_classes
 from webhook.manifests.simulate.filling import Supplied, derive, maps_in, section
-from webhook.manifests.simulate.pods import default_pod_spec, with_pod_defaults
+from webhook.manifests.simulate.plugins import fill_from_classes, with_pod_defaults
 
 _POD_PATHS: Final = {**POD_PATHS, ("", "PodTemplate"): ("template",)}
 _PROTECTIONS: Final = {
@@ -21,6 +20,7 @@ _PROTECTIONS: Final = {
     "PersistentVolumeClaim": "kubernetes.io/pvc-protection",
     "VolumeAttributesClass": "kubernetes.io/vac-protection",
 }
+_RBAC: Final = "rbac.authorization.k8s.io"
 _NOT_READY: Final = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 #: Stands for the identifier that the API server would make up.
 UID: Final = "00000000-0000-0000-0000-000000000000"
@@ -48,12 +48,11 @@ def with_defaults(
             problems.append(SchemaProblem(f"{format_path(path)} is missing or empty", help, path=path))
             return result
         if type(spec) is dict:
-            default_pod_spec(spec)
+            _default_pod_spec(spec)
             if not pod_path:
                 result = with_pod_defaults(result, supplied, namespace)
     if is_built_in(value):
-        if finish := _BY_KIND.get(kind):
-            finish(result)
+        _default_by_kind(result)
         fill_from_classes(result, supplied, stored)
         _fill_on_creation(result, stored)
     elif custom := supplied.custom_kind(group, kind):
@@ -74,36 +73,77 @@ def _fill_on_creation(value: Object, stored: Object | None) -> None:
             spec.update(appended(spec, "taints", _NOT_READY))
 
 
+def _pull_policy(reference: str | None) -> str:
+    if reference and "@" in reference and ":latest@" not in reference:
+        return "IfNotPresent"
+    try:
+        image = parse_image(reference or "")
+    except ValueError:
+        return "IfNotPresent"
+    return "Always" if image.tag in ("latest", None) else "IfNotPresent"
+
+
+def _default_pod_spec(spec: Object) -> None:
+    derive(spec, "securityContext", dict)
+    if account := spec.get("serviceAccountName") or spec.get("serviceAccount"):
+        spec["serviceAccountName"] = spec["serviceAccount"] = account
+    for container in maps_in(spec, *CONTAINER_LISTS):
+        derive(container, "imagePullPolicy", _pull_policy, "image")
+    for volume in maps_in(spec, "volumes"):
+        if volume.keys() <= {"name"}:
+            volume["emptyDir"] = {}
+        elif "image" in volume:
+            derive(section(volume, "image"), "pullPolicy", _pull_policy, "reference")
+
+
+def _default_by_kind(value: Object) -> None:
+    spec, metadata = section(value, "spec"), section(value, "metadata")
+    match value["kind"]:
+        case "Deployment":
+            _rolling(section(spec, "strategy"), {"maxUnavailable": "25%", "maxSurge": "25%"})
+        case "DaemonSet":
+            _rolling(section(spec, "updateStrategy"), {"maxUnavailable": 1, "maxSurge": 0})
+        case "StatefulSet":
+            _rolling(section(spec, "updateStrategy"), {"partition": 0})
+            _fill(spec, persistentVolumeClaimRetentionPolicy={"whenDeleted": "Retain", "whenScaled": "Retain"})
+            for claim in maps_in(spec, "volumeClaimTemplates"):
+                claim |= {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
+                _fill(claim, status={"phase": "Pending"})
+        case "ReplicationController":
+            labels = _inherit_labels(value)
+            derive(spec, "selector", lambda: labels)
+        case "Job":
+            _job(value)
+        case "HorizontalPodAutoscaler":
+            default_autoscaler(value)
+        case "Service":
+            _service(spec)
+        case "Secret":
+            _secret(value)
+        case "Namespace":
+            _fill(metadata, labels={})
+            section(metadata, "labels")[NAME_LABEL] = dig(metadata, ("name",)) or ""
+            _fill(spec, finalizers=["kubernetes"])
+        case "NetworkPolicy":
+            derive(spec, "policyTypes", lambda egress: ["Ingress", "Egress"] if egress else ["Ingress"], "egress")
+        case "RoleBinding" | "ClusterRoleBinding":
+            for subject in maps_in(value, "subjects"):
+                derive(subject, "apiGroup", lambda kind: _RBAC if kind in ("User", "Group") else None, "kind")
+        case "LimitRange":
+            for item in (each for each in maps_in(spec, "limits") if each.get("type") == "Container"):
+                for key, sources in (("default", ("max",)), ("defaultRequest", ("min", "default"))):
+                    if merged := {k: v for source in (*sources, key) for k, v in section(item, source).items()}:
+                        item[key] = merged
+
+
 def _rolling(strategy: Object, default: Object) -> None:
     derive(strategy, "rollingUpdate", lambda kind: default if kind == "RollingUpdate" else None, "type")
-
-
-def _deployment(value: Object) -> None:
-    _rolling(section(value, "spec", "strategy"), {"maxUnavailable": "25%", "maxSurge": "25%"})
-
-
-def _daemon_set(value: Object) -> None:
-    _rolling(section(value, "spec", "updateStrategy"), {"maxUnavailable": 1, "maxSurge": 0})
-
-
-def _stateful_set(value: Object) -> None:
-    spec = section(value, "spec")
-    _rolling(section(spec, "updateStrategy"), {"partition": 0})
-    derive(spec, "persistentVolumeClaimRetentionPolicy", lambda: {"whenDeleted": "Retain", "whenScaled": "Retain"})
-    for claim in maps_in(spec, "volumeClaimTemplates"):
-        claim |= {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}
-        derive(claim, "status", lambda: {"phase": "Pending"})
 
 
 def _inherit_labels(value: Object) -> JSON:
     labels = dig(value, ("spec", "template", "metadata", "labels"))
     derive(section(value, "metadata"), "labels", lambda: dict(labels) if type(labels) is dict else labels)
     return labels
-
-
-def _replication_controller(value: Object) -> None:
-    labels = _inherit_labels(value)
-    derive(section(value, "spec"), "selector", lambda: labels)
 
 
 def _job(value: Object) -> None:
@@ -130,8 +170,7 @@ def _fill(target: Object, **defaults: JSON) -> None:
             target.setdefault(key, default)
 
 
-def _service(value: Object) -> None:
-    spec = section(value, "spec")
+def _service(spec: Object) -> None:
     for port in maps_in(spec, "ports"):
         if port.get("targetPort") in (0, ""):
             del port["targetPort"]
@@ -144,9 +183,7 @@ def _service(value: Object) -> None:
     derive(spec, "internalTrafficPolicy", lambda kind: None if kind == "ExternalName" else "Cluster", "type")
     derive(spec, "allocateLoadBalancerNodePorts", lambda kind: kind == "LoadBalancer" or None, "type")
     sticky = {"clientIP": {"timeoutSeconds": 10800}}
-    derive(
-        spec, "sessionAffinityConfig", lambda affinity: sticky if affinity == "ClientIP" else None, "sessionAffinity"
-    )
+    derive(spec, "sessionAffinityConfig", lambda kind: sticky if kind == "ClientIP" else None, "sessionAffinity")
 
 
 def _secret(value: Object) -> None:
@@ -155,45 +192,3 @@ def _secret(value: Object) -> None:
         value["data"] = plain
     elif plain and type(data := value.setdefault("data", {})) is dict:
         data |= {k: base64.b64encode(v.encode()).decode() if type(v) is str else v for k, v in plain.items()}
-
-
-def _namespace(value: Object) -> None:
-    metadata = section(value, "metadata")
-    derive(metadata, "labels", dict)
-    section(metadata, "labels")[NAME_LABEL] = dig(metadata, ("name",)) or ""
-    derive(section(value, "spec"), "finalizers", lambda: ["kubernetes"])
-
-
-def _network_policy(value: Object) -> None:
-    spec = section(value, "spec")
-    derive(spec, "policyTypes", lambda egress: ["Ingress", "Egress"] if egress else ["Ingress"], "egress")
-
-
-def _binding(value: Object) -> None:
-    for subject in maps_in(value, "subjects"):
-        derive(subject, "apiGroup", lambda k: "rbac.authorization.k8s.io" if k in ("User", "Group") else None, "kind")
-
-
-def _limit_range(value: Object) -> None:
-    for item in maps_in(section(value, "spec"), "limits"):
-        if item.get("type") == "Container":
-            for key, sources in (("default", ("max",)), ("defaultRequest", ("min", "default"))):
-                if merged := {k: v for source in (*sources, key) for k, v in section(item, source).items()}:
-                    item[key] = merged
-
-
-_BY_KIND: Final[dict[str, Callable[[Object], None]]] = {
-    "ClusterRoleBinding": _binding,
-    "DaemonSet": _daemon_set,
-    "Deployment": _deployment,
-    "HorizontalPodAutoscaler": default_autoscaler,
-    "Job": _job,
-    "LimitRange": _limit_range,
-    "Namespace": _namespace,
-    "NetworkPolicy": _network_policy,
-    "ReplicationController": _replication_controller,
-    "RoleBinding": _binding,
-    "Secret": _secret,
-    "Service": _service,
-    "StatefulSet": _stateful_set,
-}

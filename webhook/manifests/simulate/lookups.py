@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 from msgspec import structs
@@ -9,12 +10,12 @@ from msgspec import structs
 from webhook.base.data import JSON, Object, Unknown, dig, find_unknown, format_path
 from webhook.engine.lookups import ApiCall, CallFailed, Source, UnknownError
 from webhook.engine.request import Target
-from webhook.kube.kinds import KIND_OF, NAMESPACED, plural, split_api_version
+from webhook.kube.kinds import KIND_OF, NAMESPACED, join_api_version, plural, split_api_version
 from webhook.kube.schema.crd import CustomKind
 from webhook.kube.schema.decode import SchemaProblem
 from webhook.kube.selectors import NAME_LABEL
-from webhook.kube.versions import SINGLE_VERSION, preferred_version
-from webhook.manifests.simulate.conversion import convert, preferred_of
+from webhook.kube.versions import AUTOSCALER, SINGLE_VERSION, preferred_version
+from webhook.manifests.simulate.autoscaler import V1, V2, to_v1, to_v2
 from webhook.manifests.simulate.defaults import with_defaults
 from webhook.manifests.simulate.filling import text_of
 
@@ -57,19 +58,12 @@ class OfflineLookups:
         self._now = time.time() if now is None else now
         self._indexes: dict[tuple[str, str], tuple[_Index, _Index]] = {}
         self._by_namespace: dict[tuple[str, str], dict[str, list[Object]]] = {}
-        #: By the `id` of an object that is partly unknown, its first unknown value.
-        self._unknowns: dict[int, Unknown] = {}
-        #: By group and kind, the version that the server would watch.
-        self._watched: dict[tuple[str, str], str] = {}
+        #: By the `id` of each partly unknown object that has been looked at, its first unknown value.
+        self.unknowns: dict[int, Unknown] = {}
+        self._watched_versions: dict[tuple[str, str], str] = {}
         self._conversions: dict[tuple[int, str], Object] = {}
-        self._custom_kinds: dict[tuple[str, str], CustomKind] | None = None
         #: The group, kind, namespace and name of the object under review, which is not yet in the cluster.
         self.subject = ("", "", "", "")
-
-    @property
-    def has_unknowns(self) -> bool:
-        """Whether any object that has been looked at so far is partly unknown."""
-        return bool(self._unknowns)
 
     def now(self) -> float:
         return self._now
@@ -141,19 +135,35 @@ class OfflineLookups:
         return self._by_namespace[group, kind].get(namespace, [])
 
     def custom_kind(self, group: str, kind: str) -> CustomKind | None:
-        """A kind as its CustomResourceDefinition declares it, if that was supplied."""
-        return None if (group, kind) in NAMESPACED else self._definitions().get((group, kind))
+        return None if (group, kind) in NAMESPACED else self._custom_kinds.get((group, kind))
 
     def target(self, api_version: str, kind: str, operation: str = "CREATE") -> Target:
         """The target of a request, with the resource name and the preferred version that the kind's CRD gives."""
         target = Target.of(api_version, kind, operation)
         custom = self.custom_kind(target.group, kind)
         resource = (custom and custom.resource) or target.resource
-        return structs.replace(target, resource=resource, preferred=preferred_of(target.group, kind, custom))
+        return structs.replace(target, resource=resource, preferred=_preferred(target.group, kind, custom))
 
     def converted(self, value: Object, version: str) -> Object:
-        """An object in another API version. Raises `UnknownError`."""
-        return convert(value, version, self.custom_kind(split_api_version(value["apiVersion"])[0], value["kind"]))
+        """The object as the API server gives it in `version`. Raises `UnknownError` if only a cluster can tell."""
+        (group, own), kind = split_api_version(value["apiVersion"]), value["kind"]
+        wanted, custom = join_api_version(group, version), self.custom_kind(group, kind)
+        if (group, kind) == AUTOSCALER and {value["apiVersion"], wanted} <= {V1, V2}:
+            # Even its own version is reached through v2, which rewrites the annotations.
+            return to_v2(value) if wanted == V2 else to_v1(to_v2(value))
+        if version == own:
+            return value
+        hint = f"write the object as {wanted}"
+        if not custom:
+            if (group, kind) not in NAMESPACED:
+                hint += f", or pass --cluster the CustomResourceDefinition of {kind}"
+        elif missing := {own, version}.difference(custom.served):
+            hint = f"the CustomResourceDefinition of {kind} does not serve {' or '.join(sorted(missing))}"
+        elif not custom.has_conversion_webhook:
+            return {**value, "apiVersion": wanted}
+        else:
+            hint = f"only its conversion webhook can tell: {hint}"
+        raise UnknownError(f"the {kind} as {wanted}", hint)
 
     def place(self, value: Object, group: str) -> JSON:
         """The namespace that an object goes to, which may be unknown. Empty for a cluster-scoped object."""
@@ -170,32 +180,28 @@ class OfflineLookups:
         group = split_api_version(value["apiVersion"])[0]
         return group, value["kind"], text_of(self.place(value, group)), text_of(dig(value, ("metadata", "name")))
 
-    def _definitions(self) -> dict[tuple[str, str], CustomKind]:
-        if self._custom_kinds is None:
-            crds = reversed(self.known("apiextensions.k8s.io", "CustomResourceDefinition"))
-            self._custom_kinds = {(each.group, each.kind): each for each in map(CustomKind, crds)}
-        return self._custom_kinds
+    @cached_property
+    def _custom_kinds(self) -> dict[tuple[str, str], CustomKind]:
+        crds = reversed(self.known("apiextensions.k8s.io", "CustomResourceDefinition"))
+        return {(each.group, each.kind): each for each in map(CustomKind, crds)}
 
     def _kind_of(self, group: str, resource: str) -> str:
         """The kind that a resource holds. Empty for a custom one of which nothing was supplied."""
-        if (group, resource) in KIND_OF:
-            return KIND_OF[group, resource]
-        for custom in self._definitions().values():
-            if (custom.group, custom.resource) == (group, resource):
-                return custom.kind
-        return next((kind for known, kind in self._cluster if known == group and plural(kind) == resource), "")
+        declared = (key[1] for key, each in self._custom_kinds.items() if (key[0], each.resource) == (group, resource))
+        guessed = (kind for known, kind in self._cluster if known == group and plural(kind) == resource)
+        return KIND_OF.get((group, resource)) or next(declared, "") or next(guessed, "")
 
     def _served(self, values: list[Object], source: Source, version: str) -> list[Object]:
         """Supplied objects as a look-up returns them: with no unknowns, and all in one version."""
-        if self._unknowns:
+        if self.unknowns:
             values = [*map(self._whole, values)]
         key = source.group, source.kind
         if key in SINGLE_VERSION:
             return values
-        if key not in self._watched:
+        if key not in self._watched_versions:
             supplied = {split_api_version(value["apiVersion"])[1] for value in self.known(*key)}
-            self._watched[key] = preferred_of(*key, self.custom_kind(*key)) or preferred_version(supplied)
-        version = version or self._watched[key]
+            self._watched_versions[key] = _preferred(*key, self.custom_kind(*key)) or preferred_version(supplied)
+        version = version or self._watched_versions[key]
         for value in values:
             if (id(value), version) not in self._conversions:
                 self._conversions[id(value), version] = self.converted(value, version)
@@ -227,14 +233,19 @@ class OfflineLookups:
                 # A field of the wrong type counts as unknown. One that is missing does no harm here.
                 wrong = [p for p in problems if not p.unknown_name and dig(written, p.path) not in (None, [])]
                 if unknown := Unknown(wrong[0].path, wrong[0].message) if wrong else find_unknown(value):
-                    self._unknowns[id(value)] = unknown
+                    self.unknowns[id(value)] = unknown
                 index[namespace, name] = value
         return index
 
     def _whole(self, value: Object) -> Object:
         """The object itself. Raises `UnknownError` if it is partly unknown, which rules do not expect of a look-up."""
-        if unknown := self._unknowns.get(id(value)):
+        if unknown := self.unknowns.get(id(value)):
             raise UnknownError(
                 f'{format_path(unknown.path)} of {value["kind"]} "{value["metadata"]["name"]}"', unknown.hint
             )
         return value
+
+
+def _preferred(group: str, kind: str, custom: CustomKind | None) -> str:
+    """The version that a cluster prefers for a kind. Empty where that is not known."""
+    return "v2" if (group, kind) == AUTOSCALER else preferred_version(custom.served if custom else ())

@@ -76,7 +76,7 @@ class Scenario:
         namespace = name if target.is_namespace else identity[2]
         objects = (None, value) if operation == "DELETE" else (value, before)
         # A default may come from a template among the other objects.
-        partial = partial or (self.lookups.has_unknowns and find_unknown([*objects]) is not None)
+        partial = partial or bool(self.lookups.unknowns and find_unknown([*objects]))
         return DryRequest(target, objects, namespace, name, self.lookups, fields, partial)
 
     def _admitted(
@@ -88,12 +88,15 @@ class Scenario:
             return manifest.value
         found: list[SchemaProblem] = []
         value = with_defaults(manifest.value, self.lookups, namespace, found, stored)
-        if found:
-            problems = [self._located(manifest, each) for each in found]
-            if not is_usable(found):
-                raise InputError(*problems)
-            if unknown is not None:
-                unknown += problems
+        problems = []
+        for each in found:
+            allow = f"{self._how_to_allow} if your cluster has it" if each.may_be_newer else ""
+            help = ", or ".join(filter(None, [each.help, allow]))
+            problems.append(manifest.problem(each.path, each.message, help, key=each.unknown_name))
+        if found and not is_usable(found):
+            raise InputError(*problems)
+        if unknown is not None:
+            unknown += problems
         if type(metadata := value.get("metadata")) is dict:
             if placed := namespace or self.lookups.place(manifest.value, split_api_version(value["apiVersion"])[0]):
                 metadata["namespace"] = placed
@@ -101,38 +104,27 @@ class Scenario:
                 metadata.pop("namespace", None)
         return value
 
-    def _located(self, manifest: Manifest, problem: SchemaProblem) -> Problem:
-        allow = f"{self._how_to_allow} if your cluster has it" if problem.may_be_newer else ""
-        help = ", or ".join(filter(None, [problem.help, allow]))
-        return manifest.problem(problem.path, problem.message, help, key=problem.unknown_name)
-
     def _reviewed(self, manifest: Manifest) -> DryRequest:
         """The request in a manifest that is itself an AdmissionReview."""
-        written = manifest.value.get("request")
-        fields = section(written)
+        fields = section(manifest.value, "request")
         operation = fields.get("operation")
         if type(operation) is str and operation not in (*OPERATIONS, "CONNECT"):
             help = "expected CREATE, UPDATE, DELETE or CONNECT"
             raise InputError(manifest.problem(("request", "operation"), "unknown operation", help))
         needed = "oldObject" if operation == "DELETE" else "object"
-        if manifest.partial:
-            raise _incomplete(manifest, needed)
+        if fields and (manifest.partial or not section(fields, needed)):
+            raise InputError(manifest.problem(("request", needed), f"this review needs a whole {needed}"))
         try:
-            review = read_request(fields | {"uid": UID} if type(written) is dict else written)
+            review = read_request(fields | {"uid": UID})
         except MalformedReview as error:
             raise InputError(manifest.problem(("request",), f"not a usable admission request: {error}")) from None
-        for key in ("object", "oldObject"):
-            if (key == needed or fields.get(key)) and not section(fields, key):
-                raise _incomplete(manifest, key)
+        if any(fields.get(key) and not section(fields, key) for key in ("object", "oldObject")):
+            raise InputError(manifest.problem(("request",), "not a usable admission request: an object must be a map"))
         objects = section(fields, "object") or None, section(fields, "oldObject") or None
         target = review.target()
         self.lookups.subject = (target.group, target.kind, review.namespace, review.name)
         target = structs.replace(target, preferred=self.lookups.target(target.api_version, target.kind).preferred)
         return DryRequest(target, objects, review.namespace, review.name, self.lookups, self.fields | fields)
-
-
-def _incomplete(manifest: Manifest, key: str) -> InputError:
-    return InputError(manifest.problem(("request", key), f"this review needs a whole {key}"))
 
 
 def fields_of(target: Target, kind: Object | None = None) -> Object:

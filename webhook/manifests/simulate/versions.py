@@ -18,7 +18,6 @@ class DryRequest(Request):
     """A request that keeps its objects as they were given, since converting them twice can lose something."""
 
     __slots__ = ("given", "old_unknown")
-
     lookups: OfflineLookups
 
     def __init__(

@@ -1,38 +1,57 @@
-"""What the API server's admission plugins take from the cluster's storage, ingress, priority and runtime classes.
+"""What the API server's built-in admission plugins add to an object, from the cluster's classes, limits and accounts.
 
 They act when an object is created. `stored` is the object as the cluster has it, which keeps what it got then.
 """
 
-from typing import Final, NamedTuple
+from functools import partial
+from typing import Final
 
 from webhook.base.data import JSON, Object, Unknown, dig, find_unknown
-from webhook.kube.pod_defaults import items_at
+from webhook.kube import pod_defaults
+from webhook.kube.pod_defaults import items_at, with_amounts, with_containers
 from webhook.manifests.simulate.filling import Supplied, derive, maps_in, section
 
-
-class _ClassChoice(NamedTuple):
-    field: str  # The field of `spec` that names the class.
-    older_annotation: str  # The annotation that named the class before the field existed.
-    class_kind: tuple[str, str]
-    default_marks: tuple[str, ...]  # The annotations that make a class the default.
-
-
+#: By kind: the field that names a class, the older annotation for it, the class's kind, and the marks of a default.
 _DEFAULT_CLASSES: Final = {
-    "PersistentVolumeClaim": _ClassChoice(
+    "PersistentVolumeClaim": (
         "storageClassName",
         "volume.beta.kubernetes.io/storage-class",
         ("storage.k8s.io", "StorageClass"),
         ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class"),
     ),
-    "Ingress": _ClassChoice(
+    "Ingress": (
         "ingressClassName",
         "kubernetes.io/ingress.class",
         ("networking.k8s.io", "IngressClass"),
         ("ingressclass.kubernetes.io/is-default-class",),
     ),
 }
-_SYSTEM_PRIORITIES: Final = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+_SYSTEM_CLASSES: Final = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _POD_FIELDS: Final = ("priorityClassName", "priority", "preemptionPolicy", "overhead")
+
+
+def with_pod_defaults(pod: Object, supplied: Supplied, namespace: str) -> Object:
+    """A Pod with the defaults of `kube.pod_defaults`, and with what LimitRanges and its ServiceAccount add."""
+    derive(pod, "status", lambda: {"phase": "Pending"})
+    for step in (
+        pod_defaults.with_service_links,
+        pod_defaults.with_requests,
+        pod_defaults.with_host_ports,
+        pod_defaults.with_apparmor_fields,
+        pod_defaults.with_service_account,
+        pod_defaults.with_outage_tolerations,
+    ):
+        pod = step(pod)
+    for limit_range in supplied.known("", "LimitRange", namespace):
+        for item in maps_in(section(limit_range, "spec"), "limits"):
+            if item.get("type") == "Container":
+                for key, source in (("limits", "default"), ("requests", "defaultRequest")):
+                    pod = with_containers(pod, partial(with_amounts, key=key, defaults=item.get(source)))
+    account = supplied.find("", "ServiceAccount", namespace, pod["spec"].get("serviceAccountName")) or {}
+    derive(pod["spec"], "imagePullSecrets", lambda: account.get("imagePullSecrets"))
+    for add_token in (pod_defaults.with_token_volume, pod_defaults.with_token_mounts):
+        pod = add_token(pod, account.get("automountServiceAccountToken", True))
+    return pod
 
 
 def fill_from_classes(value: Object, supplied: Supplied, stored: Object | None) -> None:
@@ -62,30 +81,17 @@ def _default_class(classes: list[Object], marks: tuple[str, ...]) -> JSON:
 
 
 def _fill_priority(spec: Object, supplied: Supplied) -> None:
-    classes = supplied.known("scheduling.k8s.io", "PriorityClass")
     if "priority" not in spec:
-        defaults = [
-            [dig(each, ("value",)), each["metadata"]["name"], each["globalDefault"]]
-            for each in classes
-            if each.get("globalDefault")
-        ]
+        classes = (each for each in supplied.known("scheduling.k8s.io", "PriorityClass") if each.get("globalDefault"))
+        defaults = [[dig(each, ("value",)), each["metadata"]["name"], each["globalDefault"]] for each in classes]
         derive(spec, "priorityClassName", lambda: find_unknown(defaults) or min(defaults, default=[0, None])[1])
 
     def of_class(name: str | None, key: str) -> JSON:
         return dig(supplied.find("scheduling.k8s.io", "PriorityClass", "", name), (key,))
 
-    derive(
-        spec,
-        "priority",
-        lambda name: _SYSTEM_PRIORITIES.get(name) or of_class(name, "value") if name else 0,
-        "priorityClassName",
-    )
-    derive(
-        spec,
-        "preemptionPolicy",
-        lambda name: of_class(name, "preemptionPolicy") or "PreemptLowerPriority",
-        "priorityClassName",
-    )
+    source = "priorityClassName"
+    derive(spec, "priority", lambda name: _SYSTEM_CLASSES.get(name) or of_class(name, "value") if name else 0, source)
+    derive(spec, "preemptionPolicy", lambda name: of_class(name, "preemptionPolicy") or "PreemptLowerPriority", source)
 
 
 def _fill_runtime(spec: Object, supplied: Supplied) -> None:
