@@ -10,10 +10,10 @@ import pytest
 from tests.support import eventually
 from tests.support.objects import config_map, definition, policy
 from tests.support.release import Release
-from webhook.cluster import in_force, records
+from webhook.cluster import in_force
 from webhook.cluster.client import Client
 from webhook.loading.compile import compile_documents
-from webhook.server.controllers.policies import record
+from webhook.server.controllers import record
 
 VALUES = {
     "policies": {
@@ -74,7 +74,7 @@ def denies(cluster, name):
 
 
 def recorded(release):
-    versions = records.unpack(release.get("configmaps", "admit-last-good"), dict[str, records.Version]) or {}
+    versions = in_force.unpack(release.get("configmaps", "admit-last-good"), dict[str, in_force.Version]) or {}
     return {version.value["metadata"]["name"] for version in versions.values()}
 
 
@@ -196,7 +196,7 @@ def test_broken_files_from_other_sources_stop_the_rollout(release, tmp_path):
 
 def test_a_damaged_or_deleted_record_is_written_again(cluster, release):
     cluster.create(forbids("kept"))
-    damage = {"binaryData": {records.KEY: base64.b64encode(b"not gzip").decode()}}
+    damage = {"binaryData": {in_force.KEY: base64.b64encode(b"not gzip").decode()}}
     for method, body in (("PATCH", damage), ("DELETE", None)):
         for name in ("admit-in-force", "admit-last-good"):
             assert cluster.request(method, f"{MAPS}/{name}", body).ok
@@ -236,9 +236,9 @@ def test_uninstalling_removes_the_record(cluster, release):
 
 def test_exceptions_give_way_when_the_record_is_full():
     def version(kind):
-        return records.Version(1, {"kind": kind, "spec": os.urandom(1000).hex()})
+        return in_force.Version(1, {"kind": kind, "spec": os.urandom(1000).hex()})
 
     versions = {"a": version("Policy")} | {str(number): version("PolicyException") for number in range(1100)}
     packed, fault = record.pack_what_fits(versions)
-    assert records.unpack({"binaryData": {records.KEY: packed}}, dict[str, records.Version]) == {"a": versions["a"]}
+    assert in_force.unpack({"binaryData": {in_force.KEY: packed}}, dict[str, in_force.Version]) == {"a": versions["a"]}
     assert "exceptions will not outlive a restart" in fault

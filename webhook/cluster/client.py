@@ -20,13 +20,12 @@ from webhook.cluster.discovery import Discovery, Resource, read_discovery
 #: Turns the bytes of a JSON answer into its value. A caller's own decoder can leave out what it does not need.
 Decode: TypeAlias = Callable[[bytearray], JSON]
 
-FIELD_MANAGER: Final = "admit"
+_AS_ADMIT: Final = {"fieldManager": "admit"}
 _JSON: Final = "application/json"
 _DISCOVERY: Final = ",".join(f"{_JSON};g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1"))
 _METADATA: Final = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
 # The server is asked to end a watch sooner than this, as bookmarks may not come. So silence means a dead connection.
 _TIMEOUT: Final = httpx2.Timeout(90, connect=10)
-_ATTEMPTS: Final = 8
 
 
 class Page(msgspec.Struct):
@@ -73,7 +72,7 @@ class Client:
         content_type: str = _JSON,
         accept: str = _JSON,
         max_bytes: int | None = None,
-        attempts: int = _ATTEMPTS,
+        attempts: int = 8,
         decode: Decode = msgspec.json.decode,
     ) -> JSON:
         """Make one call. It is retried when the server asks for that, and once if a GET loses its connection."""
@@ -108,17 +107,11 @@ class Client:
 
     async def merge(self, path: str, patch: Object) -> JSON:
         """A JSON merge patch. With `metadata.resourceVersion` in it, a 409 if the object has changed since."""
-        params = {"fieldManager": FIELD_MANAGER}
-        return await self.request("PATCH", path, patch, params=params, content_type="application/merge-patch+json")
-
-    async def apply(self, path: str, obj: Object, manager: str = FIELD_MANAGER) -> JSON:
-        """Server-side apply, which creates the object if need be."""
-        params = {"fieldManager": manager, "force": "true"}
-        return await self.request("PATCH", path, obj, params=params, content_type="application/apply-patch+yaml")
+        return await self.request("PATCH", path, patch, params=_AS_ADMIT, content_type="application/merge-patch+json")
 
     async def replace(self, path: str, obj: Object) -> JSON:
         """A PUT, which gives a 409 if the object has changed since the `metadata.resourceVersion` in `obj`."""
-        return await self.request("PUT", path, obj, params={"fieldManager": FIELD_MANAGER})
+        return await self.request("PUT", path, obj, params=_AS_ADMIT)
 
     async def ensure(self, resource: Resource, namespace: str, name: str, before: Object) -> None:
         """Create an empty object unless there is one. RBAC can limit this by name, which it cannot do for a POST.
@@ -130,7 +123,8 @@ class Client:
             found = before.get("metadata", {}).get(field, {})
             metadata[field] = {key: value for key, value in found.items() if key.startswith(mark)}
         empty = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
-        await self.apply(resource.path(namespace, name), empty)
+        path, params = resource.path(namespace, name), {**_AS_ADMIT, "force": "true"}
+        await self.request("PATCH", path, empty, params=params, content_type="application/apply-patch+yaml")
 
     async def discover(self) -> Discovery:
         lists = [await self.request("GET", root, accept=_DISCOVERY) for root in ("/api", "/apis")]

@@ -31,9 +31,7 @@ class Mirror:
         name: str = "",
         changed: Callable[[], object] = lambda: None,
     ) -> None:
-        self.resource = resource
-        self.namespace = namespace
-        self.name = name
+        self.resource, self.namespace, self.name = resource, namespace, name
         #: By namespace ("" if there is none) and name.
         self.items: dict[tuple[str, str], Object] = {}
         #: Whether the items have ever been complete.
@@ -43,7 +41,6 @@ class Mirror:
         #: Whether RBAC keeps the collection from being listed.
         self.forbidden = False
         self._client = client
-        self._params = only_named(name)
         self._changed = changed
         self._report_health: Callable[[str], object] = lambda error: None
         self._version = ""
@@ -82,7 +79,7 @@ class Mirror:
 
     async def _list(self) -> None:
         items, version = {}, ""
-        async for page in self._client.pages(self.resource, self.namespace, size=250, params=self._params):
+        async for page in self._client.pages(self.resource, self.namespace, size=250, params=only_named(self.name)):
             items.update({key_of(item): without_managed_fields(item) for item in page.items})
             version = version or page.resource_version  # The oldest, so that the watch misses nothing.
         self._version = version
@@ -90,7 +87,7 @@ class Mirror:
         self._set_error(None)
 
     async def _watch(self) -> None:
-        events = self._client.watch(self.resource.path(self.namespace), self._version, self._params)
+        events = self._client.watch(self.resource.path(self.namespace), self._version, only_named(self.name))
         async with contextlib.aclosing(events):
             async for kind, obj in events:
                 self._version = obj["metadata"]["resourceVersion"]

@@ -1,8 +1,7 @@
 """The one loader: from documents in either format to a policy set, with a status for each document."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from enum import IntEnum
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
@@ -68,21 +67,6 @@ class Loaded(Struct):
         return {status.document: status.native for status in self.statuses if status.native}
 
 
-class _Sort(IntEnum):
-    """In the order in which rules run and mistakes are listed."""
-
-    POLICY = 1
-    KYVERNO_EXCEPTION = 2
-    KYVERNO_POLICY = 3
-    EXCEPTION = 4
-
-
-#: Kyverno's exceptions are compiled into the rules that they name. Admit's refer to rules that are compiled already.
-_STAGES: Final = ((_Sort.KYVERNO_EXCEPTION,), (_Sort.POLICY, _Sort.KYVERNO_POLICY), (_Sort.EXCEPTION,))
-#: Kyverno's policies keep their names among themselves even if none of their rules can run.
-_KYVERNO_POLICY: Final = "Kyverno policy"
-
-
 def compile_documents(
     documents: Iterable[Document],
     *,
@@ -113,8 +97,7 @@ def compile_documents(
     )
     warnings = [*unsupported, *(problem for status in statuses for problem in status.dangling)]
     warnings = [structs.replace(each, level="warning") for each in warnings]
-    accepted = {key: loader.accepted[key] for key in resources or () if key in loader.accepted}
-    return Loaded(policies, warnings, statuses, loader.errors, accepted)
+    return Loaded(policies, warnings, statuses, loader.errors, loader.accepted)
 
 
 def compile_each(documents: Iterable[Document], host: Host = WEBHOOK) -> list[Status]:
@@ -143,15 +126,14 @@ class _Loader(Struct):
     _pod_paths: dict[tuple[str, str], Path] = {}
 
     def run(self, files: Iterable[Document]) -> list[Status]:
-        files, resources = sorted(files, key=_sort_of), sorted((self.resources or {}).values(), key=_sort_of)
-        for stage in _STAGES:
-            for document in files:
-                if _sort_of(document) in stage:
-                    self._keep(self._status(document))
-            for document in resources:
-                if _sort_of(document) in stage:
-                    self._add_resource(document)
-        return sorted(self._kept, key=lambda status: _sort_of(status.document))
+        resources = dict.fromkeys((self.resources or {}).values())
+        for document in sorted([*files, *resources], key=lambda each: _turn(each, each in resources)):
+            if document in resources:
+                self._add_resource(document)
+            else:
+                self._keep(self._status(document))
+        # Admit's rules run before Kyverno's, whichever came from files.
+        return sorted(self._kept, key=lambda status: _turn(status.document, False))
 
     def _add_resource(self, latest: Document) -> None:
         """Keep the latest version of a resource if it loads, or else its last good version if that does."""
@@ -209,7 +191,7 @@ class _Loader(Struct):
     def _clashes(self, status: Status) -> Iterator[Problem]:
         for noun, name, file, line in _names_of(status):
             other = self._places.get((noun, name))
-            if other and noun == _KYVERNO_POLICY:
+            if other and noun == "Kyverno policy":
                 taken = status.document.problem(("metadata", "name"), "the name is taken", f"see {other}")
                 yield structs.replace(taken, message=f'{type_of(status.document)[1]} "{name}": {taken.message}')
                 return
@@ -225,15 +207,16 @@ class _Loader(Struct):
 
 def _names_of(status: Status) -> Iterator[tuple[str, str, str, int]]:
     """What a document defines under a name that must be unique: the noun for it, the name, the file and the line."""
-    if (lowered := status.kyverno) and lowered.kind in ("ClusterPolicy", "Policy"):
-        yield _KYVERNO_POLICY, lowered.name, lowered.file, lowered.line
+    if (lowered := status.kyverno) and lowered.kind in ("ClusterPolicy", "Policy"):  # Even if none of its rules run.
+        yield "Kyverno policy", lowered.name, lowered.file, lowered.line
     for policy in {rule.policy.name: rule.policy for rule in status.rules}.values():
         yield "policy", policy.name, policy.file, policy.line
     if exception := status.exception:
         yield "exception", exception.name, exception.file, exception.line
 
 
-def _sort_of(document: Document) -> _Sort:
-    if format_of(document) == "kyverno":
-        return _Sort.KYVERNO_EXCEPTION if is_exception(document) else _Sort.KYVERNO_POLICY
-    return _Sort.EXCEPTION if is_exception(document) else _Sort.POLICY
+def _turn(document: Document, is_resource: bool) -> tuple[int, bool, bool]:
+    """A sort key. Kyverno's exceptions are compiled into the policies, and Admit's refer to compiled policies."""
+    kyverno = format_of(document) == "kyverno"
+    stage = 1 if not is_exception(document) else 0 if kyverno else 2
+    return stage, is_resource, kyverno

@@ -7,14 +7,11 @@ import pytest
 
 from tests.kyverno.build import condition, deny, policy, rule, workload
 from webhook.base.errors import ClusterError
-from webhook.cluster.discovery import NAMESPACES, SECRETS, Discovery
-from webhook.cluster.lookups.api_calls import MAX_CONCURRENT, ApiCalls
-from webhook.cluster.lookups.feeds import Feeds
-from webhook.cluster.lookups.fetching import decide_with_answers
+from webhook.cluster.discovery import SECRETS, Discovery
+from webhook.cluster.lookups.api_calls import MAX_CONCURRENT
+from webhook.cluster.lookups.fetching import REFUSAL, OwnSecrets, decide_with_answers
 from webhook.cluster.lookups.listed import ListedLookups
-from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
 from webhook.cluster.lookups.watched import MAX_FETCHES, WatchedLookups
-from webhook.cluster.mirror import Mirror
 from webhook.cluster.served import ServedKinds
 from webhook.documents import Document
 from webhook.engine.decide import decide
@@ -45,9 +42,7 @@ class ApiServer:
 
 
 def watched(client):
-    own, served = OwnSecrets("admit"), ServedKinds(client)
-    feeds, calls = Feeds(client, served, None, own), ApiCalls(client, None, own)
-    return WatchedLookups(client, Mirror(client, NAMESPACES), feeds, calls, served, own)
+    return WatchedLookups(client, ServedKinds(client), None, OwnSecrets("admit"))
 
 
 def listed(client):
@@ -216,8 +211,9 @@ def test_admits_own_secrets_are_never_asked_for(lookups, ask):
 
 
 def test_admits_own_secrets_are_not_watched():
-    feeds = Feeds(None, None, None, OwnSecrets("admit"))
-    asyncio.run(feeds.follow([Source("", "Secret", "admit"), Source("", "Secret", "admit", "ca")]))
-    assert feeds.by_source == {}
+    lookups, source = watched(ApiServer()), Source("", "Secret", "admit", "ca")
+    asyncio.run(lookups.follow([Source("", "Secret", "admit"), source]))
+    with pytest.raises(CallFailed, match="policies may not read Secret objects there"):
+        lookups.get(source, "admit", "ca")
     assert not OwnSecrets("admit").include(Source("", "Secret", "admit-2"))
     assert not OwnSecrets("").include(Source("", "Secret"))

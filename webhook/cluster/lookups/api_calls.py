@@ -16,7 +16,7 @@ import msgspec
 from webhook.base.data import JSON
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
-from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
+from webhook.cluster.lookups.fetching import REFUSAL, OwnSecrets
 from webhook.engine.lookups import ApiCall, CallFailed
 
 if TYPE_CHECKING:  # A single audit calls `send`, and need not import the metrics library.
@@ -53,9 +53,7 @@ class ApiCalls:
     def __init__(self, client: Client, jobs: "Jobs", own_secrets: OwnSecrets) -> None:
         #: The lists that a watch shows to be unchanged. Worker threads read this.
         self.cached: dict[ApiCall, JSON] = {}
-        self._client = client
-        self._jobs = jobs
-        self._own_secrets = own_secrets
+        self._client, self._jobs, self._own_secrets = client, jobs, own_secrets
         self._slots = asyncio.Semaphore(MAX_CONCURRENT)
         self._running: dict[ApiCall, asyncio.Task[JSON]] = {}
         self._queued: dict[ApiCall, asyncio.Task[JSON]] = {}

@@ -1,19 +1,40 @@
-"""Deciding with look-ups that have to be fetched: decide, fetch every open question together, and decide again."""
+"""What watched and listed look-ups share: fetching a decision's questions together, and the guard on Secrets."""
 
 import asyncio
 import functools
+import posixpath
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Hashable
 from itertools import islice
-from typing import Self, TypeAlias, TypeVar
+from typing import Final, Self, TypeAlias, TypeVar
+from urllib.parse import unquote
+
+from msgspec import Struct
 
 from webhook.base.data import JSON
 from webhook.base.errors import ClusterError
-from webhook.engine.lookups import MAX_QUESTIONS, Fetch, Lookups, Pending, Questions
+from webhook.engine.lookups import MAX_QUESTIONS, Fetch, Lookups, Pending, Questions, Source
 
 T = TypeVar("T")
 #: Calls a function somewhere else, such as on a worker thread.
 Runner: TypeAlias = Callable[[Callable[[], T]], Awaitable[T]]
+REFUSAL: Final = "policies may not read the Secrets of Admit's own namespace"
+
+
+class OwnSecrets(Struct, frozen=True):
+    """The one guard on Admit's own Secrets. RBAC lets Admit read its CA's key, and policies borrow its access."""
+
+    #: Empty if Admit keeps no Secret, and then nothing is refused.
+    namespace: str
+
+    def reached_by(self, path: str) -> bool:
+        """Whether a path on the API server leads to them, however it is escaped."""
+        return bool(self.namespace) and f"/namespaces/{self.namespace}/secrets" in posixpath.normpath(unquote(path))
+
+    def include(self, source: Source) -> bool:
+        """Whether a source that a rule declares names them."""
+        is_secret = (source.group, source.kind) == ("", "Secret")
+        return is_secret and self.reached_by(f"/api/v1/namespaces/{source.namespace}/secrets")
 
 
 class LiveLookups(Lookups):

@@ -10,8 +10,7 @@ from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import NAMESPACES, Discovery, no_such_kind
 from webhook.cluster.lookups.api_calls import send
-from webhook.cluster.lookups.fetching import LiveLookups
-from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
+from webhook.cluster.lookups.fetching import REFUSAL, LiveLookups, OwnSecrets
 from webhook.cluster.mirror import key_of, only_named, without_managed_fields
 from webhook.engine.lookups import ApiCall, CallFailed, Questions, Source, UnknownError
 from webhook.engine.request import Target
@@ -29,9 +28,7 @@ class ListedLookups(LiveLookups):
 
     def __init__(self, client: Client, discovery: Discovery, now: float, own_namespace: str) -> None:
         super().__init__()
-        self._client = client
-        self._discovery = discovery
-        self._now = now
+        self._client, self._discovery, self._now = client, discovery, now
         #: What could not be read, each with the reason.
         self.unread: dict[str, str] = {}
         self._own_secrets = OwnSecrets(own_namespace)

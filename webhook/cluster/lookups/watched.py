@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Final, Self
 from urllib.parse import quote
 
@@ -12,33 +12,106 @@ from msgspec import json
 from webhook.base.data import JSON, Object
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
-from webhook.cluster.discovery import NAMESPACES, Resource
+from webhook.cluster.discovery import NAMESPACES, Resource, no_such_kind
 from webhook.cluster.lookups.api_calls import TIMEOUT_SECONDS, ApiCalls
-from webhook.cluster.lookups.feeds import Feed, Feeds, how_to_grant
-from webhook.cluster.lookups.fetching import LiveLookups
-from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
+from webhook.cluster.lookups.fetching import REFUSAL, LiveLookups, OwnSecrets
 from webhook.cluster.mirror import Mirror, without_managed_fields
 from webhook.cluster.served import ServedKinds
-from webhook.daemon.jobs import until
+from webhook.daemon.jobs import Jobs, until
 from webhook.engine.lookups import MAX_QUESTIONS, ApiCall, CallFailed, Fetch, Questions, Source
 from webhook.engine.request import Target
 
 MAX_FETCHES: Final = 100
+#: How long a watch outlives the last policy that reads it, since reviews in progress may still be using that policy.
+_LINGER_SECONDS: Final = 30
+_DISCOVERY_SECONDS: Final = 5
+
+
+def how_to_grant(resource: Resource) -> str:
+    entry = f"{{apiGroups: [{json.encode(resource.group).decode()}], resources: [{resource.name}]}}"
+    return f"add to the chart's values: rbac.extraReads: [{entry}]"
+
+
+class Feed:
+    """The objects of one source, from a watch that starts once discovery has found its kind."""
+
+    def __init__(self, source: Source, client: Client, served: ServedKinds, jobs: Jobs) -> None:
+        self.mirror: Mirror | None = None
+        self._source, self._monitor = source, jobs.monitor
+        self._fault = ""
+        self._changes = 0
+        self._listed: tuple[int, list[Object]] = (-1, [])
+        self._job = f"find {source.kind}.{source.group}".rstrip(".")
+        self._tasks = [jobs.start(self._job, lambda: self._find(client, served, jobs))]
+
+    @property
+    def settled(self) -> bool:
+        """Whether the feed has its objects, or knows why it has not."""
+        return bool(self.mirror.synced or self.mirror.error) if self.mirror else bool(self._fault)
+
+    def items(self) -> dict[tuple[str, str], Object]:
+        """The objects by namespace and name. Raises `CallFailed` if they cannot be trusted."""
+        mirror = self.mirror
+        if mirror and mirror.synced and not mirror.forbidden and not (mirror.error and mirror.error.status == 404):
+            return mirror.items
+        reason = mirror.error if mirror else self._fault
+        if mirror and mirror.error and mirror.error.status == 403:
+            reason = f"{reason}; {how_to_grant(mirror.resource)}"
+        raise CallFailed(f"cannot read {self._source.kind} objects: {reason or 'they are still being listed'}")
+
+    def objects(self) -> Sequence[Object]:
+        changes, items = self._changes, self.items()
+        if self._listed[0] != changes:
+            self._listed = changes, [obj for _, obj in sorted(items.copy().items())]
+        return self._listed[1]
+
+    def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        self._monitor.job_ended(self._job)
+
+    async def _find(self, client: Client, served: ServedKinds, jobs: Jobs) -> None:
+        source = self._source
+        while (resource := (await served.refresh()).find(source.group, source.kind)) is None:
+            self._fault = no_such_kind(source.group, source.kind)
+            self._monitor.job(self._job, self._fault)
+            await asyncio.sleep(_DISCOVERY_SECONDS)
+        self._monitor.job_ended(self._job)
+        self.mirror = Mirror(client, resource, source.namespace, source.name, self._changed)
+        self._tasks.append(self.mirror.start(jobs))
+
+    def _changed(self) -> None:
+        self._changes += 1
 
 
 class WatchedLookups(LiveLookups):
     """One instance serves all reviews, and holds no answers. A review that has to fetch goes on with its own copy."""
 
-    def __init__(
-        self, client: Client, namespaces: Mirror, feeds: Feeds, calls: ApiCalls, served: ServedKinds, own: OwnSecrets
-    ) -> None:
+    def __init__(self, client: Client, served: ServedKinds, jobs: Jobs, own_secrets: OwnSecrets) -> None:
         super().__init__()
-        self.served = served
-        self._client = client
-        self._namespaces = namespaces
-        self._feeds = feeds
-        self._calls = calls
-        self._own_secrets = own
+        self._client, self.served, self._jobs, self._own_secrets = client, served, jobs, own_secrets
+        self.namespaces = Mirror(client, NAMESPACES)
+        self._calls = ApiCalls(client, jobs, own_secrets)
+        self._feeds: dict[Source, Feed] = {}
+        self._unwanted: dict[Source, asyncio.TimerHandle] = {}
+
+    def settled(self) -> bool:
+        return all(feed.settled for feed in self._feeds.values())
+
+    async def follow(self, sources: Collection[Source]) -> None:
+        """Watch these sources and no others. Gives new watches a moment, so that reviews seldom wait for one."""
+        for source in sources:
+            if timer := self._unwanted.pop(source, None):
+                timer.cancel()
+            elif source not in self._feeds and not self._own_secrets.include(source):
+                self._feeds[source] = Feed(source, self._client, self.served, self._jobs)
+        for source in self._feeds.keys() - sources - self._unwanted.keys():
+            self._unwanted[source] = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._stop, source)
+        await until(self.settled, 1)
+
+    def _stop(self, source: Source) -> None:
+        del self._unwanted[source]
+        self._feeds.pop(source).stop()
 
     async def fetch(self, questions: Questions) -> Self:
         """A copy with these answers too, as far as the review's limit on calls allows."""
@@ -53,8 +126,8 @@ class WatchedLookups(LiveLookups):
         return time.time()
 
     def namespace(self, name: str) -> Object:
-        found = self._namespaces.items.get(("", name))
-        if found is None or self._namespaces.error:
+        found = self.namespaces.items.get(("", name))
+        if found is None or self.namespaces.error:
             found = self._read(NAMESPACES, "", name, found)
         if found is None:
             raise CallFailed(f'there is no namespace "{name}"')
@@ -87,7 +160,7 @@ class WatchedLookups(LiveLookups):
 
     def _feed(self, source: Source) -> Feed:
         """The watch of a source. If it has only just started, the review waits a little for its first list."""
-        feed = self._feeds.by_source.get(source)
+        feed = self._feeds.get(source)
         if feed is None:
             raise CallFailed(f"policies may not read {source.kind} objects there")
         if not feed.settled:

@@ -1,42 +1,33 @@
 """The certificate Secret, which the replicas fill and renew between them."""
 
-import asyncio
 import base64
 import contextlib
 from datetime import UTC, datetime
-from pathlib import Path
 
 from webhook.certs import renewal
 from webhook.certs.renewal import Entries, Lifetimes
-from webhook.cluster.client import Client
 from webhook.cluster.discovery import SECRETS
 from webhook.daemon.file_watcher import Files
-from webhook.daemon.jobs import Jobs, pause
-from webhook.daemon.monitor import Monitor
-from webhook.server.controllers.shared_object import SharedObject
-from webhook.server.tls import Tls
+from webhook.daemon.jobs import pause
+from webhook.server.controllers.base import Controller, Replica, SharedObject
 
 
-class CertificateSecret:
-    def __init__(self, client: Client, namespace: str, name: str, host: str, tls: Tls, monitor: Monitor) -> None:
-        self._host = host
-        self._tls = tls
-        self._monitor = monitor
-        self._wake = asyncio.Event()
+class CertificateSecret(Controller):
+    def __init__(self, replica: Replica, name: str) -> None:
+        super().__init__(replica)
+        self._tls, self._host = replica.tls, replica.settings.service
         self._offered: Entries = {}
-        self._secret = SharedObject(client, SECRETS, namespace, name, self._wake.set)
-
-    def start(self, client_ca: Path | None, jobs: Jobs) -> None:
-        async def reload_client_ca() -> None:
-            async for _ in files.changes():
-                self._offered = {}
-                self._wake.set()
-
-        self._secret.start(jobs)
-        jobs.start("renew certificate", self._run)
-        if client_ca:
+        self._secret = SharedObject(self._client, SECRETS, replica.namespace, name, self._wake.set)
+        self._secret.start(replica.jobs)
+        replica.jobs.start("renew certificate", self._run)
+        if client_ca := replica.settings.client_ca:
             files = Files(lambda: [client_ca])
-            jobs.start("reload client CA", reload_client_ca)
+            replica.jobs.start("reload client CA", lambda: self._reload_client_ca(files))
+
+    async def _reload_client_ca(self, files: Files) -> None:
+        async for _ in files.changes():
+            self._offered = {}
+            self._wake.set()
 
     async def _run(self) -> None:
         while True:
@@ -48,7 +39,7 @@ class CertificateSecret:
     async def _reconcile(self) -> None:
         secret = self._secret.read()
         if secret is None:
-            await self._secret.create()
+            await self._secret.write(None, {})
             return
         found = {name: base64.b64decode(text) for name, text in secret.get("data", {}).items() if name in renewal.NAMES}
         # Replicas keep an earlier CA published for as long as they need it, so the Secret does not have to.

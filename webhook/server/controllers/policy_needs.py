@@ -1,24 +1,21 @@
 """Checking policies against the cluster: whether Admit may read what they need, and which API versions they see."""
 
-import asyncio
 from collections.abc import Iterable, Iterator
 from typing import Final
 
 from msgspec import Struct
 
-from webhook.cluster.client import Client
 from webhook.cluster.discovery import Discovery, Resource, no_such_kind
-from webhook.cluster.lookups.feeds import how_to_grant
-from webhook.cluster.lookups.own_secrets import REFUSAL, OwnSecrets
-from webhook.cluster.served import ServedKinds
-from webhook.daemon.jobs import Jobs, pause
-from webhook.daemon.monitor import Monitor
+from webhook.cluster.lookups.fetching import REFUSAL, OwnSecrets
+from webhook.cluster.lookups.watched import how_to_grant
+from webhook.daemon.jobs import pause
 from webhook.daemon.signal import Signal
 from webhook.engine.lookups import Source
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Target
 from webhook.engine.rule import PREFERRED, KindPattern, Rule
 from webhook.kube.subresources import REVIEW_BODIES
+from webhook.server.controllers.base import Controller, Replica
 
 _ACCESS_REVIEWS: Final = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _JOB: Final = "check what policies read"
@@ -64,29 +61,25 @@ def needs_of(rules: Iterable[Rule]) -> dict[str, Needs]:
     return {name: needs for name, needs in found.items() if needs != Needs()}
 
 
-class PolicyNeeds:
-    def __init__(self, client: Client, served: ServedKinds, own_secrets: OwnSecrets, monitor: Monitor) -> None:
+class PolicyNeeds(Controller):
+    def __init__(self, replica: Replica, own_secrets: OwnSecrets) -> None:
+        super().__init__(replica)
         #: What the last check found, by policy name.
         self.remarks: dict[str, Remarks] = {}
         #: Sent after `remarks` changes.
         self.changed = Signal()
-        self._client = client
-        self._served = served
         self._own_secrets = own_secrets
-        self._monitor = monitor
-        self._wake = asyncio.Event()
         self._needs: dict[str, Needs] = {}
         self._checked = self._needs
+        replica.store.after_change.append(self._follow)
+        replica.jobs.start(_JOB, self._run)
 
     @property
     def current(self) -> bool:
-        """Whether `remarks` is about the policies last given to `follow`."""
+        """Whether `remarks` is about the policies in force."""
         return self._checked is self._needs
 
-    def start(self, jobs: Jobs) -> None:
-        jobs.start(_JOB, self._run)
-
-    def follow(self, policies: PolicySet) -> None:
+    def _follow(self, policies: PolicySet) -> None:
         if (needs := needs_of(policies.rules)) != self._needs:
             self._needs = needs
             self._wake.set()
@@ -95,7 +88,7 @@ class PolicyNeeds:
         """Ask the cluster whether it meets each policy's needs. Raises `ClusterError`."""
         if not policies:
             return {}
-        discovery = await self._served.refresh()
+        discovery = await self._replica.served.refresh()
         allowed: dict[_Read, bool] = {}
         remarks = {}
         for name, needs in policies.items():

@@ -16,9 +16,9 @@ import msgspec
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
 from webhook.certs import issue
-from webhook.cluster.client import Client
 from webhook.cluster.discovery import CONFIG_MAPS
-from webhook.cluster.records import CLAIMS, Claim, Want
+from webhook.cluster.in_force import CLAIMS, Claim, Want
+from webhook.server.controllers.base import Replica
 from webhook.server.controllers.registration.webhook_rules import with_rules
 
 #: A claim that stays the same through this many of a replica's own heartbeats is a dead replica's. Counting them
@@ -40,31 +40,26 @@ class Peers:
         return [Claim.read(text) for key, text in data.items() if key not in dead], dead
 
 
-class ClaimStore:
-    """The ConfigMap that holds the claims."""
-
-    def __init__(self, client: Client, namespace: str, configuration: str, port: int) -> None:
-        self._client = client
-        self._place = namespace, configuration + CLAIMS
-        # The same after a crash, so that a restarted container replaces its old claim.
-        self._key = f"{socket.gethostname()}.{port}"
-        self._peers = Peers()
-
-    async def exchange(self, claim: Claim | None, beat: int, configuration: Object | None) -> list[Claim]:
-        """Write this replica's claim, or withdraw it with None, and in the same call get every live claim."""
-        path = CONFIG_MAPS.path(*self._place)
-        patch = {"data": {self._key: claim and msgspec.json.encode(claim).decode()}}
-        try:
-            written = await self._client.merge(path, patch)
-        except ClusterError as error:
-            if error.status != 404 or claim is None:
-                raise
-            await self._client.ensure(CONFIG_MAPS, *self._place, configuration or {})
-            written = await self._client.merge(path, patch)
-        live, dead = self._peers.read(written.get("data", {}), beat)
-        if dead:
-            await self._client.merge(path, {"data": dict.fromkeys(dead)})
-        return live
+async def exchange(
+    replica: Replica, peers: Peers, claim: Claim | None, beat: int, configuration: Object | None
+) -> list[Claim]:
+    """Write this replica's claim, or withdraw it with None, and in the same call get every live claim."""
+    client, name = replica.client, replica.configuration + CLAIMS
+    path = CONFIG_MAPS.path(replica.namespace, name)
+    # The same after a crash, so that a restarted container replaces its old claim.
+    key = f"{socket.gethostname()}.{replica.settings.port}"
+    patch = {"data": {key: claim and msgspec.json.encode(claim).decode()}}
+    try:
+        written = await client.merge(path, patch)
+    except ClusterError as error:
+        if error.status != 404 or claim is None:
+            raise
+        await client.ensure(CONFIG_MAPS, replica.namespace, name, configuration or {})
+        written = await client.merge(path, patch)
+    live, dead = peers.read(written.get("data", {}), beat)
+    if dead:
+        await client.merge(path, {"data": dict.fromkeys(dead)})
+    return live
 
 
 def with_bundle(configuration: Object, claims: Sequence[Claim]) -> Object:

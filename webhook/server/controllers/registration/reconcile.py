@@ -1,6 +1,5 @@
 """The job that keeps the ValidatingWebhookConfiguration's rules and caBundle to what the replicas claim."""
 
-import asyncio
 import base64
 import time
 from typing import Final
@@ -12,20 +11,15 @@ from prometheus_client import Gauge
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
 from webhook.certs import issue
-from webhook.cluster.client import Client
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
-from webhook.cluster.mirror import Mirror
-from webhook.cluster.records import Claim, Want
-from webhook.cluster.served import ServedKinds
-from webhook.daemon.jobs import Jobs, pause
-from webhook.daemon.monitor import Monitor
+from webhook.cluster.in_force import Claim, Want
+from webhook.daemon.jobs import pause
 from webhook.daemon.signal import Signal
 from webhook.engine.policy_set import PolicySet
-from webhook.server.controllers.registration import refusals, wants
-from webhook.server.controllers.registration.claims import ClaimStore, with_bundle, with_claimed_rules
-from webhook.server.controllers.registration.wants import Match
+from webhook.server.controllers.base import Controller, Replica, SharedObject
+from webhook.server.controllers.registration.claims import Peers, exchange, with_bundle, with_claimed_rules
+from webhook.server.controllers.registration.wants import REFUSED, Match, Refusals, matched
 from webhook.server.controllers.registration.webhook_rules import takes_reviews, with_rules
-from webhook.server.tls import Tls
 
 _JOB: Final = "webhook configuration"
 HEARTBEAT_SECONDS: Final = 30
@@ -33,13 +27,12 @@ HEARTBEAT_SECONDS: Final = 30
 _RETRY_HEARTBEATS: Final = 10
 
 
-class Registration:
+class Registration(Controller):
     """Publishes this replica's claim, and sets the configuration to the union of all claims."""
 
-    def __init__(
-        self, client: Client, name: str, namespace: str, port: int, tls: Tls, monitor: Monitor, served: ServedKinds
-    ) -> None:
-        #: Whether the configuration has been seen to cover the policies last given to `follow`, apart from `gaps`.
+    def __init__(self, replica: Replica) -> None:
+        super().__init__(replica)
+        #: Whether the configuration has been seen to cover the policies in force, apart from `gaps`.
         self.current = False
         #: By name, the policies that do not get all that they match, each with what is missing and why.
         self.gaps: dict[str, str] = {}
@@ -48,14 +41,10 @@ class Registration:
             "admit_policies_not_registered",
             "1 for each policy that the API server cannot be told to send all its requests.",
             ["policy"],
-            registry=monitor.registry,
+            registry=self._monitor.registry,
         )
-        self._client = client
-        self._name = name
-        self._claims = ClaimStore(client, namespace, name, port)
-        self._tls = tls
-        self._monitor = monitor
-        self._wake = asyncio.Event()
+        self._name, self._tls = replica.configuration, replica.tls
+        self._peers = Peers()
         self._matches: dict[Match, set[str]] | None = None
         #: The matches that the configuration was last seen to cover.
         self._covered: dict[Match, set[str]] = {}
@@ -64,7 +53,7 @@ class Registration:
         self._beside_earlier = False
         #: Discovery from before this time is too old to go by.
         self._discover_since = time.monotonic()
-        self._refusals = refusals.Refusals(self._try_out, lambda: served.refresh(self._discover_since))
+        self._refusals = Refusals(self._try_out, lambda: replica.served.refresh(self._discover_since))
         self._digest = ""
         self._beat = 0
         self._next_beat = 0.0
@@ -72,16 +61,16 @@ class Registration:
         self._ready_since: float | None = None
         #: The claim and the configuration that were last found to agree.
         self._done: object = None
-        self._mirror = Mirror(client, WEBHOOK_CONFIGURATIONS, name=name, changed=self._look_again)
-        tls.offered.listen(self._wake.set)
-        served.changed.listen(self._wake.set)
+        self._mirror = SharedObject(self._client, WEBHOOK_CONFIGURATIONS, name=self._name, changed=self._look_again)
+        replica.tls.offered.listen(self._wake.set)
+        replica.served.changed.listen(self._wake.set)
+        replica.store.after_change.append(self._follow)
+        self._monitor.conditions["the caBundle"] = self._trusts_us
+        self._mirror.start(replica.jobs)
+        replica.jobs.start(_JOB, self._run)
 
-    def start(self, jobs: Jobs) -> None:
-        self._mirror.start(jobs)
-        jobs.start(_JOB, self._run)
-
-    def follow(self, policies: PolicySet) -> None:
-        if (matches := wants.matched(policies)) != self._matches:
+    def _follow(self, policies: PolicySet) -> None:
+        if (matches := matched(policies)) != self._matches:
             self._matches, self.current = matches, False
             self._look_again()
 
@@ -90,25 +79,22 @@ class Registration:
         self._digest = digest
         self._wake.set()
 
-    def trusts_us(self) -> bool:
+    def _trusts_us(self) -> bool:
         """Whether the caBundle fits our certificate. True if the configuration was deleted to let a cluster recover."""
-        return self._mirror.synced and (self._configuration() is None or self._tls.trusted_by(self._bundle()))
+        return self._mirror.synced and (self._mirror.read() is None or self._tls.trusted_by(self._bundle()))
 
     async def leave(self) -> None:
         """Withdraw this replica's claim. The last to leave changes nothing, so that failurePolicy still applies."""
-        configuration = self._configuration()
-        await self._update(configuration, await self._claims.exchange(None, self._beat, configuration))
+        configuration = self._mirror.read()
+        await self._update(configuration, await exchange(self._replica, self._peers, None, self._beat, configuration))
 
     def _look_again(self) -> None:
         """Reconcile with fresh discovery, since another replica may have registered a new version of a kind."""
         self._discover_since = time.monotonic()
         self._wake.set()
 
-    def _configuration(self) -> Object | None:
-        return self._mirror.items.get(("", self._name))
-
     def _bundle(self) -> list[x509.Certificate]:
-        first = ((self._configuration() or {}).get("webhooks") or [{}])[0]
+        first = ((self._mirror.read() or {}).get("webhooks") or [{}])[0]
         return issue.certificates(base64.b64decode(first.get("clientConfig", {}).get("caBundle", "")))
 
     async def _run(self) -> None:
@@ -117,7 +103,7 @@ class Registration:
                 try:
                     await self._reconcile()
                 except ClusterError as error:
-                    if error.status in refusals.STATUSES:
+                    if error.status in REFUSED:
                         self._report_failure(error)
                     if error.status != 409:  # After a conflict, the watch brings the newer configuration.
                         raise
@@ -140,14 +126,14 @@ class Registration:
                 failure = error  # The last rules stand, and the heartbeat and the caBundle do not wait for new ones.
         claim = Claim.of(self._claimed, issue.to_pem(self._tls.authorities()).decode(), self._digest)
         # Read before the claims: if another replica's claim is newer than those, its write makes ours conflict.
-        configuration = self._configuration()
+        configuration = self._mirror.read()
         due = time.monotonic() >= self._next_beat
         if due or self._beside_earlier or self._done != (claim, configuration):
-            beat = self._beat + 1 if due else self._beat
-            claims = await self._claims.exchange(structs.replace(claim, beat=beat), self._beat, configuration)
+            claim_now = structs.replace(claim, beat=self._beat + 1 if due else self._beat)
+            claims = await exchange(self._replica, self._peers, claim_now, self._beat, configuration)
             self._beside_earlier = any(each.wants is None for each in claims)
             if due:
-                self._beat, self._next_beat = beat, time.monotonic() + HEARTBEAT_SECONDS
+                self._beat, self._next_beat = claim_now.beat, time.monotonic() + HEARTBEAT_SECONDS
                 if self._beat % _RETRY_HEARTBEATS == 0:
                     self._refusals.refused.clear()
             if await self._update(configuration, claims):
@@ -166,7 +152,7 @@ class Registration:
         if not self._active and not self._monitor.waiting_for():
             now, probed = time.monotonic(), self._monitor.reported_ready
             self._ready_since = self._ready_since or now
-            webhooks = (self._configuration() or {}).get("webhooks", ())
+            webhooks = (self._mirror.read() or {}).get("webhooks", ())
             self._active = (
                 any(webhook.get("rules") for webhook in webhooks if takes_reviews(webhook))
                 or (probed is not None and now - probed > 1)
@@ -175,7 +161,7 @@ class Registration:
         return self._active
 
     async def _try_out(self, wanted: list[Want]) -> None:
-        if configuration := self._configuration():
+        if configuration := self._mirror.read():
             path = WEBHOOK_CONFIGURATIONS.path(name=self._name)
             await self._client.request("PUT", path, with_rules(configuration, [wanted]), params={"dryRun": "All"})
 

@@ -1,4 +1,4 @@
-"""Writing the record of what is in force, in the formats of `cluster/records.py`, and restarting from it."""
+"""Writing the record of what is in force, in the formats of `cluster/in_force.py`, and restarting from it."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable
@@ -8,18 +8,14 @@ import msgspec
 
 from webhook.base.data import Object, dig
 from webhook.base.errors import ClusterError
-from webhook.cluster import records
-from webhook.cluster.client import Client
+from webhook.cluster import in_force
 from webhook.cluster.discovery import CONFIG_MAPS
+from webhook.cluster.in_force import CLAIMS, KEY, LAST_GOOD, SETUP, Setup, Version, pack, unpack
 from webhook.cluster.mirror import only_named
 from webhook.cluster.policy_resources import as_written, origin
-from webhook.cluster.records import CLAIMS, LAST_GOOD, SETUP, Setup, Version, pack, unpack
-from webhook.daemon.jobs import Jobs, pause, until
-from webhook.daemon.monitor import Monitor
+from webhook.daemon.jobs import pause, until
 from webhook.documents import Document
-from webhook.server.controllers.shared_object import SharedObject
-from webhook.server.policy_store import PolicyStore
-from webhook.server.settings import Settings
+from webhook.server.controllers.base import Controller, Replica, SharedObject
 
 #: A ConfigMap holds 1 MiB, which is this much in base64.
 MAX_PACKED: Final = 1_390_000
@@ -28,18 +24,18 @@ _PACKED_PER_SECOND: Final = 128_000
 _SHORTEST_PAUSE: Final = 0.2
 
 
-async def recorded_setup(client: Client, namespace: str, settings: Settings) -> Setup | None:
+async def recorded_setup(replica: Replica) -> Setup | None:
     """The recorded setup, if it has this replica's `-p`. Other sources could lack a policy, or bring one back."""
-    only = only_named(f"{settings.webhook_config}{SETUP}")
+    only = only_named(f"{replica.configuration}{SETUP}")
     try:
-        found = await client.request("GET", CONFIG_MAPS.path(namespace), params=only)
+        found = await replica.client.request("GET", CONFIG_MAPS.path(replica.namespace), params=only)
     except ClusterError:
         return None
     setup = unpack(dig(found, ("items", 0)), Setup)
-    return setup if setup and setup.sources == settings.policies else None
+    return setup if setup and setup.sources == replica.settings.policies else None
 
 
-class SetupRecord:
+class SetupRecord(Controller):
     """Records a replica's settings and policy files. `announce` puts their digest in its claim.
 
     Replicas differ during a rollout. So that they do not fight, one writes its setup when that changes, and after that
@@ -48,31 +44,13 @@ class SetupRecord:
 
     _JOB: Final = "record policy files"
 
-    def __init__(
-        self,
-        client: Client,
-        namespace: str,
-        settings: Settings,
-        store: PolicyStore,
-        announce: Callable[[str], object],
-        monitor: Monitor,
-    ) -> None:
-        self._settings = settings
-        self._store = store
-        self._announce = announce
-        self._monitor = monitor
-        self._wake = asyncio.Event()
-        self._map = SharedObject(client, CONFIG_MAPS, namespace, f"{settings.webhook_config}{SETUP}", self._wake.set)
-        self._claims = SharedObject(
-            client, CONFIG_MAPS, namespace, f"{settings.webhook_config}{CLAIMS}", self._wake.set
-        )
+    def __init__(self, replica: Replica, announce: Callable[[str], object]) -> None:
+        super().__init__(replica)
+        self._store, self._announce = replica.store, announce
+        self._map, self._claims = _watch(replica, SETUP, self._wake.set), _watch(replica, CLAIMS, self._wake.set)
         self._written = ""
-        store.after_change.append(lambda _: self._wake.set())
-
-    def start(self, jobs: Jobs) -> None:
-        for shared in (self._map, self._claims):
-            shared.start(jobs)
-        jobs.start(self._JOB, self._run)
+        replica.store.after_change.append(lambda _: self._wake.set())
+        replica.jobs.start(self._JOB, self._run)
 
     async def _run(self) -> None:
         await until(lambda: self._store.complete, None)
@@ -85,7 +63,7 @@ class SetupRecord:
                 await pause(self._wake, None)
 
     def _describe(self, files: list[Document], contents: tuple[str, ...]) -> tuple[str, str]:
-        settings = self._settings
+        settings = self._replica.settings
         setup = Setup(
             mode=settings.mode,
             skip_unsupported=settings.skip_unsupported,
@@ -94,13 +72,13 @@ class SetupRecord:
             sources=settings.policies,
             files=[(document.file, document.value) for document in files],
             contents=contents,
-            bundled=records.bundled_digest(),
+            bundled=in_force.bundled_digest(),
         )
-        setup.digest = records.digest_of(msgspec.json.encode(setup))
+        setup.digest = in_force.digest_of(msgspec.json.encode(setup))
         return setup.digest, pack(setup)
 
     async def _reconcile(self, digest: str, packed: str) -> None:
-        seen, running = self._map.read(), records.announced(self._claims.read())
+        seen, running = self._map.read(), in_force.announced(self._claims.read())
         # Until its claim shows the digest, the others would take what it writes for a setup that nobody has.
         if not self._map.synced or digest not in running:
             return
@@ -108,40 +86,37 @@ class SetupRecord:
         if recorded and recorded.digest == digest:
             self._written = digest
         elif self._written != digest or not recorded or recorded.digest not in running:
-            if await _write(self._map, seen, packed if fits else None):
+            if await self._map.write(seen, {"binaryData": {KEY: packed if fits else None}}):
                 self._written = digest
             await _pause_after(packed)
         self._monitor.job(self._JOB, "" if fits else "the policy files are too large to record: over 1 MiB compressed")
 
 
-class LastGood:
+class LastGood(Controller):
     """The last version that loaded of each policy resource. `changed` is called when that may have changed.
 
-    It is in memory only, unless `share` is called. Replicas that share it agree on the highest generation of each.
+    With `--webhook-config` the replicas share it through a ConfigMap, and agree on the highest generation of each.
     """
 
     _JOB: Final = "record policy resources"
 
-    def __init__(self, changed: Callable[[], object], monitor: Monitor) -> None:
+    def __init__(self, replica: Replica, changed: Callable[[], object]) -> None:
+        super().__init__(replica)
         self._changed = changed
-        self._monitor = monitor
-        self._wake = asyncio.Event()
         self._map: SharedObject | None = None
         #: By uid, the versions that this replica has loaded, and those in the ConfigMap.
         self._own: dict[str, Version] = {}
         self._recorded: dict[str, Version] = {}
         #: How often `_own` has changed, and how many of those changes have been dealt with.
         self._changes = self._saved = 0
+        if replica.configuration:
+            self._map = shared = _watch(replica, LAST_GOOD, lambda: self._read(shared))
+            replica.jobs.start(self._JOB, lambda: self._run(shared))
 
-    def share(self, client: Client, namespace: str, configuration: str, jobs: Jobs) -> None:
-        def read() -> None:
-            self._recorded = unpack(shared.read(), dict[str, Version]) or {}
-            self._wake.set()
-            self._changed()
-
-        self._map = shared = SharedObject(client, CONFIG_MAPS, namespace, configuration + LAST_GOOD, read)
-        shared.start(jobs)
-        jobs.start(self._JOB, lambda: self._run(shared))
+    def _read(self, shared: SharedObject) -> None:
+        self._recorded = unpack(shared.read(), dict[str, Version]) or {}
+        self._wake.set()
+        self._changed()
 
     def known(self) -> bool:
         """Whether the record has been read. A server whose RBAC does not let it goes on without."""
@@ -193,7 +168,7 @@ class LastGood:
             self._monitor.job(self._JOB)
             return
         packed, fault = await asyncio.to_thread(pack_what_fits, wanted)
-        if await _write(shared, seen, packed):
+        if await shared.write(seen, {"binaryData": {KEY: packed}}):
             self._saved = changes
             self._monitor.job(self._JOB, fault)
         await _pause_after(packed or "")
@@ -210,12 +185,11 @@ def pack_what_fits(versions: dict[str, Version]) -> tuple[str | None, str]:
     return None, fault.format("policy resources")
 
 
-async def _write(shared: SharedObject, seen: Object | None, packed: str | None) -> bool:
-    """Store a record, or remove it with None. False if the ConfigMap is not as `seen`, and the watch will bring it."""
-    if seen is None:
-        await shared.create()
-        return False
-    return await shared.write(seen, {"binaryData": {records.KEY: packed}})
+def _watch(replica: Replica, suffix: str, changed: Callable[[], object]) -> SharedObject:
+    name = replica.configuration + suffix
+    shared = SharedObject(replica.client, CONFIG_MAPS, replica.namespace, name, changed)
+    shared.start(replica.jobs)
+    return shared
 
 
 async def _pause_after(packed: str) -> None:

@@ -7,78 +7,61 @@ from typing import Final
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
 from webhook.base.text import shorten
-from webhook.cluster import policy_resources
-from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
 from webhook.cluster.mirror import Mirror
-from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, in_load_order, origin
-from webhook.daemon.jobs import Jobs, until
-from webhook.daemon.monitor import Monitor
+from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, collections, in_load_order, origin
+from webhook.daemon.jobs import until
 from webhook.engine.rule import Rule
 from webhook.loading.compile import Loaded
-from webhook.server.controllers.policies.record import LastGood
+from webhook.server.controllers.base import Controller, Replica
 from webhook.server.controllers.policy_needs import PolicyNeeds
+from webhook.server.controllers.record import LastGood
 from webhook.server.controllers.registration.reconcile import Registration
-from webhook.server.policy_store import PolicyStore
-from webhook.server.settings import Settings
 
 #: The resources that get a status, by `apiVersion` and `kind`. Kyverno's are left to Kyverno.
 _OURS: Final = {(resource.api_version, resource.kind): resource for resource in (POLICIES, EXCEPTIONS)}
 
 
-class PolicyWatch:
-    def __init__(
-        self,
-        client: Client,
-        settings: Settings,
-        store: PolicyStore,
-        registration: Registration | None,
-        needs: PolicyNeeds,
-        monitor: Monitor,
-    ) -> None:
-        self._client = client
-        self._store = store
-        self._registration = registration
-        self._needs = needs
-        self._monitor = monitor
-        self._changed = asyncio.Event()
-        self._loaded = asyncio.Event()
-        self.last_good = LastGood(self._changed.set, monitor)
+class PolicyWatch(Controller):
+    def __init__(self, replica: Replica, registration: Registration | None, needs: PolicyNeeds) -> None:
+        super().__init__(replica)
+        self._store, self._registration, self._needs = replica.store, registration, needs
+        self._status_due = asyncio.Event()
+        self._last_good = LastGood(replica, self._wake.set)
+        settings = replica.settings
         self._mirrors = [
-            Mirror(client, resource, namespace, changed=self._changed.set)
-            for resource, namespace in policy_resources.collections(settings.watch, settings.kyverno_exceptions)
+            Mirror(self._client, resource, namespace, changed=self._wake.set)
+            for resource, namespace in collections(settings.watch, settings.kyverno_exceptions)
         ]
         #: The objects behind the store's present set; None while it is being replaced.
         self._current: list[Object] | None = None
         #: By uid, the condition last reported.
         self._reported: dict[str, Object] = {}
-        needs.changed.listen(self._loaded.set)
+        needs.changed.listen(self._status_due.set)
         if registration:
-            registration.gaps_changed.listen(self._loaded.set)
-        store.after_change.append(lambda _: self._published())
-
-    def start(self, jobs: Jobs) -> None:
+            registration.gaps_changed.listen(self._status_due.set)
+        replica.store.after_change.append(lambda _: self._published())
         for mirror in self._mirrors:
-            mirror.start(jobs)
-        jobs.start("load policy resources", self._load)
-        jobs.start("write policy status", self._report)
+            mirror.start(replica.jobs)
+        replica.jobs.start("load policy resources", self._load)
+        replica.jobs.start("write policy status", self._report)
 
     async def _load(self) -> None:
         while True:
-            self._changed.clear()
-            if all(mirror.synced for mirror in self._mirrors) and self.last_good.known():
+            self._wake.clear()
+            if all(mirror.synced for mirror in self._mirrors) and self._last_good.known():
                 found = in_load_order(obj for mirror in self._mirrors for obj in mirror.items.values())
-                good = {origin(obj): version.value for obj in found if (version := self.last_good.get(obj))}
+                good = {origin(obj): version.value for obj in found if (version := self._last_good.get(obj))}
                 self._current = None
                 await self._store.set_resources({origin(obj): as_written(obj) for obj in found}, good)
                 self._current = found
                 self._published()
-            await self._changed.wait()
+            await self._wake.wait()
 
     def _published(self) -> None:
         if self._current is not None:
-            self.last_good.remember(self._current, self._store.current.errors)
-            self._loaded.set()
+            self._last_good.remember(self._current, self._store.current.errors)
+            self._status_due.set()
 
     def _settled(self) -> bool:
         """Whether the API server has been told to send what the policies match, and their needs have been checked."""
@@ -86,11 +69,11 @@ class PolicyWatch:
 
     async def _report(self) -> None:
         while True:
-            self._loaded.clear()
+            self._status_due.clear()
             if (current := self._current) is not None:
                 loaded = self._store.current
                 await until(self._settled, 20)
-                await self.last_good.saved()
+                await self._last_good.saved()
                 rules = {status.document.file: status.rules for status in loaded.statuses}
                 reported = {}
                 for obj in current:
@@ -103,7 +86,7 @@ class PolicyWatch:
                             self._reported[uid] = condition
                 self._reported = reported
                 self._monitor.job("write policy status")
-            await self._loaded.wait()
+            await self._status_due.wait()
 
     def _condition(self, obj: Object, rules: list[Rule], loaded: Loaded) -> Object:
         """The Ready condition of a resource. Its reason is that of the gravest fault, and its message has them all."""
