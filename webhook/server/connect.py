@@ -18,7 +18,7 @@ from webhook.server.controllers.policy_needs import PolicyNeeds
 from webhook.server.controllers.policy_watch import PolicyWatch
 from webhook.server.controllers.record import SetupRecord, recorded_setup
 from webhook.server.controllers.registration.reconcile import Registration
-from webhook.server.policy_review import policy_review
+from webhook.server.policy_review import policy_endpoint
 from webhook.server.policy_store import PolicyStore
 from webhook.server.settings import Settings
 from webhook.server.tls import Tls
@@ -53,7 +53,7 @@ async def connect(
             PolicyWatch(replica, registration, needs)
         routes = []
         if "admit" in settings.watch:
-            routes.append(Route("/validate-policy", policy_review(store, settings.lint, needs), methods=["POST"]))
+            routes.append(Route("/validate-policy", policy_endpoint(store, needs), methods=["POST"]))
 
         yield lookups, routes
 
