@@ -10,32 +10,33 @@ from webhook.audit.scan.next_pods import INTERMEDIATE
 from webhook.audit.scan.scan import Scan, why_not_auditable
 from webhook.audit.write_exceptions import MADE_BY
 from webhook.base.data import Object, dig
-from webhook.engine.exceptions import CompiledException, EmbeddedException
+from webhook.engine.exceptions import CompiledException
 from webhook.engine.rule import KindPattern, Rule, Scope
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.subresources import POD_SUBRESOURCES
 from webhook.kube.workloads import POD_PATHS
-from webhook.loading.compile import Status
+from webhook.loading.compile import Loaded
 
 _SOON_SECONDS: Final = 14 * 86400
 _LAST_SECOND: Final = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 _ANYTHING: Final = Scope((KindPattern("*", "*", "*"),), frozenset({"CREATE", "UPDATE", "DELETE", "CONNECT"}))
 
 
-def exception_use(audit: Audit, statuses: list[Status], scan: Scan, whole: bool, is_dump: bool) -> list[ExceptionUse]:
+def exception_use(audit: Audit, loaded: Loaded, scan: Scan, whole: bool, is_dump: bool) -> list[ExceptionUse]:
     """The state of each exception, the most pressing first. `whole` says that the scan had no gaps.
 
     An exception is called unused only if the scan would have shown any use of it.
     """
     used = Counter(name for finding in audit.findings() for name in finding.exceptions)
-    sight = _Sight(audit, scan, is_dump)
+    sight = _Sight(audit, loaded, scan, is_dump)
     uses = []
-    for status in statuses:
+    for status in loaded.statuses:
         if native := status.exception:
             unused = whole and not used[native.name] and sight.shows(native, status.document.value)
             uses.append(_use(native, used[native.name], unused, audit.time))
-    for embedded in scan.sides[0].policies.embedded_exceptions:  # Kyverno's, which have no reason and no expiry.
-        unused = whole and not used[embedded.name] and sight.shows_embedded(embedded)
+    for embedded in loaded.policies.embedded_exceptions:  # Kyverno's, which have no reason and no expiry.
+        shown = not embedded.needs_live_request and sight.shows_rules(embedded.policies, None, _ANYTHING, ())
+        unused = whole and shown and not used[embedded.name]
         uses.append(ExceptionUse(embedded.name, "unused" if unused else "active", used[embedded.name]))
     return sorted(uses, key=lambda use: (EXCEPTION_STATES.index(use.state), use.expires, use.name))
 
@@ -43,8 +44,8 @@ def exception_use(audit: Audit, statuses: list[Status], scan: Scan, whole: bool,
 class _Sight:
     """Tells whether a scan would have shown every use of an exception."""
 
-    def __init__(self, audit: Audit, scan: Scan, is_dump: bool) -> None:
-        self._scan, self._is_dump = scan, is_dump
+    def __init__(self, audit: Audit, loaded: Loaded, scan: Scan, is_dump: bool) -> None:
+        self._by_policy, self._scan, self._is_dump = loaded.policies.by_policy, scan, is_dump
         self._unknown = {finding.compiled_rule for finding in audit.findings() if finding.result == "unknown"}
 
     def shows(self, exception: CompiledException, document: Object) -> bool:
@@ -59,15 +60,12 @@ class _Sight:
             return False
         if not scan.for_injected.get(exception.name, set()) <= scan.running:
             return False
-        return self._shows_rules(spec["policies"], spec.get("rules"), exception.scope, exception.namespaces)
+        return self.shows_rules(spec["policies"], spec.get("rules"), exception.scope, exception.namespaces)
 
-    def shows_embedded(self, exception: EmbeddedException) -> bool:
-        return not exception.needs_live_request and self._shows_rules(exception.policies, None, _ANYTHING, ())
-
-    def _shows_rules(
+    def shows_rules(
         self, policies: Sequence[str], names: list[str] | None, scope: Scope, namespaces: Sequence[str]
     ) -> bool:
-        scan, loaded = self._scan, self._scan.sides[0].policies.by_policy
+        scan, loaded = self._scan, self._by_policy
         if self._is_dump and not (namespaces and scan.occupied.issuperset(namespaces)):
             return False
         if not (scan.namespaces.covers(namespaces) and loaded.keys() >= set(policies)):
@@ -86,7 +84,9 @@ class _Sight:
             # A rule on Pods is given these two by default, and an exception that names them was ruled out above.
             if kind.subresource not in ("", *POD_SUBRESOURCES):
                 return False
-            if not all(map(self._scan.saw_all, (kind, *_makers(kind)))):
+            makers = [maker for maker, made in INTERMEDIATE.items() if made.kind == kind.kind]
+            makers += POD_PATHS if kind.kind == "Pod" else ()
+            if not all(map(self._scan.saw_all, (kind, *(KindPattern(*maker) for maker in makers)))):
                 return False
         return True
 
@@ -100,13 +100,6 @@ def _shared(one: KindPattern, other: KindPattern) -> KindPattern | None:
             return None
         parts.append(second if has_wildcard(first) else first)
     return KindPattern(*parts)
-
-
-def _makers(kind: KindPattern) -> list[KindPattern]:
-    """The controllers that make objects of a kind."""
-    if kind.kind == "Pod":
-        return [KindPattern(*each) for each in POD_PATHS]
-    return [KindPattern(*maker) for maker, made in INTERMEDIATE.items() if made.kind == kind.kind]
 
 
 def _use(exception: CompiledException, findings: int, unused: bool, now: float) -> ExceptionUse:

@@ -1,24 +1,14 @@
 """What an audit found. To keep it small, workloads share equal findings, and records are made only for output."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Final, Literal, TypeAlias, get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from webhook.base.errors import Problem
-from webhook.engine.finding import Result
 from webhook.engine.rule import Rule
-from webhook.reports.model import (
-    VERDICTS,
-    ObjectName,
-    ObjectReport,
-    PlainFinding,
-    Record,
-    Verdict,
-    exit_status,
-    summarize,
-)
+from webhook.reports.model import VERDICTS, ObjectName, ObjectReport, PlainFinding, Record, Verdict, exit_status
 
 #: A policy's name and a rule's. It is the same for a rule on Pods and the rules that Kyverno derives from that one.
 Family: TypeAlias = tuple[str, str]
@@ -45,16 +35,12 @@ class AuditFinding(PlainFinding, frozen=True, gc=False, kw_only=True):
     exceptions: tuple[str, ...]
 
 
-class PodFinding(Struct, gc=False):
-    """A finding on a workload's pods, ReplicaSets or Jobs that the workload itself does not have."""
+class PodFinding(Record, gc=False):
+    """The record of a finding that a workload's pods, ReplicaSets or Jobs have, and the workload itself does not."""
 
     finding: AuditFinding
-    kind: str
-    #: The first by name of the `count` objects that have it.
-    name: str
-    count: int
-    file: str
-    line: int
+    #: The kind of the objects that have it. `seen_on` is the first of them by name.
+    kind: str = ""
 
 
 class Workload(Struct, gc=False):
@@ -78,13 +64,8 @@ class Workload(Struct, gc=False):
         return min((finding.verdict for finding in self.all_findings()), key=VERDICTS.index)
 
     def records(self) -> list[Record]:
-        """A record for each of `all_findings`, in that order."""
-        return [Record(finding, self.resource, self.file, self.line) for finding in self.findings] + [
-            Record(
-                each.finding, self.resource, each.file, each.line, seen_on=f"{each.kind} {each.name}", seen=each.count
-            )
-            for each in self.pod_findings
-        ]
+        own = (Record(finding, self.resource, self.file, self.line) for finding in self.findings)
+        return [*own, *self.pod_findings]
 
     def report(self) -> ObjectReport:
         """The workload as the formats of `admit check` take it."""
@@ -103,8 +84,6 @@ class Gap(Struct, frozen=True):
 
 
 class ExceptionUse(Struct, omit_defaults=True):
-    """Whether an exception is still needed, and for how long it holds."""
-
     name: str
     state: ExceptionState
     #: How many findings it excuses.
@@ -125,15 +104,13 @@ class Change(Struct, gc=False):
 
 
 class Impact(Struct, rename="camel"):
-    """What the proposed policies would change."""
-
     newly_refused: list[Change]
     newly_undecided: list[Change]
     freed: list[Change]
     still_refused: int
 
 
-class Audit(Struct, kw_only=True):
+class Audit(Struct):
     """The result of one audit, from which every output is made."""
 
     #: What was audited: the cluster's address or the names of the dumps.
@@ -142,14 +119,14 @@ class Audit(Struct, kw_only=True):
     time: float
     rules: tuple[Rule, ...]
     #: Sorted by namespace, kind and name. With an `impact`, only those that it newly refuses or leaves undecided.
-    workloads: list[Workload]
+    workloads: list[Workload] = []
     #: How many objects some rule applied to, and how many workloads those belong to, in all and by policy.
-    objects: int
-    checked: int
-    checked_by_policy: Counter[str]
+    objects: int = 0
+    checked: int = 0
+    checked_by_policy: Counter[str] = field(default_factory=Counter)
     #: Passes, and skips by a false `when`. Neither has a record, and each counts once for a workload and a rule.
-    passes: int
-    skips: int
+    passes: int = 0
+    skips: int = 0
     gaps: list[Gap] = []
     #: The namespaces and objects that the webhook is never sent. They are no gaps, as nothing there can be refused.
     left_out: list[str] = []
@@ -162,16 +139,8 @@ class Audit(Struct, kw_only=True):
         # asyncio.run takes the repr of its result, and in full that would be far larger than the audit.
         return f"<Audit of {self.subject}>"
 
-    def records(self) -> Iterator[Record]:
-        for workload in self.workloads:
-            yield from workload.records()
-
     def findings(self) -> Iterator[AuditFinding]:
-        for workload in self.workloads:
-            yield from workload.all_findings()
-
-    def summary(self) -> dict[Result, int]:
-        return summarize(self.findings(), self.passes, self.skips)
+        return (finding for workload in self.workloads for finding in workload.all_findings())
 
     def idle_policies(self) -> list[str]:
         """The policies that had no object to check, which is not the same as having passed."""
@@ -182,21 +151,15 @@ class Audit(Struct, kw_only=True):
         return f"Left out, because the webhook is not sent them: {', '.join(self.left_out[:_MAX_NAMED])}{more}."
 
     def verdicts(self) -> Counter[Verdict]:
-        """How many workloads have each verdict."""
         return Counter(workload.verdict for workload in self.workloads)
 
     def breakdown(self, key: Callable[[Workload, AuditFinding], str]) -> dict[str, Counter[Verdict]]:
         """For each value of `key`, the workloads counted by their worst verdict. The worst rows come first."""
-        table: dict[str, Counter[Verdict]] = {}
+        table: dict[str, Counter[Verdict]] = defaultdict(Counter)
         for workload in self.workloads:
-            worst: dict[str, int] = {}
-            for finding in workload.all_findings():
-                name = key(workload, finding)
-                worst[name] = min(worst.get(name, len(VERDICTS)), VERDICTS.index(finding.verdict))
-            for name, rank in worst.items():
-                if name not in table:
-                    table[name] = Counter()
-                table[name][VERDICTS[rank]] += 1
+            worst_last = sorted(workload.all_findings(), key=lambda finding: -VERDICTS.index(finding.verdict))
+            for name, verdict in {key(workload, finding): finding.verdict for finding in worst_last}.items():
+                table[name][verdict] += 1
         return dict(sorted(table.items(), key=lambda row: ([-row[1][each] for each in VERDICTS], row[0])))
 
     def exit_status(self) -> int:

@@ -4,24 +4,26 @@ import asyncio
 import gc
 import time
 import traceback
+from collections import Counter as Multiset
+from contextlib import closing
 from typing import Final
 
 import uvloop
 from msgspec import Struct
-from starlette.applications import Starlette
+from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from webhook.audit.output.metrics import AuditMetrics
+from webhook.audit.model import EXCEPTION_STATES, Audit
 from webhook.audit.output.report_sync import ReportSync
 from webhook.audit.policies import Installed, require_rules, select
 from webhook.audit.run import Auditor, AuditSettings
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.client import Client
-from webhook.daemon.http import Server, uvicorn_config
 from webhook.daemon.jobs import Jobs
-from webhook.daemon.listener import Listener, bind
+from webhook.daemon.listener import Server, bind
 from webhook.daemon.log import Log
 from webhook.daemon.monitor import Monitor
 from webhook.kube.workloads import POD_PATHS
+from webhook.reports.model import VERDICTS
 
 #: How long after a failed scan the next begins. It doubles up to the usual interval.
 _FIRST_RETRY_SECONDS: Final = 10
@@ -42,24 +44,18 @@ class Schedule(Struct, kw_only=True):
 def run_periodically(settings: AuditSettings, schedule: Schedule) -> None:
     files = select(settings.policies, Installed(), settings.skip_unsupported)  # A broken file stops the start.
     if not settings.watch:
-        require_rules(files)
-    log = Log()
-    try:
+        require_rules(*files)
+    with closing(Log()) as log:
         uvloop.run(_serve(settings, schedule, log))
-    finally:
-        log.close()
 
 
 async def _serve(settings: AuditSettings, schedule: Schedule, log: Log) -> None:
     monitor = Monitor(log)
     jobs = Jobs(monitor)
-    server = Server(uvicorn_config(Starlette(routes=monitor.routes()), 0), monitor)
-    listeners = []
+    server = Server(monitor)
     async with settings.cluster.client() as client:
         if schedule.monitor_port is not None:
-            sock = bind(schedule.host, schedule.monitor_port)
-            listeners.append(Listener(sock, server.config, server.server_state, monitor.dropped, capacity=100))
-        server.servers = listeners  # type: ignore[assignment]
+            server.listen_for_monitoring(bind(schedule.host, schedule.monitor_port))
         jobs.start("audit", _Scans(client, settings, schedule, monitor).run)
         try:
             await server.serve()
@@ -69,11 +65,9 @@ async def _serve(settings: AuditSettings, schedule: Schedule, log: Log) -> None:
 
 
 class _Scans:
-    """The job that repeats the scan, sooner after a failure."""
-
     def __init__(self, client: Client, settings: AuditSettings, schedule: Schedule, monitor: Monitor) -> None:
         self._client, self._settings, self._schedule, self._monitor = client, settings, schedule, monitor
-        self._metrics = AuditMetrics(monitor.registry)
+        self._metrics = _Metrics(monitor.registry)
         self._warned: set[Problem] = set()
 
     async def run(self) -> None:
@@ -109,7 +103,8 @@ class _Scans:
             metrics.last_success.set(audit.time)
         for verb, number in sync.writes.items():
             metrics.writes.labels(verb).inc(number)
-        metrics.show_gaps(audit)
+        for each in ("kind", "data", "rule", "policy"):
+            metrics.gaps.labels(each).set(sum(gap.type == each for gap in audit.gaps))
         metrics.duration.set(seconds := time.monotonic() - started)
         metrics.scans.labels("partial" if unread else "complete").inc()
         self._monitor.policies.set(len({rule.policy.name for rule in audit.rules}))
@@ -129,3 +124,45 @@ class _Scans:
         if warning not in self._warned:
             self._warned.add(warning)
             self._monitor.log.event("policy_warning", warning=str(warning))
+
+
+class _Metrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def gauge(name: str, help: str, *labels: str) -> Gauge:
+            return Gauge(f"admit_audit_{name}", help, labels, registry=registry)
+
+        self._violations = gauge(
+            "violations", "Findings that are not excepted.", "policy", "namespace", "severity", "action", "result"
+        )
+        self._workloads = gauge("workloads", "Top-level workloads, by their worst finding.", "standing")
+        self._exceptions = gauge("exceptions", "Exceptions, by state.", "state")
+        self.gaps = gauge("not_audited", "Kinds, data, rules and policies that the last scan left out.", "type")
+        self._objects = gauge("objects", "Objects that a rule applied to.")
+        self.duration = gauge("scan_duration_seconds", "How long the last scan took, with its reports.")
+        self.last_success = gauge(
+            "last_success_timestamp_seconds", "When the last scan that could read everything began; 0 before the first."
+        )
+        self.scans = Counter("admit_audit_scans", "Scans, by result.", ["result"], registry=registry)
+        self.writes = Counter("admit_audit_report_writes", "Writes of policy reports.", ["verb"], registry=registry)
+        for result in ("complete", "partial", "failed"):
+            self.scans.labels(result)
+        for verb in ("create", "update", "delete", "failed"):
+            self.writes.labels(verb)
+
+    def show_findings(self, audit: Audit) -> None:
+        violations = Multiset(
+            (finding.policy, workload.resource.namespace, finding.severity, finding.action, finding.result)
+            for workload in audit.workloads
+            for finding in workload.all_findings()
+            if finding.result != "skip"
+        )
+        self._violations.clear()
+        for labels, number in violations.items():
+            self._violations.labels(*labels).set(number)
+        verdicts = audit.verdicts()
+        for verdict in VERDICTS:
+            self._workloads.labels(verdict).set(verdicts[verdict])
+        self._workloads.labels("clean").set(audit.checked - len(audit.workloads))
+        for state in EXCEPTION_STATES:
+            self._exceptions.labels(state).set(sum(use.state == state for use in audit.exceptions))
+        self._objects.set(audit.objects)

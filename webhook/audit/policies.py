@@ -12,23 +12,12 @@ from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.in_force import InForce, read_in_force
 from webhook.cluster.policy_resources import as_written, list_resources, origin
 from webhook.documents import Document
-from webhook.engine.policy_set import PolicySet
-from webhook.loading.compile import Status, compile_documents
+from webhook.loading.compile import Loaded, compile_documents
 from webhook.loading.load import read_policies
 
 if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.
     from webhook.cluster.client import Client
     from webhook.cluster.discovery import Discovery
-
-
-class Selection(Struct):
-    """One policy set to audit by, and what loading it had to say."""
-
-    policies: PolicySet
-    statuses: list[Status]
-    warnings: list[Problem]
-    #: The resources that did not load.
-    gaps: list[Gap]
 
 
 class Installed(Struct):
@@ -97,8 +86,8 @@ async def read_resources(
     return {origin(obj): Document.of(as_written(obj), origin(obj)) for obj in found}
 
 
-def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -> Selection:
-    """Compiles the named files with the cluster's policies.
+def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -> tuple[Loaded, list[Gap]]:
+    """Compiles the named files with the cluster's policies, and gives a gap for each resource that does not load.
 
     A file replaces the cluster's document of the same kind and name, which is how a change is proposed.
     """
@@ -109,21 +98,22 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
         last_good, skip_unsupported = in_force.last_good, skip_unsupported or in_force.skip_unsupported
     kept = {key: document for key, document in installed.resources.items() if _identity(document) not in replaced}
     loaded = compile_documents(files, resources=kept, last_good=last_good, skip_unsupported=skip_unsupported)
-    warnings, gaps = [*loaded.warnings], []
+    gaps = []
     for key, error in loaded.errors.items():
         reason = f"does not load: {error.splitlines()[0]}"
         if key in loaded.accepted:
-            warnings.append(Problem(f"{key} is in force in its last good version, as it {reason}", level="warning"))
+            message = f"{key} is in force in its last good version, as it {reason}"
+            loaded.warnings.append(Problem(message, level="warning"))
         else:
             gaps.append(Gap("policy", key, reason))
-    return Selection(loaded.policies, loaded.statuses, warnings, gaps)
+    return loaded, gaps
 
 
-def require_rules(selection: Selection, gaps: Sequence[Gap] = ()) -> None:
+def require_rules(loaded: Loaded, gaps: Sequence[Gap]) -> None:
     """Raises `InputError` if there is no rule to audit by, with all that may explain why."""
-    if not selection.policies.rules:
-        help = "an exception needs its policies beside it, such as -p builtin:core" if selection.statuses else ""
-        raise InputError(*selection.warnings, *map(str, (*gaps, *selection.gaps)), Problem("no policies", help))
+    if not loaded.policies.rules:
+        help = "an exception needs its policies beside it, such as -p builtin:core" if loaded.statuses else ""
+        raise InputError(*loaded.warnings, *map(str, gaps), Problem("no policies", help))
 
 
 def _identity(document: Document) -> str:

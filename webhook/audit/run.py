@@ -3,23 +3,27 @@
 import time
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec import Struct
 
 from webhook.audit.exception_use import exception_use
 from webhook.audit.impact import compare
 from webhook.audit.model import Audit, Gap
-from webhook.audit.policies import Installed, Selection, read_installed, read_resources, require_rules, select
+from webhook.audit.policies import Installed, read_installed, read_resources, require_rules, select
 from webhook.audit.scan.namespaces import Namespaces
-from webhook.audit.scan.scan import OnProgress, Scan
+from webhook.audit.scan.scan import OnProgress, Scan, why_not_auditable
 from webhook.audit.write_exceptions import Lineage
 from webhook.base.errors import Problem
 from webhook.cluster.access import ClusterAccess
+from webhook.loading.compile import Loaded
 
 if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.
     from webhook.cluster.client import Client
     from webhook.cluster.discovery import Discovery
+
+#: Each policy set, the proposed one first, with the gaps that loading it left.
+_Selections: TypeAlias = list[tuple[Loaded, list[Gap]]]
 
 
 class AuditSettings(Struct, kw_only=True):
@@ -80,8 +84,7 @@ class Auditor(Struct):
         server = client.server.rpartition("@")[2]  # A URL can hold a password.
         return self._end(selections, scan, server, now, whole=not scan.gaps, is_dump=False), discovery, scan.unlisted
 
-    def _begin(self, installed: Installed) -> tuple[list[Selection], Scan]:
-        """Loads the policy sets, the proposed one first, and sets up a scan by them."""
+    def _begin(self, installed: Installed) -> tuple[_Selections, Scan]:
         settings = self.settings
         if settings.current is not None:
             names = [settings.policies, settings.current]
@@ -89,27 +92,28 @@ class Auditor(Struct):
             names = [() if settings.defaulted and installed.in_force else settings.policies]
         selections = [select(each, installed, settings.skip_unsupported) for each in names]
         if not self.allow_empty:
-            require_rules(selections[0], installed.gaps)
-        for warning in dict.fromkeys(chain(installed.warnings, *(each.warnings for each in selections))):
+            proposed, gaps = selections[0]
+            require_rules(proposed, installed.gaps + gaps)
+        for warning in dict.fromkeys(chain(installed.warnings, *(each.warnings for each, _ in selections))):
             self.warn(warning)
         namespaces = Namespaces(settings.namespace, settings.exclude_namespace, installed.scope)
-        scan = Scan([each.policies for each in selections], namespaces, self.lineage.observe if self.lineage else None)
+        scan = Scan([each.policies for each, _ in selections], namespaces, self.lineage)
         scan.gaps += installed.gaps
         return selections, scan
 
-    def _end(
-        self, selections: list[Selection], scan: Scan, subject: str, now: float, whole: bool, is_dump: bool
-    ) -> Audit:
+    def _end(self, selections: _Selections, scan: Scan, subject: str, now: float, whole: bool, is_dump: bool) -> Audit:
         """Makes the audit of a finished scan. `whole` says that everything could be read."""
         for name in scan.namespaces.only:
             if name in scan.namespaces and name not in scan.occupied and not scan.unlisted:
                 self.warn(Problem(f'found nothing to audit in namespace "{name}"', level="warning"))
-        audits = scan.finish(scan.namespaces.describe(subject), now)
-        for audit, selection in zip(audits, selections, strict=True):
-            audit.gaps += selection.gaps
+        audits = []
+        for side, (loaded, gaps) in zip(scan.sides, selections, strict=True):
+            audits.append(audit := Audit(scan.namespaces.describe(subject), now, loaded.policies.rules))
+            side.grouping.finish(audit, scan.parents, scan.running)
+            reasons = ((rule, why_not_auditable(rule)) for rule in audit.rules)
+            audit.gaps = [*scan.gaps, *(Gap("rule", rule.full_name, why) for rule, why in reasons if why), *gaps]
             audit.left_out = sorted(scan.namespaces.left_out)
         if len(audits) > 1:
             return compare(audits[1], audits[0])
-        audit = audits[0]
-        audit.exceptions = exception_use(audit, selections[0].statuses, scan, whole, is_dump)
+        audit.exceptions = exception_use(audit, loaded, scan, whole, is_dump)
         return audit

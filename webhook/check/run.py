@@ -1,12 +1,16 @@
 """A dry run of policies on inputs. On large inputs each core parses and checks a share of the pieces."""
 
-from collections.abc import Sequence
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from webhook.base.errors import InputError, Problem
-from webhook.check.workers import parallel_map
 from webhook.engine.finding import REDACTED
 from webhook.engine.policy_set import PolicySet
 from webhook.manifests.inputs import Inputs, Piece, Strays
@@ -18,14 +22,13 @@ from webhook.reports.terminal import Progress
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
 _SHARE_CHARACTERS: Final = 200_000
+_SHARES_PER_PROCESS: Final = 2
 #: Parsing a piece again for its line numbers costs this many times as much as noting them the first time. They are
 #: noted as long as at least one piece in this many has findings.
 _REPARSE_COST: Final = 12
 
 
 class _Share(Struct):
-    """What one worker found in its share of the pieces."""
-
     report: Report
     strays: Strays
 
@@ -42,7 +45,7 @@ class Checker(Struct):
         shares = _divide(inputs.pieces)
         report, strays = Report(problems=list(inputs.problems)), Strays()
         with Progress() as progress:
-            for done, share in enumerate(parallel_map(self._check_share, shares, _Share), 1):
+            for done, share in enumerate(_check_shares(self, shares), 1):
                 report.objects += share.report.objects
                 report.problems += share.report.problems
                 report.flaws += share.report.flaws
@@ -52,7 +55,7 @@ class Checker(Struct):
         report.passed_over = sorted(strays.passed_over(inputs.optional))
         return report
 
-    def _check_share(self, pieces: Sequence[Piece]) -> _Share:
+    def check_share(self, pieces: Sequence[Piece]) -> _Share:
         report, strays = Report(), Strays()
         failures = 1
         for done, piece in enumerate(pieces):
@@ -91,7 +94,6 @@ class Checker(Struct):
 
 
 def _divide(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    """Consecutive pieces, in shares of about `_SHARE_CHARACTERS`."""
     shares: list[list[Piece]] = []
     room = 0
     for piece in pieces:
@@ -101,3 +103,48 @@ def _divide(pieces: Sequence[Piece]) -> list[list[Piece]]:
         shares[-1].append(piece)
         room -= len(piece.chunk.text)
     return shares
+
+
+def _check_shares(checker: Checker, shares: list[list[Piece]]) -> Iterator[_Share]:
+    """Checks the shares in order, on several cores if there are enough. Compiled policies reach a worker by forking."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    processes, pool = min(cores, len(shares) // _SHARES_PER_PROCESS), None
+    if processes > 1 and hasattr(os, "fork"):
+        # A small run saves these imports.
+        from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+        from multiprocessing import get_context
+
+        with contextlib.suppress(OSError, NotImplementedError):  # Some sandboxes have no semaphores.
+            pool = ProcessPoolExecutor(processes, get_context("fork"), _start_worker, (checker, shares))
+    if pool is None:
+        yield from map(checker.check_share, shares)
+        return
+    try:
+        yield from map(msgpack.Decoder(_Share).decode, pool.map(_check_in_worker, range(len(shares))))
+    except BrokenProcessPool:
+        raise InputError(Problem("a worker process was killed", "check fewer files at once")) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+_work: tuple[Checker, list[list[Piece]]]
+
+
+def _start_worker(checker: Checker, shares: list[list[Piece]]) -> None:
+    from multiprocessing import parent_process
+
+    def exit_with_parent() -> None:
+        """A worker whose parent was killed would otherwise wait for ever, holding the parent's output open."""
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    global _work
+    _work = checker, shares
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _check_in_worker(number: int) -> bytes:
+    checker, shares = _work
+    return msgpack.encode(checker.check_share(shares[number]))

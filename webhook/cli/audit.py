@@ -10,26 +10,17 @@ from typing import Any
 import click
 
 from webhook.audit.model import Audit
-from webhook.audit.output.policy_reports import FLAVOURS, render_policy_reports
+from webhook.audit.output.formats import render
+from webhook.audit.output.policy_reports import FLAVOURS
 from webhook.audit.run import Auditor, AuditSettings
 from webhook.audit.write_exceptions import Lineage, exceptions_for_violators
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.base.text import count, printable, shorten
-from webhook.cli.options import (
-    check_resource_options,
-    cluster_options,
-    given_options,
-    output_option,
-    policy_options,
-    refuse_together,
-    refuse_without,
-    resource_options,
-    valid_names,
-)
+from webhook.cli import options
 from webhook.kube.duration import SECOND, parse_duration
 from webhook.loading.load import DEFAULT_POLICIES
-from webhook.reports.model import Report, exit_status
-from webhook.reports.terminal import Progress, wants_colour
+from webhook.reports.model import exit_status
+from webhook.reports.terminal import Progress
 
 
 def _interval(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
@@ -54,8 +45,8 @@ def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> d
 
 
 @click.command()
-@policy_options
-@output_option(
+@options.policy_options
+@options.output_option(
     "json",
     "csv",
     "sarif",
@@ -65,12 +56,19 @@ def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> d
     help="A report, policy report objects, or PolicyExceptions for today's violators.",
 )
 @click.option("--from", "dumps", metavar="DUMP", multiple=True, help="A file, a folder or -, in place of a cluster.")
-@cluster_options("By default, the one kubectl uses.", "Audit the cluster that this pod runs in.", dir_okay=False)
+@options.cluster_options(
+    "By default, the one kubectl uses.", "Audit the cluster that this pod runs in.", dir_okay=False
+)
 @click.option(
-    "-n", "--namespace", metavar="NAME", multiple=True, callback=valid_names, help="Audit only these namespaces."
+    "-n",
+    "--namespace",
+    metavar="NAME",
+    multiple=True,
+    callback=options.valid_names,
+    help="Audit only these namespaces.",
 )
 @click.option("--exclude-namespace", metavar="GLOB", multiple=True, help="Leave out these namespaces.")
-@resource_options
+@options.resource_options
 @click.option("--impact", is_flag=True, help="Show only what the policies of -p would change.")
 @click.option("--current", metavar="POLICY", multiple=True, help="What is in force now. Implies --impact.")
 @click.option(
@@ -91,7 +89,7 @@ def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> d
     "--instance",
     metavar="NAME",
     default="admit",
-    callback=valid_names,
+    callback=options.valid_names,
     help="The Admit installation whose scope to follow, and whose policy reports to write.",
 )
 def command(
@@ -104,7 +102,7 @@ def command(
     expires: datetime,
     reason: str,
     verbose: bool,
-    **options: Any,
+    **others: Any,
 ) -> None:
     """Report what a cluster, or a dump of one, holds that the policies would refuse.
 
@@ -117,16 +115,21 @@ def command(
       2  unusable input, policy, cluster or usage, or no objects
       3  nothing is denied, but something could not be audited or decided
     """
-    given = given_options()
-    _check_usage(given)
-    schedule = {key: options.pop(key) for key in ("every", "host", "monitor_port", "reports", "instance")}
+    given = options.given_options()
+    options.refuse_together(given, "--from", "--kubeconfig", "--context", "--in-cluster", "--watch", "--every")
+    options.refuse_together(given, "--in-cluster", "--kubeconfig", "--context")
+    options.refuse_together(given, "--every", "--output", "--impact", "--current", "--verbose")
+    options.refuse_without(given, "--every", "--every" in given, "--host", "--monitor-port", "--reports")
+    options.refuse_without(given, "-o exceptions", given.get("--output") == "exceptions", "--expires", "--reason")
+    options.check_resource_options(given)
+    schedule = {key: others.pop(key) for key in ("every", "host", "monitor_port", "reports", "instance")}
     policies = policy or (() if no_default_policy else DEFAULT_POLICIES)
     settings = AuditSettings(
         policies=policies,
         defaulted=not policy,
         instance=given.get("--instance", ""),
         current=current if impact or current else None,
-        **options,
+        **others,
     )
     # Objects make millions of maps and lists and no cycles, so the collector is seldom worth its time.
     gc.set_threshold(200_000)
@@ -140,15 +143,7 @@ def command(
         audit = auditor.dumps(dumps) if dumps else _audit_cluster(auditor)
     if not (audit.checked or audit.gaps or audit.problems):
         audit.problems.append(Problem(f"no objects that the policies match in {shorten(audit.subject, 200)}"))
-    gaps = [Problem(f"not audited: {gap}", level="warning") for gap in audit.gaps if output != "text"]
-    for problem in (*audit.problems, *gaps):
-        click.echo(problem, err=True)
-    if audit.left_out and output not in ("text", "json", "html"):
-        click.echo(printable(audit.left_out_note()), err=True)
-    if "admit" in settings.watch and not lineage and (warned := audit.verdicts()["warned"]):
-        message = f"the exit status does not count {count(warned, 'workload')} whose findings are only warnings"
-        help = "before you change a policy to Deny, audit that version of it, as with -p builtin:core"
-        click.echo(Problem(message, help, level="warning"), err=True)
+    _print_notes(audit, output, in_force="admit" in settings.watch)
     if lineage:
         from webhook.documents import dump_yaml
 
@@ -159,20 +154,11 @@ def command(
         if not (parts or audit.problems):
             click.echo("Found no violation to write an exception for.", err=True)
     else:
-        parts = _render(audit, output, verbose, schedule["instance"])
+        parts = render(audit, output, verbose, schedule["instance"])
     stdout = sys.stdout.buffer
     stdout.writelines(part.encode(errors="replace") for part in parts)
     stdout.flush()
     sys.exit(_exceptions_status(audit) if lineage else audit.exit_status())
-
-
-def _check_usage(given: dict[str, Any]) -> None:
-    refuse_together(given, "--from", "--kubeconfig", "--context", "--in-cluster", "--watch", "--every")
-    refuse_together(given, "--in-cluster", "--kubeconfig", "--context")
-    refuse_together(given, "--every", "--output", "--impact", "--current", "--verbose")
-    refuse_without(given, "--every", "--every" in given, "--host", "--monitor-port", "--reports")
-    refuse_without(given, "-o exceptions", given.get("--output") == "exceptions", "--expires", "--reason")
-    check_resource_options(given)
 
 
 def _show(progress: Progress, what: str, done: int, total: int) -> None:
@@ -181,7 +167,7 @@ def _show(progress: Progress, what: str, done: int, total: int) -> None:
 
 
 def _audit_cluster(auditor: Auditor) -> Audit:
-    import uvloop
+    import uvloop  # An audit of dumps saves this import.
 
     async def run() -> Audit:
         async with auditor.settings.cluster.client() as client:
@@ -193,35 +179,22 @@ def _audit_cluster(auditor: Auditor) -> Audit:
         raise InputError(str(error)) from None
 
 
+def _print_notes(audit: Audit, output: str, in_force: bool) -> None:
+    """Prints to standard error the problems, and what the report in this format would leave unsaid."""
+    gaps = [Problem(f"not audited: {gap}", level="warning") for gap in audit.gaps if output != "text"]
+    for problem in (*audit.problems, *gaps):
+        click.echo(problem, err=True)
+    if audit.left_out and output not in ("text", "json", "html"):
+        click.echo(printable(audit.left_out_note()), err=True)
+    if in_force and output != "exceptions" and (warned := audit.verdicts()["warned"]):
+        message = f"the exit status does not count {count(warned, 'workload')} whose findings are only warnings"
+        help = "before you change a policy to Deny, audit that version of it, as with -p builtin:core"
+        click.echo(Problem(message, help, level="warning"), err=True)
+
+
 def _exceptions_status(audit: Audit) -> int:
     """The exit status of `-o exceptions`. Violations are expected there, so it says only whether any may be missing."""
     unknown = any(finding.result == "unknown" for finding in audit.findings())
     if unknown and not audit.problems:
         click.echo(Problem("some results are unknown, and got no exception", level="warning"), err=True)
     return exit_status((), unusable=bool(audit.problems), incomplete=bool(unknown or audit.gaps))
-
-
-def _render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable[str]:
-    """The report in parts. Each format is imported on use, which saves start-up time."""
-    if output in FLAVOURS:
-        return render_policy_reports(audit, FLAVOURS[output], instance)
-    if output == "json":
-        from webhook.audit.output.json import render_audit_json
-
-        return render_audit_json(audit)
-    if output == "csv":
-        from webhook.audit.output.csv import render_csv
-
-        return render_csv(audit)
-    if output == "sarif":
-        from webhook.reports.sarif import render_sarif
-
-        problems = [*audit.problems, *(Problem(f"not audited: {gap}") for gap in audit.gaps)]
-        return [render_sarif(Report([workload.report() for workload in audit.workloads], problems), audit.rules)]
-    if output == "html":
-        from webhook.audit.output.html import render_html
-
-        return render_html(audit)
-    from webhook.audit.output.text import render_audit_text
-
-    return render_audit_text(audit, colour=wants_colour(), verbose=verbose)

@@ -42,16 +42,8 @@ def _indented(value: JSON, newline: str) -> str:
 
 def record_json(record: Record) -> Object:
     finding = record.finding
-    document: Object = {
-        "policy": finding.policy,
-        "rule": finding.rule,
-        "result": finding.result,
-        "action": finding.action,
-        "message": finding.message,
-        "resource": record.resource,
-        "field": finding.field,
-        "severity": finding.severity,
-    }
+    document: Object = {key: getattr(finding, key) for key in ("policy", "rule", "result", "action", "message")}
+    document.update(resource=record.resource, field=finding.field, severity=finding.severity)
     for key in ("found", "fix", "container", "exception", "existing"):
         if value := getattr(finding, key):
             document[key] = value

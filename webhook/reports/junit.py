@@ -1,7 +1,7 @@
 """JUnit XML, which every CI system shows. `admit test` builds its own cases for the same writer."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 from xml.etree import ElementTree
 
 from msgspec import Struct
@@ -10,16 +10,12 @@ from webhook.base.errors import Problem
 from webhook.base.text import printable
 from webhook.reports.model import ObjectReport, Record, Report
 
-JunitStatus: TypeAlias = Literal["passed", "failure", "error", "skipped"]
-
 
 class JunitCase(Struct, kw_only=True):
-    """One `testcase` element."""
-
     suite: str
     name: str
     classname: str = ""
-    status: JunitStatus = "passed"
+    status: Literal["passed", "failure", "error", "skipped"] = "passed"
     #: One line.
     message: str = ""
     #: Any number of lines. For a case that passed, they become its output.
@@ -50,8 +46,8 @@ def write_junit(cases: Iterable[JunitCase], name: str) -> str:
 
 
 def _totals(name: str, cases: list[JunitCase]) -> dict[str, str]:
-    statuses = [case.status for case in cases]
-    counts: dict[str, JunitStatus] = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    statuses: list[str] = [case.status for case in cases]
+    counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
     totals = {key: str(statuses.count(status)) for key, status in counts.items()}
     return {"name": printable(name), "tests": str(len(cases)), **totals}
 

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from typing import Any, Final, Literal, Self, TypeAlias
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from webhook.base.data import format_path
 from webhook.base.errors import Problem
@@ -25,8 +25,6 @@ _field_name: Final = memoize(format_path)
 
 
 class ObjectName(Struct, frozen=True, rename="camel", gc=False):
-    """Identifies a Kubernetes object in a report."""
-
     api_version: str
     kind: str
     #: Empty for a cluster-scoped object.
@@ -151,15 +149,13 @@ class ObjectReport(Struct):
 
 
 class Report(Struct):
-    """The results for a list of objects, and what was wrong with the input."""
-
-    objects: list[ObjectReport] = field(default_factory=list)
+    objects: list[ObjectReport] = []
     #: Input that could not be checked.
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Problem] = []
     #: What the API server would refuse in the objects that are marked `invalid`.
-    flaws: list[Problem] = field(default_factory=list)
+    flaws: list[Problem] = []
     #: Files that hold no Kubernetes objects.
-    passed_over: list[str] = field(default_factory=list)
+    passed_over: list[str] = []
 
     @property
     def records(self) -> list[Record]:

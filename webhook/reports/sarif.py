@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from importlib.metadata import version
+from itertools import starmap
 from pathlib import Path
 from typing import Final
 from urllib.parse import quote
@@ -20,17 +21,12 @@ _SCORES: Final = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0
 
 
 def render_sarif(report: Report, rules: Iterable[Rule]) -> str:
-    described = {f"{rule.policy.name}/{rule.name}": rule for rule in rules}
+    described = {rule.full_name: rule for rule in rules}
     indexes = {name: index for index, name in enumerate(described)}
     problems = report.problems + report.flaws
+    driver = {"name": "admit", "version": version("admit"), "rules": [*starmap(_rule, described.items())]}
     run = {
-        "tool": {
-            "driver": {
-                "name": "admit",
-                "version": version("admit"),
-                "rules": [_rule(name, rule) for name, rule in described.items()],
-            }
-        },
+        "tool": {"driver": driver},
         "invocations": [
             {"executionSuccessful": not problems, "toolExecutionNotifications": [*map(_notification, problems)]}
         ],

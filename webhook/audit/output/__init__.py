@@ -1,1 +1,1 @@
-"""The formats of an audit, and its metrics and policy reports."""
+"""The formats of an audit, and the policy reports that it keeps in a cluster."""

@@ -27,19 +27,17 @@ _FORMULA: Final = re.compile(r'(?:^|(?<=;))(?=[\s"]*+[=+\-@\uff1d\uff0b\uff0d\uf
 def render_csv(audit: Audit) -> Iterator[str]:
     buffer = io.StringIO()
     writer = csv.writer(buffer)
-    writer.writerow(_COLUMNS)
     for row in _rows(audit):
         writer.writerow([_FORMULA.sub("'", printable(cell)) for cell in row])
-        if buffer.tell() > 2**16:
-            yield buffer.getvalue()
-            buffer.seek(0)
-            buffer.truncate()
-    yield buffer.getvalue()
+        yield buffer.getvalue()
+        buffer.seek(0)
+        buffer.truncate()
 
 
 def _rows(audit: Audit) -> Iterator[list[str]]:
+    yield list(_COLUMNS)
     # A sheet travels without the exit status, so what is missing from it has to be in it.
     for missing in (*map(str, audit.gaps), *(f"{each.file}: {each.message}" for each in audit.problems)):
         yield [{"result": "not audited", "message": missing}.get(column, "") for column in _COLUMNS]
-    for record in audit.records():
-        yield [cell(record) for cell in _COLUMNS.values()]
+    for workload in audit.workloads:
+        yield from ([cell(record) for cell in _COLUMNS.values()] for record in workload.records())

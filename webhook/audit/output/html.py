@@ -51,7 +51,7 @@ def _data(audit: Audit) -> dict[str, object]:
     workloads = []
     for workload in audit.workloads:
         resource = workload.resource
-        seen_on = positions(*(record.seen_on_all for record in workload.records()[len(workload.findings) :]))
+        seen_on = positions(*(each.seen_on_all for each in workload.pod_findings))
         own = [findings.setdefault(finding, len(findings)) for finding in workload.all_findings()]
         workloads.append([*positions(resource.namespace, resource.kind, resource.name), own, seen_on])
     rows = [

@@ -1,16 +1,14 @@
 """Policy report objects, which Policy Reporter and other dashboards read: one for each workload with findings."""
 
 from collections import Counter
-from collections.abc import Iterator
 from hashlib import sha256
 from typing import Final
 
 from msgspec import Struct, json
 
-from webhook.audit.model import Audit, AuditFinding, Workload
+from webhook.audit.model import AuditFinding, Workload
 from webhook.base.data import Object
 from webhook.base.text import shorten
-from webhook.reports.json import stream_json
 from webhook.reports.model import VERDICTS
 
 #: The most that one report's results may take. etcd stores objects of up to 1.5 MB.
@@ -76,11 +74,6 @@ def policy_report(workload: Workload, flavour: Flavour, instance: str, time: flo
         "summary": summary,
         "results": [result | {"timestamp": {"seconds": int(time), "nanos": 0}} for result in results],
     }
-
-
-def render_policy_reports(audit: Audit, flavour: Flavour, instance: str) -> Iterator[str]:
-    reports = (policy_report(workload, flavour, instance, audit.time) for workload in audit.workloads)
-    return stream_json({"apiVersion": "v1", "kind": "List", "items": reports})
 
 
 def _digest(value: object) -> str:

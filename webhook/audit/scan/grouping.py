@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Hashable
+from operator import attrgetter
 from typing import Final
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from msgspec import Struct
 from webhook.audit.model import Audit, AuditFinding, Family, PodFinding, Workload
 from webhook.audit.scan.digests import Digest, RuleResults
 from webhook.audit.scan.owners import Key, Owner, top_of
-from webhook.engine.rule import Rule
+from webhook.base.memo import memoize
 from webhook.reports.model import ObjectName
 
 #: Stands for the name of a predicted object.
@@ -17,8 +18,6 @@ _NOT_MADE: Final = "to be made"
 
 
 class _Top(Struct, gc=False):
-    """An object that has no controller."""
-
     api_version: str
     uid: str
     file: str
@@ -30,7 +29,6 @@ class _Top(Struct, gc=False):
 class _Dependents(Struct, gc=False):
     """The dependents of one kind that have the same controller and the same digest."""
 
-    owner: Owner
     kind: str
     history: bool
     digest: Digest
@@ -44,76 +42,68 @@ class _Dependents(Struct, gc=False):
 
 
 class Grouping:
-    """Collects the digests of one policy set, and makes the `Audit` of them."""
-
     def __init__(self) -> None:
-        self.objects = 0
+        self._objects = 0
         self._tops: dict[Key, _Top] = {}
-        self._dependents: dict[tuple[Key, str, bool, Digest], _Dependents] = {}
+        self._dependents: dict[tuple[Owner, str, bool, Digest], _Dependents] = {}
         #: Each predicted object, and whether it counts even if its controller turns out to have dependents running.
-        self._predicted: list[tuple[_Dependents, bool]] = []
+        self._predicted: list[tuple[Owner, _Dependents, bool]] = []
 
     def add_top(self, top: Owner, digest: Digest, file: str, line: int) -> None:
         if known := self._tops.get(top.key):
             known.digests += (digest,)
         else:
             self._tops[top.key] = _Top(top.api_version, top.uid, file, line, (digest,))
-            self.objects += 1
+            self._objects += 1
 
     def add_dependent(self, owner: Owner, key: Key, history: bool, digest: Digest, file: str, line: int) -> None:
-        self.objects += 1
+        self._objects += 1
         _, kind, _, name = key
-        group = owner.key, kind, history, digest
+        group = owner, kind, history, digest
         if (dependents := self._dependents.get(group)) is None:
-            dependents = self._dependents[group] = _Dependents(owner, kind, history, digest)
+            dependents = self._dependents[group] = _Dependents(kind, history, digest)
         dependents.count += 1
         if digest.findings and (not dependents.name or name < dependents.name):
             dependents.name, dependents.file, dependents.line = name, file, line
 
     def add_predicted(self, maker: Owner, kind: str, always: bool, digest: Digest, file: str, line: int) -> None:
-        self._predicted.append((_Dependents(maker, kind, False, digest, _NOT_MADE, file, line, predicted=True), always))
+        self._predicted.append((maker, _Dependents(kind, False, digest, _NOT_MADE, file, line, predicted=True), always))
 
-    def finish(
-        self, parents: dict[Key, Owner], running: Container[Key], rules: tuple[Rule, ...], subject: str, time: float
-    ) -> Audit:
-        """Makes the audit. It empties the grouping as it goes, so that the two are not in memory together."""
+    def finish(self, audit: Audit, parents: dict[Key, Owner], running: Container[Key]) -> None:
+        """Fills in the audit. The grouping is emptied meanwhile, so that the two are not in memory together."""
         by_top = self._by_top(parents, running)
-        checked, workloads, counts = len(self._tops), [], _RuleCounts()
+        audit.objects, audit.checked = self._objects, len(self._tops)
+        # Most workloads have the same results, so each sort is merged once and counted.
+        merge, counts = memoize(_merge), Counter[RuleResults]()
         while self._tops:
             key, top = self._tops.popitem()
             current = _current(top, by_top.pop(key, []))
             digests = [*top.digests, *(each.digest for each in current)]
-            passes = counts.add(frozenset([digest.rules for digest in digests]))
+            rules = merge(frozenset(digest.rules for digest in digests))
+            counts[rules] += 1
             if any(digest.findings for digest in digests):
-                findings, pod_findings = _fold(top, [each for each in current if each.digest.findings])
+                name = ObjectName(top.api_version, *key[1:])
+                own, others = _fold(name, top, [each for each in current if each.digest.findings])
                 of_pods = (finding for each in current if each.kind == "Pod" for finding in each.digest.findings)
                 denied = any(finding.verdict == "denied" and not finding.ephemeral for finding in of_pods)
-                name = ObjectName(top.api_version, *key[1:])
-                workloads.append(Workload(name, top.uid, findings, pod_findings, passes, denied, top.file, top.line))
-        workloads.sort(key=lambda w: (w.resource.namespace, w.resource.kind, w.resource.name, w.resource.api_version))
-        passes, skips, by_policy = counts.totals()
-        return Audit(
-            subject=subject,
-            time=time,
-            rules=rules,
-            workloads=workloads,
-            objects=self.objects,
-            checked=checked,
-            checked_by_policy=by_policy,
-            passes=passes,
-            skips=skips,
-        )
+                workload = Workload(name, top.uid, own, others, len(rules.passed), denied, top.file, top.line)
+                audit.workloads.append(workload)
+        audit.workloads.sort(key=attrgetter(*(f"resource.{by}" for by in ("namespace", "kind", "name", "api_version"))))
+        for rules, workloads in counts.items():
+            audit.passes += len(rules.passed) * workloads
+            audit.skips += len(rules.skipped) * workloads
+            audit.checked_by_policy.update({policy: workloads for policy, _ in rules.applied})
 
     def _by_top(self, parents: dict[Key, Owner], running: Container[Key]) -> dict[Key, list[_Dependents]]:
         """Takes out all dependents, by top-level workload. A workload that was not seen itself is added to the tops."""
-        left = [each for each, always in self._predicted if always or each.owner.key not in running]
-        left += self._dependents.values()
+        left = [(owner, each) for owner, each, always in self._predicted if always or owner.key not in running]
+        left += ((group[0], each) for group, each in self._dependents.items())
         self._predicted, self._dependents = [], {}
         by_top: dict[Key, list[_Dependents]] = {}
         unseen: dict[Key, _Top] = {}
         while left:
-            dependents = left.pop()
-            owner = top_of(dependents.owner, parents, self._tops)
+            controller, dependents = left.pop()
+            owner = top_of(controller, parents, self._tops)
             by_top.setdefault(owner.key, []).append(dependents)
             if owner.key not in self._tops:
                 unseen[owner.key] = _Top(owner.api_version, owner.uid, "", 0, ())
@@ -153,7 +143,9 @@ def _subject(finding: AuditFinding) -> tuple[Family, str, str]:
     return finding.family, finding.container, finding.pod_field
 
 
-def _fold(top: _Top, dependents: list[_Dependents]) -> tuple[tuple[AuditFinding, ...], tuple[PodFinding, ...]]:
+def _fold(
+    name: ObjectName, top: _Top, dependents: list[_Dependents]
+) -> tuple[tuple[AuditFinding, ...], tuple[PodFinding, ...]]:
     """The workload's own findings, and those that only its dependents have, each once.
 
     A pod's finding repeats its template's if it has the same subject and outcome. Several can have those in common, as
@@ -164,19 +156,20 @@ def _fold(top: _Top, dependents: list[_Dependents]) -> tuple[tuple[AuditFinding,
     known: dict[Hashable, list[PodFinding]] = {}
     ordered: list[PodFinding] = []
     # While folding, the workload's own findings are those with an empty kind.
-    for digest, kind, name, count, file, line in (
-        *((digest, "", "", 0, "", 0) for digest in top.digests),
-        *((each.digest, each.kind, each.name, each.count, each.file, each.line) for each in dependents),
-    ):
+    itself = [_Dependents("", False, digest) for digest in top.digests]
+    for source in (*itself, *dependents):
         alike: dict[Hashable, list[AuditFinding]] = {}
-        for finding in digest.findings:
+        for finding in source.digest.findings:
             alike.setdefault((_subject(finding), finding.result, finding.action, finding.exception), []).append(finding)
         for key, findings in alike.items():
             repeated, new = _pair(known.setdefault(key, []), findings)
             for earlier in repeated:
-                if earlier.kind == kind:
-                    earlier.count += count
-            added = [PodFinding(finding, kind, name, count, file, line) for finding in new]
+                if earlier.kind == source.kind:
+                    earlier.seen += source.count
+            seen_on = f"{source.kind} {source.name}"
+            added = [
+                PodFinding(each, name, source.file, source.line, (), seen_on, source.count, source.kind) for each in new
+            ]
             known[key] += added
             ordered += added
     ordered.sort(key=lambda each: (each.finding.policy, each.finding.rule))
@@ -198,28 +191,8 @@ def _pair(earlier: list[PodFinding], findings: list[AuditFinding]) -> tuple[list
     return paired + others, rest[len(others) :]
 
 
-class _RuleCounts:
-    """Counts passes and skips once for each workload and rule. Workloads with equal results are counted together."""
-
-    def __init__(self) -> None:
-        self._merged: dict[frozenset[RuleResults], RuleResults] = {}
-        self._counts: Counter[RuleResults] = Counter()
-
-    def add(self, parts: frozenset[RuleResults]) -> int:
-        """Counts a workload whose objects have these results, and returns how many rules it passed."""
-        if (merged := self._merged.get(parts)) is None:
-            found = frozenset().union(*(each.found for each in parts))
-            passed = frozenset().union(*(each.passed for each in parts)) - found
-            skipped = frozenset().union(*(each.skipped for each in parts)) - found - passed
-            merged = self._merged[parts] = RuleResults(passed, skipped, found)
-        self._counts[merged] += 1
-        return len(merged.passed)
-
-    def totals(self) -> tuple[int, int, Counter[str]]:
-        """The passes, the skips, and by policy the number of workloads that it applied to."""
-        passes, skips, by_policy = 0, 0, Counter[str]()
-        for rules, workloads in self._counts.items():
-            passes += len(rules.passed) * workloads
-            skips += len(rules.skipped) * workloads
-            by_policy.update(dict.fromkeys({policy for policy, _ in rules.applied}, workloads))
-        return passes, skips, by_policy
+def _merge(parts: frozenset[RuleResults]) -> RuleResults:
+    """The results of a workload, from those of its objects. A rule counts once: as found, else passed, else skipped."""
+    found = frozenset().union(*(each.found for each in parts))
+    passed = frozenset().union(*(each.passed for each in parts)) - found
+    return RuleResults(passed, frozenset().union(*(each.skipped for each in parts)) - found - passed, found)

@@ -4,7 +4,7 @@ An idle CronJob, or a Deployment at zero, has no pods to decide. Its next ones s
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Final
 
 from webhook.base.data import Object, Path, dig
@@ -66,18 +66,20 @@ class NextPods:
         except UnknownError:  # The report names the kind as not audited.
             return ()
 
-    def chain(
+    def made_by(
         self, controller: Object, target: Target, pod_path: Path, namespace: str, now: float
     ) -> Iterator[tuple[Target, Object]]:
         """Each object as a webhook would get it. One that the API server would refuse as malformed ends the chain."""
         while target is not POD:
             name = str(dig(controller, ("metadata", "name")))
-            made = _made_by(controller, name, target, pod_path, now)
+            made = _next_object(controller, name, target, pod_path, now)
             made["metadata"]["namespace"] = namespace
             owner = {"apiVersion": controller["apiVersion"], "kind": controller["kind"], "name": name, "uid": UID}
             made["metadata"]["ownerReferences"] = [owner | {"controller": True, "blockOwnerDeletion": True}]
-            if made["kind"] == "Pod" and self._is_predictable(made, target, namespace):
-                made = self._predicted(made)
+            if made["kind"] == "Pod" and self.is_predictable(made, target, namespace):
+                metadata = made["metadata"] = {key: value for key, value in made["metadata"].items() if value}
+                metadata.setdefault("name", metadata["generateName"][:MAX_PREFIX] + GENERATED)
+                made = self._prediction.pod(made, made) if self._prediction else made
             elif made["kind"] != "ReplicaSet":  # A ReplicaSet has its Deployment's defaults already.
                 problems: list[SchemaProblem] = []
                 made = with_defaults(made, self._lookups, namespace, problems)
@@ -87,25 +89,16 @@ class NextPods:
             controller, pod_path = made, ("spec", "template")
             yield target, made
 
-    def _is_predictable(self, pod: Object, controller: Target, namespace: str) -> bool:
-        """Whether the rules would see no difference between `_predicted` and the much slower `with_defaults`."""
+    def is_predictable(self, template: Object, controller: Target, namespace: str) -> bool:
+        """Whether `kube.prediction` gives a template's pod all that the rules read. `with_defaults` is much slower."""
         # The API server gives the template of a built-in controller its defaults, and `schedulerName` is one.
-        is_defaulted = (controller.group, controller.kind) in POD_PATHS and "schedulerName" in section(pod, "spec")
+        is_defaulted = (controller.group, controller.kind) in POD_PATHS and "schedulerName" in section(template, "spec")
         return is_defaulted and self._can_predict and not self._has_own_defaults(namespace)
 
     def _find_own_defaults(self, namespace: str) -> bool:
         """Whether a namespace has an object that changes a field of its pods which a rule reads."""
-        found = (
-            obj for each in self._sources.values() for obj in self._lookups.known(each.group, each.kind, namespace)
-        )
+        found = chain.from_iterable(self._lookups.known(_DEFAULTS[kind][0], kind, namespace) for kind in self._sources)
         return any(obj["kind"] != "ServiceAccount" or not _ACCOUNT_SETTINGS.isdisjoint(obj) for obj in found)
-
-    def _predicted(self, pod: Object) -> Object:
-        """The pod with only those defaults that the rules read."""
-        metadata = pod["metadata"] = {key: value for key, value in pod["metadata"].items() if value}
-        metadata.setdefault("name", metadata["generateName"][:MAX_PREFIX] + GENERATED)
-        predicted: Object = self._prediction.pod(pod, pod) if self._prediction else pod
-        return predicted
 
 
 def _overlap(some: Collection[Path], others: Collection[Path]) -> bool:
@@ -123,7 +116,7 @@ def _labels_and_annotations(template: Object) -> Object:
     return {"labels": section(metadata, "labels"), "annotations": section(metadata, "annotations")}
 
 
-def _made_by(controller: Object, name: str, target: Target, pod_path: Path, now: float) -> Object:
+def _next_object(controller: Object, name: str, target: Target, pod_path: Path, now: float) -> Object:
     """The next object that a controller would send to the API server."""
     kind, spec = (target.group, target.kind), section(controller, "spec")
     if kind == ("batch", "CronJob"):

@@ -43,7 +43,6 @@ def text(value: JSON) -> str:
 
 
 def controller_of(metadata: Object, namespace: str) -> Owner | None:
-    """The controller that an object's metadata names, if any."""
     references = metadata.get("ownerReferences")
     for reference in references if type(references) is list else ():
         if type(reference) is dict and reference.get("controller") is True:

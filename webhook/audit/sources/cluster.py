@@ -8,8 +8,7 @@ from typing import Final
 
 from webhook.audit.model import Gap
 from webhook.audit.scan import next_pods, owners
-from webhook.audit.scan.kind import KindScan
-from webhook.audit.scan.scan import OnProgress, Scan, stored_kinds
+from webhook.audit.scan.scan import KindScan, OnProgress, Scan, stored_kinds
 from webhook.base.data import Object, Path
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client, Page
@@ -27,6 +26,8 @@ from webhook.kube.workloads import POD_PATHS
 # A ConfigMap or a custom resource can be a megabyte; pods and their controllers seldom are.
 _WORKLOAD_PAGE: Final = 500
 _OTHER_PAGE: Final = 100
+#: The verbs of a resource whose objects are stored.
+_STORED: Final = frozenset({"create", "list"})
 #: What the scan reads of every object, and what it also reads to write exceptions.
 _IDENTITY: Final = frozenset(("metadata", key) for key in ("name", "generateName", "namespace", "uid"))
 _LINEAGE: Final = frozenset({("metadata", "labels"), ("spec", "selector"), ("spec", "manualSelector")})
@@ -36,7 +37,7 @@ async def scan_cluster(
     client: Client, discovery: Discovery, scan: Scan, lookups: ListedLookups, progress: OnProgress
 ) -> None:
     """Lists and decides every kind that a rule is about. A kind that cannot be listed becomes a gap of the scan."""
-    unstored = {resource.kind for resource in discovery.versions if not _is_stored(resource)}
+    unstored = {resource.kind for resource in discovery.versions if not _STORED.issubset(resource.verbs)}
     scan.begin(lambda kind: kind.kind not in unstored, partial(_objects, lookups, discovery, scan.namespaces.only))
     for resource, kind in _plan(discovery, scan):
         for namespace in scan.namespaces.only if resource.namespaced and scan.namespaces.only else [""]:
@@ -79,7 +80,7 @@ def _plan(discovery: Discovery, scan: Scan) -> Iterator[tuple[Resource, KindScan
     for resource in discovery.versions:
         kind = KindScan(scan, _target(resource, discovery), taken.setdefault((resource.group, resource.kind), set()))
         rules = [rule for plan in kind.plans for rule in plan.rules]
-        if not _is_stored(resource):
+        if not _STORED.issubset(resource.verbs):
             unstored |= dict.fromkeys(rules, resource)
             continue
         unserved |= {(rule, kind.group_kind): version for rule, version in kind.left.items()}
@@ -98,7 +99,7 @@ def _plan(discovery: Discovery, scan: Scan) -> Iterator[tuple[Resource, KindScan
     ]
     scan.gaps += _unavailable(discovery, scan)
     # Exceptions need the selector of every workload, and the names of its pods.
-    if scan.observe and any(map(taken.get, POD_PATHS)):
+    if scan.lineage and any(map(taken.get, POD_PATHS)):
         resources = (discovery.find(*each) for each in POD_PATHS.keys() - {kind.group_kind for _, kind in planned})
         planned += [(resource, KindScan(scan, _target(resource, discovery))) for resource in resources if resource]
     # Dependents first: the next pod of a controller whose pods have been seen needs no predicting.
@@ -106,10 +107,6 @@ def _plan(discovery: Discovery, scan: Scan) -> Iterator[tuple[Resource, KindScan
     for resource, kind in planned:
         if resource.namespaced or not scan.namespaces.only or kind.target.is_namespace:
             yield resource, kind
-
-
-def _is_stored(resource: Resource) -> bool:
-    return {"create", "list"} <= set(resource.verbs)
 
 
 def _unavailable(discovery: Discovery, scan: Scan) -> Iterator[Gap]:
@@ -126,7 +123,7 @@ def _unavailable(discovery: Discovery, scan: Scan) -> Iterator[Gap]:
 def _pages(client: Client, resource: Resource, namespace: str, kind: KindScan, scan: Scan) -> AsyncIterator[Page]:
     """The pages of a list, with only the fields that the scan reads decoded."""
     reads: set[Path] = set().union(_IDENTITY, *(plan.reads() for plan in kind.plans))
-    if scan.observe:
+    if scan.lineage:
         reads |= _LINEAGE
     if kind.group_kind in owners.DEPENDENTS:
         reads |= owners.READS

@@ -7,8 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, Final
 
-from webhook.audit.scan.kind import KindScan
-from webhook.audit.scan.scan import OnProgress, Scan
+from webhook.audit.scan.scan import KindScan, OnProgress, Scan
 from webhook.audit.sources.dump_chunks import chunks_of
 from webhook.base.data import Object, dig
 from webhook.base.errors import InputError, Problem
@@ -35,20 +34,10 @@ class _Reader(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._file.seek(self._position)
-        self._position = self._file.seek(offset, whence)
-        return self._position
-
     def readinto(self, buffer: Any) -> int:
-        self._file.seek(self._position)
-        data = self._file.read(len(buffer))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+        size = os.preadv(self._file.fileno(), [buffer], self._position)
+        self._position += size
+        return size
 
 
 class Dumps(contextlib.ExitStack):
@@ -80,7 +69,7 @@ class Dumps(contextlib.ExitStack):
     def pieces(self, file: str) -> Iterator[Piece]:
         """Reads a dump from its start. Raises `InputError`."""
         copy = self._copies.get(file)
-        with _reading(file) as name, io.BufferedReader(_Reader(copy)) if copy else open(file, "rb") as stream:
+        with _reading(file) as name, _Reader(copy) if copy else io.FileIO(file) as stream:
             yield from map(Piece, chunks_of(stream, name))
 
     def of_kind(self, kind: str) -> Iterator[Object]:

@@ -9,7 +9,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import BinaryIO, Final, TextIO
+from typing import Final, TextIO
 
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Chunk, decode, split
@@ -27,21 +27,17 @@ _TYPES: Final = re.compile(r'"(?:apiVersion|kind)"\s*:\s*"[^"\\]*"').findall
 _scan: Final = json.JSONDecoder().raw_decode
 
 
-def chunks_of(stream: BinaryIO, file: str) -> Iterator[Chunk]:
-    """The chunks of a dump. `stream` must be able to seek, and is left open."""
-    stream.seek(0)
-    start = stream.read(WHOLE_BYTES)
+def chunks_of(raw: io.RawIOBase, file: str) -> Iterator[Chunk]:
+    """The chunks of a dump. `raw` reads a regular file from its start."""
+    stream = io.BufferedReader(raw, max(WHOLE_BYTES, 4096))
+    start = stream.peek()
     if len(start) < WHOLE_BYTES:
-        yield from split(unwrap(decode(start)), file)
+        yield from split(unwrap(decode(stream.read())), file)
         return
-    stream.seek(0)
     wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", "replace")
-    try:
+    with io.TextIOWrapper(stream, "utf-16" if wide else "utf-8-sig", "replace") as text:
         is_json = decode(start[:4096]).lstrip().startswith("{")
         yield from _JsonCutter(text, file).chunks() if is_json else _yaml_chunks(text, file)
-    finally:
-        text.detach()
 
 
 def _too_large(file: str, line: int) -> InputError:
