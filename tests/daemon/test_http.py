@@ -9,9 +9,10 @@ import uvloop
 from prometheus_client import Counter
 from starlette.requests import Request
 from starlette.responses import Response
+from uvicorn import Config
 from uvicorn.server import ServerState
 
-from webhook.daemon.http import KEEP_ALIVE_SECONDS, STALLED_SECONDS, Connection, Peers, uvicorn_config
+from webhook.daemon.http import KEEP_ALIVE_SECONDS, STALLED_SECONDS, Connection, Port
 
 GET = b"GET / HTTP/1.1\r\n\r\n"
 OK = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"
@@ -27,9 +28,10 @@ class Client:
 
         self.calls, self.state = 0, ServerState()
         ours, theirs = socket.socketpair()
-        peers = Peers(Counter("dropped", "", ["reason"], registry=None))
+        config = Config(app, ws="none", log_config=None)
+        port = Port(app, Counter("dropped", "", ["reason"], registry=None))
         _, self.connection = await asyncio.get_running_loop().connect_accepted_socket(
-            lambda: Connection(uvicorn_config(app, 0), self.state, peers), theirs
+            lambda: Connection(config, self.state, port), theirs
         )
         self.reader, self.writer = await asyncio.open_connection(sock=ours)
         return self

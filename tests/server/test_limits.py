@@ -42,7 +42,7 @@ def containers(number):
     return review_of({**pod(), "spec": {"containers": [container(f"c{index}") for index in range(number)]}})
 
 
-def test_the_largest_review_that_an_api_server_sends_is_judged(server):
+def test_the_largest_review_that_an_api_server_sends_is_decided(server):
     body = with_data(b'{"a": "' + b"\\u003c" * (3 * MIB) + b'"}', "UPDATE")
     assert len(body) > 36 * MIB
     assert server.review(body) == {"uid": "1", "allowed": True}
@@ -63,7 +63,7 @@ def test_past_a_limit_comes_a_denial_and_not_a_failed_call(server, data, reason)
     assert reason in response["status"]["message"]
 
 
-def test_just_under_the_limits_is_judged(server):
+def test_just_under_the_limits_is_decided(server):
     assert server.review(with_data(b"[" * 200 + b"]" * 200))["allowed"]
     assert server.review(with_data(b"[" + b"{}," * 1_250_000 + b"{}]"))["allowed"]
 
@@ -85,7 +85,7 @@ def test_a_costly_review_is_an_error_and_others_are_answered_meanwhile(server):
     assert answered > 40
 
 
-def test_a_review_that_cannot_be_judged_within_its_timeout_is_denied(server):
+def test_a_review_that_cannot_be_decided_within_its_timeout_is_denied(server):
     body = json.dumps(containers(2200)).encode()
     with ThreadPoolExecutor(24) as pool:
         answers = list(pool.map(lambda _: server.request("POST", "/validate?timeout=1s", body), range(24)))

@@ -65,11 +65,11 @@ def serving(folder, assertions, *arguments):
 
 
 def outcomes(server, bodies):
-    """For reviews that are sent together: `judged`, or the reason why one was not."""
+    """For reviews that are sent together: `decided`, or the reason why one was not."""
 
     def send(body):
         response = server.request("POST", "/validate?timeout=30s", body).json["response"]
-        return response.get("auditAnnotations", {}).get("unchecked", "judged")
+        return response.get("auditAnnotations", {}).get("unchecked", "decided")
 
     with ThreadPoolExecutor(len(bodies)) as pool:
         return list(pool.map(send, bodies))
@@ -94,16 +94,16 @@ def test_an_escape_across_two_blocks_hides_nothing(shift, backslashes):
     assert decoded_size(text) > 10_000 * 100
 
 
-def test_an_update_of_what_etcd_stores_is_judged_in_any_shape(tmp_path):
+def test_an_update_of_what_etcd_stores_is_decided_in_any_shape(tmp_path):
     with serving(tmp_path, ["object.data == `[]`"]) as server:
         for shape in SHAPES:
-            assert outcomes(server, [with_data(filled(shape, STORED), "UPDATE")]) == ["judged"], shape
+            assert outcomes(server, [with_data(filled(shape, STORED), "UPDATE")]) == ["decided"], shape
         assert peak(server) < LIMIT / 2
 
 
 def test_reviews_that_wait_for_a_lane_hold_only_their_bytes(tmp_path):
     with serving(tmp_path, ["length(to_string(object.data)) > `0`"]) as server:
-        assert outcomes(server, [with_data(filled("maps", 2 * MIB))] * 8) == ["judged"] * 8
+        assert outcomes(server, [with_data(filled("maps", 2 * MIB))] * 8) == ["decided"] * 8
         assert peak(server) < LIMIT / 3
 
 
@@ -161,7 +161,7 @@ def test_every_limit_at_once_fits_the_chart(tmp_path, cluster):
             while not heaviest.done():
                 outcomes(server, bodies[2:])
         policies.result()
-        assert "judged" in heaviest.result()
+        assert "decided" in heaviest.result()
         assert server.review(review_of(pod()))["allowed"]
         print(f"peak: {peak(server) // MIB} MiB")
         assert peak(server) < 0.85 * LIMIT

@@ -6,7 +6,7 @@ from tests.support import Server
 from tests.support.objects import config_map, policy, review_of
 
 
-def test_namespaces_are_fetched_and_nothing_is_judged_by_half_the_policies(cluster, tmp_path):
+def test_namespaces_are_fetched_and_nothing_is_decided_by_half_the_policies(cluster, tmp_path):
     cluster.kubectl("create", "clusterrole", "getter", "--verb=get", "--resource=namespaces")
     cluster.kubectl(
         "create", "clusterrolebinding", "getter", "--clusterrole=getter", "--serviceaccount=default:default"

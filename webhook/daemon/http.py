@@ -4,20 +4,16 @@ uvicorn reads every request. Time limits are enforced by `Connection.sweep`, so 
 """
 
 import asyncio
-import contextlib
-import signal
-import socket
 import time
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable
 from typing import Any, Final, cast
 
 import uvicorn
+from msgspec import Struct
 from prometheus_client import Counter
 from starlette.types import ASGIApp, Message
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
-
-from webhook.daemon.monitor import Monitor
 
 #: The API server reuses a connection for 90 s, and does not retry a review that meets one being closed.
 KEEP_ALIVE_SECONDS: Final = 120
@@ -28,36 +24,14 @@ MAX_HEADER_BYTES: Final = 64 * 1024
 RECEIVE_BYTES: Final = 32 * 1024
 
 
-def uvicorn_config(app: ASGIApp, drain: int) -> uvicorn.Config:
-    config = uvicorn.Config(
-        app,
-        http="httptools",
-        ws="none",
-        lifespan="off",
-        interface="asgi3",
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        date_header=False,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
-        # While it lasts every answer closes its connection, so the API server moves to another replica unprompted.
-        timeout_lame_duck=drain,
-        timeout_graceful_shutdown=30,
-    )
-    config.load()
-    return config
+class Port(Struct):
+    """What the connections to one port share."""
 
-
-class Peers:
-    """The open connections of one port, and who may make one."""
-
-    def __init__(self, dropped: Counter, client_names: frozenset[str] = frozenset()) -> None:
-        self.connections: set[Connection] = set()
-        self.dropped = dropped
-        #: If there are any, a client's certificate must have one of these names.
-        self.client_names = client_names
+    app: ASGIApp
+    dropped: Counter
+    #: If there are any, a client's certificate must have one of these names.
+    client_names: frozenset[str] = frozenset()
+    connections: "set[Connection]" = set()
 
 
 class Connection(HttpToolsProtocol):
@@ -65,12 +39,12 @@ class Connection(HttpToolsProtocol):
 
     _answering: RequestResponseCycle
 
-    def __init__(self, config: uvicorn.Config, state: ServerState, peers: Peers) -> None:
+    def __init__(self, config: uvicorn.Config, state: ServerState, port: Port) -> None:
         super().__init__(config, state, {})
         self.answered = False
         #: When the connection last moved on to another request, or from a request's headers to its body.
         self.since = time.monotonic()
-        self._peers = peers
+        self._port = port
         self._header_bytes = 0
         #: The request that the last sweep saw, and whether its headers were still arriving.
         self._seen: tuple[object, bool] | None = None
@@ -86,13 +60,13 @@ class Connection(HttpToolsProtocol):
         task = self.loop.create_task(self._serve())
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
-        self._peers.connections.add(self)
-        if (names := self._peers.client_names) and names.isdisjoint(_peer_names(transport)):
+        self._port.connections.add(self)
+        if (names := self._port.client_names) and names.isdisjoint(_peer_names(transport)):
             self.drop("client_name")
             self.data_received = lambda data: None  # type: ignore[method-assign]
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._peers.connections.discard(self)
+        self._port.connections.discard(self)
         self._seen = None
         self._next.cancel()
         super().connection_lost(exc)
@@ -129,8 +103,8 @@ class Connection(HttpToolsProtocol):
             self.transport.close()
 
     def drop(self, reason: str) -> None:
-        self._peers.connections.discard(self)
-        self._peers.dropped.labels(reason).inc()
+        self._port.connections.discard(self)
+        self._port.dropped.labels(reason).inc()
         self.transport.abort()
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: object) -> None:
@@ -146,7 +120,7 @@ class Connection(HttpToolsProtocol):
                 await asyncio.sleep(0)  # Pipelined requests must not keep other connections waiting.
 
     def _call_app(self, scope: Any, receive: Any, send: Any) -> Awaitable[None]:
-        return self.app(scope, receive, self._send)  # type: ignore[no-any-return]
+        return self._port.app(scope, receive, self._send)
 
     async def _send(self, message: Message) -> None:
         """ASGI's `send`. uvicorn's would check our constant headers, write twice and set a timer for each response."""
@@ -203,26 +177,3 @@ def _peer_names(transport: asyncio.Transport) -> list[str]:
     peer = transport.get_extra_info("peercert") or {}
     fields = [*(field for part in peer.get("subject", ()) for field in part), *peer.get("subjectAltName", ())]
     return [value for key, value in fields if key in ("commonName", "DNS")]
-
-
-class Server(uvicorn.Server):
-    """uvicorn's main loop and shutdown, over listeners of our own."""
-
-    def __init__(self, config: uvicorn.Config, monitor: Monitor) -> None:
-        super().__init__(config)
-        self._monitor = monitor
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        self.started = True
-
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        # uvicorn's own raises the signal again when it is done, which would make a clean stop look like a crash.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, self._stop)
-        yield
-
-    def _stop(self) -> None:
-        self.force_exit, self.should_exit = self.should_exit, True
-        self._monitor.draining = True
-        self._monitor.log.event("draining", seconds=self.config.timeout_lame_duck)

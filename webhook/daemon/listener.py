@@ -12,13 +12,11 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Final, TypeAlias, cast
 
 import uvicorn
-from prometheus_client import Counter
 from starlette.applications import Starlette
 from starlette.types import ASGIApp
-from uvicorn.server import ServerState
 
 from webhook.base.errors import InputError, Problem
-from webhook.daemon.http import RECEIVE_BYTES, Connection, Peers, uvicorn_config
+from webhook.daemon.http import KEEP_ALIVE_SECONDS, RECEIVE_BYTES, Connection, Port
 from webhook.daemon.log import Log
 from webhook.daemon.monitor import Monitor
 
@@ -56,24 +54,37 @@ class Server(uvicorn.Server):
 
     def __init__(self, monitor: Monitor, drain: int = 0) -> None:
         """After a signal it goes on serving for `drain` seconds."""
-        super().__init__(uvicorn_config(Starlette(routes=monitor.routes()), drain))
+        self._monitoring = Starlette(routes=monitor.routes())
+        config = uvicorn.Config(
+            self._monitoring,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            date_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            # While it lasts every answer closes its connection, so the API server moves to another replica unprompted.
+            timeout_lame_duck=drain,
+            timeout_graceful_shutdown=30,
+        )
+        super().__init__(config)
         self.servers = []
         self._monitor = monitor
         logger = logging.getLogger("uvicorn")
         logger.handlers, logger.propagate = [_ToLog(monitor.log)], False
 
     def listen(self, sock: socket.socket, app: ASGIApp, tls: ContextSource, client_names: Collection[str]) -> None:
-        """Serve `app` over TLS. If there are `client_names`, a client's certificate must have one of them."""
-        config = uvicorn_config(app, 0)
-        listener = Listener(sock, config, self.server_state, self._monitor.dropped, tls, client_names)
-        self._monitor.connections.set_function(lambda: len(listener.connections))
-        self.servers.append(cast("asyncio.Server", listener))
+        """Serve `app` over TLS. With `client_names`, only to clients whose certificate has one of them."""
+        port = Port(app, self._monitor.dropped, frozenset(client_names))
+        self._monitor.connections.set_function(lambda: len(port.connections))
+        self.servers.append(cast("asyncio.Server", _Listener(self, sock, port, MAX_CONNECTIONS, tls)))
 
     def listen_for_monitoring(self, sock: socket.socket) -> None:
         """Serve health, readiness and metrics over plain HTTP."""
-        dropped = self._monitor.dropped
-        listener = Listener(sock, self.config, self.server_state, dropped, capacity=MAX_MONITOR_CONNECTIONS)
-        self.servers.append(cast("asyncio.Server", listener))
+        port = Port(self._monitoring, self._monitor.dropped)
+        self.servers.append(cast("asyncio.Server", _Listener(self, sock, port, MAX_MONITOR_CONNECTIONS)))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         self.started = True
@@ -102,25 +113,15 @@ class _ToLog(logging.Handler):
         self._log.event("server_error", error=self.format(record))
 
 
-class Listener:
+class _Listener:
     """Accepts the connections of one socket. It has the two methods of `asyncio.Server` that uvicorn calls."""
 
     def __init__(
-        self,
-        sock: socket.socket,
-        config: uvicorn.Config,
-        state: ServerState,
-        dropped: Counter,
-        tls: ContextSource | None = None,
-        client_names: Collection[str] = (),
-        capacity: int = MAX_CONNECTIONS,
+        self, server: Server, sock: socket.socket, port: Port, capacity: int, tls: ContextSource | None = None
     ) -> None:
-        peers = Peers(dropped, frozenset(client_names))
-        self.connections, self.dropped = peers.connections, dropped
-        self._socket = sock
-        self._connection = lambda: Connection(config, state, peers)
-        self._tls = tls
-        self._capacity = capacity
+        self._socket, self._capacity, self._tls = sock, capacity, tls
+        self._connections, self._dropped = port.connections, port.dropped
+        self._connection = lambda: Connection(server.config, server.server_state, port)
         #: When each handshake began, oldest first.
         self._handshakes: dict[asyncio.Task[None], float] = {}
         self._tasks = [asyncio.create_task(self._accept()), asyncio.create_task(self._sweep())]
@@ -143,7 +144,7 @@ class Listener:
                     self._make_room()
                 await asyncio.sleep(0.01)
                 continue
-            if len(self.connections) + len(self._handshakes) >= self._capacity:
+            if len(self._connections) + len(self._handshakes) >= self._capacity:
                 self._make_room()
             self._handshakes[asyncio.create_task(self._open(sock))] = time.monotonic()
 
@@ -152,14 +153,14 @@ class Listener:
 
         Connections that never had an answer go first, once they are more than a tenth of the capacity.
         """
-        unanswered = [connection for connection in self.connections if not connection.answered]
+        unanswered = [connection for connection in self._connections if not connection.answered]
         crowded = len(unanswered) + len(self._handshakes) > self._capacity // 10
-        connection = min(unanswered if crowded else self.connections, key=lambda c: c.since, default=None)
+        connection = min(unanswered if crowded else self._connections, key=lambda c: c.since, default=None)
         task, began = next(iter(self._handshakes.items()), (None, 0.0))
         if task and (connection is None or began < connection.since):
             del self._handshakes[task]
             task.cancel()
-            self.dropped.labels("capacity").inc()
+            self._dropped.labels("capacity").inc()
         elif connection:
             connection.drop("capacity")
 
@@ -178,7 +179,7 @@ class Listener:
                 ssl_shutdown_timeout=1 if context else None,
             )
         except OSError:
-            self.dropped.labels("handshake").inc()
+            self._dropped.labels("handshake").inc()
             sock.close()
         finally:
             self._handshakes.pop(cast("asyncio.Task[None]", asyncio.current_task()), None)
@@ -187,5 +188,5 @@ class Listener:
         while True:
             await asyncio.sleep(1)
             now = time.monotonic()
-            for connection in list(self.connections):
+            for connection in list(self._connections):
                 connection.sweep(now)

@@ -50,12 +50,6 @@ class Target(Struct, frozen=True, cache_hash=True):
         return cls(operation, group, resource["version"], parent, name, subresource)
 
 
-def own_name(namespace: JSON) -> str:
-    """A Namespace's name, from the object: the review of one that is made with `generateName` does not give it."""
-    name = dig(namespace, ("metadata", "name")) or dig(namespace, ("metadata", "generateName"))
-    return name if type(name) is str else ""
-
-
 _ARGUMENTS: Final = ("target", "object", "old_object", "namespace", "name", "lookups", "fields", "partial", "budget")
 
 
@@ -113,7 +107,10 @@ class Request(Context):
         #: The object that the request is about, and that the paths of findings lead into.
         self.subject: JSON = old_object if object is None else object
         #: Empty for a cluster-scoped object; for a Namespace, its own name.
-        self.namespace = namespace or (own_name(self.subject) if target.is_namespace else "")
+        self.namespace = namespace
+        if not namespace and target.is_namespace:  # The review of one made with `generateName` does not name it.
+            own = dig(self.subject, ("metadata", "name")) or dig(self.subject, ("metadata", "generateName"))
+            self.namespace = own if type(own) is str else ""
         self.name = name
         self.lookups = lookups
         self._fields = fields or {}

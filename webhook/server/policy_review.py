@@ -34,10 +34,6 @@ _WRITTEN: Final = (("spec",), LAST_APPLIED)
 _IDENTITY: Final = (("apiVersion",), ("kind",), ("metadata", "name"))
 
 
-def policy_review(store: PolicyStore, _: object, needs: PolicyNeeds) -> Callable[[Request], Awaitable[Response]]:
-    return policy_endpoint(store, needs)
-
-
 def policy_endpoint(store: PolicyStore, needs: PolicyNeeds) -> Callable[[Request], Awaitable[Response]]:
     room, compiling = asyncio.Semaphore(_MAX_WAITING), asyncio.Lock()
 

@@ -29,7 +29,7 @@ from webhook.server.tls import Tls, serve_folder
 from webhook.server.validate import Validator
 
 
-def run(settings: Settings, _: object = None) -> None:
+def run(settings: Settings) -> None:
     """Serve until told to stop."""
     with contextlib.closing(Log()) as log:
         uvloop.run(_serve(settings, log))

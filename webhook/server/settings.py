@@ -27,7 +27,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     service: str
     webhook_config: str | None
     cluster: ClusterAccess
-    lint: object = None
 
     @property
     def has_cluster(self) -> bool:

@@ -140,7 +140,7 @@ class Admit:
     def audit(self):
         """What the cluster holds that the policies deny."""
         report = _report("audit", "-p", self._policies, "--kubeconfig", self._cluster.kubeconfig)
-        # Audit also judges the pods that a Deployment would make. They are not stored, and would have their own review.
+        # Audit also checks the pods that a Deployment would make. They are not stored, and would have their own review.
         results = [each for each in report["results"] if not each.get("seenOn", "").endswith("to be made")]
         undecided = _findings(results, "unknown")
         assert not undecided, f"audit cannot decide {min(undecided)}"

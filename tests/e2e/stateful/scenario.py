@@ -38,7 +38,7 @@ class Scenario:
                 findings = self._admit.audit()
                 for _ in range(_WRITES):
                     step = self._take(random_write(self._rng, self._store, self._rng.choice(self._kinds)), findings)
-                    self._judge(step)
+                    self._verify(step)
                     findings = step.after
         except Exception as error:  # A crash needs the seed and the steps as much as a wrong verdict does.
             self.failure = f"{type(error).__name__}: {error}"
@@ -64,7 +64,7 @@ class Scenario:
         after = admit.audit() if response.ok else before
         return Step(self._policies, write, new, namespace, denial, checked, before, after)
 
-    def _judge(self, step):
+    def _verify(self, step):
         assert step.deniers or not step.denial, "the write failed, and no policy denied it"
         gaps = set()
         for holds in PROPERTIES:
