@@ -12,7 +12,7 @@ import msgspec
 
 from webhook.base.data import JSON, Object, Path
 from webhook.base.errors import InputError
-from webhook.base.memo import memoize
+from webhook.base.memo import BoundedCache
 from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.limits import MAX_DEPTH, depth_of
 from webhook.documents.scalars import as_key, as_value, resolve
@@ -31,6 +31,7 @@ _PARTS = re.compile(r"( *)(- +)?(?:(\w[\w./-]{0,250}):(?: +|$))?(.*?) *", re.ASC
 _ONE_WORD = re.compile(r"(?:-?-?\w|/)[\w./:@=+,-]*(?<!:)", re.ASCII).fullmatch
 _BREAKS = re.compile("[\x85\u2028\u2029]").search
 _LONGEST: Final = 1000
+_known: Final[BoundedCache[str, _Line]] = BoundedCache(50_000)
 
 
 class _NotPlain(Exception):
@@ -63,6 +64,7 @@ class LineFinder:
 
 
 def _assemble(lines: list[str], numbers: _Numbers | None) -> Object:
+    known = _known.get
     root: Object = {}
     # The list or map being filled, with the column of its members, and those around it.
     holder: Any = root
@@ -73,7 +75,7 @@ def _assemble(lines: list[str], numbers: _Numbers | None) -> Object:
     for number, line in enumerate(lines):
         if number < resume:
             continue
-        dash, start, key, value = _read_line(line)
+        dash, start, key, value = known(line) or _known.keep(line, _read_line(line))
         if start < 0:
             continue
         if waiting is not None:
@@ -120,11 +122,11 @@ def _assemble(lines: list[str], numbers: _Numbers | None) -> Object:
     return root
 
 
-def _parse_line(line: str) -> _Line:
+def _read_line(line: str) -> _Line:
     head, _, word = line.partition(": ")
     if len(line) <= _LONGEST and _ONE_WORD(word):
         # Most new lines are a known key with a new word after it.
-        dash, start, key, value = _read_line(head + ":")
+        dash, start, key, value = _known.get(head + ":") or _known.keep(head + ":", _take_apart(head + ":"))
         if value is _NESTED and "#" not in head:
             return dash, start, key, as_value(resolve(word))
     return _take_apart(line)
@@ -154,9 +156,6 @@ def _take_apart(line: str) -> _Line:
             value = msgspec.json.encode(value)
     start = len(indent) + len(dash or "")
     return (len(indent) if dash else -1, start, key and as_key(resolve(key)), value) if key or dash else _BLANK
-
-
-_read_line: Final = memoize(_parse_line, 50_000)
 
 
 def _block_text(lines: list[str], first: int, column: int, key: str | None) -> tuple[JSON, int]:
