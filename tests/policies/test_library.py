@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,7 @@ from webhook.documents import read_documents, read_file
 from webhook.policy.bundled import bundled_files
 
 SETS = ["builtin:best-practices", "builtin:core", "builtin:pod-security"]
-FILES = [file for name in SETS for file in bundled_files(name)]
+FILES = [Path(file) for name in SETS for file in bundled_files(name)]
 
 
 @pytest.fixture(scope="module")

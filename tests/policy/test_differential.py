@@ -19,7 +19,8 @@ from webhook.engine.decide import decide
 from webhook.engine.request import Request, Target
 from webhook.engine.review import read_review
 from webhook.expr.budget import FULL_BUDGET
-from webhook.loading.load import compile_documents, load
+from webhook.loading.compile import compile_documents
+from webhook.loading.load import load
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.policy.bundled import bundled_files
 from webhook.server.router import Router
@@ -105,8 +106,10 @@ def test_so_it_does_for_each_bundled_policy(name):
     workloads = [generated.workload(random) for _ in range(25)]
     seen = 0
     for file in bundled_files(f"builtin:{name}"):
-        loaded = load([str(file)])
-        tested = [each for test in read_file(file.with_suffix(".test.yaml")) for each in _objects_in(test.value)]
+        loaded = load([file])
+        tested = [
+            each for test in read_file(file.removesuffix(".yaml") + ".test.yaml") for each in _objects_in(test.value)
+        ]
         seen += compare(loaded, partial(generated.edited, random), workloads)
         seen += compare(loaded, _relabelled, [each for each in tested if "name" in each["metadata"]])
     assert seen > 100

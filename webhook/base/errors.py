@@ -27,7 +27,7 @@ class Problem(Struct, frozen=True):
 
     def __str__(self) -> str:
         place = "".join(f"{part}:" for part in (self.file, self.line, self.line and self.column) if part)
-        check = f" [{self.check}]" if self.check and type(self) is Problem else ""
+        check = f" [{self.check}]" if self.check else ""
         lines = [f"{place} {self.level}: {self.message}{check}".lstrip()]
         if self.source and self.column:
             source = self.source.replace("\t", " ")

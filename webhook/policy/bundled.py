@@ -1,44 +1,49 @@
-"""The policies that ship with Admit, by their `builtin:` names."""
+"""The policies that ship with Admit, by their `builtin:` names.
 
-from pathlib import Path
+Paths are strings here, since importing pathlib would add 3% to the start-up of `admit check`.
+"""
+
+import os
 from typing import Final
 
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import suggest
-from webhook.documents import Document, read_file
+from webhook.documents import Document, find_files, read_bytes, read_file
 
 PREFIX: Final = "builtin:"
-_PACKAGE: Final = Path(__file__).resolve().parent.parent
+_PACKAGE: Final = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+_IN_WHEEL: Final = os.path.join(_PACKAGE, "bundled")
 #: A wheel has them inside the package, and a checkout beside it.
-FOLDER: Final = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent / "policies"
+FOLDER: Final = _IN_WHEEL if os.path.isdir(_IN_WHEEL) else os.path.join(os.path.dirname(_PACKAGE), "policies")
 #: A file of this name in a set's folder lists, one to a line, the policies and sets that it takes in besides.
 _INCLUDES: Final = "includes.txt"
 
 
-def _policy_files(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.rglob("*.yaml") if not file.name.endswith(".test.yaml"))
+def _policy_files(folder: str) -> list[str]:
+    return [file for file in find_files([folder], suffixes=(".yaml",)) if not file.endswith(".test.yaml")]
 
 
-def name_of(file: Path) -> str:
-    return PREFIX + file.relative_to(FOLDER).with_suffix("").as_posix()
+def name_of(path: str) -> str:
+    """The name of a bundled policy's file, or of a set's folder."""
+    return PREFIX + os.path.relpath(path, FOLDER).removesuffix(".yaml").replace(os.sep, "/")
 
 
 def bundled_names() -> list[str]:
-    """Every set and every policy."""
-    files = _policy_files(FOLDER)
-    folders = {folder for file in files for folder in file.parents if FOLDER in folder.parents}
-    return sorted(map(name_of, [*folders, *files]))
+    """The name of every set and every policy."""
+    policies = [name_of(file).split("/") for file in _policy_files(FOLDER)]
+    return sorted({"/".join(parts[:length]) for parts in policies for length in range(1, len(parts) + 1)})
 
 
-def bundled_files(name: str) -> list[Path]:
+def bundled_files(name: str) -> list[str]:
     """The file of a policy, or the files of a set."""
     parts = name.removeprefix(PREFIX).rstrip("/").split("/")
-    path = FOLDER.joinpath(*parts)
+    path = os.path.join(FOLDER, *parts)
     if name.startswith(PREFIX) and all(part.replace("-", "").isalnum() and len(part) < 100 for part in parts):
-        if path.with_suffix(".yaml").is_file():
-            return [path.with_suffix(".yaml")]
-        if path.is_dir():
-            included = (path / _INCLUDES).read_text("utf-8").split() if (path / _INCLUDES).is_file() else []
+        if os.path.isfile(path + ".yaml"):
+            return [path + ".yaml"]
+        if os.path.isdir(path):
+            includes = os.path.join(path, _INCLUDES)
+            included = read_bytes(includes).decode().split() if os.path.isfile(includes) else []
             return list(dict.fromkeys([*(f for each in included for f in bundled_files(each)), *_policy_files(path)]))
     names = bundled_names()
     by_last_part = [each for each in names if each.endswith((f"/{parts[-1]}", f":{parts[-1]}"))]
@@ -47,4 +52,4 @@ def bundled_files(name: str) -> list[Path]:
 
 
 def bundled_documents(name: str) -> list[Document]:
-    return [document for file in bundled_files(name) for document in read_file(str(file), unique_keys=True)]
+    return [document for file in bundled_files(name) for document in read_file(file, unique_keys=True)]

@@ -76,8 +76,8 @@ def full_name(name: str) -> str:
     return next((each for each in bundled_names() if each.endswith(f"/{name}")), PREFIX + name)
 
 
-def _entry(file: Path) -> CatalogueEntry:
-    [document] = read_file(str(file))
+def _entry(file: str) -> CatalogueEntry:
+    [document] = read_file(file)
     policy = convert(document, Policy)
     spec, reference = policy.spec, name_of(file)
     return CatalogueEntry(
@@ -102,7 +102,7 @@ def _by_set(entries: Sequence[CatalogueEntry]) -> Iterator[tuple[str, str, list[
     """Each set's name, a phrase for what it holds, and the policies in its own folder."""
     for name, group in groupby(entries, lambda entry: entry.set):
         own = list(group)
-        others = sorted({name_of(file.parent) for file in bundled_files(name)} - {name})
+        others = sorted({name_of(file).rpartition("/")[0] for file in bundled_files(name)} - {name})
         yield name, count(len(own), "policy", "policies") + "".join(f", and all of {each}" for each in others), own
 
 
@@ -122,7 +122,7 @@ def terminal_lines(entries: Sequence[CatalogueEntry], paint: Callable[[str, str]
 def source_of(entry: CatalogueEntry) -> str:
     """The policy's file under two comments. It is still valid, so it can be saved as the start of another."""
     [file] = bundled_files(entry.reference)
-    return f"# Use it:  -p {entry.reference}\n# Tune it: extends: {entry.reference}\n{file.read_text('utf-8')}"
+    return f"# Use it:  -p {entry.reference}\n# Tune it: extends: {entry.reference}\n{Path(file).read_text('utf-8')}"
 
 
 def markdown_lines(entries: Sequence[CatalogueEntry]) -> Iterator[str]:

@@ -150,6 +150,7 @@ class _Lowering:
             pod_paths=self.pod_paths,
             on_existing="deny" if self.spec.existing_violations == "Deny" else "warn",
             about_pods=parsed.reads_from("pod"),
+            reads_only_pod_spec=all(path[:2] == ("pod", "spec") or path[0] == "params" for path in parsed.origins),
             needs_live_request="depends on the user" if by_user else "reads oldObject" if by_old else "",
         )
         # Who may make a change is no property of the object, so an old object cannot excuse it.

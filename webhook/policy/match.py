@@ -1,7 +1,7 @@
 """`match` and `exclude`, as tests of a request."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Final, TypeAlias, get_args
 
@@ -13,7 +13,7 @@ from webhook.documents.place import Place
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import pod_path_of
 from webhook.engine.request import Request
-from webhook.engine.rule import PREFERRED, KindPattern, Scope
+from webhook.engine.rule import PREFERRED, KindPattern, RequestTest, Scope
 from webhook.kube.glob import compile_globs
 from webhook.kube.kinds import GROUP_OF, KIND_OF, NAMESPACED
 from webhook.kube.selectors import NAME_LABEL, LabelSelector, Requirement, compile_selector, compile_user_test
@@ -22,7 +22,6 @@ from webhook.kube.versions import AUTOSCALER, SINGLE_VERSION, VERSION
 from webhook.kube.workloads import POD_PATHS
 from webhook.policy.model import Match, Operation
 
-RequestTest: TypeAlias = Callable[[Request], bool]
 #: The custom kinds that `Workload` stands for, each with the path of its pod template.
 CustomWorkloads: TypeAlias = Sequence[tuple[KindPattern, Path]]
 

@@ -1,4 +1,7 @@
-"""Functions that parse the values of Kubernetes fields: quantities, images, versions, addresses and times."""
+"""Functions that parse the values of Kubernetes fields: quantities, images, versions, addresses and times.
+
+The parsers that few policies need are imported on first use, to keep start-up short, and their results are cached.
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
@@ -6,10 +9,8 @@ from typing import TYPE_CHECKING, Final
 from webhook.base.data import Object
 from webhook.base.memo import memoize
 from webhook.expr.functions.function import Function
-from webhook.kube.duration import SECOND, parse_duration, parse_time
 from webhook.kube.image import parse_image
 from webhook.kube.quantity import parse_quantity
-from webhook.kube.semver import Version, compile_range, parse_version
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Network, IPv6Network
@@ -28,13 +29,17 @@ def _image(reference: str | None) -> Object | None:
     return {"registry": image.registry, "repository": image.repository, "tag": image.tag, "digest": image.digest}
 
 
-def _semver_compare(version: str, within: Callable[[Version], bool]) -> bool:
-    return within(parse_version(version.removeprefix("v")))
+@memoize
+def _version_range(text: str) -> Callable[[str], bool]:
+    from webhook.kube.semver import compile_range, parse_version
+
+    within = compile_range(text)
+    return lambda version: within(parse_version(version.removeprefix("v")))
 
 
 @memoize
 def _network(text: str) -> "Network":
-    import ipaddress  # Slow to import, and few policies need it.
+    import ipaddress
 
     try:
         network = ipaddress.ip_network(text, strict=False)
@@ -55,6 +60,18 @@ def _cidr_contains(networks: "list[Network]", address: str) -> bool:
     return any(outer.prefixlen <= inner.prefixlen and inner.network_address in outer for outer in networks)
 
 
+def _duration(text: str) -> float:
+    from webhook.kube.duration import SECOND, parse_duration
+
+    return _seconds(parse_duration(text) / SECOND)
+
+
+def _timestamp(text: str) -> float:
+    from webhook.kube.duration import parse_time
+
+    return _seconds(parse_time(text).timestamp())
+
+
 def _seconds(seconds: float) -> float:
     return int(seconds) if seconds.is_integer() else seconds
 
@@ -62,9 +79,11 @@ def _seconds(seconds: float) -> float:
 FUNCTIONS: Final = (
     Function("quantity", ("string|number|null",), "number|null", memoize(_quantity)),
     Function("image", ("string|null",), "object|null", memoize(_image)),
-    Function("semver_compare", ("string", "string"), "boolean", _semver_compare, prepare={1: memoize(compile_range)}),
+    Function(
+        "semver_compare", ("string", "string"), "boolean", lambda text, test: test(text), prepare={1: _version_range}
+    ),
     Function("cidr_contains", ("string|array[string]", "string"), "boolean", _cidr_contains, prepare={0: _networks}),
-    Function("duration", ("string",), "number", lambda text: _seconds(parse_duration(text) / SECOND)),
-    Function("timestamp", ("string",), "number", lambda text: _seconds(parse_time(text).timestamp())),
+    Function("duration", ("string",), "number", memoize(_duration)),
+    Function("timestamp", ("string",), "number", memoize(_timestamp)),
     Function("now", (), "number", lambda context: int(context.now()), takes_context=True),
 )
