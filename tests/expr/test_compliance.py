@@ -9,9 +9,9 @@ from webhook.expr.budget import Context
 from webhook.expr.compile import compile_tree
 from webhook.expr.errors import EvaluationError, ExpressionError
 from webhook.expr.functions.standard import STANDARD
-from webhook.expr.generator import Generator
-from webhook.expr.partial import PartialGenerator
+from webhook.expr.partial import Interpreter
 from webhook.expr.tree import parse, unparse
+from webhook.expr.validate import validate
 from webhook.expr.values import equal
 
 
@@ -22,19 +22,23 @@ def cases():
                 yield suite["given"], case
 
 
-def outcome(text, given, generator=Generator):
+def outcome(text, given, interpreted=False):
     try:
-        return {"result": compile_tree(parse(text), STANDARD, generator)(Context(), given)}
+        tree = parse(text)
+        if interpreted:
+            validate(tree, STANDARD)
+            return {"result": Interpreter(Context(), STANDARD, given).value(tree, given)}
+        return {"result": compile_tree(tree, STANDARD)(Context(), given)}
     except (ExpressionError, EvaluationError) as error:
         return {"error": error.kind}
 
 
-@pytest.mark.parametrize("generator", [Generator, PartialGenerator])
-def test_every_case(generator):
+@pytest.mark.parametrize("interpreted", [False, True])
+def test_every_case(interpreted):
     wrong, total = [], 0
     for given, case in cases():
         total += 1
-        got = outcome(case["expression"], given, generator)
+        got = outcome(case["expression"], given, interpreted)
         if not equal(got, {key: case[key] for key in ("result", "error") if key in case}):
             wrong.append((case, got))
     assert wrong == []

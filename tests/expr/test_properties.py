@@ -19,8 +19,7 @@ from webhook.expr.compile import compile_tree
 from webhook.expr.errors import EvaluationError, ExpressionError
 from webhook.expr.functions.standard import STANDARD
 from webhook.expr.functions.structural import STRUCTURAL
-from webhook.expr.generator import Generator
-from webhook.expr.partial import PartialGenerator, truth
+from webhook.expr.partial import Interpreter, truth
 from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import parse
 from webhook.expr.values import truthy
@@ -36,9 +35,11 @@ def canonical(value):
     return json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)
 
 
-def run(text, document, generator=Generator):
+def run(text, document, interpreted=False):
     try:
-        return compile_tree(parse(text), FUNCTIONS, generator)(Context(), document)
+        if interpreted:
+            return Interpreter(Context(), FUNCTIONS, document).value(parse(text), document)
+        return compile_tree(parse(text), FUNCTIONS)(Context(), document)
     except EvaluationError:
         return ERROR
 
@@ -121,7 +122,7 @@ def without_nulls(value):
 def test_a_result_from_partial_data_is_never_a_guess(text, document, random):
     real = run(text, document)
     assume(real != ERROR)
-    partial = run(text, hide(document, random), PartialGenerator)
+    partial = run(text, hide(document, random), interpreted=True)
     assert partial != ERROR
     if not find_unknown(partial):
         assert canonical(partial) == canonical(real)

@@ -1,5 +1,7 @@
 """An expression on partial data never hides that the real data could make it raise."""
 
+from functools import partial
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +9,9 @@ from hypothesis import strategies as st
 from tests.expr.generated import ALL_EXPRESSIONS, DOCUMENTS
 from tests.expr.test_properties import ERROR, hide, run, seeded, without_nulls
 from webhook.base.data import Unknown
-from webhook.expr.partial import PartialGenerator, with_risk
+from webhook.expr.partial import with_risk
+
+interpret = partial(run, interpreted=True)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +34,7 @@ from webhook.expr.partial import PartialGenerator, with_risk
 )
 def test_an_unknown_part_that_could_raise_is_a_risk(text, risky):
     unknown = Unknown(("a",), "")
-    result, risk = with_risk(run, text, {"a": unknown, "b": "text"}, PartialGenerator)
+    result, risk = with_risk(interpret, text, {"a": unknown, "b": "text"})
     assert result != ERROR
     assert (risk is not None) == risky
 
@@ -39,5 +43,5 @@ def test_an_unknown_part_that_could_raise_is_a_risk(text, risky):
 @given(ALL_EXPRESSIONS, DOCUMENTS.map(without_nulls), st.randoms(use_true_random=False))
 def test_no_error_goes_unnoticed(text, document, random):
     if run(text, document) == ERROR:
-        result, risk = with_risk(run, text, hide(document, random), PartialGenerator)
+        result, risk = with_risk(interpret, text, hide(document, random))
         assert result == ERROR or risk is not None

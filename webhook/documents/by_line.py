@@ -6,6 +6,7 @@ and the whole document then goes to libyaml, which stays the authority: tests co
 """
 
 import re
+from collections.abc import Callable
 from typing import Any, Final, TypeAlias
 
 import msgspec
@@ -45,22 +46,21 @@ def read_by_line(text: str, numbers: _Numbers | None = None) -> Object | None:
         return None
 
 
-class LineFinder:
-    """Finds the lines of fields in a text that `read_by_line` can read."""
+def number_lines(text: str) -> Callable[[Path], int | None]:
+    """For a text that `read_by_line` can read, what finds the line (from 0) of a field or of its deepest ancestor."""
+    numbers: _Numbers = {}
+    root = read_by_line(text, numbers)
 
-    def __init__(self, text: str) -> None:
-        self._numbers: _Numbers = {}
-        self._value = read_by_line(text, self._numbers)
-
-    def find(self, path: Path) -> int | None:
-        """The line, counted from 0, of a field or of its deepest ancestor that is written."""
-        value: JSON = self._value
+    def find(path: Path) -> int | None:
+        value: JSON = root
         number = None
         for step in path:
-            if (id(value), step) not in self._numbers:
+            if (id(value), step) not in numbers:
                 break
-            number, value = self._numbers[id(value), step], value[step]
+            number, value = numbers[id(value), step], value[step]
         return number
+
+    return find
 
 
 def _assemble(lines: list[str], numbers: _Numbers | None) -> Object:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from webhook.base.data import JSON, Path, dig, format_path
 from webhook.base.errors import Problem
-from webhook.documents.by_line import LineFinder
+from webhook.documents.by_line import number_lines
 from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.source import SourceText, Span
 
@@ -23,7 +24,7 @@ class Document:
         self._source, self._span = source, span
         #: `read_by_line` read it, and so can find its lines faster than libyaml.
         self._by_line = by_line
-        self._finder: LineFinder | None = None
+        self._finder: Callable[[Path], int | None] | None = None
 
     @classmethod
     def of(cls, value: JSON, file: str) -> Self:
@@ -57,8 +58,8 @@ class Document:
             return 0
         if not self._by_line:
             return self._source.line_at(self._find(self._source, path)[0][0])
-        self._finder = self._finder or LineFinder(self._source.text)
-        number = self._finder.find(path)
+        self._finder = self._finder or number_lines(self._source.text)
+        number = self._finder(path)
         return self.line if number is None else self._source.first_line + number
 
     def problem(

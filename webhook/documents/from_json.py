@@ -17,15 +17,8 @@ _GAP = re.compile(r"[ \t\n]*")
 _PUNCTUATION = re.compile(r"[ \t\n,:]*")
 
 
-class NotJSONError(Exception):
-    """The text starts like JSON but is not. It may still be YAML."""
-
-    def __init__(self, index: int, reason: str) -> None:
-        self.index, self.reason = index, reason
-
-
 def parse_json(source: SourceText, unique_keys: bool) -> list[tuple[JSON, Span]]:
-    """Each of the JSON values that follow one another in the text, with its span."""
+    """Each of the JSON values that follow one another in the text, with its span. Raises `JSONDecodeError`."""
     text = source.text
     start = _skip(_GAP, text, 0)
     try:
@@ -39,10 +32,10 @@ def parse_json(source: SourceText, unique_keys: bool) -> list[tuple[JSON, Span]]
                 start = _skip(_GAP, text, end)
     except RecursionError:
         raise source.too_deep(start) from None
-    except json.JSONDecodeError as error:
-        raise NotJSONError(error.pos, error.msg) from None
+    except json.JSONDecodeError:
+        raise
     except (ValueError, msgspec.DecodeError) as error:
-        raise NotJSONError(start, str(error)) from None
+        raise json.JSONDecodeError(str(error), text, start) from None
     found = []
     for value, start, end in spans:
         if limits.depth_of(value) > limits.MAX_DEPTH:

@@ -101,7 +101,7 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
             kind = type(event)
             if kind is ScalarEvent:
                 if anchors and event.anchor:
-                    anchors.define(event.anchor, _scalar(event), None)
+                    anchors.known[event.anchor] = (_scalar(event), None)
                 if key is _KEY:
                     key = _key(event) if event.style or event.tag else _plain_key(event.value)
                     if positions:
@@ -126,7 +126,7 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
                 if len(stack) >= limits.MAX_DEPTH:
                     raise source.too_deep(event.start_mark.index)
                 if anchors and event.anchor:
-                    anchors.open(event.anchor)
+                    anchors.known[event.anchor] = None
                 stack.append((parent, key, spans, event, key_event))
                 parent, key = ({}, _KEY) if kind is MappingStartEvent else ([], _ITEM)
                 spans = {} if positions else None
@@ -134,8 +134,9 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
             elif kind is MappingEndEvent or kind is SequenceEndEvent:
                 value, members = parent, spans
                 parent, key, spans, event, key_event = stack.pop()
-                if anchors and event.anchor:
-                    anchors.close(event.anchor, value, members)
+                # An anchor of the same name further in came later, and so stays in force.
+                if anchors and event.anchor and anchors.known[event.anchor] is None:
+                    anchors.known[event.anchor] = (value, members)
             elif kind is AliasEvent:
                 assert anchors is not None
                 value, members = anchors.copy(event, len(stack))
@@ -193,18 +194,8 @@ class _Anchors:
     def __init__(self, source: SourceText) -> None:
         self.source = source
         self.budget = min(limits.MAX_ALIAS_RATIO * len(source.text), limits.MAX_ALIAS_BYTES)
+        #: Each anchor's value and the spans of its members, or None until its value ends.
         self.known: dict[str, tuple[JSON, Any] | None] = {}
-
-    def define(self, name: str, value: JSON, members: Any) -> None:
-        self.known[name] = (value, members)
-
-    def open(self, name: str) -> None:
-        self.known[name] = None
-
-    def close(self, name: str, value: JSON, members: Any) -> None:
-        # An anchor of the same name further in came later, and so stays in force.
-        if self.known[name] is None:
-            self.define(name, value, members)
 
     def copy(self, event: Any, depth: int) -> tuple[JSON, Any]:
         name = event.anchor

@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+from json import JSONDecodeError
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from webhook.base.errors import InputError
 from webhook.documents.by_line import read_by_line
 from webhook.documents.document import Document
 from webhook.documents.files import check_size, read_bytes
-from webhook.documents.from_json import NotJSONError, parse_json
+from webhook.documents.from_json import parse_json
 from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.source import SourceText
 
@@ -36,11 +37,11 @@ class Chunk(Struct):
         if _STARTS_AS_JSON(self.text):
             try:
                 found = parse_json(source, unique_keys)
-            except NotJSONError as error:
+            except JSONDecodeError as error:  # Text that starts like JSON may still be YAML.
                 try:
                     found = parse_yaml(source, unique_keys, positions)
                 except InputError:
-                    raise source.error(error.index, f"invalid JSON: {error.reason}") from None
+                    raise source.error(error.pos, f"invalid JSON: {error.msg}") from None
         else:
             found = parse_yaml(source, unique_keys, positions)
         return [Document(value, self.file, source, span) for value, span in found if value is not None]

@@ -14,9 +14,9 @@ from webhook.expr.validate import validate
 Compiled: TypeAlias = Callable[[Context, JSON], JSON]
 
 
-def compile_tree(tree: Node, functions: Functions, generator: type[Generator] = Generator) -> Compiled:
+def compile_tree(tree: Node, functions: Functions) -> Compiled:
     """Compile a tree, or raise `ExpressionError`. Every loop costs budget, as the caller may be in one of its own."""
     validate(tree, functions)
     out = Emitter("r", "document")
-    out.line(f"return {generator(out, functions, Value('document'), loops=1).value(tree).code}")
+    out.line(f"return {Generator(out, functions, Value('document'), loops=1).value(tree).code}")
     return out.build()

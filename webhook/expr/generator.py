@@ -11,10 +11,8 @@ from msgspec import Struct
 from webhook.expr import calls, values
 from webhook.expr.budget import MAP_STEPS
 from webhook.expr.emitter import BOOLEAN, Emitter, Value
-from webhook.expr.functions.function import Function, Functions
-from webhook.expr.functions.structural import special_form
+from webhook.expr.functions.function import Flow, Functions
 from webhook.expr.tree import CHAINS, OPERATORS, Node
-from webhook.expr.values import ANY
 
 _ARRAY: Final = frozenset({"array"})
 _NULL: Final = frozenset({"null"})
@@ -56,45 +54,45 @@ class Generator:
         return f"({code} is not None and ({code} or type({code}) in {self.out.bind(values.NUMBERS)}))"
 
     def _visit(self, node: Node, current: Value | Virtual) -> Value | Virtual:
-        kind, children = node.type, node.children
-        if kind in CHAINS:
+        out, kind, children = self.out, node.type, node.children
+        if kind in CHAINS or kind in ("identity", "current", "key_val_pair"):
             for child in children:
                 current = self._visit(child, current)
             return current
         match kind:
             case "field":
                 return current.field(node.value) if isinstance(current, Virtual) else self.field(current, node.value)
-            case "identity" | "current":
-                return current
             case "literal":
-                return self.out.constant(node.value)
+                return out.constant(node.value)
             case "index":
                 return self.index(_real(current), node.value)
             case "slice":
-                return self.slice(_real(current), slice(*node.value))
+                return out.assign(f"{out.bind(values.sliced)}({_real(current).code}, {out.bind(slice(*node.value))})")
             case "flatten":
-                return self.flatten(self.value(children[0], current))
+                return out.assign(f"{out.bind(values.flatten)}({self.value(children[0], current).code}, r)")
             case "projection" | "filter_projection":
                 return self.project(self.value(children[0], current), *children[1:])
             case "value_projection":
-                return self.project(self.values(self.value(children[0], current)), children[1])
+                source = self.value(children[0], current).code
+                items = out.assign(f"list({source}.values()) if type({source}) is dict else None")
+                return self.project(items, children[1])
             case "comparator":
                 return self.compare(node.value, self.value(children[0], current), self.value(children[1], current))
             case "and_expression" | "or_expression":
-                return self.logic(node, current)
+                return self._logic(node, current, self.value)
             case "not_expression":
-                return self.negate(children[0], current)
+                test = self.test(children[0], current)
+                return out.constant(not test.constant) if test.is_constant else out.assign(f"not {test.code}", BOOLEAN)
             case "multi_select_list" | "multi_select_dict":
                 return self.select(node, current)
-            case "key_val_pair":
-                return self._visit(children[0], current)
             case "expref":
                 return self.closure(children[0])
-            case _:
-                function = self.functions[node.value]
-                if function.run is not special_form:
-                    return self.call(node, function, current)
-                return self.choose(*children, current=current) if children else self.root
+        function = self.functions[node.value]
+        if function.flow is Flow.ROOT:
+            return self.root
+        if function.flow is Flow.BRANCH:
+            return self.choose(children, current)
+        return calls.generate(out, node, function, lambda argument: self.value(argument, current))
 
     def field(self, source: Value, key: str) -> Value:
         if source.is_constant or "object" not in source.types:
@@ -110,18 +108,6 @@ class Generator:
             return self.out.constant(None)
         item = f"{code}[{self.out.bind(index)}]"
         return self.out.assign(f"{item} if type({code}) is list and len({code}) >= {length} else None")
-
-    def slice(self, source: Value, bounds: slice) -> Value:
-        return self.apply(values.sliced, source.code, self.out.bind(bounds))
-
-    def flatten(self, source: Value) -> Value:
-        return self.apply(values.flatten, source.code, "r")
-
-    def values(self, source: Value) -> Value:
-        return self.out.assign(f"list({source.code}.values()) if type({source.code}) is dict else None")
-
-    def apply(self, function: Callable[..., object], *arguments: str) -> Value:
-        return self.out.assign(f"{self.out.bind(function)}({', '.join(arguments)})")
 
     @contextmanager
     def loop(self, items: str, constant: bool = False) -> Iterator[Value]:
@@ -174,9 +160,6 @@ class Generator:
             code = f"{out.bind(values.equal)}({left.code}, {right.code}, r)"
         return out.assign(code if operator == "eq" else f"not ({code})", BOOLEAN)
 
-    def logic(self, node: Node, current: Value | Virtual) -> Value:
-        return self._logic(node, current, self.value)
-
     def _logic(self, node: Node, current: Value | Virtual, operand: Callable[[Node, Value | Virtual], Value]) -> Value:
         both = node.type == "and_expression"
         left = operand(node.children[0], current)
@@ -188,13 +171,7 @@ class Generator:
             self.out.line(f"{result.code} = {right.code}")
         return Value(result.code, (left.types if both else left.types - _NULL) | right.types)
 
-    def negate(self, operand: Node, current: Value | Virtual) -> Value:
-        truth = self.test(operand, current)
-        if truth.is_constant:
-            return self.out.constant(not truth.constant)
-        return self.out.assign(f"not {truth.code}", BOOLEAN)
-
-    def choose(self, *branches: Node, current: Value | Virtual) -> Value:
+    def choose(self, branches: tuple[Node, ...], current: Value | Virtual) -> Value:
         condition = self.test(branches[0], current)
         if condition.is_constant:
             return self.value(branches[1 if condition.constant else 2], current)
@@ -229,17 +206,14 @@ class Generator:
         if self.loops:
             self.out.line(f"r.spend({steps})")
 
-    def closure(self, body: Node, current: Value | Virtual | None = None) -> Value:
-        """Generate `body` as a nested function of the current value, or of nothing if `current` is given."""
+    def closure(self, body: Node) -> Value:
+        """Generate an `&expression` as a nested function of one value."""
         name, argument = self.out.name(), self.out.name()
         self.loops += 1
-        with self.out.block(f"def {name}({'' if current else argument})"):
-            self.out.line(f"return {self.value(body, current or Value(argument, ANY)).code}")
+        with self.out.block(f"def {name}({argument})"):
+            self.out.line(f"return {self.value(body, Value(argument)).code}")
         self.loops -= 1
         return Value(name, frozenset({"expref"}))
-
-    def call(self, node: Node, function: Function, current: Value | Virtual) -> Value:
-        return calls.generate(self.out, node, function, lambda argument: self.value(argument, current))
 
 
 def _real(value: Value | Virtual) -> Value:

@@ -1,4 +1,4 @@
-"""Evaluates expressions on data with unknowns. A result holds whatever their real values are, or is an `Unknown`.
+"""Interprets expressions on data with unknowns. A result holds whatever their real values are, or is an `Unknown`.
 
 A real value might also make a part raise, as in `length(unknown) || true`. That is called a risk. It does not show
 in the result: `with_risk` reports it.
@@ -9,15 +9,15 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Final, TypeVar
 
+from msgspec import Struct
+
 from webhook.base.data import JSON, OTHER_KEYS, Unknown, dig, find_unknown
 from webhook.expr import calls, values
-from webhook.expr.budget import Context
-from webhook.expr.emitter import Value
+from webhook.expr.budget import MAP_STEPS, Context
 from webhook.expr.errors import EvaluationError
 from webhook.expr.functions import standard, structural
-from webhook.expr.functions.function import Function
-from webhook.expr.generator import Generator, Virtual
-from webhook.expr.tree import Node
+from webhook.expr.functions.function import Flow, Function, Functions
+from webhook.expr.tree import CHAINS, Node
 
 _ORDERINGS: Final = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
 _T = TypeVar("_T")
@@ -39,58 +39,106 @@ def note_risk(unknown: Unknown | None) -> None:
         _risk.set(unknown)
 
 
-class PartialGenerator(Generator):
-    """Generates each operation as a call to a function below. Partial inputs are small, so speed is no concern."""
+class LazyMap(Struct):
+    """A map whose fields are fetched on demand, such as the names in a rule's scope."""
 
-    def test(self, node: Node, current: Value | Virtual | None = None) -> Value:
-        return self.apply(truth, self.value(node, current).code)
+    field: Callable[[str], JSON]
+    whole: Callable[[], JSON]
 
-    def field(self, source: Value, key: str) -> Value:
-        return super().field(source, key) if source.is_constant else self.apply(_field, source.code, self.out.bind(key))
 
-    def index(self, source: Value, index: int) -> Value:
-        return self.apply(_index, source.code, self.out.bind(index))
+class Interpreter(Struct):
+    """Walks the tree for each evaluation. Partial inputs are few, so compiling for them would cost more."""
 
-    def slice(self, source: Value, bounds: slice) -> Value:
-        return self.apply(_slice, source.code, self.out.bind(bounds))
+    context: Context
+    functions: Functions
+    root: JSON
 
-    def flatten(self, source: Value) -> Value:
-        return self.apply(_flatten, source.code, "r")
+    def value(self, node: Node, current: JSON) -> JSON:
+        result = self._visit(node, current)
+        return result.whole() if type(result) is LazyMap else result
 
-    def values(self, source: Value) -> Value:
-        return self.apply(_values, source.code)
+    def _visit(self, node: Node, current: JSON) -> JSON:
+        kind, children = node.type, node.children
+        if kind == "field":
+            return current.field(node.value) if type(current) is LazyMap else dig(current, (node.value,))
+        if kind in CHAINS or kind in ("identity", "current", "key_val_pair"):
+            for child in children:
+                current = self._visit(child, current)
+            return current
+        match kind:
+            case "literal":
+                return node.value
+            case "index" if type(current) is list:
+                passed = current[: node.value + 1] if node.value >= 0 else current[node.value :]
+                return _gap(passed) or dig(current, (node.value,))
+            case "index":
+                return _gap(current)
+            case "slice":
+                return _gap(current) or values.sliced(current, slice(*node.value))
+            case "flatten":
+                items = self.value(children[0], current)
+                return _bare(items) if type(items) is Unknown else values.flatten(items, self.context)
+            case "projection" | "filter_projection":
+                return self._project(self.value(children[0], current), *children[1:])
+            case "value_projection":
+                return self._project(_values(self.value(children[0], current)), children[1])
+            case "comparator":
+                return _compare(self.context, node.value, *[self.value(child, current) for child in children])
+            case "and_expression" | "or_expression":
+                return self._logic(children[0], children[1], current, both=kind == "and_expression")
+            case "not_expression":
+                holds = truth(self.value(children[0], current))
+                return holds if type(holds) is Unknown else not holds
+            case "multi_select_list" | "multi_select_dict":
+                return self._select(node, current)
+            case "expref":
+                return lambda item: self.value(children[0], item)
+        function = self.functions[node.value]
+        if function.flow is Flow.ROOT:
+            return self.root
+        if function.flow is not Flow.BRANCH:
+            return _call(self.context, function, [self.value(child, current) for child in children])
+        holds = truth(self.value(children[0], current))
+        if not isinstance(holds, Unknown):
+            return self.value(children[1 if holds else 2], current)
+        for branch in children[1:]:
+            _rehearse(holds, self.value, branch, current)
+        return holds
 
-    def project(self, source: Value, body: Node, condition: Node | None = None) -> Value:
-        keep = self.closure(condition).code if condition else "None"
-        return self.apply(_project, "r", source.code, self.closure(body).code, keep)
+    def _project(self, items: JSON, body: Node, condition: Node | None = None) -> JSON:
+        def result_for(item: JSON) -> JSON:
+            kept = truth(self.value(condition, item)) if condition else True
+            if isinstance(kept, Unknown):
+                _rehearse(kept, self.value, body, item)
+                return kept
+            return self.value(body, item) if kept else None
 
-    def compare(self, operator: str, left: Value, right: Value) -> Value:
-        return self.apply(_compare, "r", self.out.bind(operator), left.code, right.code)
+        def of_unknown_items(unknown: Unknown) -> Unknown:
+            _rehearse(unknown, result_for, _bare(unknown))
+            return _bare(unknown)
 
-    def logic(self, node: Node, current: Value | Virtual) -> Value:
-        left, right = self.value(node.children[0], current), self.closure(node.children[1], current)
-        return self.apply(_logic, repr(node.type == "and_expression"), left.code, right.code)
+        if type(items) is not list:
+            return of_unknown_items(items) if type(items) is Unknown else None
+        self.context.spend(len(items))
+        results = (of_unknown_items(item) if type(item) is Unknown else result_for(item) for item in items)
+        return [result for result in results if result is not None]
 
-    def negate(self, operand: Node, current: Value | Virtual) -> Value:
-        return self.apply(_negate, self.test(operand, current).code)
+    def _logic(self, left: Node, right: Node, current: JSON, both: bool) -> JSON:
+        holds = truth(first := self.value(left, current))
+        if not isinstance(holds, Unknown):
+            return self.value(right, current) if holds == both else first
+        other = truth(_rehearse(holds, self.value, right, current))
+        return _bare(holds, not both) if other is (not both) else holds
 
-    def choose(self, *branches: Node, current: Value | Virtual) -> Value:
-        options = [self.closure(branch, current).code for branch in branches[1:]]
-        return self.apply(_choose, self.test(branches[0], current).code, *options)
-
-    def select(self, node: Node, current: Value | Virtual) -> Value:
-        if isinstance(current, Virtual) or current.is_constant:
-            return super().select(node, current)
-        result = self.apply(_existence, current.code)
-        if any(part.type == "function_expression" for part in node.walk()):
-            self.apply(note_risk, f"{self.out.bind(find_unknown)}({result.code})")
-        with self.out.block(f"if {result.code} is True"):
-            self.out.line(f"{result.code} = {self.collect(node, current).code}")
-        return result
-
-    def call(self, node: Node, function: Function, current: Value | Virtual) -> Value:
-        arguments = [self.value(child, current).code for child in node.children]
-        return self.apply(_call, "r", self.out.bind(function), *arguments)
+    def _select(self, node: Node, current: JSON) -> JSON:
+        if (exists := _existence(current)) is not True:
+            if any(part.type == "function_expression" for part in node.walk()):
+                note_risk(exists)
+            return exists
+        self.context.spend(MAP_STEPS + len(node.children))
+        if node.type == "multi_select_list":
+            return [self.value(child, current) for child in node.children]
+        return {pair.value: self.value(pair, current) for pair in node.children}
 
 
 def _bare(unknown: Unknown, truth: bool | None = None) -> Unknown:
@@ -128,10 +176,6 @@ def truth(value: JSON) -> bool | Unknown:
     return exists if type(exists) is Unknown else values.truthy(value)
 
 
-def _field(source: JSON, key: str) -> JSON:
-    return dig(source, (key,))
-
-
 def _gap(items: JSON) -> Unknown | None:
     """An unknown that makes the length of a list unknown."""
     if type(items) is list:
@@ -139,43 +183,10 @@ def _gap(items: JSON) -> Unknown | None:
     return _bare(items) if type(items) is Unknown else None
 
 
-def _index(items: JSON, index: int) -> JSON:
-    if type(items) is not list:
-        return _gap(items)
-    return _gap(items[: index + 1] if index >= 0 else items[index:]) or dig(items, (index,))
-
-
-def _slice(items: JSON, bounds: slice) -> JSON:
-    return _gap(items) or values.sliced(items, bounds)
-
-
-def _flatten(items: JSON, context: Context) -> JSON:
-    return _bare(items) if type(items) is Unknown else values.flatten(items, context)
-
-
 def _values(mapping: JSON) -> JSON:
     if type(mapping) is dict:
         return [value for value in mapping.values() if value is not None or OTHER_KEYS not in mapping]
     return _bare(mapping) if type(mapping) is Unknown else None
-
-
-def _project(context: Context, items: JSON, body: Callable[..., JSON], keep: Callable[..., JSON] | None) -> JSON:
-    def result_for(item: JSON) -> JSON:
-        kept = truth(keep(item)) if keep else True
-        if isinstance(kept, Unknown):
-            _rehearse(kept, body, item)
-            return kept
-        return body(item) if kept else None
-
-    def of_unknown_items(unknown: Unknown) -> Unknown:
-        _rehearse(unknown, result_for, _bare(unknown))
-        return _bare(unknown)
-
-    if type(items) is not list:
-        return of_unknown_items(items) if type(items) is Unknown else None
-    context.spend(len(items))
-    results = (of_unknown_items(item) if type(item) is Unknown else result_for(item) for item in items)
-    return [result for result in results if result is not None]
 
 
 def _compare(context: Context, name: str, left: JSON, right: JSON) -> JSON:
@@ -191,44 +202,22 @@ def _compare(context: Context, name: str, left: JSON, right: JSON) -> JSON:
     return values.equal(left, right, context) == (name == "eq")
 
 
-def _logic(both: bool, left: JSON, right: Callable[[], JSON]) -> JSON:
-    settled = truth(left)
-    if not isinstance(settled, Unknown):
-        return right() if settled == both else left
-    other = truth(_rehearse(settled, right))
-    return _bare(settled, not both) if other is (not both) else settled
-
-
-def _negate(settled: bool | Unknown) -> JSON:
-    return settled if isinstance(settled, Unknown) else not settled
-
-
-def _choose(settled: bool | Unknown, then: Callable[[], JSON], otherwise: Callable[[], JSON]) -> JSON:
-    if not isinstance(settled, Unknown):
-        return then() if settled else otherwise()
-    _rehearse(settled, then)
-    _rehearse(settled, otherwise)
-    return settled
-
-
-def _call(context: Context, function: Function, *arguments: JSON) -> JSON:
+def _call(context: Context, function: Function, arguments: list[JSON]) -> JSON:
     run, first = function.run, arguments[0] if arguments else None
     if run is standard.not_null:
         for argument in arguments:
             if exists := _existence(argument):
                 return argument if exists is True else exists
         return None
-    unknown = find_unknown(list(arguments))
+    unknown = find_unknown(arguments)
     if unknown is None:
-        if "expref" in function.params:
-            return _call_with_expref(context, function, arguments)
-        return calls.invoke(context, function, list(arguments))
+        return _invoke(context, function, arguments)
     if _may_raise(context, function, arguments):
         note_risk(unknown)
     if run is structural.concat and all(type(each) in (list, Unknown) or each is None for each in arguments):
         return run(*([each] if type(each) is Unknown else each for each in arguments))
     if run is structural.lookup and type(arguments[1]) is str:
-        return _field(first, arguments[1])
+        return dig(first, (arguments[1],))
     if run is structural.items and type(first) is dict:
         shown = [(key, value) for key, value in first.items() if value is not None]
         return [value if type(value) is Unknown else {"key": key, "value": value} for key, value in shown]
@@ -240,7 +229,7 @@ def _call(context: Context, function: Function, *arguments: JSON) -> JSON:
     return _bare(unknown)
 
 
-def _may_raise(context: Context, function: Function, arguments: tuple[JSON, ...]) -> bool:
+def _may_raise(context: Context, function: Function, arguments: list[JSON]) -> bool:
     if not function.total:
         return True
     for position, argument in enumerate(arguments):
@@ -260,19 +249,17 @@ class _MetUnknown(Exception):
     """Carries an `Unknown` out of a function that cannot handle one."""
 
 
-def _call_with_expref(context: Context, function: Function, arguments: tuple[JSON, ...]) -> JSON:
-    """Call sort_by() or its like on a list without unknowns. Its `&key` can still reach one, through root()."""
+def _invoke(context: Context, function: Function, arguments: list[JSON]) -> JSON:
+    """Call a function on arguments without unknowns. An `&expression` can still reach one, through root()."""
 
-    def whole(key: Callable[[JSON], JSON]) -> Callable[[JSON], JSON]:
-        def run(item: JSON) -> JSON:
-            if unknown := find_unknown(result := key(item)):
-                raise _MetUnknown(unknown)
-            return result
+    def known(value: JSON) -> JSON:
+        if unknown := find_unknown(value):
+            raise _MetUnknown(unknown)
+        return value
 
-        return run
-
+    guarded = [(lambda item, key=each: known(key(item))) if callable(each) else each for each in arguments]
     try:
-        return calls.invoke(context, function, [whole(each) if callable(each) else each for each in arguments])
+        return calls.invoke(context, function, guarded)
     except _MetUnknown as met:
         note_risk(met.args[0])
         return _bare(met.args[0])

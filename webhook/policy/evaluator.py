@@ -1,6 +1,7 @@
 """Evaluates the parts of a rule one at a time, for partial input, findings, `--explain` and `admit query`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Final, TypeAlias
 
 from webhook.base.data import JSON, Unknown, type_name
@@ -8,12 +9,12 @@ from webhook.engine.request import Request
 from webhook.expr.errors import EvaluationError
 from webhook.expr.partial import truth
 from webhook.expr.tree import Node
+from webhook.policy.expression import Template
 from webhook.policy.names import Names
-from webhook.policy.template import Template
 
 #: The current item of each forEach loop that has begun, outermost first.
 Bindings: TypeAlias = tuple[JSON, ...]
-#: The value, in a `Probe`, of a part that raised.
+#: What `Evaluator.values` gives for a part that raised.
 _BROKEN: Final = Unknown((), "")
 
 
@@ -26,18 +27,18 @@ def as_list(value: JSON) -> Sequence[JSON]:
 
 
 class Evaluator:
-    """Compiles each part on first use. `loops` are the names that the forEach loops bind, outermost first."""
+    """Evaluates parts of expressions inside forEach loops. `loops` are the names that those bind, outermost first."""
 
     def __init__(self, names: Names, loops: Sequence[str]) -> None:
         self._names, self._loops = names, loops
-        self._functions: dict[tuple[Node, int, bool], Callable[..., Sequence[JSON]]] = {}
+        self._compiled: Callable[..., Callable[..., Sequence[JSON]]]
+        self._compiled = cache(lambda parts, depth: names.function(parts, loops[:depth]))
 
     def value(self, request: Request, node: Node, bindings: Bindings) -> JSON:
-        """The value of one part. Raises whatever the part raises."""
-        key = (node, len(bindings), request.partial)
-        if key not in self._functions:
-            self._functions[key] = self.compile([node], len(bindings), request.partial)
-        return self._functions[key](request, *bindings)[0]
+        """The value of one part, which is compiled on first use, or interpreted for a partial request."""
+        if request.partial:
+            return self._names.interpret(request, node, dict(zip(self._loops, bindings, strict=False)))
+        return self._compiled((node,), len(bindings))(request, *bindings)[0]
 
     def items(self, request: Request, source: Node, bindings: Bindings) -> Sequence[JSON] | Unknown:
         """The items of the next forEach loop, or an `Unknown` if the input does not show whether there is a list."""
@@ -45,36 +46,18 @@ class Evaluator:
         shown = truth(value) if type(value) is dict else value
         return shown if type(shown) is Unknown else as_list(value)
 
-    def compile(self, parts: Sequence[Node | Template], depth: int, partial: bool) -> Callable[..., Sequence[JSON]]:
-        return self._names.function(parts, self._loops[:depth], partial)
-
-
-class Probe:
-    """Parts of a failed rule, evaluated in one call. One that raises is unknown, and cannot change the verdict."""
-
-    def __init__(self, evaluator: Evaluator, parts: Iterable[Node | Template]) -> None:
-        self._evaluator, self._parts = evaluator, list(parts)
-        self._functions: dict[bool, Callable[..., Sequence[JSON]]] = {}
-
-    def slot(self, node: Node) -> int:
-        """Add a part, before first use. Returns its position in `values`."""
-        if node not in self._parts:
-            self._parts.append(node)
-        return self._parts.index(node)
-
-    def values(self, request: Request, bindings: Bindings) -> Sequence[JSON]:
-        try:
-            if request.partial not in self._functions:
-                self._functions[request.partial] = self._evaluator.compile(self._parts, len(bindings), request.partial)
-            return self._functions[request.partial](request, *bindings)
-        except Exception:
-            return self._one_by_one(request, bindings)
-
-    def _one_by_one(self, request: Request, bindings: Bindings) -> list[JSON]:
-        def value(node: Node) -> JSON:
+    def values(self, request: Request, parts: tuple[Node | Template, ...], bindings: Bindings) -> Sequence[JSON]:
+        """The values of parts of a failed rule, in one call. A part that raises is unknown: the verdict stands."""
+        if not request.partial:
             try:
-                return self._evaluator.value(request, node, bindings)
+                return self._compiled(parts, len(bindings))(request, *bindings)
             except Exception:
-                return _BROKEN
+                pass  # Find out below which part raised.
+        value = partial(self._value_or_broken, request, bindings)
+        return [part.fill(value) if isinstance(part, Template) else value(part) for part in parts]
 
-        return [part.fill(value) if isinstance(part, Template) else value(part) for part in self._parts]
+    def _value_or_broken(self, request: Request, bindings: Bindings, node: Node) -> JSON:
+        try:
+            return self.value(request, node, bindings)
+        except Exception:
+            return _BROKEN

@@ -1,20 +1,24 @@
-"""An expression in a policy: its tree, and the way back from a node to a caret in the file."""
+"""The expressions and message templates of a policy, each with the way back from a node to a caret in the file."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Final
 
 from msgspec import Struct, field
 
+from webhook.base.data import JSON
 from webhook.base.errors import InputError, Problem
+from webhook.base.text import shorten
 from webhook.documents.place import Place
+from webhook.engine.finding import REDACTED, show
 from webhook.expr.errors import ExpressionError
 from webhook.expr.functions.library import FUNCTIONS as LIBRARY
 from webhook.expr.functions.standard import STANDARD
 from webhook.expr.functions.structural import STRUCTURAL
+from webhook.expr.generator import Generator
 from webhook.expr.tree import PROJECTIONS, Node, parse, unparse
 from webhook.expr.validate import validate
 
@@ -22,6 +26,9 @@ FUNCTIONS: Final = {**STANDARD, **STRUCTURAL, **LIBRARY}
 
 _KEYWORDS: Final = {"true": "true", "false": "false", "null": "null", "True": "true", "False": "false", "None": "null"}
 _STEPS: Final = ("subexpression", "index_expression", "flatten", *PROJECTIONS)
+_PLACEHOLDER: Final = re.compile(r"\{\{(.*?)\}\}(?!\})|\{\{", re.DOTALL)
+#: The most characters, and the most items of a list, that one placeholder shows.
+_MAX_CHARACTERS, _MAX_ITEMS = 512, 100
 _LOOP: Final = re.compile(r"\s*([A-Za-z_][A-Za-z0-9_]*)\s+in\s+").match
 
 
@@ -90,3 +97,51 @@ def parse_loop(text: str, place: Place, owner: str) -> tuple[str, Expression]:
             help = "for a map: entry in items(map), with entry.key and entry.value"
         raise place.error(f"{owner}: forEach must be NAME in EXPRESSION", help)
     return head[1], Expression.parse(text[head.end() :], place, owner, head.end())
+
+
+class Template(Struct, eq=False):
+    """A rule's `message` or `fix`: plain text and `{{ placeholders }}`, in order."""
+
+    parts: list[str | Expression]
+
+    @classmethod
+    def parse(cls, text: str, place: Place, owner: str) -> Template:
+        parts: list[str | Expression] = []
+        end = 0
+        for match in _PLACEHOLDER.finditer(text):
+            if match[1] is None:
+                message = owner + ': "{{" is not closed'
+                raise InputError(place.document.problem(place.path, message, offset=match.start(), width=2))
+            parts += [text[end : match.start()], Expression.parse(match[1], place, owner, match.start(1))]
+            end = match.end()
+        return cls([part for part in [*parts, text[end:].rstrip()] if part])
+
+    @property
+    def placeholders(self) -> list[Expression]:
+        return [part for part in self.parts if isinstance(part, Expression)]
+
+    def fill(self, evaluate: Callable[[Node], JSON]) -> str:
+        return "".join(part if isinstance(part, str) else _as_text(evaluate(part.tree)) for part in self.parts)
+
+    def redacted(self) -> str:
+        """The text with nothing of a request in it."""
+        return self.fill(lambda _: REDACTED)
+
+    def generate(self, generator: Generator) -> str:
+        """Python code that gives what `fill` gives, without a call for each short string."""
+        bind = generator.out.bind
+
+        def text(placeholder: Expression) -> str:
+            code = generator.value(placeholder.tree).code
+            return f"{code} if type({code}) is str and len({code}) <= {_MAX_CHARACTERS} else {bind(_as_text)}({code})"
+
+        codes = [bind(part) if isinstance(part, str) else text(part) for part in self.parts]
+        return "f'" + "".join(f"{{{code}}}" for code in codes) + "'"
+
+
+def _as_text(value: JSON) -> str:
+    """A string as it is, a list of strings with commas between, and anything else as a finding shows a value."""
+    if type(value) is list and value and all(type(item) is str for item in value[:_MAX_ITEMS]):
+        shown = [item[: _MAX_CHARACTERS + 1] for item in value[:_MAX_ITEMS]]
+        value = ", ".join([*shown, "..."] if len(value) > _MAX_ITEMS else shown)
+    return shorten(value, _MAX_CHARACTERS) if type(value) is str else show(value)

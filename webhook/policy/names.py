@@ -1,7 +1,8 @@
 """The names that a policy's expressions can use: what each may hold, and the code that fetches it."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Final
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, Final, NoReturn
 
 from webhook.base.data import EACH_ITEM, JSON, Object, Unknown, dig
 from webhook.base.text import closest, suggest
@@ -11,12 +12,11 @@ from webhook.engine.request import Request
 from webhook.expr.emitter import Emitter, Value
 from webhook.expr.errors import ExpressionError
 from webhook.expr.generator import Generator, Virtual
-from webhook.expr.partial import PartialGenerator, note_risk, with_risk
+from webhook.expr.partial import Interpreter, LazyMap, note_risk, with_risk
 from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node
 from webhook.kube.workloads import CONTAINER_LISTS
-from webhook.policy.expression import FUNCTIONS, Expression
-from webhook.policy.template import Template
+from webhook.policy.expression import FUNCTIONS, Expression, Template
 
 _FETCH: Final = {
     "object": "r.object",
@@ -48,7 +48,8 @@ class Names:
         self.params = params
         self.variables: dict[str, Expression] = {}
         self.data: dict[str, Source] = {}
-        self._getters: dict[tuple[str, bool], Callable[[Request], JSON]] = {}
+        self._getters: dict[str, Callable[[Request], JSON]] = {}
+        self._reader = cache(self._compile_reader)
         self._origins = {
             name: Origins.at(name) for name in ("object", "oldObject", "request", "namespaceObject", "params")
         }
@@ -64,13 +65,14 @@ class Names:
         self.require_free(name, place)
         self.data[name] = source
         self._origins[name] = Origins.at("data", name)
+        self._add_getter(name, _data_reader(source))
 
     def add_variable(self, name: str, expression: Expression, place: Place) -> None:
         self.require_free(name, place)
         self.follow(self.analysis([expression]), expression)
         self.variables[name] = expression
         with expression.blamed():
-            self._getter(name, partial=False)
+            self._add_getter(name, self.function([expression.tree], ()))
 
     def analysis(self, expressions: Sequence[Expression]) -> Analysis:
         """An analysis whose root has the built-in names, and the variables that these expressions may use."""
@@ -126,7 +128,7 @@ class Names:
             help = f"write root().{name} for the name in scope, or @.{name} for the field"
             raise node.error(f'here "{name}" is a field of the current item', help)
 
-    def generator(self, out: Emitter, bound: dict[str, Value], partial: bool = False, loops: int = 0) -> Generator:
+    def generator(self, out: Emitter, bound: dict[str, Value], loops: int = 0) -> Generator:
         """A generator of code that can use these names. `bound` holds the loops' items, and may gain more."""
 
         def fetch(code: str) -> Value:
@@ -144,31 +146,45 @@ class Names:
                 return out.constant(self.params)
             if name == "request":
                 return Virtual(request_field, lambda: fetch("r.admission()"))
-            return fetch(_FETCH.get(name) or f"{out.bind(self._getter(name, partial))}(r)")
+            return fetch(_FETCH.get(name) or f"{out.bind(self._getters[name])}(r)")
 
-        def whole() -> Value:
-            raise ExpressionError("the expression must start from a name", help="such as object, params or request")
+        return Generator(out, FUNCTIONS, Virtual(resolve, _refuse_whole_scope), loops)
 
-        return (PartialGenerator if partial else Generator)(out, FUNCTIONS, Virtual(resolve, whole), loops)
-
-    def function(self, parts: Sequence[Node | Template], bindings: Sequence[str], partial: bool) -> Callable[..., Any]:
+    def function(self, parts: Sequence[Node | Template], bindings: Sequence[str]) -> Callable[..., Any]:
         """Compile a function of a request and the loops' items that returns the value of each part."""
         parameters = [f"b{index}" for index in range(len(bindings))]
         out = Emitter("r", *parameters)
         bound = dict(zip(bindings, map(Value, parameters), strict=True))
-        generator = self.generator(out, bound, partial, len(bindings))
+        generator = self.generator(out, bound, len(bindings))
         codes = [
             part.generate(generator) if isinstance(part, Template) else generator.value(part).code for part in parts
         ]
         out.line(f"return [{', '.join(codes)}]")
         return out.build()
 
-    def _getter(self, name: str, partial: bool) -> Callable[[Request], JSON]:
-        """The function that works out a variable or fetches data, at most once for a request."""
-        if (name, partial) in self._getters:
-            return self._getters[name, partial]
-        source = self.data.get(name)
-        evaluate = _data_reader(source) if source else self.function([self.variables[name].tree], (), partial)
+    def interpret(self, request: Request, node: Node, bound: Mapping[str, JSON]) -> JSON:
+        """The value of an expression for a partial request. `bound` holds the loops' items."""
+
+        def resolve(name: str) -> JSON:
+            if name == "request":
+                return LazyMap(lambda key: self._reader(name, key)(request)[0], request.admission)
+            if name not in self.variables:
+                return bound[name] if name in bound else self._reader(name)(request)[0]
+            if (self, name) not in request.memo:
+                request.memo[self, name] = with_risk(self.interpret, request, self.variables[name].tree, {})
+            # If an unknown could have made the variable raise, each rule that uses it must learn of that.
+            value, risk = request.memo[self, name]
+            note_risk(risk)
+            return value
+
+        scope = LazyMap(resolve, _refuse_whole_scope)
+        return Interpreter(request, FUNCTIONS, scope).value(node, scope)
+
+    def _compile_reader(self, *keys: str) -> Callable[[Request], Sequence[JSON]]:
+        return self.function([Node("pipe", tuple(Node("field", value=key) for key in keys))], ())
+
+    def _add_getter(self, name: str, evaluate: Callable[[Request], Sequence[JSON]]) -> None:
+        """Let generated code work out a variable or fetch data, at most once for a request."""
 
         def get(request: Request) -> JSON:
             value = request.memo.get(get, _UNSET)
@@ -179,16 +195,7 @@ class Names:
                     self._make_room(request, get)
             return value
 
-        def get_partial(request: Request) -> JSON:
-            """If an unknown could have made the variable raise, each rule that uses it must learn of that."""
-            if get_partial not in request.memo:
-                request.memo[get_partial] = with_risk(evaluate, request)
-            (value,), risk = request.memo[get_partial]
-            note_risk(risk)
-            return value
-
-        self._getters[name, partial] = get_partial if partial else get
-        return self._getters[name, partial]
+        self._getters[name] = get
 
     def _make_room(self, request: Request, getter: object) -> None:
         """Forget the costly values of other policies, which may be large and would add up over a request."""
@@ -196,6 +203,10 @@ class Names:
         for other in [each for each, owner in owners.items() if owner is not self]:
             del owners[other], request.memo[other]
         owners[getter] = self
+
+
+def _refuse_whole_scope() -> NoReturn:
+    raise ExpressionError("the expression must start from a name", help="such as object, params or request")
 
 
 def _data_reader(source: Source) -> Callable[[Request], list[JSON]]:

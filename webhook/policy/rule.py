@@ -1,5 +1,6 @@
 """One rule of a policy, parsed and analysed."""
 
+from functools import cache
 from typing import Final
 
 from msgspec import Struct
@@ -7,16 +8,15 @@ from msgspec import Struct
 from webhook.base.data import EACH_VALUE, Path
 from webhook.documents.place import Place
 from webhook.expr.functions.function import Flow
-from webhook.expr.reads import Analysis, Origins
+from webhook.expr.reads import Analysis
 from webhook.expr.tree import Node, unparse
 from webhook.policy.evaluator import Evaluator
-from webhook.policy.expression import FUNCTIONS, Expression, parse_loop
+from webhook.policy.expression import FUNCTIONS, Expression, Template, parse_loop
 from webhook.policy.findings.compared_values import compared_beside_items, compared_values
 from webhook.policy.findings.fields import Field, conjuncts, fields_in, forbidden, sources
 from webhook.policy.findings.locator import Locator, Loop, locator_for, object_path
 from webhook.policy.model import RuleSpec
 from webhook.policy.names import Names
-from webhook.policy.template import Template
 
 #: The nodes and the flows of functions that leave out none of the items that they meet.
 _KEEPING_NODES: Final = frozenset(
@@ -74,7 +74,7 @@ class ParsedRule:
         for guard in policy_guards:
             self.analysis.use(names.follow(self.analysis, guard))
         self.loops: list[Loop] = []
-        self._fields_in: dict[Node, list[Field]] = {}
+        self._fields_in = cache(lambda node: fields_in(node, names.variables))
         #: The names whose values come from the object.
         self._varying = {"object", "oldObject", "pod", "containers"}
         for name, source in loops:
@@ -143,22 +143,16 @@ class ParsedRule:
         analysis, scope = self.analysis, self.analysis.root.fields
         for conjunct in self.conjuncts:
             for node in (*conjunct.compared, *(each.node for each in conjunct.suspects)):
-                analysis.use(self._origins_of(node))
+                analysis.use(analysis.outputs.get(node) or analysis.visit(node))
             for each in conjunct.suspects:
                 if each.name in self.bindings and each.steps == ("key",):
                     analysis.use(scope[each.name].field("value"))
         for name in self.bindings:
             analysis.reach(scope[name].field("name"))
 
-    def _origins_of(self, node: Node) -> Origins:
-        return self.analysis.outputs.get(node) or self.analysis.visit(node)
-
     def _fields(self, node: Node) -> list[Field]:
         """The fields of a part that come from the object."""
-        if node not in self._fields_in:
-            self._fields_in[node] = fields_in(node, self.names.variables)
-        fields = self._fields_in[node]
-        return [each for each in fields if each.name in self._varying or _through_request(each)]
+        return [each for each in self._fields_in(node) if each.name in self._varying or _through_request(each)]
 
     def _may_vary(self, node: Node) -> bool:
         """Whether a part can have another value for the old object. A Namespace is its own `namespaceObject`."""
@@ -176,7 +170,7 @@ class ParsedRule:
     def _conjunct(self, node: Node, field: Node | None) -> Conjunct:
         variables = self.names.variables
         listed = None if field else forbidden(node, variables)
-        locator = listed and locator_for(self._origins_of(listed).items())
+        locator = listed and locator_for(self.analysis.outputs[listed].items())
         if listed and locator and locator.patterns:
             offenders, compared = Offenders(listed, locator), compared_beside_items(listed, variables)
         else:
@@ -191,7 +185,7 @@ class ParsedRule:
             found = compared_values(guard.expression.tree, variables, fails_if=True)
             # Labels and replicas may change under an old violation, unless the `when` is all that tests the object, or
             # tests the change itself: the old object is decided as a CREATE, which may meet it where no update did.
-            read = (each for node in found for each in fields_in(node, variables))
+            read = (each for node in found for each in self._fields_in(node))
             strict = not asserted or any(map(_is_about_change, read))
             for node in filter(self._may_vary, found):
                 fields = self._fields(node)

@@ -1,13 +1,130 @@
 """The functions that policies have beyond standard JMESPath. docs/functions.md is their reference.
 
-No error message here quotes an argument, which may be a secret.
+No error message of theirs quotes an argument, which may be a secret.
 """
 
-from typing import Final
+import operator
+import sys
+from collections.abc import Callable, Hashable
+from typing import Any, Final
 
-from webhook.expr.functions import encodings, numbers, regex, sets, strings, units
-from webhook.expr.functions.function import table
+from webhook.base.data import JSON, Object
+from webhook.expr.budget import Context
+from webhook.expr.functions import parsing, regex
+from webhook.expr.functions.function import Flow, Function, table
+from webhook.expr.functions.standard import weigh
+from webhook.kube.glob import Matcher, cached_glob, compile_globs
+
+
+def _globs(patterns: str | list[str]) -> Matcher:
+    return cached_glob(patterns) if isinstance(patterns, str) else compile_globs(patterns)
+
+
+def _split(context: Context, text: str, separator: str) -> list[str]:
+    context.spend(3 * text.count(separator))
+    return text.split(separator) if separator else list(text)
+
+
+def _recase(change: Callable[[str], str]) -> Callable[[str], str]:
+    """Change case a character at a time, as Go does: the length stays, and no letter depends on its neighbours."""
+
+    def recase(text: str) -> str:
+        if text.isascii():
+            return change(text)
+        return text.translate({ord(char): new for char in set(text) if len(new := change(char)) == 1})
+
+    return recase
+
+
+def _trim(text: str, characters: str) -> str:
+    return text.strip(characters if len(characters) < 100 else "".join(set(characters)))
+
+
+def replace(context: Context, text: str, old: str, new: str, count: float = -1) -> str:
+    limit = -1 if count <= -1 else int(min(count, len(text) + 1))
+    times = text.count(old) if limit < 0 else min(text.count(old), limit)
+    context.spend(times * len(new) // 8)
+    return text.replace(old, new, limit)
+
+
+def _identity(value: JSON) -> Hashable:
+    """Something hashable that is equal for two values exactly when JMESPath says so: 1 is 1.0, and is not true."""
+    kind = type(value)
+    if kind is dict:
+        return frozenset([(key, _identity(child)) for key, child in value.items()])
+    if kind is list or kind is tuple:
+        return tuple(map(_identity, value))
+    return (bool, value) if kind is bool else value
+
+
+def _key(context: Context, value: JSON) -> Hashable:
+    """An item's `_identity`, charged to the budget: a call pays for its lists' lengths, and not for their depth."""
+    if type(value) is str:
+        return value
+    weigh(context, value)
+    return _identity(value)
+
+
+def _overlap(name: str, *, shared: bool) -> Function:
+    """The function that keeps the items of one list that another list has (`shared`), or lacks."""
+
+    def run(context: Context, items: list[JSON] | None, others: list[JSON] | None) -> list[JSON]:
+        if not items:
+            return []
+        known = {other if type(other) is str else _key(context, other) for other in others or ()}
+        return [item for item in items if ((item if type(item) is str else _key(context, item)) in known) is shared]
+
+    return Function(name, ("array|null",) * 2, "array", run, takes_context=True, flow=Flow.SOME_ITEMS, selects=True)
+
+
+def _unique(context: Context, items: list[JSON] | None) -> list[JSON]:
+    first: dict[Hashable, JSON] = {}
+    for item in items or ():
+        first.setdefault(_key(context, item), item)
+    return list(first.values())
+
+
+def _label_match(context: Context, wanted: Object | None, labels: Object | None) -> bool:
+    labels = labels or {}
+    pairs = (wanted or {}).items()
+    return all(key in labels and _key(context, labels[key]) == _key(context, value) for key, value in pairs)
+
+
+def _arithmetic(name: str, operation: Callable[[Any, Any], Any]) -> Function:
+    """Arithmetic on numbers as written in decimal, so that requests of 100m and 200m add up to exactly 300m."""
+
+    def run(left: float, right: float) -> float:
+        if operation is operator.truediv and not right:
+            raise ValueError("division by zero")
+        if type(left) is int and type(right) is int and operation is not operator.truediv:
+            result = operation(left, right)
+        else:
+            from fractions import Fraction  # Slow to import, and whole numbers do not need it.
+
+            result = operation(Fraction(repr(left)), Fraction(repr(right)))
+        if abs(result) > sys.float_info.max:
+            raise ValueError("the result is too large")
+        return int(result) if result.denominator == 1 else float(result)
+
+    return Function(name, ("number", "number"), "number", run)
+
 
 FUNCTIONS: Final = table(
-    *units.FUNCTIONS, *regex.FUNCTIONS, *strings.FUNCTIONS, *sets.FUNCTIONS, *numbers.FUNCTIONS, *encodings.FUNCTIONS
+    *parsing.FUNCTIONS,
+    *regex.FUNCTIONS,
+    Function("glob_match", ("string|array[string]", "string"), "boolean", operator.call, prepare={0: _globs}),
+    Function("split", ("string", "string"), "array[string]", _split, takes_context=True),
+    Function("to_lower", ("string",), "string", _recase(str.lower)),
+    Function("to_upper", ("string",), "string", _recase(str.upper)),
+    Function("trim", ("string", "string"), "string", _trim),
+    Function("trim_prefix", ("string", "string"), "string", str.removeprefix),
+    Function("replace_all", ("string",) * 3, "string", replace, takes_context=True),
+    _overlap("difference", shared=False),
+    _overlap("intersection", shared=True),
+    Function("unique", ("array|null",), "array", _unique, takes_context=True, flow=Flow.SOME_ITEMS),
+    Function("label_match", ("object|null",) * 2, "boolean", _label_match, takes_context=True),
+    _arithmetic("add", operator.add),
+    _arithmetic("subtract", operator.sub),
+    _arithmetic("multiply", operator.mul),
+    _arithmetic("divide", operator.truediv),
 )

@@ -14,9 +14,8 @@ from webhook.base.data import JSON, Object
 from webhook.base.memo import memoize
 from webhook.documents.scalars import as_float32
 from webhook.expr.budget import Context
-from webhook.expr.functions import regex, strings, structural
+from webhook.expr.functions import library, regex, structural
 from webhook.expr.functions.function import Function, table
-from webhook.expr.functions.library import FUNCTIONS as NATIVE
 from webhook.expr.functions.standard import STANDARD, weigh
 from webhook.kube.glob import cached_glob
 from webhook.kube.semver import Version, compile_range, parse_version
@@ -68,7 +67,7 @@ def _to_boolean(text: str) -> bool:
 
 
 def _equal_fold(left: str, right: str) -> bool:
-    lower, upper = NATIVE["to_lower"].run, NATIVE["to_upper"].run
+    lower, upper = library.FUNCTIONS["to_lower"].run, library.FUNCTIONS["to_upper"].run
     return bool(lower(upper(left)) == lower(upper(right)))
 
 
@@ -146,13 +145,13 @@ _ONE, _TWO, _TEXT = ("string",), ("string", "string"), "string|number"
 
 FUNCTIONS: Final = table(
     *STANDARD.values(),
-    *(NATIVE[name] for name in _SHARED),
+    *(library.FUNCTIONS[name] for name in _SHARED),
     *arithmetic.FUNCTIONS,
     *times.FUNCTIONS,
     replace(STANDARD["avg"], run=_average),
     replace(STANDARD["to_number"], run=_to_number),
     replace(STANDARD["to_string"], run=_to_string),
-    replace(NATIVE["label_match"], params=("object", "object")),
+    replace(library.FUNCTIONS["label_match"], params=("object", "object")),
     _regex_replace("regex_replace_all", literal=False),
     _regex_replace("regex_replace_all_literal", literal=True),
     Function("regex_match", ("string", _TEXT), "boolean", _matches, prepare={0: regex.searcher}),
@@ -160,7 +159,7 @@ FUNCTIONS: Final = table(
     Function("semver_compare", _TWO, "boolean", _semver_compare, prepare={1: _version_range}),
     Function("compare", _TWO, "number", lambda left, right: (left > right) - (left < right)),
     Function("equal_fold", _TWO, "boolean", _equal_fold),
-    Function("replace", (*_TWO, "string", "number"), "string", strings.replace, takes_context=True),
+    Function("replace", (*_TWO, "string", "number"), "string", library.replace, takes_context=True),
     Function("truncate", ("string", "number"), "string", lambda text, length: text[: max(0, int(length))]),
     Function("to_boolean", _ONE, "boolean", _to_boolean),
     Function("path_canonicalize", _ONE, "string", _clean_path),

@@ -1,29 +1,15 @@
 """Makes the fingerprint of a failure: which item it is about, and the values that make that item fail."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 
 from webhook.base.data import JSON, Path
 from webhook.engine.fingerprint import Fingerprint, digest
 from webhook.engine.request import Request
 from webhook.expr.partial import truth
 from webhook.expr.tree import Node
-from webhook.policy.evaluator import Bindings, Probe
+from webhook.policy.evaluator import Bindings
 from webhook.policy.rule import ParsedRule
-
-
-class _ComparedValues:
-    """The compared values of one conjunct. Those that use no loop's item are digested once for a request."""
-
-    def __init__(self, rule: ParsedRule, nodes: Sequence[Node]) -> None:
-        of_item = [node for node in nodes if not node.field_names().isdisjoint(rule.bindings)]
-        self._of_item = Probe(rule.evaluator, of_item)
-        self._common = Probe(rule.evaluator, [node for node in nodes if node not in of_item])
-
-    def digest(self, request: Request, bindings: Bindings, about: list[JSON]) -> bytes:
-        if self not in request.memo:
-            request.memo[self] = digest(request, [*self._common.values(request, ())])
-        return digest(request, [*about, request.memo[self], *self._of_item.values(request, bindings)])
 
 
 class Fingerprinter:
@@ -31,10 +17,19 @@ class Fingerprinter:
 
     def __init__(self, rule: ParsedRule) -> None:
         self._rule = rule
+        self._compared = cache(self._split)
 
-    @cached_property
-    def _compared(self) -> list[_ComparedValues]:
-        return [_ComparedValues(self._rule, conjunct.compared) for conjunct in self._rule.conjuncts]
+    def _split(self, index: int) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
+        """A conjunct's compared values: those that use no loop's item, and the others."""
+        nodes = self._rule.conjuncts[index].compared
+        common = tuple(node for node in nodes if node.field_names().isdisjoint(self._rule.bindings))
+        return common, tuple(node for node in nodes if node not in common)
+
+    def _digest(self, request: Request, index: int, bindings: Bindings, about: list[JSON]) -> bytes:
+        (common, of_item), values = self._compared(index), self._rule.evaluator.values
+        if (self, index) not in request.memo:  # Once for a request, however many items fail.
+            request.memo[self, index] = digest(request, [*values(request, common, ())])
+        return digest(request, [*about, request.memo[self, index], *values(request, of_item, bindings)])
 
     def of_failure(
         self,
@@ -53,7 +48,7 @@ class Fingerprinter:
                 unnamed.append(path)
 
         conjuncts, evaluate = self._rule.conjuncts, self._rule.evaluator.value
-        faults = [self._compared[failed].digest(request, bindings, [*names, failed])]
+        faults = [self._digest(request, failed, bindings, [*names, failed])]
         if offenders := conjuncts[failed].offenders:
             items = [evaluate(request, offenders.node, bindings)] if listed is None else listed
             return [Fingerprint([digest(request, [*faults, item])], unnamed) for item in items]
@@ -66,5 +61,5 @@ class Fingerprinter:
                 offending = later.offenders and evaluate(request, later.offenders.node, bindings)
             except Exception:
                 offending = "error"
-            faults.append(self._compared[index].digest(request, bindings, [*names, index, offending]))
+            faults.append(self._digest(request, index, bindings, [*names, index, offending]))
         return [Fingerprint(faults, unnamed)]

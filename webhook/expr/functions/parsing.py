@@ -1,13 +1,20 @@
-"""Functions that parse the values of Kubernetes fields: quantities, images, versions, addresses and times.
+"""Functions that parse text: quantities, images, versions, addresses, times, JSON, YAML and base64.
 
 The parsers that few policies need are imported on first use, to keep start-up short, and their results are cached.
 """
 
+import binascii
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
-from webhook.base.data import Object
+import msgspec
+
+from webhook.base.data import JSON, Object
+from webhook.base.errors import InputError
 from webhook.base.memo import memoize
+from webhook.documents import read_documents
+from webhook.documents.limits import decoded_size
+from webhook.expr.budget import BYTES_PER_STEP, Context
 from webhook.expr.functions.function import Function
 from webhook.kube.image import parse_image
 from webhook.kube.quantity import parse_quantity
@@ -76,6 +83,33 @@ def _seconds(seconds: float) -> float:
     return int(seconds) if seconds.is_integer() else seconds
 
 
+def _parse_json(context: Context, text: str) -> JSON:
+    context.spend(decoded_size(text.encode(errors="replace")) // BYTES_PER_STEP)
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError):
+        raise ValueError("the text is not JSON") from None
+
+
+def _parse_yaml(context: Context, text: str) -> JSON:
+    context.spend(2 * len(text))
+    try:
+        documents = read_documents(text, "")
+    except InputError:
+        raise ValueError("the text is not YAML") from None
+    if len(documents) > 1:
+        raise ValueError("the text holds more than one YAML document")
+    return documents[0].value if documents else None
+
+
+def _base64_decode(text: str) -> str:
+    try:
+        data = binascii.a2b_base64(text.replace("\n", "").replace("\r", ""), strict_mode=True)
+    except ValueError:
+        raise ValueError("the text is not base64") from None
+    return data.decode(errors="replace")
+
+
 FUNCTIONS: Final = (
     Function("quantity", ("string|number|null",), "number|null", memoize(_quantity)),
     Function("image", ("string|null",), "object|null", memoize(_image)),
@@ -86,4 +120,7 @@ FUNCTIONS: Final = (
     Function("duration", ("string",), "number", memoize(_duration)),
     Function("timestamp", ("string",), "number", memoize(_timestamp)),
     Function("now", (), "number", lambda context: int(context.now()), takes_context=True),
+    Function("parse_json", ("string",), "any", _parse_json, takes_context=True),
+    Function("parse_yaml", ("string",), "any", _parse_yaml, takes_context=True),
+    Function("base64_decode", ("string",), "string", _base64_decode),
 )
