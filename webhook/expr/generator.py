@@ -12,7 +12,7 @@ from webhook.expr import calls, values
 from webhook.expr.budget import MAP_STEPS
 from webhook.expr.emitter import BOOLEAN, Emitter, Value
 from webhook.expr.functions.function import Flow, Functions
-from webhook.expr.tree import CHAINS, OPERATORS, Node
+from webhook.expr.tree import IN_TURN, OPERATORS, Node
 
 _ARRAY: Final = frozenset({"array"})
 _NULL: Final = frozenset({"null"})
@@ -55,7 +55,7 @@ class Generator:
 
     def _visit(self, node: Node, current: Value | Virtual) -> Value | Virtual:
         out, kind, children = self.out, node.type, node.children
-        if kind in CHAINS or kind in ("identity", "current", "key_val_pair"):
+        if kind in IN_TURN:
             for child in children:
                 current = self._visit(child, current)
             return current

@@ -17,7 +17,7 @@ from webhook.expr.budget import MAP_STEPS, Context
 from webhook.expr.errors import EvaluationError
 from webhook.expr.functions import standard, structural
 from webhook.expr.functions.function import Flow, Function, Functions
-from webhook.expr.tree import CHAINS, Node
+from webhook.expr.tree import IN_TURN, Node
 
 _ORDERINGS: Final = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
 _T = TypeVar("_T")
@@ -61,9 +61,10 @@ class Interpreter(Struct):
         kind, children = node.type, node.children
         if kind == "field":
             return current.field(node.value) if type(current) is LazyMap else dig(current, (node.value,))
-        if kind in CHAINS or kind in ("identity", "current", "key_val_pair"):
+        if kind in IN_TURN:
             for child in children:
-                current = self._visit(child, current)
+                plain = child.type == "field" and type(current) is not LazyMap
+                current = dig(current, (child.value,)) if plain else self._visit(child, current)
             return current
         match kind:
             case "literal":

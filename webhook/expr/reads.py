@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from webhook.base.data import EACH_ITEM, EACH_VALUE, Path, type_name
 from webhook.expr.functions.function import Flow, Functions
-from webhook.expr.tree import CHAINS, Node
+from webhook.expr.tree import IN_TURN, Node
 from webhook.expr.values import Types, types_of
 
 _MAX_PATHS: Final = 64
@@ -121,15 +121,13 @@ class Analysis:
 
     def _follow(self, node: Node, current: Origins) -> Origins:
         kind, children = node.type, node.children
-        if kind in CHAINS:
+        if kind in IN_TURN:
             for child in children:
                 current = self.visit(child, current)
             return current
         match kind:
             case "field":
                 return current.field(node.value)
-            case "identity" | "current":
-                return current
             case "literal":
                 return Origins(types=frozenset({type_name(node.value)}))
             case "index":
@@ -157,10 +155,7 @@ class Analysis:
                 return Origins(item=union([self.visit(child, current) for child in children]))
             case "multi_select_dict":
                 return Origins(fields={pair.value: self.visit(pair, current) for pair in children})
-            case "key_val_pair":
-                return self.visit(children[0], current)
-            case _:
-                return self._call(node, current)
+        return self._call(node, current)
 
     def _call(self, node: Node, current: Origins) -> Origins:
         function = self.functions[node.value]

@@ -17,10 +17,12 @@ from webhook.expr.errors import ExpressionError
 MAX_LENGTH: Final = 65_536
 MAX_DEPTH: Final = 200
 OPERATORS: Final = {"eq": "==", "ne": "!=", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
-#: Their first child is the source, and the others see each of its items.
+#: In a projection, the first child is the source, and the others see each of its items.
 PROJECTIONS: Final = ("projection", "value_projection", "filter_projection")
-#: Each of their children sees the result of the one before.
+#: In a chain, each child sees the result of the one before.
 CHAINS: Final = ("subexpression", "index_expression", "pipe")
+#: Evaluated by applying their children, if any, in turn.
+IN_TURN: Final = frozenset({*CHAINS, "identity", "current", "key_val_pair"})
 _NAMED_TOKENS: Final = ("unquoted_identifier", "quoted_identifier", "literal")
 
 

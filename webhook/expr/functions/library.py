@@ -110,7 +110,7 @@ def _arithmetic(name: str, operation: Callable[[Any, Any], Any]) -> Function:
 
 
 FUNCTIONS: Final = table(
-    *parsing.FUNCTIONS,
+    *parsing.KUBERNETES_VALUES,
     *regex.FUNCTIONS,
     Function("glob_match", ("string|array[string]", "string"), "boolean", operator.call, prepare={0: _globs}),
     Function("split", ("string", "string"), "array[string]", _split, takes_context=True),
@@ -127,4 +127,5 @@ FUNCTIONS: Final = table(
     _arithmetic("subtract", operator.sub),
     _arithmetic("multiply", operator.mul),
     _arithmetic("divide", operator.truediv),
+    *parsing.ENCODINGS,
 )

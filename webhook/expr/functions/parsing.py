@@ -110,7 +110,7 @@ def _base64_decode(text: str) -> str:
     return data.decode(errors="replace")
 
 
-FUNCTIONS: Final = (
+KUBERNETES_VALUES: Final = (
     Function("quantity", ("string|number|null",), "number|null", memoize(_quantity)),
     Function("image", ("string|null",), "object|null", memoize(_image)),
     Function(
@@ -120,6 +120,8 @@ FUNCTIONS: Final = (
     Function("duration", ("string",), "number", memoize(_duration)),
     Function("timestamp", ("string",), "number", memoize(_timestamp)),
     Function("now", (), "number", lambda context: int(context.now()), takes_context=True),
+)
+ENCODINGS: Final = (
     Function("parse_json", ("string",), "any", _parse_json, takes_context=True),
     Function("parse_yaml", ("string",), "any", _parse_yaml, takes_context=True),
     Function("base64_decode", ("string",), "string", _base64_decode),

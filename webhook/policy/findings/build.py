@@ -22,8 +22,6 @@ from webhook.policy.findings.fingerprint import Fingerprinter
 from webhook.policy.findings.locator import innermost, locate_bindings, main_item
 from webhook.policy.rule import Conjunct, Offenders, ParsedRule
 
-#: The positions of the message and the fix in `_Details.parts`.
-_MESSAGE, _FIX = 0, 1
 _NO_TEXT: Final = frozenset({"boolean", "number", "null"})
 _STRUCTURES: Final = frozenset({"any", "array", "object"})
 
@@ -74,15 +72,16 @@ class _Suspect:
 
 
 class _Details:
-    """What the findings of one conjunct show. Its `parts` are evaluated in one call."""
+    """What a conjunct's findings show. Its `parts`, which end with message and fix, are evaluated together."""
 
     def __init__(self, parsed: ParsedRule, conjunct: Conjunct) -> None:
-        self.parts: tuple[Node | Template, ...] = (parsed.message, parsed.fix)
+        self.parts: tuple[Node | Template, ...] = ()
         self.suspects = [_Suspect(parsed, field, self._slot) for field in conjunct.suspects]
         self.offenders = conjunct.offenders
         if self.offenders:
             self.offenders_slot = self._slot(self.offenders.node)
             self.offenders_private = _may_show_env(parsed, self.offenders.node)
+        self.parts += (parsed.message, parsed.fix)
 
     def _slot(self, node: Node) -> int:
         if node not in self.parts:
@@ -117,7 +116,7 @@ class Reporter:
             path, value = suspect.locate(request, bindings, paths, values)
         if not item and self._parsed.has_one_field:
             item = container_path(request, path)
-        finding = Finding(rule, "fail", rule.action, values[_MESSAGE], path, value, values[_FIX], None, item, bindings)
+        finding = Finding(rule, "fail", rule.action, values[-2], path, value, values[-1], None, item, bindings)
         if error:
             return [structs.replace(finding, result="error", message=describe_error(error), fix="")]
         findings, listed = [finding], None
@@ -136,12 +135,12 @@ class Reporter:
         parsed, details = self._parsed, self._details[index]
         if len(bindings) < len(parsed.loops):
             return unknown_finding(self._rule, unknown)
-        values = self._parsed.evaluator.values(request, details.parts, bindings)
         paths, item = locate_bindings(request, parsed.loops, bindings, details)
         name = next((each["name"] for each in bindings if type(each) is dict and type(each.get("name")) is str), None)
         known = f'{parsed.loops[0].name} "{name}": ' if name else ""
-        if details.suspects and details.suspects[0].field.exact:
-            path, value = details.suspects[0].locate(request, bindings, paths, values)
+        if details.suspects and (suspect := details.suspects[0]).field.exact:
+            values = parsed.evaluator.values(request, details.parts[: 1 + len(suspect.step_slots)], bindings)
+            path, value = suspect.locate(request, bindings, paths, values)
             if path and not find_unknown(value):
                 found = Finding(self._rule, "fail", "Audit", "", path, value).found
                 known += f"{format_path(path[len(item) :] if path[: len(item)] == item else path)} is {found}, and "

@@ -1,7 +1,7 @@
 """Makes the fingerprint of a failure: which item it is about, and the values that make that item fail."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cached_property
 
 from webhook.base.data import JSON, Path
 from webhook.engine.fingerprint import Fingerprint, digest
@@ -17,17 +17,20 @@ class Fingerprinter:
 
     def __init__(self, rule: ParsedRule) -> None:
         self._rule = rule
-        self._compared = cache(self._split)
 
-    def _split(self, index: int) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
-        """A conjunct's compared values: those that use no loop's item, and the others."""
-        nodes = self._rule.conjuncts[index].compared
-        common = tuple(node for node in nodes if node.field_names().isdisjoint(self._rule.bindings))
-        return common, tuple(node for node in nodes if node not in common)
+    @cached_property
+    def _compared(self) -> list[tuple[tuple[Node, ...], tuple[Node, ...]]]:
+        """For each conjunct, the compared values that use no loop's item, and the others."""
+        split = []
+        for conjunct in self._rule.conjuncts:
+            common = tuple(node for node in conjunct.compared if node.field_names().isdisjoint(self._rule.bindings))
+            split.append((common, tuple(node for node in conjunct.compared if node not in common)))
+        return split
 
     def _digest(self, request: Request, index: int, bindings: Bindings, about: list[JSON]) -> bytes:
-        (common, of_item), values = self._compared(index), self._rule.evaluator.values
-        if (self, index) not in request.memo:  # Once for a request, however many items fail.
+        (common, of_item), values = self._compared[index], self._rule.evaluator.values
+        # The common values are digested once for a request, however many items fail.
+        if (self, index) not in request.memo:
             request.memo[self, index] = digest(request, [*values(request, common, ())])
         return digest(request, [*about, request.memo[self, index], *values(request, of_item, bindings)])
 
