@@ -9,8 +9,7 @@ from msgspec import structs
 
 from webhook.base.data import EACH_ITEM, EACH_VALUE, JSON, Path, Unknown, dig, find_unknown, format_path
 from webhook.engine.containers import container_path
-from webhook.engine.finding import FINDING_STEPS, REDACTED, Finding, describe_error, show
-from webhook.engine.partial import unknown_finding
+from webhook.engine.finding import FINDING_STEPS, REDACTED, Finding, describe_error, show, unknown_finding
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.expr.reads import Analysis, Origins
