@@ -54,7 +54,7 @@ def candidates(paths: Iterable[str]) -> list[str]:
 
 def _with_tests(paths: Iterable[str]) -> Iterator[str]:
     for name in paths:
-        for path in map(str, bundled_files(name)) if name.startswith(PREFIX) else [name]:
+        for path in bundled_files(name) if name.startswith(PREFIX) else [name]:
             yield path
             if os.path.isfile(path):
                 yield from filter(os.path.isfile, (f"{os.path.splitext(path)[0]}.test{end}" for end in SUFFIXES))
