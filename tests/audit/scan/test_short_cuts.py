@@ -8,6 +8,7 @@ from tests.support.objects import container, policy
 from webhook.audit.output.formats import render
 from webhook.audit.run import Auditor, AuditSettings
 from webhook.audit.scan.next_pods import NextPods
+from webhook.audit.scan.scan import KindScan
 from webhook.engine.request import Target
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.simulate.defaults import with_defaults
@@ -98,3 +99,11 @@ def test_an_exception_for_a_sidecar_of_a_clean_idle_controller_is_not_called_unu
     match = {"namespaces": ["shop"], "names": ["good-deployment-*"], "containers": ["proxy"]}
     text, _ = report(tmp_path, "builtin:core", running("fine"), exception("e", ["require-image-digest"], **match))
     assert '"state": "active"' in text
+
+
+def test_a_clean_controller_is_decided_only_once_by_rules_on_the_pod_spec(tmp_path, monkeypatch):
+    predicted = []
+    monkeypatch.setattr(KindScan, "_predict", lambda self, key, *_: predicted.append(key[3]) or ())
+    report(tmp_path, "builtin:core", [core("ServiceAccount", "default")])
+    assert [name for name in predicted if name.startswith("good")] == ["good-cronjob"]
+    assert len(predicted) == len(CONTROLLERS) + 1

@@ -139,7 +139,9 @@ def test_a_user_who_may_not_list_a_kind_gets_a_partial_result(cluster, tmp_path)
 
     needy = policy("needy", ["Pod"], "length(maps) == `0`", data=[{"name": "maps", "kind": "ConfigMap"}])
     blind = report(cluster, namespace, "-p", write(tmp_path / "p.yaml", needy), kubeconfig=kubeconfig)
-    assert (blind["status"], blind["summary"]["unknown"], blind["notAudited"][0]["type"]) == (3, 2, "data")
+    assert (blind["status"], blind["summary"]["unknown"]) == (3, 2)
+    # A rule on Pods is also about the next pod of each CronJob.
+    assert [gap["type"] for gap in blind["notAudited"]] == ["kind", "data"]
 
 
 def test_rules_see_the_cluster_without_the_object_itself(cluster, tmp_path):
