@@ -33,7 +33,7 @@ class Rule(NamedTuple):
     body: dict
     #: Other fields of the policy's `spec`.
     spec: dict | None = None
-    #: For a rule on `oldObject`, which audit cannot decide: whether going from `old` (None at first) to `new` breaks it.
+    #: For a rule on `oldObject`, which audit cannot run: whether going from `old` (at first None) to `new` breaks it.
     forbids: Callable | None = None
     updates_only: bool = False
 
