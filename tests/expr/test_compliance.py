@@ -6,12 +6,11 @@ import pytest
 
 from tests.support import shared
 from webhook.expr.budget import Context
-from webhook.expr.compile import compile_tree
+from webhook.expr.compile import compile_tree, validate
 from webhook.expr.errors import EvaluationError, ExpressionError
 from webhook.expr.functions.standard import STANDARD
 from webhook.expr.partial import Interpreter
 from webhook.expr.tree import parse, unparse
-from webhook.expr.validate import validate
 from webhook.expr.values import equal
 
 

@@ -42,7 +42,6 @@ TYPE_NAMES: Final[dict[type, str]] = {
 
 
 def type_name(value: JSON) -> str:
-    """JMESPath's name for the type of a value."""
     return TYPE_NAMES.get(type(value), "expref")
 
 

@@ -51,7 +51,6 @@ class InputError(Exception):
 
 
 def raise_all(problems: Iterable[Problem]) -> None:
-    """Raise one `InputError` with each distinct problem, if there are any."""
     if distinct := list(dict.fromkeys(problems)):
         raise InputError(*distinct)
 

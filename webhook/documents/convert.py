@@ -17,6 +17,7 @@ _ONE_ONLY: dict[str | int, str] = {
     "extends": "write a policy for each name that you extend",
     **dict.fromkeys(("assert", "when"), 'join conditions with &&, and quote an expression that starts with "["'),
 }
+_SCALARS = {"StrType": "string", "BoolType": "boolean", "IntType": "number", "FloatType": "number", "NoneType": "null"}
 _WORDS = {"object": "a map", "array": "a list", "null": "nothing", "boolean": "a boolean"}
 
 
@@ -37,12 +38,11 @@ def convert(document: Document, model: type[T]) -> T:
     raise InputError(*walk.problems)
 
 
-class _Walk:
+class _Walk(msgspec.Struct):
     """Checks a value against its model, since msgspec stops at the first mistake and suggests nothing."""
 
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self.problems: list[Problem] = []
+    document: Document
+    problems: list[Problem] = []
 
     def report(self, path: Path, message: str, help: str = "", key: bool = False) -> None:
         self.problems.append(self.document.problem(path, message, help, key=key))
@@ -113,8 +113,7 @@ def _json_type(expected: Any) -> str:
         return "object"
     if hasattr(expected, "item_type"):
         return "array"
-    simple = {"StrType": "string", "BoolType": "boolean", "IntType": "number", "FloatType": "number"}
-    return {**simple, "NoneType": "null"}.get(type(expected).__name__, "any")
+    return _SCALARS.get(type(expected).__name__, "any")
 
 
 def _word(kind: str) -> str:

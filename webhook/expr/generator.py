@@ -33,7 +33,6 @@ class Generator:
         self.out, self.functions, self.root, self.loops = out, functions, root, loops
 
     def value(self, node: Node, current: Value | Virtual | None = None) -> Value:
-        """Generate a node, applied to `current` or else to the root."""
         return _real(self._visit(node, current or self.root))
 
     def test(self, node: Node, current: Value | Virtual | None = None) -> Value:

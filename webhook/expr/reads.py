@@ -55,7 +55,6 @@ class Origins(Struct, frozen=True, eq=False):
 
 
 def union(options: Iterable[Origins | None]) -> Origins:
-    """The origins of a value that may be any of `options`."""
     present = list(dict.fromkeys(each for each in options if each))
     if len(present) == 1:
         return present[0]

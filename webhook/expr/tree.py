@@ -61,7 +61,6 @@ class _Parser(parser.Parser):
 
 
 def parse(text: str) -> Node:
-    """Parse an expression, or raise `ExpressionError`."""
     if len(text) > MAX_LENGTH:
         raise ExpressionError(f"the expression is longer than {MAX_LENGTH:,} characters")
     if not text.strip():
@@ -150,7 +149,6 @@ def _require_json(literal: Node, text: str) -> None:
 
 
 def unparse(node: Node) -> str:
-    """The expression as text, for people to read."""
     kind, parts = node.type, [_operand(child, node) for child in node.children]
     if kind == "field":
         return format_path((node.value,))

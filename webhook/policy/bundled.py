@@ -24,7 +24,6 @@ def _policy_files(folder: str) -> list[str]:
 
 
 def name_of(path: str) -> str:
-    """The name of a bundled policy's file, or of a set's folder."""
     return PREFIX + os.path.relpath(path, FOLDER).removesuffix(".yaml").replace(os.sep, "/")
 
 

@@ -13,7 +13,6 @@ from webhook.policy.rule import ParsedRule
 
 
 def compile_check(rule: ParsedRule, reporter: Reporter) -> Check:
-    """Generate the loops, each `when` and the assertion as one function, which calls `reporter` on a failure."""
     out = Emitter("r")
     bound: dict[str, Value] = {}
     generator = rule.names.generator(out, bound)

@@ -19,7 +19,6 @@ _BROKEN: Final = Unknown((), "")
 
 
 def as_list(value: JSON) -> Sequence[JSON]:
-    """The items that forEach visits in a value. Null has none."""
     if value is None or type(value) is list:
         return value or ()
     help = "; items() turns a map into one" if type(value) is dict else ""

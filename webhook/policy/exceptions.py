@@ -66,7 +66,6 @@ def parse_moment(text: str, place: Place) -> float:
 def _unknown_names(
     exception: PolicyException, place: Place, noun: str, names: Sequence[str], known: Collection[str]
 ) -> list[Problem]:
-    """A problem for each of `names` that is not `known`."""
     problems = []
     for index, name in enumerate(names):
         if name not in known:

@@ -14,13 +14,13 @@ from webhook.base.errors import InputError, Problem
 from webhook.base.text import shorten
 from webhook.documents.place import Place
 from webhook.engine.finding import REDACTED, show
+from webhook.expr.compile import validate
 from webhook.expr.errors import ExpressionError
 from webhook.expr.functions.library import FUNCTIONS as LIBRARY
 from webhook.expr.functions.standard import STANDARD
 from webhook.expr.functions.structural import STRUCTURAL
 from webhook.expr.generator import Generator
 from webhook.expr.tree import PROJECTIONS, Node, parse, unparse
-from webhook.expr.validate import validate
 
 FUNCTIONS: Final = {**STANDARD, **STRUCTURAL, **LIBRARY}
 
@@ -33,8 +33,6 @@ _LOOP: Final = re.compile(r"\s*([A-Za-z_][A-Za-z0-9_]*)\s+in\s+").match
 
 
 class Expression(Struct, eq=False):
-    """A parsed and validated expression, with the place where it is written."""
-
     text: str
     place: Place
     #: What messages call its owner, such as `rule "limits"`.
@@ -89,7 +87,6 @@ def _without_not(node: Node) -> Node | None:
 
 
 def parse_loop(text: str, place: Place, owner: str) -> tuple[str, Expression]:
-    """The name and the source of `NAME in EXPRESSION`."""
     head = _LOOP(text)
     if not head:
         help = "for example: container in containers"

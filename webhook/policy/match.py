@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Final, TypeAlias, get_args
 
 from msgspec import Struct, structs
 
 from webhook.base.data import JSON, Path, Unknown, dig, format_path
+from webhook.base.memo import memoize
 from webhook.base.text import closest, suggest
 from webhook.documents.place import Place
 from webhook.engine.lookups import UnknownError
@@ -54,9 +54,8 @@ def parse_kind(text: str, place: Place, versioned: bool = True) -> KindPattern:
     else:
         version = PREFERRED
     if kind == "Workload" and (group is None or group in GROUP_OF.values()):
-        raise place.error(
-            '"Workload" stands for several kinds, and cannot be used here', "name one, such as Deployment"
-        )
+        help = "name one, such as Deployment"
+        raise place.error('"Workload" stands for several kinds, and cannot be used here', help)
     if kind != "*" and kind not in GROUP_OF and (group is None or group in GROUP_OF.values()):
         by_plural = next((name for (_, resource), name in KIND_OF.items() if resource == kind.lower()), None)
         meant = by_plural or closest(kind, [*GROUP_OF, "Workload"], cutoff=0.85)
@@ -97,7 +96,6 @@ def _kinds(texts: Sequence[str], place: Place, custom: CustomWorkloads, versione
 
 
 def compile_match(match: Match, place: Place, custom: CustomWorkloads) -> Filter:
-    """Compile a policy's `match`, which must name its kinds."""
     if not match.kinds:
         raise place.error('"match" needs "kinds"', "for Pods and their controllers: kinds: [Workload]", key=True)
     kinds = _kinds(match.kinds, place.at("kinds"), custom, versioned=True)
@@ -129,15 +127,9 @@ def compile_carve_out(match: Match, place: Place, custom: CustomWorkloads, workl
 
 
 def excluding(matched: Filter, excluded: Sequence[Filter]) -> Filter:
-    """The requests that `matched` takes and none of `excluded` does."""
-
     def spared_by(scope: Scope) -> RequestTest:
-        selects = lru_cache(maxsize=256)(scope.selects)
-
-        def test(request: Request) -> bool:
-            return not selects(request.target) or (scope.applies is not None and not scope.applies(request))
-
-        return test
+        selects, applies = memoize(scope.selects, 256), scope.applies
+        return lambda request: not selects(request.target) or (applies is not None and not applies(request))
 
     tests = [matched.scope.applies] if matched.scope.applies else []
     tests += [spared_by(each.scope) for each in excluded]

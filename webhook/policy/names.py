@@ -1,7 +1,7 @@
 """The names that a policy's expressions can use: what each may hold, and the code that fetches it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, Final, NoReturn
 
 from webhook.base.data import EACH_ITEM, JSON, Object, Unknown, dig
@@ -65,7 +65,7 @@ class Names:
         self.require_free(name, place)
         self.data[name] = source
         self._origins[name] = Origins.at("data", name)
-        self._add_getter(name, _data_reader(source))
+        self._add_getter(name, partial(_read_data, source))
 
     def add_variable(self, name: str, expression: Expression, place: Place) -> None:
         self.require_free(name, place)
@@ -209,17 +209,13 @@ def _refuse_whole_scope() -> NoReturn:
     raise ExpressionError("the expression must start from a name", help="such as object, params or request")
 
 
-def _data_reader(source: Source) -> Callable[[Request], list[JSON]]:
-    """A function that fetches cluster data. Like a compiled variable, it returns a list of its one value."""
-
-    def read(request: Request) -> list[JSON]:
-        if source.name:
-            return [request.lookups.get(source, source.namespace, source.name)]
-        objects = list(request.lookups.objects(source))
-        request.spend(len(objects))
-        return [objects]
-
-    return read
+def _read_data(source: Source, request: Request) -> list[JSON]:
+    """Fetch cluster data. Like a compiled variable, this returns a list of its one value."""
+    if source.name:
+        return [request.lookups.get(source, source.namespace, source.name)]
+    objects = list(request.lookups.objects(source))
+    request.spend(len(objects))
+    return [objects]
 
 
 def _name_or_namespace(request: Request, key: str) -> JSON:

@@ -18,7 +18,6 @@ from webhook.policy.rule import Guard, ParsedRule
 
 
 def check_partial(rule: ParsedRule, reporter: Reporter, request: Request) -> Sequence[Finding] | None:
-    """The rule's `Check` for a request with unknowns."""
     run = _Run(rule, reporter, request)
     false_guard = run.visit((), None)
     return reporter.skipped(false_guard.expression) if false_guard else run.found or None

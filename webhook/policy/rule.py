@@ -18,11 +18,9 @@ from webhook.policy.findings.locator import Locator, Loop, locator_for, object_p
 from webhook.policy.model import RuleSpec
 from webhook.policy.names import Names
 
-#: The nodes and the flows of functions that leave out none of the items that they meet.
-_KEEPING_NODES: Final = frozenset(
-    {"field", "subexpression", "pipe", "identity", "projection", "value_projection", "flatten"}
-)
-_KEEPING_FLOWS: Final = (Flow.ALL_ITEMS, Flow.ENTRIES)
+#: The nodes, and the flows of functions, that leave out none of the items that they meet.
+_KEEPING: Final = {"field", "subexpression", "pipe", "identity", "projection", "value_projection", "flatten"}
+_KEEPING_FLOWS: Final = {Flow.ALL_ITEMS, Flow.ENTRIES}
 
 
 class Offenders(Struct):
@@ -179,10 +177,9 @@ class ParsedRule:
 
     def _compared_in_filters(self, asserted: list[Field]) -> list[Node]:
         """The compared values of `when` and of the loops' filters, which may be what tests the offending value."""
-        variables = self.names.variables
         chosen: list[Node] = []
         for guard in self.guards:
-            found = compared_values(guard.expression.tree, variables, fails_if=True)
+            found = compared_values(guard.expression.tree, self.names.variables, fails_if=True)
             # Labels and replicas may change under an old violation, unless the `when` is all that tests the object, or
             # tests the change itself: the old object is decided as a CREATE, which may meet it where no update did.
             read = (each for node in found for each in self._fields_in(node))
@@ -194,7 +191,7 @@ class ParsedRule:
         innermost = next((loop for loop in reversed(self.loops) if loop.name in self._varying), None)
         for loop in self.loops:
             item = Node("field", value=loop.name)
-            chosen += filter(self._may_vary, compared_beside_items(loop.source.tree, variables, item))
+            chosen += filter(self._may_vary, compared_beside_items(loop.source.tree, self.names.variables, item))
             if loop is innermost and not any(each.name == loop.name for each in asserted):
                 chosen.append(item)
         return chosen
@@ -217,9 +214,7 @@ def _first_with_alternatives(fields: list[Field]) -> list[Field]:
 
 
 def _keeps_every_item(node: Node) -> bool:
-    if node.type == "function_expression":
-        return FUNCTIONS[node.value].flow in _KEEPING_FLOWS
-    return node.type in _KEEPING_NODES
+    return FUNCTIONS[node.value].flow in _KEEPING_FLOWS if node.type == "function_expression" else node.type in _KEEPING
 
 
 def _through_request(field: Field) -> bool:

@@ -52,7 +52,6 @@ class Function(Struct, frozen=True):
     total: bool = False
 
     def param(self, position: int) -> str:
-        """The declared type of an argument."""
         return self.params[min(position, len(self.params) - 1)]
 
 

@@ -15,11 +15,10 @@ from msgspec import Struct
 
 from webhook.base.data import JSON, Path
 from webhook.engine.request import Request
-from webhook.expr.compile import Compiled, compile_tree
+from webhook.expr.compile import Compiled, compile_tree, validate
 from webhook.expr.functions.function import Function, table
 from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node, parse
-from webhook.expr.validate import validate
 from webhook.kyverno.errors import FAULTS, MissingKey
 from webhook.kyverno.functions import FUNCTIONS, REFUSED
 from webhook.kyverno.variables.scalars import to_json, to_text

@@ -18,7 +18,7 @@ from webhook.policy.evaluator import Bindings
 from webhook.policy.expression import Expression, Template
 from webhook.policy.findings.fields import Field, sources, subexpressions
 from webhook.policy.findings.fingerprint import Fingerprinter
-from webhook.policy.findings.locator import innermost, locate_bindings, main_item
+from webhook.policy.findings.locator import locate_bindings, main_item
 from webhook.policy.rule import Conjunct, Offenders, ParsedRule
 
 _NO_TEXT: Final = frozenset({"boolean", "number", "null"})
@@ -61,7 +61,7 @@ class _Suspect:
         if self.private and value is not None:
             value = REDACTED
         if path is None:
-            return innermost(paths), value
+            return _innermost(paths), value
         path += self.steps
         for slot in self.step_slots:
             if type(values[slot]) not in (str, int):
@@ -169,6 +169,10 @@ class Reporter:
         return "unknown" if type(value) is Unknown else show(value)
 
 
+def _innermost(paths: Sequence[Path | None]) -> Path:
+    return next(filter(None, reversed(paths)), ())
+
+
 def _first_set(suspects: list[_Suspect], values: Sequence[JSON]) -> _Suspect:
     """The first suspect that has a value, or else the first."""
     for suspect in suspects:
@@ -184,7 +188,7 @@ def _one_for_each(
     if type(items) is not list:
         return []
     request.spend(FINDING_STEPS * len(items))
-    located = offenders.locator.locate_each(request, items, innermost(paths))
+    located = offenders.locator.locate_each(request, items, _innermost(paths))
     if located is None:
         return []
     findings = []

@@ -13,8 +13,6 @@ from webhook.policy.rule import ParsedRule
 
 
 class Fingerprinter:
-    """Makes the fingerprints of one rule's findings."""
-
     def __init__(self, rule: ParsedRule) -> None:
         self._rule = rule
 

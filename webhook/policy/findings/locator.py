@@ -96,8 +96,6 @@ def locator_for(item: Origins) -> Locator:
 
 
 class Loop(Struct):
-    """One forEach of a rule."""
-
     name: str
     source: Expression
     locator: Locator
@@ -145,10 +143,6 @@ def main_item(request: Request, paths: Sequence[Path | None]) -> Path:
     if len(containers) > 1:
         return ()
     return containers.pop() if containers else next(filter(None, paths), ())
-
-
-def innermost(paths: Sequence[Path | None]) -> Path:
-    return next(filter(None, reversed(paths)), ())
 
 
 def object_path(origin: Path) -> Path | None:
