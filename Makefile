@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench generate
+.PHONY: run test quick lint bench generate
 
 # Serve the bundled policies over TLS. ARGS adds options, as in: make run ARGS="--port 9443"
 run: .venv/runtime
@@ -9,6 +9,10 @@ run: .venv/runtime
 
 test: .venv/development
 	$(BIN)/pytest $(ARGS)
+
+# For everyday work: leaves out the tests that start a control plane or a server, and others that take seconds.
+quick: .venv/development
+	$(BIN)/pytest -q -n auto -m 'not cluster and not slow' $(ARGS)
 
 lint: .venv/development
 	$(BIN)/ruff check .
