@@ -32,6 +32,7 @@ class Port(Struct):
     #: If there are any, a client's certificate must have one of these names.
     client_names: frozenset[str] = frozenset()
     connections: "set[Connection]" = set()
+    unflushed: "list[_DeferredWrites]" = []
 
 
 class Connection(HttpToolsProtocol):
@@ -55,7 +56,7 @@ class Connection(HttpToolsProtocol):
         super().connection_made(transport)
         if transport.get_extra_info("sslcontext"):
             transport.set_read_buffer_limits(RECEIVE_BYTES)  # type: ignore[attr-defined]
-        self._writes = _DeferredWrites(transport)
+        self._writes = _DeferredWrites(transport, self._port.unflushed)
         self.transport = cast("asyncio.Transport", self._writes)
         task = self.loop.create_task(self._serve())
         self.tasks.add(task)
@@ -152,16 +153,23 @@ class _DeferredWrites:
     its code in the processor's caches, which saves a tenth of the time of a review.
     """
 
-    def __init__(self, transport: asyncio.Transport) -> None:
+    def __init__(self, transport: asyncio.Transport, unflushed: "list[_DeferredWrites]") -> None:
         self.is_closing, self.abort = transport.is_closing, transport.abort
-        self._transport = transport
+        self._transport, self._unflushed = transport, unflushed
         self._call_soon = asyncio.get_running_loop().call_soon
         self._unsent = b""
 
     def write(self, data: bytes) -> None:
-        if not self._unsent:
-            self._call_soon(self.flush)
+        if not self._unflushed:
+            self._call_soon(self._flush_port)
+        self._unflushed.append(self)
         self._unsent += data
+
+    def _flush_port(self) -> None:
+        batch = self._unflushed.copy()
+        self._unflushed.clear()
+        for each in batch:
+            each.flush()
 
     def flush(self) -> None:
         data, self._unsent = self._unsent, b""
