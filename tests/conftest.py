@@ -11,11 +11,34 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support import ControlPlane, Server  # noqa: E402
 
+#: The files that wait on servers, browsers and other programs, or that fuzz.
+SLOW = (
+    "audit/output/",
+    "audit/scan/test_idle_controllers.py",
+    "audit/test_interruptions.py",
+    "chart/test_alerts.py",
+    "chart/test_image.py",
+    "cli/test_commands.py",
+    "daemon/",
+    "documents/test_kubectl.py",
+    "e2e/test_install.py",
+    "expr/test_properties.py",
+    "kyverno/test_commands.py",
+    "kyverno/test_differential.py",
+    "kyverno/test_fuzz.py",
+    "kyverno/test_reads.py",
+    "policies/test_tuning.py",
+    "server/test_limits.py",
+    "server/test_memory.py",
+    "server/test_process.py",
+)
+
 
 def pytest_configure(config):
     # A run in the background starts with SIGINT ignored, and the commands that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "cluster: starts etcd and kube-apiserver (leave out with -m 'not cluster')")
+    config.addinivalue_line("markers", "slow: takes seconds, so `make quick` leaves it out")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -23,6 +46,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "cluster" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.cluster)
+        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker(pytest.mark.slow)
 
 
 def _forbid_skip(report):

@@ -10,7 +10,8 @@ from tests.policy.test_differential import compile_values
 from webhook.engine.decide import decide
 from webhook.engine.lookups import CallFailed
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 from webhook.expr.budget import FULL_BUDGET
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.server.limits import QUICK_BUDGET

@@ -9,7 +9,8 @@ from tests.policy.deciding import compiled, decide_on, document
 from tests.policy.test_differential import served, told
 from tests.support.objects import pod
 from webhook.base.errors import InputError
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.policy.expression import FUNCTIONS
 from webhook.server.router import Router

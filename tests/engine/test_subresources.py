@@ -8,7 +8,8 @@ from tests.lint.policies import policy_text
 from tests.policy.deciding import compiled, decide_on, deployment, document
 from tests.support.objects import pod, policy
 from webhook.engine.decide import decide
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 from webhook.manifests.simulate.lookups import OfflineLookups
 
 NO_ADMIN = "object.metadata.labels.role != 'admin'"

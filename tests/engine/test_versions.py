@@ -7,7 +7,7 @@ from tests.kyverno import build
 from tests.lint.policies import notes_of, policy_text
 from tests.policy.deciding import compiled, decide_on
 from webhook.base.errors import InputError
-from webhook.engine.request import Target
+from webhook.engine.target import Target
 from webhook.kube.versions import preferred_version
 
 HPA = "HorizontalPodAutoscaler"

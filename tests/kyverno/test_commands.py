@@ -14,8 +14,9 @@ from tests.support import run_admit, shared
 from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
 from webhook.engine.review import read_review
+from webhook.engine.target import Target
 from webhook.expr.budget import FULL_BUDGET
 from webhook.kyverno.load import lower_document
 from webhook.kyverno.variables.scalars import merged

@@ -11,7 +11,8 @@ from webhook.base.data import dig
 from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet, guarded
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 from webhook.kyverno.functions import FUNCTIONS
 from webhook.kyverno.load import lower_document
 from webhook.kyverno.validate.operators import OPERATORS

@@ -10,7 +10,8 @@ from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.pruning import pruned_decoder
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 from webhook.loading.compile import compile_each
 from webhook.manifests import OfflineLookups
 

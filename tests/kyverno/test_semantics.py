@@ -13,7 +13,8 @@ from tests.kyverno.generate import SAFE
 from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.lookups import CallFailed
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 from webhook.loading.compile import compile_documents
 from webhook.manifests import OfflineLookups
 

@@ -10,8 +10,8 @@ from webhook.base.data import format_path, type_name
 from webhook.base.errors import InputError
 from webhook.documents import Document
 from webhook.documents.place import Place
-from webhook.engine.request import Target
-from webhook.engine.rule import KindPattern, Scope
+from webhook.engine.rule import Scope
+from webhook.engine.target import KindPattern, Target
 from webhook.expr.budget import Context as Budget
 from webhook.expr.compile import compile_tree
 from webhook.expr.errors import EvaluationError, ExpressionError

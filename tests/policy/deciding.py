@@ -4,7 +4,8 @@ import textwrap
 
 from webhook.documents import read_documents
 from webhook.engine.decide import decide
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 from webhook.loading.compile import compile_documents
 from webhook.loading.load import read_policies
 from webhook.manifests.simulate.lookups import OfflineLookups

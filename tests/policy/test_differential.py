@@ -16,8 +16,9 @@ from tests.support.objects import review_of
 from webhook.base.errors import InputError
 from webhook.documents import Document, read_file
 from webhook.engine.decide import decide
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
 from webhook.engine.review import read_review
+from webhook.engine.target import Target
 from webhook.expr.budget import FULL_BUDGET
 from webhook.loading.compile import compile_documents
 from webhook.loading.load import load

@@ -11,7 +11,8 @@ from webhook.audit.scan.scan import Scan, why_not_auditable
 from webhook.audit.write_exceptions import MADE_BY
 from webhook.base.data import Object, dig
 from webhook.engine.exceptions import CompiledException
-from webhook.engine.rule import KindPattern, Rule, Scope
+from webhook.engine.rule import Rule, Scope
+from webhook.engine.target import KindPattern
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.subresources import POD_SUBRESOURCES
 from webhook.kube.workloads import POD_PATHS

@@ -17,8 +17,8 @@ from webhook.audit.scan.digests import family
 from webhook.audit.scan.next_pods import MAX_PREFIX
 from webhook.audit.scan.owners import BETWEEN, Key, Owner, is_history, is_registered, text
 from webhook.base.data import Object, dig
-from webhook.engine.request import Target
 from webhook.engine.rule import Rule
+from webhook.engine.target import Target
 from webhook.kube.glob import compile_globs
 from webhook.kube.kinds import GROUP_OF
 from webhook.policy.model import API_VERSION

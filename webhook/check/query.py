@@ -11,11 +11,12 @@ from webhook.base.errors import InputError, Problem
 from webhook.base.text import printable, suggest
 from webhook.documents import Document
 from webhook.documents.place import Place
-from webhook.engine.finding import describe_error, show
+from webhook.engine.display import describe_error, show
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import PolicySet, pod_path_of
-from webhook.engine.request import Request, Target
-from webhook.engine.rule import PREFERRED, KindPattern, Rule, Scope
+from webhook.engine.request import Request
+from webhook.engine.rule import Rule, Scope
+from webhook.engine.target import PREFERRED, KindPattern, Target
 from webhook.engine.versions import with_versions
 from webhook.expr.budget import FULL_BUDGET, OverBudget
 from webhook.expr.errors import EvaluationError

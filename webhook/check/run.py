@@ -11,7 +11,7 @@ from typing import Final
 from msgspec import Struct, msgpack
 
 from webhook.base.errors import InputError, Problem
-from webhook.engine.finding import REDACTED
+from webhook.engine.display import REDACTED
 from webhook.engine.policy_set import PolicySet
 from webhook.manifests.inputs import Inputs, Piece, Strays
 from webhook.manifests.manifest import Manifest

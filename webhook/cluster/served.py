@@ -8,7 +8,7 @@ from typing import Final
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Discovery
 from webhook.daemon.signal import Signal
-from webhook.engine.request import Target
+from webhook.engine.target import Target
 
 #: Registration refreshes more often than this, so that no review waits.
 _MAX_AGE_SECONDS: Final = 60

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Final, TypeAlias
 
 from webhook.base.data import JSON, Object, Path, dig
-from webhook.engine.finding import Finding
 from webhook.engine.request import Request
+from webhook.engine.rule import Finding
 from webhook.kube.workloads import CONTAINER_LISTS
 
 #: A container's name and image.

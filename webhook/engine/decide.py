@@ -7,13 +7,13 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.engine.containers import name_containers
+from webhook.engine.display import describe_error
 from webhook.engine.exceptions import apply_exceptions, candidates
-from webhook.engine.finding import Finding, Result, describe_error
 from webhook.engine.indirect import as_direct_update
 from webhook.engine.lookups import Pending, Questions, UnknownError
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
-from webhook.engine.rule import Check, Rule
+from webhook.engine.rule import Check, Finding, Result, Rule
 from webhook.engine.secrets import redact
 from webhook.engine.updates import FindingsByRule, apply_update_rule
 from webhook.expr.budget import FULL_BUDGET, OverBudget

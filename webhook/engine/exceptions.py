@@ -6,10 +6,10 @@ from typing import Final, TypeAlias
 from msgspec import Struct, structs
 
 from webhook.base.data import JSON, Path
-from webhook.engine.finding import Finding, describe_error
+from webhook.engine.display import describe_error
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
-from webhook.engine.rule import Scope
+from webhook.engine.rule import Finding, Scope
 
 #: What it costs of the budget to try one exception on a request, or on a container.
 _MATCH_STEPS: Final = 10

@@ -12,7 +12,8 @@ from msgspec import structs
 from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
-from webhook.engine.rule import KindPattern, Scope, overlaps
+from webhook.engine.rule import Scope, overlaps
+from webhook.engine.target import KindPattern
 from webhook.kube.glob import glob_match
 from webhook.kube.subresources import LABEL_SUBRESOURCES, SCALABLE
 

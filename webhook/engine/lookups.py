@@ -1,14 +1,12 @@
 """All that a rule can ask about beyond its request. Callers supply it, so the engine itself does no I/O."""
 
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Final, Protocol, TypeAlias
+from typing import Final, Protocol, TypeAlias
 
 from msgspec import Struct
 
 from webhook.base.data import JSON, Object
-
-if TYPE_CHECKING:
-    from webhook.engine.request import Target
+from webhook.engine.target import Target
 
 
 class Source(Struct, frozen=True):
@@ -93,7 +91,7 @@ class Lookups(Protocol):
         """One object of a declared source, or None if there is no such object."""
         ...
 
-    def parent(self, target: "Target", namespace: str, name: str) -> Object | None:
+    def parent(self, target: Target, namespace: str, name: str) -> Object | None:
         """The object that a subresource belongs to, as it is now, or None if there is none. Raises `CallFailed`."""
         ...
 

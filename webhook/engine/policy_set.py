@@ -9,11 +9,11 @@ from msgspec import Struct, structs
 from webhook.base.data import EACH_ITEM, Path, expand, find_unknown, without_unknowns
 from webhook.base.memo import BoundedCache
 from webhook.engine.exceptions import CompiledException, EmbeddedException
-from webhook.engine.finding import Finding, unknown_finding
 from webhook.engine.indirect import label_subresources
 from webhook.engine.lookups import Source, UnknownError
-from webhook.engine.request import Request, Target
-from webhook.engine.rule import Check, KindPattern, Rule
+from webhook.engine.request import Request
+from webhook.engine.rule import Check, Finding, Rule, unknown_finding
+from webhook.engine.target import KindPattern, Target
 from webhook.kube.glob import has_wildcard
 from webhook.kube.prediction import Prediction, prediction_for
 from webhook.kube.subresources import WHOLE_OBJECT

@@ -4,51 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Final
 
-from msgspec import Struct
-
 from webhook.base.data import JSON, Object, Path, Unknown, dig
 from webhook.engine.lookups import CallFailed, Lookups, UnknownError
+from webhook.engine.target import Target
 from webhook.expr.budget import FULL_BUDGET, Context
-from webhook.kube.kinds import KIND_OF, plural, split_api_version
 from webhook.kube.prediction import Prediction
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import CONTAINER_LISTS
-
-
-class Target(Struct, frozen=True, cache_hash=True):
-    """What a request does, and to which kind. Rules are indexed by it."""
-
-    operation: str
-    group: str
-    version: str
-    #: For a subresource, the parent's kind: `Pod` for `pods/exec`. Empty if only `resource` tells.
-    kind: str
-    resource: str
-    subresource: str = ""
-    #: The version in which the cluster prefers to serve the kind. Empty where that is not known.
-    preferred: str = ""
-
-    @property
-    def api_version(self) -> str:
-        return f"{self.group}/{self.version}" if self.group else self.version
-
-    @property
-    def is_namespace(self) -> bool:
-        return self.kind == "Namespace" and not self.group
-
-    @classmethod
-    def of(cls, api_version: str, kind: str, operation: str = "CREATE", subresource: str = "") -> Target:
-        return cls(operation, *split_api_version(api_version), kind, plural(kind), subresource)
-
-    @classmethod
-    def of_review(cls, operation: str, kind: Object, resource: Object, subresource: str) -> Target:
-        """The target of an AdmissionRequest, from its fields with these names."""
-        group, name = resource["group"], resource["resource"]
-        parent = kind["kind"]
-        if subresource:
-            parent = KIND_OF.get((group, name), parent if kind["group"] == group else "")
-        return cls(operation, group, resource["version"], parent, name, subresource)
-
 
 _ARGUMENTS: Final = ("target", "object", "old_object", "namespace", "name", "lookups", "fields", "partial", "budget")
 

@@ -8,7 +8,8 @@ from msgspec import Meta, Raw, Struct, json
 
 from webhook.base.data import JSON, Object
 from webhook.engine.lookups import Lookups
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 
 _T = TypeVar("_T")
 _NULL: Final = Raw(b"null")

@@ -1,66 +1,30 @@
-"""The compiled form that every policy format is lowered to."""
+"""The rule that every policy format is compiled to, and the findings that it reports."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Final, Literal, TypeAlias
+from typing import Any, Final, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from webhook.base.data import Path, Wildcard
-from webhook.engine.finding import Action, Finding
-from webhook.engine.lookups import Source
-from webhook.engine.request import Request, Target
-from webhook.kube.glob import glob_match, has_wildcard
-from webhook.kube.kinds import plural
+from webhook.base.data import JSON, Path, Unknown, Wildcard, format_path
+from webhook.engine.display import REDACTED, show
+from webhook.engine.fingerprint import Fingerprint
+from webhook.engine.lookups import Source, UnknownError
+from webhook.engine.request import Request
+from webhook.engine.target import KindPattern, Target
 from webhook.kube.subresources import WHOLE_OBJECT
-from webhook.kube.versions import SINGLE_VERSION
 
+Action: TypeAlias = Literal["Deny", "Warn", "Audit"]
+Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
 #: Returns None for a pass, no findings if the rule turns out not to apply, and else all its findings, each with its
 #: fingerprint if the request is `compared`. Whatever it raises becomes an `error`, and `UnknownError` an `unknown`.
-Check: TypeAlias = Callable[[Request], Sequence[Finding] | None]
+Check: TypeAlias = Callable[[Request], Sequence["Finding"] | None]
 RequestTest: TypeAlias = Callable[[Request], bool]
 
 EVERYTHING: Final[frozenset[Path]] = frozenset({("object",)})
-#: As the version of a `KindPattern`: the one that the cluster prefers.
-PREFERRED: Final = ""
-
-
-class KindPattern(Struct, frozen=True):
-    """Selects kinds. Each part is exact or a glob. A subresource of `*` takes in the resource itself too."""
-
-    group: str
-    kind: str
-    subresource: str = ""
-    #: The version in which a rule reads the object: an exact one, `PREFERRED`, or `*` for whichever was sent.
-    version: str = "*"
-
-    @property
-    def converts(self) -> bool:
-        """Whether it takes an object sent in any version, and reads it in its own.
-
-        Otherwise the version only narrows the match, as in Kyverno's `v1/Service`, which may be of any group.
-        """
-        if self.version == PREFERRED:
-            return True
-        exact = not has_wildcard(self.group + self.kind + self.version)
-        return exact and (self.group, self.kind) not in SINGLE_VERSION
-
-    def matches(self, target: Target) -> bool:
-        if target.kind:
-            named = _fits(self.kind, target.kind)
-        else:
-            named = _fits(self.kind if self.kind == "*" else plural(self.kind), target.resource)
-        return (
-            named
-            and _fits(self.group, target.group)
-            and _fits(self.subresource, target.subresource)
-            and (self.converts or _fits(self.version, target.version))
-        )
-
-
-def _fits(pattern: str, text: str) -> bool:
-    return pattern in ("*", text) or (has_wildcard(pattern) and glob_match(pattern, text))
+#: What a finding costs of the budget, which so bounds how many there can be.
+FINDING_STEPS: Final = 500
 
 
 def overlaps(read: Path, field: Path) -> bool:
@@ -153,3 +117,68 @@ class Rule(Struct, eq=False, kw_only=True):
     @property
     def full_name(self) -> str:
         return f"{self.policy.name}/{self.name}"
+
+
+class Finding(Struct):
+    """One failure, error, unknown or skip of a rule."""
+
+    rule: Rule
+    #: Never `pass`.
+    result: Result
+    action: Action
+    #: Holds text from the object as it is: escape it where it is shown.
+    message: str
+    #: The offending field in `Request.subject`, and its value. Show the value only through `found`.
+    path: Path = ()
+    value: JSON = None
+    fix: str = ""
+    #: Set if the request is `compared`. Without one, the update rule never takes this for an old violation.
+    fingerprint: Fingerprint | None = None
+    #: The path of the one item that it is about, such as a container. Empty if it may stand for several.
+    item: Path = ()
+    #: What the rule needs to explain this finding.
+    bindings: Any = None
+    # The engine sets the rest.
+    container: str = ""
+    image: str = ""
+    #: The old object of this update had the same violation, so it does not deny.
+    existing: bool = False
+    #: The names of the exceptions that made this a `skip`.
+    exceptions: tuple[str, ...] = ()
+
+    @property
+    def denies(self) -> bool:
+        return self.action == "Deny" and self.result != "skip"
+
+    @property
+    def exception(self) -> str:
+        return ", ".join(self.exceptions)
+
+    def doubted(self, doubt: UnknownError) -> Finding:
+        """This finding as an `unknown`, for when the input cannot show whether its rule or an exception applies."""
+        if self.result not in ("fail", "error"):
+            return self
+        message = f"{self.message}, but {doubt}"
+        return structs.replace(self, result="unknown", message=message, fix=doubt.hint, fingerprint=None)
+
+    @property
+    def field(self) -> str:
+        return format_path(self.path)
+
+    @property
+    def found(self) -> str:
+        """The value of the field as short, JSON-like text. Empty where there is no field to speak of."""
+        if not self.path or self.result not in ("fail", "error"):
+            return ""
+        value = self.value
+        if value is None:
+            return "not set"
+        if value is REDACTED or (self.path[-1] == "value" and "env" in self.path):
+            return REDACTED
+        return show(value)
+
+
+def unknown_finding(rule: Rule, unknown: Unknown, also: str = "") -> Finding:
+    """The finding of a rule whose outcome depends on an unknown value. `also` opens the message."""
+    message = f"{also}{format_path(unknown.path) or 'a value'} is not known"
+    return Finding(rule, "unknown", rule.action, message, unknown.path, fix=unknown.hint)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Final
 
 from webhook.base.data import Path, dig
-from webhook.engine.finding import REDACTED, Finding
+from webhook.engine.display import REDACTED
 from webhook.engine.policy_set import Plan
 from webhook.engine.request import Request
-from webhook.engine.rule import Rule, overlaps
+from webhook.engine.rule import Finding, Rule, overlaps
 
 _SECRET_PATHS: Final[tuple[Path, ...]] = (
     ("data",),

@@ -9,10 +9,9 @@ from msgspec import structs
 
 from webhook.base.data import JSON, Object, dig
 from webhook.engine.containers import Code, new_code, with_only
-from webhook.engine.finding import Finding
 from webhook.engine.fingerprint import outline
 from webhook.engine.request import Request
-from webhook.engine.rule import Rule
+from webhook.engine.rule import Finding, Rule
 
 _BOOKKEEPING: Final = frozenset({"finalizers", "managedFields", "resourceVersion", "generation"})
 

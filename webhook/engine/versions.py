@@ -6,7 +6,8 @@ from typing import Final
 from msgspec import structs
 
 from webhook.base.data import Path
-from webhook.engine.rule import PREFERRED, KindPattern, Scope
+from webhook.engine.rule import Scope
+from webhook.engine.target import PREFERRED, KindPattern
 from webhook.kube.versions import AUTOSCALER
 
 _VERSION_FIELDS: Final = {("object", "apiVersion"), ("request", "kind", "version"), ("request", "resource", "version")}

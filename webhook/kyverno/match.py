@@ -10,8 +10,9 @@ from msgspec import structs
 from webhook.base.data import dig
 from webhook.base.memo import memoize
 from webhook.documents.place import Place
-from webhook.engine.request import Request, Target
-from webhook.engine.rule import PREFERRED, KindPattern, RequestTest, Scope
+from webhook.engine.request import Request
+from webhook.engine.rule import RequestTest, Scope
+from webhook.engine.target import PREFERRED, KindPattern, Target
 from webhook.kube.glob import compile_glob, compile_globs, glob_match, has_wildcard
 from webhook.kube.kinds import GROUP_OF
 from webhook.kube.selectors import LabelSelector, compile_selector

@@ -7,11 +7,11 @@ from msgspec import Struct, structs
 
 from webhook.documents.place import Place
 from webhook.engine.decide import decide
-from webhook.engine.finding import Finding
 from webhook.engine.indirect import label_subresources
 from webhook.engine.policy_set import PolicySet, guarded
 from webhook.engine.request import Request
-from webhook.engine.rule import Check, KindPattern, PolicyInfo, Rule
+from webhook.engine.rule import Check, Finding, PolicyInfo, Rule
+from webhook.engine.target import KindPattern
 from webhook.kube.glob import Matcher
 from webhook.kyverno import model
 from webhook.kyverno.exceptions import KyvernoException, RuleException, unless_excepted

@@ -7,7 +7,7 @@ from typing import Final
 from webhook.base.errors import Problem
 from webhook.base.text import closest
 from webhook.documents.place import Place
-from webhook.engine.rule import PREFERRED
+from webhook.engine.target import PREFERRED
 from webhook.kube.kinds import GROUP_OF, NAMESPACED
 from webhook.kube.schema.table import KINDS
 from webhook.lint.notes import Level, noted

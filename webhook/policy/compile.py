@@ -11,7 +11,8 @@ from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.engine.indirect import label_subresources, scale_subresources
 from webhook.engine.lookups import Source
-from webhook.engine.rule import KindPattern, PolicyInfo, Rule
+from webhook.engine.rule import PolicyInfo, Rule
+from webhook.engine.target import KindPattern
 from webhook.engine.versions import with_versions
 from webhook.kube.kinds import NAMESPACED
 from webhook.kube.subresources import WHOLE_OBJECT

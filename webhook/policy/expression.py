@@ -13,7 +13,7 @@ from webhook.base.data import JSON
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import shorten
 from webhook.documents.place import Place
-from webhook.engine.finding import REDACTED, show
+from webhook.engine.display import REDACTED, show
 from webhook.expr.compile import validate
 from webhook.expr.errors import ExpressionError
 from webhook.expr.functions.library import FUNCTIONS as LIBRARY

@@ -13,7 +13,8 @@ from webhook.documents.place import Place
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import pod_path_of
 from webhook.engine.request import Request
-from webhook.engine.rule import PREFERRED, KindPattern, RequestTest, Scope
+from webhook.engine.rule import RequestTest, Scope
+from webhook.engine.target import PREFERRED, KindPattern
 from webhook.kube.glob import compile_globs
 from webhook.kube.kinds import GROUP_OF, KIND_OF, NAMESPACED
 from webhook.kube.selectors import NAME_LABEL, LabelSelector, Requirement, compile_selector, compile_user_test

@@ -7,8 +7,8 @@ the input does not settle. Under a doubt, a failure or an error is only `unknown
 from collections.abc import Callable, Sequence
 
 from webhook.base.data import JSON, Unknown
-from webhook.engine.finding import Finding
 from webhook.engine.request import Request
+from webhook.engine.rule import Finding
 from webhook.expr.errors import DATA_ERRORS
 from webhook.expr.partial import note_risk, truth, with_risk
 from webhook.expr.tree import Node

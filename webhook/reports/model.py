@@ -8,8 +8,8 @@ from msgspec import Struct
 from webhook.base.data import format_path
 from webhook.base.errors import Problem
 from webhook.base.memo import memoize
-from webhook.engine.finding import Action, Finding, Result
 from webhook.engine.request import Request
+from webhook.engine.rule import Action, Finding, Result
 
 # The exit statuses.
 CLEAN: Final = 0

@@ -6,8 +6,8 @@ from typing import Final, Literal, TypeAlias
 from msgspec import json
 
 from webhook.base.text import count, printable, shorten
-from webhook.engine.finding import Action, Finding
 from webhook.engine.review import AdmissionResponse, Status
+from webhook.engine.rule import Action, Finding
 from webhook.reports.model import PlainFinding
 
 Mode: TypeAlias = Literal["enforce", "warn", "audit"]

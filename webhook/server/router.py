@@ -11,9 +11,8 @@ from webhook.base.memo import BoundedCache
 from webhook.engine.lookups import Lookups
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.pruning import pruned_decoder
-from webhook.engine.request import Target
 from webhook.engine.review import AdmissionRequest, LiveRequest
-from webhook.engine.rule import PREFERRED
+from webhook.engine.target import PREFERRED, Target
 from webhook.server.routes import PATH, plan_for
 
 if TYPE_CHECKING:  # A server with no cluster saves importing the API client.

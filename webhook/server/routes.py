@@ -15,8 +15,9 @@ from msgspec import structs
 
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import Plan, PolicySet, guarded
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
 from webhook.engine.rule import Rule
+from webhook.engine.target import Target
 
 PATH: Final = "/validate"
 is_review_path: Final = re.compile(PATH + r"(/[a-z0-9-]{1,63}/[a-z0-9.-]{1,253})?").fullmatch

@@ -6,9 +6,8 @@ from typing import Final
 from webhook.base.text import count, printable, suggest
 from webhook.documents.place import Place
 from webhook.engine.decide import Decision
-from webhook.engine.finding import Finding
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.rule import Rule
+from webhook.engine.rule import Finding, Rule
 from webhook.testing.model import CaseOutcome, Expectation
 
 _OBJECTIONS: Final[tuple[CaseOutcome, ...]] = ("fail", "error", "unknown")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, field
 
-from webhook.engine.finding import Action
+from webhook.engine.rule import Action
 from webhook.kube.subresources import SUBRESOURCES
 from webhook.policy.model import Metadata, Model, Operation, Text, Texts
 

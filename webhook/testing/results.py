@@ -8,8 +8,7 @@ from functools import lru_cache
 from msgspec import Struct, field
 
 from webhook.base.errors import InputError, Problem
-from webhook.engine.finding import Result
-from webhook.engine.rule import Rule
+from webhook.engine.rule import Result, Rule
 from webhook.loading.compile import Loaded
 from webhook.reports.model import CLEAN, DENIED, UNUSABLE
 

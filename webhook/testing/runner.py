@@ -12,9 +12,8 @@ from webhook.base.text import printable, suggest
 from webhook.documents import SUFFIXES, Document
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
-from webhook.engine.finding import Result
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.rule import Rule
+from webhook.engine.rule import Result, Rule
 from webhook.lint import lint
 from webhook.lint.files import crds_in, needs_crds, read_crds
 from webhook.loading.classify import is_exception, type_of

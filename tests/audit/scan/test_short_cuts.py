@@ -9,7 +9,7 @@ from webhook.audit.output.formats import render
 from webhook.audit.run import Auditor, AuditSettings
 from webhook.audit.scan.next_pods import NextPods
 from webhook.audit.scan.scan import KindScan
-from webhook.engine.request import Target
+from webhook.engine.target import Target
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.simulate.defaults import with_defaults
 from webhook.manifests.simulate.lookups import OfflineLookups

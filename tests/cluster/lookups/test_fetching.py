@@ -16,7 +16,8 @@ from webhook.cluster.served import ServedKinds
 from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.lookups import MAX_QUESTIONS, ApiCall, CallFailed, Source, UnknownError
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 from webhook.loading.compile import compile_documents
 
 FOLDER = "/api/v1/namespaces/images/configmaps/"

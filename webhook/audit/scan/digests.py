@@ -9,9 +9,8 @@ from webhook.audit.model import AuditFinding, Family
 from webhook.base.data import Path, format_path
 from webhook.base.memo import BoundedCache, memoize
 from webhook.engine.decide import Decision
-from webhook.engine.finding import Finding
 from webhook.engine.policy_set import Plan
-from webhook.engine.rule import Rule
+from webhook.engine.rule import Finding, Rule
 
 _T = TypeVar("_T", bound=Hashable)
 #: The rules of a plan that did not pass, each with what it did instead.

@@ -6,7 +6,7 @@ from typing import Final
 from msgspec import convert
 
 from webhook.base.data import Object, dig
-from webhook.engine.request import Target
+from webhook.engine.target import Target
 from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.kube.selectors import NAME_LABEL, LabelSelector, compile_selector
 

@@ -11,7 +11,8 @@ from webhook.base.data import Object, Path, dig
 from webhook.base.memo import memoize
 from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
+from webhook.engine.target import Target
 from webhook.kube.pod_defaults import GENERATED
 from webhook.kube.prediction import prediction_for, with_controller_fields
 from webhook.kube.schema.decode import SchemaProblem, is_usable

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from webhook.audit.model import Workload
 from webhook.base.data import EACH_ITEM, JSON, Object, Path, dig
-from webhook.engine.request import Target
+from webhook.engine.target import Target
 
 #: An API group, a kind, a namespace and a name.
 Key: TypeAlias = tuple[str, str, str, str]

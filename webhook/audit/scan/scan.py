@@ -26,8 +26,9 @@ from webhook.base.memo import memoize
 from webhook.engine.decide import decide
 from webhook.engine.lookups import Lookups, Source, UnknownError
 from webhook.engine.policy_set import Plan, PolicySet, pod_path_of
-from webhook.engine.request import Request, Target
-from webhook.engine.rule import KindPattern, Rule
+from webhook.engine.request import Request
+from webhook.engine.rule import Rule
+from webhook.engine.target import KindPattern, Target
 from webhook.kube.glob import has_wildcard
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.simulate.defaults import UID

@@ -17,8 +17,8 @@ from webhook.cluster.lookups.fetching import decide_with_answers
 from webhook.cluster.lookups.listed import ListedLookups
 from webhook.engine.lookups import Source
 from webhook.engine.pruning import pruned_decoder
-from webhook.engine.request import Target
 from webhook.engine.rule import Rule
+from webhook.engine.target import Target
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.kinds import GROUP_OF
 from webhook.kube.workloads import POD_PATHS

@@ -13,7 +13,7 @@ from webhook.base.data import Object, dig
 from webhook.base.errors import InputError, Problem
 from webhook.documents import find_files
 from webhook.engine.lookups import UnknownError
-from webhook.engine.rule import KindPattern
+from webhook.engine.target import KindPattern
 from webhook.kube.kinds import plural
 from webhook.manifests.inputs import STDIN, Inputs, Piece, Strays, name_to_print
 from webhook.manifests.manifest import Manifest

@@ -13,7 +13,7 @@ from webhook.cluster.lookups.api_calls import send
 from webhook.cluster.lookups.fetching import REFUSAL, LiveLookups, OwnSecrets
 from webhook.cluster.mirror import key_of, only_named, without_managed_fields
 from webhook.engine.lookups import ApiCall, CallFailed, Questions, Source, UnknownError
-from webhook.engine.request import Target
+from webhook.engine.target import Target
 
 _NAMESPACES: Final = Source("", "Namespace")
 _MAX_CALLS_KEPT: Final = 256

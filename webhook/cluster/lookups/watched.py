@@ -19,7 +19,7 @@ from webhook.cluster.mirror import Mirror, without_managed_fields
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs, until
 from webhook.engine.lookups import MAX_QUESTIONS, ApiCall, CallFailed, Fetch, Questions, Source
-from webhook.engine.request import Target
+from webhook.engine.target import Target
 
 MAX_FETCHES: Final = 100
 #: How long a watch outlives the last policy that reads it, since reviews in progress may still be using that policy.

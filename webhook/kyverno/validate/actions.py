@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from webhook.documents.place import Place
-from webhook.engine.finding import Action
 from webhook.engine.request import Request
+from webhook.engine.rule import Action
 from webhook.kube.glob import compile_globs
 from webhook.kyverno import model
 from webhook.kyverno.host import Host

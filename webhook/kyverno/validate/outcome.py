@@ -7,10 +7,9 @@ from msgspec import Struct
 
 from webhook.base.data import JSON, Path, children
 from webhook.engine.containers import container_path
-from webhook.engine.finding import FINDING_STEPS, Finding
 from webhook.engine.fingerprint import Fingerprint, digest
 from webhook.engine.request import Request
-from webhook.engine.rule import Rule
+from webhook.engine.rule import FINDING_STEPS, Finding, Rule
 from webhook.kyverno.validate.actions import RuleActions
 from webhook.kyverno.variables.scope import RuleState
 

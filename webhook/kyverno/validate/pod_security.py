@@ -10,9 +10,9 @@ from msgspec import Struct
 from webhook.base.data import JSON, Object, Path, children, dig
 from webhook.base.text import suggest
 from webhook.documents.place import Place
-from webhook.engine.finding import Finding
-from webhook.engine.request import Request, Target
-from webhook.engine.rule import Rule
+from webhook.engine.request import Request
+from webhook.engine.rule import Finding, Rule
+from webhook.engine.target import Target
 from webhook.kube.glob import Matcher, compile_globs
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno import model

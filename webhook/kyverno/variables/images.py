@@ -6,7 +6,7 @@ from typing import Final
 from webhook.base.data import Object, Path, dig
 from webhook.base.memo import memoize
 from webhook.engine.request import Request
-from webhook.engine.rule import KindPattern
+from webhook.engine.target import KindPattern
 from webhook.kube.glob import glob_match
 from webhook.kube.image import DEFAULT_REGISTRY, parse_image
 from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS

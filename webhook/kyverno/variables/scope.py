@@ -12,7 +12,8 @@ from webhook.base.data import EACH_ITEM, JSON, Object, Path, Wildcard
 from webhook.documents.place import Place
 from webhook.engine.lookups import Source
 from webhook.engine.request import Request
-from webhook.engine.rule import EVERYTHING, KindPattern
+from webhook.engine.rule import EVERYTHING
+from webhook.engine.target import KindPattern
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno.host import Host
 from webhook.kyverno.variables.images import images_of, pod_paths_for

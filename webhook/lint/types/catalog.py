@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Final
 
 from webhook.base.data import Object
-from webhook.engine.rule import KindPattern
+from webhook.engine.target import KindPattern
 from webhook.kube.glob import glob_match
 from webhook.kube.schema.crd import CustomKind, CustomType
 from webhook.kube.schema.table import BODY_TYPES, KINDS, TypeDefinition, definition_of

@@ -5,7 +5,8 @@ from typing import Final
 
 from msgspec import structs
 
-from webhook.engine.rule import PREFERRED, KindPattern, Scope
+from webhook.engine.rule import Scope
+from webhook.engine.target import PREFERRED, KindPattern
 from webhook.kube.kinds import NAMESPACED
 from webhook.kube.subresources import REVIEW_BODIES
 from webhook.kube.workloads import POD_PATHS

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from webhook.base.data import JSON, Object, Unknown, dig, find_unknown, format_path
 from webhook.engine.lookups import ApiCall, CallFailed, Source, UnknownError
-from webhook.engine.request import Target
+from webhook.engine.target import Target
 from webhook.kube.kinds import KIND_OF, NAMESPACED, join_api_version, plural, split_api_version
 from webhook.kube.schema.crd import CustomKind
 from webhook.kube.schema.decode import SchemaProblem

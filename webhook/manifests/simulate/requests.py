@@ -7,8 +7,8 @@ from msgspec import structs
 
 from webhook.base.data import Object, dig, find_unknown
 from webhook.base.errors import InputError, Problem
-from webhook.engine.request import Target
 from webhook.engine.review import MalformedReview, read_request
+from webhook.engine.target import Target
 from webhook.kube.kinds import split_api_version
 from webhook.kube.schema.decode import SchemaProblem, is_usable
 from webhook.manifests.manifest import Manifest

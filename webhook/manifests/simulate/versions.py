@@ -6,8 +6,9 @@ from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig
 from webhook.engine.decide import Decision, decide
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import Plan, PolicySet
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
 from webhook.engine.rule import Rule
+from webhook.engine.target import Target
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.versions import SINGLE_VERSION
 from webhook.manifests.simulate.filling import section

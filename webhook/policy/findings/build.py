@@ -9,9 +9,9 @@ from msgspec import structs
 
 from webhook.base.data import EACH_ITEM, EACH_VALUE, JSON, Path, Unknown, dig, find_unknown, format_path
 from webhook.engine.containers import container_path
-from webhook.engine.finding import FINDING_STEPS, REDACTED, Finding, describe_error, show, unknown_finding
+from webhook.engine.display import REDACTED, describe_error, show
 from webhook.engine.request import Request
-from webhook.engine.rule import Rule
+from webhook.engine.rule import FINDING_STEPS, Finding, Rule, unknown_finding
 from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node, unparse
 from webhook.policy.evaluator import Bindings

@@ -12,8 +12,8 @@ from webhook.daemon.jobs import pause
 from webhook.daemon.signal import Signal
 from webhook.engine.lookups import Source
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.request import Target
-from webhook.engine.rule import PREFERRED, KindPattern, Rule
+from webhook.engine.rule import Rule
+from webhook.engine.target import PREFERRED, KindPattern, Target
 from webhook.kube.subresources import REVIEW_BODIES
 from webhook.server.controllers.base import Controller, Replica
 

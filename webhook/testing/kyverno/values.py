@@ -13,8 +13,9 @@ from msgspec import Struct, structs, to_builtins
 from webhook.base.data import JSON, Object, Path, dig
 from webhook.documents import Document
 from webhook.engine.lookups import Lookups, Source
-from webhook.engine.request import Request, Target
+from webhook.engine.request import Request
 from webhook.engine.rule import Scope
+from webhook.engine.target import Target
 from webhook.kube.kinds import split_api_version
 from webhook.kyverno.autogen import PREFIXES
 from webhook.kyverno.host import Host

@@ -5,7 +5,7 @@ import pytest
 
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.cluster.in_force import Claim, Want
-from webhook.engine.rule import PREFERRED, KindPattern
+from webhook.engine.target import PREFERRED, KindPattern
 from webhook.server.controllers.registration.claims import MISSED_HEARTBEATS, Peers, with_claimed_rules
 from webhook.server.controllers.registration.wants import Match, wants_of
 

@@ -9,7 +9,7 @@ from webhook.base.errors import ClusterError
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.cluster.in_force import UNDISCOVERED, Want
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.rule import KindPattern
+from webhook.engine.target import KindPattern
 from webhook.kube.glob import has_wildcard
 from webhook.kube.kinds import GROUP_OF, NAMESPACED, plural
 from webhook.kube.subresources import LABEL_SUBRESOURCES, WHOLE_OBJECT

@@ -1,0 +1,87 @@
+"""What a request is aimed at, and the patterns by which rules select that."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.base.data import Object
+from webhook.kube.glob import glob_match, has_wildcard
+from webhook.kube.kinds import KIND_OF, plural, split_api_version
+from webhook.kube.versions import SINGLE_VERSION
+
+#: As the version of a `KindPattern`: the one that the cluster prefers.
+PREFERRED: Final = ""
+
+
+class Target(Struct, frozen=True, cache_hash=True):
+    """What a request does, and to which kind. Rules are indexed by it."""
+
+    operation: str
+    group: str
+    version: str
+    #: For a subresource, the parent's kind: `Pod` for `pods/exec`. Empty if only `resource` tells.
+    kind: str
+    resource: str
+    subresource: str = ""
+    #: The version in which the cluster prefers to serve the kind. Empty where that is not known.
+    preferred: str = ""
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def is_namespace(self) -> bool:
+        return self.kind == "Namespace" and not self.group
+
+    @classmethod
+    def of(cls, api_version: str, kind: str, operation: str = "CREATE", subresource: str = "") -> Target:
+        return cls(operation, *split_api_version(api_version), kind, plural(kind), subresource)
+
+    @classmethod
+    def of_review(cls, operation: str, kind: Object, resource: Object, subresource: str) -> Target:
+        """The target of an AdmissionRequest, from its fields with these names."""
+        group, name = resource["group"], resource["resource"]
+        parent = kind["kind"]
+        if subresource:
+            parent = KIND_OF.get((group, name), parent if kind["group"] == group else "")
+        return cls(operation, group, resource["version"], parent, name, subresource)
+
+
+class KindPattern(Struct, frozen=True):
+    """Selects kinds. Each part is exact or a glob. A subresource of `*` takes in the resource itself too."""
+
+    group: str
+    kind: str
+    subresource: str = ""
+    #: The version in which a rule reads the object: an exact one, `PREFERRED`, or `*` for whichever was sent.
+    version: str = "*"
+
+    @property
+    def converts(self) -> bool:
+        """Whether it takes an object sent in any version, and reads it in its own.
+
+        Otherwise the version only narrows the match, as in Kyverno's `v1/Service`, which may be of any group.
+        """
+        if self.version == PREFERRED:
+            return True
+        exact = not has_wildcard(self.group + self.kind + self.version)
+        return exact and (self.group, self.kind) not in SINGLE_VERSION
+
+    def matches(self, target: Target) -> bool:
+        if target.kind:
+            named = _fits(self.kind, target.kind)
+        else:
+            named = _fits(self.kind if self.kind == "*" else plural(self.kind), target.resource)
+        return (
+            named
+            and _fits(self.group, target.group)
+            and _fits(self.subresource, target.subresource)
+            and (self.converts or _fits(self.version, target.version))
+        )
+
+
+def _fits(pattern: str, text: str) -> bool:
+    return pattern in ("*", text) or (has_wildcard(pattern) and glob_match(pattern, text))
