@@ -121,7 +121,15 @@ class Connection(HttpToolsProtocol):
                 await asyncio.sleep(0)  # Pipelined requests must not keep other connections waiting.
 
     def _call_app(self, scope: Any, receive: Any, send: Any) -> Awaitable[None]:
-        return self._port.app(scope, receive, self._send)
+        return self._port.app(scope, self._receive, self._send)
+
+    async def _receive(self) -> Any:
+        """ASGI's `receive`. uvicorn's waits on an event even for a body that has all arrived."""
+        cycle = self._answering
+        if cycle.more_body or not cycle.body:
+            return await cycle.receive()
+        body, cycle.body = bytes(cycle.body), bytearray()
+        return {"type": "http.request", "body": body}
 
     async def _send(self, message: Message) -> None:
         """ASGI's `send`. uvicorn's would check our constant headers, write twice and set a timer for each response."""

@@ -46,7 +46,7 @@ class AdmissionRequest(Struct, rename="camel", gc=False):
     resource: GroupVersionResource | None = None
     sub_resource: _Name = ""
     request_kind: Raw = _NULL
-    request_resource: GroupVersionResource | None = None
+    request_resource: Raw = _NULL
     request_sub_resource: str | None = None
     name: str = ""
     namespace: str = ""
@@ -62,6 +62,10 @@ class AdmissionRequest(Struct, rename="camel", gc=False):
             return Target.of(f"{kind.group}/{kind.version}", kind.kind, self.operation, self.sub_resource)
         sent, resource = msgspec.to_builtins((kind, self.resource))
         return Target.of_review(self.operation, sent, resource, self.sub_resource)
+
+    def sent_resource(self) -> GroupVersionResource | None:
+        """The resource that the client wrote to, before any conversion. Raises `MalformedReview`."""
+        return _read(_decode_resource, self.request_resource)
 
     def objects(self) -> tuple[JSON, JSON]:
         """The whole new and old object."""
@@ -99,6 +103,7 @@ class _AdmissionReview(Struct, rename="camel", gc=False):
 
 
 _decode_review: Final = json.Decoder(_AdmissionReview).decode
+_decode_resource: Final = json.Decoder(GroupVersionResource | None).decode
 _decode_user: Final = json.Decoder(_UserInfo).decode
 _encode: Final = json.Encoder().encode
 
@@ -152,7 +157,7 @@ class LiveRequest(Request):
                 "uid": review.uid,
                 "kind": msgspec.to_builtins(review.kind),
                 "requestKind": json.decode(review.request_kind),
-                "requestResource": msgspec.to_builtins(review.request_resource),
+                "requestResource": json.decode(review.request_resource),
                 "requestSubResource": review.request_sub_resource,
                 "userInfo": json.decode(review.user_info),
                 "dryRun": review.dry_run,

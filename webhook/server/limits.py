@@ -75,7 +75,7 @@ class Body:
             message = await receive()
             if message["type"] != "http.request":
                 raise Refused(400, "the connection closed before the body was complete")
-            chunk, more = message["body"], message["more_body"]
+            chunk, more = message["body"], message.get("more_body", False)
             # Short pieces are joined, since each would cost more than its bytes.
             chunks.append(chunks.pop() + chunk if len(chunks[-1]) < _START_BYTES else chunk)
             self._size += len(chunk)

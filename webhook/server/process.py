@@ -23,7 +23,7 @@ from webhook.engine.lookups import Lookups
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.server.policy_store import PolicyStore
 from webhook.server.router import Router
-from webhook.server.routes import is_review_path
+from webhook.server.routes import PATH, is_review_path
 from webhook.server.settings import Settings
 from webhook.server.tls import Tls, serve_folder
 from webhook.server.validate import Validator
@@ -85,7 +85,7 @@ def _app(validator: ASGIApp, store: PolicyStore, routes: list[Route]) -> ASGIApp
     loading = PlainTextResponse("the policies are still loading\n", 503, {"Retry-After": "1"})
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        if not is_review_path(scope["path"]):
+        if scope["path"] != PATH and not is_review_path(scope["path"]):
             return rest(scope, receive, send)
         return (validator if store.complete else loading)(scope, receive, send)
 

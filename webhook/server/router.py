@@ -47,7 +47,7 @@ class Router:
     def route(self, review: AdmissionRequest, path: str = PATH) -> Route:
         key: object = (review.operation, review.kind, review.resource, review.sub_resource)
         if path != PATH:
-            key = (key, path, review.request_resource)
+            key = (key, path, review.sent_resource())
         route = self._routes.get(key) or self._routes.keep(key, self._build(review, path, ""))
         if route.follows_cluster and self._served:
             target = route.target
@@ -71,7 +71,7 @@ class Router:
 
     def _build(self, review: AdmissionRequest, path: str, preferred: str) -> Route:
         target = sent = structs.replace(review.target(), preferred=preferred)
-        if original := review.request_resource:
+        if original := review.sent_resource():
             sent = structs.replace(target, group=original.group, version=original.version)
         plan = plan_for(self.policies, path, target, sent)
         follows_cluster = any(

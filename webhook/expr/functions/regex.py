@@ -34,8 +34,15 @@ def _encode(text: str) -> bytes:
 
 
 def _searcher(pattern: str) -> Callable[[str], bool]:
-    search = _compile(pattern, capture=False).search
-    return memoize(lambda text: search(_encode(text)) is not None, 512)
+    regex = _compile(pattern, capture=False)._regexp  # The public `search` takes twice as long as the match itself.
+    match, anywhere = regex.Match, regex.Anchor.UNANCHORED
+
+    def search(text: str) -> bool:
+        data = text.encode("utf-8", "replace")
+        start: int = match(anywhere, data, 0, len(data))[0][0]
+        return start >= 0
+
+    return memoize(search, 512)
 
 
 searcher: Final = memoize(_searcher, 32)
