@@ -115,11 +115,10 @@ class Validator:
         """Decide on the event loop, with the quick budget. None if something has to be fetched first."""
         router = self._router
         route = router.route(review, path)
-        if route.follows_cluster and router.needs_discovery(route):
+        if router.needs_discovery(route):
             return None
         try:
-            request = LiveRequest(review, route.target, route.decode, self._lookups, QUICK_BUDGET)
-            return decide(router.policies, request, route.plan)
+            return decide(router.policies, route.request(review, self._lookups, QUICK_BUDGET), route.plan)
         except Pending:
             return None
 
