@@ -8,7 +8,7 @@ from tests.lint.policies import notes_of, policy_text
 from tests.policy.deciding import compiled, decide_on
 from webhook.base.errors import InputError
 from webhook.engine.target import Target
-from webhook.kube.versions import preferred_version
+from webhook.kube.kinds import preferred_version
 
 HPA = "HorizontalPodAutoscaler"
 V1_FIELD = "object.spec.targetCPUUtilizationPercentage"

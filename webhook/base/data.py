@@ -109,6 +109,11 @@ def dig(value: JSON, path: Iterable[str | int]) -> JSON:
     return value
 
 
+def overlaps(read: Path, field: Path) -> bool:
+    """Whether reading all that is beneath one path may take in any of a field. Either may have wildcards."""
+    return all(a == b or Wildcard in (type(a), type(b)) for a, b in zip(read, field, strict=False))
+
+
 def expand(value: JSON, pattern: Path, at: Path = ()) -> Iterator[tuple[Path, JSON]]:
     """Every path that fits a pattern with wildcards, and its value. An unknown on the way ends the path early."""
     for position, step in enumerate(pattern):

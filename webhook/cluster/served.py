@@ -7,7 +7,7 @@ from typing import Final
 
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Discovery
-from webhook.daemon.signal import Signal
+from webhook.daemon.jobs import Signal
 from webhook.engine.target import Target
 
 #: Registration refreshes more often than this, so that no review waits.

@@ -38,6 +38,20 @@ class Jobs:
             await asyncio.sleep(1)
 
 
+class Signal:
+    """How one job tells others that its state has changed."""
+
+    def __init__(self) -> None:
+        self._listeners: list[Callable[[], object]] = []
+
+    def listen(self, listener: Callable[[], object]) -> None:
+        self._listeners.append(listener)
+
+    def send(self) -> None:
+        for listener in self._listeners:
+            listener()
+
+
 async def pause(wake: asyncio.Event, seconds: float | None) -> None:
     """Sleep until `wake` is set or the time is up, and clear `wake`."""
     with contextlib.suppress(TimeoutError):

@@ -9,10 +9,10 @@ from typing import Final
 
 from msgspec import structs
 
-from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig
+from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig, overlaps
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
-from webhook.engine.rule import Scope, overlaps
+from webhook.engine.rule import Scope
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import glob_match
 from webhook.kube.subresources import LABEL_SUBRESOURCES, SCALABLE

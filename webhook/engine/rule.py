@@ -7,7 +7,7 @@ from typing import Any, Final, Literal, TypeAlias
 
 from msgspec import Struct, structs
 
-from webhook.base.data import JSON, Path, Unknown, Wildcard, format_path
+from webhook.base.data import JSON, Path, Unknown, format_path
 from webhook.engine.display import REDACTED, show
 from webhook.engine.fingerprint import Fingerprint
 from webhook.engine.lookups import Source, UnknownError
@@ -25,11 +25,6 @@ RequestTest: TypeAlias = Callable[[Request], bool]
 EVERYTHING: Final[frozenset[Path]] = frozenset({("object",)})
 #: What a finding costs of the budget, which so bounds how many there can be.
 FINDING_STEPS: Final = 500
-
-
-def overlaps(read: Path, field: Path) -> bool:
-    """Whether reading all that is beneath one path, which may have wildcards, takes in any of a field."""
-    return all(step == key or type(step) is Wildcard for step, key in zip(read, field, strict=False))
 
 
 class Scope(Struct, frozen=True):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Final
 
-from webhook.base.data import Path, dig
+from webhook.base.data import Path, dig, overlaps
 from webhook.engine.display import REDACTED
 from webhook.engine.policy_set import Plan
 from webhook.engine.request import Request
-from webhook.engine.rule import Finding, Rule, overlaps
+from webhook.engine.rule import Finding, Rule
 
 _SECRET_PATHS: Final[tuple[Path, ...]] = (
     ("data",),

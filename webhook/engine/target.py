@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from webhook.base.data import Object
 from webhook.kube.glob import glob_match, has_wildcard
-from webhook.kube.kinds import KIND_OF, plural, split_api_version
-from webhook.kube.versions import SINGLE_VERSION
+from webhook.kube.kinds import KIND_OF, SINGLE_VERSION, join_api_version, plural, split_api_version
 
 #: As the version of a `KindPattern`: the one that the cluster prefers.
 PREFERRED: Final = ""
@@ -30,7 +29,7 @@ class Target(Struct, frozen=True, cache_hash=True):
 
     @property
     def api_version(self) -> str:
-        return f"{self.group}/{self.version}" if self.group else self.version
+        return join_api_version(self.group, self.version)
 
     @property
     def is_namespace(self) -> bool:

@@ -8,7 +8,7 @@ from msgspec import structs
 from webhook.base.data import Path
 from webhook.engine.rule import Scope
 from webhook.engine.target import PREFERRED, KindPattern
-from webhook.kube.versions import AUTOSCALER
+from webhook.kube.kinds import AUTOSCALER
 
 _VERSION_FIELDS: Final = {("object", "apiVersion"), ("request", "kind", "version"), ("request", "resource", "version")}
 #: Annotations are not among these, since a version keeps there what it has no field for.

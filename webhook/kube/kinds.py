@@ -1,5 +1,7 @@
-"""The built-in kinds, and what can be told of any kind from its name."""
+"""The built-in kinds and their API versions, and what can be told of any kind or version from its name."""
 
+import re
+from collections.abc import Iterable
 from typing import Final
 
 from webhook.kube.schema.table import KINDS
@@ -10,6 +12,18 @@ NAMESPACED: Final = {key: each.namespaced for key, each in KINDS.items()}
 GROUP_OF: Final = {kind: group for group, kind in sorted(KINDS, reverse=True)}
 #: The kind of each built-in (group, resource).
 KIND_OF: Final = {(each.group, each.resource): each.kind for each in KINDS.values()}
+VERSION: Final = re.compile(r"v(\d+)(?:(alpha|beta)(\d+))?")
+AUTOSCALER: Final = ("autoscaling", "HorizontalPodAutoscaler")
+
+#: Besides autoscalers, these groups and kinds have had an alpha or a beta version beside another since Kubernetes 1.28.
+_YOUNG_GROUPS: Final = ("admissionregistration.k8s.io", "flowcontrol.apiserver.k8s.io", "resource.k8s.io")
+_YOUNG_KINDS: Final = ("ClusterTrustBundle", "IPAddress", "LeaseCandidate", "ServiceCIDR", "VolumeAttributesClass")
+#: The built-in kinds, as (group, kind), that every supported cluster serves in one version.
+SINGLE_VERSION: Final = frozenset(
+    (group, kind)
+    for group, kind in NAMESPACED
+    if (group, kind) != AUTOSCALER and group not in _YOUNG_GROUPS and kind not in _YOUNG_KINDS
+)
 
 
 def plural(kind: str) -> str:
@@ -30,3 +44,15 @@ def split_api_version(api_version: str) -> tuple[str, str]:
 
 def join_api_version(group: str, version: str) -> str:
     return f"{group}/{version}" if group else version
+
+
+def preferred_version(names: Iterable[str]) -> str:
+    """The version that discovery lists first: stable before beta before alpha, then the highest. Empty for none."""
+
+    def rank(name: str) -> tuple[int, int, int, str]:
+        parts = VERSION.fullmatch(name)
+        if not parts:
+            return 3, 0, 0, name
+        return (None, "beta", "alpha").index(parts[2]), -int(parts[1]), -int(parts[3] or 0), name
+
+    return min(names, key=rank, default="")

@@ -9,7 +9,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.base.data import EACH_ITEM, JSON, Object, Path, Unknown, Wildcard, dig, find_unknown
+from webhook.base.data import EACH_ITEM, JSON, Object, Path, Unknown, dig, find_unknown, overlaps
 from webhook.kube import pod_defaults
 from webhook.kube.pod_defaults import GENERATED, OUTAGE_TAINTS, STARTING_LISTS, appended, edited, items_at
 
@@ -55,7 +55,7 @@ def prediction_for(group: str, kind: str, pod_path: Path | None, wanted: Collect
     steps = tuple(
         step
         for step in (*_BY_CONTROLLER.get((group, kind), ()), *_FOR_EVERY_POD)
-        if any(_overlap(read, written) for read in wanted for written in step.writes)
+        if any(overlaps(read, written) for read in wanted for written in step.writes)
     )
     reads = {(*pod_path, *path) for step in steps for path in step.reads}
     return Prediction(steps, frozenset(reads.union(*(step.workload_reads for step in steps)))) if steps else None
@@ -64,10 +64,6 @@ def prediction_for(group: str, kind: str, pod_path: Path | None, wanted: Collect
 def with_controller_fields(group: str, kind: str, template: JSON, workload: JSON) -> JSON:
     """The template with only what the workload's controller adds, before the API server's defaults."""
     return Prediction(_BY_CONTROLLER.get((group, kind), ()), frozenset()).pod(template, workload)
-
-
-def _overlap(one: Path, other: Path) -> bool:
-    return all(a == b or Wildcard in (type(a), type(b)) or type(a) is int for a, b in zip(one, other, strict=False))
 
 
 def _in_containers(*path: str) -> tuple[Path, ...]:

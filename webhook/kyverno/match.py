@@ -14,9 +14,8 @@ from webhook.engine.request import Request
 from webhook.engine.rule import RequestTest, Scope
 from webhook.engine.target import PREFERRED, KindPattern, Target
 from webhook.kube.glob import compile_glob, compile_globs, glob_match, has_wildcard
-from webhook.kube.kinds import GROUP_OF
+from webhook.kube.kinds import GROUP_OF, SINGLE_VERSION
 from webhook.kube.selectors import LabelSelector, compile_selector
-from webhook.kube.versions import SINGLE_VERSION
 from webhook.kyverno import model
 from webhook.kyverno.host import Host
 from webhook.kyverno.variables.scope import NameScope, RuleNeeds

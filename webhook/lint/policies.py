@@ -8,7 +8,7 @@ from msgspec import structs
 from webhook.base.data import EACH_VALUE, Object
 from webhook.base.errors import Problem
 from webhook.engine.rule import Scope
-from webhook.kube.versions import AUTOSCALER, preferred_version
+from webhook.kube.kinds import AUTOSCALER, preferred_version
 from webhook.lint import kinds
 from webhook.lint.expressions.checker import TypeChecker
 from webhook.lint.expressions.reporter import TooManyNotes
@@ -17,6 +17,7 @@ from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.names import names_of
 from webhook.lint.types.values import ANY
 from webhook.policy.compile import CompiledPolicy
+from webhook.policy.extends import excludes_of
 from webhook.policy.rule import ParsedRule
 
 
@@ -40,12 +41,7 @@ class _Linter:
 
     def _kinds(self) -> Iterator[Problem]:
         spec, place = self.spec, self.place
-        matches = [(spec.match, place.at("match"))]
-        if isinstance(spec.exclude, list):
-            matches += [(each, place.at("exclude", index)) for index, each in enumerate(spec.exclude)]
-        else:
-            matches.append((spec.exclude, place.at("exclude")))
-        for match, at in matches:
+        for match, at in [(spec.match, place.at("match")), *excludes_of(spec, place)]:
             if match:
                 yield from kinds.check_match(match, at, self.catalog)
         for index, source in enumerate(spec.data):

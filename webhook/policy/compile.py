@@ -19,7 +19,7 @@ from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import POD_PATHS
 from webhook.policy.codegen import compile_check
 from webhook.policy.expression import Expression
-from webhook.policy.extends import Definition, definitions
+from webhook.policy.extends import Definition, definitions, excludes_of
 from webhook.policy.findings.build import Reporter
 from webhook.policy.match import Filter, compile_carve_out, compile_match, excluding, parse_kind
 from webhook.policy.model import Data, Match, RuleSpec
@@ -101,12 +101,7 @@ class _Lowering:
         match = self.spec.match or Match()
         home = next((place for layer, place in reversed(self.definition.layers) if layer.match), self.home)
         matched = compile_match(match, home.at("match"), custom)
-        excluded: list[tuple[Match, Place]] = []
-        for layer, place in self.definition.layers:
-            if isinstance(layer.exclude, list):
-                excluded += [(each, place.at("exclude", index)) for index, each in enumerate(layer.exclude)]
-            elif layer.exclude:
-                excluded.append((layer.exclude, place.at("exclude")))
+        excluded = [each for layer in self.definition.layers for each in excludes_of(*layer)]
         by_pod = "Workload" in (match.kinds or ())
         return excluding(matched, [compile_carve_out(each, place, custom, by_pod) for each, place in excluded])
 

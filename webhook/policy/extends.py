@@ -29,6 +29,13 @@ class Definition(Struct):
     layers: list[tuple[PolicySpec, Place]]
 
 
+def excludes_of(spec: PolicySpec, place: Place) -> list[tuple[Match, Place]]:
+    """Each block of a spec's `exclude`, which is one block or a list, with its place."""
+    if isinstance(spec.exclude, list):
+        return [(each, place.at("exclude", index)) for index, each in enumerate(spec.exclude)]
+    return [(spec.exclude, place.at("exclude"))] if spec.exclude else []
+
+
 def definitions(document: Document, params: Object | None = None) -> list[Definition]:
     """The policies that a document defines: one, or several if it extends a set. `params` replace its own."""
     refuse_blanks(document, _widens)

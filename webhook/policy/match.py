@@ -16,10 +16,9 @@ from webhook.engine.request import Request
 from webhook.engine.rule import RequestTest, Scope
 from webhook.engine.target import PREFERRED, KindPattern
 from webhook.kube.glob import compile_globs
-from webhook.kube.kinds import GROUP_OF, KIND_OF, NAMESPACED
+from webhook.kube.kinds import AUTOSCALER, GROUP_OF, KIND_OF, NAMESPACED, SINGLE_VERSION, VERSION
 from webhook.kube.selectors import NAME_LABEL, LabelSelector, Requirement, compile_selector, compile_user_test
 from webhook.kube.subresources import CONNECT_SUBRESOURCES, POD_SUBRESOURCES, SUBRESOURCES
-from webhook.kube.versions import AUTOSCALER, SINGLE_VERSION, VERSION
 from webhook.kube.workloads import POD_PATHS
 from webhook.policy.model import Match, Operation
 

@@ -16,9 +16,8 @@ from webhook.certs import folder, issue, renewal
 from webhook.certs.issue import Pair
 from webhook.certs.renewal import Entries
 from webhook.daemon.file_watcher import Files
-from webhook.daemon.jobs import Jobs
+from webhook.daemon.jobs import Jobs, Signal
 from webhook.daemon.monitor import Monitor
-from webhook.daemon.signal import Signal
 
 #: How long a change to the caBundle is given to reach every API server.
 SETTLE_SECONDS: Final = 5

@@ -4,10 +4,10 @@ An idle CronJob, or a Deployment at zero, has no pods to decide. Its next ones s
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import chain, takewhile
+from itertools import chain
 from typing import Final
 
-from webhook.base.data import Object, Path, dig
+from webhook.base.data import Object, Path, dig, overlaps
 from webhook.base.memo import memoize
 from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.policy_set import PolicySet
@@ -53,12 +53,11 @@ class NextPods:
         self._sources = {
             kind: Source(group, kind)
             for kind, (group, paths) in _DEFAULTS.items()
-            if _overlap(fields, [("spec", *path) for path in paths])
+            if any(overlaps(field, ("spec", *path)) for field in fields for path in paths)
         }
         self._lookups = OfflineLookups(alongside=self._objects)
-        starts = {tuple(takewhile(lambda step: type(step) is str, path)) for path in reads}
         self._has_own_defaults = memoize(self._find_own_defaults)
-        self._can_predict = not _overlap(starts, _NOT_PREDICTED)
+        self._can_predict = not any(overlaps(read, path) for read in reads for path in _NOT_PREDICTED)
         self._prediction = prediction_for("", "PodTemplate", ("template",), reads)
 
     def _objects(self, kind: str) -> Iterable[Object]:
@@ -100,10 +99,6 @@ class NextPods:
         """Whether a namespace has an object that changes a field of its pods which a rule reads."""
         found = chain.from_iterable(self._lookups.known(_DEFAULTS[kind][0], kind, namespace) for kind in self._sources)
         return any(obj["kind"] != "ServiceAccount" or not _ACCOUNT_SETTINGS.isdisjoint(obj) for obj in found)
-
-
-def _overlap(some: Collection[Path], others: Collection[Path]) -> bool:
-    return any(one[: len(other)] == other[: len(one)] for one in some for other in others)
 
 
 def may_differ_from_running(controller: Object) -> bool:

@@ -7,10 +7,10 @@ from typing import Final
 from webhook.base.data import Object
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import glob_match
+from webhook.kube.kinds import preferred_version
 from webhook.kube.schema.crd import CustomKind, CustomType
 from webhook.kube.schema.table import BODY_TYPES, KINDS, TypeDefinition, definition_of
 from webhook.kube.subresources import REVIEW_BODIES
-from webhook.kube.versions import preferred_version
 from webhook.lint.types.values import ANY, TypeUnion, one, union
 
 _SCALARS: Final = {"integer": "number", "number": "number", "boolean": "boolean", "string": "string", "bytes": "string"}

@@ -10,11 +10,19 @@ from msgspec import structs
 from webhook.base.data import JSON, Object, Unknown, dig, find_unknown, format_path
 from webhook.engine.lookups import ApiCall, CallFailed, Source, UnknownError
 from webhook.engine.target import Target
-from webhook.kube.kinds import KIND_OF, NAMESPACED, join_api_version, plural, split_api_version
+from webhook.kube.kinds import (
+    AUTOSCALER,
+    KIND_OF,
+    NAMESPACED,
+    SINGLE_VERSION,
+    join_api_version,
+    plural,
+    preferred_version,
+    split_api_version,
+)
 from webhook.kube.schema.crd import CustomKind
 from webhook.kube.schema.decode import SchemaProblem
 from webhook.kube.selectors import NAME_LABEL
-from webhook.kube.versions import AUTOSCALER, SINGLE_VERSION, preferred_version
 from webhook.manifests.simulate.autoscaler import V1, V2, to_v1, to_v2
 from webhook.manifests.simulate.defaults import with_defaults
 from webhook.manifests.simulate.filling import text_of

@@ -9,8 +9,8 @@ from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.engine.target import Target
+from webhook.kube.kinds import SINGLE_VERSION
 from webhook.kube.subresources import WHOLE_OBJECT
-from webhook.kube.versions import SINGLE_VERSION
 from webhook.manifests.simulate.filling import section
 from webhook.manifests.simulate.lookups import OfflineLookups
 

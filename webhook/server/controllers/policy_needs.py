@@ -8,8 +8,7 @@ from msgspec import Struct
 from webhook.cluster.discovery import Discovery, Resource, no_such_kind
 from webhook.cluster.lookups.fetching import REFUSAL, OwnSecrets
 from webhook.cluster.lookups.watched import how_to_grant
-from webhook.daemon.jobs import pause
-from webhook.daemon.signal import Signal
+from webhook.daemon.jobs import Signal, pause
 from webhook.engine.lookups import Source
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule

@@ -13,8 +13,7 @@ from webhook.base.errors import ClusterError
 from webhook.certs import issue
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
 from webhook.cluster.in_force import Claim, Want
-from webhook.daemon.jobs import pause
-from webhook.daemon.signal import Signal
+from webhook.daemon.jobs import Signal, pause
 from webhook.engine.policy_set import PolicySet
 from webhook.server.controllers.base import Controller, Replica, SharedObject
 from webhook.server.controllers.registration.claims import Peers, exchange, with_bundle, with_claimed_rules
