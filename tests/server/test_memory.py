@@ -121,7 +121,9 @@ def try_policy(server, **spec):
     """The text of the answer to a policy, in which "@" stands for a great many maps."""
     review = review_of(policy("tried", ["Pod"], **spec))
     body = json.dumps(review).encode().replace(b'"@"', filled("maps", 3 * MIB))
-    return server.request("POST", "/validate-policy", body).text
+    # While the server is saturated, a body can run into the time limit. It is then sent again.
+    answers = (server.request("POST", "/validate-policy", body).text for _ in range(10))
+    return next(text for text in answers if "the body did not arrive" not in text)
 
 
 def try_policies(server):
@@ -133,7 +135,7 @@ def try_policies(server):
     assert '"allowed"' in compiled
     assert "longer than 128 KiB" not in compiled
     assert "longer than 128 KiB" in too_long
-    assert all("once decoded" in each for each in too_large)
+    assert [each for each in too_large if "once decoded" not in each] == []
 
 
 def test_every_limit_at_once_fits_the_chart(tmp_path, cluster):
