@@ -76,6 +76,7 @@ CASES = {
     "bad-yaml-hides-nothing": (["a: [", TYPO], 2, ["0.yaml error invalid", "1.yaml error unknown-field"]),
     "bad-policy-hides-nothing": ([policy_text("nope(") + "---\n" + TYPO], 2, ["0.yaml error invalid", "0.yaml error unknown-field"]),
     "same-name": ([GOOD, GOOD], 2, ["1.yaml error invalid"]),
+    "same-name-in-both-formats": ([GOOD, kyverno("good", VALIDATE)], 2, ["1.yaml error invalid"]),
     "unknown-check": ([policy_text("pod", annotations={"admit.dev/lint-ignore": "unusd"})], 0, ["0.yaml warning unknown-name"]),
     "exception": ([GOOD, exception("good", rules=["r"], expires="2999-01-01")], 0, []),
     "exception-for-bundled": ([exception("require-image-digest", rules=["image-digest"])], 0, []),

@@ -36,10 +36,8 @@ def check_exceptions(statuses: Sequence[Status], catalog: Catalog, now: float) -
             continue
         document = status.document
         place = Place(document, ("spec",))
-        dangling = compile_exception(document, by_policy)[1]
-        if dangling:
-            # A server may load any bundled policy beside these files.
-            dangling = compile_exception(document, _bundled_policies() | by_policy)[1]
+        # A server may load any bundled policy beside these files.
+        dangling = compile_exception(document, _bundled_policies() | by_policy)[1] if status.dangling else []
         notes = [structs.replace(each, check="unknown-name") for each in dangling]
         notes += check_match(convert(document, PolicyException).spec.match, place.at("match"), catalog)
         if exception.expires is not None and exception.expires <= now:

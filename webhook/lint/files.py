@@ -13,7 +13,7 @@ from webhook.lint.kyverno import misspelt_fields
 from webhook.lint.notes import Level, noted
 from webhook.lint.policies import lint
 from webhook.lint.types.catalog import Catalog
-from webhook.loading.classify import format_of, is_exception, type_of
+from webhook.loading.classify import is_exception, type_of
 from webhook.loading.compile import Status, compile_each
 from webhook.loading.load import read_policies
 from webhook.policy.bundled import PREFIX
@@ -33,20 +33,20 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
     exceptions = list(filter(is_exception, documents))
     report.policies, report.exceptions = len(documents) - len(exceptions), len(exceptions)
 
-    ours = compile_each(each for each in documents if format_of(each) == "admit")
-    foreign = compile_each(each for each in documents if format_of(each) == "kyverno")
-    report.unusable += [problem for each in (*ours, *foreign) for problem in (*each.problems, *each.clashes)]
-    native = [policy for status in ours for policy in status.native]
+    statuses = compile_each(documents)
+    report.unusable += [problem for status in statuses for problem in (*status.problems, *status.clashes)]
+    native = [policy for status in statuses for policy in status.native]
     if needs_crds(native):
         crds = [*crds_in(files), *crds]
     catalog = Catalog(crds)
     report.notes += lint(native, crds)
-    for status in sorted(foreign, key=lambda status: (status.document.file, status.document.line)):
+    kyverno = (status for status in statuses if status.kyverno)
+    for status in sorted(kyverno, key=lambda status: (status.document.file, status.document.line)):
         report.kyverno.append(_support_of(status))
         report.notes += misspelt_fields(status.document, status.rules, catalog)
         level: Level = "warning" if skip_unsupported else "error"
         report.notes += [noted(each, "unsupported", level) for each in status.unsupported]
-    report.notes += check_exceptions([*ours, *foreign], catalog, time.time())
+    report.notes += check_exceptions(statuses, catalog, time.time())
     return report
 
 
