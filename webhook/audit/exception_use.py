@@ -17,10 +17,11 @@ from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.subresources import POD_SUBRESOURCES
 from webhook.kube.workloads import POD_PATHS
 from webhook.loading.compile import Loaded
+from webhook.policy.match import ALL_OPERATIONS
 
 _SOON_SECONDS: Final = 14 * 86400
 _LAST_SECOND: Final = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
-_ANYTHING: Final = Scope((KindPattern("*", "*", "*"),), frozenset({"CREATE", "UPDATE", "DELETE", "CONNECT"}))
+_ANYTHING: Final = Scope((KindPattern("*", "*", "*"),), ALL_OPERATIONS)
 
 
 def exception_use(audit: Audit, loaded: Loaded, scan: Scan, whole: bool, is_dump: bool) -> list[ExceptionUse]:

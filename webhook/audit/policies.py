@@ -10,10 +10,10 @@ from webhook.audit.scan.namespaces import WebhookScope
 from webhook.base.data import dig
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.in_force import InForce, read_in_force
-from webhook.cluster.policy_resources import as_written, list_resources, origin
+from webhook.cluster.policy_resources import as_document, list_resources, origin
 from webhook.documents import Document
 from webhook.loading.compile import Loaded, compile_documents
-from webhook.loading.load import read_policies
+from webhook.loading.load import ONLY_EXCEPTIONS, read_policies
 
 if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.
     from webhook.cluster.client import Client
@@ -83,7 +83,7 @@ async def read_resources(
 ) -> dict[str, Document]:
     """The policy resources by origin, oldest first. Raises `ClusterError`, as no verdict holds without them all."""
     found = await list_resources(client, watch, exception_namespaces)
-    return {origin(obj): Document.of(as_written(obj), origin(obj)) for obj in found}
+    return {origin(obj): as_document(obj) for obj in found}
 
 
 def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -> tuple[Loaded, list[Gap]]:
@@ -112,7 +112,7 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
 def require_rules(loaded: Loaded, gaps: Sequence[Gap]) -> None:
     """Raises `InputError` if there is no rule to audit by, with all that may explain why."""
     if not loaded.policies.rules:
-        help = "an exception needs its policies beside it, such as -p builtin:core" if loaded.statuses else ""
+        help = ONLY_EXCEPTIONS if loaded.statuses else ""
         raise InputError(*loaded.warnings, *map(str, gaps), Problem("no policies", help))
 
 

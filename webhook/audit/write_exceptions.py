@@ -14,13 +14,14 @@ from msgspec import Struct, json
 
 from webhook.audit.model import Audit, AuditFinding, Family, Workload
 from webhook.audit.scan.digests import family
-from webhook.audit.scan.next_pods import MAX_PREFIX
-from webhook.audit.scan.owners import BETWEEN, Key, Owner, is_history, is_registered, text
+from webhook.audit.scan.owners import BETWEEN, Key, Owner, is_history, is_registered
 from webhook.base.data import Object, dig
 from webhook.engine.rule import Rule
 from webhook.engine.target import Target
 from webhook.kube.glob import compile_globs
 from webhook.kube.kinds import GROUP_OF
+from webhook.manifests.simulate.defaults import MAX_PREFIX
+from webhook.manifests.simulate.filling import text_of
 from webhook.policy.model import API_VERSION
 
 #: Marks an exception for the pods of a custom controller, which no scan can see while that controller is idle.
@@ -76,7 +77,7 @@ class Lineage:
             made = self.made.setdefault(owner.key, _Made(labels, set()))
             made.labels = {name: value for name, value in made.labels.items() if labels.get(name) == value}
             if not is_history(key[1], obj) or owner.key[:2] not in _MAKES:
-                generated = text(dig(obj, ("metadata", "generateName")))
+                generated = text_of(dig(obj, ("metadata", "generateName")))
                 made.names.add((key[1], f"{generated[:MAX_PREFIX]}*" if generated else key[3]))
 
 

@@ -15,10 +15,9 @@ from webhook.lint.policies import lint
 from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import is_exception, type_of
 from webhook.loading.compile import Status, compile_each
-from webhook.loading.load import read_policies
+from webhook.loading.load import NOTHING_FOUND, read_policies
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
-from webhook.policy.model import API_VERSION
 from webhook.reports.lint import KyvernoSupport, LintReport
 
 
@@ -28,8 +27,7 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
     files = find_files([name for name in names if not name.startswith(PREFIX)])
     documents = _read([*files, *(name for name in names if name.startswith(PREFIX))], report)
     if not (documents or report.unusable):
-        help = f"a policy has apiVersion: {API_VERSION}, kind: Policy"
-        report.unusable.append(Problem(f"no policies in {', '.join(names[:5])}", help))
+        report.unusable.append(Problem(f"no policies in {', '.join(names[:5])}", NOTHING_FOUND))
     exceptions = list(filter(is_exception, documents))
     report.policies, report.exceptions = len(documents) - len(exceptions), len(exceptions)
 

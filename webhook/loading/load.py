@@ -11,15 +11,16 @@ from webhook.policy.bundled import PREFIX, bundled_files
 from webhook.policy.model import API_VERSION
 
 DEFAULT_POLICIES = ("builtin:core",)
+#: The help for "no policies": where nothing was found, and where only exceptions were.
+NOTHING_FOUND = f"a policy has apiVersion: {API_VERSION}, kind: Policy"
+ONLY_EXCEPTIONS = "an exception needs its policies beside it, such as -p builtin:core"
 
 
 def load(names: Sequence[str], *, skip_unsupported: bool = False) -> Loaded:
     """Load files, folders and `builtin:...` names. Raises `InputError`, also when there is no policy at all."""
     loaded = compile_documents(read_policies(names or DEFAULT_POLICIES), skip_unsupported=skip_unsupported)
     if not loaded.policies.rules:
-        help = (
-            "an exception needs its policies beside it, such as -p builtin:core" if loaded.policies.exceptions else ""
-        )
+        help = ONLY_EXCEPTIONS if loaded.policies.exceptions else ""
         raise InputError(*loaded.warnings, Problem(f"no policies in {', '.join(names)}", help))
     return loaded
 
@@ -38,7 +39,7 @@ def read_policies(names: Iterable[str], *, allow_empty: bool = False) -> list[Do
             except InputError as error:
                 problems += error.problems
         if len(problems) == before and not allow_empty and not any(by_file[os.path.realpath(f)] for f in files):
-            problems.append(Problem(f"no policies in {name}", f"a policy has apiVersion: {API_VERSION}, kind: Policy"))
+            problems.append(Problem(f"no policies in {name}", NOTHING_FOUND))
     raise_all(problems)
     return [document for documents in by_file.values() for document in documents]
 

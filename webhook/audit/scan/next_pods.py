@@ -17,7 +17,7 @@ from webhook.kube.pod_defaults import GENERATED
 from webhook.kube.prediction import prediction_for, with_controller_fields
 from webhook.kube.schema.decode import SchemaProblem, is_usable
 from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS
-from webhook.manifests.simulate.defaults import UID, with_defaults
+from webhook.manifests.simulate.defaults import MAX_PREFIX, UID, with_defaults
 from webhook.manifests.simulate.filling import section
 from webhook.manifests.simulate.lookups import OfflineLookups
 
@@ -27,8 +27,6 @@ INTERMEDIATE: Final = {
     ("apps", "Deployment"): Target.of("apps/v1", "ReplicaSet"),
     ("batch", "CronJob"): Target.of("batch/v1", "Job"),
 }
-#: The API server cuts a `generateName` to this length, and adds five characters.
-MAX_PREFIX: Final = 58
 #: What this module reads of a controller.
 READS: Final[frozenset[Path]] = frozenset({("metadata", "annotations"), ("spec",)})
 #: The kinds from which the API server fills in a pod, each with its group and the fields of the pod's `spec` it sets.

@@ -6,8 +6,9 @@ from typing import Final, TypeAlias
 from msgspec import Struct
 
 from webhook.audit.model import Workload
-from webhook.base.data import EACH_ITEM, JSON, Object, Path, dig
+from webhook.base.data import EACH_ITEM, Object, Path, dig
 from webhook.engine.target import Target
+from webhook.manifests.simulate.filling import text_of
 
 #: An API group, a kind, a namespace and a name.
 Key: TypeAlias = tuple[str, str, str, str]
@@ -38,15 +39,11 @@ class Owner(Struct, frozen=True, gc=False):
     uid: str
 
 
-def text(value: JSON) -> str:
-    return value if type(value) is str else ""
-
-
 def controller_of(metadata: Object, namespace: str) -> Owner | None:
     references = metadata.get("ownerReferences")
     for reference in references if type(references) is list else ():
         if type(reference) is dict and reference.get("controller") is True:
-            api_version, kind, name, uid = (text(reference.get(key)) for key in ("apiVersion", "kind", "name", "uid"))
+            api_version, kind, name, uid = map(text_of, map(reference.get, ("apiVersion", "kind", "name", "uid")))
             # A static pod names its Node, which is no workload.
             if api_version and kind and name and (api_version, kind) != ("v1", "Node"):
                 return Owner((api_version.rpartition("/")[0], kind, namespace, name), api_version, uid)

@@ -19,7 +19,7 @@ from webhook.audit.scan.next_pods import (
     exceptions_for_other_containers,
     may_differ_from_running,
 )
-from webhook.audit.scan.owners import BETWEEN, DEPENDENTS, Key, Owner, controller_of, is_history, text
+from webhook.audit.scan.owners import BETWEEN, DEPENDENTS, Key, Owner, controller_of, is_history
 from webhook.audit.write_exceptions import Lineage
 from webhook.base.data import Object, dig
 from webhook.base.memo import memoize
@@ -32,6 +32,7 @@ from webhook.engine.target import KindPattern, Target
 from webhook.kube.glob import has_wildcard
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.simulate.defaults import UID
+from webhook.manifests.simulate.filling import text_of
 
 #: The kinds of policy reports. Only a policy that names them audits them, or reports about reports would never end.
 _REPORTS: Final = frozenset((each.group, each.kind_in(place)) for each in FLAVOURS.values() for place in ("", "any"))
@@ -147,8 +148,8 @@ class KindScan:
     def key(self, obj: Object) -> Key | None:
         """An object's key, or None if it is outside the part of the cluster that is audited."""
         metadata = obj["metadata"]
-        namespace = sys.intern(text(metadata.get("namespace")))
-        name = text(metadata.get("name")) or text(metadata.get("generateName"))
+        namespace = sys.intern(text_of(metadata.get("namespace")))
+        name = text_of(metadata.get("name")) or text_of(metadata.get("generateName"))
         if not namespace and self._scan.namespaces.is_release_object(self.target, name):
             return None
         place = name if self.target.is_namespace else namespace
@@ -181,7 +182,7 @@ class KindScan:
                 scan.running.add(owner.key)
         if scan.lineage:
             scan.lineage.observe(key, obj, owner)
-        itself = Owner(key, self.api_version, text(metadata.get("uid")))
+        itself = Owner(key, self.api_version, text_of(metadata.get("uid")))
 
         def place(digest: Digest) -> tuple[str, int]:
             # Finding the line is slow, so only an object with findings gets one.
@@ -225,7 +226,7 @@ class KindScan:
         """The kind and the digest of each object that a controller would make next."""
         scan, namespace, path = self._scan, key[2], self.template_path or ()
         for target, made in scan.next_pods.made_by(obj, self.target, path, namespace, lookups.now()):
-            name = text(made["metadata"].get("name"))
+            name = text_of(made["metadata"].get("name"))
             for side in scan.sides:
                 if digest := self._digest(side, side.auditable.plan(target), made, namespace, name, lookups):
                     yield side, target.kind, digest

@@ -15,6 +15,7 @@ import msgspec
 
 from webhook.base.data import JSON
 from webhook.base.errors import ClusterError
+from webhook.base.memo import BoundedCache
 from webhook.cluster.client import Client
 from webhook.cluster.lookups.fetching import REFUSAL, OwnSecrets
 from webhook.engine.lookups import ApiCall, CallFailed
@@ -58,7 +59,7 @@ class ApiCalls:
         self._running: dict[ApiCall, asyncio.Task[JSON]] = {}
         self._queued: dict[ApiCall, asyncio.Task[JSON]] = {}
         #: A digest of the last answer, how often it has come, and since when.
-        self._repeats: dict[ApiCall, tuple[int, int, float]] = {}
+        self._repeats: BoundedCache[ApiCall, tuple[int, int, float]] = BoundedCache(1000)
 
     @property
     def congested(self) -> bool:
@@ -101,15 +102,13 @@ class ApiCalls:
         """Count this answer, and say whether the list has now come back the same often enough to be cached."""
         if call in self.cached or len(self.cached) >= MAX_CACHED or "resourceVersion" not in answer.get("metadata", ()):
             return False
-        if len(self._repeats) > 1000:
-            self._repeats.clear()
         now = time.monotonic()
         digest = hash(tuple(item.get("metadata", {}).get("resourceVersion") for item in answer["items"] or ()))
         last, count, since = self._repeats.pop(call, (None, 0, now))
         if last != digest or now - since > CACHE_SECONDS:
             count, since = 0, now
         if count + 1 < REPEATS:
-            self._repeats[call] = digest, count + 1, since
+            self._repeats.keep(call, (digest, count + 1, since))
         return count + 1 >= REPEATS
 
     async def _cache_until_change(self, call: ApiCall, version: str) -> None:

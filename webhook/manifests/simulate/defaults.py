@@ -24,6 +24,8 @@ _RBAC: Final = "rbac.authorization.k8s.io"
 _NOT_READY: Final = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
 #: Stands for the identifier that the API server would make up.
 UID: Final = "00000000-0000-0000-0000-000000000000"
+#: The API server cuts a `generateName` to this length, and adds five characters.
+MAX_PREFIX: Final = 58
 
 
 def with_defaults(
@@ -39,7 +41,7 @@ def with_defaults(
     (group, version), kind = split_api_version(value["apiVersion"]), value["kind"]
     metadata = result.get("metadata")
     if type(metadata) is dict and "generateName" in metadata:
-        derive(metadata, "name", lambda prefix: prefix and prefix[:58] + GENERATED, "generateName")
+        derive(metadata, "name", lambda prefix: prefix and prefix[:MAX_PREFIX] + GENERATED, "generateName")
     if (pod_path := _POD_PATHS.get((group, kind))) is not None:
         spec = dig(result, (*pod_path, "spec"))
         if not dig(spec, ("containers",)):
