@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from webhook.audit.model import Audit, AuditFinding, Change, Impact, Workload
-from webhook.audit.scan.owners import DEPENDENTS, is_registered
+from webhook.audit.scan.owners import DEPENDENTS, is_custom_workload
 from webhook.kube.workloads import POD_PATHS
 from webhook.reports.model import Verdict
 
@@ -52,7 +52,7 @@ def _change(workload: Workload) -> Change:
     """Says at which of its next events a workload is refused, and by which policies."""
     resource = workload.resource
     group_kind = resource.group, resource.kind
-    rolls_out = group_kind in POD_PATHS.keys() - DEPENDENTS or is_registered(workload)
+    rolls_out = group_kind in POD_PATHS.keys() - DEPENDENTS or is_custom_workload(workload)
     at = ["rollout" if rolls_out else "create"] if workload.findings else []
     if any(each.kind != "Pod" for each in workload.pod_findings):
         at = ["rollout"]

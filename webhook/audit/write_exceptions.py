@@ -14,7 +14,7 @@ from msgspec import Struct, json
 
 from webhook.audit.model import Audit, AuditFinding, Family, Workload
 from webhook.audit.scan.digests import family
-from webhook.audit.scan.owners import BETWEEN, Key, Owner, is_history, is_registered
+from webhook.audit.scan.owners import BETWEEN, Key, Owner, is_custom_workload, is_history
 from webhook.base.data import Object, dig
 from webhook.engine.rule import Rule
 from webhook.engine.target import Target
@@ -125,7 +125,7 @@ def _pods_of(controller: str) -> str:
 def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetime) -> Object | None:
     """The `match` of the exception for what a workload's controller makes. None if it makes nothing."""
     name, made = key[3], lineage.made.get(key) or _Made({}, set())
-    has_pods = workload.pod_findings or made.names or (key in lineage.selectors and is_registered(workload))
+    has_pods = workload.pod_findings or made.names or (key in lineage.selectors and is_custom_workload(workload))
     if key[:2] not in _MAKES and not has_pods:
         return None
     kinds, label = _MAKES.get(key[:2], (["ReplicaSet", "Job", "Pod"], ""))

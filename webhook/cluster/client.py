@@ -85,7 +85,8 @@ class Client:
                 async with self._open(method, path, params, headers, content) as response:
                     data = await _read(response, max_bytes)
             except ClusterError as error:
-                if method == "GET" and attempt == 1 < attempts and isinstance(error.__cause__, httpx2.TransportError):
+                lost_connection = isinstance(error.__cause__, httpx2.TransportError)
+                if lost_connection and method == "GET" and attempt == 1 and attempts > 1:
                     continue
                 raise
             if response.is_success:

@@ -16,14 +16,14 @@ from webhook.lint.kinds import check_match
 from webhook.lint.notes import noted, without_ignored
 from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import is_exception
-from webhook.loading.compile import Status
+from webhook.loading.compile import DocumentStatus
 from webhook.loading.load import load
 from webhook.policy.bundled import bundled_names
 from webhook.policy.exceptions import compile_exception
 from webhook.policy.model import PolicyException
 
 
-def check_exceptions(statuses: Sequence[Status], catalog: Catalog, now: float) -> Iterator[Problem]:
+def check_exceptions(statuses: Sequence[DocumentStatus], catalog: Catalog, now: float) -> Iterator[Problem]:
     """Checks those of Admit's exceptions that load, against all the policies among `statuses`."""
     # A policy that is there but does not load is reported already, so an exception may name it.
     names = [

@@ -14,7 +14,7 @@ from webhook.lint.notes import Level, noted
 from webhook.lint.policies import lint
 from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import is_exception, type_of
-from webhook.loading.compile import Status, compile_each
+from webhook.loading.compile import DocumentStatus, compile_each
 from webhook.loading.load import NOTHING_FOUND, read_policies
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
@@ -48,7 +48,7 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
     return report
 
 
-def _support_of(status: Status) -> KyvernoSupport:
+def _support_of(status: DocumentStatus) -> KyvernoSupport:
     document, lowered = status.document, status.kyverno
     assert lowered is not None
     verdict = "unchanged" if not lowered.left_out else "partial" if status.rules else "unsupported"

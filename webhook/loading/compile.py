@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # Kyverno's front end is slow to import, so that waits until 
     from webhook.kyverno.load import Lowered
 
 
-class Status(Struct):
+class DocumentStatus(Struct):
     """What became of one document."""
 
     document: Document
@@ -45,13 +45,13 @@ class Status(Struct):
 
 
 class Loaded(Struct):
-    """A policy set, and how it came about."""
+    """A policy set, with the warnings and the status of each document that loading it gave."""
 
     policies: PolicySet = PolicySet(())
     #: To be shown: exceptions that name nothing, and what `skip_unsupported` left out.
     warnings: list[Problem] = []
     #: One for each file document, and one for the version in force of each resource that has one.
-    statuses: list[Status] = []
+    statuses: list[DocumentStatus] = []
     #: By origin, why the latest version of a resource is not in force.
     errors: dict[str, str] = {}
     #: By origin, the version of each resource that is in force.
@@ -100,7 +100,7 @@ def compile_documents(
     return Loaded(policies, warnings, statuses, loader.errors, loader.accepted)
 
 
-def compile_each(documents: Iterable[Document], host: Host = WEBHOOK) -> list[Status]:
+def compile_each(documents: Iterable[Document], host: Host = WEBHOOK) -> list[DocumentStatus]:
     """The status of every document, however many are broken. Policies come before Admit's exceptions."""
     return _Loader(host=host).run(documents)
 
@@ -118,22 +118,22 @@ class _Loader(Struct):
     errors: dict[str, str] = {}
     accepted: dict[str, Document] = {}
     kyverno_exceptions: "list[KyvernoException]" = []
-    _kept: list[Status] = []
+    _kept: list[DocumentStatus] = []
     _by_policy: Mapping[str, list[Rule]] | None = None
     #: The place at which each name is first defined, by the noun for what it names and the name.
     _places: dict[tuple[str, str], str] = {}
     #: Where each custom workload has its pod template, by group and kind.
     _pod_paths: dict[tuple[str, str], Path] = {}
 
-    def run(self, files: Iterable[Document]) -> list[Status]:
+    def run(self, files: Iterable[Document]) -> list[DocumentStatus]:
         resources = dict.fromkeys((self.resources or {}).values())
-        for document in sorted([*files, *resources], key=lambda each: _turn(each, each in resources)):
+        for document in sorted([*files, *resources], key=lambda each: _compile_order(each, each in resources)):
             if document in resources:
                 self._add_resource(document)
             else:
                 self._keep(self._status(document))
         # Admit's rules run before Kyverno's, whichever came from files.
-        return sorted(self._kept, key=lambda status: _turn(status.document, False))
+        return sorted(self._kept, key=lambda status: _compile_order(status.document, False))
 
     def _add_resource(self, latest: Document) -> None:
         """Keep the latest version of a resource if it loads, or else its last good version if that does."""
@@ -147,7 +147,7 @@ class _Loader(Struct):
                 return
             self.errors.setdefault(origin, str(InputError(*dict.fromkeys(problems))))
 
-    def _keep(self, status: Status) -> None:
+    def _keep(self, status: DocumentStatus) -> None:
         self._kept.append(status)
         for noun, name, file, line in _names_of(status):
             self._places.setdefault((noun, name), f"{file}:{line}")
@@ -156,29 +156,29 @@ class _Loader(Struct):
         if status.kyverno and status.kyverno.exception:
             self.kyverno_exceptions.append(status.kyverno.exception)
 
-    def _status(self, document: Document) -> Status:
+    def _status(self, document: Document) -> DocumentStatus:
         try:
             status = self._compile(document)
         except InputError as error:
-            return Status(document, error.problems)
+            return DocumentStatus(document, error.problems)
         except Exception as error:  # Whatever is wrong with one resource, the others must load.
             if self.resources is None:
                 raise
-            return Status(document, [Problem(f"cannot compile: {error!r}")])
+            return DocumentStatus(document, [Problem(f"cannot compile: {error!r}")])
         status.clashes = list(self._clashes(status))
         return status
 
-    def _compile(self, document: Document) -> Status:
+    def _compile(self, document: Document) -> DocumentStatus:
         if format_of(document) == "kyverno":
             from webhook.kyverno.load import lower_document
 
             lowered = lower_document(document, self.kyverno_exceptions, self.host)
-            return Status(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered)
+            return DocumentStatus(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered)
         if is_exception(document):
             if self._by_policy is None:
                 self._by_policy = PolicySet(rule for status in self._kept for rule in status.rules).by_policy
             exception, dangling = compile_exception(document, self._by_policy)
-            return Status(document, dangling=dangling, exception=exception)
+            return DocumentStatus(document, dangling=dangling, exception=exception)
         if (kind := type_of(document)[1]) != "Policy":
             help = suggest(str(kind), ("Policy", "PolicyException", "Test"))
             raise InputError(document.problem(("kind",), f'unknown kind "{kind}" for {API_VERSION}', help))
@@ -186,9 +186,9 @@ class _Loader(Struct):
             params = self.params.get(str(dig(document.value, ("metadata", "name"))))
             self.cache[document] = compile_policies(document, params)
         native = self.cache[document]
-        return Status(document, rules=[rule for policy in native for rule, _ in policy.rules], native=native)
+        return DocumentStatus(document, rules=[rule for policy in native for rule, _ in policy.rules], native=native)
 
-    def _clashes(self, status: Status) -> Iterator[Problem]:
+    def _clashes(self, status: DocumentStatus) -> Iterator[Problem]:
         for noun, name, file, line in _names_of(status):
             other = self._places.get((noun, name))
             if other and noun == "Kyverno policy":
@@ -205,7 +205,7 @@ class _Loader(Struct):
                     yield Problem(message, file=rule.policy.file, line=rule.policy.line)
 
 
-def _names_of(status: Status) -> Iterator[tuple[str, str, str, int]]:
+def _names_of(status: DocumentStatus) -> Iterator[tuple[str, str, str, int]]:
     """What a document defines under a name that must be unique: the noun for it, the name, the file and the line."""
     if (lowered := status.kyverno) and lowered.kind in ("ClusterPolicy", "Policy"):  # Even if none of its rules run.
         yield "Kyverno policy", lowered.name, lowered.file, lowered.line
@@ -215,8 +215,8 @@ def _names_of(status: Status) -> Iterator[tuple[str, str, str, int]]:
         yield "exception", exception.name, exception.file, exception.line
 
 
-def _turn(document: Document, is_resource: bool) -> tuple[int, bool, bool]:
-    """A sort key. Kyverno's exceptions are compiled into the policies, and Admit's refer to compiled policies."""
+def _compile_order(document: Document, is_resource: bool) -> tuple[int, bool, bool]:
+    """Sorts Kyverno's exceptions before the policies that embed them, and Admit's after those that they name."""
     kyverno = format_of(document) == "kyverno"
     stage = 1 if not is_exception(document) else 0 if kyverno else 2
     return stage, is_resource, kyverno

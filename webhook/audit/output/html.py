@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.resources import files
+from operator import attrgetter
 from typing import Final
 
 import jinja2
@@ -16,6 +17,11 @@ from webhook.base.text import printable
 from webhook.reports.model import VERDICTS
 
 _SEVERITIES: Final = ("critical", "high", "medium", "low", "info")
+#: The texts of a finding, in the order in which audit.js reads them.
+_FINDING_TEXTS: Final = attrgetter(
+    *("policy", "rule", "severity", "verdict", "result", "action", "message", "field", "found", "fix"),
+    "compiled_rule.policy.description",
+)
 
 
 def render_html(audit: Audit) -> Iterator[str]:
@@ -54,19 +60,6 @@ def _data(audit: Audit) -> dict[str, object]:
         seen_on = positions(*(each.seen_on_all for each in workload.pod_findings))
         own = [findings.setdefault(finding, len(findings)) for finding in workload.all_findings()]
         workloads.append([*positions(resource.namespace, resource.kind, resource.name), own, seen_on])
-    rows = [
-        positions(
-            *(finding.policy, finding.rule, finding.severity, finding.verdict, finding.result),
-            *(
-                finding.action,
-                finding.message,
-                finding.field,
-                finding.found,
-                finding.fix,
-                finding.compiled_rule.policy.description,
-            ),
-        )
-        for finding in findings
-    ]
+    rows = [positions(*_FINDING_TEXTS(finding)) for finding in findings]
     texts = [*map(printable, strings)]
     return {"strings": texts, "facts": rows, "workloads": workloads, "standings": VERDICTS, "severities": _SEVERITIES}

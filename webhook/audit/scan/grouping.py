@@ -15,6 +15,7 @@ from webhook.reports.model import ObjectName
 
 #: Stands for the name of a predicted object.
 _NOT_MADE: Final = "to be made"
+_REPORT_ORDER: Final = attrgetter("resource.namespace", "resource.kind", "resource.name", "resource.api_version")
 
 
 class _Top(Struct, gc=False):
@@ -88,7 +89,7 @@ class Grouping:
                 denied = any(finding.verdict == "denied" and not finding.ephemeral for finding in of_pods)
                 workload = Workload(name, top.uid, own, others, len(rules.passed), denied, top.file, top.line)
                 audit.workloads.append(workload)
-        audit.workloads.sort(key=attrgetter(*(f"resource.{by}" for by in ("namespace", "kind", "name", "api_version"))))
+        audit.workloads.sort(key=_REPORT_ORDER)
         for rules, workloads in counts.items():
             audit.passes += len(rules.passed) * workloads
             audit.skips += len(rules.skipped) * workloads

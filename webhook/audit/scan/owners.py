@@ -64,7 +64,7 @@ def is_history(kind: str, obj: Object) -> bool:
     return bool(dig(obj, ("spec", "replicas")) == 0)
 
 
-def is_registered(workload: Workload) -> bool:
+def is_custom_workload(workload: Workload) -> bool:
     """Whether a workload is of a custom kind whose pod template a policy has named."""
     target = Target.of(workload.resource.api_version, workload.resource.kind)
     return any(kind.matches(target) for finding in workload.findings for kind, _ in finding.compiled_rule.pod_paths)

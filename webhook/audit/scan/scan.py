@@ -93,7 +93,7 @@ class Scan:
         self.for_injected: dict[str, set[Key]] = {}
 
     def begin(self, saw_all: Callable[[KindPattern], bool], fetch: Callable[[Source], Iterable[Object]]) -> None:
-        """A source says whether it had all objects of a kind, and how to fetch those that give pods their defaults."""
+        """A source calls this first. `saw_all` tells if it has a kind in full, and `fetch` lists a kind's objects."""
         self.saw_all = saw_all
         self.next_pods = NextPods({path for side in self.sides for path in side.auditable.plan(POD).reads()}, fetch)
 

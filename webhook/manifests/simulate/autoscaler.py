@@ -246,7 +246,9 @@ def _behavior(written: Object) -> JSON:
     behavior = {}
     for direction in _DIRECTIONS:
         if (rules := _field(written, direction)) is not None:
-            behavior[direction] = picked = _pick(dict(rules.items()), _RULE_FIELDS)
+            if type(rules) is not dict:
+                raise ValueError(f"{direction} is not a map")
+            behavior[direction] = picked = _pick(rules, _RULE_FIELDS)
             picked["policies"] = [_pick(each, _POLICY_FIELDS) for each in picked.get("policies", ())]
     checked = _checked("behavior", behavior)
     for direction, rules in behavior.items():

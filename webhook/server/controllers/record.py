@@ -175,7 +175,7 @@ class LastGood(Controller):
 
 
 def pack_what_fits(versions: dict[str, Version]) -> tuple[str | None, str]:
-    """The packed record, and a fault if any was left out. Exceptions go first: losing one lets nothing in."""
+    """The packed record, and a message if it is incomplete. Exceptions are dropped first, which is fail-safe."""
     if len(packed := pack(dict(sorted(versions.items())))) <= MAX_PACKED:
         return packed, ""
     policies = {uid: each for uid, each in sorted(versions.items()) if each.value.get("kind") != "PolicyException"}

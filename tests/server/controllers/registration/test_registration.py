@@ -7,7 +7,7 @@ from webhook.cluster.discovery import Discovery, Resource
 from webhook.cluster.in_force import Claim, Want
 from webhook.engine.target import PREFERRED, KindPattern
 from webhook.server.controllers.registration.claims import MISSED_HEARTBEATS, Peers, with_claimed_rules
-from webhook.server.controllers.registration.wants import Match, wants_of
+from webhook.server.controllers.registration.wants import Matched, wants_of
 
 MICE = [Resource("zoo.example", version, "Mouse", "mice") for version in ("v1", "v1beta1")]
 SERVED = Discovery(MICE[:1], MICE, [])
@@ -42,7 +42,7 @@ def versions_by_path(configuration):
     ],
 )
 def test_what_a_kind_needs(pattern, expected):
-    found = wants_of(Match(KindPattern(*pattern), "CREATE"), SERVED)
+    found = wants_of(Matched(KindPattern(*pattern), "CREATE"), SERVED)
     assert {f"{want} {want.version or '*'}" for want in found} == expected
 
 

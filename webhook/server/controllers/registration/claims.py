@@ -79,6 +79,8 @@ def with_claimed_rules(configuration: Object, claims: Sequence[Claim]) -> Object
     if all(claim.wants is not None for claim in claims):
         return with_rules(configuration, [claim.wants or () for claim in stated])
     # A replica of an earlier release answers at no further entry, and would undo any rules but the ones it works out.
-    rules = [rule for claim in stated for rule in claim.rules or ()]
-    wanted = [Want(group, *path.partition("/")[::2], operation) for group, path, operation in rules]
+    wanted = []
+    for group, path, operation in (rule for claim in stated for rule in claim.rules or ()):
+        resource, _, subresource = path.partition("/")
+        wanted.append(Want(group, resource, subresource, operation))
     return with_rules(configuration, [wanted], only_noise=True)

@@ -17,7 +17,7 @@ from webhook.daemon.jobs import Signal, pause
 from webhook.engine.policy_set import PolicySet
 from webhook.server.controllers.base import Controller, Replica, SharedObject
 from webhook.server.controllers.registration.claims import Peers, exchange, with_bundle, with_claimed_rules
-from webhook.server.controllers.registration.wants import REFUSED, Match, Refusals, matched
+from webhook.server.controllers.registration.wants import REFUSED, Matched, Refusals, matched
 from webhook.server.controllers.registration.webhook_rules import takes_reviews, with_rules
 
 _JOB: Final = "webhook configuration"
@@ -44,9 +44,9 @@ class Registration(Controller):
         )
         self._name, self._tls = replica.configuration, replica.tls
         self._peers = Peers()
-        self._matches: dict[Match, set[str]] | None = None
+        self._matches: dict[Matched, set[str]] | None = None
         #: The matches that the configuration was last seen to cover.
-        self._covered: dict[Match, set[str]] = {}
+        self._covered: dict[Matched, set[str]] = {}
         self._claimed: set[Want] | None = None
         #: Whether a replica of a release that knows no versions is running.
         self._beside_earlier = False

@@ -21,7 +21,7 @@ REFUSED: Final = (400, 403, 422)
 _BUILT_IN_GROUPS: Final = frozenset(group for group, _ in NAMESPACED)
 
 
-class Match(NamedTuple):
+class Matched(NamedTuple):
     """A kind and an operation that some policy matches."""
 
     kind: KindPattern
@@ -30,12 +30,12 @@ class Match(NamedTuple):
     labels_only: bool = False
 
 
-def matched(policies: PolicySet) -> dict[Match, set[str]]:
+def matched(policies: PolicySet) -> dict[Matched, set[str]]:
     """Everything that the policies match at admission, each with the names of the policies that match it."""
-    found: dict[Match, set[str]] = {}
+    found: dict[Matched, set[str]] = {}
     for rule in filter(lambda rule: rule.admission, policies.rules):
-        matches = [Match(kind, operation) for kind in rule.scope.kinds for operation in rule.scope.operations]
-        matches += [Match(kind, "UPDATE", kind.subresource in LABEL_SUBRESOURCES) for kind in policies.indirect(rule)]
+        matches = [Matched(kind, operation) for kind in rule.scope.kinds for operation in rule.scope.operations]
+        matches += [Matched(kind, "UPDATE", kind.subresource in LABEL_SUBRESOURCES) for kind in policies.indirect(rule)]
         for match in matches:
             found.setdefault(match, set()).add(rule.policy.name)
     return found
@@ -47,7 +47,7 @@ def _needs_discovery(kind: KindPattern) -> bool:
     return kind.converts or not (built_in or has_wildcard(kind.kind))
 
 
-def wants_of(match: Match, served: Discovery) -> set[Want]:
+def wants_of(match: Matched, served: Discovery) -> set[Want]:
     kind = match.kind
     subresource = "*" if has_wildcard(kind.subresource) else kind.subresource
     return {
@@ -106,7 +106,7 @@ class Refusals:
         #: The refused wants, each with the API server's reason.
         self.refused: dict[Want, str] = {}
 
-    async def registrable(self, matches: dict[Match, set[str]]) -> tuple[set[Want], dict[str, str]]:
+    async def registrable(self, matches: dict[Matched, set[str]]) -> tuple[set[Want], dict[str, str]]:
         """The wants that the cluster accepts for these matches, and by policy name, what is then not enforced."""
         custom = any(_needs_discovery(match.kind) for match in matches)
         served = await self._discover() if custom else Discovery([], [], [])
