@@ -248,3 +248,9 @@ def test_a_folder_of_resources_is_read_one_level_deep(tmp_path):
     write(tmp_path / "top" / "a.yaml", [thing({"v": 1})])
     write(tmp_path / "top" / "below" / "a.yaml", [thing({"v": 2}, namespace="other")])
     assert failures(tmp_path, PASSES, "pass", resources=["top"]) == ""
+
+
+def test_only_a_kind_that_ends_in_list_is_unwrapped(tmp_path):
+    with_items = {**thing({"v": 2}), "items": [thing({"v": 1})]}
+    assert failures(tmp_path, PASSES, "fail", objects=[with_items]) == ""
+    assert failures(tmp_path, PASSES, "pass", objects=[{**with_items, "kind": "ThingList"}]) == ""

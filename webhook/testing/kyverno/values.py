@@ -27,12 +27,18 @@ from webhook.testing.kyverno.formats import UserInfo, Values
 def as_resources(values: Iterable[JSON]) -> list[Object]:
     """The resources as the command line reads them: all have a namespace, and of two alike the first counts."""
     found: dict[tuple[str, ...], Object] = {}
-    for item in (each.value for value in values for each in Document.of(value, "").items()):
+    for item in (item for value in values for item in _unwrapped(value)):
         if type(item) is dict and type(item.get("kind")) is str:
             resource = merged(item, {"metadata": {"namespace": dig(item, ("metadata", "namespace")) or "default"}})
             group = split_api_version(str(item.get("apiVersion", "")))[0]
             found.setdefault((group, *identity_of(resource)), resource)
     return list(found.values())
+
+
+def _unwrapped(value: JSON) -> list[JSON]:
+    """Unlike kubectl, the command line takes an object with `items` for a list only if its kind says so."""
+    is_list = str(dig(value, ("kind",))).endswith("List")
+    return [each.value for each in Document.of(value, "").items()] if is_list else [value]
 
 
 def identity_of(resource: Object) -> tuple[str, str, str]:
