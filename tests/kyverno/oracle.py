@@ -7,7 +7,7 @@ import msgspec
 
 from tests.support import program
 from webhook.documents import Document, dump_yaml
-from webhook.testing.kyverno.cases import Bench
+from webhook.testing.kyverno.cases import CliRun
 from webhook.testing.kyverno.formats import UserInfo, Values
 from webhook.testing.kyverno.values import as_resources, identity_of
 
@@ -49,14 +49,14 @@ def by_kyverno(folder, policies, resources, exceptions=(), values=None, user=Non
 
 def by_admit(policies, resources, exceptions=(), values=None, user=None):
     documents = [Document.of(each, "policies") for each in (*policies, *exceptions)]
-    bench = Bench(documents, msgspec.convert(values or {}, Values), user and msgspec.convert(user, UserInfo))
+    run = CliRun(documents, msgspec.convert(values or {}, Values), user and msgspec.convert(user, UserInfo))
     resources = as_resources(resources)
     return {
         (status.name, rule, *identity_of(resource)): (result, message)
-        for status in bench.lowered
+        for status in run.lowered
         if status.rules
         for resource in resources
-        for rule, result, message in bench.results(status, resource)
+        for rule, result, message in run.results(status, resource)
     }
 
 

@@ -4,7 +4,7 @@ from typing import Final
 
 from webhook.documents.place import Place
 from webhook.engine.lookups import CallFailed
-from webhook.expr.errors import EvaluationError
+from webhook.expr.errors import DATA_ERRORS, EvaluationError
 
 
 class Unsupported(Exception):
@@ -25,4 +25,4 @@ class Unavailable(EvaluationError):
 
 
 #: What evaluating a rule's expressions may raise, and gives the result `error`.
-FAULTS: Final = (EvaluationError, ValueError, ArithmeticError, CallFailed)
+FAULTS: Final = (*DATA_ERRORS, CallFailed)

@@ -9,9 +9,9 @@ from webhook.engine.exceptions import EmbeddedException
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
 from webhook.kyverno.match import compile_filters, parse_kind
-from webhook.kyverno.validate.conditions import Conditions
+from webhook.kyverno.validate.conditions import ConditionBlock
 from webhook.kyverno.validate.outcome import Remark, RuleBody
-from webhook.kyverno.validate.pod_security import PodSecurity, compile_exclusions
+from webhook.kyverno.validate.pod_security import PodSecurityBody, compile_exclusions
 from webhook.kyverno.variables.scope import NameScope, RuleState
 
 
@@ -51,7 +51,7 @@ class RuleException:
         if isinstance(block, model.Conditions) and not block.any:
             # Here, unlike in a rule, an empty `any` holds.
             block = model.Conditions(all=block.all)
-        self._conditions = Conditions(block, structs.replace(scope, declared=None), place.at("conditions"))
+        self._conditions = ConditionBlock(block, structs.replace(scope, declared=None), place.at("conditions"))
         scope.needs.asks_for_user, scope.needs.user = user
         self.exclusions = compile_exclusions(spec.pod_security, place.at("podSecurity"), in_exception=True)
 
@@ -59,9 +59,9 @@ class RuleException:
         return self._matches(state.request) and self._conditions.held(state) is not None
 
 
-def unless_excepted(exceptions: Sequence[RuleException], body: RuleBody | PodSecurity) -> RuleBody:
+def unless_excepted(exceptions: Sequence[RuleException], body: RuleBody | PodSecurityBody) -> RuleBody:
     """A body that is skipped where an exception applies. For `podSecurity`, one may excuse only some controls."""
-    plain = body.run if isinstance(body, PodSecurity) else body
+    plain = body.run if isinstance(body, PodSecurityBody) else body
 
     def run(state: RuleState) -> Sequence[Remark] | None:
         try:
@@ -70,7 +70,7 @@ def unless_excepted(exceptions: Sequence[RuleException], body: RuleBody | PodSec
             matched = []
         if not matched:
             return plain(state)
-        if isinstance(body, PodSecurity) and all(each.exclusions for each in matched):
+        if isinstance(body, PodSecurityBody) and all(each.exclusions for each in matched):
             remarks = plain(state)
             if not remarks or remarks[0].result != "fail":
                 return remarks

@@ -20,11 +20,11 @@ from webhook.kyverno import model
 from webhook.kyverno.host import Host
 from webhook.kyverno.variables.scope import NameScope, RuleNeeds
 from webhook.kyverno.variables.users import BINDINGS, compile_subjects, roles_of
+from webhook.policy.match import ALL_OPERATIONS
 
 #: Where a filter stands. Kyverno reads the same filter a little differently in each.
 _Section: TypeAlias = Literal["match", "exclude", "exception"]
 
-OPERATIONS: Final = frozenset({"CREATE", "UPDATE", "DELETE", "CONNECT"})
 _VERSION: Final = re.compile(r"\*|v\d(?:(?:alpha|beta)\d)?").fullmatch
 
 
@@ -104,7 +104,7 @@ def _joined(tests: Sequence[RequestTest], combine: Callable[[Iterable[bool]], bo
 def _target_test(resources: model.Resources, section: _Section) -> RequestTest:
     """Test the kind and the operation. Only in `match` does a kind with a version take in its other versions."""
     kinds = _kind_patterns(resources.kinds) or [KindPattern("*", "*", "*")]
-    operations = frozenset(resources.operations) if section != "exception" and resources.operations else OPERATIONS
+    operations = ALL_OPERATIONS if section == "exception" else frozenset(resources.operations) or ALL_OPERATIONS
 
     def is_target(target: Target) -> bool:
         named = [kind for kind in kinds if section == "match" or glob_match(kind.version or "*", target.version)]
@@ -164,7 +164,7 @@ def _filter(filter: model.Filter, scope: NameScope, place: Place, section: _Sect
     tests += _object_tests(filter.resources, scope, place.at("resources"), section == "exception")
     if filter.about_user:
         user, without_user = _user_test(filter, scope.needs, place), described and section == "match"
-        # Outside `match`, a subject of `*` takes in even the empty name of nobody.
+        # Outside `match`, subjects are tested even if the request has no user, since `*` matches an empty name.
         always = section != "match" and not filter.roles and not filter.cluster_roles
         tests.append(lambda request: user(request) if always or request.fields.get("userInfo") else without_user)
     return _joined(tests)
@@ -187,7 +187,7 @@ def compile_scope(match: model.Match, exclude: model.Match, scope: NameScope, pl
         raise place.at("match").error("an entry of kinds is not a kind", "write [group/][version/]Kind[/subresource]")
     if not kinds and not any(each.about_user for each in filters):
         raise place.at("match").error("match names no kinds", "add resources.kinds")
-    chosen = [frozenset(each.resources.operations) or OPERATIONS for each in filters]
+    chosen = [frozenset(each.resources.operations) or ALL_OPERATIONS for each in filters]
     operations = frozenset.union(*chosen) if match.any else frozenset.intersection(*chosen)
 
     tests = []

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from webhook.kube.selectors import LabelSelector
+from webhook.policy.model import Operation
 
 
 class Model(Struct, rename="camel", forbid_unknown_fields=True):
@@ -28,7 +29,7 @@ class Resources(Model):
     annotations: dict[str, str] | None = None
     selector: LabelSelector | None = None
     namespace_selector: LabelSelector | None = None
-    operations: list[Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]] = []
+    operations: list[Operation] = []
 
 
 class Filter(Model):
@@ -193,14 +194,14 @@ class Metadata(Struct):
     annotations: dict[str, Any] = {}
 
 
-class Resource(Model, kw_only=True):
+class TopLevel(Model, kw_only=True):
     api_version: str
     kind: str
     metadata: Metadata
     status: Any = None
 
 
-class Policy(Resource):
+class Policy(TopLevel):
     spec: Spec
 
 
@@ -222,5 +223,5 @@ class ExceptionSpec(Model):
     background: bool = True
 
 
-class PolicyException(Resource):
+class PolicyException(TopLevel):
     spec: ExceptionSpec

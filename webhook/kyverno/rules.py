@@ -19,9 +19,9 @@ from webhook.kyverno.host import Host
 from webhook.kyverno.match import compile_scope
 from webhook.kyverno.validate.actions import RuleActions
 from webhook.kyverno.validate.bodies import compile_body, compile_message, with_preconditions
-from webhook.kyverno.validate.conditions import Conditions
+from webhook.kyverno.validate.conditions import ConditionBlock
 from webhook.kyverno.validate.outcome import RuleBody, failure_findings
-from webhook.kyverno.validate.pod_security import PodSecurity
+from webhook.kyverno.validate.pod_security import PodSecurityBody
 from webhook.kyverno.variables.context import declare
 from webhook.kyverno.variables.scope import NameScope, RuleNeeds, RuleState
 
@@ -49,7 +49,7 @@ def lower_rule(
     declared = frozenset(entry.name for entry in (*source.context, *_inner_entries(validate)))
     names = declare(source.context, NameScope(needs, host, policy.namespace, declared), place.at("context"))
     scope = compile_scope(source.match, source.exclude, names, place)
-    preconditions = Conditions(source.preconditions, names, place.at("preconditions"))
+    preconditions = ConditionBlock(source.preconditions, names, place.at("preconditions"))
     exceptions = [RuleException(each, names) for each, covers in policy.exceptions if covers(name)]
     body = with_preconditions(preconditions, unless_excepted(exceptions, _body(validate, names, place.at("validate"))))
     if needs.user and policy.spec.background:
@@ -110,13 +110,13 @@ def _inner_entries(body: model.Body) -> Iterator[model.Entry]:
         yield from _inner_entries(loop)
 
 
-def _body(validate: model.Validate, names: NameScope, place: Place) -> RuleBody | PodSecurity:
+def _body(validate: model.Validate, names: NameScope, place: Place) -> RuleBody | PodSecurityBody:
     message = compile_message(validate.message, names, place.at("message"))
     if validate.pod_security is None:
         return compile_body(validate, message, names, place)
     if validate.deny or validate.foreach or validate.pattern is not None or validate.any_pattern is not None:
         raise place.error("podSecurity cannot share a rule with pattern, anyPattern, deny or foreach")
-    return PodSecurity(validate.pod_security, names.needs, place.at("podSecurity"))
+    return PodSecurityBody(validate.pod_security, names.needs, place.at("podSecurity"))
 
 
 def stop_at_first_verdict(rules: Sequence[Rule], host: Host) -> None:

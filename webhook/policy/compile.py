@@ -21,7 +21,7 @@ from webhook.policy.codegen import compile_check
 from webhook.policy.expression import Expression
 from webhook.policy.extends import Definition, definitions, excludes_of
 from webhook.policy.findings.build import Reporter
-from webhook.policy.match import Filter, compile_carve_out, compile_match, excluding, parse_kind
+from webhook.policy.match import CompiledMatch, compile_carve_out, compile_match, excluding, parse_kind
 from webhook.policy.model import Data, Match, RuleSpec
 from webhook.policy.names import Names
 from webhook.policy.partial_check import check_partial
@@ -96,7 +96,7 @@ class _Lowering:
                 workloads.append((parse_kind(workload.kind, place.at("kind")), path))
         return tuple(workloads)
 
-    def _filter(self) -> Filter:
+    def _filter(self) -> CompiledMatch:
         custom = self.pod_paths
         match = self.spec.match or Match()
         home = next((place for layer, place in reversed(self.definition.layers) if layer.match), self.home)

@@ -1,4 +1,4 @@
-"""The expressions and message templates of a policy, each with the way back from a node to a caret in the file."""
+"""The expressions and message templates of a policy, which can point a caret at any of their nodes."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ _KIND: Final = re.compile(r"(\*|[A-Za-z][A-Za-z0-9]*)(?:\.([a-z0-9*.-]+))?(?:/([
 _KIND_HELP: Final = "write Service, Pod/exec, Rollout.argoproj.io or, with a version, Rollout.v1alpha1.argoproj.io"
 
 
-class Filter(Struct):
+class CompiledMatch(Struct):
     """A compiled `Match`, with the paths that it reads."""
 
     scope: Scope
@@ -95,7 +95,7 @@ def _kinds(texts: Sequence[str], place: Place, custom: CustomWorkloads, versione
     return tuple(dict.fromkeys(kinds))
 
 
-def compile_match(match: Match, place: Place, custom: CustomWorkloads) -> Filter:
+def compile_match(match: Match, place: Place, custom: CustomWorkloads) -> CompiledMatch:
     if not match.kinds:
         raise place.error('"match" needs "kinds"', "for Pods and their controllers: kinds: [Workload]", key=True)
     kinds = _kinds(match.kinds, place.at("kinds"), custom, versioned=True)
@@ -108,7 +108,7 @@ def compile_match(match: Match, place: Place, custom: CustomWorkloads) -> Filter
     return _filter(match, place, kinds, frozenset(operations), custom if "Workload" in match.kinds else None)
 
 
-def compile_carve_out(match: Match, place: Place, custom: CustomWorkloads, workloads: bool) -> Filter:
+def compile_carve_out(match: Match, place: Place, custom: CustomWorkloads, workloads: bool) -> CompiledMatch:
     """Compile an `exclude` or an exception's `match`, which takes every kind and operation unless it names some.
 
     If it names no kinds, `workloads` says whether its selector tests the labels of a workload's pods.
@@ -126,7 +126,7 @@ def compile_carve_out(match: Match, place: Place, custom: CustomWorkloads, workl
     return _filter(match, place, kinds, operations, custom if by_pod else None)
 
 
-def excluding(matched: Filter, excluded: Sequence[Filter]) -> Filter:
+def excluding(matched: CompiledMatch, excluded: Sequence[CompiledMatch]) -> CompiledMatch:
     def spared_by(scope: Scope) -> RequestTest:
         selects, applies = memoize(scope.selects, 256), scope.applies
         return lambda request: not selects(request.target) or (applies is not None and not applies(request))
@@ -135,7 +135,7 @@ def excluding(matched: Filter, excluded: Sequence[Filter]) -> Filter:
     tests += [spared_by(each.scope) for each in excluded]
     reads = matched.reads.union(*(each.reads for each in excluded))
     has_selector = any(each.has_selector for each in (matched, *excluded))
-    return Filter(structs.replace(matched.scope, applies=_all(tests)), reads, has_selector)
+    return CompiledMatch(structs.replace(matched.scope, applies=_all(tests)), reads, has_selector)
 
 
 def _filter(
@@ -144,7 +144,7 @@ def _filter(
     kinds: tuple[KindPattern, ...],
     operations: frozenset[str],
     by_pod: CustomWorkloads | None,
-) -> Filter:
+) -> CompiledMatch:
     """Compile all of a match but its kinds and operations. `by_pod` is None unless a selector tests pods' labels."""
     tests: list[RequestTest] = []
     reads: set[Path] = set()
@@ -163,7 +163,7 @@ def _filter(
     if match.users or match.groups:
         is_user = compile_user_test(match.users or (), match.groups or ())
         tests.append(lambda request: is_user(request.user()))
-    return Filter(Scope(kinds, operations, _all(tests)), frozenset(reads), bool(match.selector))
+    return CompiledMatch(Scope(kinds, operations, _all(tests)), frozenset(reads), bool(match.selector))
 
 
 def _all(tests: Sequence[RequestTest]) -> RequestTest | None:

@@ -18,7 +18,7 @@ from webhook.expr.functions import library, regex, structural
 from webhook.expr.functions.function import Function, table
 from webhook.expr.functions.standard import STANDARD, weigh
 from webhook.kube.glob import cached_glob
-from webhook.kube.semver import Version, compile_range, parse_version
+from webhook.kube.semver import SemVer, compile_range, parse_version
 from webhook.kyverno.functions import arithmetic, times
 from webhook.kyverno.variables.images import describe_image
 from webhook.kyverno.variables.scalars import as_float, positional, printed, to_text
@@ -87,13 +87,13 @@ def _regex_replace(name: str, *, literal: bool) -> Function:
 
 
 @memoize
-def _version_range(text: str) -> Callable[[Version], bool]:
+def _version_range(text: str) -> Callable[[SemVer], bool]:
     # Kyverno's library reads 1.x.x as 1.0.x, and finds no version that is unequal to a series.
     text = re.sub(r"(?<![.\w])(\d++)\.x\.x", r"\1.0.x", text)
     return compile_range(re.sub(r"!=? *+[\d.]++x", "<0.0.0-0", text))
 
 
-def _semver_compare(text: str, within: Callable[[Version], bool]) -> bool:
+def _semver_compare(text: str, within: Callable[[SemVer], bool]) -> bool:
     try:
         return within(parse_version(text))
     except ValueError:

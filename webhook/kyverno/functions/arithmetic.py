@@ -10,9 +10,10 @@ from typing import Any, Final
 
 from webhook.base.data import JSON
 from webhook.expr.functions.function import Function
+from webhook.expr.values import NUMBERS
 from webhook.kube.duration import format_duration
 from webhook.kube.quantity import NANO, Quantity, parse_quantity
-from webhook.kyverno.variables.scalars import NUMBER, as_duration
+from webhook.kyverno.variables.scalars import as_duration
 
 # An operand is a float for a number, a Quantity, or an int for a duration in nanoseconds.
 _Operand = float | Quantity | int
@@ -20,7 +21,7 @@ _MISMATCH: Final = "the operands are of sorts that do not go together"
 
 
 def _operand(value: JSON) -> _Operand:
-    if type(value) in NUMBER:
+    if type(value) in NUMBERS:
         return float(value)
     if type(value) is str:
         try:

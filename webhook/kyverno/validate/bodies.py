@@ -1,4 +1,4 @@
-"""The body of a validate rule: its preconditions and message, `deny` and `foreach`, and the way to its patterns."""
+"""The body of a validate rule: its preconditions and message, `deny` and `foreach`. Patterns are in `pattern_body`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +11,7 @@ from webhook.documents.place import Place
 from webhook.engine.lookups import Pending, Questions, UnknownError
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS, Unavailable
-from webhook.kyverno.validate.conditions import Condition, Conditions
+from webhook.kyverno.validate.conditions import CompiledCondition, ConditionBlock
 from webhook.kyverno.validate.outcome import Message, Remark, RuleBody
 from webhook.kyverno.validate.pattern_body import PatternBody
 from webhook.kyverno.validate.patterns import label_of
@@ -41,14 +41,14 @@ def compile_body(body: model.Body, message: Message, scope: NameScope, place: Pl
     if not given or (given > 1 and scope.depth < 2):
         raise place.error("exactly one of pattern, anyPattern, deny and foreach is needed")
     if body.deny:
-        return _deny(Conditions(body.deny.conditions, scope, place.at("deny", "conditions")), message, scope)
+        return _deny(ConditionBlock(body.deny.conditions, scope, place.at("deny", "conditions")), message, scope)
     if body.pattern is not None or body.any_pattern is not None:
         return PatternBody(body, message, scope, place).run
     loops = [_Loop(each, message, scope, place.at("foreach", index)) for index, each in enumerate(body.foreach)]
     return partial(_run_loops, loops)
 
 
-def with_preconditions(preconditions: Conditions, body: RuleBody) -> RuleBody:
+def with_preconditions(preconditions: ConditionBlock, body: RuleBody) -> RuleBody:
     if preconditions.empty:
         return body
 
@@ -69,7 +69,7 @@ def with_preconditions(preconditions: Conditions, body: RuleBody) -> RuleBody:
     return run
 
 
-def _deny(conditions: Conditions, message: Message, scope: NameScope) -> RuleBody:
+def _deny(conditions: ConditionBlock, message: Message, scope: NameScope) -> RuleBody:
     notes = {
         condition: compile_message(condition.message, scope, condition.place.at("message"))
         for condition in (*(conditions.any or ()), *conditions.all)
@@ -93,7 +93,7 @@ def _deny(conditions: Conditions, message: Message, scope: NameScope) -> RuleBod
     return run
 
 
-def _blame_field(failure: Remark, held: Sequence[Condition], state: RuleState) -> None:
+def _blame_field(failure: Remark, held: Sequence[CompiledCondition], state: RuleState) -> None:
     """Point a failure at the field that a condition's key plainly names, if one does."""
     for condition in reversed(held):
         field = (condition.key.only and condition.key.only.field) or ()
@@ -113,7 +113,7 @@ class _Loop:
         self.path, self.element_scope = place.path, entry.element_scope
         self.items = BoundQuery(entry.items.strip(), {}, scope, place.at("list"))
         inner = declare(entry.context, structs.replace(scope, depth=scope.depth + 1), place.at("context"))
-        preconditions = Conditions(entry.preconditions, inner, place.at("preconditions"))
+        preconditions = ConditionBlock(entry.preconditions, inner, place.at("preconditions"))
         self.body = with_preconditions(preconditions, compile_body(entry, message, inner, place))
 
     def attribute(self, remark: Remark, element: JSON, state: RuleState) -> None:
@@ -128,7 +128,7 @@ class _Loop:
             remark.faults = [[self.path, label, fault] for fault in remark.faults or [element]]
 
 
-class _Run(Struct):
+class _LoopRun(Struct):
     """One run of a rule's loops. It goes on where Kyverno would stop, but keeps Kyverno's result."""
 
     passed: bool = False
@@ -159,7 +159,7 @@ class _Run(Struct):
                 pending.add_to(self.questions)
                 continue
             except UnknownError as unknown:
-                found = [self.behind_failure(unknown)]
+                found = [self.unknown_remark(unknown)]
             if found is None:
                 self.passed = True
             elif found and found[0].result != "skip":
@@ -172,7 +172,7 @@ class _Run(Struct):
                 self.remarks += found
         return None
 
-    def behind_failure(self, unknown: UnknownError) -> Remark:
+    def unknown_remark(self, unknown: UnknownError) -> Remark:
         """Data that is not known makes the whole rule `unknown`, unless an element has already failed."""
         if not self.failed:
             raise unknown
@@ -181,7 +181,7 @@ class _Run(Struct):
 
 def _run_loops(loops: Sequence[_Loop], state: RuleState) -> Sequence[Remark] | None:
     """Raises one `Pending` with the questions of all elements, so that their answers are fetched together."""
-    run = _Run()
+    run = _LoopRun()
     for loop in loops:
         try:
             fatal = run.visit(loop, state)
@@ -191,7 +191,7 @@ def _run_loops(loops: Sequence[_Loop], state: RuleState) -> Sequence[Remark] | N
         except UnknownError as unknown:
             if run.questions:
                 break
-            fatal = run.behind_failure(unknown)
+            fatal = run.unknown_remark(unknown)
         if fatal:
             if not run.failed:
                 run.remarks = [fatal]
@@ -201,4 +201,6 @@ def _run_loops(loops: Sequence[_Loop], state: RuleState) -> Sequence[Remark] | N
         raise Pending(run.questions)
     if run.failed:
         return sorted(run.remarks, key=lambda remark: remark.result != "fail")
-    return run.remarks[:1] if run.remarks or not run.passed else None
+    if run.passed and not run.remarks:
+        return None
+    return run.remarks[:1]

@@ -19,7 +19,7 @@ from webhook.kyverno.variables.templates import ValueTemplate
 _BY_LOWER_CASE: Final = {name.lower(): name for name in OPERATORS}
 
 
-class Condition:
+class CompiledCondition:
     def __init__(self, condition: model.Condition, scope: NameScope, place: Place) -> None:
         name = _BY_LOWER_CASE.get(condition.operator.lower())
         if name is None:
@@ -69,14 +69,14 @@ def _values_at(state: RuleState, path: Path) -> Iterator[JSON]:
             yield [[step for step in found if type(step) is str], value]
 
 
-class Conditions:
+class ConditionBlock:
     """A block of conditions: `any`, `all`, both, or a plain list that stands for `all`."""
 
     def __init__(self, block: model.Conditions | list[model.Condition], scope: NameScope, place: Place) -> None:
-        def compiled(conditions: Sequence[model.Condition], *key: str) -> list[Condition]:
-            return [Condition(condition, scope, place.at(*key, index)) for index, condition in enumerate(conditions)]
+        def compiled(conditions: Sequence[model.Condition], *key: str) -> list[CompiledCondition]:
+            return [CompiledCondition(each, scope, place.at(*key, index)) for index, each in enumerate(conditions)]
 
-        self.any: list[Condition] | None = None
+        self.any: list[CompiledCondition] | None = None
         if isinstance(block, list):
             self.all = compiled(block)
         else:
@@ -84,9 +84,9 @@ class Conditions:
             self.all = compiled(block.all, "all")
         self.empty = self.any is None and not self.all
 
-    def held(self, state: RuleState) -> list[Condition] | None:
+    def held(self, state: RuleState) -> list[CompiledCondition] | None:
         """The conditions that made the block true, or None if it is false."""
-        held: list[Condition] | None = [] if self.any is None else None
+        held: list[CompiledCondition] | None = [] if self.any is None else None
         for condition in self.any or ():
             if condition.holds(state):
                 held = [condition]

@@ -12,11 +12,12 @@ import msgspec
 
 from webhook.base.data import JSON
 from webhook.expr.budget import Context
+from webhook.expr.values import NUMBERS, equal
 from webhook.kube.duration import SECOND
 from webhook.kube.glob import compile_globs, glob_match, has_wildcard
 from webhook.kube.semver import parse_version
 from webhook.kyverno.validate.pattern_syntax import RANGE, compile_scalar
-from webhook.kyverno.variables.scalars import NUMBER, Integer, as_duration, as_float, as_quantity, printed
+from webhook.kyverno.variables.scalars import Integer, as_duration, as_float, as_quantity, printed
 
 KeyTest: TypeAlias = Callable[[JSON, Context], bool]
 _Order: TypeAlias = Callable[[Any, Any], bool]
@@ -27,19 +28,10 @@ def _durations(key: JSON, value: JSON) -> tuple[int, int] | None:
     left = as_duration(key) if type(key) is str and key != "0" else None
     right = as_duration(value) if type(value) is str and value != "0" else None
     if left is None:
-        return (int(key) * SECOND, right) if right is not None and type(key) in NUMBER else None
+        return (int(key) * SECOND, right) if right is not None and type(key) in NUMBERS else None
     if right is None:
-        return (left, int(value) * SECOND) if type(value) in NUMBER else None
+        return (left, int(value) * SECOND) if type(value) in NUMBERS else None
     return left, right
-
-
-def _same(left: JSON, right: JSON) -> bool:
-    kind = type(left)
-    if kind is list:
-        return type(right) is list and len(left) == len(right) and all(map(_same, left, right))
-    if kind is dict:
-        return type(right) is dict and left.keys() == right.keys() and all(_same(left[k], right[k]) for k in left)
-    return left == right and (kind is type(right) or (kind in NUMBER and type(right) in NUMBER))
 
 
 def _equality(key: JSON, value: JSON) -> bool | None:
@@ -54,9 +46,9 @@ def _equality(key: JSON, value: JSON) -> bool | None:
             other = as_quantity(value)
             return None if other is None else amount == other
         return glob_match(value, key)
-    if kind in NUMBER and type(value) is str:
+    if kind in NUMBERS and type(value) is str:
         return as_float(value) == key  # type: ignore[no-any-return]
-    return None if key is None else _same(key, value)
+    return None if key is None else equal(key, value)
 
 
 def _equals(wanted: bool, value: JSON) -> KeyTest:
@@ -66,9 +58,9 @@ def _equals(wanted: bool, value: JSON) -> KeyTest:
 def _ordered(order: _Order, key: JSON, value: JSON) -> bool:
     if pair := _durations(key, value):
         return order(*pair)
-    if type(key) in NUMBER:
+    if type(key) in NUMBERS:
         number = as_float(value) if type(value) is str else value
-        return type(number) in NUMBER and order(key, number)
+        return type(number) in NUMBERS and order(key, number)
     if type(key) is not str:
         return False
     if type(value) is str and None not in (amounts := (as_quantity(key), as_quantity(value))):
@@ -87,7 +79,7 @@ def _ordering(order: _Order, value: JSON) -> KeyTest:
 
 def _duration_ordering(order: _Order, value: JSON) -> KeyTest:
     def nanos(side: JSON) -> int | None:
-        return as_duration(side) if type(side) is str else int(side) * SECOND if type(side) in NUMBER else None
+        return as_duration(side) if type(side) is str else int(side) * SECOND if type(side) in NUMBERS else None
 
     limit = nanos(value)
     return lambda key, _: limit is not None and (amount := nanos(key)) is not None and order(amount, limit)
@@ -210,4 +202,4 @@ def as_written(value: JSON, nested: bool = False) -> JSON:
         return [as_written(item, True) for item in value]
     if type(value) is dict:
         return {key: as_written(item, True) for key, item in value.items()}
-    return Integer(value) if nested and type(value) in NUMBER and value == int(value) else value
+    return Integer(value) if nested and type(value) in NUMBERS and value == int(value) else value

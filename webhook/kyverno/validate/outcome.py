@@ -25,7 +25,7 @@ class Remark(Struct):
     within: JSON = None
     #: The `foreach` elements that it is about, innermost first.
     elements: list[JSON] = []
-    #: If the state is `compared`: a value for each thing that is wrong, equal only for the same wrong thing.
+    #: For the fingerprint, if the state is `compared`: one value for each violation, equal only for the same one.
     faults: list[JSON] = []
     #: The Kyverno exceptions that made it a skip.
     exceptions: tuple[str, ...] = ()

@@ -7,8 +7,9 @@ from typing import Any, Final, TypeAlias
 
 from webhook.base.data import JSON, Path, children
 from webhook.base.memo import memoize
+from webhook.expr.values import NUMBERS
 from webhook.kube.glob import compile_glob
-from webhook.kyverno.variables.scalars import NUMBER, as_duration, as_float, as_quantity, scientific
+from webhook.kyverno.variables.scalars import as_duration, as_float, as_quantity, scientific
 
 CONDITIONAL, GLOBAL, EXISTENCE, NEGATION, ADDITION, PLAIN = "", "<", "^", "X", "+", "plain"
 _ANCHOR: Final = re.compile(r"([+<=X^]?)\((.+)\)").fullmatch
@@ -60,7 +61,7 @@ def compile_scalar(pattern: JSON) -> ValueTest:
     def test(value: JSON) -> bool:
         if type(value) is str:
             return (fractional or value.lstrip("+-").isdigit()) and as_float(value) == pattern
-        return type(value) in NUMBER and value == pattern
+        return type(value) in NUMBERS and value == pattern
 
     return test
 
@@ -122,7 +123,7 @@ def _comparison(sign: str, operand: str) -> ValueTest:
 
     def as_amount(value: JSON) -> bool:
         kind = type(value)
-        if kind is str or kind in NUMBER or value is None:
+        if kind is str or kind in NUMBERS or value is None:
             text = f"{value:f}" if kind is float else "0" if value is None else str(value)
             for read, limit in readings:
                 if (amount := read(text)) is not None:

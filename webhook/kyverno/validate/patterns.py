@@ -162,7 +162,7 @@ def _list(pattern: list[JSON]) -> PatternMatcher:
 
 
 def label_of(item: JSON) -> str:
-    """What tells an item of a list from the others, wherever in the list it is."""
+    """The `name` of a list item, which identifies it wherever in the list it stands. Empty if it has none."""
     return name if type(item) is dict and type(name := item.get("name")) is str else ""
 
 

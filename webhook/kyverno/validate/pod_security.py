@@ -120,7 +120,7 @@ class _Violation(Struct):
         return [[self.check.policy, name, steps, value] for value in self.texts or [self.value]]
 
 
-class Exclusion(Struct):
+class CompiledExclusion(Struct):
     """An entry of `podSecurity.exclude`, or of an exception's `podSecurity`."""
 
     control: str
@@ -151,7 +151,7 @@ class Exclusion(Struct):
 
 def compile_exclusions(
     exclusions: Sequence[model.Exclusion], place: Place, in_exception: bool = False
-) -> list[Exclusion]:
+) -> list[CompiledExclusion]:
     compiled = []
     for index, each in enumerate(exclusions):
         name = each.control_name
@@ -162,11 +162,11 @@ def compile_exclusions(
         if bool(each.restricted_field) != bool(each.values):
             raise place.at(index).error("restrictedField and values go together")
         images, values = (compile_globs(globs) if globs else None for globs in (each.images, each.values))
-        compiled.append(Exclusion(name, images, each.restricted_field, values))
+        compiled.append(CompiledExclusion(name, images, each.restricted_field, values))
     return compiled
 
 
-class PodSecurity:
+class PodSecurityBody:
     def __init__(self, spec: model.PodSecurity, needs: RuleNeeds, place: Place) -> None:
         if spec.version not in VERSIONS:
             raise place.at("version").error(f'unknown version "{spec.version}"', "use latest, or v1.19 to v1.32")
@@ -180,7 +180,7 @@ class PodSecurity:
         needs.of_object.update(*(rule.reads for _, rule in self._rules))
         needs.reads.update({("images",), ("request", "object", *_JOB, "metadata", "annotations")})
 
-    def run(self, state: RuleState, excepted: Sequence[Exclusion] = ()) -> Sequence[Remark] | None:
+    def run(self, state: RuleState, excepted: Sequence[CompiledExclusion] = ()) -> Sequence[Remark] | None:
         """A failure for each container, and one for the pod's own fields. The first describes all violations."""
         request = state.request
         if request.object is None:

@@ -49,7 +49,7 @@ class BoundQuery:
         self._pieces = QUOTED.split(text)
         self._ready: tuple[KyvernoExpression, list[Loader]] | None = None
         self.field: Path | None = None
-        #: It can give nothing but what the policy spells out.
+        #: Its value comes from the policy's text alone, and never from a request.
         self.constant = False
         if any(MARKER.search(piece) for piece in self._pieces[::2]):
             # A variable is part of the syntax here, so each value of it is an expression of its own.

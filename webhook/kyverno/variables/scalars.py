@@ -1,4 +1,4 @@
-"""Values as Kyverno parses, prints and merges them. Verdicts depend on Go's habits in each."""
+"""Values as Kyverno parses, prints and merges them. Verdicts depend on how Go does each."""
 
 import json
 import math
@@ -6,10 +6,10 @@ from typing import Any, Final
 
 from webhook.base.data import JSON
 from webhook.base.memo import memoize
+from webhook.expr.values import NUMBERS
 from webhook.kube.duration import parse_duration
 from webhook.kube.quantity import OutOfRange, parse_quantity
 
-NUMBER: Final = (int, float)
 _HTML: Final = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 
 
@@ -86,7 +86,7 @@ def printed(value: JSON) -> str:
         return "true" if value else "false"
     if kind is Integer or (kind is int and -(10**6) < value < 10**6):
         return str(value)
-    if kind in NUMBER:
+    if kind in NUMBERS:
         return positional(value) if not value or 1e-4 <= abs(value) < 1e6 else scientific(value)
     if kind is list:
         return f"[{' '.join(map(printed, value))}]"

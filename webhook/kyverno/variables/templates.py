@@ -11,11 +11,12 @@ from webhook.base.data import JSON, Path, children, format_path
 from webhook.documents.place import Place
 from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.standard import weigh
+from webhook.expr.values import NUMBERS
 from webhook.kyverno.errors import FAULTS, MissingKey, Unavailable
 from webhook.kyverno.validate.pattern_syntax import operator_of, parse_key
 from webhook.kyverno.variables.dialect import FIRST_MARKER, MARKER, MAX_MARKERS
 from webhook.kyverno.variables.queries import BoundQuery
-from webhook.kyverno.variables.scalars import NUMBER, to_text
+from webhook.kyverno.variables.scalars import to_text
 from webhook.kyverno.variables.scope import NameScope, RuleState
 
 _BODY: Final = r"\{\{(?:\{[^{}]*+\}|[^{}])*?\}\}"
@@ -167,7 +168,7 @@ def _resolve_references(document: JSON, place: Place) -> JSON:
         path = found[2].strip("$()")
         sign = operator_of(path)
         value = dict(_leaves(document, "")).get(posixpath.normpath(posixpath.join(pointer or "/", path[len(sign) :])))
-        if type(value) is str or (sign and type(value) in NUMBER):
+        if type(value) is str or (sign and type(value) in NUMBERS):
             return sign + (value if type(value) is str else f"{value:f}")
         raise place.error(f"the reference {found[2]} leads to no string of the pattern", "write \\$( for plain text")
 

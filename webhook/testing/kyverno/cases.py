@@ -33,7 +33,7 @@ _KUBERNETES_POLICIES = "admissionregistration.k8s.io"
 _Result: TypeAlias = tuple[str, str, str]
 
 
-class Bench:
+class CliRun:
     """Policies ready to decide resources as Kyverno's command line does."""
 
     def __init__(self, documents: Sequence[Document], values: formats.Values, user: formats.UserInfo | None) -> None:
@@ -108,8 +108,8 @@ def run_test(document: Document) -> list[CaseResult]:
     if not test.results:
         return cases
     values = test.values or read_one(test.variables, formats.Values) or formats.Values()
-    bench = Bench(read(*test.policies, *test.exceptions), values, read_one(test.userinfo, formats.UserInfo))
-    if broken := [each for one in bench.lowered if one.kind == "PolicyException" for each in one.problems]:
+    run = CliRun(read(*test.policies, *test.exceptions), values, read_one(test.userinfo, formats.UserInfo))
+    if broken := [each for one in run.lowered if one.kind == "PolicyException" for each in one.problems]:
         raise InputError(*broken)
     # Kyverno goes below a folder of policies, but not below one of resources.
     named = {located(path) for path in present}
@@ -119,7 +119,7 @@ def run_test(document: Document) -> list[CaseResult]:
         raise InputError(document.problem(("resources",), "the test has no resources"))
     for index, expectation in enumerate(test.results):
         for resource in _selected(expectation, resources):
-            for rule, actual, message in bench.results_for(expectation, resource):
+            for rule, actual, message in run.results_for(expectation, resource):
                 case = new_case(name="{}/{} on {} {}/{}".format(expectation.policy, rule, *identity_of(resource)))
                 if actual != expectation.result and (expectation.result, actual) != ("skip", NO_RESULT):
                     case.failures = [f"expected {expectation.result}, got {actual}\n{message}".strip()]
