@@ -71,12 +71,10 @@ def parse(text: str) -> Node:
         ast = reader._do_parse(text).parsed
         named = [token for token in reader._tokens if token["type"] in _NAMED_TOKENS]
         return _convert(ast, iter(named), text, 0)
-    except exceptions.IncompleteExpressionError:
-        raise ExpressionError("the expression ends too early", len(text.rstrip()) - 1) from None
     except exceptions.LexerError as error:
         raise _syntax_error(str(error.message), error.lexer_position, text) from None
     except exceptions.ParseError as error:
-        if error.token_type == "EOF":
+        if isinstance(error, exceptions.IncompleteExpressionError) or error.token_type == "EOF":
             raise ExpressionError("the expression ends too early", len(text.rstrip()) - 1) from None
         raise _syntax_error(f'unexpected "{error.token_value}"', error.lex_position, text) from None
     except RecursionError:

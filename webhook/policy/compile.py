@@ -159,9 +159,8 @@ class _Lowering:
 def _source(data: Data, place: Place) -> Source:
     kind = parse_kind(data.kind, place.at("kind"), versioned=False)
     if "*" in kind.kind + kind.group or kind.subresource:
-        raise place.at("kind").error(
-            "data needs one kind, with its group if it is custom", "such as Gateway.example.com"
-        )
+        message = "data needs one kind, with its group if it is custom"
+        raise place.at("kind").error(message, "such as Gateway.example.com")
     if data.object_name and not data.namespace and NAMESPACED.get((kind.group, kind.kind)):
         raise place.at("objectName").error(f'a {kind.kind} with "objectName" needs "namespace" too', key=True)
     return Source(kind.group, kind.kind, data.namespace, data.object_name)

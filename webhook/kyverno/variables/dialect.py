@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from typing import Any, Final
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.base.data import JSON, Path
 from webhook.engine.request import Request
@@ -92,10 +92,6 @@ def _literal(value: JSON) -> Node:
     return Node("literal", value=value)
 
 
-def _like(node: Node, children: list[Node]) -> Node:
-    return Node(node.type, tuple(children), node.value, node.offset, node.width)
-
-
 def _is_integer(node: Node) -> bool:
     """Whether a node gives one of the few values that Kyverno holds as integers, which equal no other number."""
     if node.type == "field":
@@ -127,9 +123,9 @@ class _Rewriter:
         if node.type == "field":
             return _call("$follow", _CURRENT, _call("to_array", self._text(node.value)))
         if node.type in _SPINE:
-            return _like(node, [self.strict(child) for child in node.children])
+            return structs.replace(node, children=tuple(map(self.strict, node.children)))
         if node.type == "and_expression":
-            return _like(node, [self.lenient(node.children[0]), self.strict(node.children[1])])
+            return structs.replace(node, children=(self.lenient(node.children[0]), self.strict(node.children[1])))
         return self._standard(node)
 
     def lenient(self, node: Node) -> Node:
@@ -156,7 +152,7 @@ class _Rewriter:
             if any(integers) and (ordering or not all(integers)):
                 outcome = _literal(None if ordering else value == "ne")
                 return Node("pipe", (Node("multi_select_list", tuple(children)), outcome))
-        return _like(node, children)
+        return structs.replace(node, children=tuple(children))
 
     def _text(self, template: str) -> Node:
         return _call("$text", _literal(template))

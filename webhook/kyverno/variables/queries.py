@@ -62,9 +62,8 @@ class BoundQuery:
         self.reads: frozenset[Path] = (frozenset() if detached else own).union(*parts)
         scope.needs.reads |= self.reads
         fixed = {name.name for name in names} - {name.name for name in names if not name.constant}
-        self.constant = (
-            self._ready is not None and not self._variables and all(path and path[0] in fixed for path in own)
-        )
+        reads_only_fixed = all(path and path[0] in fixed for path in own)
+        self.constant = self._ready is not None and not self._variables and reads_only_fixed
 
     def _compile(self, braced: bool) -> frozenset[Path]:
         try:
