@@ -9,11 +9,13 @@ from collections.abc import Awaitable
 from typing import Any, Final, cast
 
 import uvicorn
-from msgspec import Struct
+from msgspec import Struct, field
 from prometheus_client import Counter
 from starlette.types import ASGIApp, Message
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
+
+from webhook.daemon.batch import Batch, DeferredWrites
 
 #: The API server reuses a connection for 90 s, and does not retry a review that meets one being closed.
 KEEP_ALIVE_SECONDS: Final = 120
@@ -32,7 +34,7 @@ class Port(Struct):
     #: If there are any, a client's certificate must have one of these names.
     client_names: frozenset[str] = frozenset()
     connections: "set[Connection]" = set()
-    unflushed: "list[_DeferredWrites]" = []
+    batch: Batch = field(default_factory=Batch)
 
 
 class Connection(HttpToolsProtocol):
@@ -49,18 +51,14 @@ class Connection(HttpToolsProtocol):
         self._header_bytes = 0
         #: The request that the last sweep saw, and whether its headers were still arriving.
         self._seen: tuple[object, bool] | None = None
-        self._next: asyncio.Future[RequestResponseCycle] = self.loop.create_future()
         self._head = b""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         if transport.get_extra_info("sslcontext"):
             transport.set_read_buffer_limits(RECEIVE_BYTES)  # type: ignore[attr-defined]
-        self._writes = _DeferredWrites(transport, self._port.unflushed)
+        self._writes = DeferredWrites(transport, self._port.batch)
         self.transport = cast("asyncio.Transport", self._writes)
-        task = self.loop.create_task(self._serve())
-        self.tasks.add(task)
-        task.add_done_callback(self.tasks.discard)
         self._port.connections.add(self)
         if (names := self._port.client_names) and names.isdisjoint(_peer_names(transport)):
             self.drop("client_name")
@@ -69,7 +67,6 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._port.connections.discard(self)
         self._seen = None
-        self._next.cancel()
         super().connection_lost(exc)
 
     def eof_received(self) -> None:
@@ -109,16 +106,11 @@ class Connection(HttpToolsProtocol):
         self.transport.abort()
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: object) -> None:
-        self._next.set_result(cycle)
+        self._answering = cycle
+        self._port.batch.answer(self._answer)
 
-    async def _serve(self) -> None:
-        """Run the application for each request in turn. uvicorn would make a task for each, which costs more."""
-        while not self.transport.is_closing():
-            self._answering = await self._next
-            self._next = self.loop.create_future()
-            await self._answering.run_asgi(self._call_app)
-            if self._next.done():
-                await asyncio.sleep(0)  # Pipelined requests must not keep other connections waiting.
+    def _answer(self) -> Awaitable[None]:
+        return self._answering.run_asgi(self._call_app)
 
     def _call_app(self, scope: Any, receive: Any, send: Any) -> Awaitable[None]:
         return self._port.app(scope, self._receive, self._send)
@@ -151,42 +143,8 @@ class Connection(HttpToolsProtocol):
             return
         self._writes.write(b"%b\r\n%b" % (self._head, body))
         if self.pipeline or self.flow.read_paused:
-            self.on_response_complete()
-
-
-class _DeferredWrites:
-    """A transport that sends what is written to it in the next turn of the event loop.
-
-    Under load, all the requests of a turn are then answered before any is encrypted and sent. Each kind of work finds
-    its code in the processor's caches, which saves a tenth of the time of a review.
-    """
-
-    def __init__(self, transport: asyncio.Transport, unflushed: "list[_DeferredWrites]") -> None:
-        self.is_closing, self.abort = transport.is_closing, transport.abort
-        self._transport, self._unflushed = transport, unflushed
-        self._call_soon = asyncio.get_running_loop().call_soon
-        self._unsent = b""
-
-    def write(self, data: bytes) -> None:
-        if not self._unflushed:
-            self._call_soon(self._flush_port)
-        self._unflushed.append(self)
-        self._unsent += data
-
-    def _flush_port(self) -> None:
-        batch = self._unflushed.copy()
-        self._unflushed.clear()
-        for each in batch:
-            each.flush()
-
-    def flush(self) -> None:
-        data, self._unsent = self._unsent, b""
-        if data and not self.is_closing():
-            self._transport.write(data)
-
-    def close(self) -> None:
-        self.flush()
-        self._transport.close()
+            # In the next turn, so that pipelined requests do not keep other connections waiting.
+            self.loop.call_soon(self.on_response_complete)
 
 
 def _peer_names(transport: asyncio.Transport) -> list[str]:
