@@ -26,12 +26,12 @@ class Client:
             self.calls += 1
             await Response(await Request(scope, receive).body() or reply)(scope, receive, send)
 
-        self.calls, self.state = 0, ServerState()
+        self.calls = 0
         ours, theirs = socket.socketpair()
         config = Config(app, ws="none", log_config=None)
         port = Port(app, Counter("dropped", "", ["reason"], registry=None))
         _, self.connection = await asyncio.get_running_loop().connect_accepted_socket(
-            lambda: Connection(config, self.state, port), theirs
+            lambda: Connection(config, ServerState(), port), theirs
         )
         self.reader, self.writer = await asyncio.open_connection(sock=ours)
         return self
@@ -42,8 +42,9 @@ def run(scenario, **options):
         client = await Client().open(**options)
         with contextlib.closing(client.writer):
             await asyncio.wait_for(scenario(client), 20)
-        # The connection's task ends with it.
-        await asyncio.wait_for(asyncio.gather(*client.state.tasks, return_exceptions=True), 20)
+        # Apart from this one, at most the port's idle worker is left.
+        await asyncio.sleep(0.01)
+        assert len(asyncio.all_tasks()) <= 2
 
     uvloop.run(main())
 
