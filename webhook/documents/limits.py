@@ -15,8 +15,11 @@ MAX_ALIAS_BYTES: Final = 16 * 2**20
 TOO_DEEP: Final = f"nested more than {MAX_DEPTH} levels deep"
 
 _BLOCK: Final = 64 * 1024
-#: The bytes that Python takes for a map, a list, a string and one more member. An empty map or list takes fewer.
-_COSTS: Final = {b"{": 192, b"[": 96, b"{}": -128, b"[]": -36, b'"': 56, b",": 64}
+#: The bytes that Python takes for a map, a list and one more member. An empty map or list takes fewer.
+_COSTS: Final = {b"{": 192, b"[": 96, b"{}": -128, b"[]": -16, b",": 64}
+#: Half of what it takes for a string, besides the characters.
+_QUOTE_COST: Final = 26
+_NOT_SYNTAX: Final = bytes(set(range(256)).difference(b'{}[],"'))
 
 
 class LimitError(InputError):
@@ -39,12 +42,17 @@ def decoded_size(text: bytes) -> int:
     """
     size, in_string, escape = 0, False, b""
     for start in range(0, len(text), _BLOCK):
-        block = (escape + text[start : start + _BLOCK]).replace(b"\\\\", b"_").replace(b'\\"', b"_")
-        escape = b"\\" if block.endswith(b"\\") else b""
-        pieces = block.split(b'"')
-        syntax = b'"'.join(pieces[1::2] if in_string else pieces[::2])
-        characters = len(block) - len(syntax) - 5 * block.count(b"\\u")
-        size += 4 * characters + len(syntax) + sum(cost * syntax.count(mark) for mark, cost in _COSTS.items())
+        block = escape + text[start : start + _BLOCK]
+        characters, escape = len(block), b""
+        if b"\\" in block:
+            block = block.replace(b"\\\\", b"_").replace(b'\\"', b"_")
+            characters, escape = len(block) - 5 * block.count(b"\\u"), b"\\" if block.endswith(b"\\") else b""
+        marks = block.translate(None, _NOT_SYNTAX)
+        # Splitting is the costly step, so the strings that hold no syntax, which are most, become `_` first.
+        pieces = marks.replace(b'""', b"_").split(b'"')
+        syntax = b"_".join(pieces[1::2] if in_string else pieces[::2])
+        size += 4 * (characters - len(syntax)) + _QUOTE_COST * marks.count(b'"')
+        size += sum(cost * syntax.count(mark) for mark, cost in _COSTS.items())
         if len(pieces) % 2 == 0:
             in_string = not in_string
     return size
