@@ -26,9 +26,14 @@ class Problem(Struct, frozen=True):
     subject: str = ""
 
     def __str__(self) -> str:
+        return self.text(f"{self.level}:")
+
+    def text(self, label: str) -> str:
+        """The problem with `label`, which may be coloured, for its level."""
         place = "".join(f"{part}:" for part in (self.file, self.line, self.line and self.column) if part)
         check = f" [{self.check}]" if self.check else ""
-        lines = [f"{place} {self.level}: {self.message}{check}".lstrip()]
+        head = f"{printable(place)} {label} {printable(self.message + check)}".lstrip()
+        lines = []
         if self.source and self.column:
             source = self.source.replace("\t", " ")
             indent = len(printable(source[: self.column - 1]))
@@ -36,7 +41,7 @@ class Problem(Struct, frozen=True):
             lines += [f"{self.line:>5} | {source}", f"      | {' ' * indent}{'^' * width}"]
         if self.help:
             lines.append(f"      = help: {self.help}")
-        return "\n".join(map(printable, lines))
+        return "\n".join([head, *map(printable, lines)])
 
 
 class InputError(Exception):

@@ -13,6 +13,7 @@ from webhook.reports.model import CLEAN, DENIED, UNUSABLE
 from webhook.reports.terminal import Paint, painter, wants_colour
 
 #: Stands for the check in a problem that keeps a document from loading.
+_STYLES: Final = {"error": "bold red", "warning": "bold yellow"}
 _NO_CHECK: Final = "invalid"
 #: By Kyverno verdict, in the order of the report, its words and their colour.
 _VERDICTS: Final = {
@@ -66,11 +67,7 @@ def render(report: LintReport, output: str) -> str:
 
 
 def _text(report: LintReport, paint: Paint) -> str:
-    blocks = []
-    for problem in report.problems:
-        label = f"{problem.level}:"
-        style = "bold red" if problem.level == "error" else "bold yellow"
-        blocks.append(str(problem).replace(label, paint(label, style), 1))
+    blocks = [problem.text(paint(f"{problem.level}:", _STYLES[problem.level])) for problem in report.problems]
     if report.kyverno:
         blocks.append("\n".join(_kyverno_lines(report, paint)))
     return "\n\n".join([*blocks, _summary(report)]) + "\n"
