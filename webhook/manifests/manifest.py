@@ -70,14 +70,14 @@ def find_objects(document: Document, form: Form = "manifest") -> Iterator[Manife
         else:
             yield NotAnObjectError(_unquoted(document.problem((), "not a Kubernetes object", _EXPECTED)))
         return
-    wunknown = Manifest(value, document, form)
+    whole = Manifest(value, document, form)
     items = value.get("items")
     # kubectl takes an object of any kind for a list if it has items, and then sends only those.
     is_list = "items" in value or value.get("kind") == "List"
     if not is_list or type(value.get("kind")) is not str:
-        yield _identified(wunknown)
+        yield _identified(whole)
     elif items is not None and type(items) is not list:
-        yield InputError(wunknown.problem(("items",), "items must be a list"))
+        yield InputError(whole.problem(("items",), "items must be a list"))
     else:
         implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
         for part in document.items() if items else ():

@@ -12,8 +12,8 @@ from webhook.reports.json import problem_json, to_json
 from webhook.reports.model import CLEAN, DENIED, UNUSABLE
 from webhook.reports.terminal import Paint, painter, wants_colour
 
-#: Stands for the check in a problem that keeps a document from loading.
 _STYLES: Final = {"error": "bold red", "warning": "bold yellow"}
+#: Stands for the check in a problem that keeps a document from loading.
 _NO_CHECK: Final = "invalid"
 #: By Kyverno verdict, in the order of the report, its words and their colour.
 _VERDICTS: Final = {
