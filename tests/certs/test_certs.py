@@ -11,9 +11,8 @@ from webhook.certs import folder, issue, renewal
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 NAME = "admit.admit-system.svc"
-LIFETIMES = renewal.Lifetimes()
-FIRST = renewal.renew({}, [NAME], NOW, LIFETIMES)
-OTHER = renewal.renew({}, [NAME], NOW, LIFETIMES)
+FIRST = renewal.renew({}, [NAME], NOW)
+OTHER = renewal.renew({}, [NAME], NOW)
 LEAF, ALL = {"tls.crt", "tls.key"}, set(renewal.NAMES)
 
 
@@ -40,10 +39,10 @@ def verify(leaf, bundle, name=NAME, now=None):
 )
 def test_renewal(damage, days, name, replaced):
     now = NOW + timedelta(days=days)
-    after = renewal.renew({**FIRST, **damage}, [name], now, LIFETIMES)
+    after = renewal.renew({**FIRST, **damage}, [name], now)
     assert {entry for entry in ALL if after[entry] != FIRST[entry]} == replaced
     verify(after["tls.crt"], renewal.without_earlier_authorities(after)["ca.crt"], name, now)
-    assert renewal.renew(after, [name], now, LIFETIMES) == after
+    assert renewal.renew(after, [name], now) == after
 
 
 def test_racing_starts_share_one_ca(tmp_path):
@@ -57,7 +56,7 @@ def test_racing_starts_share_one_ca(tmp_path):
 
 
 def test_an_old_folder_is_renewed_with_its_names(tmp_path):
-    before = folder.issue_into(tmp_path, [NAME], NOW, LIFETIMES)
+    before = folder.issue_into(tmp_path, [NAME], NOW, issue.LEAF_LIFETIME)
     later = NOW + timedelta(days=400)
     folder.provide(tmp_path, [], later)
     verify(folder.read(tmp_path)["tls.crt"], before["ca.crt"], NAME, later)

@@ -133,7 +133,7 @@ def test_moving_to_a_users_secret_then_corrupting_and_rotating_it(cluster, relea
         cluster.apply(secret, release.namespace)
 
     def fresh(name=SERVICE, now=None):
-        entries = renewal.renew({}, [name], now or datetime.now(UTC), renewal.Lifetimes())
+        entries = renewal.renew({}, [name], now or datetime.now(UTC))
         return {key: value for key, value in entries.items() if key != "ca.key"}
 
     def failures():

@@ -5,14 +5,14 @@ import fcntl
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Final
 
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import printable
 from webhook.certs import issue, renewal
-from webhook.certs.renewal import Entries, Lifetimes
+from webhook.certs.renewal import Entries
 
 LOCAL_NAMES: Final = ("localhost", "127.0.0.1", "::1")
 
@@ -26,7 +26,7 @@ def read(folder: Path) -> Entries:
 
 
 def issue_into(
-    folder: Path, names: Sequence[str], now: datetime, lifetimes: Lifetimes, *, new_authority: bool = False
+    folder: Path, names: Sequence[str], now: datetime, lifetime: timedelta, *, new_authority: bool = False
 ) -> Entries:
     """Issue a new leaf, under the folder's CA if that is still good. With no `names` it keeps the old leaf's."""
     with _locked(folder):
@@ -37,7 +37,7 @@ def issue_into(
         # Without its key the CA is replaced, and stays in the bundle behind the new one.
         keep = ("ca.crt",) if new_authority else ("ca.crt", "ca.key")
         kept = {name: found[name] for name in keep if name in found}
-        return _write(folder, found, renewal.renew(kept, names or _names(found) or LOCAL_NAMES, now, lifetimes))
+        return _write(folder, found, renewal.renew(kept, names or _names(found) or LOCAL_NAMES, now, lifetime))
 
 
 def provide(folder: Path, names: Sequence[str], now: datetime) -> None:
@@ -47,7 +47,7 @@ def provide(folder: Path, names: Sequence[str], now: datetime) -> None:
         if found and not _is_ours(found):
             return
         if not found or os.access(folder, os.W_OK):
-            _write(folder, found, renewal.renew(found, [*(_names(found) or LOCAL_NAMES), *names], now, Lifetimes()))
+            _write(folder, found, renewal.renew(found, [*(_names(found) or LOCAL_NAMES), *names], now))
 
 
 def summary_lines(folder: Path, entries: Entries) -> Iterator[str]:

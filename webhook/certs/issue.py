@@ -80,9 +80,9 @@ def covers(cert: x509.Certificate, names: Iterable[str]) -> bool:
     return {str(_general_name(name).value) for name in names} <= set(names_of(cert))
 
 
-def new_authority(now: datetime, lifetime: timedelta = CA_LIFETIME) -> Pair:
+def new_authority(now: datetime) -> Pair:
     key = ec.generate_private_key(ec.SECP256R1())
-    return _pair(_builder(None, key, now, now + lifetime).sign(key, hashes.SHA256()), key)
+    return _pair(_builder(None, key, now, now + CA_LIFETIME).sign(key, hashes.SHA256()), key)
 
 
 def new_leaf(authority: Pair, names: Sequence[str], now: datetime, lifetime: timedelta = LEAF_LIFETIME) -> Pair:

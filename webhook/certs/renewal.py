@@ -11,7 +11,6 @@ from datetime import datetime, timedelta
 from typing import Final, TypeAlias
 
 from cryptography import x509
-from msgspec import Struct
 
 from webhook.certs import issue
 from webhook.certs.issue import Pair
@@ -22,16 +21,11 @@ NAMES: Final = ("ca.key", "ca.crt", "tls.key", "tls.crt")
 CHECK_SECONDS: Final = 600
 
 
-class Lifetimes(Struct, frozen=True):
-    authority: timedelta = issue.CA_LIFETIME
-    leaf: timedelta = issue.LEAF_LIFETIME
-
-
 def pair(entries: Entries, stem: str) -> Pair:
     return Pair(entries.get(f"{stem}.crt", b""), entries.get(f"{stem}.key", b""))
 
 
-def renew(entries: Entries, names: Sequence[str], now: datetime, lifetimes: Lifetimes) -> Entries:
+def renew(entries: Entries, names: Sequence[str], now: datetime, leaf_lifetime: timedelta = issue.LEAF_LIFETIME) -> Entries:
     """`entries`, with whatever is missing, damaged or two thirds through its life replaced.
 
     A CA that is replaced stays in the bundle, behind the new one, until it expires.
@@ -40,12 +34,12 @@ def renew(entries: Entries, names: Sequence[str], now: datetime, lifetimes: Life
     signer = _fresh(authority, now)
     if signer is None or not _can_sign(signer):
         earlier = issue.certificates(authority.cert)
-        made = issue.new_authority(now, lifetimes.authority)
+        made = issue.new_authority(now)
         authority = Pair(made.cert + issue.to_pem(c for c in earlier if c.not_valid_after_utc > now), made.key)
         signer = made.check()
     cert = _fresh(leaf, now)
     if cert is None or not issue.issued_by(cert, [signer]) or not issue.covers(cert, names):
-        leaf = issue.new_leaf(authority, names, now, lifetimes.leaf)
+        leaf = issue.new_leaf(authority, names, now, leaf_lifetime)
     return {"ca.key": authority.key, "ca.crt": authority.cert, "tls.key": leaf.key, "tls.crt": leaf.cert}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from webhook.certs import folder, renewal
+from webhook.certs import folder
 from webhook.cli.options import service_host
 
 
@@ -22,6 +22,5 @@ def command(cert_dir: Path, hosts: tuple[str, ...], service: str, days: int, new
     running server takes up. With no --host or --service the names stay the same, or at first are localhost's.
     """
     names = [*hosts, service] if service else hosts
-    lifetimes = renewal.Lifetimes(leaf=timedelta(days=days))
-    entries = folder.issue_into(cert_dir, names, datetime.now(UTC), lifetimes, new_authority=new_ca)
+    entries = folder.issue_into(cert_dir, names, datetime.now(UTC), timedelta(days=days), new_authority=new_ca)
     click.echo("\n".join(folder.summary_lines(cert_dir, entries)))

@@ -5,7 +5,7 @@ import contextlib
 from datetime import UTC, datetime
 
 from webhook.certs import renewal
-from webhook.certs.renewal import Entries, Lifetimes
+from webhook.certs.renewal import Entries
 from webhook.cluster.discovery import SECRETS
 from webhook.daemon.file_watcher import Files
 from webhook.daemon.jobs import pause
@@ -43,7 +43,7 @@ class CertificateSecret(Controller):
             return
         found = {name: base64.b64decode(text) for name, text in secret.get("data", {}).items() if name in renewal.NAMES}
         # Replicas keep an earlier CA published for as long as they need it, so the Secret does not have to.
-        wanted = renewal.without_earlier_authorities(renewal.renew(found, [self._host], datetime.now(UTC), Lifetimes()))
+        wanted = renewal.without_earlier_authorities(renewal.renew(found, [self._host], datetime.now(UTC)))
         if wanted != found:
             if not self._offered:
                 with contextlib.suppress(ValueError):  # If the write fails, the old certificate can still serve.
