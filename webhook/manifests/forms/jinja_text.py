@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import count
 from typing import Final, NamedTuple, TypeAlias
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ MARK: Final = "\ue000"
 Branch: TypeAlias = tuple[int, ...]
 
 _MAX_BLOCKS: Final = 100
+_HELM: Final = "pass the chart's folder, or render it: helm template CHART | admit check -"
 _OPENING = re.compile(r"\{[{%#]")
 _TAGS: Final = {
     "{#": re.compile(r"\{#.*?#\}", re.DOTALL),
@@ -40,13 +42,6 @@ class Skeleton(Struct):
     insertions: dict[int, int | None]
 
 
-class GoTemplateError(Exception):
-    """The tag at offset `index` is in Go's syntax, as in a Helm chart."""
-
-    def __init__(self, index: int) -> None:
-        self.index = index
-
-
 def _tokens(source: SourceText) -> Iterator[tuple[str, str, int]]:
     """Each stretch of the template: its sort (`text`, `value`, `comment` or a statement's word), text and offset."""
     text, at = source.text, 0
@@ -58,7 +53,7 @@ def _tokens(source: SourceText) -> Iterator[tuple[str, str, int]]:
         at = tag.end()
         if opening[0] == "{{":
             if _GO_SYNTAX(tag[0]):
-                raise GoTemplateError(start)
+                raise source.error(start, "this is a Helm template, which only Helm can fill in", _HELM, width=2)
             yield "comment" if "ansible_managed" in tag[0] and "comment" in tag[0] else "value", tag[0], start
         elif opening[0] == "{#":
             yield "comment", tag[0], start
@@ -88,17 +83,13 @@ class _Writer:
         self.skeleton = Skeleton([], [], {})
         self.parts: list[str] = []
         self.branch: Branch = ()
-        self.numbers = 0
+        self.numbers = count(1)
         self.blocks: list[_Block] = []
         #: The line breaks inside tags. As many empty lines follow the current one, so that line numbers hold.
         self.owed = 0
         #: The branch of the text on the current line, once it has any.
         self.line_branch: Branch | None = None
         self.column: int | None = None
-
-    def number(self) -> int:
-        self.numbers += 1
-        return self.numbers
 
     def write(self, text: str) -> None:
         if any(block.word == "capture" for block in self.blocks):
@@ -109,7 +100,7 @@ class _Writer:
                 self.line_branch = self.branch
             elif self.line_branch != self.branch:
                 # Only part of this line is in a block, so nothing on it is certain.
-                self.line_branch = (self.number(),)
+                self.line_branch = (next(self.numbers),)
 
     def end_line(self) -> None:
         skeleton, line = self.skeleton, "".join(self.parts).rstrip()
@@ -149,14 +140,14 @@ def skeleton_of(source: SourceText) -> Skeleton:
             if len(writer.blocks) >= _MAX_BLOCKS:
                 raise source.error(start, f"template blocks are nested more than {_MAX_BLOCKS} deep", width=2)
             writer.blocks.append(_Block(kind, start, len(writer.skeleton.lines), len(writer.parts), writer.line_branch))
-            writer.branch = (*writer.branch, writer.number())
+            writer.branch = (*writer.branch, next(writer.numbers))
         elif kind in ("elif", "else") or kind.startswith("end"):
             if not writer.blocks:
                 raise source.error(start, f'this "{kind}" belongs to no block', width=len(text))
             if kind.startswith("end"):
                 writer.close()
             else:
-                writer.branch = (*writer.branch[:-1], writer.number())
+                writer.branch = (*writer.branch[:-1], next(writer.numbers))
     if writer.blocks:
         raise source.error(writer.blocks[-1].start, "this template block is never closed", width=2)
     writer.end_line()

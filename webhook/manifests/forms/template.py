@@ -14,11 +14,10 @@ from webhook.documents.source import SourceText, Span, Spans
 from webhook.kube.kinds import split_api_version
 from webhook.kube.schema.decode import SchemaProblem, conform, is_built_in
 from webhook.kube.workloads import POD_PATHS
-from webhook.manifests.forms.jinja_text import MARK, Branch, GoTemplateError, Skeleton, skeleton_of
+from webhook.manifests.forms.jinja_text import MARK, Branch, Skeleton, skeleton_of
 from webhook.manifests.manifest import Manifest, NotAnObjectError, find_objects
 
 _RENDER: Final = "render the template and check the result"
-_HELM: Final = "pass the chart's folder, or render it: helm template CHART | admit check -"
 _TAG = re.compile(r"\{[{%]").search
 _SURE_SIGN = re.compile(r"^[ \t]*\{[%#]|^\{\{|\.(?:Values|Release|Chart)\.", re.MULTILINE).search
 #: These fields of a workload hold text for another program, which may have templates of its own.
@@ -56,11 +55,7 @@ def _has_tag(value: JSON) -> bool:
 
 
 def read_template(chunk: Chunk) -> list[Manifest | InputError]:
-    original = SourceText(chunk.text, chunk.file, chunk.line)
-    try:
-        skeleton = skeleton_of(original)
-    except GoTemplateError as error:
-        raise original.error(error.index, "this is a Helm template, which only Helm can fill in", _HELM, 2) from None
+    skeleton = skeleton_of(SourceText(chunk.text, chunk.file, chunk.line))
     found: list[Manifest | InputError] = []
     inserted = sorted(skeleton.insertions)
     unplaced = set(inserted)
