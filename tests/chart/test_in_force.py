@@ -11,7 +11,7 @@ from tests.support import eventually
 from tests.support.objects import config_map, definition, policy
 from tests.support.release import Release
 from webhook.cluster import in_force
-from webhook.cluster.client import Client
+from webhook.cluster.access import ClusterAccess
 from webhook.loading.compile import compile_documents
 from webhook.server.controllers import record
 
@@ -48,7 +48,7 @@ def team(*policies):
 
 def read(kubeconfig, name=""):
     async def run():
-        async with Client.from_kubeconfig(kubeconfig) as client:
+        async with ClusterAccess(kubeconfig).client() as client:
             return await in_force.read_in_force(client, name)
 
     return asyncio.run(run())
@@ -56,7 +56,7 @@ def read(kubeconfig, name=""):
 
 def enforced(found):
     loaded = compile_documents(
-        found.files, resources=found.resources, last_good=found.last_good, skip_unsupported=found.skip_unsupported
+        found.setup.documents(), resources=found.resources, last_good=found.last_good, skip_unsupported=found.setup.skip_unsupported
     )
     return {rule.policy.name for rule in loaded.policies.rules}
 
@@ -93,7 +93,7 @@ def release(cluster, tmp_path_factory):
         assert read(cluster.kubeconfig) == []
         release.upgrade()
         (found,) = read(cluster.kubeconfig)
-        assert not found.recorded
+        assert found.setup is None
         assert 'cannot tell what the webhook "admit" enforces' in found.doubts[0]
         yield release.install()
 

@@ -11,6 +11,7 @@ from lightkube import KubeConfig
 from tests.support import eventually, free_port
 from tests.support.objects import config_map
 from webhook.base.errors import ClusterError, InputError
+from webhook.cluster.access import ClusterAccess
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import CONFIG_MAPS
 from webhook.cluster.mirror import Mirror
@@ -21,7 +22,7 @@ CLUSTER_OPTIONS = {"flags": ["--etcd-compaction-interval=1s", "--watch-cache=fal
 
 def run(kubeconfig, work):
     async def main():
-        async with Client.from_kubeconfig(kubeconfig) as client:
+        async with ClusterAccess(kubeconfig).client() as client:
             return await work(client)
 
     return asyncio.run(main())
@@ -185,7 +186,7 @@ def test_a_pods_service_account_and_its_renewed_token(cluster, tmp_path, monkeyp
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(cluster.port))
 
     async def main():
-        async with Client.in_cluster() as client:
+        async with ClusterAccess(in_cluster=True).client() as client:
             with pytest.raises(ClusterError, match="Unauthorized"):
                 await client.get("/api")
             (tmp_path / "token").write_text(cluster.token)
@@ -198,7 +199,7 @@ def test_kubeconfig_files_merge_as_in_kubectl(tmp_path, monkeypatch):
     (tmp_path / "a").write_text("clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1'}}]\nusers: null")
     kubeconfig_for(tmp_path / "b", "https://127.0.0.1:2")
     monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/absent:{tmp_path}/a:{tmp_path}/b")
-    assert Client.from_kubeconfig().server == "https://127.0.0.1:1"
+    assert ClusterAccess().client().server == "https://127.0.0.1:1"
 
 
 @pytest.mark.parametrize(
@@ -216,5 +217,5 @@ def test_unusable_kubeconfig(tmp_path, text, message):
     if text is not None:
         (tmp_path / "k").write_text(text)
     with pytest.raises(InputError, match=message) as caught:
-        Client.from_kubeconfig(tmp_path / "k")
+        ClusterAccess(tmp_path / "k").client()
     assert "hunter2" not in str(caught.value)

@@ -10,7 +10,7 @@ import pytest
 from tests.cluster.test_client import kubeconfig_for, run, scripted
 from tests.support import free_port, run_admit
 from webhook.base.errors import ClusterError, InputError
-from webhook.cluster.client import Client
+from webhook.cluster.access import ClusterAccess
 from webhook.cluster.discovery import CONFIG_MAPS
 
 WHO_AM_I = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
@@ -59,7 +59,7 @@ def test_part_of_an_impersonation_is_refused(cluster, amended, user):
     kubeconfig = amended(user)
     assert cluster.kubectl("--kubeconfig", kubeconfig, "auth", "whoami", check=False).returncode
     with pytest.raises(InputError, match='need "as"'):
-        Client.from_kubeconfig(kubeconfig)
+        ClusterAccess(kubeconfig).client()
 
 
 def test_the_certificate_must_be_for_the_tls_server_name(amended):
@@ -125,7 +125,7 @@ def test_a_user_who_is_defined_twice_is_refused(cluster, amended):
     kubeconfig.write_text(json.dumps(config))
     assert cluster.kubectl("--kubeconfig", kubeconfig, "auth", "whoami", check=False).returncode
     with pytest.raises(InputError, match="defined twice"):
-        Client.from_kubeconfig(kubeconfig)
+        ClusterAccess(kubeconfig).client()
 
 
 @pytest.mark.parametrize(

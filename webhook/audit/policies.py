@@ -68,11 +68,11 @@ async def read_installed(
         installed.gaps += [Gap("policy", "in force", doubt) for doubt in doubts]
     elif not webhook:
         installed.warnings += [Problem(f"{doubt}, so no namespace is left out", level="warning") for doubt in doubts]
-    if "admit" in watch and webhook and webhook.recorded:
+    if "admit" in watch and webhook and webhook.setup:
         installed.in_force, installed.resources = webhook, webhook.resources
         watch = [each for each in watch if each != "admit"]
-        if webhook.mode != "enforce":
-            message = f"the webhook's mode is {webhook.mode}: this shows what it would deny in the mode enforce"
+        if webhook.setup.mode != "enforce":
+            message = f"the webhook's mode is {webhook.setup.mode}: this shows what it would deny in the mode enforce"
             installed.warnings.append(Problem(message, level="warning"))
     installed.resources = {**installed.resources, **await read_resources(client, watch, exception_namespaces)}
     return installed
@@ -93,9 +93,9 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
     """
     files, last_good = read_policies(names), {}
     replaced = set(map(_identity, files))
-    if in_force := installed.in_force:
-        files = [*(document for document in in_force.files if _identity(document) not in replaced), *files]
-        last_good, skip_unsupported = in_force.last_good, skip_unsupported or in_force.skip_unsupported
+    if (in_force := installed.in_force) and (setup := in_force.setup):
+        files = [*(document for document in setup.documents() if _identity(document) not in replaced), *files]
+        last_good, skip_unsupported = in_force.last_good, skip_unsupported or setup.skip_unsupported
     kept = {key: document for key, document in installed.resources.items() if _identity(document) not in replaced}
     loaded = compile_documents(files, resources=kept, last_good=last_good, skip_unsupported=skip_unsupported)
     gaps = []

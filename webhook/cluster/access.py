@@ -16,6 +16,9 @@ class ClusterAccess(Struct, frozen=True):
     in_cluster: bool = False
 
     def client(self) -> "Client":
-        from webhook.cluster.client import Client  # A run with no cluster saves importing the HTTP client.
+        # A run with no cluster saves importing the HTTP client.
+        from webhook.cluster import kubeconfig
+        from webhook.cluster.client import Client
 
-        return Client.in_cluster() if self.in_cluster else Client.from_kubeconfig(self.kubeconfig, self.context)
+        config = kubeconfig.in_cluster() if self.in_cluster else kubeconfig.from_files(self.kubeconfig, self.context)
+        return Client(config)

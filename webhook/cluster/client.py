@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from typing import Final, Self, TypeAlias
@@ -46,15 +45,6 @@ class Client:
         # Each watch holds a connection, so a cap on them would starve other calls.
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=30)
         self._http = kubeconfig.http_client(config, timeout=_TIMEOUT, limits=limits)
-
-    @classmethod
-    def from_kubeconfig(cls, path: str | os.PathLike[str] | None = None, context: str | None = None) -> Self:
-        """The client for a context of a kubeconfig. With no `path`, looks where kubectl does."""
-        return cls(kubeconfig.from_files(path, context))
-
-    @classmethod
-    def in_cluster(cls) -> Self:
-        return cls(kubeconfig.in_cluster())
 
     async def __aenter__(self) -> Self:
         return self

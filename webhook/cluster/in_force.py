@@ -164,11 +164,8 @@ class InForce(Struct):
     webhook: Object
     #: The configuration's annotations.
     annotations: Object
-    #: If false, the rest is not known, and `doubts` says why.
-    recorded: bool = False
-    mode: str = "enforce"
-    skip_unsupported: bool = False
-    files: list[Document] = []
+    #: If None, the rest is not known either, and `doubts` says why.
+    setup: Setup | None = None
     #: The policy resources by origin, the oldest first.
     resources: dict[str, Document] = {}
     #: By origin, what stands in for a resource that does not load.
@@ -208,7 +205,7 @@ async def _read(client: "Client", metadata: Object, webhook: Object) -> InForce:
         why = f"no replica has filled in the ConfigMap {namespace}/{name}{SETUP}; upgrade Admit, or wait until it runs"
         return InForce(name, namespace, webhook, annotations, doubts=[f"{unknown}: {why}"])
 
-    found = InForce(name, namespace, webhook, annotations, True, setup.mode, setup.skip_unsupported, setup.documents())
+    found = InForce(name, namespace, webhook, annotations, setup)
     versions = unpack(versions_map, dict[str, Version]) or {}
     for obj in await list_resources(client, setup.watch, setup.kyverno_exceptions):
         key = origin(obj)
@@ -226,7 +223,7 @@ async def _read(client: "Client", metadata: Object, webhook: Object) -> InForce:
     if mounted is not None and contents != set(setup.contents):
         why = "the kubelet has yet to deliver a change, or a file is broken"
         found.doubts.append(f'the webhook "{name}" has not loaded the policy files that are configured now: {why}')
-    documents = (*found.files, *found.resources.values(), *found.last_good.values())
+    documents = (*setup.documents(), *found.resources.values(), *found.last_good.values())
     if any(dig(each.value, ("spec", "extends")) for each in documents) and setup.bundled != bundled_digest():
         found.doubts.append(f'the webhook "{name}" has other bundled policies than this admit; audit with its version')
     return found
