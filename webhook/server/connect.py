@@ -11,7 +11,6 @@ from webhook.cluster.lookups.fetching import OwnSecrets
 from webhook.cluster.lookups.watched import WatchedLookups
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs
-from webhook.daemon.monitor import Monitor
 from webhook.server.controllers.base import Replica
 from webhook.server.controllers.cert_secret import CertificateSecret
 from webhook.server.controllers.policy_needs import PolicyNeeds
@@ -26,7 +25,7 @@ from webhook.server.tls import Tls
 
 @contextlib.asynccontextmanager
 async def connect(
-    settings: Settings, store: PolicyStore, tls: Tls, jobs: Jobs, monitor: Monitor
+    settings: Settings, store: PolicyStore, tls: Tls, jobs: Jobs
 ) -> AsyncIterator[tuple[WatchedLookups, list[Route]]]:
     """Yields the look-ups for reviews, and further routes to serve. On leaving, withdraws the replica's claim."""
     async with settings.cluster.client() as client:
@@ -41,7 +40,7 @@ async def connect(
         lookups = WatchedLookups(client, replica.served, jobs, own_secrets)
         lookups.namespaces.start(jobs)
         store.before_change.append(lambda policies: lookups.follow(policies.sources))
-        monitor.conditions |= {"namespaces": lambda: lookups.namespaces.synced, "cluster data": lookups.settled}
+        jobs.monitor.conditions |= {"namespaces": lambda: lookups.namespaces.synced, "cluster data": lookups.settled}
 
         needs = PolicyNeeds(replica, own_secrets)
         if settings.cert_secret:

@@ -14,7 +14,7 @@ from starlette.responses import PlainTextResponse, Response
 from webhook.base.data import JSON, Object, dig
 from webhook.base.errors import ClusterError
 from webhook.base.text import printable, shorten
-from webhook.cluster.policy_resources import as_written
+from webhook.cluster.policy_resources import as_document
 from webhook.engine.review import AdmissionResponse, MalformedReview, Status, read_review
 from webhook.policy.blanks import LAST_APPLIED
 from webhook.server.controllers.policy_needs import Needs, PolicyNeeds, needs_of
@@ -89,7 +89,8 @@ def _review(store: PolicyStore, uid: str, new: Object, old: JSON) -> tuple[Admis
     if len(json.encode(code)) > MAX_RULE_BYTES:
         message = f"its rules and variables are longer than {MAX_RULE_BYTES >> 10} KiB; split it into several policies"
         return AdmissionResponse(uid, False, Status(code=413, message=message)), {}
-    document, loaded = store.try_out(as_written(new))
+    document = as_document(new)
+    loaded = store.try_out(document)
     compiled = loaded.cache.get(document)
     problems = [problem for problem in loaded.warnings if problem.file == document.file]
     if compiled is not None:

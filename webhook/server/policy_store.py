@@ -6,9 +6,8 @@ from collections.abc import Awaitable, Callable
 from webhook.base.data import Object
 from webhook.base.errors import InputError
 from webhook.cluster.in_force import Setup, digest_of
-from webhook.cluster.policy_resources import origin
 from webhook.daemon.file_watcher import Files
-from webhook.daemon.jobs import Jobs
+from webhook.daemon.jobs import Jobs, Signal
 from webhook.daemon.monitor import Monitor
 from webhook.documents import Document, find_files
 from webhook.documents.files import read_bytes
@@ -28,7 +27,8 @@ class PolicyStore:
 
     def __init__(self, settings: Settings, monitor: Monitor) -> None:
         self.before_change: list[Callable[[PolicySet], Awaitable[object]]] = []
-        self.after_change: list[Callable[[PolicySet], object]] = []
+        #: Sent after `current` is published.
+        self.changed = Signal()
         #: Whether a set with everything, the cluster's resources included, is in force.
         self.complete = False
         self.current = Loaded()
@@ -82,11 +82,10 @@ class PolicyStore:
                 self._resources = resources
                 await self._publish(loaded)
 
-    def try_out(self, written: Object) -> tuple[Document, Loaded]:
-        """A resource's document, and the set that would be in force with it. Changes nothing."""
-        document = Document.of(written, origin(written))
+    def try_out(self, document: Document) -> Loaded:
+        """The set that would be in force with a resource's document. Changes nothing."""
         others = {key: other for key, other in self.current.accepted.items() if key != document.file}
-        return document, self._compile(self.files, {**others, document.file: document})
+        return self._compile(self.files, {**others, document.file: document})
 
     def _compile(self, documents: list[Document], resources: dict[str, Document]) -> Loaded:
         return compile_documents(
@@ -125,8 +124,7 @@ class PolicyStore:
         for prepare in self.before_change:
             await prepare(policies)
         self.current, self.complete = loaded, True
-        for notify in self.after_change:
-            notify(policies)
+        self.changed.send()
         warnings = [str(warning) for warning in loaded.warnings]
         for key, error in loaded.errors.items():
             if error not in self._said:

@@ -50,7 +50,7 @@ async def _serve(settings: Settings, log: Log) -> None:
         if settings.has_cluster:
             from webhook.server.connect import connect  # A server with no cluster saves importing the API client.
 
-            live, more_routes = await stack.enter_async_context(connect(settings, store, tls, jobs, monitor))
+            live, more_routes = await stack.enter_async_context(connect(settings, store, tls, jobs))
             lookups, served = live, live.served
             routes += more_routes
         else:
@@ -62,7 +62,7 @@ async def _serve(settings: Settings, log: Log) -> None:
             serve_folder(tls, settings.cert_dir, names, settings.client_ca, jobs)
 
         validator = Validator(lookups, settings.mode, monitor.registry, log)
-        store.after_change.append(lambda policies: validator.use(Router(policies, served)))
+        store.changed.listen(lambda: validator.use(Router(store.current.policies, served)))
         await store.start(jobs)
         server = Server(monitor, settings.drain)
         server.listen(sock, _app(validator, store, routes), tls.context, settings.client_names)

@@ -10,7 +10,6 @@ from webhook.cluster.lookups.fetching import REFUSAL, OwnSecrets
 from webhook.cluster.lookups.watched import how_to_grant
 from webhook.daemon.jobs import Signal, pause
 from webhook.engine.lookups import Source
-from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
 from webhook.engine.target import PREFERRED, KindPattern, Target
 from webhook.kube.subresources import REVIEW_BODIES
@@ -70,7 +69,7 @@ class PolicyNeeds(Controller):
         self._own_secrets = own_secrets
         self._needs: dict[str, Needs] = {}
         self._checked = self._needs
-        replica.store.after_change.append(self._follow)
+        replica.store.changed.listen(self._follow)
         replica.jobs.start(_JOB, self._run)
 
     @property
@@ -78,8 +77,8 @@ class PolicyNeeds(Controller):
         """Whether `remarks` is about the policies in force."""
         return self._checked is self._needs
 
-    def _follow(self, policies: PolicySet) -> None:
-        if (needs := needs_of(policies.rules)) != self._needs:
+    def _follow(self) -> None:
+        if (needs := needs_of(self._replica.store.current.policies.rules)) != self._needs:
             self._needs = needs
             self._wake.set()
 

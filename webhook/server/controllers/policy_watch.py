@@ -40,7 +40,7 @@ class PolicyWatch(Controller):
         needs.changed.listen(self._status_due.set)
         if registration:
             registration.gaps_changed.listen(self._status_due.set)
-        replica.store.after_change.append(lambda _: self._published())
+        replica.store.changed.listen(self._published)
         for mirror in self._mirrors:
             mirror.start(replica.jobs)
         replica.jobs.start("load policy resources", self._load)

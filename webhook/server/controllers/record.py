@@ -49,7 +49,7 @@ class SetupRecord(Controller):
         self._store, self._announce = replica.store, announce
         self._map, self._claims = _watch(replica, SETUP, self._wake.set), _watch(replica, CLAIMS, self._wake.set)
         self._written = ""
-        replica.store.after_change.append(lambda _: self._wake.set())
+        replica.store.changed.listen(self._wake.set)
         replica.jobs.start(self._JOB, self._run)
 
     async def _run(self) -> None:

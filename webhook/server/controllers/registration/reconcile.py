@@ -14,7 +14,6 @@ from webhook.certs import issue
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
 from webhook.cluster.in_force import Claim, Want
 from webhook.daemon.jobs import Signal, pause
-from webhook.engine.policy_set import PolicySet
 from webhook.server.controllers.base import Controller, Replica, SharedObject
 from webhook.server.controllers.registration.claims import Peers, exchange, with_bundle, with_claimed_rules
 from webhook.server.controllers.registration.wants import REFUSED, Matched, Refusals, matched
@@ -63,13 +62,13 @@ class Registration(Controller):
         self._mirror = SharedObject(self._client, WEBHOOK_CONFIGURATIONS, name=self._name, changed=self._look_again)
         replica.tls.offered.listen(self._wake.set)
         replica.served.changed.listen(self._wake.set)
-        replica.store.after_change.append(self._follow)
+        replica.store.changed.listen(self._follow)
         self._monitor.conditions["the caBundle"] = self._trusts_us
         self._mirror.start(replica.jobs)
         replica.jobs.start(_JOB, self._run)
 
-    def _follow(self, policies: PolicySet) -> None:
-        if (matches := matched(policies)) != self._matches:
+    def _follow(self) -> None:
+        if (matches := matched(self._replica.store.current.policies)) != self._matches:
             self._matches, self.current = matches, False
             self._look_again()
 
