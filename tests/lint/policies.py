@@ -3,7 +3,7 @@
 import yaml
 
 from webhook.documents import read_documents
-from webhook.lint import lint
+from webhook.lint.policies import lint
 from webhook.loading.compile import compile_documents
 
 EACH = "c in containers"

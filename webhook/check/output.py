@@ -9,7 +9,6 @@ from webhook.engine.rule import Rule
 from webhook.loading.classify import is_policy_type
 from webhook.manifests.inputs import no_objects
 from webhook.reports.model import Report
-from webhook.reports.terminal import wants_colour
 from webhook.reports.text import render_text
 
 
@@ -44,4 +43,4 @@ def render(report: Report, output: str, rules: Iterable[Rule], verbose: bool) ->
         from webhook.reports.github import render_github
 
         return render_github(report)
-    return render_text(report, colour=wants_colour(), verbose=verbose)
+    return render_text(report, verbose)

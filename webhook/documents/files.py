@@ -40,7 +40,7 @@ def find_files(
             status = os.stat(path)
         except (OSError, ValueError) as error:
             if wanted:
-                raise _unreadable(path, error) from None
+                raise unreadable(path, error) from None
             continue
         is_folder = stat.S_ISDIR(status.st_mode)
         identity = (status.st_dev, status.st_ino)
@@ -50,7 +50,7 @@ def find_files(
         try:
             names = os.listdir(path) if is_folder else []
         except OSError as error:
-            raise _unreadable(path, error) from None
+            raise unreadable(path, error) from None
         if not is_folder or (whole and whole(names)):
             found.append(path)
             continue
@@ -69,7 +69,7 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
             check_size(os.fstat(stream.fileno()).st_size, os.fspath(path))
             return read_stream(stream, os.fspath(path))
     except (OSError, ValueError) as error:
-        raise _unreadable(os.fspath(path), error) from None
+        raise unreadable(os.fspath(path), error) from None
 
 
 def read_stream(stream: BinaryIO, file: str) -> bytes:
@@ -86,7 +86,7 @@ def check_size(size: int, file: str) -> None:
         raise InputError(Problem(f"larger than {MAX_FILE_BYTES >> 20} MiB", "split it into several files", file))
 
 
-def _unreadable(path: str, error: OSError | ValueError) -> InputError:
+def unreadable(path: str, error: OSError | ValueError) -> InputError:
     if not isinstance(error, OSError):
         return InputError(Problem("no file can have this name", "it holds a NUL or an invalid character", path))
     folder, name = os.path.split(path)

@@ -3,7 +3,3 @@
 `types` works out what each part of an expression can be, and `expressions` reports what cannot work. `policies`,
 `exceptions` and `kyverno` each check one sort of document, `kinds` checks a `match`, and `files` is `admit lint`.
 """
-
-from webhook.lint.policies import lint
-
-__all__ = ["lint"]

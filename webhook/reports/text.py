@@ -6,7 +6,7 @@ from typing import Final
 
 from webhook.base.text import count, printable, shorten
 from webhook.reports.model import ObjectReport, Record, Report
-from webhook.reports.terminal import Paint, painter
+from webhook.reports.terminal import Paint, painter, wants_colour
 
 _INDENT: Final = " " * 11
 _FAILURE_LABELS: Final = {"Deny": "denied", "Warn": "warning", "Audit": "audit"}
@@ -24,9 +24,9 @@ _STYLES: Final = {
 }
 
 
-def render_text(report: Report, *, colour: bool = False, verbose: bool = False) -> str:
+def render_text(report: Report, verbose: bool) -> str:
     """`verbose` also lists the objects and rules that passed, and the files that were passed over."""
-    paint = painter(colour)
+    paint = painter(wants_colour())
     lines = [line for each in report.objects if each.records or verbose for line in object_lines(each, paint, verbose)]
     if verbose and report.passed_over:
         lines += [*(paint(f"passed over: {file}", "dim") for file in report.passed_over), ""]

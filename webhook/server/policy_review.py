@@ -94,7 +94,7 @@ def _review(store: PolicyStore, uid: str, new: Object, old: JSON) -> tuple[Admis
     compiled = loaded.cache.get(document)
     problems = [problem for problem in loaded.warnings if problem.file == document.file]
     if compiled is not None:
-        from webhook.lint import lint  # Its schemas take memory that a server with no policy resources can save.
+        from webhook.lint.policies import lint  # A server with no policy resources saves the memory of its schemas.
 
         problems += lint(compiled)
     warnings = ["; ".join(filter(None, (each.message, each.help))) for each in problems if each.level != "error"]

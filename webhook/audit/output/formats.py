@@ -8,7 +8,6 @@ from webhook.base.data import Object
 from webhook.base.errors import Problem
 from webhook.reports.json import problem_json, record_json, stream_json
 from webhook.reports.model import VERDICTS, Report, summarize
-from webhook.reports.terminal import wants_colour
 
 
 def render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable[str]:
@@ -33,7 +32,7 @@ def render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable[
         return render_html(audit)
     from webhook.audit.output.text import render_audit_text
 
-    return render_audit_text(audit, colour=wants_colour(), verbose=verbose)
+    return render_audit_text(audit, verbose)
 
 
 def _as_json(audit: Audit) -> Object:

@@ -7,7 +7,7 @@ from typing import Final
 from webhook.audit.model import Audit, Change, Impact
 from webhook.base.text import count, printable, shorten
 from webhook.reports.model import VERDICTS, Verdict
-from webhook.reports.terminal import Paint, TableRow, painter, table
+from webhook.reports.terminal import Paint, TableRow, painter, table, wants_colour
 from webhook.reports.text import object_lines
 
 # How many are listed without `verbose`.
@@ -112,10 +112,10 @@ class _Sections:
             )
 
 
-def render_audit_text(audit: Audit, *, colour: bool = False, verbose: bool = False) -> Iterator[str]:
+def render_audit_text(audit: Audit, verbose: bool) -> Iterator[str]:
     if audit.problems and not (audit.objects or audit.gaps):
         return  # Tables of zeros would only bury the error.
-    page = _Sections(audit, painter(colour), verbose)
+    page = _Sections(audit, painter(wants_colour()), verbose)
     sections = [page.changes(audit.impact)] if audit.impact else [page.tables(), page.exceptions()]
     for section in (page.findings(), *sections, page.totals()):
         yield from (line + "\n" for line in section)

@@ -12,6 +12,7 @@ from webhook.audit.sources.dump_chunks import chunks_of
 from webhook.base.data import Object, dig
 from webhook.base.errors import InputError, Problem
 from webhook.documents import find_files
+from webhook.documents.files import unreadable
 from webhook.engine.lookups import UnknownError
 from webhook.engine.target import KindPattern
 from webhook.kube.kinds import plural
@@ -56,37 +57,34 @@ class Dumps(contextlib.ExitStack):
         self._copies = {file: self._copy(file) for file in self.files if file == STDIN or not os.path.isfile(file)}
 
     def _copy(self, file: str) -> BinaryIO:
-        with _reading(file) as name, open(0 if file == STDIN else file, "rb", closefd=file != STDIN) as pipe:
-            copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            while block := pipe.read(2**20):
-                if copy.tell() + len(block) > MAX_PIPE_BYTES:
-                    message = f"more than {MAX_PIPE_BYTES >> 20:,} MiB came through this pipe"
-                    raise InputError(Problem(message, "save the dump as a file, which may be of any size", file=name))
-                copy.write(block)
-            copy.flush()
-            return copy
+        name = name_to_print(file)
+        try:
+            with open(0 if file == STDIN else file, "rb", closefd=file != STDIN) as pipe:
+                copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+                while block := pipe.read(2**20):
+                    if copy.tell() + len(block) > MAX_PIPE_BYTES:
+                        message = f"more than {MAX_PIPE_BYTES >> 20:,} MiB came through this pipe"
+                        raise InputError(Problem(message, "save the dump as a file, which may be of any size", name))
+                    copy.write(block)
+                copy.flush()
+                return copy
+        except OSError as error:
+            raise unreadable(name, error) from None
 
     def pieces(self, file: str) -> Iterator[Piece]:
         """Reads a dump from its start. Raises `InputError`."""
-        copy = self._copies.get(file)
-        with _reading(file) as name, _Reader(copy) if copy else io.FileIO(file) as stream:
-            yield from map(Piece, chunks_of(stream, name))
+        copy, name = self._copies.get(file), name_to_print(file)
+        try:
+            with _Reader(copy) if copy else io.FileIO(file) as stream:
+                yield from map(Piece, chunks_of(stream, name))
+        except OSError as error:
+            raise unreadable(name, error) from None
 
     def of_kind(self, kind: str) -> Iterator[Object]:
         for file in self.files:
             with contextlib.suppress(InputError):  # The scan itself reports it.
                 for piece in self.pieces(file):
                     yield from Inputs([piece]).of_kind(kind)
-
-
-@contextlib.contextmanager
-def _reading(file: str) -> Iterator[str]:
-    """Gives the file's name for messages, and turns an `OSError` into an `InputError`."""
-    name = name_to_print(file)
-    try:
-        yield name
-    except OSError as error:
-        raise InputError(Problem((error.strerror or "cannot be read").lower(), file=name)) from None
 
 
 class _DumpLookups(OfflineLookups):
