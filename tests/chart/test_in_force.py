@@ -56,7 +56,10 @@ def read(kubeconfig, name=""):
 
 def enforced(found):
     loaded = compile_documents(
-        found.setup.documents(), resources=found.resources, last_good=found.last_good, skip_unsupported=found.setup.skip_unsupported
+        found.setup.documents(),
+        resources=found.resources,
+        last_good=found.last_good,
+        skip_unsupported=found.setup.skip_unsupported,
     )
     return {rule.policy.name for rule in loaded.policies.rules}
 
@@ -101,7 +104,7 @@ def release(cluster, tmp_path_factory):
 def test_the_reader_gets_policies_from_every_source(cluster, release):
     created = [cluster.create(forbids("native")), cluster.create(kyverno_forbids("foreign"))]
     found = eventually(lambda: settled(cluster))
-    assert (found.name, found.namespace, found.mode) == ("admit", "admit-system", "enforce")
+    assert (found.name, found.namespace, found.setup.mode) == ("admit", "admit-system", "enforce")
     assert enforced(found) == {*ALWAYS, "native", "foreign"}
     (as_auditor,) = read(cluster.account_kubeconfig("admit-system", "admit-audit"), "admit")
     assert (enforced(as_auditor), as_auditor.doubts) == (enforced(found), [])
@@ -125,7 +128,7 @@ def test_a_replica_that_records_nothing_is_a_doubt(cluster, release):
 
 def test_replicas_that_differ_are_a_doubt_and_an_abandoned_rollout_is_undone(cluster, release):
     odd = release.start("--mode=warn")
-    found = eventually(lambda: (found := read(cluster.kubeconfig)[0]).mode == "warn" and found)
+    found = eventually(lambda: (found := read(cluster.kubeconfig)[0]).setup.mode == "warn" and found)
     assert "differ in policy files or settings" in found.doubts[0]
     version = release.get("configmaps", "admit-in-force")["metadata"]["resourceVersion"]
     cluster.create(forbids("meanwhile"))
@@ -134,7 +137,7 @@ def test_replicas_that_differ_are_a_doubt_and_an_abandoned_rollout_is_undone(clu
     eventually(lambda: recorded(release) == set())
     assert release.get("configmaps", "admit-in-force")["metadata"]["resourceVersion"] == version, "they did not fight"
     release.stop(odd)
-    eventually(lambda: settled(cluster).mode == "enforce")
+    eventually(lambda: settled(cluster).setup.mode == "enforce")
 
 
 def test_last_good_versions_outlive_every_replica(cluster, release):

@@ -25,7 +25,9 @@ def pair(entries: Entries, stem: str) -> Pair:
     return Pair(entries.get(f"{stem}.crt", b""), entries.get(f"{stem}.key", b""))
 
 
-def renew(entries: Entries, names: Sequence[str], now: datetime, leaf_lifetime: timedelta = issue.LEAF_LIFETIME) -> Entries:
+def renew(
+    entries: Entries, names: Sequence[str], now: datetime, leaf_lifetime: timedelta = issue.LEAF_LIFETIME
+) -> Entries:
     """`entries`, with whatever is missing, damaged or two thirds through its life replaced.
 
     A CA that is replaced stays in the bundle, behind the new one, until it expires.

@@ -14,8 +14,8 @@ from webhook.documents.convert import convert
 from webhook.documents.place import Place
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Result, Rule
-from webhook.lint.policies import lint
 from webhook.lint.files import crds_in, needs_crds, read_crds
+from webhook.lint.policies import lint
 from webhook.loading.classify import is_exception, type_of
 from webhook.loading.compile import Loaded, compile_documents
 from webhook.loading.load import read_policies
