@@ -109,7 +109,7 @@ def test_caret_on_key_and_value():
 
 
 def test_a_value_without_text_names_the_field():
-    assert str(Document.of({}, "Policy x").problem(("rules", 0), "wrong")) == "Policy x: error: rules[0]: wrong"
+    assert str(Document({}, "Policy x").problem(("rules", 0), "wrong")) == "Policy x: error: rules[0]: wrong"
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def by_kyverno(folder, policies, resources, exceptions=(), values=None, user=Non
 
 
 def by_admit(policies, resources, exceptions=(), values=None, user=None):
-    documents = [Document.of(each, "policies") for each in (*policies, *exceptions)]
+    documents = [Document(each, "policies") for each in (*policies, *exceptions)]
     run = CliRun(documents, msgspec.convert(values or {}, Values), user and msgspec.convert(user, UserInfo))
     resources = as_resources(resources)
     return {

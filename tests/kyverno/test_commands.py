@@ -27,7 +27,7 @@ USER = generate.USER["userInfo"]
 
 
 def rules_of(policies):
-    return [rule for each in policies for rule in lower_document(Document.of(each, "p")).rules]
+    return [rule for each in policies for rule in lower_document(Document(each, "p")).rules]
 
 
 def served(router, operation, new, old, lookups):
@@ -62,7 +62,7 @@ def test_the_server_finds_what_whole_objects_give(operation):
     for resource in json.loads(json.dumps(resources)):
         by_kind.setdefault((resource.get("apiVersion"), resource["kind"]), []).append(resource)
     # A policy to a router, or what one policy reads would cover for another.
-    for status in (lower_document(Document.of(each, "p")) for each in enforcing):
+    for status in (lower_document(Document(each, "p")) for each in enforcing):
         router = Router(PolicySet(status.rules))
         for (api_version, kind), alike in by_kind.items():
             if not api_version or not router.policies.plan(Target.of(api_version, kind, operation)).rules:

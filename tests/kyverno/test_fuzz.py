@@ -45,7 +45,7 @@ def results(document, new, old=None):
     target = Target.of(new["apiVersion"], new["kind"], "UPDATE" if old else "CREATE")
     request = Request(target, new, old, "default", "a", OfflineLookups([], complete=True), {"userInfo": {}})
     request.find_pod(None)
-    rules = [each for each in lower_document(Document.of(document, "p")).rules if each.scope.selects(target)]
+    rules = [each for each in lower_document(Document(document, "p")).rules if each.scope.selects(target)]
     for each in rules:
         guarded(each, each.check)(request)
     return [result for _, result in decide(PolicySet(rules), request).results()]

@@ -33,7 +33,7 @@ def findings(policies, target, resource):
 )
 def test_what_is_not_read_does_not_matter(family):
     inputs = family(random.Random(0), 60) if family else upstream()
-    documents = [Document.of(each, "p") for each in (*inputs["policies"], *inputs.get("exceptions", ()))]
+    documents = [Document(each, "p") for each in (*inputs["policies"], *inputs.get("exceptions", ()))]
     texts = [(Target.of(each["apiVersion"], each["kind"]), json.dumps(each)) for each in inputs["resources"]]
     shrunk = 0
     for status in compile_each(documents):

@@ -31,7 +31,7 @@ class Recorder(OfflineLookups):
 
 
 def decision_on(policies, new, old=None, objects=(), operation=None, subresource="", user=None):
-    documents = [Document.of(each, "policy.yaml") for each in (policies if type(policies) is list else [policies])]
+    documents = [Document(each, "policy.yaml") for each in (policies if type(policies) is list else [policies])]
     subject = new or old
     operation = operation or ("DELETE" if new is None else "UPDATE" if old else "CREATE")
     target = Target.of(subject["apiVersion"], subject["kind"], operation, subresource)

@@ -64,4 +64,4 @@ def test_what_the_loader_refuses_is_invalid(kind, change):
     value["spec"] |= change
     assert complaints(value, FILE_OF[kind]) and complaints(value, "admit.schema.json")
     with pytest.raises(InputError):
-        convert(Document.of(value, "a.yaml"), GENERATOR["MODELS"][FILE_OF[kind]])
+        convert(Document(value, "a.yaml"), GENERATOR["MODELS"][FILE_OF[kind]])

@@ -10,8 +10,9 @@ from webhook.base.data import format_path, type_name
 from webhook.base.errors import InputError
 from webhook.documents import Document
 from webhook.documents.place import Place
+from webhook.engine.review import read_request
 from webhook.engine.rule import Scope
-from webhook.engine.target import KindPattern, Target
+from webhook.engine.target import KindPattern
 from webhook.expr.budget import Context as Budget
 from webhook.expr.compile import compile_tree
 from webhook.expr.errors import EvaluationError, ExpressionError
@@ -66,9 +67,7 @@ def names_for(kind, operations, params=None):
 @pytest.mark.parametrize("file", shared_files("reviews/*.json"))
 def test_captured_reviews_fit_their_types(file):
     request = json.loads(file.read_text())["request"]
-    target = Target.of_review(
-        request["operation"], request["kind"], request["resource"], request.get("subResource", "")
-    )
+    target = read_request(request).target()
     names = names_for(KindPattern(target.group, target.kind, target.subresource), [target.operation])
     assert misfits(request, names["request"]) == []
 
@@ -99,7 +98,7 @@ def test_inferred_types_hold_for_random_expressions():
     for _ in range(6000):
         text = expression(rng, rng.randrange(1, 5))
         try:
-            parsed = Expression.parse(text, Place(Document.of(text, "")), "")
+            parsed = Expression.parse(text, Place(Document(text, "")), "")
             result = compile_tree(parsed.tree, FUNCTIONS)(Budget(), {"object": POD, "params": PARAMS})
         except (InputError, ExpressionError, EvaluationError, ValueError):
             continue

@@ -19,7 +19,7 @@ def broken(name):
 
 
 def by_origin(**values):
-    return {origin: Document.of(value, origin) for origin, value in values.items()}
+    return {origin: Document(value, origin) for origin, value in values.items()}
 
 
 def files(**values):

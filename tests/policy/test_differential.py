@@ -31,7 +31,7 @@ USER = {"username": "dev", "groups": []}
 
 
 def compile_values(values):
-    return compile_documents([Document.of(value, "p.yaml") for value in values])
+    return compile_documents([Document(value, "p.yaml") for value in values])
 
 
 def told(decision):

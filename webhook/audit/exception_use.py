@@ -12,12 +12,11 @@ from webhook.audit.write_exceptions import MADE_BY
 from webhook.base.data import Object, dig
 from webhook.engine.exceptions import CompiledException
 from webhook.engine.rule import Rule, Scope
-from webhook.engine.target import KindPattern
+from webhook.engine.target import ALL_OPERATIONS, KindPattern
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.subresources import POD_SUBRESOURCES
 from webhook.kube.workloads import POD_PATHS
 from webhook.loading.compile import Loaded
-from webhook.policy.match import ALL_OPERATIONS
 
 _SOON_SECONDS: Final = 14 * 86400
 _LAST_SECOND: Final = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()

@@ -16,7 +16,7 @@ from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import PolicySet, pod_path_of
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule, Scope
-from webhook.engine.target import PREFERRED, KindPattern, Target
+from webhook.engine.target import ALL_OPERATIONS, PREFERRED, KindPattern, Target
 from webhook.engine.versions import with_versions
 from webhook.expr.budget import FULL_BUDGET, OverBudget
 from webhook.expr.errors import EvaluationError
@@ -34,7 +34,6 @@ from webhook.policy.compile import CompiledPolicy
 from webhook.policy.evaluator import Bindings, Evaluator
 from webhook.policy.expression import Expression, parse_loop
 from webhook.policy.findings.locator import object_path
-from webhook.policy.match import ALL_OPERATIONS
 from webhook.policy.names import Names
 from webhook.reports.json import to_json
 from webhook.reports.model import CLEAN, DENIED, UNKNOWN, ObjectName

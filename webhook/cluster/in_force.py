@@ -114,7 +114,7 @@ class Setup(Struct, kw_only=True):
     digest: str = ""
 
     def documents(self) -> list[Document]:
-        return [Document.of(value, file) for file, value in self.files]
+        return [Document(value, file) for file, value in self.files]
 
 
 class Version(Struct, array_like=True):
@@ -211,7 +211,7 @@ async def _read(client: "Client", metadata: Object, webhook: Object) -> InForce:
         key = origin(obj)
         found.resources[key] = as_document(obj)
         if version := versions.get(obj["metadata"]["uid"]):
-            found.last_good[key] = Document.of(version.value, key)
+            found.last_good[key] = Document(version.value, key)
 
     digests = announced(claims)
     if None in digests:

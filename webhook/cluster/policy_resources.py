@@ -50,7 +50,7 @@ def in_load_order(objects: Iterable[Object]) -> list[Object]:
 
 
 def as_document(obj: Object) -> Document:
-    return Document.of(as_written(obj), origin(obj))
+    return Document(as_written(obj), origin(obj))
 
 
 def as_written(obj: Object) -> Object:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 from webhook.base.data import JSON, Path, dig, format_path
 from webhook.base.errors import Problem
@@ -13,7 +13,10 @@ from webhook.documents.source import SourceText, Span
 
 
 class Document:
-    """One YAML or JSON document of a file. Positions are looked up only when a line or a problem is asked for."""
+    """One YAML or JSON document of a file. Positions are looked up only when a line or a problem is asked for.
+
+    Without a `source`, its problems name the field instead of a line.
+    """
 
     __slots__ = ("_by_line", "_finder", "_source", "_span", "file", "value")
 
@@ -25,11 +28,6 @@ class Document:
         #: `read_by_line` read it, and so can find its lines faster than libyaml.
         self._by_line = by_line
         self._finder: Callable[[Path], int | None] | None = None
-
-    @classmethod
-    def of(cls, value: JSON, file: str) -> Self:
-        """A value that came from no text. Its problems name the field instead of a line."""
-        return cls(value, file)
 
     def items(self) -> list[Document]:
         """The items of a List, as `kubectl get -o yaml` prints one, or else the document alone."""

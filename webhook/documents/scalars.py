@@ -80,10 +80,8 @@ def as_key(value: JSON) -> str:
     """A YAML value as the key of a JSON object: `on` is "true" and `0x10` is "16"."""
     if type(value) is str:
         return value
-    if type(value) is bool:
-        return "true" if value else "false"
-    if type(value) is int:
-        return str(value)
+    if type(value) in (bool, int):
+        return str(value).lower()
     if type(value) is float:
         return _float_key(value)
     raise ValueError("a key must be a string, a number or a boolean")

@@ -26,8 +26,7 @@ def describe_error(error: Exception) -> str:
 
 def show(value: JSON) -> str:
     """A value as short, JSON-like text, without what may be a password."""
-    text = _show(value, 3)
-    return text if len(text) <= _VALUE_LIMIT else shorten(text, _VALUE_LIMIT)
+    return shorten(_show(value, 3), _VALUE_LIMIT)
 
 
 def _show(value: JSON, depth: int) -> str:

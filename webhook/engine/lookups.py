@@ -77,24 +77,18 @@ class Lookups(Protocol):
 
     def now(self) -> float:
         """Seconds since 1970."""
-        ...
 
     def namespace(self, name: str) -> Object:
         """The Namespace with this name."""
-        ...
 
     def objects(self, source: Source) -> Sequence[Object]:
         """The objects of a source that some loaded rule declares, each with `apiVersion` and `kind`."""
-        ...
 
     def get(self, source: Source, namespace: str, name: str) -> Object | None:
         """One object of a declared source, or None if there is no such object."""
-        ...
 
     def parent(self, target: Target, namespace: str, name: str) -> Object | None:
         """The object that a subresource belongs to, as it is now, or None if there is none. Raises `CallFailed`."""
-        ...
 
     def call(self, call: ApiCall) -> JSON:
         """The body of the response. Raises `CallFailed`."""
-        ...

@@ -9,7 +9,8 @@ from msgspec import Meta, Raw, Struct, json
 from webhook.base.data import JSON, Object
 from webhook.engine.lookups import Lookups
 from webhook.engine.request import Request
-from webhook.engine.target import Target
+from webhook.engine.target import Operation, Target
+from webhook.kube.kinds import KIND_OF
 
 _T = TypeVar("_T")
 _NULL: Final = Raw(b"null")
@@ -42,7 +43,7 @@ class AdmissionRequest(Struct, rename="camel", gc=False):
 
     uid: Annotated[str, Meta(min_length=1, max_length=1024)]
     kind: GroupVersionKind
-    operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
+    operation: Operation
     resource: GroupVersionResource | None = None
     sub_resource: _Name = ""
     request_kind: Raw = _NULL
@@ -57,11 +58,13 @@ class AdmissionRequest(Struct, rename="camel", gc=False):
     options: Raw = _NULL
 
     def target(self) -> Target:
-        kind = self.kind
-        if self.resource is None:
+        kind, resource = self.kind, self.resource
+        if resource is None:
             return Target.of(f"{kind.group}/{kind.version}", kind.kind, self.operation, self.sub_resource)
-        sent, resource = msgspec.to_builtins((kind, self.resource))
-        return Target.of_review(self.operation, sent, resource, self.sub_resource)
+        parent = kind.kind
+        if self.sub_resource:
+            parent = KIND_OF.get((resource.group, resource.resource), parent if kind.group == resource.group else "")
+        return Target(self.operation, resource.group, resource.version, parent, resource.resource, self.sub_resource)
 
     def sent_resource(self) -> GroupVersionResource | None:
         """The resource that the client wrote to, before any conversion. Raises `MalformedReview`."""

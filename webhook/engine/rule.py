@@ -1,9 +1,7 @@
 """The rule that every policy format is compiled to, and the findings that it reports."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import Any, Final, Literal, TypeAlias
+from typing import Any, Final, Literal, Self, TypeAlias
 
 from msgspec import Struct, structs
 
@@ -92,7 +90,7 @@ class Rule(Struct, eq=False, kw_only=True):
     #: Used on partial requests. Without it, the rule is `unknown` if any of `reads` meets an unknown value.
     check_partial: Check | None = None
     #: The text and the value of each part of the rule's expression, for one of its findings.
-    explain: Callable[[Request, Finding], Sequence[tuple[str, str]]] | None = None
+    explain: Callable[[Request, "Finding"], Sequence[tuple[str, str]]] | None = None
     #: For custom workloads among its kinds, where the pod template is.
     pod_paths: tuple[tuple[KindPattern, Path], ...] = ()
     #: What becomes of a denial on UPDATE when the old object gives a finding with the same fingerprint.
@@ -149,7 +147,7 @@ class Finding(Struct):
     def exception(self) -> str:
         return ", ".join(self.exceptions)
 
-    def doubted(self, doubt: UnknownError) -> Finding:
+    def doubted(self, doubt: UnknownError) -> Self:
         """This finding as an `unknown`, for when the input cannot show whether its rule or an exception applies."""
         if self.result not in ("fail", "error"):
             return self

@@ -8,13 +8,9 @@ from webhook.engine.display import REDACTED
 from webhook.engine.policy_set import Plan
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Rule
+from webhook.kube.kinds import LAST_APPLIED
 
-_SECRET_PATHS: Final[tuple[Path, ...]] = (
-    ("data",),
-    ("stringData",),
-    # `kubectl apply` keeps a copy of the data here.
-    ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"),
-)
+_SECRET_PATHS: Final[tuple[Path, ...]] = (("data",), ("stringData",), LAST_APPLIED)
 
 
 def redact(rule: Rule, plan: Plan, request: Request, findings: Sequence[Finding]) -> None:

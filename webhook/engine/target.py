@@ -1,15 +1,14 @@
 """What a request is aimed at, and the patterns by which rules select that."""
 
-from __future__ import annotations
-
-from typing import Final
+from typing import Final, Literal, Self, TypeAlias, get_args
 
 from msgspec import Struct
 
-from webhook.base.data import Object
 from webhook.kube.glob import glob_match, has_wildcard
-from webhook.kube.kinds import KIND_OF, SINGLE_VERSION, join_api_version, plural, split_api_version
+from webhook.kube.kinds import SINGLE_VERSION, join_api_version, plural, split_api_version
 
+Operation: TypeAlias = Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
+ALL_OPERATIONS: Final = frozenset(get_args(Operation))
 #: As the version of a `KindPattern`: the one that the cluster prefers.
 PREFERRED: Final = ""
 
@@ -36,17 +35,8 @@ class Target(Struct, frozen=True, cache_hash=True):
         return self.kind == "Namespace" and not self.group
 
     @classmethod
-    def of(cls, api_version: str, kind: str, operation: str = "CREATE", subresource: str = "") -> Target:
+    def of(cls, api_version: str, kind: str, operation: str = "CREATE", subresource: str = "") -> Self:
         return cls(operation, *split_api_version(api_version), kind, plural(kind), subresource)
-
-    @classmethod
-    def of_review(cls, operation: str, kind: Object, resource: Object, subresource: str) -> Target:
-        """The target of an AdmissionRequest, from its fields with these names."""
-        group, name = resource["group"], resource["resource"]
-        parent = kind["kind"]
-        if subresource:
-            parent = KIND_OF.get((group, name), parent if kind["group"] == group else "")
-        return cls(operation, group, resource["version"], parent, name, subresource)
 
 
 class KindPattern(Struct, frozen=True):

@@ -52,6 +52,10 @@ class Node(Struct, eq=False):
         return ExpressionError(message, self.offset, self.width, help, kind)
 
 
+def call(name: str, *arguments: Node) -> Node:
+    return Node("function_expression", arguments, name)
+
+
 class _Parser(parser.Parser):
     def _token_led_lbracket(self, left: dict[str, Any]) -> Any:
         # The library folds a slice into the index before it, and so forgets that `a[0][1:].b` is a projection.

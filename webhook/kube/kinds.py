@@ -12,6 +12,8 @@ NAMESPACED: Final = {key: each.namespaced for key, each in KINDS.items()}
 GROUP_OF: Final = {kind: group for group, kind in sorted(KINDS, reverse=True)}
 #: The kind of each built-in (group, resource).
 KIND_OF: Final = {(each.group, each.resource): each.kind for each in KINDS.values()}
+#: Where `kubectl apply` keeps a copy of what was written, in an object of any kind.
+LAST_APPLIED: Final = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 VERSION: Final = re.compile(r"v(\d+)(?:(alpha|beta)(\d+))?")
 AUTOSCALER: Final = ("autoscaling", "HorizontalPodAutoscaler")
 

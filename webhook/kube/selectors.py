@@ -34,10 +34,6 @@ class LabelSelector(Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
             *((each.key, each.operator, each.values) for each in self.match_expressions),
         ]
 
-    def keys(self) -> set[str]:
-        """The labels that the selector tests."""
-        return {*self.match_labels, *(each.key for each in self.match_expressions)}
-
     def malformed(self) -> list[tuple[int, LabelRequirement]]:
         """Each expression, with its index, whose operator needs values and has none, or takes none and has some."""
         expressions = enumerate(self.match_expressions)

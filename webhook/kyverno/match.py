@@ -12,7 +12,7 @@ from webhook.base.memo import memoize
 from webhook.documents.place import Place
 from webhook.engine.request import Request
 from webhook.engine.rule import RequestTest, Scope
-from webhook.engine.target import PREFERRED, KindPattern, Target
+from webhook.engine.target import ALL_OPERATIONS, PREFERRED, KindPattern, Target
 from webhook.kube.glob import compile_glob, compile_globs, glob_match, has_wildcard
 from webhook.kube.kinds import GROUP_OF, SINGLE_VERSION
 from webhook.kube.selectors import LabelSelector, compile_selector
@@ -20,7 +20,6 @@ from webhook.kyverno import model
 from webhook.kyverno.host import Host
 from webhook.kyverno.variables.scope import NameScope, RuleNeeds
 from webhook.kyverno.variables.users import BINDINGS, compile_subjects, roles_of
-from webhook.policy.match import ALL_OPERATIONS
 
 #: Where a filter stands. Kyverno reads the same filter a little differently in each.
 _Section: TypeAlias = Literal["match", "exclude", "exception"]
@@ -86,7 +85,7 @@ def _selector(selector: LabelSelector, place: Place) -> Callable[[Mapping[str, s
 
 
 def compile_namespace_selector(selector: LabelSelector, host: Host, place: Place) -> RequestTest:
-    selects, keys = _selector(selector, place), selector.keys()
+    selects, keys = _selector(selector, place), {key for key, _, _ in selector.requirements()}
     return lambda request: selects(
         host.namespace_labels(request, keys) if request.namespace and not request.target.is_namespace else {}
     )

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from webhook.engine.target import Operation
 from webhook.kube.selectors import LabelSelector
-from webhook.policy.model import Operation
 
 
 class Model(Struct, rename="camel", forbid_unknown_fields=True):

@@ -52,7 +52,7 @@ class Piece(Struct, gc=False):
             claims = re.search(_CLAIMS_TO_BE_AN_OBJECT, text.replace("\0", ""))
             return [error if claims else NotAnObjectError(*error.problems)]
         if self.rendered:
-            documents = [Document.of(document.value, document.file) for document in documents]
+            documents = [Document(document.value, document.file) for document in documents]
         return [found for document in documents for found in find_objects(document)]
 
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Final
 
 from msgspec import DecodeError, json
 
 from webhook.base.data import JSON, Path, children, dig
 from webhook.base.errors import raise_all
 from webhook.documents import Document
-
-LAST_APPLIED: Final = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+from webhook.kube.kinds import LAST_APPLIED
 
 
 def refuse_blanks(document: Document, widens: Callable[[Path], bool]) -> None:
@@ -24,13 +22,8 @@ def refuse_blanks(document: Document, widens: Callable[[Path], bool]) -> None:
             versions.append(json.decode(applied))
     blank = dict.fromkeys(path for version in versions for path in _blanks(dig(version, ("spec",)), ("spec",)))
     help = "give it a value, or remove the key if it is meant to narrow nothing"
-    raise_all(
-        [
-            document.problem(path, f'"{path[-1]}" is blank', help, key=True)
-            for path in blank
-            if widens(path) and dig(document.value, path) is None
-        ]
-    )
+    refused = (path for path in blank if widens(path) and dig(document.value, path) is None)
+    raise_all(document.problem(path, f'"{path[-1]}" is blank', help, key=True) for path in refused)
 
 
 def _blanks(value: JSON, path: Path) -> Iterator[Path]:

@@ -1,11 +1,9 @@
 """The expressions and message templates of a policy, which can point a caret at any of their nodes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Final
+from typing import Final, Self
 
 from msgspec import Struct, field
 
@@ -42,7 +40,7 @@ class Expression(Struct, eq=False):
     tree: Node = field(default_factory=lambda: Node("identity"))
 
     @classmethod
-    def parse(cls, text: str, place: Place, owner: str, start: int = 0) -> Expression:
+    def parse(cls, text: str, place: Place, owner: str, start: int = 0) -> Self:
         expression = cls(text, place, owner, start)
         with expression.blamed():
             expression.tree = parse(text)
@@ -102,7 +100,7 @@ class Template(Struct, eq=False):
     parts: list[str | Expression]
 
     @classmethod
-    def parse(cls, text: str, place: Place, owner: str) -> Template:
+    def parse(cls, text: str, place: Place, owner: str) -> Self:
         parts: list[str | Expression] = []
         end = 0
         for match in _PLACEHOLDER.finditer(text):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Final, TypeAlias, get_args
+from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
 
@@ -14,18 +14,17 @@ from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import pod_path_of
 from webhook.engine.request import Request
 from webhook.engine.rule import RequestTest, Scope
-from webhook.engine.target import PREFERRED, KindPattern
+from webhook.engine.target import ALL_OPERATIONS, PREFERRED, KindPattern
 from webhook.kube.glob import compile_globs
 from webhook.kube.kinds import AUTOSCALER, GROUP_OF, KIND_OF, NAMESPACED, SINGLE_VERSION, VERSION
 from webhook.kube.selectors import NAME_LABEL, LabelSelector, Requirement, compile_selector, compile_user_test
 from webhook.kube.subresources import CONNECT_SUBRESOURCES, POD_SUBRESOURCES, SUBRESOURCES
 from webhook.kube.workloads import POD_PATHS
-from webhook.policy.model import Match, Operation
+from webhook.policy.model import Match
 
 #: The custom kinds that `Workload` stands for, each with the path of its pod template.
 CustomWorkloads: TypeAlias = Sequence[tuple[KindPattern, Path]]
 
-ALL_OPERATIONS: Final = frozenset(get_args(Operation))
 _KIND: Final = re.compile(r"(\*|[A-Za-z][A-Za-z0-9]*)(?:\.([a-z0-9*.-]+))?(?:/([A-Za-z*]+))?").fullmatch
 _KIND_HELP: Final = "write Service, Pod/exec, Rollout.argoproj.io or, with a version, Rollout.v1alpha1.argoproj.io"
 

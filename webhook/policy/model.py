@@ -4,11 +4,11 @@ from typing import Annotated, Any, Final, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
 
+from webhook.engine.target import Operation
 from webhook.kube.selectors import LabelSelector
 
 API_VERSION: Final = "admit.dev/v1"
 
-Operation: TypeAlias = Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
 Text: TypeAlias = Annotated[str, Meta(min_length=1)]
 Texts: TypeAlias = Annotated[list[Text], Meta(min_length=1)]
 Name: TypeAlias = Annotated[str, Meta(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$", max_length=253)]

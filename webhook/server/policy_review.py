@@ -16,7 +16,7 @@ from webhook.base.errors import ClusterError
 from webhook.base.text import printable, shorten
 from webhook.cluster.policy_resources import as_document
 from webhook.engine.review import AdmissionResponse, MalformedReview, Status, read_review
-from webhook.policy.blanks import LAST_APPLIED
+from webhook.kube.kinds import LAST_APPLIED
 from webhook.server.controllers.policy_needs import Needs, PolicyNeeds, needs_of
 from webhook.server.limits import MIB, Body, BodyPool, Refused, weigh_body
 from webhook.server.policy_store import PolicyStore

@@ -144,5 +144,5 @@ def _documents(values: dict[str, Object], *known: dict[str, Document]) -> dict[s
     documents = {}
     for key, value in values.items():
         same = (each[key] for each in known if key in each and each[key].value == value)
-        documents[key] = next(same, None) or Document.of(value, key)
+        documents[key] = next(same, None) or Document(value, key)
     return documents

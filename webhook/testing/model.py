@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from msgspec import Meta, field
 
 from webhook.engine.rule import Action
+from webhook.engine.target import Operation
 from webhook.kube.subresources import SUBRESOURCES
-from webhook.policy.model import Metadata, Model, Operation, Text, Texts
+from webhook.policy.model import Metadata, Model, Text, Texts
 
 #: `unmatched` is the outcome of a rule whose `match` and `exclude` leave the request out.
 CaseOutcome: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown", "unmatched"]

@@ -151,7 +151,7 @@ def _changed(manifest: Manifest, changes: Object, place: Place) -> Manifest:
 def _objects_in(value: Object, place: Place, form: Form = "manifest") -> Iterator[Manifest]:
     """The objects in a value that a test gives or makes at `place`. Raises `InputError` at one that is none."""
     with blaming(place):
-        for found in find_objects(Document.of(value, place.document.file), form):
+        for found in find_objects(Document(value, place.document.file), form):
             if isinstance(found, InputError):
                 raise found
             yield found

@@ -220,7 +220,7 @@ class Suite:
         test = self._place.document
         for index, source in enumerate(settled.case.exceptions or ()):
             inline = not isinstance(source, str)
-            documents = [Document.of(source, test.file)] if inline else self._session.read(beside(test, str(source)))
+            documents = [Document(source, test.file)] if inline else self._session.read(beside(test, str(source)))
             exceptions = list(filter(is_exception, documents))
             if not exceptions:
                 help = "an exception has apiVersion: admit.dev/v1 and kind: PolicyException"

@@ -80,7 +80,7 @@ def images(count):
 
 def run(lookups, rules, names):
     """The results of the rules on a pod with these images, how many decisions that took, and the API server."""
-    policies = compile_documents([Document.of(policy(*rules, validationFailureAction="Enforce"), "p.yaml")]).policies
+    policies = compile_documents([Document(policy(*rules, validationFailureAction="Enforce"), "p.yaml")]).policies
     pod = workload("Pod", {"containers": [{"name": f"c{i}", "image": name} for i, name in enumerate(names)]})
     server, attempts = ApiServer(), []
 

@@ -47,7 +47,7 @@ def slots(value):
 
 
 def request_for(value, beside):
-    manifest = Manifest(value, Document.of(value, "f"), "template")
+    manifest = Manifest(value, Document(value, "f"), "template")
     request = Scenario(OfflineLookups(beside)).request(manifest, [])
     for version in ("v1", "v2"):
         with suppress(UnknownError):

@@ -38,9 +38,7 @@ def _number(value: float) -> float:
     return int(value) if value == int(value) and abs(value) < 2**53 else value
 
 
-def _result(value: _Operand) -> JSON:
-    if isinstance(value, Quantity):
-        return str(value)
+def _result(value: float | int) -> JSON:
     return _number(value) if isinstance(value, float) else format_duration(value)
 
 

@@ -37,17 +37,13 @@ _CONSTRAINED: Final = {"DNSDomains": x509.DNSName, "EmailAddresses": x509.RFC822
 
 
 def decode(pem: str) -> Object:
-    # Warnings about sloppy certificates would go to the server's log, at any requester's will.
-    with warnings.catch_warnings(action="ignore"):
-        return _decode(pem)
-
-
-def _decode(pem: str) -> Object:
     try:
-        if "CERTIFICATE REQUEST-----" in pem:
+        # Warnings about sloppy certificates would go to the server's log, at any requester's will.
+        with warnings.catch_warnings(action="ignore"):
+            if "CERTIFICATE REQUEST-----" not in pem:
+                return _certificate(x509.load_pem_x509_certificate(pem.encode()))
             request = x509.load_pem_x509_csr(pem.encode())
             return {**_common(request), "RawTBSCertificateRequest": _bytes(request.tbs_certrequest_bytes), "Version": 0}
-        return _certificate(x509.load_pem_x509_certificate(pem.encode()))
     except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion, x509.DuplicateExtension):
         raise ValueError("the text is not a PEM certificate or signing request with an RSA key") from None
 

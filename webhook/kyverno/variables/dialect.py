@@ -18,7 +18,7 @@ from webhook.engine.request import Request
 from webhook.expr.compile import Compiled, compile_tree, validate
 from webhook.expr.functions.function import Function, table
 from webhook.expr.reads import Analysis, Origins
-from webhook.expr.tree import Node, parse
+from webhook.expr.tree import Node, call, parse
 from webhook.kyverno.errors import FAULTS, MissingKey
 from webhook.kyverno.functions import FUNCTIONS, REFUSED
 from webhook.kyverno.variables.scalars import to_json, to_text
@@ -84,10 +84,6 @@ def _keys(node: Node) -> Path | None:
     return tuple(step.value for step in steps) if plain else None
 
 
-def _call(name: str, *arguments: Node) -> Node:
-    return Node("function_expression", arguments, name)
-
-
 def _literal(value: JSON) -> Node:
     return Node("literal", value=value)
 
@@ -119,9 +115,9 @@ class _Rewriter:
     def strict(self, node: Node) -> Node:
         """Rewrite a node in which a missing key is an error."""
         if keys := _keys(node):
-            return _call("$follow", _CURRENT, _literal(list(keys)))
+            return call("$follow", _CURRENT, _literal(list(keys)))
         if node.type == "field":
-            return _call("$follow", _CURRENT, _call("to_array", self._text(node.value)))
+            return call("$follow", _CURRENT, call("to_array", call("$text", _literal(node.value))))
         if node.type in _SPINE:
             return structs.replace(node, children=tuple(map(self.strict, node.children)))
         if node.type == "and_expression":
@@ -131,21 +127,22 @@ class _Rewriter:
     def lenient(self, node: Node) -> Node:
         """Rewrite a node in which a missing key gives null."""
         if _outlives_null(node):
-            return _call("$absorb", Node("expref", (self.strict(node),)), _CURRENT)
+            return call("$absorb", Node("expref", (self.strict(node),)), _CURRENT)
         return self._standard(node)
 
     def _standard(self, node: Node) -> Node:
         value = node.value
         if node.type in ("literal", "field") and type(value) is str:
             if value.startswith(_JSON_MARK):
-                return _call("$json", _literal(self.literals[int(value[1:])]))
+                return call("$json", _literal(self.literals[int(value[1:])]))
             if MARKER.search(value):
-                return self._text(value) if node.type == "literal" else _call("$get", _CURRENT, self._text(value))
+                text = call("$text", _literal(value))
+                return text if node.type == "literal" else call("$get", _CURRENT, text)
         if node.type == "key_val_pair" and MARKER.search(value):
             raise node.error("a variable cannot name a key between { and }", "use object_from_lists()")
         children = [self.lenient(child) for child in node.children]
         if node.type in _FORGIVING and any(part.type == "function_expression" for part in node.children[0].walk()):
-            children[0] = _call("$forgive", Node("expref", (children[0],)), _CURRENT)
+            children[0] = call("$forgive", Node("expref", (children[0],)), _CURRENT)
         if node.type == "comparator":
             ordering = value not in ("eq", "ne")
             integers = [_is_integer(child) for child in node.children]
@@ -153,9 +150,6 @@ class _Rewriter:
                 outcome = _literal(None if ordering else value == "ne")
                 return Node("pipe", (Node("multi_select_list", tuple(children)), outcome))
         return structs.replace(node, children=tuple(children))
-
-    def _text(self, template: str) -> Node:
-        return _call("$text", _literal(template))
 
 
 def _follow(value: JSON, keys: list[str]) -> JSON:

@@ -49,8 +49,6 @@ class BoundQuery:
         self._pieces = QUOTED.split(text)
         self._ready: tuple[KyvernoExpression, list[Loader]] | None = None
         self.field: Path | None = None
-        #: Its value comes from the policy's text alone, and never from a request.
-        self.constant = False
         if any(MARKER.search(piece) for piece in self._pieces[::2]):
             # A variable is part of the syntax here, so each value of it is an expression of its own.
             self._bind_later = memoize(self._bind, 64)
@@ -63,7 +61,8 @@ class BoundQuery:
         scope.needs.reads |= self.reads
         fixed = {name.name for name in names} - {name.name for name in names if not name.constant}
         reads_only_fixed = all(path and path[0] in fixed for path in own)
-        self.constant = self._ready is not None and not self._variables and reads_only_fixed
+        #: Its value comes from the policy's text alone, and never from a request.
+        self.constant: bool = self._ready is not None and not self._variables and reads_only_fixed
 
     def _compile(self, braced: bool) -> frozenset[Path]:
         try:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from decimal import Decimal
 from typing import Any, Final
 
 from webhook.base.data import JSON
@@ -17,20 +18,22 @@ class Integer(int):
     """A whole number written in a list or map of a condition. For Kyverno every other number is a float."""
 
 
-def _duration(text: str) -> int | None:
+@memoize
+def as_duration(text: str) -> int | None:
+    """Nanoseconds, or None if the text is no duration."""
     try:
         return parse_duration(text)
     except ValueError:
         return None
 
 
-def _quantity(text: str) -> Any:
+@memoize
+def as_quantity(text: str) -> Any:
+    """Billionths, or None if the text is no quantity."""
     try:
         return parse_quantity(text).nanos
     except OutOfRange:
         # Still a quantity, or `1e999` would escape every upper limit. Decimal orders it without writing it out.
-        from decimal import Decimal
-
         try:
             sign, digits, exponent = Decimal(text).as_tuple()
             return Decimal((sign, digits, int(exponent) + 9))
@@ -38,12 +41,6 @@ def _quantity(text: str) -> Any:
             raise OutOfRange("a quantity is too long to compare") from None
     except ValueError:
         return None
-
-
-#: Nanoseconds, or None if the text is no duration.
-as_duration: Final = memoize(_duration)
-#: Billionths, or None if the text is no quantity.
-as_quantity: Final = memoize(_quantity)
 
 
 def as_float(text: str) -> float | None:
@@ -56,25 +53,18 @@ def as_float(text: str) -> float | None:
     return number
 
 
-def _digits(number: float) -> tuple[str, str, int]:
-    """The sign, the fewest digits that identify a float, and the power of ten of the first."""
-    mantissa, _, exponent = repr(abs(float(number))).partition("e")
-    whole, _, fraction = mantissa.partition(".")
-    digits = (whole + fraction).lstrip("0")
-    sign = "-" if number < 0 else ""
-    return sign, digits.rstrip("0") or "0", len(digits or "00") - len(fraction) - 1 + int(exponent or 0)
+def _shortest(number: float) -> Decimal:
+    """The fewest digits that identify a float. Zero has no sign."""
+    return Decimal(repr(float(number or 0))).normalize()
 
 
 def scientific(number: float, exponent_format: str = "e{:+03d}") -> str:
-    sign, digits, power = _digits(number)
-    return sign + f"{digits[0]}.{digits[1:]}".rstrip(".") + exponent_format.format(power)
+    mantissa, _, power = f"{_shortest(number):e}".partition("e")
+    return mantissa + exponent_format.format(int(power or 0))
 
 
 def positional(number: float) -> str:
-    sign, digits, power = _digits(number)
-    if power < 0:
-        return f"{sign}0.{'0' * (-power - 1)}{digits}"
-    return sign + f"{digits[: power + 1].ljust(power + 1, '0')}.{digits[power + 1 :]}".rstrip(".")
+    return f"{_shortest(number):f}"
 
 
 def printed(value: JSON) -> str:

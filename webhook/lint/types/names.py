@@ -6,13 +6,12 @@ from typing import Final
 from msgspec import structs
 
 from webhook.engine.rule import Scope
-from webhook.engine.target import PREFERRED, KindPattern
+from webhook.engine.target import ALL_OPERATIONS, PREFERRED, KindPattern
 from webhook.kube.kinds import NAMESPACED
 from webhook.kube.subresources import REVIEW_BODIES
 from webhook.kube.workloads import POD_PATHS
 from webhook.lint.types.catalog import Catalog, of_type
 from webhook.lint.types.values import NULL, TypeUnion, list_of, of_data, one, union
-from webhook.policy.match import ALL_OPERATIONS
 from webhook.policy.names import Names
 
 _ALWAYS_NULL: Final = TypeUnion((NULL,))

@@ -6,7 +6,7 @@ from typing import Final
 from webhook.base.data import JSON, Object, Path
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Chunk, Document
-from webhook.kube.kinds import GROUP_OF, join_api_version, split_api_version
+from webhook.kube.kinds import GROUP_OF, LAST_APPLIED, join_api_version, split_api_version
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.forms.described_pod import ObjectBuilder, pod_spec
 from webhook.manifests.forms.outline import Section, outlines
@@ -118,7 +118,7 @@ def _annotations(build: ObjectBuilder, entry: Section, path: Path) -> JSON:
     if entry.cut:
         return build.unknown(path)
     # A long value is cut, or moved below its key, and the copy that `kubectl apply` keeps is left out.
-    applied = "kubectl.kubernetes.io/last-applied-configuration"
+    applied = LAST_APPLIED[-1]
     found: Object = {applied: build.unknown((*path, applied))} if path == ("metadata", "annotations") else {}
     column = entry.indent + len(entry.text) - len(entry.value)
     heads = [(entry.line, entry.value)] if entry.value else []

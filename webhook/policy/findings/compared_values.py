@@ -8,7 +8,7 @@ Every value that a condition takes from the object is compared, except in two so
 
 from collections.abc import Iterator, Mapping
 
-from webhook.expr.tree import CHAINS, PROJECTIONS, Node
+from webhook.expr.tree import CHAINS, PROJECTIONS, Node, call
 from webhook.policy.expression import FUNCTIONS, Expression
 from webhook.policy.findings.fields import function_name, operands, plain_steps, sources, starts_with_root
 
@@ -39,10 +39,6 @@ def _tested_by(condition: Node) -> Iterator[Node]:
     elif condition.type != "expref":
         for child in condition.children[:1] if condition.type in (*CHAINS, *PROJECTIONS) else condition.children:
             yield from _tested_by(child)
-
-
-def _call(name: str, *arguments: Node) -> Node:
-    return Node("function_expression", arguments, name)
 
 
 class _Search:
@@ -134,14 +130,14 @@ class _Search:
         if not self.selects(collection, True):
             return None
         if node.value == "label_match":
-            label = _call("lookup", Node("pipe", (_call("root"), collection)), Node("current"))
-            keys = _call("keys", Node("or_expression", (wanted, Node("literal", value={}))))
-            return _call("map", Node("expref", (label,)), keys), collection, wanted
+            label = call("lookup", Node("pipe", (call("root"), collection)), Node("current"))
+            keys = call("keys", Node("or_expression", (wanted, Node("literal", value={}))))
+            return call("map", Node("expref", (label,)), keys), collection, wanted
         if not (hits_fail or self._holds_keys(collection, True)):
             return None
-        is_list = Node("comparator", (_call("type", collection), Node("literal", value="array")), "eq")
-        hits = _call("intersection", collection, Node("multi_select_list", (wanted,)))
-        return _call("if", is_list, hits, collection), collection, wanted
+        is_list = Node("comparator", (call("type", collection), Node("literal", value="array")), "eq")
+        hits = call("intersection", collection, Node("multi_select_list", (wanted,)))
+        return call("if", is_list, hits, collection), collection, wanted
 
     def add_steering(self, selection: Node, last: bool, hits_fail: bool) -> None:
         """Add the values that decide what a selection picks, such as what a filter tests, if its result omits them."""
@@ -176,7 +172,7 @@ class _Search:
             yield from (Node(kind, (children[0], body, *children[2:])) for body in bodies)
         else:
             if function == "intersection":
-                yield _call(function, *children[::-1])
+                yield call(function, *children[::-1])
             last = last and function != "lookup" and kind not in ("multi_select_list", "multi_select_dict")
             for position, (child, rooted) in enumerate(operands(node, at_root)):
                 # A key, and the list that difference() takes away, can fail the rule by what they lack.

@@ -11,7 +11,6 @@ from typing import cast
 from msgspec import Struct, structs, to_builtins
 
 from webhook.base.data import JSON, Object, Path, dig
-from webhook.documents import Document
 from webhook.engine.lookups import Lookups, Source
 from webhook.engine.request import Request
 from webhook.engine.rule import Scope
@@ -37,8 +36,8 @@ def as_resources(values: Iterable[JSON]) -> list[Object]:
 
 def _unwrapped(value: JSON) -> list[JSON]:
     """Unlike kubectl, the command line takes an object with `items` for a list only if its kind says so."""
-    is_list = str(dig(value, ("kind",))).endswith("List")
-    return [each.value for each in Document.of(value, "").items()] if is_list else [value]
+    items = dig(value, ("items",))
+    return items if type(items) is list and str(value.get("kind")).endswith("List") else [value]
 
 
 def identity_of(resource: Object) -> tuple[str, str, str]:
