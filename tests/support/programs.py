@@ -20,6 +20,7 @@ _PACKAGES = {
     "kube-controller-manager": "kubernetes-server=1.34",
     "kubectl": "kubernetes-client=1.34",
     "helm": "kubernetes-helm",
+    "kustomize": "kustomize",
     "opa": "opa",
     "kyverno": "kyverno-cli=1.17.1",
     "conftest": "conftest",

@@ -1,0 +1,137 @@
+"""The types that describe a repository: its entry points, how each is built, and what a build gives."""
+
+from collections.abc import Callable, Sequence
+from typing import Final, Protocol, TypeAlias
+
+from msgspec import Struct
+
+from webhook.base.data import JSON, Object
+from webhook.base.errors import InputError
+from webhook.documents import Chunk, Document
+from webhook.documents.place import Place
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.tree import Repository
+
+CHART: Final = "Chart.yaml"
+KUSTOMIZATIONS: Final = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+
+
+class NotRenderedError(InputError):
+    """Something is deployed that Admit cannot see, such as a remote chart. Each problem says how to include it."""
+
+
+class RenderOptions(Struct, frozen=True):
+    """The options of those names. `values` and `sets` are only for charts that nothing in the repository deploys."""
+
+    namespace: str = "default"
+    values: tuple[str, ...] = ()
+    sets: tuple[str, ...] = ()
+    api_versions: tuple[str, ...] = ()
+    kube_version: str = ""
+    fetch: bool = False
+
+
+class Edit(Struct):
+    """A setting that Flux or Argo CD puts into a kustomization."""
+
+    #: A field of a kustomization. If that holds a list, `value` is one more item, and else it replaces the field.
+    #: An item of `images` or `replicas` replaces the one with its name.
+    field: str
+    value: JSON
+    written: Place
+
+
+class Values(Struct):
+    """One layer of a chart's values: a map, or one assignment such as `image.tag=2`."""
+
+    value: Object | str
+    #: None for the command line.
+    written: Place | None = None
+    #: For an assignment, the option that gives it to helm.
+    option: str = "--set"
+
+
+class RemoteChart(Struct, frozen=True):
+    #: An http(s) chart repository or an oci:// address, to which `name` is added.
+    url: str
+    name: str
+    #: A version or a range. Empty for the latest.
+    version: str = ""
+
+
+class ChartBuild(Struct, kw_only=True):
+    #: A folder or a package in the repository, or a chart elsewhere.
+    chart: str | RemoteChart
+    release: str = "release-name"
+    namespace: str = "default"
+    #: Weakest first.
+    values: Sequence[Values] = ()
+    #: False if `values` stand in place of the chart's values.yaml.
+    own_values: bool = True
+    api_versions: Sequence[str] = ()
+    kube_version: str = ""
+    with_crds: bool = True
+    with_hooks: bool = True
+    with_tests: bool = True
+    #: Each is a kustomization of the output of the one before.
+    post_renderers: Sequence[Sequence[Edit]] = ()
+
+
+class KustomizeBuild(Struct, kw_only=True):
+    folder: str
+    #: For a folder that has no kustomization file: the files and folders that Flux would list in one.
+    resources: Sequence[str] | None = None
+    edits: Sequence[Edit] = ()
+
+
+class FilesBuild(Struct):
+    """Files that are applied as they are."""
+
+    files: Sequence[str]
+
+
+Build: TypeAlias = ChartBuild | KustomizeBuild | FilesBuild
+
+
+class EntryPoint(Struct, kw_only=True, eq=False):
+    """Something that is deployed as a whole."""
+
+    #: For reports: a folder, or the deployer and its name, as in `HelmRelease shop/web`.
+    name: str
+    build: Build
+    #: The deployer: the Flux or Argo CD object that asks for it. None if it is only a folder that nothing includes.
+    deployer: Manifest | None = None
+    #: For objects that name none. Empty for that of the command line.
+    namespace: str = ""
+    #: Flux's `postBuild`, on the text of one object. It leaves `${NAME}` where that is unknown.
+    substitute: Callable[[str], str] | None = None
+    #: Changes each object in place, last of all, as Flux's `commonMetadata` does.
+    amend: Callable[[Object], None] | None = None
+
+
+class Output(Struct):
+    """What a build gives."""
+
+    #: One for each object, as the program printed it. They are parsed later, in any process.
+    chunks: list[Chunk]
+    #: Turns a document that was parsed from one of `chunks` into one that can locate its fields in the repository,
+    #: and takes out what was added to the object for that.
+    trace: Callable[[Chunk, Document], Document]
+
+
+class Deployed(Protocol):
+    """What a deployer can see: the repository, and the other objects that go to its cluster."""
+
+    repository: Repository
+    options: RenderOptions
+
+    def find(self, group: str, kind: str, namespace: str, name: str) -> Manifest | None:
+        """One object. An object that names no namespace is found in any."""
+
+    def of_kind(self, group: str, kind: str) -> list[Manifest]:
+        """All the objects of a kind."""
+
+
+#: Gives the entry points that a deployer asks for, and an error for each that cannot be built. It must have no side
+#: effects: if it looked for an object that has not been rendered yet, it is called again later.
+Follow: TypeAlias = Callable[[Manifest, Deployed], Sequence[EntryPoint | InputError]]
