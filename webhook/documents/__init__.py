@@ -1,6 +1,6 @@
 """YAML and JSON, read as kubectl reads them, so that Admit decides on the object that the cluster would get."""
 
-from webhook.documents.document import Document
+from webhook.documents.document import Document, Location
 from webhook.documents.files import SUFFIXES, find_files, read_bytes, read_stream
 from webhook.documents.reader import Chunk, decode, read_documents, read_file, split
 from webhook.documents.scalars import dump_yaml
@@ -9,6 +9,7 @@ __all__ = [
     "SUFFIXES",
     "Chunk",
     "Document",
+    "Location",
     "decode",
     "dump_yaml",
     "find_files",

@@ -5,11 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import Struct
+
 from webhook.base.data import JSON, Path, dig, format_path
 from webhook.base.errors import Problem
 from webhook.documents.by_line import number_lines
 from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.source import SourceText, Span
+
+
+class Location(Struct, frozen=True):
+    """The line to edit in order to change a field."""
+
+    file: str
+    #: 0 when not known.
+    line: int = 0
+    #: If the field is, or would be, in plain YAML there: that document, and the field's path in it.
+    document: Document | None = None
+    path: Path = ()
+    #: For a chart's template: where the value that it prints is set.
+    values: Location | None = None
 
 
 class Document:
@@ -60,6 +75,10 @@ class Document:
         number = self._finder(path)
         return self.line if number is None else self._source.first_line + number
 
+    def locate(self, path: Path) -> Location:
+        """Where a field is set. For an object that was rendered, that may be another file than `file`."""
+        return Location(self.file, self.line_of(path), self if self._source else None, path)
+
     def problem(
         self, path: Path, message: str, help: str = "", *, key: bool = False, offset: int | None = None, width: int = 1
     ) -> Problem:
@@ -106,6 +125,9 @@ class _Part(Document):
 
     def line_of(self, path: Path) -> int:
         return self._whole.line_of((*self._path, *path))
+
+    def locate(self, path: Path) -> Location:
+        return self._whole.locate((*self._path, *path))
 
     def problem(self, path: Path, message: str, help: str = "", **caret: Any) -> Problem:
         return self._whole.problem((*self._path, *path), message, help, **caret)

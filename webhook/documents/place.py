@@ -9,7 +9,7 @@ from msgspec import Struct
 from webhook.base.data import JSON, Path
 from webhook.base.errors import InputError, Problem
 from webhook.documents.convert import convert
-from webhook.documents.document import Document
+from webhook.documents.document import Document, Location
 
 _T = TypeVar("_T")
 
@@ -22,6 +22,9 @@ class Place(Struct, frozen=True):
 
     def at(self, *steps: str | int) -> Place:
         return Place(self.document, (*self.path, *steps))
+
+    def locate(self) -> Location:
+        return self.document.locate(self.path)
 
     def problem(self, message: str, help: str = "", *, key: bool = False) -> Problem:
         """A problem with the caret on the value here, or with `key` on its key."""

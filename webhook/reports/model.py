@@ -5,7 +5,7 @@ from typing import Any, Final, Literal, Self, TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.data import format_path
+from webhook.base.data import JSON, Path, dig, format_path
 from webhook.base.errors import Problem
 from webhook.base.memo import memoize
 from webhook.engine.request import Request
@@ -117,13 +117,19 @@ class Record(Struct, gc=False):
     finding: PlainFinding
     resource: ObjectName
     file: str = ""
-    #: 0 where the object was rendered from the file, and so has no line in it.
+    #: 0 where the line of a rendered field cannot be told.
     line: int = 0
     #: Each part of the rule's expression, and its value.
     explanation: tuple[tuple[str, str], ...] = ()
     #: In an audit: the pod, ReplicaSet or Job that has the finding where the workload itself does not, and how many do.
     seen_on: str = ""
     seen: int = 0
+    #: The entry point that deploys the object. Empty for a loose file.
+    entry: str = ""
+    #: For a chart: the file and line that set the value which the template prints.
+    values: tuple[str, int] | None = None
+    #: The field with list items named, as in `spec.containers.web.image`, so that reordering does not change it.
+    stable_field: str = ""
 
     @property
     def seen_on_all(self) -> str:
@@ -133,6 +139,16 @@ class Record(Struct, gc=False):
     def message(self) -> str:
         """The finding's message, for a format that has no other field in which to say where it was seen."""
         return f"{self.finding.message} (on {self.seen_on_all})" if self.seen_on else self.finding.message
+
+
+def stable_field(value: JSON, path: Path) -> str:
+    """A path in an object as text, in which a list's item that has a name goes by that and not by its index."""
+    steps = []
+    for step in path:
+        value = dig(value, (step,))
+        name = dig(value, ("name",)) if type(step) is int else None
+        steps.append(name if type(name) is str else step)
+    return format_path(tuple(steps))
 
 
 class ObjectReport(Struct):
@@ -146,6 +162,8 @@ class ObjectReport(Struct):
     line: int = 0
     #: The API server would refuse it before any policy ran, for a reason that is among the report's `flaws`.
     invalid: bool = False
+    #: The entry point that deploys it. Empty for a loose file.
+    entry: str = ""
 
 
 class Report(Struct):
@@ -156,6 +174,14 @@ class Report(Struct):
     flaws: list[Problem] = []
     #: Files that hold no Kubernetes objects.
     passed_over: list[str] = []
+    #: What is deployed but could not be seen, such as a remote chart. Each says how to include or exclude it.
+    not_rendered: list[Problem] = []
+    #: The entry points and files that an exclusion dropped.
+    excluded: list[str] = []
+    #: Files in or below a kustomization's folder that nothing deploys.
+    not_included: list[str] = []
+    #: Objects with a pod template that no policy covers. The help of each says how to cover it.
+    uncovered: list[Problem] = []
 
     @property
     def records(self) -> list[Record]:
@@ -167,7 +193,8 @@ class Report(Struct):
     def exit_status(self) -> int:
         verdicts = {record.finding.verdict for record in self.records}
         # An invalid object is refused either way, so its flaw need not hide a denial.
-        return exit_status(verdicts, unusable=bool(self.problems or (self.flaws and "denied" not in verdicts)))
+        unusable = bool(self.problems or (self.flaws and "denied" not in verdicts))
+        return exit_status(verdicts, unusable=unusable, incomplete=bool(self.not_rendered))
 
 
 def summarize(findings: Iterable[PlainFinding], passes: int, skips: int = 0) -> dict[Result, int]:
