@@ -21,21 +21,26 @@ _NEVER: Final = ("..", ".#", "._")
 def find_files(
     paths: Iterable[str | os.PathLike[str]],
     *,
-    suffixes: tuple[str, ...] = SUFFIXES,
+    suffixes: tuple[str, ...] | None = SUFFIXES,
     hidden: bool = False,
     whole: Callable[[Collection[str]], bool] | None = None,
+    skip: Callable[[str], bool] | None = None,
+    closed: Callable[[str], bool] | None = None,
 ) -> list[str]:
     """The files at and below `paths`, each once: in the order given, and sorted within a folder.
 
-    A file that is named is returned whatever its suffix. `hidden` also takes names that start with a dot. A folder
-    whose entries' names satisfy `whole` is returned in place of its files.
+    A file that is named is returned whatever its suffix, and without `suffixes` every file is. `hidden` also takes
+    names that start with a dot. What satisfies `skip` is left out, unless it is named. A folder that is `closed`, or
+    whose entries' names satisfy `whole`, is returned in place of its files.
     """
     found: list[str] = []
     seen: set[tuple[int, int]] = set()
     pending = [(os.fspath(path), True) for path in paths][::-1]
     while pending:
         path, named = pending.pop()
-        wanted = named or path.lower().endswith(suffixes)
+        if skip and not named and skip(path):
+            continue
+        wanted = named or path.lower().endswith(suffixes or SUFFIXES)
         try:
             status = os.stat(path)
         except (OSError, ValueError) as error:
@@ -44,14 +49,18 @@ def find_files(
             continue
         is_folder = stat.S_ISDIR(status.st_mode)
         identity = (status.st_dev, status.st_ino)
-        if identity in seen or not (is_folder or named or (wanted and stat.S_ISREG(status.st_mode))):
+        is_file = (wanted or suffixes is None) and stat.S_ISREG(status.st_mode)
+        if identity in seen or not (is_folder or named or is_file):
             continue
         seen.add(identity)
+        if not is_folder or (closed and closed(path)):
+            found.append(path)
+            continue
         try:
-            names = os.listdir(path) if is_folder else []
+            names = os.listdir(path)
         except OSError as error:
             raise unreadable(path, error) from None
-        if not is_folder or (whole and whole(names)):
+        if whole and whole(names):
             found.append(path)
             continue
         prefix = "" if path == "." else os.path.join(path, "")

@@ -1,7 +1,174 @@
 """A repository's files: where it starts, and what belongs to it."""
 
-from msgspec import Struct
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Final
+
+from webhook.base.errors import InputError, Problem
+from webhook.documents import find_files
+from webhook.manifests.repository.git import git, remote_urls
+
+SETTINGS_FILE: Final = ".admit.yaml"
+KUSTOMIZATIONS: Final = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
-class Repository(Struct):
-    root: str
+class Repository:
+    """The folder that builds are confined to. It takes and gives paths as they are typed in the working folder.
+
+    `named` are the paths on the command line, and `exclude` has patterns in the syntax of .gitignore.
+    """
+
+    def __init__(self, root: str, named: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+        self.root, self.named, self.exclude = root, named, exclude
+        #: What the user should know of how the files were found.
+        self.warnings: list[Problem] = []
+        self._absolute, self._real = os.path.abspath(root), os.path.realpath(root)
+        self.in_git = os.path.lexists(os.path.join(root, ".git"))
+
+    @classmethod
+    def around(cls, paths: Sequence[str], exclude: Sequence[str] = ()) -> Repository:
+        """The repository of the first of `paths`."""
+        return cls.all_around(paths or ["."], exclude)[0]
+
+    @classmethod
+    def all_around(cls, paths: Sequence[str], exclude: Sequence[str] = ()) -> list[Repository]:
+        """The repositories that `paths` lie in, each with its share of them as `named`."""
+        roots: dict[str, str] = {}
+        shares: dict[str, list[str]] = {}
+        for path in paths:
+            folder = path if os.path.isdir(path) else os.path.dirname(path) or "."
+            if folder not in roots:
+                roots[folder] = marked_root(folder) or (os.getcwd() if is_within(folder, ".") else folder)
+            shares.setdefault(os.path.abspath(roots[folder]), []).append(path)
+        return [
+            cls(root if os.path.isabs(named[0]) else os.path.relpath(root), named, exclude)
+            for root, named in shares.items()
+        ]
+
+    def contains(self, path: str) -> bool:
+        """Whether a path lies in the repository once its links are resolved."""
+        if "\0" in path:
+            return False
+        real = os.path.realpath(path)
+        if is_within(real, self._real):
+            return ".git" not in real[len(self._real) :].split(os.sep)
+        return self._has_bases_above and any(map(_is_kustomization, folders_up_from(real)))
+
+    def is_excluded(self, path: str) -> bool:
+        """Whether a pattern matches the path or a folder above it."""
+        return bool(self.exclude) and self._excludes(path)
+
+    def files(self, folder: str, suffixes: tuple[str, ...] | None = None) -> list[str]:
+        """The files at and below `folder`, sorted, less those that git ignores. Excluded ones are among them.
+
+        In a git repository, a link to a folder outside it is listed and not entered. Raises `InputError`.
+        """
+        # Whoever names an ignored folder wants what is in it.
+        wanted_anyway = not os.path.isdir(folder) or self.is_ignored(folder)
+        ignored = frozenset() if wanted_anyway else self._ignored
+        return find_files(
+            [folder],
+            suffixes=suffixes,
+            hidden=True,
+            skip=(lambda path: os.path.abspath(path) in ignored) if ignored else None,
+            closed=lambda path: self.in_git and path != folder and os.path.islink(path) and not self.contains(path),
+        )
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether git ignores a path. It never ignores a file that it tracks."""
+        return not self._ignored.isdisjoint(folders_up_from(path))
+
+    def is_own_url(self, url: str) -> bool | None:
+        """Whether a git address has the last name of a remote, as a fork's does. None if there are no remotes."""
+        return _last_name(url) in self._remote_names if self._remote_names else None
+
+    def resolve(self, path: str, near: str) -> str | None:
+        """Where a path leads that a deployer in the file `near` gives from the root. None if there is nothing there.
+
+        What the deployer takes for the root may be a folder further down, as when a repository is kept inside another.
+        """
+        above = [each for each in folders_up_from(os.path.dirname(near)) if is_within(each, self._absolute)]
+        named = [each for each in self._named_folders if each in above]
+        starts = [self._absolute, *named] if self.in_git else [*named, self._absolute]
+        for start in dict.fromkeys([*starts, *reversed(above)]):
+            found = os.path.normpath(os.path.join(start, path.lstrip("/")))
+            if os.path.exists(found) and self.contains(found):
+                return found if os.path.isabs(self.root) else os.path.relpath(found)
+        return None
+
+    @cached_property
+    def _named_folders(self) -> list[str]:
+        return [os.path.abspath(path) for path in self.named if os.path.isdir(path)]
+
+    @cached_property
+    def _has_bases_above(self) -> bool:
+        """Whether only an overlay was named, and nothing marks where its repository starts."""
+        folders = [os.path.dirname(path) if os.path.basename(path) in KUSTOMIZATIONS else path for path in self.named]
+        overlays = (each for each in folders if _is_kustomization(each) and os.path.abspath(each) != os.getcwd())
+        return any(overlays) and not marked_root(self.root)
+
+    @cached_property
+    def _excludes(self) -> Callable[[str], bool]:
+        from webhook.manifests.repository.exclusion import Exclusion  # Its library is slow to import.
+
+        return Exclusion(self.exclude, [self._absolute, os.getcwd(), *self._named_folders]).matches
+
+    @cached_property
+    def _ignored(self) -> frozenset[str]:
+        """The absolute paths of the ignored files. A folder stands for all that is in it."""
+        if not self.in_git:
+            return frozenset()
+        try:
+            listed = git(self.root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+        except InputError as error:
+            message = f"files that git ignores are checked too, since {error.problems[0].message}"
+            self.warnings.append(Problem(message, level="warning"))
+            return frozenset()
+        return frozenset(os.path.join(self._absolute, name.rstrip("/")) for name in listed.split("\0") if name)
+
+    @cached_property
+    def _remote_names(self) -> set[str]:
+        try:
+            return set(map(_last_name, remote_urls(self.root) if self.in_git else ()))
+        except InputError:
+            return set()
+
+
+def marked_root(folder: str) -> str | None:
+    """The absolute path of the nearest folder, from this one up, that has .git or the settings file."""
+    return _nearest_with(folder, (".git", SETTINGS_FILE))
+
+
+def git_root(folder: str) -> str | None:
+    """The absolute path of the nearest folder, from this one up, that has .git."""
+    return _nearest_with(folder, (".git",))
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether a path is the folder or lies below it, going by their names alone."""
+    return os.path.join(os.path.abspath(path), "").startswith(os.path.join(os.path.abspath(folder), ""))
+
+
+def folders_up_from(path: str) -> Iterator[str]:
+    """A path and then each folder above it, all absolute."""
+    yield (path := os.path.abspath(path))
+    while path != (path := os.path.dirname(path)):
+        yield path
+
+
+def _nearest_with(folder: str, names: Iterable[str]) -> str | None:
+    found = (each for each in folders_up_from(folder) for name in names if os.path.lexists(os.path.join(each, name)))
+    return next(found, None)
+
+
+def _is_kustomization(folder: str) -> bool:
+    return any(os.path.isfile(os.path.join(folder, name)) for name in KUSTOMIZATIONS)
+
+
+def _last_name(url: str) -> str:
+    """`fleet` for both `git@example.com:Fleet.git` and `https://example.com/team/fleet/`."""
+    return re.split("[/:]", url.strip().lower().rstrip("/").removesuffix(".git").rstrip("/"))[-1]
