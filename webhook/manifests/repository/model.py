@@ -6,14 +6,14 @@ from typing import Final, Protocol, TypeAlias
 from msgspec import Struct
 
 from webhook.base.data import JSON, Object
-from webhook.base.errors import InputError
+from webhook.base.errors import InputError, Problem
 from webhook.documents import Chunk, Document
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.tree import KUSTOMIZATIONS as KUSTOMIZATIONS
 from webhook.manifests.repository.tree import Repository
 
 CHART: Final = "Chart.yaml"
-KUSTOMIZATIONS: Final = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 class NotRenderedError(InputError):
@@ -75,6 +75,8 @@ class ChartBuild(Struct, kw_only=True):
     with_tests: bool = True
     #: Each is a kustomization of the output of the one before.
     post_renderers: Sequence[Sequence[Edit]] = ()
+    #: Where the chart is asked for, for messages.
+    written: Place | None = None
 
 
 class KustomizeBuild(Struct, kw_only=True):
@@ -107,6 +109,16 @@ class EntryPoint(Struct, kw_only=True, eq=False):
     substitute: Callable[[str], str] | None = None
     #: Changes each object in place, last of all, as Flux's `commonMetadata` does.
     amend: Callable[[Object], None] | None = None
+    #: Files that decide it although the build does not read them, such as those of a git generator.
+    reads: Sequence[str] = ()
+    #: Files and folders that the deployer omits on purpose. What lies there is not judged on its own.
+    leaves_out: Sequence[str] = ()
+    #: Later sources of the same deployer. An object that one of them also has is dropped from this one.
+    overridden_by: Sequence["EntryPoint"] = ()
+    #: What the deployer gives the build that Admit cannot see. If the build fails without it, this is the reason given.
+    unseen: Sequence[Problem] = ()
+    #: False if too much is unseen to build it. It still covers its sources.
+    buildable: bool = True
 
 
 class Output(Struct):
