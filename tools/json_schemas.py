@@ -6,11 +6,17 @@ from typing import Any
 
 import msgspec
 
+from webhook.check.settings import Settings
 from webhook.policy.model import Policy, PolicyException
 from webhook.testing.model import Test
 
 FOLDER = Path(__file__).parents[1] / "schemas"
-MODELS = {"policy.schema.json": Policy, "exception.schema.json": PolicyException, "test.schema.json": Test}
+MODELS = {
+    "policy.schema.json": Policy,
+    "exception.schema.json": PolicyException,
+    "test.schema.json": Test,
+    "settings.schema.json": Settings,
+}
 # The draft that editors support best.
 _DRAFT = {"$schema": "http://json-schema.org/draft-07/schema#"}
 

@@ -10,6 +10,9 @@ from webhook.base.text import closest
 from webhook.documents.limits import MAX_FILE_BYTES
 
 SUFFIXES: Final = (".yaml", ".yml", ".json")
+#: The files that make a folder a chart or a kustomization.
+CHART: Final = "Chart.yaml"
+KUSTOMIZATIONS: Final = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _TOOL_FOLDERS: Final = frozenset(
     {".git", ".hg", ".svn", ".venv", "venv", ".tox", ".nox", ".terraform", ".idea", ".vscode", ".cache"}
     | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", "node_modules", "__pycache__", "__MACOSX"}

@@ -15,7 +15,7 @@ def format_of(document: Document) -> Literal["admit", "kyverno"] | None:
     if group.endswith("kyverno.io"):
         return None if group == "cli.kyverno.io" else "kyverno"
     if group == "admit.dev":
-        return None if kind == "Test" else "admit"
+        return None if kind in ("Test", "Settings") else "admit"
     if kind in ("Policy", "PolicyException", "ClusterPolicy") or _any_item_has(document, "rules", "assert"):
         return "admit"
     return None

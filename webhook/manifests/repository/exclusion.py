@@ -38,7 +38,7 @@ def _from_root(pattern: str, root: str) -> str:
     sign, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
     from_outside = body.startswith(("/", "../")) or not os.path.join(os.getcwd(), "").startswith(root)
     if from_outside and (absolute := os.path.abspath(body)).startswith(root):
-        return f"{sign}/{absolute[len(root) :]}"
+        return f"{sign}/{absolute[len(root) :]}{'/' if body.endswith('/') else ''}"
     return pattern
 
 

@@ -9,11 +9,10 @@ from functools import cached_property
 from typing import Final
 
 from webhook.base.errors import InputError, Problem
-from webhook.documents import find_files
+from webhook.documents.files import KUSTOMIZATIONS, find_files
 from webhook.manifests.repository.git import git, remote_urls
 
 SETTINGS_FILE: Final = ".admit.yaml"
-KUSTOMIZATIONS: Final = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
 class Repository:
@@ -27,7 +26,8 @@ class Repository:
         #: What the user should know of how the files were found.
         self.warnings: list[Problem] = []
         self._absolute, self._real = os.path.abspath(root), os.path.realpath(root)
-        self.in_git = os.path.lexists(os.path.join(root, ".git"))
+        self._git_root = git_root(root)
+        self.in_git = self._git_root is not None
 
     @classmethod
     def around(cls, paths: Sequence[str], exclude: Sequence[str] = ()) -> Repository:
@@ -63,7 +63,7 @@ class Repository:
         return bool(self.exclude) and self._excludes(path)
 
     def files(self, folder: str, suffixes: tuple[str, ...] | None = None) -> list[str]:
-        """The files at and below `folder`, sorted, less those that git ignores. Excluded ones are among them.
+        """The files at and below `folder`, sorted, less the settings and what git ignores. Excluded ones stay.
 
         In a git repository, a link to a folder outside it is listed and not entered. Raises `InputError`.
         """
@@ -74,7 +74,7 @@ class Repository:
             [folder],
             suffixes=suffixes,
             hidden=True,
-            skip=(lambda path: os.path.abspath(path) in ignored) if ignored else None,
+            skip=lambda path: is_settings_file(path) or (bool(ignored) and os.path.abspath(path) in ignored),
             closed=lambda path: self.in_git and path != folder and os.path.islink(path) and not self.contains(path),
         )
 
@@ -93,7 +93,7 @@ class Repository:
         """
         above = [each for each in folders_up_from(os.path.dirname(near)) if is_within(each, self._absolute)]
         named = [each for each in self._named_folders if each in above]
-        starts = [self._absolute, *named] if self.in_git else [*named, self._absolute]
+        starts = [self._git_root, self._absolute, *named] if self._git_root else [*named, self._absolute]
         for start in dict.fromkeys([*starts, *reversed(above)]):
             found = os.path.normpath(os.path.join(start, path.lstrip("/")))
             if os.path.exists(found) and self.contains(found):
@@ -128,7 +128,7 @@ class Repository:
             message = f"files that git ignores are checked too, since {error.problems[0].message}"
             self.warnings.append(Problem(message, level="warning"))
             return frozenset()
-        return frozenset(os.path.join(self._absolute, name.rstrip("/")) for name in listed.split("\0") if name)
+        return frozenset(os.path.normpath(f"{self._absolute}/{name}") for name in listed.split("\0") if name)
 
     @cached_property
     def _remote_names(self) -> set[str]:
@@ -141,6 +141,10 @@ class Repository:
 def marked_root(folder: str) -> str | None:
     """The absolute path of the nearest folder, from this one up, that has .git or the settings file."""
     return _nearest_with(folder, (".git", SETTINGS_FILE))
+
+
+def is_settings_file(path: str) -> bool:
+    return path.endswith(SETTINGS_FILE) and os.path.basename(path) == SETTINGS_FILE
 
 
 def git_root(folder: str) -> str | None:
