@@ -18,6 +18,7 @@ NAMESPACE_FORM = r"^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$"
 ASSIGNMENT_FORM = r"^[^=]+="
 KUBE_VERSION_FORM = r"^v?[0-9]+\.[0-9]+(\.[0-9]+)?([-+][0-9A-Za-z.+-]+)?$"
 
+_Assignment = Annotated[str, Meta(pattern=ASSIGNMENT_FORM)]
 _PATH_FIELDS = ("paths", "policies", "values", "cluster")
 
 
@@ -28,16 +29,16 @@ class Settings(Model, kw_only=True):
     kind: Literal["Settings"]
     paths: Annotated[Texts, Meta(description="What to check. By default the whole repository.")] | None = None
     policies: Annotated[Texts, Meta(description="Files, folders and builtin: names, as for -p.")] | None = None
-    exclude: Annotated[list[Text], Meta(description="What to leave out, written as in .gitignore.")] = []
+    exclude: Annotated[tuple[Text, ...], Meta(description="What to leave out, written as in .gitignore.")] = ()
     skip_unsupported: bool = False
     allow_unknown: bool = False
     namespace: Annotated[str, Meta(pattern=NAMESPACE_FORM)] | None = None
     user: Text | None = None
-    groups: list[Text] = []
-    cluster: Annotated[list[Text], Meta(description="Files and folders of objects for rules to look up.")] = []
-    values: Annotated[list[Text], Meta(description="Values files for the charts that nothing deploys.")] = []
-    set: Annotated[list[Annotated[str, Meta(pattern=ASSIGNMENT_FORM)]], Meta(description="KEY=VALUE for those.")] = []
-    api_versions: Annotated[list[Text], Meta(description="Added to charts' .Capabilities.APIVersions.")] = []
+    groups: tuple[Text, ...] = ()
+    cluster: Annotated[tuple[Text, ...], Meta(description="Objects for rules to look up.")] = ()
+    values: Annotated[tuple[Text, ...], Meta(description="Values files for charts that nothing deploys.")] = ()
+    set: Annotated[tuple[_Assignment, ...], Meta(description="KEY=VALUE for those charts.")] = ()
+    api_versions: Annotated[tuple[Text, ...], Meta(description="Added to charts' .Capabilities.APIVersions.")] = ()
     kube_version: Annotated[str, Meta(pattern=KUBE_VERSION_FORM)] | None = None
 
 
