@@ -2,27 +2,37 @@
 
 Discovery gives the kinds, and OpenAPI each field's type and enum. OpenAPI does not say which zero values are dropped or
 what the defaults are, so each type is sent once empty and once full of zeros, and a mutating webhook, which runs before
-validation, sees the result. The names of fields that only newer servers have come from lightkube's models.
+validation, sees the result. The names of fields that only newer servers have come from lightkube's models. A kind that
+is stable only in newer servers is observed in its alpha or beta version.
 """
 
 import importlib
 import json
+import pkgutil
 import re
 import tempfile
 from collections import deque
+
+import lightkube.resources
 
 from tests.manifests.simulate.echo import echo
 from tests.support import ROOT, ControlPlane
 from webhook.base.data import dig
 
 TABLE = ROOT / "webhook/kube/schema/table.json"
-# The kinds that are off by default, by feature gate and API version. The table has their names and scope, and no types.
+# The kinds that are off by default, by feature gate and API version.
 OPTIONAL = {
     "ClusterTrustBundle": "certificates.k8s.io/v1beta1",
     "CoordinatedLeaderElection": "coordination.k8s.io/v1beta1",
     "DRADeviceTaints": "resource.k8s.io/v1alpha3",
     "MutatingAdmissionPolicy": "admissionregistration.k8s.io/v1beta1",
     "PodCertificateRequest": "certificates.k8s.io/v1alpha1",
+    "StorageVersionMigrator": "storagemigration.k8s.io/v1alpha1",
+}
+# Those of them that newer servers have as v1. Of the others, the table has only the names and scope.
+GRADUATED = {
+    *("ClusterTrustBundle", "DeviceTaintRule", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"),
+    *("PodCertificateRequest", "StorageVersionMigration"),
 }
 CLUSTER_OPTIONS = {
     "audit": False,
@@ -86,7 +96,9 @@ REVIEW = {
 
 
 def short(reference):
-    return ".".join(reference.split(".")[-3:])
+    """The table's name for a type. One in alpha or beta gets the name that it has once it is stable."""
+    group, version, name = reference.split(".")[-3:]
+    return f"{group}.{re.sub('(alpha|beta).*', '', version)}.{name}"
 
 
 def type_of(schema):
@@ -105,7 +117,12 @@ def published(name, schema):
     properties = schema.get("properties", {})
     enums = {key: values for key, each in properties.items() if (values := each.get("items", each).get("enum"))}
     fields = {key: type_of(each) for key, each in properties.items()}
-    entry = {"fields": fields, "enums": enums | UNPUBLISHED_ENUMS.get(name, {})}
+    merge_keys = {
+        key: each.get("x-kubernetes-patch-merge-key", "")
+        for key, each in properties.items()
+        if "merge" in each.get("x-kubernetes-patch-strategy", "")
+    }
+    entry = {"fields": fields, "enums": enums | UNPUBLISHED_ENUMS.get(name, {}), "merge_keys": merge_keys}
     return {key: value for key, value in entry.items() if value}
 
 
@@ -143,17 +160,17 @@ def observed(send, name, schema, head, path):
 
 
 def read_api(cluster):
-    """The kinds, the type of each subresource's own kind, and by name the OpenAPI schemas of the stable versions."""
-    kinds, bodies, schemas = {}, {}, {}
+    """The kinds, the type of each subresource's own kind, the schemas by name, and each kind's head and type."""
+    kinds, bodies, schemas, roots = {}, {}, {}, []
     for path in sorted(cluster.get("/openapi/v3")["paths"]):
         if not re.fullmatch(r"api/v1|apis/[^/]+/[^/]+", path):
             continue
         listed, names = cluster.get(f"/{path}"), {}
         group, _, version = listed["groupVersion"].rpartition("/")
-        if STABLE(path):
-            for name, schema in cluster.get(f"/openapi/v3/{path}")["components"]["schemas"].items():
+        for name, schema in cluster.get(f"/openapi/v3/{path}")["components"]["schemas"].items():
+            if STABLE(path) or short(name) not in schemas:
                 schemas[short(name)] = schema
-                names |= {each["kind"]: short(name) for each in schema.get("x-kubernetes-group-version-kind", ())}
+            names |= {each["kind"]: short(name) for each in schema.get("x-kubernetes-group-version-kind", ())}
         for resource in listed["resources"]:
             kind = resource["kind"]
             if "/" not in resource["name"]:
@@ -161,11 +178,12 @@ def read_api(cluster):
                 entry |= {"resource": resource["name"], "namespaced": resource["namespaced"]}
                 entry["short_names"] = sorted(set(resource.get("shortNames", ())) - AMBIGUOUS)
                 entry["scalable"] = any(each["name"] == f"{resource['name']}/scale" for each in listed["resources"])
-                if kind in names:
-                    entry["types"][version] = names[kind]
+                if STABLE(path) or kind in GRADUATED:
+                    entry["types"][version if STABLE(path) else "v1"] = names[kind]
+                    roots.append(({"apiVersion": listed["groupVersion"], "kind": kind}, names[kind]))
             elif "group" in resource:
                 bodies[kind] = names[kind]
-    return [kinds[key] for key in sorted(kinds)], bodies, schemas
+    return [kinds[key] for key in sorted(kinds)], bodies, schemas, roots
 
 
 def query_fields(operation):
@@ -196,14 +214,10 @@ def is_always_set(name, entry, key):
 
 def generate(cluster):
     """All of the table that comes from the server, which must have been started with `CLUSTER_OPTIONS`."""
-    kinds, bodies, schemas = read_api(cluster)
+    kinds, bodies, schemas, roots = read_api(cluster)
     types, connect_bodies = review_types(cluster, schemas)
-    roots = [
-        ({"apiVersion": f"{kind['group']}/{version}".lstrip("/"), "kind": kind["kind"]}, name)
-        for kind in kinds
-        for version, name in kind["types"].items()
-    ]
-    roots.sort(key=lambda root: ([*FIRST, root[0]["kind"]].index(root[0]["kind"]), root[1]))
+    order = dict.fromkeys(GRADUATED, len(FIRST) + 1) | {kind: index for index, kind in enumerate(FIRST)}
+    roots.sort(key=lambda root: (order.get(root[0]["kind"], len(FIRST)), root[1]))
     with echo(cluster, "Mutating") as send:
         for head, root in roots:
             pending = deque([(root, ())])
@@ -235,6 +249,16 @@ def newer_fields(name, entry):
     return [key for key in getattr(model, "__struct_encode_fields__", ()) if key not in entry.get("fields", ())]
 
 
+def newest_kinds():
+    """The group, version and kind of all that the newest Kubernetes serves, according to lightkube's models."""
+    found = set()
+    for module in pkgutil.iter_modules(lightkube.resources.__path__, "lightkube.resources."):
+        for each in vars(importlib.import_module(module.name)).values():
+            if (info := getattr(each, "_api_info", None)) and not info.parent:
+                found.add((info.resource.group, info.resource.version, info.resource.kind))
+    return found
+
+
 def as_text(table):
     """JSON with a line for each kind and type, so that a change makes a small diff."""
 
@@ -249,6 +273,9 @@ def as_text(table):
 def main():
     with tempfile.TemporaryDirectory() as folder, ControlPlane(folder, **CLUSTER_OPTIONS) as cluster:
         table = generate(cluster)
+    known = {(kind["group"], version, kind["kind"]) for kind in table["kinds"] for version in kind["types"]}
+    if missing := sorted(each for each in newest_kinds() - known if re.fullmatch(r"v\d+", each[1])):
+        raise SystemExit(f"add these stable kinds to OPTIONAL and GRADUATED, or use a newer API server: {missing}")
     for name, entry in table["types"].items():
         if newer := newer_fields(name, entry):
             entry["newer"] = newer

@@ -19,7 +19,10 @@ AUTOSCALER: Final = ("autoscaling", "HorizontalPodAutoscaler")
 
 #: Besides autoscalers, these groups and kinds have had an alpha or a beta version beside another since Kubernetes 1.28.
 _YOUNG_GROUPS: Final = ("admissionregistration.k8s.io", "flowcontrol.apiserver.k8s.io", "resource.k8s.io")
-_YOUNG_KINDS: Final = ("ClusterTrustBundle", "IPAddress", "LeaseCandidate", "ServiceCIDR", "VolumeAttributesClass")
+_YOUNG_KINDS: Final = (
+    *("ClusterTrustBundle", "IPAddress", "LeaseCandidate", "PodCertificateRequest", "ServiceCIDR"),
+    *("StorageVersionMigration", "VolumeAttributesClass"),
+)
 #: The built-in kinds, as (group, kind), that every supported cluster serves in one version.
 SINGLE_VERSION: Final = frozenset(
     (group, kind)

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from webhook.base.data import JSON, Object, Path, Unknown, dig
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import closest
-from webhook.documents import Document
+from webhook.documents import Document, Location
 from webhook.kube.kinds import GROUP_OF, join_api_version, split_api_version
 
 Form: TypeAlias = Literal["manifest", "template", "describe"]
@@ -48,11 +48,16 @@ class Manifest(Struct):
         return self.document.line
 
     def line_of(self, path: Path) -> int:
-        """The line of a field of the object, which in an AdmissionReview is the object under review."""
-        if self.is_review:
-            side = "object" if dig(self.value, ("request", "object")) else "oldObject"
-            path = ("request", side, *path)
-        return self.document.line_of(path)
+        return self.document.line_of(self._in_document(path))
+
+    def locate(self, path: Path) -> Location:
+        return self.document.locate(self._in_document(path))
+
+    def _in_document(self, path: Path) -> Path:
+        """Where a field of the object is. In an AdmissionReview, the object is the one under review."""
+        if not self.is_review:
+            return path
+        return ("request", "object" if dig(self.value, ("request", "object")) else "oldObject", *path)
 
     def problem(self, path: Path, message: str, help: str = "", *, key: bool = False) -> Problem:
         problem = self.document.problem(path, message, help, key=key)

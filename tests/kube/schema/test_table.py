@@ -26,13 +26,16 @@ def test_every_type_that_is_named_is_defined():
 
 def test_kinds_that_are_off_by_default_are_known():
     assert {kind: NAMESPACED[group, kind] for (group, kind), each in KINDS.items() if not each.types} == {
-        "ClusterTrustBundle": False,
-        "DeviceTaintRule": False,
-        "LeaseCandidate": True,
-        "MutatingAdmissionPolicy": False,
-        "MutatingAdmissionPolicyBinding": False,
-        "PodCertificateRequest": True,
+        "LeaseCandidate": True
     }
+    assert all(list(KINDS[GROUP_OF[kind], kind].types) == ["v1"] for kind in kube_schema.GRADUATED)
+
+
+def test_merge_keys():
+    pod = definition_of("core.v1.PodSpec").merge_keys
+    assert pod["containers"] == "name" and "tolerations" not in pod
+    assert definition_of("core.v1.Container").merge_keys["ports"] == "containerPort"
+    assert definition_of("meta.v1.ObjectMeta").merge_keys["finalizers"] == ""
 
 
 def test_names_of_kinds():

@@ -31,6 +31,8 @@ class TypeDefinition(Struct):
     newer: list[str] = []
     #: By field, the values that it, or each of its items, can have.
     enums: dict[str, list[str]] = {}
+    #: The lists that a strategic merge patch merges, each with the field that identifies an item. Empty for scalars.
+    merge_keys: dict[str, str] = {}
     #: The constant defaults. None for a type that no manifest holds, whose defaults and `?` marks were not observed.
     defaults: Object | None = None
     #: The fields that every object has.

@@ -47,17 +47,21 @@ class Scenario:
         self._how_to_allow = how_to_allow
         self._targets: dict[tuple[str, str, str], tuple[Target, Object]] = {}
 
-    def request(self, manifest: Manifest, unknown: list[Problem] | None = None) -> DryRequest:
+    def request(
+        self, manifest: Manifest, unknown: list[Problem] | None = None, old: Manifest | None = None
+    ) -> DryRequest:
         """The request for a manifest. Raises `InputError` for an object that the API server could not decode.
 
         It would also refuse an unknown field, kind or version, but rules can run on the rest: those go to `unknown`.
+        `old` is the stored object, if the caller knows it better than the scenario does.
         """
         if manifest.is_review:
             return self._reviewed(manifest)
         written = manifest.value
         self.lookups.subject = identity = self.lookups.identity(written)
         # An object with only `generateName` is always a new one.
-        old = self._old.get(identity) if "generateName" not in section(written, "metadata") or identity[3] else None
+        is_new = "generateName" in section(written, "metadata") and not identity[3]
+        old = None if is_new else old or self._old.get(identity)
         operation = self.operation or ("UPDATE" if old else "CREATE")
         partial, before = manifest.partial, None
         if old and operation == "UPDATE":
