@@ -78,6 +78,7 @@ certificates:
   # For `secret`: one with tls.crt, tls.key and ca.crt, valid for SERVICE.NAMESPACE.svc.
   secretName: ""
   # For `cert-manager`: the issuer ({name, kind, group}). If empty, the chart makes a CA issuer of its own.
+  # @schema {properties: {name: {type: string}, kind: {type: string}, group: {type: string}}, additionalProperties: false, anyOf: [{maxProperties: 0}, {required: [name]}]}
   issuerRef: {}
   client:
     # A ConfigMap whose ca.crt signs the API server's client certificate. If set, callers without one are refused.
@@ -168,6 +169,8 @@ networkPolicy:
 serviceMonitor:
   # Needs the Prometheus Operator's CRDs.
   enabled: false
+  # If empty, that of your Prometheus.
+  # @schema {pattern: "^(0|([0-9]+y)?([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$"}
   interval: 30s
   # Labels by which your Prometheus selects ServiceMonitors.
   labels: {}

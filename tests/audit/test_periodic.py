@@ -7,7 +7,7 @@ import pytest
 
 from tests.audit.objects import UNPINNED, controller, exception
 from tests.audit.scanner import Scanner, samples
-from tests.support import eventually, run_admit
+from tests.support import eventually, run_admit, shared
 from tests.support.objects import config_map, container, definition, pod, policy, review_of
 from tests.support.release import CHART, Release
 
@@ -196,8 +196,7 @@ def test_openreports_take_over_once_their_definitions_appear(cluster, scanner):
     namespace = cluster.namespace()
     bad = cluster.create(pod("bad", UNPINNED), namespace)
     eventually(lambda: reports(cluster, namespace))
-    for kind in ("Report", "ClusterReport"):
-        cluster.create(report_definition("openreports.io", "v1alpha1", kind))
+    cluster.kubectl("create", "-f", shared("conformance", "crds", "openreports"))
     path = f"{OPEN}/namespaces/{{}}/reports"
     eventually(lambda: reports(cluster, namespace) == {} and reports(cluster, namespace, path))
 

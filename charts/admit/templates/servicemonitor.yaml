@@ -1,11 +1,12 @@
 {{- if .Values.serviceMonitor.enabled -}}
+{{- $metadata := include "admit.metadata" (list . "") | fromYaml -}}
+{{- range $key, $value := .Values.serviceMonitor.labels -}}
+{{- $_ := set $metadata.labels $key (toString $value) -}}
+{{- end -}}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "admit.metadata" (list . "") | nindent 2 }}
-    {{- range $key, $value := .Values.serviceMonitor.labels }}
-    {{ quote $key }}: {{ quote $value }}
-    {{- end }}
+  {{- toYaml $metadata | nindent 2 }}
 spec:
   # Every Service of the release with a port of this name.
   selector:
@@ -14,7 +15,9 @@ spec:
       app.kubernetes.io/instance: {{ .Release.Name | quote }}
   endpoints:
     - port: monitor
-      interval: {{ .Values.serviceMonitor.interval }}
+      {{- with .Values.serviceMonitor.interval }}
+      interval: {{ quote . }}
+      {{- end }}
       # Else Prometheus replaces a metric's own namespace label with Admit's.
       honorLabels: true
 {{- end }}
