@@ -1,13 +1,9 @@
 import asyncio
-import contextlib
-import http.server
 import json
-import sys
-import threading
 
 import pytest
-from lightkube import KubeConfig
 
+from tests.cluster.servers import scripted
 from tests.support import eventually, free_port
 from tests.support.objects import config_map
 from webhook.base.errors import ClusterError, InputError
@@ -28,40 +24,15 @@ def run(kubeconfig, work):
     return asyncio.run(main())
 
 
-def kubeconfig_for(path, server, user=None):
+def kubeconfig_for(path, server, user=None, cluster=None):
     config = {
-        "clusters": [{"name": "c", "cluster": {"server": server}}],
+        "clusters": [{"name": "c", "cluster": {"server": server, **(cluster or {})}}],
         "users": [{"name": "u", "user": user or {"token": "t"}}],
         "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
         "current-context": "x",
     }
     path.write_text(json.dumps(config))
     return path
-
-
-@contextlib.contextmanager
-def scripted(answers):
-    """A server that gives these (status, body) answers in turn, then holds requests. Yields its URL and requests."""
-    seen, done = [], threading.Event()
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            seen.append((self.path, self.headers["Authorization"]))
-            if len(seen) > len(answers):
-                return done.wait()
-            status, body = answers[len(seen) - 1]
-            self.send_response(status)
-            self.send_header("Retry-After", "0")
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode() + b"\n")
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", seen
-        finally:
-            done.set()
-            server.shutdown()
 
 
 def test_discovery(cluster):
@@ -123,25 +94,6 @@ def test_a_mirror_follows_changes_across_a_restart(cluster):
     run(cluster.kubeconfig, work)
 
 
-def test_a_mirror_lists_again_after_410(tmp_path):
-    def listing(name, version):
-        return 200, {"metadata": {"resourceVersion": version}, "items": [config_map(name)]}
-
-    bookmark = 200, {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "7"}}}
-    gone = 200, {"type": "ERROR", "object": {"code": 410, "message": "too old resource version"}}
-
-    async def work(client):
-        mirror = Mirror(client, CONFIG_MAPS)
-        task = asyncio.create_task(mirror.run())
-        await asyncio.to_thread(eventually, lambda: len(seen) == 5)
-        task.cancel()
-        return list(mirror.items), mirror.error
-
-    with scripted([listing("old", "5"), bookmark, gone, listing("new", "9")]) as (url, seen):
-        assert run(kubeconfig_for(tmp_path / "k", url), work) == ([("", "new")], None)
-    assert [path.partition("resourceVersion=")[2][:1] for path, _ in seen] == ["", "5", "7", "", "9"]
-
-
 def test_429_is_waited_out_but_not_for_ever(tmp_path):
     busy = 429, {"message": "slow down"}
     with scripted([busy, busy, (200, {"a": 1}), *[busy] * 8]) as (url, _):
@@ -149,18 +101,6 @@ def test_429_is_waited_out_but_not_for_ever(tmp_path):
         assert run(kubeconfig, lambda client: client.get("/x")) == {"a": 1}
         with pytest.raises(ClusterError, match="slow down"):
             run(kubeconfig, lambda client: client.get("/x"))
-
-
-def test_a_v1_credential_plugin(tmp_path):
-    script = (
-        "import os, json; info = json.loads(os.environ['KUBERNETES_EXEC_INFO']);"
-        "print(json.dumps({'status': {'token': info['apiVersion']}}))"
-    )
-    version = "client.authentication.k8s.io/v1"
-    user = {"exec": {"apiVersion": version, "command": sys.executable, "args": ["-c", script]}}
-    with scripted([(200, {})]) as (url, seen):
-        run(kubeconfig_for(tmp_path / "k", url, user), lambda client: client.get("/x"))
-    assert seen == [("/x", f"Bearer {version}")]
 
 
 def test_failures_are_cluster_errors(cluster, tmp_path):
@@ -181,7 +121,7 @@ def test_failures_are_cluster_errors(cluster, tmp_path):
 def test_a_pods_service_account_and_its_renewed_token(cluster, tmp_path, monkeypatch):
     for name, text in {"token": "expired", "namespace": "mine\n", "ca.crt": cluster.ca_file.read_text()}.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(KubeConfig.from_service_account.__func__, "__defaults__", (tmp_path,))
+    monkeypatch.setattr("webhook.cluster.kubeconfig.SERVICE_ACCOUNT", tmp_path)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(cluster.port))
 
@@ -208,6 +148,8 @@ def test_kubeconfig_files_merge_as_in_kubectl(tmp_path, monkeypatch):
         pytest.param(None, "no kubeconfig at", id="absent"),
         pytest.param("", "no context is selected", id="empty"),
         pytest.param("users: [{token: hunter2", "not a kubeconfig", id="broken"),
+        pytest.param("users: [{name: u, user: {token: [hunter2]}}]", 'user "u".*token', id="wrong-type"),
+        pytest.param("users: &a [*a]", "not a kubeconfig", id="cycle"),
         pytest.param("- a", "not a kubeconfig", id="a-list"),
         pytest.param("current-context: x", 'no context "x"', id="unknown-context"),
         pytest.param("{current-context: x, contexts: [{name: x, context: {cluster: c}}]}", "not defined", id="cluster"),

@@ -8,13 +8,14 @@ from typing import Final, Self, TypeAlias
 
 import httpx2
 import msgspec
-from lightkube import ConfigError, SingleConfig
 
 from webhook.base.data import JSON, Object
 from webhook.base.errors import ClusterError
 from webhook.base.text import shorten
-from webhook.cluster import kubeconfig
+from webhook.cluster.credentials import CredentialError
 from webhook.cluster.discovery import Discovery, Resource, read_discovery
+from webhook.cluster.kubeconfig import Context
+from webhook.cluster.session import Session
 
 #: Turns the bytes of a JSON answer into its value. A caller's own decoder can leave out what it does not need.
 Decode: TypeAlias = Callable[[bytearray], JSON]
@@ -23,8 +24,13 @@ _AS_ADMIT: Final = {"fieldManager": "admit"}
 _JSON: Final = "application/json"
 _DISCOVERY: Final = ",".join(f"{_JSON};g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1"))
 _METADATA: Final = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
-# The server is asked to end a watch sooner than this, as bookmarks may not come. So silence means a dead connection.
-_TIMEOUT: Final = httpx2.Timeout(90, connect=10)
+
+
+class Throttled(ClusterError):
+    """A 429: the server is too busy for the call, and nothing is wrong with it."""
+
+    #: The seconds that the server asked to be left alone for.
+    retry_after = 0
 
 
 class Page(msgspec.Struct):
@@ -38,19 +44,20 @@ class Page(msgspec.Struct):
 class Client:
     """A connection to one API server. Use it as an async context manager."""
 
-    def __init__(self, config: SingleConfig) -> None:
-        self.server = config.cluster.server
+    def __init__(self, context: Context) -> None:
+        self._session = Session(context)
+        self.server = self._session.server
         #: The namespace of the context, or of the pod.
-        self.namespace = config.namespace.strip()
-        # Each watch holds a connection, so a cap on them would starve other calls.
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=30)
-        self._http = kubeconfig.http_client(config, timeout=_TIMEOUT, limits=limits)
+        self.namespace = context.namespace
+        #: Cleared when a call cannot connect, and set when one succeeds.
+        self.reachable = asyncio.Event()
+        self.reachable.set()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._http.aclose()
+        await self._session.close()
 
     async def request(
         self,
@@ -81,10 +88,12 @@ class Client:
                 raise
             if response.is_success:
                 return _decode(data, decode)
-            wait = response.headers.get("Retry-After", "")
-            if attempt >= attempts or not (response.status_code == 429 or (wait and response.is_server_error)):
-                raise _refusal(response.status_code, data)
-            await asyncio.sleep(min(int(wait) if wait.isdecimal() else attempt, 30) * random.uniform(1, 1.25))
+            wait = _retry_after(response)
+            if attempt >= attempts or not (
+                response.status_code == 429 or (wait is not None and response.is_server_error)
+            ):
+                raise _refusal(response, data)
+            await asyncio.sleep((attempt if wait is None else wait) * random.uniform(1, 1.25))
 
     async def get(self, path: str) -> Object | None:
         """The object, or None if there is none."""
@@ -158,25 +167,29 @@ class Client:
                 return
             query["continue"] = metadata["continue"]
 
-    async def watch(self, path: str, version: str, params: Mapping[str, str]) -> AsyncGenerator[tuple[str, Object]]:
-        """Yield each event's type and object, until the server ends the watch. An ERROR event is raised."""
+    async def watch(
+        self, path: str, version: str, params: Mapping[str, str], accepted: Callable[[], object] = lambda: None
+    ) -> AsyncGenerator[tuple[str, Object]]:
+        """Yield each event's type and object until the watch ends. An ERROR event is raised.
+
+        Once `accepted`, a watch that falls silent or is cut off has just ended: bookmarks need not come, and proxies
+        drop idle connections. If the server is gone, the next watch says so.
+        """
         query = {**params, "watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
-        query["timeoutSeconds"] = str(random.randint(60, 80))
+        query["timeoutSeconds"] = str(random.randint(60, 80))  # Sooner than the session gives up on silence.
         async with self._open("GET", path, query, {"Accept": _JSON}, None) as response:
             if not response.is_success:
-                raise _refusal(response.status_code, await response.aread())
+                raise _refusal(response, await response.aread())
+            accepted()
             # Not aiter_lines(), which also breaks at characters that JSON strings may hold, such as U+0085.
             pending = bytearray()
-            async for chunk in response.aiter_bytes():
-                *ends, rest = chunk.split(b"\n")
-                for end in ends:
-                    event = _decode(pending + end)
-                    pending.clear()
-                    obj = event["object"]
-                    if event["type"] == "ERROR":
-                        raise ClusterError(obj.get("message", "the watch failed"), obj.get("code", 0), obj)
-                    yield event["type"], obj
-                pending += rest
+            with contextlib.suppress(httpx2.TransportError):
+                async for chunk in response.aiter_bytes():
+                    *ends, rest = chunk.split(b"\n")
+                    for end in ends:
+                        yield _event(pending + end)
+                        pending.clear()
+                    pending += rest
 
     @contextlib.asynccontextmanager
     async def _open(
@@ -186,12 +199,16 @@ class Client:
         if not path.startswith("/") or path.startswith("//"):
             raise ClusterError(f"{shorten(path, 200)!r} is not a path on the API server")
         try:
-            async with self._http.stream(method, path, params=params, headers=headers, content=content) as response:
+            async with self._session.open(method, path, params, headers, content) as response:
+                if response.is_success:
+                    self.reachable.set()
                 yield response
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+            if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
+                self.reachable.clear()
             raise ClusterError(f"cannot reach {self.server}: {str(error) or type(error).__name__}") from error
-        except (ConfigError, OSError, KeyError, ValueError) as error:  # From a credential plugin or a token file.
-            raise ClusterError(f"cannot sign in to {self.server}: {type(error).__name__}: {error}") from error
+        except CredentialError as error:
+            raise ClusterError(f"cannot sign in to {self.server}: {error}") from error
 
 
 async def _read(response: httpx2.Response, max_bytes: int | None) -> bytearray:
@@ -210,9 +227,29 @@ def _decode(data: bytearray, decode: Decode = msgspec.json.decode) -> JSON:
         raise ClusterError(f"the answer is not usable JSON: {error}") from None
 
 
-def _refusal(status: int, data: bytes | bytearray) -> ClusterError:
+def _event(line: bytearray) -> tuple[str, Object]:
+    match _decode(line):
+        case {"type": "ERROR", "object": dict(status)}:
+            raise ClusterError(status.get("message", "the watch failed"), status.get("code", 0), status)
+        case {"type": str(kind), "object": dict(obj)}:
+            return kind, obj
+    raise ClusterError("the answer is not a watch event")
+
+
+def _retry_after(response: httpx2.Response) -> int | None:
+    seconds = response.headers.get("Retry-After", "")
+    return int(min(float(seconds), 30)) if seconds.isdecimal() else None
+
+
+def _refusal(response: httpx2.Response, data: bytes | bytearray) -> ClusterError:
+    status = response.status_code
     try:
         body = msgspec.json.decode(data, type=dict)
+        message = str(body.get("message") or f"HTTP {status}")
     except ValueError:  # A group that is not installed, or a proxy, answers in plain text.
-        return ClusterError(f"HTTP {status}: {shorten(data.decode(errors='replace').strip(), 200)}", status)
-    return ClusterError(str(body.get("message") or f"HTTP {status}"), status, body)
+        body, message = {}, f"HTTP {status}: {shorten(data.decode(errors='replace').strip(), 200)}"
+    if status != 429:
+        return ClusterError(message, status, body)
+    throttled = Throttled(message, status, body)
+    throttled.retry_after = _retry_after(response) or 0
+    return throttled

@@ -1,54 +1,108 @@
-"""Where the API server is and how to sign in. lightkube signs in; this adds what it leaves out of a kubeconfig."""
+"""Where the API server is and who to be there: a context of a kubeconfig, or a pod's service account."""
 
 import os
-import ssl
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
-from urllib.parse import quote, urlsplit
+from typing import Annotated, Any, Final, Literal, TypeAlias
 
-import httpx2
 import msgspec
-import yaml
-from lightkube import ConfigError, KubeConfig, SingleConfig
-from lightkube.config.client_adapter import ConnectionParams
-from lightkube.config.models import Cluster, Context, NameValue, User, UserExec
+from msgspec import Struct, field
 
-from webhook.base.data import Object
+from webhook.base.data import JSON, Object
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import suggest
+from webhook.documents.files import read_bytes
+from webhook.documents.reader import read_documents
 
-_HostName: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^[\w.:-]*$")]
+SERVICE_ACCOUNT: Final = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
-
-class _Cluster(Cluster):
-    tls_server_name: _HostName | None = msgspec.field(name="tls-server-name", default=None)
-    proxy_url: str | None = msgspec.field(name="proxy-url", default=None)
-    extensions: list[Object] | None = None
+_HostName: TypeAlias = Annotated[str, msgspec.Meta(pattern=r"^[\w.:-]*\Z")]
 
 
-class _Plugin(UserExec):
-    provideClusterInfo: bool = False
+class Cluster(Struct, rename="kebab", omit_defaults=True):
+    server: str = ""
+    tls_server_name: _HostName = ""
+    insecure_skip_tls_verify: bool = False
+    certificate_authority: str = ""
+    certificate_authority_data: str = ""
+    proxy_url: str = ""
+    disable_compression: bool = False
+    extensions: list[Object] = []
 
 
-class _User(User):
-    exec: _Plugin | None = None
-    as_user: str | None = msgspec.field(name="as", default=None)
-    as_uid: str | None = msgspec.field(name="as-uid", default=None)
-    as_groups: list[str] | None = msgspec.field(name="as-groups", default=None)
-    as_extra: dict[str, list[str] | None] | None = msgspec.field(name="as-user-extra", default=None)
+class Variable(Struct):
+    name: str
+    value: str = ""
 
 
-def in_cluster() -> SingleConfig:
+class Plugin(Struct, rename="camel"):
+    """A program that prints credentials: a user's `exec`."""
+
+    api_version: str = ""
+    command: str = ""
+    args: list[str] = []
+    env: list[Variable] = []
+    install_hint: str = ""
+    provide_cluster_info: bool = False
+    interactive_mode: Literal["", "Never", "IfAvailable", "Always"] = ""
+
+
+class AuthProvider(Struct):
+    name: str = ""
+    config: dict[str, str] = {}
+
+
+class User(Struct, rename="kebab"):
+    token: str = ""
+    token_file: str = field(name="tokenFile", default="")
+    username: str = ""
+    password: str = ""
+    client_certificate: str = ""
+    client_certificate_data: str = ""
+    client_key: str = ""
+    client_key_data: str = ""
+    exec: Plugin | None = None
+    auth_provider: AuthProvider | None = None
+    as_user: str = field(name="as", default="")
+    as_uid: str = ""
+    as_groups: list[str] = []
+    as_user_extra: dict[str, list[str]] = {}
+
+
+class Context(Struct, frozen=True):
+    """A context, with the cluster and the user that it names. Its paths are absolute."""
+
+    name: str
+    cluster: Cluster
+    user: User
+    namespace: str
+
+
+class _ContextEntry(Struct):
+    cluster: str = ""
+    user: str = ""
+    namespace: str = ""
+
+
+class _Kubeconfig(Struct):
+    clusters: dict[str, Cluster] = {}
+    users: dict[str, User] = {}
+    contexts: dict[str, _ContextEntry] = {}
+    current: str = ""
+
+
+def in_cluster() -> Context:
     try:
-        config = KubeConfig.from_service_account().get()
-    except (ConfigError, KeyError, OSError) as error:
+        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+        namespace = (SERVICE_ACCOUNT / "namespace").read_text().strip()
+    except (KeyError, OSError) as error:
         hint = "outside a pod, name a file with --kubeconfig"
         raise InputError(Problem(f"this process has no service account: {error}", hint)) from None
-    assert config is not None
-    return config
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = Cluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
+    return Context("in-cluster", cluster, User(token_file=str(SERVICE_ACCOUNT / "token")), namespace)
 
 
-def from_files(path: str | os.PathLike[str] | None, context: str | None) -> SingleConfig:
+def from_files(path: str | os.PathLike[str] | None, context: str | None) -> Context:
     """Read a context from `path`, else KUBECONFIG, else ~/.kube/config, else use the pod's service account."""
     names = [path] if path else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     files = [file for name in names if name and (file := Path(name).expanduser()).exists()]
@@ -56,114 +110,70 @@ def from_files(path: str | os.PathLike[str] | None, context: str | None) -> Sing
         if not path and "KUBERNETES_SERVICE_HOST" in os.environ:
             return in_cluster()
         raise InputError(Problem(f"no kubeconfig at {', '.join(map(str, names))}", "name one with --kubeconfig"))
-    merged = KubeConfig(clusters={}, contexts={})
+    merged = _Kubeconfig()
     for part in map(_read, reversed(files)):  # The first file to define a name wins.
         merged.clusters |= part.clusters
         merged.users |= part.users
         merged.contexts |= part.contexts
-        merged.current_context = part.current_context or merged.current_context
-    name = context or merged.current_context
+        merged.current = part.current or merged.current
+    name = context or merged.current
     if name not in merged.contexts:
         fault = f'there is no context "{name}"' if name else "no context is selected"
-        raise InputError(Problem(fault, suggest(name or "", merged.contexts), file=str(files[0])))
-    try:
-        config = merged.get(name)
-    except KeyError as error:
-        raise InputError(Problem(f'context "{name}" names {error}, which is not defined', file=str(files[0]))) from None
-    assert config is not None
-    return config
+        raise InputError(Problem(fault, suggest(name, merged.contexts), file=str(files[0])))
+    entry = merged.contexts[name]
+    if entry.cluster not in merged.clusters:
+        fault = f'context "{name}" names the cluster "{entry.cluster}", which is not defined'
+        raise InputError(Problem(fault, suggest(entry.cluster, merged.clusters), file=str(files[0])))
+    # As in kubectl, a user who is not defined has no credentials.
+    user = merged.users.get(entry.user) or User()
+    return Context(name, merged.clusters[entry.cluster], user, entry.namespace or "default")
 
 
-def _read(file: Path) -> KubeConfig:
+def _read(file: Path) -> _Kubeconfig:
+    content = read_bytes(file)
     try:
-        data = yaml.safe_load(file.read_bytes()) or {}
-        clusters, users = _entries(data, "cluster", _Cluster, file), _entries(data, "user", _User, file)
-        contexts = _entries(data, "context", Context, file)
-        current = msgspec.convert(data.get("current-context") or "", str)
-    except OSError as error:
-        raise InputError(Problem(f"cannot read it: {error.strerror}", file=str(file))) from None
-    except (yaml.YAMLError, msgspec.ValidationError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        documents = read_documents(content, str(file))
+        data = _without_nulls(documents[0].value if documents else {})
+        found = _Kubeconfig(
+            _entries(data, "cluster", Cluster),
+            _entries(data, "user", User),
+            _entries(data, "context", _ContextEntry),
+            msgspec.convert(data.get("current-context", ""), str),
+        )
+    except ValueError as error:
+        raise InputError(Problem(f"this is not a kubeconfig: {error}", file=str(file))) from None
+    except (InputError, TypeError, AttributeError, RecursionError):
         # The parser's own message would quote the file, which holds credentials.
         raise InputError(Problem("this is not a kubeconfig", "check it: kubectl config view", str(file))) from None
 
-    def beside(name: str | None) -> str | None:
-        return name and str(file.absolute().parent / name)
+    def beside(name: str) -> str:
+        return name and os.path.abspath(file.parent / name)
 
-    for cluster in clusters.values():
-        cluster.certificate_auth = beside(cluster.certificate_auth)
-    for user in users.values():
-        user.client_cert, user.client_key = beside(user.client_cert), beside(user.client_key)
+    for cluster in found.clusters.values():
+        cluster.certificate_authority = beside(cluster.certificate_authority)
+    for user in found.users.values():
+        user.client_certificate, user.client_key = beside(user.client_certificate), beside(user.client_key)
         user.token_file = beside(user.token_file)
         if user.exec and os.sep in user.exec.command:
-            user.exec.command = str(beside(user.exec.command))
-    return KubeConfig(clusters=clusters, contexts=contexts, users=users, current_context=current)
+            user.exec.command = beside(user.exec.command)
+    return found
 
 
-def _entries(data: Object, key: str, model: type, file: Path) -> dict[str, Any]:
+def _without_nulls(value: JSON) -> JSON:
+    """To kubectl a null field is an absent one. An extension belongs to another program, and is left as it is."""
+    if isinstance(value, dict):
+        return {k: v if k == "extension" else _without_nulls(v) for k, v in value.items() if v is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def _entries(data: Object, key: str, model: type) -> dict[str, Any]:
     """The clusters, users or contexts of one file, by name."""
     entries: dict[str, Any] = {}
-    for entry in data.get(f"{key}s") or []:
-        if (name := entry["name"]) in entries:
-            raise InputError(Problem(f'the {key} "{name}" is defined twice', file=str(file)))
-        entries[name] = msgspec.convert(entry[key], model)
+    for entry in data.get(f"{key}s", []):
+        if (name := msgspec.convert(entry.get("name", ""), str)) in entries:
+            raise ValueError(f'the {key} "{name}" is defined twice')
+        try:
+            entries[name] = msgspec.convert(entry.get(key, {}), model)
+        except msgspec.ValidationError as error:
+            raise ValueError(f'in the {key} "{name}": {error}') from None
     return entries
-
-
-def _adapt_plugin(plugin: _Plugin, cluster: _Cluster) -> UserExec:
-    """Pass a credential plugin off as v1beta1, since lightkube refuses v1. The plugin is told its real version."""
-    spec: Object = {"interactive": False}
-    if plugin.provideClusterInfo:
-        spec["cluster"] = about = msgspec.to_builtins(cluster)
-        if authority := about.pop("certificate-authority", None):
-            about["certificate-authority-data"] = Path(authority).read_bytes()
-        extensions = {each["name"]: each.get("extension") for each in about.pop("extensions", None) or []}
-        about["config"] = extensions.get("client.authentication.k8s.io/exec")
-    info = {"apiVersion": plugin.apiVersion, "kind": "ExecCredential", "spec": spec}
-    env = [*(plugin.env or []), NameValue("KUBERNETES_EXEC_INFO", msgspec.json.encode(info).decode())]
-    return UserExec("client.authentication.k8s.io/v1beta1", plugin.command, env, plugin.args)
-
-
-def _impersonation(user: _User) -> list[tuple[str, str]]:
-    """The headers with which the API server swaps the credentials' identity for the one in `as`."""
-    headers = [("Impersonate-Uid", user.as_uid)] if user.as_uid else []
-    headers += [("Impersonate-Group", group) for group in user.as_groups or []]
-    for key, values in (user.as_extra or {}).items():
-        headers += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values or []]
-    if user.as_user:
-        return [("Impersonate-User", user.as_user), *headers]
-    if user.as_uid or user.as_groups or user.as_extra:
-        raise ValueError('"as-uid", "as-groups" and "as-user-extra" need "as"')
-    return []
-
-
-def http_client(config: SingleConfig, **options: Any) -> httpx2.AsyncClient:
-    """An HTTP client with the context's credentials, impersonation, proxy and TLS settings."""
-    if config.user is None:
-        raise InputError(f'context "{config.context_name}" of the kubeconfig names no user')
-    # A pod's service account comes as lightkube's own types.
-    cluster = msgspec.convert(msgspec.to_builtins(config.cluster), _Cluster)
-    user = msgspec.convert(msgspec.to_builtins(config.user), _User)
-
-    async def name_server(request: httpx2.Request) -> None:
-        request.extensions["sni_hostname"] = cluster.tls_server_name
-
-    try:
-        if (user.client_cert or user.client_cert_data) and not (user.client_key or user.client_key_data):
-            raise ValueError("the client certificate has no key")
-        server = urlsplit(cluster.server)
-        # Like kubectl, keep a local cluster's traffic from the environment's proxy.
-        local = server.hostname in ("localhost", "127.0.0.1", "::1")
-        parameters = ConnectionParams(trust_env=not local, proxy=cluster.proxy_url or None)
-        signer = msgspec.structs.replace(user, exec=user.exec and _adapt_plugin(user.exec, cluster))
-        options = parameters.httpx_params(config._replace(user=signer)) | options
-        # Python 3.13 turns this on, and it refuses the CAs of many clusters, which kubectl accepts.
-        options["verify"].verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if server.scheme != "https" and (cluster.proxy_url or not local):
-            options["auth"] = None  # Like kubectl, send no credentials in the clear.
-        headers = httpx2.Headers([("User-Agent", "admit"), *_impersonation(user)], encoding="utf-8")
-        hooks = {"request": [name_server] if cluster.tls_server_name else []}
-        return httpx2.AsyncClient(**options, headers=headers, event_hooks=hooks)
-    except httpx2.InvalidURL as error:
-        raise InputError(f"the kubeconfig's server or proxy is not a URL: {error}") from None
-    except (ConfigError, OSError, ValueError, KeyError, ImportError) as error:
-        raise InputError(f'cannot use the credentials of context "{config.context_name}": {error}') from None

@@ -5,19 +5,24 @@ import contextlib
 import functools
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from typing import TYPE_CHECKING, Final
 
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
-from webhook.cluster.client import Client
+from webhook.cluster.client import Client, Throttled
 from webhook.cluster.discovery import Resource
 
 if TYPE_CHECKING:  # A single audit uses the functions below, and need not import the metrics library.
     from webhook.daemon.jobs import Jobs
 
-_FIRST_PAUSE: Final = 0.1
-_LONGEST_PAUSE: Final = 2.0
+# The pauses of client-go's reflector. Each is twice the last, and is stretched at random by up to as much again.
+_FIRST_PAUSE: Final = 0.8
+_LONGEST_PAUSE: Final = 30.0
+#: A watch that lasts this long has worked, even if it told of nothing.
+_LASTING_SECONDS: Final = 1.0
+#: After one that lasts this long, the pauses start again from the first.
+_STEADY_SECONDS: Final = 30.0
 
 
 class Mirror:
@@ -44,6 +49,7 @@ class Mirror:
         self._changed = changed
         self._report_health: Callable[[str], object] = lambda error: None
         self._version = ""
+        self._pause = _FIRST_PAUSE
 
     def start(self, jobs: "Jobs") -> asyncio.Task[None]:
         """Run as a background job, whose health the monitor reports."""
@@ -55,27 +61,44 @@ class Mirror:
         return task
 
     async def run(self) -> None:
-        pause = _FIRST_PAUSE
         while True:
-            started = time.monotonic()
+            resuming = bool(self._version)
             try:
-                if not self._version:
+                if not resuming:
                     await self._list()
-                await self._watch()
+                if not await self._watch():
+                    await self._back_off()
             except ClusterError as error:
-                # Listing again is right for any failure, and is how recovery is noticed on a quiet collection.
-                self._version = ""
-                # A single 403 or 404 may come from a server that is starting up.
-                repeated = self.error and self.error.status == error.status
-                if repeated and error.status == 404:
-                    self._replace({})  # The kind is not installed.
-                elif repeated and error.status == 403 and not self.forbidden:
-                    self.forbidden = True
-                    self._changed()
-                if error.status != 410:
-                    self._set_error(error)
-            pause = _FIRST_PAUSE if time.monotonic() - started > 10 else min(pause * 2, _LONGEST_PAUSE)
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
+                self._failed(error)
+                # The version of a quiet collection grows too old in the ordinary course. That of a new list does not.
+                if not (error.status == 410 and resuming):
+                    await self._back_off(error.retry_after if isinstance(error, Throttled) else 0)
+
+    def _failed(self, error: ClusterError) -> None:
+        # A busy server is spared a list. After any other failure its store may have been restored from a backup.
+        if error.status != 429:
+            self._version = ""
+        # A single 403 or 404 may come from a server that is starting up.
+        repeated = self.error and self.error.status == error.status
+        if repeated and error.status == 404:
+            self._replace({})  # The kind is not installed.
+        elif repeated and error.status == 403 and not self.forbidden:
+            self.forbidden = True
+            self._changed()
+        if error.status != 410:
+            self._set_error(error)
+
+    async def _back_off(self, at_least: float = 0) -> None:
+        """Pause. While the server is away, any call that gets through to it cuts the pause short."""
+        pause = max(at_least, self._pause * random.uniform(1, 2))
+        self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+        if at_least or self._client.reachable.is_set():
+            await asyncio.sleep(pause)
+            return
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._client.reachable.wait(), pause)
+            self._pause = _FIRST_PAUSE
+            await asyncio.sleep(_FIRST_PAUSE * random.random())
 
     async def _list(self) -> None:
         items, version = {}, ""
@@ -86,8 +109,19 @@ class Mirror:
         self._replace(items)
         self._set_error(None)
 
-    async def _watch(self) -> None:
-        events = self._client.watch(self.resource.path(self.namespace), self._version, only_named(self.name))
+    async def _watch(self) -> bool:
+        """Follow one watch to its end. Returns whether it worked, rather than ending at once with nothing."""
+        started, version = time.monotonic(), self._version
+        path = self.resource.path(self.namespace)
+        try:
+            await self._follow(self._client.watch(path, version, only_named(self.name), lambda: self._set_error(None)))
+        finally:
+            lasted = time.monotonic() - started
+            if lasted >= _STEADY_SECONDS:
+                self._pause = _FIRST_PAUSE
+        return lasted >= _LASTING_SECONDS or self._version != version
+
+    async def _follow(self, events: AsyncGenerator[tuple[str, Object]]) -> None:
         async with contextlib.aclosing(events):
             async for kind, obj in events:
                 self._version = obj["metadata"]["resourceVersion"]
