@@ -156,6 +156,13 @@ def test_a_client_certificate_in_a_file_or_inline(amended, tmp_path):
     assert name_in_both(amended({"token": "", "client-certificate-data": pem, "client-key-data": pem})) == "me"
 
 
+def test_with_no_ca_those_of_the_system_are_used(cluster, amended, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(cluster.ca_file))
+    client_certificate(tmp_path / "me.pem", ROOT_CA, "me")
+    user = {"token": "", "client-certificate": "me.pem", "client-key": "me.pem"}
+    assert name_in_both(amended(user, {"certificate-authority": None})) == "me"
+
+
 def test_a_token_file_comes_before_a_token(cluster, amended, tmp_path):
     assert name_in_both(amended({"tokenFile": "token"})) == "admin"
     (tmp_path / "token").write_text(cluster.account_token("default", "default") + "\n")
@@ -263,6 +270,16 @@ def test_a_plugins_certificate_is_replaced_when_it_expires(amended, plugin, tmp_
     assert run(kubeconfig, work) == ["first", "second", "second"]
 
 
+def test_a_plugin_whose_certificate_was_unusable_is_run_again(cluster, amended, plugin):
+    async def work(client):
+        with pytest.raises(ClusterError, match="cannot load the client certificate"):
+            await client.get("/api")
+        plugin({"token": cluster.token})
+        return await client.get("/api")
+
+    assert run(amended(plugin({"clientCertificateData": "a", "clientKeyData": "b"})), work)["kind"] == "APIVersions"
+
+
 def test_calls_share_a_run_of_the_plugin_and_a_401_starts_another(cluster, amended, plugin, tmp_path):
     script = f"T=stale; test -e {tmp_path}/runs && T={cluster.token}; echo run >> {tmp_path}/runs"
 
@@ -349,6 +366,7 @@ def test_a_user_who_is_defined_twice_is_refused(cluster, amended):
         {"server": {"tls-server-name": "a\0b"}},
         {"server": {"certificate-authority": None, "certificate-authority-data": "YQ=="}},
         {"server": {"certificate-authority": None, "certificate-authority-data": "é"}},
+        {"server": {"tls-server-name": "..a"}},
         {"server": {"server": ""}},
         {"server": {"server": "https://127.0.0.1:99999"}},
         {"server": {"proxy-url": "http://127.0.0.1:99999"}},

@@ -203,7 +203,7 @@ class Client:
                 if response.is_success:
                     self.reachable.set()
                 yield response
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
             if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
                 self.reachable.clear()
             raise ClusterError(f"cannot reach {self.server}: {str(error) or type(error).__name__}") from error

@@ -86,7 +86,11 @@ class Session:
         if not self._plugin:
             return self._credentials
         credentials = await self._plugin.current()
-        self._use(self._authority, credentials)
+        try:
+            self._use(self._authority, credentials)
+        except CredentialError:
+            self._plugin.refused(credentials)
+            raise
         return credentials
 
     async def _instead_of(self, refused: Credentials) -> Credentials:
