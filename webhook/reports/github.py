@@ -2,7 +2,10 @@
 
 from typing import Final
 
+from msgspec import structs
+
 from webhook.base.text import printable
+from webhook.reports.mistakes import fold
 from webhook.reports.model import Report
 from webhook.reports.terminal import painter
 from webhook.reports.text import summary_lines
@@ -15,13 +18,17 @@ def render_github(report: Report) -> str:
         annotation("error", problem.file, problem.line, "unusable input", problem.message, problem.help)
         for problem in report.problems + report.flaws
     ]
-    for record in report.records:
-        finding = record.finding
-        if finding.result != "skip":
-            title = finding.rule_id if finding.result == "fail" else f"{finding.rule_id} ({finding.result})"
-            message = f"{record.resource}: {record.message}"
-            level = _LEVELS[finding.action]
-            lines.append(annotation(level, record.file, record.line, title, message, *finding.details))
+    for mistakes in fold(report.objects):
+        for record in mistakes.shown.records:
+            finding = record.finding
+            if finding.result != "skip":
+                title = finding.rule_id if finding.result == "fail" else f"{finding.rule_id} ({finding.result})"
+                message = f"{record.resource}: {record.message}"
+                details = structs.replace(record, entry=mistakes.entries).details if record.entry else record.details
+                lines.append(annotation(_LEVELS[finding.action], record.file, record.line, title, message, *details))
+    unseen = (("warning", "not rendered", report.not_rendered), ("notice", "not covered", report.uncovered))
+    for level, title, problems in unseen:
+        lines += [annotation(level, each.file, each.line, title, each.message, each.help) for each in problems]
     summary = summary_lines(report, painter(colour=False))
     # The runner also obeys an older form of command, anywhere in a line.
     return "\n".join(lines + [line.replace("##[", "## [") for line in summary]) + "\n"

@@ -49,6 +49,10 @@ def record_json(record: Record) -> Object:
             document[key] = value
     if record.file:
         document["file"], document["line"] = record.file, record.line
+    if record.values:
+        document["values"] = {"file": record.values[0], "line": record.values[1]}
+    if record.entry:
+        document["entry"] = record.entry
     for key, value in (("explanation", record.explanation), ("seenOn", record.seen_on), ("seen", record.seen)):
         if value:
             document[key] = value
@@ -63,6 +67,11 @@ def render_json(report: Report) -> str:
     document: Object = {"results": [*map(record_json, report.records)], "summary": report.summary()}
     if problems := report.problems + report.flaws:
         document["problems"] = [*map(problem_json, problems)]
-    if report.passed_over:
-        document["passedOver"] = report.passed_over
-    return to_json(document)
+    optional: Object = {
+        "passedOver": report.passed_over,
+        "notRendered": [*map(problem_json, report.not_rendered)],
+        "excluded": report.excluded,
+        "notIncluded": report.not_included,
+        "uncovered": [*map(problem_json, report.uncovered)],
+    }
+    return to_json(document | {key: value for key, value in optional.items() if value})

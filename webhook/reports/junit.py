@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 from xml.etree import ElementTree
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.base.errors import Problem
-from webhook.base.text import printable
+from webhook.base.text import count, printable
 from webhook.reports.model import ObjectReport, Record, Report
 
 
@@ -70,6 +70,14 @@ def render_junit(report: Report) -> str:
     cases = [case for each in report.objects for case in _cases(each)]
     for problem in report.problems + report.flaws:
         cases.append(problem_case(problem, "admit check", f"input at line {problem.line}" if problem.line else "input"))
+    cases += [problem_case(each, "admit check", f"not rendered: {each.message}") for each in report.not_rendered]
+    for each in report.uncovered:
+        cases.append(
+            structs.replace(problem_case(each, "admit check", f"not covered: {each.message}"), status="skipped")
+        )
+    for words, paths in report.left_out:
+        message, details = f"{count(len(paths), 'path')} {words}", "\n".join(map(printable, paths))
+        cases.append(JunitCase(suite="admit check", name=words, status="skipped", message=message, details=details))
     return write_junit(cases, "admit check")
 
 
@@ -77,7 +85,7 @@ def _cases(checked: ObjectReport) -> Iterator[JunitCase]:
     by_rule: dict[str, list[Record]] = {f"{policy}/{rule}": [] for policy, rule in checked.passed}
     for record in checked.records:
         by_rule.setdefault(record.finding.rule_id, []).append(record)
-    suite = checked.file or checked.resource.namespace or "cluster"
+    suite = checked.entry or checked.file or checked.resource.namespace or "cluster"
     for name, records in by_rule.items():
         case = JunitCase(suite=suite, classname=str(checked.resource), name=name, file=checked.file, line=checked.line)
         if records:
@@ -90,7 +98,7 @@ def _cases(checked: ObjectReport) -> Iterator[JunitCase]:
             elif not any(finding.result == "fail" for finding in findings):
                 case.status = "skipped"
             shown = worst or records[0]
-            case.message, case.line = shown.message, shown.line or checked.line
-            lines = (line for each in findings for line in (f"{each.result}: {each.message}", *each.details))
+            case.message, case.file, case.line = shown.message, shown.file, shown.line
+            lines = (line for each in records for line in (f"{each.finding.result}: {each.message}", *each.details))
             case.details = "\n".join(map(printable, lines))
         yield case

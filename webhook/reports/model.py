@@ -41,9 +41,13 @@ class ObjectName(Struct, frozen=True, rename="camel", gc=False):
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
 
-    def __str__(self) -> str:
+    @property
+    def full_name(self) -> str:
         name = self.name or "(no name)"
-        return f"{self.kind} {self.namespace}/{name}" if self.namespace else f"{self.kind} {name}"
+        return f"{self.namespace}/{name}" if self.namespace else name
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.full_name}"
 
 
 class PlainFinding(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -140,6 +144,12 @@ class Record(Struct, gc=False):
         """The finding's message, for a format that has no other field in which to say where it was seen."""
         return f"{self.finding.message} (on {self.seen_on_all})" if self.seen_on else self.finding.message
 
+    @property
+    def details(self) -> list[str]:
+        """The lines that follow the message, in a format that has no fields for the entry point and the values."""
+        values = [f"value set at {self.values[0]}:{self.values[1]}"] if self.values else []
+        return [*self.finding.details, *values, *([f"deployed by {self.entry}"] if self.entry else [])]
+
 
 def stable_field(value: JSON, path: Path) -> str:
     """A path in an object as text, in which a list's item that has a name goes by that and not by its index."""
@@ -186,6 +196,12 @@ class Report(Struct):
     @property
     def records(self) -> list[Record]:
         return [record for each in self.objects for record in each.records]
+
+    @property
+    def left_out(self) -> list[tuple[str, list[str]]]:
+        """Each sort of path that was not checked on purpose, in words, with its paths."""
+        sorts = (("excluded", self.excluded), ("included by no kustomization", self.not_included))
+        return [(words, paths) for words, paths in sorts if paths]
 
     def summary(self) -> dict[Result, int]:
         return summarize((record.finding for record in self.records), sum(len(each.passed) for each in self.objects))

@@ -1,7 +1,10 @@
-"""SARIF 2.1.0, for code scanning."""
+"""SARIF 2.1.0, within the limits of GitHub's code scanning."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from importlib.metadata import version
 from itertools import starmap
 from pathlib import Path
@@ -10,28 +13,40 @@ from urllib.parse import quote
 
 from webhook.base.data import Object
 from webhook.base.errors import Problem
+from webhook.base.text import count, some_of
 from webhook.engine.rule import Rule
 from webhook.reports.json import to_json
-from webhook.reports.model import Record, Report
+from webhook.reports.model import VERDICTS, Record, Report
 
 _SCHEMA: Final = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS: Final = {"Deny": "error", "Warn": "warning", "Audit": "note"}
 # GitHub turns these scores back into the same words.
 _SCORES: Final = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
+# GitHub refuses a file with more results, and takes no longer names or descriptions.
+_MOST_RESULTS: Final = 25_000
+_LONGEST_NAME: Final = 255
+_LONGEST_DESCRIPTION: Final = 1024
+_MOST_PATHS: Final = 20
+_INDEX: Final = re.compile(r"\[\d+\]")
 
 
 def render_sarif(report: Report, rules: Iterable[Rule]) -> str:
     described = {rule.full_name: rule for rule in rules}
     indexes = {name: index for index, name in enumerate(described)}
-    problems = report.problems + report.flaws
+    # Code scanning opens an alert for every result, suppressed or not, so what was skipped is left out.
+    records = [record for record in report.records if record.finding.result != "skip"]
+    found = list(zip(records, _fingerprints(records), strict=True))
+    notifications = _notifications(report)
+    if len(found) > _MOST_RESULTS:
+        found = sorted(found, key=lambda each: VERDICTS.index(each[0].finding.verdict))[:_MOST_RESULTS]
+        message = f"only the worst {_MOST_RESULTS:,} of {len(records):,} results are here"
+        notifications.append(_notification("warning", Problem(message, "use -o json for all")))
     driver = {"name": "admit", "version": version("admit"), "rules": [*starmap(_rule, described.items())]}
+    succeeded = not (report.problems or report.flaws)
     run = {
         "tool": {"driver": driver},
-        "invocations": [
-            {"executionSuccessful": not problems, "toolExecutionNotifications": [*map(_notification, problems)]}
-        ],
-        # Code scanning opens an alert for every result, suppressed or not, so what was skipped is left out.
-        "results": [_result(record, indexes) for record in report.records if record.finding.result != "skip"],
+        "invocations": [{"executionSuccessful": succeeded, "toolExecutionNotifications": notifications}],
+        "results": [_result(record, fingerprint, indexes) for record, fingerprint in found],
     }
     return to_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
@@ -44,43 +59,90 @@ def _rule(name: str, rule: Rule) -> Object:
     if rule.policy.category:
         properties["tags"] = [rule.policy.category]
     return {
-        "id": name,
-        "shortDescription": {"text": description.partition("\n")[0]},
-        "fullDescription": {"text": description},
-        "help": {"text": rule.fix or description},
+        "id": _rule_id(name),
+        "shortDescription": _description(description.partition("\n")[0]),
+        "fullDescription": _description(description),
+        "help": _message(rule.fix or description),
         "defaultConfiguration": {"level": _LEVELS[rule.action]},
         "properties": properties,
     }
 
 
-def _result(record: Record, indexes: dict[str, int]) -> Object:
+def _rule_id(name: str) -> str:
+    """The rule's name, in which a digest stands for an end that is too long."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 33]}-{_digest(name)}"
+
+
+def _result(record: Record, fingerprint: str, indexes: dict[str, int]) -> Object:
     finding, resource = record.finding, record.resource
-    location = _location(record.file, record.line)
+    # Code scanning drops a result that has no file, so an object of a cluster gets a path that is made up.
+    stand_in = "/".join(filter(None, ("cluster", resource.namespace, resource.kind, resource.name)))
+    location = _location(record.file or stand_in, record.line)
     location["logicalLocations"] = [{"name": resource.name, "fullyQualifiedName": str(resource), "kind": "resource"}]
     prefix = "" if finding.result == "fail" else f"{finding.result}: "
+    properties = {"result": finding.result, "action": finding.action, "field": finding.field}
     return {
-        "ruleId": finding.rule_id,
+        "ruleId": _rule_id(finding.rule_id),
         "ruleIndex": indexes.get(finding.rule_id, -1),
         "level": "warning" if finding.verdict == "undecided" else _LEVELS[finding.action],
-        "message": _message(f"{prefix}{resource}: {record.message}", *finding.details),
+        "message": _message(f"{prefix}{resource}: {record.message}", *record.details),
         "locations": [location],
-        "properties": {"result": finding.result, "action": finding.action, "field": finding.field},
+        **({"relatedLocations": [{"id": 1, **_location(*record.values)}]} if record.values else {}),
+        # Code scanning reads only this key. It need not be the hash of a line.
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
+        "properties": properties | ({"entry": record.entry} if record.entry else {}),
     }
 
 
-def _notification(problem: Problem) -> Object:
+def _fingerprints(records: Iterable[Record]) -> Iterator[str]:
+    """For each record, what tells it from the others and stays when lines move or containers are reordered."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    for record in records:
+        finding, resource = record.finding, record.resource
+        field = record.stable_field or _INDEX.sub("[]", finding.field)
+        subject = (record.entry, resource.group, str(resource), finding.container, field)
+        key = (record.file, digest := _digest("\0".join((finding.rule_id, *subject))))
+        seen[key] += 1
+        yield f"{digest}:{seen[key]}"
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+def _notifications(report: Report) -> list[Object]:
+    left_out = [
+        Problem(f"{count(len(paths), 'path')} {words}: {some_of(paths, _MOST_PATHS)}")
+        for words, paths in report.left_out
+    ]
+    sorts = (
+        ("error", "", report.problems + report.flaws),
+        ("warning", "not rendered: ", report.not_rendered),
+        ("note", "not covered: ", report.uncovered),
+        ("note", "", left_out),
+    )
+    return [_notification(level, each, prefix) for level, prefix, problems in sorts for each in problems]
+
+
+def _notification(level: str, problem: Problem, prefix: str = "") -> Object:
     locations = [_location(problem.file, problem.line)] if problem.file else []
-    return {"level": "error", "message": _message(problem.message, problem.help), "locations": locations}
+    return {"level": level, "message": _message(prefix + problem.message, problem.help), "locations": locations}
 
 
 def _message(*lines: str) -> Object:
-    # `[text](target)` is a link in SARIF's plain text, and an object's own text must not become one.
-    return {"text": "\n".join(filter(None, lines)).replace("](", "\\](")}
+    """In SARIF's plain text `[text](target)` is a link and `{0}` a placeholder. Nobody's text must become either."""
+    return {"text": "\n".join(filter(None, lines)).replace("](", "\\](").replace("{", "{{").replace("}", "}}")}
+
+
+def _description(text: str) -> Object:
+    escaped = _message(text)["text"]
+    if len(escaped) > _LONGEST_DESCRIPTION:
+        # The cut must not halve a doubled brace.
+        escaped = escaped[: _LONGEST_DESCRIPTION - 3].rstrip("{}") + "..."
+    return {"text": escaped}
 
 
 def _location(file: str, line: int) -> Object:
-    if not file:
-        return {}
-    path = Path(os.path.abspath(file))
+    path = Path(os.path.abspath("stdin" if file == "<stdin>" else file))
     uri = quote(path.relative_to(Path.cwd()).as_posix()) if path.is_relative_to(Path.cwd()) else path.as_uri()
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line or 1}}}

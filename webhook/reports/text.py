@@ -1,14 +1,17 @@
 """The report for people: each object that needs attention, what is wrong with it, and one line of totals."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final
 
-from webhook.base.text import count, printable, shorten
+from webhook.base.errors import Problem
+from webhook.base.text import count, printable, shorten, some_of
+from webhook.reports.mistakes import fold
 from webhook.reports.model import ObjectReport, Record, Report
 from webhook.reports.terminal import Paint, painter, wants_colour
 
 _INDENT: Final = " " * 11
+_MOST_PATHS: Final = 3
 _FAILURE_LABELS: Final = {"Deny": "denied", "Warn": "warning", "Audit": "audit"}
 #: The style of each word for a result. The totals list their words in this order.
 _STYLES: Final = {
@@ -25,20 +28,43 @@ _STYLES: Final = {
 
 
 def render_text(report: Report, verbose: bool) -> str:
-    """`verbose` also lists the objects and rules that passed, and the files that were passed over."""
+    """`verbose` lists every deployed object with the rules that it passed, and every path that was not checked."""
     paint = painter(wants_colour())
-    lines = [line for each in report.objects if each.records or verbose for line in object_lines(each, paint, verbose)]
-    if verbose and report.passed_over:
-        lines += [*(paint(f"passed over: {file}", "dim") for file in report.passed_over), ""]
+    if verbose:
+        lines = [line for each in report.objects for line in object_lines(each, paint, verbose, each.entry)]
+        sorts = [("passed over", report.passed_over), *report.left_out]
+        if unchecked := [paint(f"{words}: {path}", "dim") for words, paths in sorts for path in paths]:
+            lines += [*unchecked, ""]
+    else:
+        lines = [line for each in fold(report.objects) for line in object_lines(each.shown, paint, False, each.entries)]
+    lines += _unseen_lines("Not rendered, and so not checked", report.not_rendered, paint)
+    lines += _unseen_lines("Pod templates that no policy covers", report.uncovered, paint)
     return "\n".join(lines + summary_lines(report, paint)) + "\n"
 
 
-def object_lines(checked: ObjectReport, paint: Paint, verbose: bool = False) -> Iterator[str]:
+def _unseen_lines(heading: str, problems: Sequence[Problem], paint: Paint) -> Iterator[str]:
+    """A line for each problem. Those that have the same help stand together, above it."""
+    by_help: dict[str, list[str]] = {}
+    for each in dict.fromkeys(problems):
+        line = f"  {printable(each.message)}  {paint(_place(each.file, each.line), 'dim')}".rstrip()
+        by_help.setdefault(each.help, []).append(line)
+    if problems:
+        yield paint(f"{heading}:", _STYLES["warning"])
+        for help, lines in by_help.items():
+            yield from lines
+            if help:
+                yield f"    {paint('help:', 'bold green')} {printable(help)}"
+        yield ""
+
+
+def object_lines(checked: ObjectReport, paint: Paint, verbose: bool = False, entries: str = "") -> Iterator[str]:
     """An object's heading, its records with denials first, and a blank line. Nothing if it has no record to show."""
     records = [record for record in checked.records if verbose or not record.finding.not_applicable]
     if not (records or verbose):
         return
     yield f"{paint(str(checked.resource), 'bold')}  {paint(_place(checked.file, checked.line), 'dim')}".rstrip()
+    if entries:
+        yield f"  {paint('deployed by', 'dim')} {printable(entries)}"
     for record in sorted(records, key=lambda record: (record.finding.verdict != "denied", record.line)):
         yield from _record_lines(record, paint)
     if verbose:
@@ -65,6 +91,8 @@ def _record_lines(record: Record, paint: Paint) -> Iterator[str]:
         place = paint(_place(record.file, record.line), "dim") + "  " if record.file else ""
         found = f": {paint(finding.found, 'bold')}" if finding.found else ""
         yield f"{_INDENT}{place}{printable(finding.field)}{found}".rstrip()
+    if record.values:
+        yield f"{_INDENT}{paint(f'value set at {_place(*record.values)}', 'dim')}"
     if finding.fix and label != "skipped":
         yield f"{_INDENT}{paint('fix:', 'bold green')} {printable(finding.fix)}"
     if record.explanation:
@@ -106,6 +134,12 @@ def summary_lines(report: Report, paint: Paint) -> list[str]:
         lines.append(paint(f"No rule applied to {unchecked}, so nothing was checked.", _STYLES["warning"]))
     if report.passed_over:
         lines.append(f"Passed over {count(len(report.passed_over), 'file')} with no Kubernetes objects.")
+    for reason, paths in report.left_out:
+        lines.append(printable(f"{count(len(paths), 'path')} {reason}: {some_of(paths, _MOST_PATHS)}."))
+    if report.uncovered:
+        lines.append(f"No policy covers {count(len(report.uncovered), 'pod template')}.")
+    if report.not_rendered:
+        lines.append(paint(f"{count(len(report.not_rendered), 'source')} not rendered.", _STYLES["unknown"]))
     if problems := len(report.problems) + len(report.flaws):
         lines.append(paint(f"{count(problems, 'error')} in the input.", _STYLES["error"]))
     return lines
