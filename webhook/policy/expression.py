@@ -116,7 +116,7 @@ class Template(Struct, eq=False):
         return [part for part in self.parts if isinstance(part, Expression)]
 
     def fill(self, evaluate: Callable[[Node], JSON]) -> str:
-        return "".join(part if isinstance(part, str) else _as_text(evaluate(part.tree)) for part in self.parts)
+        return "".join(part if isinstance(part, str) else _wording(part)(evaluate(part.tree)) for part in self.parts)
 
     def redacted(self) -> str:
         """The text with nothing of a request in it."""
@@ -128,10 +128,23 @@ class Template(Struct, eq=False):
 
         def text(placeholder: Expression) -> str:
             code = generator.value(placeholder.tree).code
-            return f"{code} if type({code}) is str and len({code}) <= {_MAX_CHARACTERS} else {bind(_as_text)}({code})"
+            is_short = f"type({code}) is str and 0 < len({code}) <= {_MAX_CHARACTERS}"
+            return f"{code} if {is_short} else {bind(_wording(placeholder))}({code})"
 
         codes = [bind(part) if isinstance(part, str) else text(part) for part in self.parts]
         return "f'" + "".join(f"{{{code}}}" for code in codes) + "'"
+
+
+def _wording(placeholder: Expression) -> Callable[[JSON], str]:
+    """What turns a placeholder's value into text. One that ends in `.name` says so if there is none."""
+    last = placeholder.tree
+    while last.type == "subexpression":
+        last = last.children[-1]
+    return _as_name if (last.type, last.value) == ("field", "name") else _as_text
+
+
+def _as_name(value: JSON) -> str:
+    return "(no name)" if value in (None, "") else _as_text(value)
 
 
 def _as_text(value: JSON) -> str:
