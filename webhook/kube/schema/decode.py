@@ -9,8 +9,9 @@ from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, format_pa
 from webhook.base.errors import Problem
 from webhook.base.memo import memoize
 from webhook.base.text import closest, shorten, suggest
-from webhook.kube.kinds import GROUP_OF, join_api_version, split_api_version
+from webhook.kube.kinds import GROUP_OF, SINGLE_VERSION, join_api_version, split_api_version
 from webhook.kube.quantity import Quantity, canonical_quantity, parse_quantity
+from webhook.kube.schema.deprecations import deprecations
 from webhook.kube.schema.table import KINDS, definition_of
 
 #: By apiVersion and kind, the name of each built-in type.
@@ -19,6 +20,7 @@ _TYPE_OF: Final = {
     for (group, kind), each in KINDS.items()
     for version, name in each.types.items()
 }
+_GROUPS: Final = frozenset(group for group, _ in KINDS)
 #: The scalars of which only the Python type needs checking.
 _PLAIN: Final[dict[str, type]] = {"string": str, "integer": int, "boolean": bool, "time": str}
 #: By scalar: the Python types that it takes, its zero value, and what a message calls it.
@@ -45,8 +47,8 @@ class SchemaProblem(Problem, frozen=True, kw_only=True):
     path: Path
     #: The problem is only an unknown field, kind or version, so rules can run on the rest of the object.
     unknown_name: bool = False
-    #: The unknown name is like no known one, so a newer cluster may have it.
-    may_be_newer: bool = False
+    #: The unknown name is no misspelling, so a newer or an older cluster may have it.
+    may_be_served: bool = False
 
 
 def is_usable(problems: Iterable[SchemaProblem]) -> bool:
@@ -78,8 +80,14 @@ def conform(value: Object, problems: list[SchemaProblem]) -> Object:
 def _unserved(api_version: str, kind: str) -> SchemaProblem | None:
     """The problem with a near miss such as `v1 Deployment` or `kind: deployment`, which no rule would match."""
     group, version = split_api_version(api_version)
-    # The group of a custom resource has a dot. Built-in groups with one may also serve alpha and beta kinds.
-    if "." in group and not (version == "v1" and any(group == known for known, _ in KINDS)):
+    # The group of a custom resource has a dot.
+    if "." in group and group not in _GROUPS:
+        return None
+    if (old := deprecations().get((api_version, kind))) and old.removed:
+        message = f"{kind} is not served in {api_version} since Kubernetes {old.removed}"
+        return SchemaProblem(message, f"use {old.use}", path=("apiVersion",), unknown_name=True, may_be_served=True)
+    # Built-in groups with a dot may also serve alpha and beta kinds.
+    if "." in group and version != "v1" and (group, kind) not in SINGLE_VERSION:
         return None
     meant = closest(kind, GROUP_OF, 0.8)
     served = [name for name, each in _TYPE_OF if each == kind]
@@ -88,7 +96,7 @@ def _unserved(api_version: str, kind: str) -> SchemaProblem | None:
         return SchemaProblem(message, f"use {max(served)}", path=("apiVersion",), unknown_name=True)
     message = f'{shorten(api_version, 80)} has no kind "{shorten(kind, 80)}"'
     help = f'did you mean "{meant}"?' if meant and meant != kind else ""
-    return SchemaProblem(message, help, path=("kind",), unknown_name=True, may_be_newer=not help)
+    return SchemaProblem(message, help, path=("kind",), unknown_name=True, may_be_served=not help)
 
 
 @cache
@@ -190,7 +198,7 @@ def _unknown_field(path: Path, key: str, fields: Iterable[str]) -> SchemaProblem
     where = f" in {format_path(path)}" if path else ""
     message, suggestion = f'unknown field "{shorten(key, 80)}"{where}', suggest(key[:80], fields)
     help = suggestion or "check its indentation"
-    return SchemaProblem(message, help, path=(*path, key), unknown_name=True, may_be_newer=not suggestion)
+    return SchemaProblem(message, help, path=(*path, key), unknown_name=True, may_be_served=not suggestion)
 
 
 def _wrong_type(value: JSON, name: str, trail: _Trail, problems: list[SchemaProblem]) -> JSON:

@@ -94,7 +94,7 @@ class Scenario:
         value = with_defaults(manifest.value, self.lookups, namespace, found, stored)
         problems = []
         for each in found:
-            allow = f"{self._how_to_allow} if your cluster has it" if each.may_be_newer else ""
+            allow = f"{self._how_to_allow} if your cluster has it" if each.may_be_served else ""
             help = ", or ".join(filter(None, [each.help, allow]))
             problems.append(manifest.problem(each.path, each.message, help, key=each.unknown_name))
         if found and not is_usable(found):
