@@ -1,23 +1,33 @@
 """One Kubernetes object of the input, and how to find the objects in a document."""
 
 from collections.abc import Iterator
-from typing import Final, Literal, TypeAlias
+from typing import Final, Literal, Self, TypeAlias
 
 from msgspec import Struct, structs
 
-from webhook.base.data import JSON, Object, Path, Unknown, dig
+from webhook.base.data import JSON, Object, Path, Unknown, dig, find_unknown
 from webhook.base.errors import InputError, Problem
-from webhook.base.text import closest
 from webhook.documents import Document, Location
-from webhook.kube.kinds import GROUP_OF, join_api_version, split_api_version
+from webhook.kube.kinds import GROUP_OF, join_api_version
+from webhook.manifests.forms.other_tools import looks_like_settings, tool_of
 
-Form: TypeAlias = Literal["manifest", "template", "describe"]
+Form: TypeAlias = Literal["manifest", "template", "describe", "placeholders"]
 
 _EXPECTED: Final = "a Kubernetes object has apiVersion and kind"
+_SETTINGS: Final = "not a Kubernetes object, but a tool's settings"
+_OPENSHIFT: Final = "template.openshift.io/v1"
 
 
 class NotAnObjectError(InputError):
     """The document does not even try to be a Kubernetes object, so in a folder it is passed over."""
+
+
+class OtherToolError(NotAnObjectError):
+    """The document is surely another tool's, so in a folder it is passed over even if its file has objects too."""
+
+    @classmethod
+    def of(cls, manifest: "Manifest", tool: str) -> Self:
+        return cls(_unquoted(manifest.problem(("kind",), f"not a Kubernetes object, but a document for {tool}")))
 
 
 class Manifest(Struct):
@@ -80,13 +90,30 @@ def find_objects(document: Document, form: Form = "manifest") -> Iterator[Manife
     # kubectl takes an object of any kind for a list if it has items, and then sends only those.
     is_list = "items" in value or value.get("kind") == "List"
     if not is_list or type(value.get("kind")) is not str:
-        yield _identified(whole)
+        yield from _with_contents(identified(whole))
     elif items is not None and type(items) is not list:
         yield InputError(whole.problem(("items",), "items must be a list"))
     else:
         implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
         for part in document.items() if items else ():
-            yield _item(Manifest(part.value, part, form), implied)
+            yield from _with_contents(_item(Manifest(part.value, part, form), implied))
+
+
+def _with_contents(found: Manifest | InputError) -> list[Manifest | InputError]:
+    """What was found, and if it is an OpenShift Template, the objects that it makes."""
+    if isinstance(found, InputError) or found.value["kind"] != "Template":
+        return [found]
+    if found.value["apiVersion"] not in (_OPENSHIFT, "v1"):
+        return [found]
+    from webhook.manifests.forms.openshift import process  # Few runs have a Template.
+
+    found.value = found.value | {"apiVersion": _OPENSHIFT}
+    try:
+        made = process(found.document)
+    except InputError as error:
+        return [error]
+    items = (Manifest(value, part, "placeholders" if find_unknown(value) else "manifest") for value, part in made)
+    return [found, *(_item(item, {}) for item in items)]
 
 
 def _item(item: Manifest, implied: Object) -> Manifest | InputError:
@@ -100,17 +127,19 @@ def _item(item: Manifest, implied: Object) -> Manifest | InputError:
         return InputError(item.problem(("items",), "kubectl does not take a list inside a list"))
     if not (value.get("apiVersion") or value.get("kind")):
         item.value = value | implied
-    return _identified(item, in_list=True)
+    return identified(item, in_list=True)
 
 
-def _identified(manifest: Manifest, in_list: bool = False) -> Manifest | InputError:
+def identified(manifest: Manifest, in_list: bool = False) -> Manifest | InputError:
     """The manifest if it has an apiVersion and a kind, or else the error that says what it is."""
     value = manifest.value
     api_version, kind = value.get("apiVersion"), value.get("kind")
     if type(api_version) is str and type(kind) is str and api_version and kind:
-        if kind in GROUP_OF or not _is_settings(api_version, kind):
-            return manifest
-        return NotAnObjectError(manifest.problem(("kind",), "not a Kubernetes object, but a tool's settings"))
+        if tool := tool_of(value, manifest.file):
+            return OtherToolError.of(manifest, tool)
+        if looks_like_settings(value):
+            return NotAnObjectError(_unquoted(manifest.problem(("kind",), _SETTINGS)))
+        return manifest
     built_in = type(kind) is str and kind in GROUP_OF
     if type(api_version) is Unknown and built_in:
         value["apiVersion"] = join_api_version(GROUP_OF[str(kind)], "v1")
@@ -123,14 +152,6 @@ def _identified(manifest: Manifest, in_list: bool = False) -> Manifest | InputEr
     if in_list or built_in or len(signs) > 1:
         return InputError(manifest.problem((missing,), f"this object has no {missing}", _EXPECTED))
     return NotAnObjectError(_unquoted(manifest.problem((), "not a Kubernetes object", _EXPECTED)))
-
-
-def _is_settings(api_version: str, kind: str) -> bool:
-    """Whether the type is that of a tool's file, such as a kubeconfig. A group with no dot is built in or unreal."""
-    group = split_api_version(api_version)[0]
-    if "." in group:
-        return False
-    return kind == "Config" or not (group in (*GROUP_OF.values(), "extensions") or closest(kind, GROUP_OF, 0.8))
 
 
 def _unquoted(problem: Problem) -> Problem:
