@@ -34,7 +34,7 @@ def uncovered(manifest: Manifest, plan: Plan, policies: PolicySet) -> list[Probl
         # `workloads` takes one plain path for a kind.
         if path == missed[0] and plan.pod_path is None and all(str(step).isidentifier() for step in path):
             line = f"workloads: [{{kind: {kind}.{group}, template: {'.'.join(map(str, path))}}}]"
-            help = f"add to the spec of your policy, or of one that extends a bundled set: {line}"
+            help = f"in your Policy, or in one with `extends: builtin:core`, add to spec: {line}"
         else:
             help = f"write a policy for {kind}.{group} with a rule on object.{format_path(path)}.spec.containers"
         problems.append(structs.replace(manifest.problem(path, message, help, key=True), level="warning", source=""))

@@ -106,6 +106,14 @@ def test_message_and_fix():
     assert (finding.message, finding.fix) == ("setup, web, db {{ 2 null", "use 2")
 
 
+@pytest.mark.parametrize("nameless", [{}, {"name": ""}])
+def test_a_missing_name_is_not_called_null(nameless):
+    subject = POD | {"spec": {"containers": [nameless]}}
+    lines = ("forEach: c in containers", "assert: c.image", "message: '{{ c.name }} has {{ c.image }}'")
+    (finding,) = findings(*lines, subject=subject)
+    assert finding.message == "(no name) has null"
+
+
 def test_a_broken_message_leaves_the_verdict():
     (finding,) = findings("assert: pod.x", "message: a {{ length(pod.x) }} {{ pod.metadata.name }}")
     assert (finding.result, finding.message) == ("fail", "a ? app")
