@@ -45,6 +45,15 @@ class Manifest(Struct):
         return self.form != "manifest"
 
     @property
+    def named(self) -> Object:
+        """The value, with a name or namespace that has a placeholder as it is written, to tell objects apart by."""
+        metadata, written = self.value.get("metadata"), dig(self.document.value, ("metadata",))
+        if self.form != "placeholders" or not (type(metadata) is type(written) is dict):
+            return self.value
+        names = {key: written.get(key) for key in ("name", "namespace") if type(metadata.get(key)) is Unknown}
+        return self.value | {"metadata": metadata | names}
+
+    @property
     def is_review(self) -> bool:
         value = self.value
         return bool(value["kind"] == "AdmissionReview" and value["apiVersion"].startswith("admission.k8s.io/"))

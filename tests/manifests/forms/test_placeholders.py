@@ -5,6 +5,7 @@ import pytest
 from tests.check.examples import GOOD, PINNED
 from webhook.base.data import OTHER_KEYS, Unknown, dig, find_unknown
 from webhook.documents import Chunk
+from webhook.manifests import OfflineLookups, Scenario
 from webhook.manifests.forms.placeholders import with_placeholders
 from webhook.manifests.manifest import NotAnObjectError, find_objects
 from webhook.manifests.repository.model import NotRenderedError
@@ -77,6 +78,12 @@ def test_under_substitution_only_an_escape_or_an_exemption_keeps_text():
     assert type(data["a"]) is Unknown and data["b"] == "${B} $C"
     exempt = text.replace("name: a", "labels: {kustomize.toolkit.fluxcd.io/substitute: disabled}")
     assert read(exempt, everywhere=True).value["data"] == {"a": "x ${A}", "b": "$${B} $C"}
+
+
+def test_an_object_with_an_unknown_name_is_no_update_of_another():
+    api, web = (read(GOOD.replace("  name: web", f"  name: ${{{name}}}", 1)) for name in ("API", "WEB"))
+    scenario = Scenario(OfflineLookups(), old=[api])
+    assert [scenario.request(each).target.operation for each in (api, web)] == ["UPDATE", "CREATE"]
 
 
 def test_a_variable_for_the_type():

@@ -16,7 +16,7 @@ from webhook.manifests.repository.model import NotRenderedError
 #: A variable, with any of the shell's operators, as in `${NAME:=default}`. A second `$` escapes it.
 _VARIABLE = re.compile(r"(?<!\$)\$\{#?([A-Za-z_]\w*)(?:[-:=+?#%/^,][^{}]*)?[{}]", re.ASCII)
 _DECRYPT: Final = "check what `sops decrypt` prints"
-_FLUX_SWITCH: Final = "kustomize.toolkit.fluxcd.io/substitute"
+FLUX_SWITCH: Final = "kustomize.toolkit.fluxcd.io/substitute"
 #: What lies below these keys is text for another program, which may have variables of its own.
 _FREE_TEXT: Final = frozenset(
     {"annotations", "args", "command", "data", "description", "env", "expression", "message", "parameters", "script"}
@@ -41,7 +41,7 @@ def with_placeholders(manifest: Manifest, everywhere: bool = False) -> Manifest 
         return _wholly_encrypted(manifest)
     if encrypted := type(value.get("sops")) is dict:
         value = {key: item for key, item in value.items() if key != "sops"}
-    if everywhere and _is_exempt(value):
+    if everywhere and is_exempt(value):
         everywhere, names = False, set()
     else:
         names = set() if everywhere else _sure_variables(value)
@@ -63,8 +63,9 @@ def with_placeholders(manifest: Manifest, everywhere: bool = False) -> Manifest 
     return identified(structs.replace(manifest, value=value, form=form))
 
 
-def _is_exempt(value: Object) -> bool:
-    return any(dig(value, ("metadata", key, _FLUX_SWITCH)) == "disabled" for key in ("labels", "annotations"))
+def is_exempt(value: Object) -> bool:
+    """Whether the object tells Flux to leave its variables alone."""
+    return any(dig(value, ("metadata", key, FLUX_SWITCH)) == "disabled" for key in ("labels", "annotations"))
 
 
 def _wholly_encrypted(manifest: Manifest) -> InputError:

@@ -43,7 +43,7 @@ class Scenario:
         self.fields: Object = {"uid": UID, "dryRun": False}
         if user or groups:
             self.fields["userInfo"] = {"username": user, "groups": [*dict.fromkeys([*groups, *_groups_of(user)])]}
-        self._old = {self.lookups.identity(manifest.value): manifest for manifest in old}
+        self._old = {self.lookups.identity(manifest.named): manifest for manifest in old}
         self._how_to_allow = how_to_allow
         self._targets: dict[tuple[str, str, str], tuple[Target, Object]] = {}
 
@@ -61,7 +61,8 @@ class Scenario:
         self.lookups.subject = identity = self.lookups.identity(written)
         # An object with only `generateName` is always a new one.
         is_new = "generateName" in section(written, "metadata") and not identity[3]
-        old = None if is_new else old or self._old.get(identity)
+        named = self.lookups.identity(manifest.named) if manifest.partial else identity
+        old = None if is_new else old or self._old.get(named)
         operation = self.operation or ("UPDATE" if old else "CREATE")
         partial, before = manifest.partial, None
         if old and operation == "UPDATE":
