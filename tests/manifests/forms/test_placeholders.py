@@ -6,7 +6,7 @@ from tests.check.examples import GOOD, PINNED
 from webhook.base.data import OTHER_KEYS, Unknown, dig, find_unknown
 from webhook.documents import Chunk
 from webhook.manifests import OfflineLookups, Scenario
-from webhook.manifests.forms.placeholders import with_placeholders
+from webhook.manifests.forms.placeholders import parse_around_variables, with_placeholders
 from webhook.manifests.manifest import NotAnObjectError, find_objects
 from webhook.manifests.repository.model import NotRenderedError
 
@@ -84,6 +84,14 @@ def test_an_object_with_an_unknown_name_is_no_update_of_another():
     api, web = (read(GOOD.replace("  name: web", f"  name: ${{{name}}}", 1)) for name in ("API", "WEB"))
     scenario = Scenario(OfflineLookups(), old=[api])
     assert [scenario.request(each).target.operation for each in (api, web)] == ["UPDATE", "CREATE"]
+
+
+def test_a_variable_may_stand_in_a_flow_map():
+    text = GOOD.replace("1Gi", "${MEMORY}")
+    [document] = parse_around_variables(Chunk(text, "a.yaml"))
+    path = (*CONTAINER, "resources", "limits", "memory")
+    assert (dig(document.value, path), document.line_of(path)) == ("${MEMORY}", 12)
+    assert parse_around_variables(Chunk(text + "a: [", "a.yaml")) is None
 
 
 def test_a_variable_for_the_type():
