@@ -84,7 +84,7 @@ class Repository:
 
     def is_own_url(self, url: str) -> bool | None:
         """Whether a git address has the last name of a remote, as a fork's does. None if there are no remotes."""
-        return _last_name(url) in self._remote_names if self._remote_names else None
+        return last_name(url) in self._remote_names if self._remote_names else None
 
     def resolve(self, path: str, near: str) -> str | None:
         """Where a path leads that a deployer in the file `near` gives from the root. None if there is nothing there.
@@ -133,7 +133,7 @@ class Repository:
     @cached_property
     def _remote_names(self) -> set[str]:
         try:
-            return set(map(_last_name, remote_urls(self.root) if self.in_git else ()))
+            return set(map(last_name, remote_urls(self.root) if self.in_git else ()))
         except InputError:
             return set()
 
@@ -173,6 +173,6 @@ def _is_kustomization(folder: str) -> bool:
     return any(os.path.isfile(os.path.join(folder, name)) for name in KUSTOMIZATIONS)
 
 
-def _last_name(url: str) -> str:
+def last_name(url: str) -> str:
     """`fleet` for both `git@example.com:Fleet.git` and `https://example.com/team/fleet/`."""
     return re.split("[/:]", url.strip().lower().rstrip("/").removesuffix(".git").rstrip("/"))[-1]
