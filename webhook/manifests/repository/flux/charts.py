@@ -1,0 +1,103 @@
+"""Finds the chart of a HelmRelease, and the values files that its HelmChart puts in place of the chart's own."""
+
+import os
+
+from webhook.documents import read_file
+from webhook.documents.place import Place
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.flux.objects import (
+    OR_EXCLUDE,
+    SOURCES,
+    find_beside,
+    known,
+    read_spec,
+    spec_place,
+    title_of,
+)
+from webhook.manifests.repository.flux.sources import find_source
+from webhook.manifests.repository.flux.specs import ChartSpec, Reference, ReleaseSpec, SourceSpec, as_text
+from webhook.manifests.repository.flux.trees import Source, to_name
+from webhook.manifests.repository.model import CHART, ChartBuild, Deployed, NotRenderedError, RemoteChart, Values
+
+
+def chart_of(spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> ChartBuild:
+    """A build of the chart, with none of the release's own settings."""
+    place, reference = spec_place(release), spec.chart_ref
+    if spec.chart and not reference:
+        return _from_spec(spec.chart.spec, release, place.at("chart", "spec"), deployed)
+    if spec.chart or not reference:
+        raise place.error('a HelmRelease needs either "chart" or "chartRef"', key=True)
+    place = place.at("chartRef")
+    if reference.kind == "ExternalArtifact":
+        return ChartBuild(chart=_local_chart(find_source(reference, release, place, deployed), ".", place))
+    if known(reference.kind, place, "the chart's kind") not in ("OCIRepository", "HelmChart"):
+        help = "use OCIRepository, HelmChart or ExternalArtifact"
+        raise place.error(f'a chart cannot be of kind "{reference.kind}"', help)
+    found = _required(reference, release, place, deployed)
+    if reference.kind == "HelmChart":
+        return _from_spec(read_spec(found, ChartSpec), found, spec_place(found), deployed)
+    source = read_spec(found, SourceSpec)
+    url, _, name = _url_of(source, found).rpartition("/")
+    if source.ref.digest:
+        name += f"@{source.ref.digest}"
+    version = "" if source.ref.digest else as_text(source.ref.semver or source.ref.tag)
+    return _remote(RemoteChart(url, name, version), place)
+
+
+def _from_spec(spec: ChartSpec, owner: Manifest, place: Place, deployed: Deployed) -> ChartBuild:
+    files = [(each, place.at("valuesFiles", index)) for index, each in enumerate(spec.values_files)]
+    if spec.values_file:
+        files.insert(0, (spec.values_file, place.at("valuesFile")))
+    if spec.source_ref.kind == "HelmRepository":
+        found = _required(spec.source_ref, owner, place.at("sourceRef"), deployed)
+        chart = RemoteChart(_url_of(read_spec(found, SourceSpec), found), spec.chart, as_text(spec.version))
+        if any(to_name(name) != "values.yaml" for name, _ in files):
+            message = f"{title_of(owner)} takes values files from inside the remote chart {chart.name}"
+            raise NotRenderedError(files[0][1].problem(message, f"copy them into spec.values, {OR_EXCLUDE}"))
+        return _remote(chart, place.at("chart"))
+    source = find_source(spec.source_ref, owner, place.at("sourceRef"), deployed)
+    build = ChartBuild(chart=_local_chart(source, spec.chart, place.at("chart")), written=place.at("chart"))
+    layers = []
+    for name, written in files:
+        path = source.locate(to_name(known(name, written, "the values file")))
+        if path and os.path.isfile(path):
+            layers += _read_values(path)
+            build.own_values = False
+        elif not spec.ignore_missing_values_files:
+            raise written.error(f'the source has no file "{name}"', "the path starts at the root of sourceRef")
+    build.values = layers
+    return build
+
+
+def _remote(chart: RemoteChart, place: Place) -> ChartBuild:
+    known(f"{chart.name} {chart.version}", place, "the chart's name or version")
+    return ChartBuild(chart=chart, written=place)
+
+
+def _local_chart(source: Source, path: str, place: Place) -> str:
+    found = source.locate(to_name(known(path, place, "the chart's path")))
+    if found is None or (os.path.isdir(found) and not os.path.exists(os.path.join(found, CHART))):
+        raise place.error(f'the source has no chart at "{path}"', "the path starts at the root of the source")
+    return found
+
+
+def _required(reference: Reference, owner: Manifest, place: Place, deployed: Deployed) -> Manifest:
+    name = known(reference.name, place, "the source's name")
+    if found := find_beside(owner, deployed, SOURCES, reference.kind, name, reference.namespace):
+        return found
+    message = f"{title_of(owner)} has a remote chart from {reference.kind} {name}, which is not among the objects"
+    raise NotRenderedError(place.problem(message, f"check it together with that object and --fetch, {OR_EXCLUDE}"))
+
+
+def _url_of(spec: SourceSpec, source: Manifest) -> str:
+    place = spec_place(source).at("url")
+    if not spec.url:
+        raise place.error('"url" is missing', key=True)
+    return known(spec.url, place, f"the address of {title_of(source)}").rstrip("/")
+
+
+def _read_values(path: str) -> list[Values]:
+    documents = read_file(path)[:1]
+    if documents and type(documents[0].value) is not dict:
+        raise Place(documents[0]).error("a values file must hold a map")
+    return [Values(document.value, Place(document)) for document in documents]

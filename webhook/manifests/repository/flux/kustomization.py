@@ -1,0 +1,134 @@
+"""The entry point for a Flux Kustomization, and for the folder that a cluster is bootstrapped from."""
+
+import os
+import posixpath
+
+from webhook.base.data import JSON, dig
+from webhook.base.errors import InputError
+from webhook.documents import read_file
+from webhook.documents.place import Place
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.flux.objects import known, read_spec, spec_place, title_of
+from webhook.manifests.repository.flux.overrides import edits_of, metadata_setter
+from webhook.manifests.repository.flux.sources import find_source
+from webhook.manifests.repository.flux.specs import KustomizationSpec
+from webhook.manifests.repository.flux.trees import Checkout, Source, name_below, to_name
+from webhook.manifests.repository.flux.variables import KeepUnknowns, substitution_of
+from webhook.manifests.repository.model import CHART, KUSTOMIZATIONS, Deployed, Edit, EntryPoint, KustomizeBuild
+from webhook.manifests.repository.tree import Repository
+
+
+def follow_kustomization(deployer: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
+    try:
+        return [_entry_point(deployer, deployed)]
+    except InputError as error:
+        return [error]
+
+
+def bootstrap(folder: str, repository: Repository) -> EntryPoint:
+    """The entry point for a folder that holds `flux-system/`."""
+    name = to_name(os.path.relpath(folder, repository.root))
+    source = Checkout(repository, folder)
+    files = source.files_in(os.path.normpath(folder), name)
+    resources = None if _kustomization_in(name, files) else _resources(name, files)
+    entry = EntryPoint(name=folder, build=KustomizeBuild(folder=folder, resources=resources))
+    return _with_omissions(entry, source, files)
+
+
+def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
+    spec, place = read_spec(deployer, KustomizationSpec), spec_place(deployer)
+    source = find_source(spec.source_ref, deployer, place.at("sourceRef"), deployed)
+    name = to_name(known(spec.path, place.at("path"), f"the path of {title_of(deployer)}"))
+    files = source.files(name)
+    if not files or name in files:
+        raise _no_folder(spec.path, place.at("path"), source.locate(name))
+    own_images = []
+    if own := _kustomization_in(name, files):
+        build = KustomizeBuild(folder=source.locate(name) or os.curdir)
+        own_images = _images_in(own, deployed.repository) if spec.images else []
+    else:
+        build = _generated(name, files, source)
+    fields = (
+        ("namespace", "targetNamespace", spec.target_namespace),
+        ("namePrefix", "namePrefix", spec.name_prefix),
+        ("nameSuffix", "nameSuffix", spec.name_suffix),
+    )
+    build.edits = [
+        *(Edit(field, value, place.at(key)) for field, key, value in fields if value),
+        *edits_of(spec, place, own_images),
+        *_components(spec, place.at("components"), source, build.folder),
+    ]
+    substitute = substitution_of(spec.post_build, deployer, deployed)
+    entry = EntryPoint(
+        name=title_of(deployer),
+        build=build,
+        deployer=deployer,
+        substitute=substitute or (KeepUnknowns() if deployer.partial else None),
+        amend=metadata_setter(spec.common_metadata),
+    )
+    return _with_omissions(entry, source, files) if isinstance(source, Checkout) else entry
+
+
+def _with_omissions(entry: EntryPoint, source: Checkout, files: dict[str, str]) -> EntryPoint:
+    """Notes what lies in the entry point's folder but is not deployed: ignored files, and JSON that nothing lists."""
+    folders = [os.path.dirname(each) for each in source.ignored if os.path.basename(each) in (*KUSTOMIZATIONS, CHART)]
+    entry.leaves_out = [*source.ignored, *folders, *(path for path in files.values() if path.endswith(".json"))]
+    entry.reads = source.rule_files
+    return entry
+
+
+def _no_folder(path: str, place: Place, found: str | None) -> InputError:
+    if found is None:
+        return place.error(f'the source has no folder "{path}"', "the path starts at the root of sourceRef")
+    if not os.path.isdir(found):
+        return place.error(f'"{path}" is a file', "give the folder that holds it")
+    return place.error(f'"{path}" has no files for Flux', "see .gitignore, .sourceignore and the source's spec.ignore")
+
+
+def _kustomization_in(folder: str, files: dict[str, str]) -> str | None:
+    return next(filter(None, (files.get(posixpath.join(folder, each)) for each in KUSTOMIZATIONS)), None)
+
+
+def _resources(top: str, files: dict[str, str]) -> list[str]:
+    """The path of each name that `_scan` gives."""
+    return [files.get(each) or os.path.dirname(_kustomization_in(each, files) or "") for each in _scan(top, files)]
+
+
+def _scan(top: str, files: dict[str, str]) -> list[str]:
+    """The names that Flux lists for a folder with no kustomization: YAML files, and folders that have one."""
+    whole = {posixpath.dirname(name) for name in files if posixpath.basename(name) in KUSTOMIZATIONS}
+    listed: dict[str, None] = {}
+    for name in files:
+        steps = (name_below(name, top) or "").split("/")
+        folders = (posixpath.join(top, *steps[:depth]) for depth in range(1, len(steps)))
+        if folder := next(filter(whole.__contains__, folders), None):
+            listed[folder] = None
+        elif name.endswith((".yaml", ".yml")):
+            listed[name] = None
+    return list(listed)
+
+
+def _generated(top: str, files: dict[str, str], source: Source) -> KustomizeBuild:
+    if isinstance(source, Checkout):
+        return KustomizeBuild(folder=source.locate(top) or os.curdir, resources=_resources(top, files))
+    # Copies can come from several folders.
+    resources = [files.get(each) or source.locate(each) or os.curdir for each in _scan(top, files)]
+    folder = os.path.commonpath([os.path.dirname(path) for path in files.values()])
+    return KustomizeBuild(folder=folder or os.curdir, resources=resources)
+
+
+def _images_in(kustomization: str, repository: Repository) -> list[JSON]:
+    documents = read_file(kustomization) if repository.contains(kustomization) else []
+    images = dig(documents[0].value, ("images",)) if documents else None
+    return images if type(images) is list else []
+
+
+def _components(spec: KustomizationSpec, place: Place, source: Source, folder: str) -> list[Edit]:
+    edits = []
+    for index, component in enumerate(spec.components):
+        path = known(component, place.at(index), "the component")
+        if not isinstance(source, Checkout) and (found := source.locate(to_name(spec.path, path))):
+            path = os.path.relpath(found, folder)
+        if not spec.ignore_missing_components or os.path.exists(os.path.join(folder, path)):
+            edits.append(Edit("components", path, place.at(index)))
+    return edits

@@ -1,0 +1,67 @@
+"""The entry point for a Flux HelmRelease."""
+
+from hashlib import sha256
+from typing import Final
+
+from webhook.base.errors import InputError
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.flux.charts import chart_of
+from webhook.manifests.repository.flux.objects import known, metadata_of, read_spec, spec_place, title_of
+from webhook.manifests.repository.flux.overrides import edits_of, metadata_setter
+from webhook.manifests.repository.flux.specs import ReleaseSpec
+from webhook.manifests.repository.flux.values import ReleaseValues
+from webhook.manifests.repository.flux.variables import KeepUnknowns
+from webhook.manifests.repository.model import ChartBuild, Deployed, EntryPoint, NotRenderedError
+
+_LONGEST_NAME: Final = 53
+
+
+def follow_release(deployer: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
+    try:
+        spec = read_spec(deployer, ReleaseSpec)
+        build = chart_of(spec, deployer, deployed)
+    except InputError as error:
+        return [error]
+    entry = EntryPoint(name=title_of(deployer), build=build, deployer=deployer)
+    try:
+        _configure(entry, build, spec, deployer, deployed)
+    except InputError as error:
+        # The entry point still covers the chart, which would otherwise be judged with its default values.
+        entry.buildable = False
+        if not isinstance(error, NotRenderedError):
+            return [entry, error]
+        entry.unseen = error.problems
+    return [entry]
+
+
+def _configure(entry: EntryPoint, build: ChartBuild, spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> None:
+    place, actions = spec_place(release), (spec.install, spec.upgrade)
+    build.release = _release_name(spec, release)
+    entry.namespace = spec.target_namespace or metadata_of(release, "namespace")
+    build.namespace = known(entry.namespace, place, "the release's namespace") or deployed.options.namespace
+    # Flux creates a chart's CRDs on installing, and by default leaves them alone on upgrading.
+    skipped = spec.install.skip_crds or spec.install.crds == "Skip"
+    build.with_crds = not skipped or spec.upgrade.crds not in ("", "Skip")
+    build.with_hooks = not all(action.disable_hooks for action in actions)
+    build.with_tests = spec.test.enable
+    renderers = (
+        edits_of(each.kustomize, place.at("postRenderers", index, "kustomize"))
+        for index, each in enumerate(spec.post_renderers)
+    )
+    build.post_renderers = [edits for edits in renderers if edits]
+    values = ReleaseValues(spec, release, deployed)
+    build.values = [*build.values, *values.layers]
+    entry.unseen, entry.buildable = values.unseen, values.buildable
+    entry.reads = [layer.written.document.file for layer in build.values if layer.written]
+    if values.unseen or values.partial:
+        entry.substitute = KeepUnknowns()
+    entry.amend = metadata_setter(spec.common_metadata)
+
+
+def _release_name(spec: ReleaseSpec, release: Manifest) -> str:
+    name = spec.release_name or "-".join(filter(None, (spec.target_namespace, metadata_of(release, "name"))))
+    if not name:
+        raise InputError(release.problem(("metadata", "name"), "a HelmRelease needs a name"))
+    if len(known(name, spec_place(release), "the release's name")) <= _LONGEST_NAME:
+        return name
+    return f"{name[:40]}-{sha256(name.encode(errors='replace')).hexdigest()[:12]}"
