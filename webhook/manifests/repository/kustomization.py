@@ -1,0 +1,217 @@
+"""A kustomization file as kustomize reads it, and every file, folder and address that it names."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Final, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from webhook.base.data import EACH_ITEM, JSON, Object, Path, dig, expand
+from webhook.base.errors import InputError, Problem
+from webhook.documents import Document, read_bytes, read_documents
+from webhook.documents.place import Place
+from webhook.manifests.repository.model import KUSTOMIZATIONS, Edit
+
+#: The keys of a map, each with the keys of its own value or items.
+Shape: TypeAlias = Mapping[str, "Shape"]
+#: The fields whose items may be folders.
+BASES: Final = ("resources", "bases", "components")
+#: The fields whose items are the configurations of plugins: inline, in a file, or built from a folder.
+PLUGINS: Final = ("generators", "transformers", "validators")
+
+
+def keys(names: str, **nested: Shape) -> Shape:
+    return {**{name: {} for name in names.split()}, **nested}
+
+
+GENERATOR: Final = keys("name namespace behavior files envs env literals")
+HELM_CHART: Final = keys(
+    "name version repo releaseName nameTemplate namespace valuesFile valuesInline valuesMerge additionalValuesFiles"
+    " includeCRDs skipHooks skipTests apiVersions kubeVersion chartHome"
+)
+_PATCH: Final = keys("path patch options", target=keys("group version kind name namespace labelSelector annotationSelector"))
+_LISTS: Final = keys(
+    " ".join((*BASES, *PLUGINS, "crds configurations patchesStrategicMerge vars buildMetadata")),
+    patches=_PATCH,
+    patchesJson6902=_PATCH,
+    replacements=keys("path source targets"),
+    images=keys("name newName newTag digest tagSuffix"),
+    imageTags=keys("name newName newTag digest"),
+    replicas=keys("name count"),
+    labels=keys("pairs includeSelectors includeTemplates fields"),
+    configMapGenerator=GENERATOR,
+    secretGenerator=GENERATOR,
+    helmCharts=HELM_CHART,
+    helmChartInflationGenerator=keys(
+        "chartName chartVersion chartRepoUrl chartHome values valuesLocal valuesMerge releaseName releaseNamespace"
+    ),
+)
+_SHAPE: Final = keys(
+    "apiVersion kind namespace namePrefix nameSuffix commonLabels commonAnnotations openapi",
+    helmGlobals=keys("chartHome"),
+    **_LISTS,
+)
+GENERATOR_PATHS: Final[tuple[Path, ...]] = (("files", EACH_ITEM), ("envs", EACH_ITEM), ("env",))
+_PATHS: Final[tuple[Path, ...]] = (
+    *((field, EACH_ITEM) for field in (*BASES, *PLUGINS, "crds", "configurations", "patchesStrategicMerge")),
+    *((field, EACH_ITEM, "path") for field in ("patches", "patchesJson6902", "replacements")),
+    *((field, EACH_ITEM, *rest) for field in ("configMapGenerator", "secretGenerator") for rest in GENERATOR_PATHS),
+    ("openapi", "path"),
+)
+_MAY_BE_INLINE: Final = (*PLUGINS, "patchesStrategicMerge", "paths")
+_IS_URL = re.compile(r"(?i)(git::)?[a-z][a-z0-9+.-]*://").match
+_IS_SHORT_GIT = re.compile(r"(?i)(git::)?([a-z][a-z0-9-]*@[^/:]+[:/]|github\.com[:/])").match
+_IS_YAML = re.compile(r"\n|: |^\s*\{").search
+
+
+class Reference(Struct):
+    """A file, folder or address that a kustomization names."""
+
+    #: Where it stands in the value that names it.
+    path: Path
+    text: str
+    #: The file or folder, from the working folder. Empty for an address.
+    target: str
+    place: Place
+    #: For one of a generator's `files`, its key in the ConfigMap or Secret.
+    key: str = ""
+
+
+class Kustomization(Struct):
+    folder: str
+    file: str
+    document: Document
+    #: kustomize's keys ignore case. Here they are in their usual one.
+    value: Object
+    #: The fields and items that a deployer put there.
+    edited: dict[Path, Place] = {}
+
+    @property
+    def is_component(self) -> bool:
+        return bool(self.value.get("kind") == "Component")
+
+    @property
+    def references(self) -> list[Reference]:
+        """All that it names, except through `helmCharts` and the configurations of plugins."""
+        return list(self.find_references(_PATHS))
+
+    def find_references(self, patterns: Sequence[Path]) -> Iterator[Reference]:
+        for pattern in patterns:
+            for path, text in expand(self.value, pattern) if pattern[0] in self.value else ():
+                if type(text) is str and text and not (path[0] in _MAY_BE_INLINE and is_inline(text)):
+                    yield self.reference(path, text)
+
+    def reference(self, path: Path, text: str) -> Reference:
+        key = ""
+        if path[-2:-1] == ("files",):
+            key, text = text.split("=", 1) if "=" in text else (os.path.basename(text), text)
+        target = os.path.normpath(os.path.join(self.folder, text))
+        remote = _IS_URL(text) or (path[0] in (*BASES, *PLUGINS) and _IS_SHORT_GIT(text) and not os.path.isfile(target))
+        return Reference(path, text, "" if remote else target, self.place(*path), key)
+
+    def place(self, *path: str | int) -> Place:
+        """Where a path of `value` is written."""
+        for length in (2, 1):
+            if written := self.edited.get(path[:length]):
+                return written.at(*path[length:])
+        value, steps = self.document.value, []
+        for step in path:
+            if type(value) is dict and type(step) is str and step not in value:
+                steps.append(next((key for key in value if key.casefold() == step.casefold()), step))
+            else:
+                steps.append(step)
+            value = dig(value, steps[-1:])
+        return Place(self.document, tuple(steps))
+
+    def with_edits(self, edits: Sequence[Edit]) -> "Kustomization":
+        value, edited = dict(self.value), dict(self.edited)
+        for edit in edits:
+            new = in_usual_case(edit.value, _SHAPE.get(edit.field, {}), edit.written)
+            if edit.field not in _LISTS:
+                value[edit.field], edited[edit.field,] = new, edit.written
+                continue
+            items = value.get(edit.field) or []
+            if type(items) is not list:
+                raise mistake(self.place(edit.field), f"{edit.field} must be a list")
+            names = [dig(item, ("name",)) for item in items] if edit.field in ("images", "replicas") else []
+            index = names.index(name) if (name := dig(new, ("name",))) in names else len(items)
+            value[edit.field], edited[edit.field, index] = [*items[:index], new, *items[index + 1 :]], edit.written
+        return replace(self, value=value, edited=edited)
+
+
+def kustomization_file(folder: str) -> str | None:
+    paths = (os.path.normpath(os.path.join(folder, name)) for name in KUSTOMIZATIONS)
+    return next((path for path in paths if os.path.lexists(path)), None)
+
+
+def read_kustomization(folder: str) -> Kustomization:
+    """The kustomization in a folder. Its value is shared, and must not be changed. Raises `InputError`."""
+    folder = without_links(folder)
+    file = kustomization_file(folder)
+    if file is None or not os.path.isfile(file):
+        raise InputError(Problem("this folder has no kustomization file", "", folder))
+    if sum(os.path.lexists(os.path.join(folder, name)) for name in KUSTOMIZATIONS) > 1:
+        raise InputError(Problem("this folder has several kustomization files", "kustomize takes only one", file))
+    return _parse(folder, file, read_bytes(file))
+
+
+def listing(folder: str, resources: Sequence[str]) -> Kustomization:
+    """The kustomization that Flux writes for a folder that has none."""
+    folder = without_links(folder)
+    value = {"resources": [os.path.join(".", os.path.relpath(without_links(path), folder)) for path in resources]}
+    return Kustomization(folder, folder, Document(value, folder), value)
+
+
+@lru_cache(maxsize=4096)
+def _parse(folder: str, file: str, data: bytes) -> Kustomization:
+    document = next(iter(parse_unquoted(data, file)), Document({}, file))
+    if type(document.value) is not dict:
+        raise mistake(Place(document), "a kustomization must be a map")
+    return Kustomization(folder, file, document, in_usual_case(document.value, _SHAPE, Place(document)))
+
+
+def in_usual_case(value: JSON, shape: Shape, place: Place) -> JSON:
+    """A copy of a value in which each key that `shape` has, in whatever case, is spelled as it is there."""
+    if shape and type(value) is list:
+        return [in_usual_case(item, shape, place.at(index)) for index, item in enumerate(value)]
+    if not shape or type(value) is not dict:
+        return value
+    usual = {} if value.keys() <= shape.keys() else {name.casefold(): name for name in shape}
+    result = {}
+    for key, member in value.items():
+        name = usual.get(key.casefold(), key)
+        if name in result:
+            raise mistake(place.at(key), f"{name} is given twice", "these keys ignore case")
+        result[name] = in_usual_case(member, shape.get(name, {}), place.at(key))
+    return result
+
+
+def is_inline(text: str) -> bool:
+    """Whether an item that may be either is YAML, and not a path or an address."""
+    return bool(_IS_YAML(text) and not _IS_URL(text))
+
+
+def without_links(path: str) -> str:
+    """The path that links lead to. It stays relative if it was."""
+    if "\0" in path:
+        return path
+    real = os.path.realpath(path)
+    if real == os.path.abspath(path):
+        return os.path.normpath(path)
+    return real if os.path.isabs(path) else os.path.relpath(real)
+
+
+def parse_unquoted(data: bytes | str, file: str) -> list[Document]:
+    """The documents of a file whose lines may hold secrets, and so are not quoted in errors."""
+    try:
+        return read_documents(data, file)
+    except InputError as error:
+        raise InputError(*(replace(problem, source="") for problem in error.problems)) from None
+
+
+def mistake(place: Place, message: str, help: str = "", sort: type[InputError] = InputError) -> InputError:
+    """An error that names a line without quoting it, as it may hold a literal of a Secret or a password in a URL."""
+    return sort(replace(place.problem(message, help), source=""))
