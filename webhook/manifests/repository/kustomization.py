@@ -32,7 +32,8 @@ HELM_CHART: Final = keys(
     "name version repo releaseName nameTemplate namespace valuesFile valuesInline valuesMerge additionalValuesFiles"
     " includeCRDs skipHooks skipTests apiVersions kubeVersion chartHome"
 )
-_PATCH: Final = keys("path patch options", target=keys("group version kind name namespace labelSelector annotationSelector"))
+_TARGET: Final = keys("group version kind name namespace labelSelector annotationSelector")
+_PATCH: Final = keys("path patch options", target=_TARGET)
 _LISTS: Final = keys(
     " ".join((*BASES, *PLUGINS, "crds configurations patchesStrategicMerge vars buildMetadata")),
     patches=_PATCH,
@@ -130,6 +131,10 @@ class Kustomization(Struct):
         value, edited = dict(self.value), dict(self.edited)
         for edit in edits:
             new = in_usual_case(edit.value, _SHAPE.get(edit.field, {}), edit.written)
+            if type(new) is dict and type(old := value.get(edit.field)) is dict:
+                value[edit.field] = old | new
+                edited |= {(edit.field, key): edit.written.at(key) for key in new}
+                continue
             if edit.field not in _LISTS:
                 value[edit.field], edited[edit.field,] = new, edit.written
                 continue
