@@ -13,7 +13,7 @@ from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import SUFFIXES, Chunk, Document, decode, find_files, read_bytes, read_stream, split
 from webhook.manifests.forms.pasted import unwrap
 from webhook.manifests.manifest import Form, Manifest, NotAnObjectError, find_objects
-from webhook.manifests.repository.render import ROOT_FILES, enclosing_package, is_package, render
+from webhook.manifests.repository.folders import ROOT_FILES, enclosing_package, is_package, render
 
 STDIN: Final = "<stdin>"
 _TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")

@@ -90,7 +90,7 @@ def chart_files(folder: str, contains: Callable[[str], bool]) -> Iterator[str]:
     rules = [line.strip() for line in decode(read_bytes(ignore_file)).split("\n")] if readable else []
     # helm gets the file too, so the rules that are hard to follow are left to it.
     rules = [] if any(rule.startswith("!") for rule in rules) else [r for r in rules if r and not set(r) & set("#[\\")]
-    pending, count = [("", (os.path.realpath(folder),))], 0
+    pending, count = [("", [os.path.realpath(folder)])], 0
     while pending:
         prefix, above = pending.pop()
         try:
@@ -108,7 +108,7 @@ def chart_files(folder: str, contains: Callable[[str], bool]) -> Iterator[str]:
             elif (real := os.path.realpath(entry)) in above:
                 raise InputError(Problem("this link leads to a folder that holds it", "", entry.path))
             else:
-                pending.append((name + "/", (*above, real)))
+                pending.append((name + "/", [*above, real]))
 
 
 def _ignores(rule: str, name: str, is_folder: bool) -> bool:

@@ -187,7 +187,7 @@ def in_usual_case(value: JSON, shape: Shape, place: Place) -> JSON:
     usual = {} if value.keys() <= shape.keys() else {name.casefold(): name for name in shape}
     result = {}
     for key, member in value.items():
-        name = usual.get(key.casefold(), key)
+        name = usual.get(key.casefold()) or key
         if name in result:
             raise mistake(place.at(key), f"{name} is given twice", "these keys ignore case")
         result[name] = in_usual_case(member, shape.get(name, {}), place.at(key))

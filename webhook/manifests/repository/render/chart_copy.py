@@ -1,0 +1,149 @@
+"""The copy of a chart that helm is given: with its dependencies, and with nothing that points outside."""
+
+import json
+import os
+import posixpath
+import re
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.base.data import JSON
+from webhook.base.errors import InputError, Problem
+from webhook.documents import decode
+from webhook.documents.place import Place
+from webhook.manifests.repository.chart import (
+    MAX_CHART_BYTES,
+    TOO_LARGE,
+    Chart,
+    Dependency,
+    chart_files,
+    pack,
+    parse_chart,
+    unpack,
+)
+from webhook.manifests.repository.kustomization import mistake, without_links
+from webhook.manifests.repository.model import CHART, RemoteChart
+from webhook.manifests.repository.render.fetch import Unrendered, fetch_chart
+from webhook.manifests.repository.render.scope import Scope
+from webhook.manifests.repository.render.workspace import Workspace, write
+
+_MAX_DEPTH: Final = 20
+_MAX_CHARTS: Final = 1000
+_SUBCHART = re.compile(rf"(charts/[^/_.][^/]*)(?:/{CHART}|(?<=\.tgz))").fullmatch
+_STANDARD_SCHEMA = re.compile(r"https?://json-schema\.org/(draft-0[467]/|draft/20(19-09|20-12)/)?schema#?").fullmatch
+
+
+class ChartCopy(Struct):
+    chart: Chart
+    files: dict[str, bytes]
+    #: Whether `chart.path` is a folder in the repository. If not, it stands for all of the chart's files.
+    is_folder: bool
+    #: By name and by alias.
+    subcharts: dict[str, "ChartCopy"] = {}
+
+    def source_of(self, name: str) -> str:
+        """The file in the repository for a path in the chart, as helm spells it."""
+        first, subchart, rest = [*name.split("/", 2), "", ""][:3]
+        if first == "charts" and subchart in self.subcharts:
+            return self.subcharts[subchart].source_of(rest)
+        return os.path.normpath(os.path.join(self.chart.path, name)) if self.is_folder else self.chart.path
+
+    def write(self, workspace: Workspace) -> str:
+        folder = os.path.join(workspace.folder, workspace.name_for(self.chart.path))
+        try:
+            for name, data in self.files.items():
+                write(os.path.join(folder, name), data)
+        except OSError as error:
+            raise InputError(Problem(f"this chart cannot be copied: {error.strerror}", "", self.chart.path)) from None
+        return folder
+
+
+class ChartCopier:
+    """Copies one chart and all below it, within one budget."""
+
+    def __init__(self, workspace: Workspace, scope: Scope) -> None:
+        self._workspace, self._scope = workspace, scope
+        self._bytes = self._charts = 0
+
+    def copy(self, chart: str | RemoteChart, place: Place | None, above: tuple[str, ...] = ()) -> ChartCopy:
+        """A chart that is asked for at `place`, by the charts `above`, with the dependencies that it lacks."""
+        if isinstance(chart, RemoteChart):
+            package = fetch_chart(chart, place, self._workspace.options)
+            return self._unpacked(package, place.document.file if place else chart.name, len(above))
+        self._scope.check(chart, place)
+        if not os.path.isdir(chart):
+            return self._unpacked(self._scope.read(chart), chart, len(above))
+        folder = without_links(chart)
+        if place and os.path.realpath(folder) in above:
+            raise mistake(place, f"{folder} depends on itself")
+        files = {}
+        for name in chart_files(folder, self._scope.contains):
+            files[name] = self._scope.read(os.path.normpath(os.path.join(folder, name)))
+            self._spend(len(files[name]), folder)
+        copy = self._confined(files, folder, True, len(above))
+        unrendered, vendored = Unrendered(), set(copy.subcharts)
+        for dependency in copy.chart.dependencies:
+            if dependency.name not in vendored:
+                with unrendered.noted():
+                    self._add(copy, dependency, (*above, os.path.realpath(folder)))
+        unrendered.raise_any()
+        return copy
+
+    def _add(self, copy: ChartCopy, dependency: Dependency, above: tuple[str, ...]) -> None:
+        if not dependency.repository:
+            raise mistake(dependency.place, f"the dependency {dependency.name} is not in charts/ and has no repository")
+        folder = copy.chart.folder_of(dependency)
+        remote = RemoteChart(dependency.repository, dependency.name, dependency.version)
+        subchart = self.copy(folder or remote, dependency.place, above)
+        # As a package, the subchart is spared the .helmignore of its parent.
+        copy.files[f"charts/dependency-{len(copy.files)}.tgz"] = pack(subchart.files)
+        copy.subcharts[dependency.alias or dependency.name] = subchart
+
+    def _unpacked(self, package: bytes, file: str, depth: int) -> ChartCopy:
+        files = unpack(package, file)
+        files.pop(".helmignore", None)  # It was applied when the package was made.
+        self._spend(sum(map(len, files.values())), file)
+        return self._confined(files, file, False, depth)
+
+    def _confined(self, files: dict[str, bytes], path: str, is_folder: bool, depth: int) -> ChartCopy:
+        """The chart without schemas that refer to files or URLs, which helm would load. They change no output."""
+        self._charts += 1
+        if depth > _MAX_DEPTH or self._charts > _MAX_CHARTS:
+            raise InputError(Problem(f"a chart may have {_MAX_CHARTS:,} subcharts, {_MAX_DEPTH} deep", "", path))
+        for name in [name for name in files if posixpath.basename(name) == "values.schema.json"]:
+            if not _stands_alone(files[name]):
+                del files[name]
+        copy = ChartCopy(parse_chart(path, files), files, is_folder)
+        for name, where in [(match[0], match[1]) for match in map(_SUBCHART, files) if match]:
+            source = copy.source_of(where + "/") if is_folder else path
+            if name == where:
+                subchart = self._unpacked(files[name], source, depth + 1)
+                files[name] = pack(subchart.files)
+            else:
+                inside = {n.removeprefix(where + "/"): data for n, data in files.items() if n.startswith(where + "/")}
+                subchart = self._confined(inside, source, is_folder, depth + 1)
+                files.update({f"{where}/{n}": data for n, data in inside.items()})
+            aliases = [each.alias for each in copy.chart.dependencies if each.name == subchart.chart.name]
+            copy.subcharts |= dict.fromkeys(filter(None, [subchart.chart.name, *aliases]), subchart)
+        return copy
+
+    def _spend(self, size: int, file: str) -> None:
+        self._bytes += size
+        if self._bytes > MAX_CHART_BYTES:
+            raise InputError(Problem(TOO_LARGE, "list what is no part of it in .helmignore", file))
+
+
+def _stands_alone(schema: bytes) -> bool:
+    outside = []
+
+    def note(members: list[tuple[str, JSON]]) -> None:
+        for key, value in members:
+            if type(value) is str and key in ("$ref", "$dynamicRef", "$recursiveRef", "$schema"):
+                outside.append(not (_STANDARD_SCHEMA(value) if key == "$schema" else value.startswith("#")))
+
+    try:
+        json.loads(decode(schema), object_pairs_hook=note)
+    except (ValueError, RecursionError):
+        return False
+    return not any(outside)

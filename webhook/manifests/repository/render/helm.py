@@ -1,0 +1,86 @@
+"""Renders a chart with `helm template`."""
+
+import os
+import re
+from typing import Final
+
+from msgspec.structs import replace
+
+from webhook.base.errors import InputError, Problem
+from webhook.documents import Chunk, split
+from webhook.manifests.repository.kustomization import mistake
+from webhook.manifests.repository.model import CHART, ChartBuild, Output, Values
+from webhook.manifests.repository.render.chart_copy import ChartCopier, ChartCopy
+from webhook.manifests.repository.render.programs import installed
+from webhook.manifests.repository.render.scope import Scope
+from webhook.manifests.repository.render.workspace import Workspace, as_yaml
+
+_ASSIGNMENTS: Final = ("--set", "--set-string", "--set-json", "--set-literal")
+_SOURCE = re.compile(r"# Source: (?:(?!crds/)[^/\n]+/|crds/(?=templates/|crds/))?(.+)").match
+_BLAMED = re.compile(r"[\w.-]+/((?:charts/[\w.-]+/)*templates/[^\s:)]+)(?::(\d+))?").search
+_HELP: Final = "install it, or render elsewhere and pipe the result in: helm template FOLDER | admit check -"
+
+
+def template(build: ChartBuild, scope: Scope, workspace: Workspace) -> Output:
+    """helm's output, before any post-renderer. Each chunk is named after its template."""
+    copy = ChartCopier(workspace, scope).copy(build.chart, build.written)
+    file = copy.source_of(CHART)
+    flags = {
+        "--include-crds": build.with_crds,
+        "--no-hooks": not build.with_hooks,
+        "--skip-tests": not build.with_tests,
+    }
+    options = [f"--namespace={build.namespace}", *(flag for flag, wanted in flags.items() if wanted)]
+    options += [f"--api-versions={each}" for each in (*build.api_versions, *workspace.options.api_versions)]
+    if version := build.kube_version or workspace.options.kube_version:
+        options.append(f"--kube-version={version}")
+    options += [_option(layer, copy, scope, workspace) for layer in build.values]
+    if not build.own_values:
+        copy.files.pop("values.yaml", None)
+    command = [installed(["helm"], file, _HELP), "template", *options, "--", build.release, copy.write(workspace)]
+    try:
+        chunks = split(workspace.run(command, file), file)
+    except InputError as error:
+        raise InputError(_at_template(error.problems[0], copy)) from None
+    return Output(_named(chunks, copy, scope), lambda chunk, document: document)
+
+
+def _option(layer: Values, copy: ChartCopy, scope: Scope, workspace: Workspace) -> str:
+    """The option that gives helm a layer of values."""
+    source = layer.written.document.file if layer.written else "the values"
+
+    def as_file(data: bytes) -> str:
+        return os.path.join(workspace.folder, workspace.put(workspace.folder, data, source))
+
+    (workspace.secrets.values if getattr(layer, "secret", False) else workspace.secrets.settings).append(layer.value)
+    if not isinstance(layer.value, str):
+        return f"--values={as_file(as_yaml(layer.value))}"
+    key, _, value = layer.value.partition("=")
+    if layer.option in _ASSIGNMENTS:
+        workspace.secrets.settings.append({key: value})
+        return f"{layer.option}={layer.value}"
+    # After a comma, helm would take more of the text for a file to read.
+    if layer.option == "--set-file" and not re.search(r"[,{]|\\$", key):
+        return f"--set-file={key}={as_file(scope.read(value, layer.written))}"
+    if layer.option == "--values" and (name := os.path.normpath(layer.value)) in copy.files:
+        return f"--values={as_file(copy.files[name])}"
+    message = f"the chart has no file {layer.value}" if layer.option == "--values" else f"{key} cannot be set"
+    raise mistake(layer.written, message) if layer.written else InputError(message)
+
+
+def _named(chunks: list[Chunk], copy: ChartCopy, scope: Scope) -> list[Chunk]:
+    file = copy.source_of(CHART)
+    for chunk in chunks:
+        # A file of CRDs has one comment for all its documents.
+        if (source := _SOURCE(chunk.text)) and ".." not in source[1].split("/") and not source[1].startswith("/"):
+            file = copy.source_of(source[1])
+        chunk.file = scope.asked.document.file if scope.asked else file
+    return chunks
+
+
+def _at_template(problem: Problem, copy: ChartCopy) -> Problem:
+    """The problem, moved to the template that helm blames, if that is a file in the repository."""
+    blamed = _BLAMED(problem.message)
+    if blamed and ".." not in blamed[1] and (file := copy.source_of(blamed[1])).endswith(os.path.basename(blamed[1])):
+        return replace(problem, file=file, line=int(blamed[2] or 0))
+    return problem

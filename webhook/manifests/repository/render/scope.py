@@ -1,0 +1,43 @@
+"""What a build may read: the repository, or inside a fetched base, that base."""
+
+import os
+from collections.abc import Callable
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.base.errors import InputError, Problem
+from webhook.documents import read_bytes
+from webhook.documents.files import unreadable
+from webhook.documents.place import Place
+from webhook.manifests.repository.kustomization import mistake, without_links
+
+_CONFINED: Final = "a build reads nothing outside the repository, nor in .git, by a path or through a link"
+
+
+class Scope(Struct, frozen=True):
+    contains: Callable[[str], bool]
+    #: In a fetched base, the place in the repository that asks for it. Reports name that, and not the cache.
+    asked: Place | None = None
+
+    def check(self, path: str, place: Place | None = None) -> None:
+        """Raises `InputError` unless `path`, which is named at `place`, exists and may be read."""
+        if not self.contains(path):
+            message, help = "lies outside the repository", _CONFINED
+        elif not os.path.exists(path):
+            message, help = "does not exist", unreadable(path, FileNotFoundError()).problems[0].help
+        elif not (os.path.isfile(path) or os.path.isdir(path)):
+            message, help = "is neither a file nor a folder", ""
+        else:
+            return
+        raise mistake(place, f"{path} {message}", help) if place else InputError(Problem(f"this {message}", help, path))
+
+    def read(self, path: str, place: Place | None = None) -> bytes:
+        self.check(path, place)
+        if place and os.path.isdir(path):
+            raise mistake(place, f"{path} is a folder, and a file is needed here")
+        return read_bytes(path)
+
+    def source(self, path: str) -> str:
+        """The file that reports name for what `path` holds."""
+        return self.asked.document.file if self.asked else without_links(path)
