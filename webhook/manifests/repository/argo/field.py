@@ -1,0 +1,111 @@
+"""A field of an Application. It may be merged from several places, and knows where each part is written."""
+
+from __future__ import annotations
+
+import os
+from typing import TypeVar
+
+from msgspec import Struct, structs
+
+from webhook.base.data import JSON, Object, dig, find_unknown
+from webhook.base.errors import InputError
+from webhook.documents import Document, read_documents, read_file
+from webhook.documents.place import Place
+from webhook.manifests.repository.model import NotRenderedError
+
+_T = TypeVar("_T")
+
+
+class Field(Struct, frozen=True):
+    value: JSON
+    #: What is written for it, and where, strongest first. `value` is these merged, with any template filled in.
+    layers: tuple[tuple[JSON, Place], ...]
+
+    @classmethod
+    def of(cls, document: Document) -> Field:
+        return cls(document.value, ((document.value, Place(document)),))
+
+    @classmethod
+    def read(cls, file: str) -> Field:
+        """The first document of a file. The value of an empty file is None."""
+        return cls.of(next(iter(read_file(file)), None) or Document(None, file))
+
+    @property
+    def place(self) -> Place:
+        return self.layers[0][1]
+
+    def at(self, *steps: str | int) -> Field:
+        layers = [(dig(written, steps), place.at(*steps)) for written, place in self.layers]
+        return Field(dig(self.value, steps), tuple([each for each in layers if each[0] is not None] or layers[-1:]))
+
+    def items(self) -> list[Field]:
+        """The items of a list. Lists are never merged, so all are from the strongest layer."""
+        whole = Field(self.value, self.layers[:1])
+        return [whole.at(index) for index in range(len(self.value or ()))]
+
+    def holding(self, value: JSON) -> Field:
+        return Field(value, self.layers)
+
+    def patched(self, patch: Field) -> Field:
+        """The field after a JSON merge patch: maps merge, a null removes its key, and all else is replaced."""
+        if patch.value is None:
+            return self
+        return Field(_merge_patch(self.value, patch.value), patch.layers + self.layers)
+
+    def by_layer(self) -> list[Field]:
+        """A map as maps that share no value and merge to it, each with the values that one layer decides."""
+        rest, parts = self.value, []
+        for layer in self.layers[:-1]:
+            own, rest = _divide(rest, layer[0])
+            parts.append(Field(own, (layer,)))
+        return [part for part in (*parts, Field(rest, self.layers[-1:])) if part.value]
+
+    def parsed(self) -> Field:
+        """The YAML that a string holds."""
+        try:
+            documents = read_documents(self.value.encode(errors="replace"), self.place.document.file)
+        except InputError as error:
+            problem = error.problems[0]
+            raise self.place.error(f"line {problem.line} of this text: {problem.message}", problem.help) from None
+        value = documents[0].value if documents else None
+        return Field(value, ((value, self.place),))
+
+    def convert(self, model: type[_T]) -> _T:
+        """The value as a model, with nothing taken for an empty map. Raises `InputError`."""
+        return self.place.convert({} if self.value is None else self.value, model)
+
+    def require_known(self) -> None:
+        if unknown := find_unknown(self.value):
+            raise self.not_rendered("the input does not show all that this deploys", unknown.hint)
+
+    def not_rendered(self, message: str, remedy: str) -> NotRenderedError:
+        """The error for something that is deployed from here and cannot be seen. `remedy` says how to include it."""
+        problem = self.place.problem(message)
+        return NotRenderedError(structs.replace(problem, help=or_exclude(remedy, problem.file), source=""))
+
+
+def or_exclude(remedy: str, file: str) -> str:
+    return f"{remedy}, or leave it out with --exclude {os.path.relpath(file)}"
+
+
+def _merge_patch(target: JSON, patch: JSON) -> JSON:
+    if type(target) is not dict or type(patch) is not dict:
+        return patch
+    merged = target | {key: _merge_patch(target.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in merged.items() if value is not None or key not in patch}
+
+
+def _divide(value: JSON, written: JSON) -> tuple[JSON, JSON]:
+    """A map's values that `written` has too, and the others."""
+    own: Object = {}
+    rest: Object = {}
+    for key, child in value.items():
+        if type(written) is not dict or key not in written:
+            rest[key] = child
+        elif child and type(child) is dict:
+            inside, outside = _divide(child, written[key])
+            own |= {key: inside} if inside else {}
+            rest |= {key: outside} if outside else {}
+        else:
+            own[key] = child
+    return own, rest

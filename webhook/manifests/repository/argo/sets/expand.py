@@ -1,0 +1,134 @@
+"""An ApplicationSet's entry points: those of each Application that it generates."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.base.data import JSON, Object, dig
+from webhook.base.errors import InputError
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.argo.application import entry_points
+from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.argo.sets.generators import Generators, kind_of
+from webhook.manifests.repository.argo.sets.git import GitGenerators
+from webhook.manifests.repository.argo.sets.rows import ADD_CLUSTERS, LIVE, MAX_APPLICATIONS, Row, check_count, is_live
+from webhook.manifests.repository.argo.sets.templates import Templates
+from webhook.manifests.repository.model import Deployed, EntryPoint
+from webhook.manifests.repository.tree import is_within
+
+#: The parts of an Application that decide what it deploys. The rest of a template is not filled.
+_DECISIVE: Final = {
+    "metadata": {"name": None},
+    "spec": {"source": None, "sources": None, "sourceHydrator": None, "destination": {"namespace": None}},
+}
+_ANY_CLUSTER: Final = "CLUSTER"
+
+
+class _Spec(Struct, rename="camel"):
+    generators: list[Object]
+    template: Object
+    go_template: bool = False
+    template_patch: str = ""
+
+
+def follow_set(manifest: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
+    spec = Field.of(manifest.document).holding(manifest.value).at("spec")
+    try:
+        spec.require_known()
+        go = spec.convert(_Spec).go_template
+    except InputError as error:
+        return [error]
+    git = GitGenerators(deployed.repository, manifest.file, go)
+    generators = Generators(deployed, Templates(go, spec), git)
+    found: list[EntryPoint | InputError] = []
+    expanded: list[tuple[Field, list[Row]]] = []
+    count = 0
+    for generator in spec.at("generators").items():
+        try:
+            [rows] = generators.rows(generator, [{}])
+            expanded.append((_template(spec, generator), rows))
+            count += len(rows)
+        except InputError as error:
+            found.append(error)
+        if count > MAX_APPLICATIONS:
+            break
+    try:
+        check_count(count, spec.at("generators"))
+        jobs = [(template, row) for template, rows in expanded for row in rows]
+        for application, patch in _filled(jobs, spec.at("templatePatch"), generators.templates):
+            found += _follow(application, patch, generators.templates, manifest, deployed)
+    except InputError as error:
+        found.append(error)
+    reads = sorted(git.reads)
+    left_out = [*sorted(git.leaves_out), *_default_folder(spec, manifest, deployed)]
+    for entry in (each for each in found if isinstance(each, EntryPoint)):
+        entry.reads = [*entry.reads, *reads] if entry.reads else reads
+        entry.leaves_out = [*entry.leaves_out, *left_out] if entry.leaves_out else left_out
+    # The rows of a set tend to fail alike.
+    return list({tuple(each.problems) if isinstance(each, InputError) else each: each for each in found}.values())
+
+
+def _template(spec: Field, generator: Field) -> Field:
+    """The set's template, overridden by what the generator's own sets."""
+    own = generator.at(kind_of(generator), "template")
+    template = spec.at("template").patched(own.holding(_without_blanks(own.convert(Object))))
+    return template.holding(_only(template.value, _DECISIVE))
+
+
+def _filled(jobs: list[tuple[Field, Row]], patch: Field, templates: Templates) -> Iterator[tuple[Field, Field]]:
+    """Each template and the set's `templatePatch`, filled from a row."""
+    filled = templates.fill([([template.value, patch.value], row) for template, row in jobs])
+    for (template, _), (application, text) in zip(jobs, filled, strict=True):
+        yield template.holding(application), patch.holding(text)
+
+
+def _follow(
+    application: Field, patch: Field, templates: Templates, deployer: Manifest, deployed: Deployed
+) -> list[EntryPoint | InputError]:
+    try:
+        if patch.value:
+            if patch.value == LIVE:
+                raise patch.not_rendered("this patch depends on clusters that only Argo CD knows", ADD_CLUSTERS)
+            changes = patch.parsed()
+            application = application.patched(changes.holding(_only(changes.convert(Object), _DECISIVE)))
+    except InputError as error:
+        return [error]
+    name = application.at("metadata", "name").value
+    name = name.replace(LIVE, _ANY_CLUSTER) if type(name) is str else "unnamed"
+    return entry_points(name, application.at("spec"), deployer, deployed, partial(_vet, name, templates))
+
+
+def _vet(name: str, templates: Templates, field: Field) -> None:
+    """Raises `NotRenderedError` if the parameters did not settle a field."""
+    if is_live(field.value):
+        raise field.not_rendered(f"Application {name} depends on clusters that only Argo CD knows", ADD_CLUSTERS)
+    # Deeper down, as in a chart's values, such text is deployed as it is.
+    if type(field.value) is str and templates.is_unfilled(field.value):
+        raise field.not_rendered("this uses a parameter that no generator gives", "correct its name")
+    if type(field.value) is str and field.value.startswith("map["):
+        raise field.not_rendered("this prints a map of parameters", "name one of them, as in {{.path.path}}")
+
+
+def _default_folder(spec: Field, deployer: Manifest, deployed: Deployed) -> list[str]:
+    """The folder in the set's own template, if every generator's template puts another in its place."""
+    path = ("template", "spec", "source", "path")
+    bodies = [[body for key, body in each.items() if key != "selector"] for each in spec.at("generators").value]
+    default = spec.at(*path).value
+    if type(default) is not str or not all(dig(each, (0, *path)) for each in bodies):
+        return []
+    folder = deployed.repository.resolve(default, deployer.file)
+    return [folder] if folder and not is_within(deployer.file, folder) else []
+
+
+def _only(value: JSON, wanted: JSON) -> JSON:
+    if wanted is None or type(value) is not dict:
+        return value
+    return {key: _only(child, wanted[key]) for key, child in value.items() if key in wanted}
+
+
+def _without_blanks(value: Object) -> Object:
+    """A generator's template without the empty values that its schema requires, which override nothing."""
+    pruned = {key: _without_blanks(child) if type(child) is dict else child for key, child in value.items()}
+    return {key: value[key] if key == "valuesObject" else child for key, child in pruned.items() if child}
