@@ -14,6 +14,7 @@ from webhook.manifests.repository.render.chart_copy import ChartCopier, ChartCop
 from webhook.manifests.repository.render.programs import installed
 from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.render.workspace import Workspace, as_yaml
+from webhook.manifests.repository.trace import trace_chart
 
 _ASSIGNMENTS: Final = ("--set", "--set-string", "--set-json", "--set-literal")
 _SOURCE = re.compile(r"# Source: (?:(?!crds/)[^/\n]+/|crds/(?=templates/|crds/))?(.+)").match
@@ -42,7 +43,7 @@ def template(build: ChartBuild, scope: Scope, workspace: Workspace) -> Output:
         chunks = split(workspace.run(command, file), file)
     except InputError as error:
         raise InputError(_at_template(error.problems[0], copy)) from None
-    return Output(_named(chunks, copy, scope), lambda chunk, document: document)
+    return Output(_named(chunks, copy, scope), trace_chart(copy, build.values))
 
 
 def _option(layer: Values, copy: ChartCopy, scope: Scope, workspace: Workspace) -> str:

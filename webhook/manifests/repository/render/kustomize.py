@@ -17,6 +17,7 @@ from webhook.manifests.repository.render.kustomization_copy import (
 )
 from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.render.workspace import Workspace
+from webhook.manifests.repository.trace import trace_kustomization, trace_post_renderer
 
 _ORIGINS: Final = "originAnnotations"
 _ORIGIN: Final = "config.kubernetes.io/origin"
@@ -29,7 +30,7 @@ def kustomize(build: KustomizeBuild, scope: Scope, workspace: Workspace) -> Outp
     copier = KustomizationCopier(workspace)
     top = top_of(build, scope)
     chunks = _chunks(top, copier.copy(_with_origins(top), scope), copier, workspace)
-    return Output(chunks, lambda chunk, document: document)
+    return Output(chunks, trace_kustomization(top, copier.inflated))
 
 
 def post_render(before: Output, edits: Sequence[Edit], scope: Scope, workspace: Workspace) -> Output:
@@ -40,7 +41,7 @@ def post_render(before: Output, edits: Sequence[Edit], scope: Scope, workspace: 
     top = Kustomization(os.path.dirname(written.file) or ".", written.file, written, {}).with_edits(edits)
     objects = copier.copy_chunks(before.chunks, written.file)
     chunks = _chunks(top, copier.copy(_with_origins(top), scope, extra=[objects]), copier, workspace)
-    return Output(chunks, lambda chunk, document: document)
+    return Output(chunks, trace_post_renderer(top, before))
 
 
 def top_of(build: KustomizeBuild, scope: Scope) -> Kustomization:

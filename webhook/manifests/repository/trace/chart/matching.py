@@ -1,0 +1,138 @@
+"""Follows a field of a rendered object down its template's outline, while only one entry can have printed it."""
+
+import re
+from itertools import takewhile
+from typing import Final
+
+from webhook.base.data import JSON, Path, dig
+from webhook.documents import Location
+from webhook.manifests.repository.trace.chart.outline import ACTION, Entry
+from webhook.manifests.repository.trace.chart.values import Defaults
+from webhook.manifests.repository.trace.nodes import OPAQUE, Node, as_text
+
+#: Text that is not simply a value: a block, a flow collection, an anchor, a tag or an escape.
+_NOT_PLAIN: Final = re.compile(r"^[|>{\[&*!]|\\|''|\$\{").search
+
+
+def find_document(documents: list[Entry], actual: JSON) -> Entry | None:
+    found = [each for each in documents if _may_have(each, actual, ("kind",), required=True)]
+    if len(found) > 1:
+        found = [each for each in found if _may_have(each, actual, ("metadata", "name"))]
+    # An `include` on its own may print whole objects.
+    return found[0] if len(found) == 1 and not any(_is_only_actions(each) for each in documents) else None
+
+
+def find_field(document: Entry, actual: JSON, path: Path) -> tuple[int, Location | None]:
+    """The template's line, or 0, and the place in the values if the line prints one of them."""
+    entry = document
+    for position, step in enumerate(path):
+        rest = path[position:]
+        if entry.text:
+            return entry.line, _place_in_values(entry, actual, rest)
+        if dig(actual, (step,)) is None:
+            return _line_of(entry), _place_of_absent(entry, actual, rest)
+        child = _item(entry, actual, step) if type(step) is int else _key(entry, actual, str(step))
+        if child is None:
+            return 0, None
+        if child.is_open:
+            return child.line, _place_in_values(child, actual, rest)
+        entry, actual = child, dig(actual, (step,))
+    printers = _printed(entry)
+    source = printers[0] if len(printers) == 1 and printers[0].is_open else entry
+    return _line_of(entry), _place_in_values(source, actual, ())
+
+
+def _printed(entry: Entry) -> list[Entry]:
+    return [child for child in entry.children if child.printed is not False]
+
+
+def _line_of(entry: Entry) -> int:
+    return entry.line or next((each.line for each in _printed(entry) if not each.is_open), 0)
+
+
+def _is_only_actions(document: Entry) -> bool:
+    return bool(_printed(document)) and all(each.is_open for each in _printed(document))
+
+
+def _key(entry: Entry, actual: JSON, key: str) -> Entry | None:
+    found = [each for each in _printed(entry) if each.key == key and _may_print(each, actual[key])]
+    if not any(each.printed for each in found):
+        found += _open_entries(entry, actual, key)
+    return found[0] if len(found) == 1 else None
+
+
+def _item(entry: Entry, actual: JSON, index: int) -> Entry | None:
+    children = _printed(entry)
+    certain = list(takewhile(lambda each: each.is_item and each.printed, children))
+    if index < len(certain):
+        return certain[index]
+    items = [each for each in children[len(certain) :] if each.is_item]
+    found = [each for each in items if _may_print(each, actual[index]) and _may_have(each, actual[index], ("name",))]
+    found += _open_entries(entry, actual, index)
+    if len(found) > 1 and len(certain) + len(items) == len(actual) and all(each.printed for each in items):
+        return items[index - len(certain)]
+    return found[0] if len(found) == 1 else None
+
+
+def _open_entries(entry: Entry, actual: JSON, step: str | int) -> list[Entry]:
+    """The actions that may have printed a key or an item. One that prints some values prints nothing else."""
+
+    def may_print(action: Entry) -> bool:
+        whole = _whole_value(action)
+        if whole is None or whole.value is OPAQUE:
+            return True
+        name = dig(actual, (step, "name"))
+        if type(step) is int and name is not None:
+            return any(item["name"].value == name for item in whole.items)
+        return step in whole.fields or bool(type(step) is int and whole.items)
+
+    found = [each for each in _printed(entry) if each.is_open and may_print(each)]
+    return [each for each in found if _whole_value(each)] or found
+
+
+def _whole_value(entry: Entry) -> Node | None:
+    """The one map or list of the values that an entry prints, as `toYaml` does."""
+    if entry.text == ACTION and len(entry.values) == 1 and not (entry.is_open and entry.key):
+        return None if entry.values[0].text else entry.values[0]
+    return None
+
+
+def _may_have(entry: Entry, actual: JSON, keys: tuple[str, ...], required: bool = False) -> bool:
+    """Whether what is written for a field, if anything is, fits what was printed."""
+    found = [entry]
+    for key in keys:
+        found = [child for each in found for child in _printed(each) if child.key == key]
+    return any(_may_print(each, dig(actual, keys)) for each in found) if found else not required
+
+
+def _may_print(entry: Entry, actual: JSON) -> bool:
+    text = entry.text.partition(" #")[0].strip().strip("\"'")
+    if type(actual) not in (str, int, bool) or not text or _NOT_PLAIN(text):
+        return True
+    printed = as_text(actual)
+    if ACTION not in text:
+        # A number or a boolean has several spellings.
+        return text == printed or (type(actual) is not str and text not in ("true", "false") and not text.isdecimal())
+    first, *middle, last = text.split(ACTION)
+    return printed.startswith(first) and printed.endswith(last) and all(each in printed for each in middle)
+
+
+def _place_in_values(entry: Entry, actual: JSON, path: Path) -> Location | None:
+    if path or type(actual) in (dict, list):
+        whole = _whole_value(entry)
+        return whole.locate(actual, path) if whole else None
+    text = as_text(actual)
+    used = [each for each in entry.values if each.value is OPAQUE or (each.text and each.text in text)]
+    # Of an image's repository and tag, say, one that was overridden, and else the last.
+    overridden = [each for each in used if not isinstance(each.place.document, Defaults)]
+    return (overridden or used)[-1].place.locate() if used else None
+
+
+def _place_of_absent(entry: Entry, actual: JSON, path: Path) -> Location | None:
+    """Where in the values a field would go, if the template passes on all of the map that lacks it."""
+    keyed = [child for child in entry.children if child.key == path[0]]
+    if len(keyed) == 1:
+        actual, path = None, path[1:]
+    holders = [keyed[0], *keyed[0].children] if len(keyed) == 1 else entry.children
+    wholes = [whole for each in holders if (each.is_open or each in keyed) and (whole := _whole_value(each))]
+    return wholes[0].locate(actual, path) if len(wholes) == 1 else None

@@ -1,0 +1,1 @@
+"""Replays on one object what its kustomizations do to it, noting where each value comes from."""

@@ -1,0 +1,97 @@
+"""An object on its way through kustomizations, and the targets that select it."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from webhook.expr.functions.regex import searcher
+from webhook.kube.kinds import NAMESPACED, split_api_version
+from webhook.kube.selectors import Requirement, compile_selector
+from webhook.manifests.repository.trace.nodes import Node
+
+_TERM: Final = re.compile(r"(!?)\s*([\w./-]+)(?:\s*(!=|==?)\s*([\w./-]*)|\s+(in|notin)\s*\(([^)]*)\))?")
+
+
+class Resource:
+    """An object with the names that it has had, by any of which a patch can find it."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        #: Each is a kind, a namespace and a name. The first is as written.
+        self._earlier: list[tuple[str, str, str]] = []
+
+    @property
+    def kind(self) -> str:
+        return self.node["kind"].text
+
+    @property
+    def name(self) -> str:
+        return self.node["metadata"]["name"].text
+
+    @property
+    def is_namespaced(self) -> bool:
+        return NAMESPACED.get((split_api_version(self.node["apiVersion"].text)[0], self.kind), True)
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return self.kind, self.node["metadata"]["namespace"].text or "default", self.name
+
+    @property
+    def identities(self) -> list[tuple[str, str, str]]:
+        return [*self._earlier, self.identity]
+
+    def remember(self) -> None:
+        """Call before anything that may rename it."""
+        self._earlier.append(self.identity)
+
+    def is_named_by(self, patch: Node) -> bool:
+        """Whether a strategic merge patch that has no target is for this object."""
+        wanted = Resource(patch).identity
+        return patch["apiVersion"].text in ("", self.node["apiVersion"].text) and any(
+            each == wanted or (each[::2] == wanted[::2] and not self.is_namespaced) for each in self.identities
+        )
+
+    def is_target(self, target: Node) -> bool:
+        """Whether a patch's target, whose fields are regular expressions, selects this object."""
+        first, last = self.identities[0], self.identity
+        group, version = split_api_version(self.node["apiVersion"].text)
+        options = {"group": [group], "version": [version], "kind": [self.kind]}
+        options |= {"namespace": [first[1], last[1]], "name": [first[2], last[2]]}
+        return self._has_labels(target) and all(
+            any(_fits(target[key].text, text) for text in texts) for key, texts in options.items()
+        )
+
+    def is_selected(self, selector: Node) -> bool:
+        """Whether a replacement's `select` or `reject`, whose fields are plain text, takes in this object."""
+        group, version = split_api_version(self.node["apiVersion"].text)
+        keys = ("group", "version", "kind", "namespace", "name")
+        return self._has_labels(selector) and any(
+            all(selector[key].text in ("", text) for key, text in zip(keys, (group, version, *each), strict=True))
+            for each in self.identities
+        )
+
+    def _has_labels(self, target: Node) -> bool:
+        return all(
+            compile_selector(_requirements(target[selector].text))(self.node["metadata"][key].texts())
+            for selector, key in (("labelSelector", "labels"), ("annotationSelector", "annotations"))
+        )
+
+
+def _fits(pattern: str, text: str) -> bool:
+    if not pattern or pattern.replace("-", "").isalnum():
+        return pattern in ("", text)
+    try:
+        return searcher(f"^(?:{pattern})$")(text)
+    except ValueError:
+        return False
+
+
+def _requirements(selector: str) -> Iterator[Requirement]:
+    """The terms of a selector such as `tier=web,env in (a, b),!canary`."""
+    for negated, key, comparison, value, membership, values in _TERM.findall(selector):
+        if comparison:
+            yield key, "NotIn" if comparison == "!=" else "In", [value]
+        elif membership:
+            yield key, "In" if membership == "in" else "NotIn", [each.strip() for each in values.split(",")]
+        else:
+            yield key, "DoesNotExist" if negated else "Exists", []
