@@ -78,6 +78,19 @@ def test_an_artifact_that_overwrites_a_file_is_not_rendered(follow):
     assert type(found) is NotRenderedError and "rearranges" in str(found)
 
 
+def test_an_artifact_that_moves_a_base_is_not_built(follow):
+    copies = generator(("@repo/app/**", "@artifact/app/"), ("@repo/next/**", "@artifact/base/"))
+    files = {APP[0]: "resources: [../base]", "base/kustomization.yaml": "", "next/kustomization.yaml": ""}
+    entry = follow(kustomization(sourceRef=MADE), copies, files=files)
+    assert not entry.buildable and "rearranges" in entry.unseen[0].message
+
+
+@pytest.mark.parametrize("spec", [{"components": ["${PART}"]}, {"patches": [{"patch": "${PATCH}"}]}])
+def test_an_unknown_override_stops_the_build_but_covers_the_folder(follow, spec):
+    entry = follow(kustomization(**spec), files=APP)
+    assert (entry.build.folder, entry.buildable, len(entry.unseen)) == ("app", False, 1)
+
+
 def test_overrides_become_edits(follow):
     own = "images: [{name: a, newName: b, digest: 'sha256:0'}]"
     deployer = kustomization(
@@ -148,7 +161,6 @@ def test_substitution_needs_a_variable_and_can_be_turned_off(follow):
         ({"path": "./${ENV}"}, NotRenderedError, "the path of Kustomization flux-system/web"),
         ({"patches": "${PATCHES}"}, NotRenderedError, "a setting of"),
         ({"sourceRef": "${SOURCE}"}, NotRenderedError, "a setting of"),
-        ({"components": ["${PART}"]}, NotRenderedError, "the component"),
         ({"sourceRef": MADE}, NotRenderedError, "no ArtifactGenerator"),
     ],
 )

@@ -46,6 +46,18 @@ def test_the_name_and_namespace(follow, spec, name, namespace):
     assert (entry.build.release, entry.build.namespace, entry.namespace) == (name, namespace, namespace)
 
 
+def test_a_remote_charts_values_files_are_its_own(follow):
+    build = follow(release(chart={"spec": REMOTE | {"valuesFiles": ["./prod.yaml"]}}), *SOURCES).build
+    assert [(each.option, each.value) for each in build.values] == [("--values", "prod.yaml")]
+    assert not build.own_values
+
+
+@pytest.mark.parametrize("spec", [{"values": "${VALUES}"}, {"releaseName": "${NAME}"}])
+def test_a_release_that_cannot_be_built_still_covers_its_chart(follow, spec):
+    entry = follow(release(**spec), files=CHART)
+    assert (entry.build.chart, entry.buildable, len(entry.unseen)) == ("chart", False, 1)
+
+
 def test_values_are_weakest_first(follow):
     chart = {"chart": "chart", "sourceRef": OWN, "valuesFiles": ["chart/prod.yaml", "gone.yaml"]}
     references = [
@@ -102,7 +114,8 @@ def test_an_unknown_inline_value_is_named(follow, value):
         ({"values": [1]}, InputError, '"values" must be a map'),
         ({"valuesFrom": [{"kind": "Secret", "name": "it", "valuesKey": "x"}]}, InputError, 'has no key "x"'),
         ({"valuesFrom": [{"kind": "Secret", "name": "it"}]}, InputError, "not valid YAML"),
-        ({"values": "${VALUES}"}, NotRenderedError, "a setting of"),
+        ({"values": "a"}, InputError, '"values" must be a map'),
+        ({"valuesFrom": "${SOURCES}"}, NotRenderedError, "a setting of"),
         ({"chart": {"spec": REMOTE}}, NotRenderedError, "HelmRepository charts"),
     ],
 )

@@ -29,7 +29,8 @@ def chart_of(spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> ChartB
         raise place.error('a HelmRelease needs either "chart" or "chartRef"', key=True)
     place = place.at("chartRef")
     if reference.kind == "ExternalArtifact":
-        return ChartBuild(chart=_local_chart(find_source(reference, release, place, deployed), ".", place))
+        source = find_source(reference, release, place, deployed)
+        return ChartBuild(chart=_local_chart(source, ".", place), written=place)
     if known(reference.kind, place, "the chart's kind") not in ("OCIRepository", "HelmChart"):
         help = "use OCIRepository, HelmChart or ExternalArtifact"
         raise place.error(f'a chart cannot be of kind "{reference.kind}"', help)
@@ -51,10 +52,13 @@ def _from_spec(spec: ChartSpec, owner: Manifest, place: Place, deployed: Deploye
     if spec.source_ref.kind == "HelmRepository":
         found = _required(spec.source_ref, owner, place.at("sourceRef"), deployed)
         chart = RemoteChart(_url_of(read_spec(found, SourceSpec), found), spec.chart, as_text(spec.version))
-        if any(to_name(name) != "values.yaml" for name, _ in files):
-            message = f"{title_of(owner)} takes values files from inside the remote chart {chart.name}"
-            raise NotRenderedError(files[0][1].problem(message, f"copy them into spec.values, {OR_EXCLUDE}"))
-        return _remote(chart, place.at("chart"))
+        if files and spec.ignore_missing_values_files:
+            message = f"{title_of(owner)} takes optional values files from inside the remote chart {chart.name}"
+            raise NotRenderedError(files[0][1].problem(message, f"list only those that it has, {OR_EXCLUDE}"))
+        build = _remote(chart, place.at("chart"))
+        build.values = [Values(to_name(known(name, at, "the values file")), at, "--values") for name, at in files]
+        build.own_values = not files
+        return build
     source = find_source(spec.source_ref, owner, place.at("sourceRef"), deployed)
     build = ChartBuild(chart=_local_chart(source, spec.chart, place.at("chart")), written=place.at("chart"))
     layers = []

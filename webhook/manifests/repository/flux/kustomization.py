@@ -1,20 +1,28 @@
 """The entry point for a Flux Kustomization, and for the folder that a cluster is bootstrapped from."""
 
+import contextlib
 import os
 import posixpath
 
-from webhook.base.data import JSON, dig
 from webhook.base.errors import InputError
-from webhook.documents import read_file
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.flux.objects import known, read_spec, spec_place, title_of
 from webhook.manifests.repository.flux.overrides import edits_of, metadata_setter
 from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import KustomizationSpec
-from webhook.manifests.repository.flux.trees import Checkout, Source, name_below, to_name
+from webhook.manifests.repository.flux.trees import Assembly, Checkout, Source, name_below, to_name
 from webhook.manifests.repository.flux.variables import KeepUnknowns, substitution_of
-from webhook.manifests.repository.model import CHART, KUSTOMIZATIONS, Deployed, Edit, EntryPoint, KustomizeBuild
+from webhook.manifests.repository.kustomization import Kustomization, kustomization_file, read_kustomization
+from webhook.manifests.repository.model import (
+    CHART,
+    KUSTOMIZATIONS,
+    Deployed,
+    Edit,
+    EntryPoint,
+    KustomizeBuild,
+    NotRenderedError,
+)
 from webhook.manifests.repository.tree import Repository
 
 
@@ -42,22 +50,10 @@ def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
     files = source.files(name)
     if not files or name in files:
         raise _no_folder(spec.path, place.at("path"), source.locate(name))
-    own_images = []
-    if own := _kustomization_in(name, files):
+    if _kustomization_in(name, files):
         build = KustomizeBuild(folder=source.locate(name) or os.curdir)
-        own_images = _images_in(own, deployed.repository) if spec.images else []
     else:
         build = _generated(name, files, source)
-    fields = (
-        ("namespace", "targetNamespace", spec.target_namespace),
-        ("namePrefix", "namePrefix", spec.name_prefix),
-        ("nameSuffix", "nameSuffix", spec.name_suffix),
-    )
-    build.edits = [
-        *(Edit(field, value, place.at(key)) for field, key, value in fields if value),
-        *edits_of(spec, place, own_images),
-        *_components(spec, place.at("components"), source, build.folder),
-    ]
     substitute = substitution_of(spec.post_build, deployer, deployed)
     entry = EntryPoint(
         name=title_of(deployer),
@@ -66,6 +62,14 @@ def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
         substitute=substitute or (KeepUnknowns() if deployer.partial else None),
         amend=metadata_setter(spec.common_metadata),
     )
+    own = _own_kustomization(build, deployed.repository)
+    try:
+        if own and isinstance(source, Assembly):
+            _check_layout(own, name, source)
+        build.edits = [*_edits(spec, place, own), *_components(spec, place.at("components"), source, build.folder)]
+    except NotRenderedError as error:
+        # The entry point still covers the folder, which would otherwise be judged without the overrides.
+        entry.unseen, entry.buildable = error.problems, False
     return _with_omissions(entry, source, files) if isinstance(source, Checkout) else entry
 
 
@@ -117,10 +121,32 @@ def _generated(top: str, files: dict[str, str], source: Source) -> KustomizeBuil
     return KustomizeBuild(folder=folder or os.curdir, resources=resources)
 
 
-def _images_in(kustomization: str, repository: Repository) -> list[JSON]:
-    documents = read_file(kustomization) if repository.contains(kustomization) else []
-    images = dig(documents[0].value, ("images",)) if documents else None
-    return images if type(images) is list else []
+def _own_kustomization(build: KustomizeBuild, repository: Repository) -> Kustomization | None:
+    """None if the folder has none that can be read. The build then says why."""
+    file = kustomization_file(build.folder)
+    if build.resources is None and file and repository.contains(file):
+        with contextlib.suppress(InputError):
+            return read_kustomization(build.folder)
+    return None
+
+
+def _check_layout(own: Kustomization, name: str, source: Assembly) -> None:
+    """Raises `NotRenderedError` if a base or patch is not the same in the artifact as in the repository."""
+    for reference in own.references:
+        found = source.locate(to_name(name, reference.text)) if reference.text.startswith("..") else None
+        if found and os.path.realpath(found) != os.path.realpath(reference.target):
+            raise NotRenderedError(source.rearranged)
+
+
+def _edits(spec: KustomizationSpec, place: Place, own: Kustomization | None) -> list[Edit]:
+    fields = (
+        ("namespace", "targetNamespace", spec.target_namespace),
+        ("namePrefix", "namePrefix", spec.name_prefix),
+        ("nameSuffix", "nameSuffix", spec.name_suffix),
+    )
+    images = own.value.get("images") if own else None
+    edits = [Edit(field, value, place.at(key)) for field, key, value in fields if value]
+    return edits + edits_of(spec, place, images if type(images) is list else ())
 
 
 def _components(spec: KustomizationSpec, place: Place, source: Source, folder: str) -> list[Edit]:

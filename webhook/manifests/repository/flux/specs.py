@@ -99,7 +99,8 @@ class ReleaseSpec(_Model):
     chart_ref: Reference | None = None
     release_name: str = ""
     target_namespace: str = ""
-    values: Object = {}
+    #: A string if it is unknown as a whole.
+    values: Object | str = {}
     values_from: list[DataReference] = []
     post_renderers: list[PostRenderer] = []
     common_metadata: CommonMetadata | None = None

@@ -41,7 +41,11 @@ class ReleaseValues:
         for reference, written in references:
             if not reference.target_path:
                 self._add_reference(reference, written)
-        if spec.values:
+        if is_unknown(spec.values):
+            self._miss_layer("a variable whose value is unknown", place.at("values"))
+        elif type(spec.values) is str:
+            raise place.at("values").error('"values" must be a map, not a string')
+        elif spec.values:
             self._add_map(spec.values, place.at("values"), literal=is_exempt(release.document.value))
         for reference, written in references:
             if reference.target_path:
