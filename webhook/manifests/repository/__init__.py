@@ -1,1 +1,1 @@
-"""Folders that a tool renders into manifests: Helm charts and kustomizations."""
+"""What a repository deploys: its kustomizations and charts, and what its Flux and Argo CD objects ask for."""

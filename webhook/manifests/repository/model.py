@@ -131,6 +131,9 @@ class Output(Struct):
     trace: Callable[[Chunk, Document], Document]
 
 
+Renderer: TypeAlias = Callable[[Build, Repository, RenderOptions], Output]
+
+
 class Deployed(Protocol):
     """What a deployer can see: the repository, and the other objects that go to its cluster."""
 

@@ -1,0 +1,139 @@
+"""The places in a repository that are entry points unless a deployer turns out to cover them."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+
+from msgspec import Struct
+
+from webhook.base.errors import InputError
+from webhook.documents import decode, read_bytes
+from webhook.manifests.pieces import IN_FOLDERS, name_to_print
+from webhook.manifests.repository.builds import Builds
+from webhook.manifests.repository.chart import read_chart
+from webhook.manifests.repository.flux import bootstrap
+from webhook.manifests.repository.kustomization import read_kustomization
+from webhook.manifests.repository.model import Build, ChartBuild, EntryPoint, FilesBuild, KustomizeBuild
+from webhook.manifests.repository.survey import PACKAGED, Survey, mentions_deployer
+
+
+class Turn(IntEnum):
+    """The order in which candidates are built. Each is likely to cover some of the later ones, which saves a build."""
+
+    BOOTSTRAP = 0
+    FILE_WITH_DEPLOYERS = 1
+    PACKAGE_WITH_DEPLOYERS = 2
+    REST = 3
+
+
+class Candidate(Struct, eq=False):
+    entry: EntryPoint
+    #: Its folder or file.
+    path: str
+    turn: Turn
+    #: The real path by which a build that reads it covers it.
+    anchor: str
+    is_named: bool = False
+
+
+class Candidates:
+    """The candidates of a survey. With `follow`, bootstrap folders are among them."""
+
+    def __init__(self, survey: Survey, builds: Builds, follow: bool) -> None:
+        self._survey, self._builds = survey, builds
+        self._texts_match: dict[tuple[Callable[[str], object], str], bool] = {}
+        self.found: list[Candidate] = []
+        #: The real paths of what the excluded candidates read.
+        self.of_excluded: set[str] = set()
+        #: The real paths of what some kustomization reads.
+        self.included: set[str] = set()
+        for folder, file in survey.bootstraps.items() if follow else ():
+            try:
+                entry = bootstrap(folder, survey.repository)
+            except InputError as error:
+                survey.inputs.problems += error.problems
+            else:
+                self._add(Candidate(entry, folder, Turn.BOOTSTRAP, survey.real[file]))
+        for path, build in [*self._kustomizations(), *self._charts()]:
+            turn = Turn.PACKAGE_WITH_DEPLOYERS if follow and self.mention(build, mentions_deployer) else Turn.REST
+            entry = EntryPoint(name=name_to_print(path), build=build)
+            self._add(Candidate(entry, path, turn, survey.real[path], path in survey.named))
+        for file in survey.loose:
+            if file in survey.named or survey.real[file] not in self.included:
+                turn = Turn.FILE_WITH_DEPLOYERS if file in survey.with_deployers else Turn.REST
+                entry = EntryPoint(name="", build=FilesBuild([file]))
+                self.found.append(Candidate(entry, file, turn, survey.real[file], file in survey.named))
+
+    def mention(self, build: Build, matches: Callable[[str], object]) -> bool:
+        """Whether the text of any manifest or template that a build reads satisfies `matches`."""
+        for source in self._builds.sources(build):
+            if (matches, source) not in self._texts_match:
+                self._texts_match[matches, source] = False
+                if source.endswith(IN_FOLDERS) and os.path.isfile(source) and self._survey.repository.contains(source):
+                    with contextlib.suppress(InputError):  # The build reports it.
+                        self._texts_match[matches, source] = bool(matches(decode(read_bytes(source))))
+            if self._texts_match[matches, source]:
+                return True
+        return False
+
+    def _add(self, candidate: Candidate) -> None:
+        if not self._survey.repository.is_excluded(candidate.path):
+            self.found.append(candidate)
+            return
+        sources = self._builds.sources(candidate.entry.build)
+        self.of_excluded |= sources
+        if self._survey.changed is None or not sources.isdisjoint(self._survey.changed):
+            self._survey.exclude(candidate.path)
+
+    def _kustomizations(self) -> Iterator[tuple[str, Build]]:
+        survey = self._survey
+        reads = {folder: self._builds.sources(KustomizeBuild(folder=folder)) for folder in survey.kustomizations}
+        for folder, sources in reads.items():
+            self.included |= sources - {survey.real[folder]}
+        tops = {folder for folder in reads if folder in survey.named or survey.real[folder] not in self.included}
+        reached = set[str]().union(*(reads[folder] for folder in tops))
+        for folder, sources in reads.items():
+            if survey.real[folder] not in reached:
+                # Only a cycle includes it. Its build says so.
+                tops.add(folder)
+                reached |= sources
+            if folder in tops and not _is_component(folder):
+                yield folder, KustomizeBuild(folder=folder)
+
+    def _charts(self) -> Iterator[tuple[str, Build]]:
+        survey = self._survey
+        builds: dict[str, Build] = {}
+        for path in survey.charts:
+            if path not in survey.named and path.endswith(PACKAGED) and not _is_chart(path):
+                continue
+            if _is_library(path):
+                survey.inputs.optional.update([name_to_print(path)] if survey.changed is None else [])
+            else:
+                builds[path] = ChartBuild(chart=path, namespace=self._builds.options.namespace)
+        needed = self.included.union(*(self._builds.sources(each) - {survey.real[path]} for path, each in builds.items()))
+        for path, build in builds.items():
+            if path in survey.named or survey.real[path] not in needed:
+                yield path, build
+
+
+def _is_component(folder: str) -> bool:
+    try:
+        return read_kustomization(folder).is_component
+    except InputError:
+        return False
+
+
+def _is_library(path: str) -> bool:
+    try:
+        return read_chart(path).is_library
+    except InputError:
+        return False
+
+
+def _is_chart(package: str) -> bool:
+    try:
+        read_chart(package)
+    except InputError:
+        return False
+    return True

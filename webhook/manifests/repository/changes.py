@@ -1,0 +1,78 @@
+"""Which entry points a set of changed files reaches."""
+
+import os
+from collections.abc import Iterable
+from typing import Final
+
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.following import Asking
+from webhook.manifests.repository.graph import Graph
+from webhook.manifests.repository.model import Build, ChartBuild, FilesBuild
+from webhook.manifests.repository.node import Node
+from webhook.manifests.repository.survey import Survey
+from webhook.manifests.repository.tree import folders_up_from
+
+#: A kustomization's `replacements` copy from these into other objects.
+_SHARED_KINDS: Final = ("ConfigMap", "Secret")
+
+
+class Changes:
+    """The changed files of a survey. If it has none because everything is to be checked, they reach everything."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._real, self._changed = survey.real, survey.changed
+        deleted = [path for path in survey.changed or () if not os.path.lexists(path)]
+        self.has_deletions = bool(deleted)
+        self._lost_a_file = {folder for path in deleted for folder in folders_up_from(path)}
+        #: The nodes whose deployer may ask for something else than before.
+        self._redefined: set[Node] = set()
+        self._with_new_settings: dict[Node, bool] = {}
+
+    def spread(self, graph: Graph) -> None:
+        """Carries the changes from deployers, and from what they look up, to their entry points."""
+        count = -1
+        while self._changed is not None and count != len(self._redefined):
+            count = len(self._redefined)
+            for asking, child in graph.edges:
+                if child not in self._redefined and child is not asking.node and self.reach_deployer(asking):
+                    self._redefined.add(child)
+
+    def reach_sources(self, build: Build, sources: frozenset[str]) -> bool:
+        return self._changed is None or not sources.isdisjoint(self._changed) or self._lost_part(build, sources)
+
+    def reach(self, node: Node) -> bool:
+        return self._is_redefined(node) or self.reach_sources(node.point.build, node.entry.sources)
+
+    def reach_deployer(self, asking: Asking) -> bool:
+        objects = [(asking.node, asking.deployer), *((each.node, each.manifest) for each in asking.consulted)]
+        return self._changed is None or any(self._reach_object(node, manifest) for node, manifest in objects)
+
+    def _is_redefined(self, node: Node) -> bool:
+        return node in self._redefined or self._any_changed(node.point.reads)
+
+    def _reach_object(self, node: Node, manifest: Manifest) -> bool:
+        if self._any_changed([manifest.file]) or self._is_redefined(node):
+            return True
+        if node not in self._with_new_settings:
+            self._with_new_settings[node] = not node.is_loose and self._has_new_settings(node)
+        return self._with_new_settings[node]
+
+    def _has_new_settings(self, node: Node) -> bool:
+        """Whether a change can affect any object of a node, as a patch can, and not just those in the changed file."""
+        build, sources = node.point.build, node.entry.sources
+        if isinstance(build, FilesBuild) or not self.reach_sources(build, sources):
+            return False
+        if isinstance(build, ChartBuild):
+            return True
+        plain = {self._real[piece.chunk.file] for piece in node.pieces or ()}
+        plain -= {self._real[each.file] for kind in _SHARED_KINDS for each in node.of_kind("", kind)}
+        return not (sources - plain).isdisjoint(self._changed or ())
+
+    def _lost_part(self, build: Build, sources: frozenset[str]) -> bool:
+        """Whether a file was deleted from a folder that the build reads. Nothing tells whether the build read it."""
+        if isinstance(build, FilesBuild):
+            return False
+        return not self._lost_a_file.isdisjoint(sources)
+
+    def _any_changed(self, paths: Iterable[str]) -> bool:
+        return self._changed is None or any(self._real[path] in self._changed for path in paths)
