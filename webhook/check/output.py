@@ -14,7 +14,7 @@ from webhook.reports.text import render_text
 
 def mind_wrong_paths(report: Report, paths: Sequence[str], policies_named: bool) -> None:
     """A clean report would mislead if the paths hold no objects, or hold policies that were meant for `-p`."""
-    if not (report.objects or report.problems):
+    if not (report.objects or report.problems or report.not_rendered):
         report.problems.append(no_objects(paths))
     names = [] if policies_named else [each.resource for each in report.objects]
     policies = sum(is_policy_type(name.group, name.kind) for name in names)

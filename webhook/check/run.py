@@ -5,19 +5,22 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final
 
 from msgspec import Struct, msgpack
 
 from webhook.base.errors import InputError, Problem
+from webhook.check.coverage import uncovered
 from webhook.engine.display import REDACTED
 from webhook.engine.policy_set import PolicySet
-from webhook.manifests.inputs import Inputs, Piece, Strays
+from webhook.manifests.gathered import Inputs, Strays
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.pieces import Entry, Piece
+from webhook.manifests.repository.model import NotRenderedError
 from webhook.manifests.simulate.requests import Scenario
 from webhook.manifests.simulate.versions import decide_in_versions
-from webhook.reports.model import ObjectName, ObjectReport, PlainFinding, Record, Report
+from webhook.reports.model import ObjectName, ObjectReport, PlainFinding, Record, Report, stable_field
 from webhook.reports.terminal import Progress
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
@@ -37,22 +40,31 @@ class Checker(Struct):
     """Decides every object of the input. `explain` and `allow_unknown` are the options of those names."""
 
     policies: PolicySet
-    scenario: Scenario
+    #: How the objects of an entry point reach their cluster.
+    scenario_for: Callable[[Entry], Scenario]
     explain: bool = False
     allow_unknown: bool = False
+    #: Gives the stored form of an object, where the scenario does not know it.
+    old_of: Callable[[Piece, Manifest], Manifest | None] | None = None
 
     def run(self, inputs: Inputs) -> Report:
         shares = _divide(inputs.pieces)
-        report, strays = Report(problems=list(inputs.problems)), Strays()
+        report, strays = Report(problems=list(inputs.problems), not_rendered=list(inputs.not_rendered)), Strays()
         with Progress() as progress:
             for done, share in enumerate(_check_shares(self, shares), 1):
                 report.objects += share.report.objects
                 report.problems += share.report.problems
                 report.flaws += share.report.flaws
+                report.not_rendered += share.report.not_rendered
+                report.uncovered += share.report.uncovered
                 strays.update(share.strays)
                 progress.show(f"Checking: {done / len(shares):.0%}")
         report.problems += strays.mistakes(inputs.optional)
         report.passed_over = sorted(strays.passed_over(inputs.optional))
+        report.excluded, report.not_included = sorted(set(inputs.excluded)), sorted(set(inputs.not_included))
+        # What is wrong in a base comes up in each of its overlays.
+        for problems in (report.problems, report.flaws, report.not_rendered, report.uncovered):
+            problems[:] = dict.fromkeys(problems)
         return report
 
     def check_share(self, pieces: Sequence[Piece]) -> _Share:
@@ -61,10 +73,11 @@ class Checker(Struct):
         for done, piece in enumerate(pieces):
             for found in strays.sift(piece.read(positions=failures * _REPARSE_COST > done), piece.chunk.file):
                 if isinstance(found, InputError):
-                    report.problems += found.problems
+                    problems = report.not_rendered if isinstance(found, NotRenderedError) else report.problems
+                    problems += found.problems
                     continue
                 try:
-                    checked = self._check(found, report.flaws)
+                    checked = self._check(piece, found, report)
                 except InputError as error:
                     report.problems += error.problems
                     continue
@@ -72,25 +85,32 @@ class Checker(Struct):
                 failures += bool(checked.records)
         return _Share(report, strays)
 
-    def _check(self, manifest: Manifest, flaws: list[Problem]) -> ObjectReport:
-        """Decides one object, and adds to `flaws` whatever the API server would refuse in it."""
-        earlier = len(flaws)
-        request = self.scenario.request(manifest, None if self.allow_unknown else flaws)
+    def _check(self, piece: Piece, manifest: Manifest, report: Report) -> ObjectReport:
+        """Decides one object, and adds to `report` what the API server would refuse in it and what no policy covers."""
+        flaws, entry = report.flaws, piece.entry.name
+        earlier, old = len(flaws), self.old_of(piece, manifest) if self.old_of else None
+        request = self.scenario_for(piece.entry).request(manifest, None if self.allow_unknown else flaws, old)
         decision, converted = decide_in_versions(self.policies, request)
+        report.uncovered += uncovered(manifest, decision.plan, self.policies)
         resource, file = ObjectName.of(request), manifest.file
         records = []
         for finding in decision.findings:
-            record = Record(PlainFinding.of(finding), resource, file, manifest.line_of(finding.path))
+            at = manifest.locate(finding.path)
+            record = Record(PlainFinding.of(finding), resource, at.file, at.line, entry=entry)
+            record.values = (at.values.file, at.values.line) if at.values else None
+            record.stable_field = stable_field(request.subject, finding.path)
             if self.explain and finding.result in ("fail", "error") and finding.rule.explain:
                 secret = resource.kind == "Secret" or finding.rule.confidential
                 parts = finding.rule.explain(converted.get(finding.rule, request), finding)
                 record.explanation = tuple((text, REDACTED if secret else value) for text, value in parts)
             records.append(record)
+        # Tracing a built object to its line is costly, and is worth it only if there is something to edit.
+        line = manifest.line if records or not entry else 0
         if len(flaws) > earlier:
             # Nothing counts as passed: a misspelt field may be the very one that a rule was looking for.
-            return ObjectReport(resource, records, [], file, manifest.line, invalid=True)
+            return ObjectReport(resource, records, [], file, line, invalid=True, entry=entry)
         passed = [(rule.policy.name, rule.name) for rule in decision.plan.rules if rule not in decision.by_rule]
-        return ObjectReport(resource, records, passed, file, manifest.line)
+        return ObjectReport(resource, records, passed, file, line, entry=entry)
 
 
 def _divide(pieces: Sequence[Piece]) -> list[list[Piece]]:

@@ -12,7 +12,7 @@ from tests.support.objects import config_map, container, pod, policy
 from webhook.audit.sources import dump_chunks
 from webhook.base.errors import InputError
 from webhook.documents import dump_yaml
-from webhook.manifests.inputs import Piece
+from webhook.manifests.pieces import Piece
 
 TRICKY = stored(config_map(text='items:\n- a\n---\n}\n        },\n"items": [ {{ x }} é\n\n', last="ends\n"))
 OBJECTS = [TRICKY, *(each for n in range(12) for each in (*running(f"app-{n}"), TRICKY))]

@@ -9,7 +9,7 @@ from tests.manifests.forms.unknowns import contradictions, show
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, read_documents
 from webhook.manifests import Manifest, OfflineLookups, Scenario, load_objects
-from webhook.manifests.inputs import Piece
+from webhook.manifests.pieces import Piece
 
 HEAD = "apiVersion: example.com/v1\nkind: Thing\nspec:\n"
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=300)

@@ -16,7 +16,9 @@ from webhook.documents.files import unreadable
 from webhook.engine.lookups import UnknownError
 from webhook.engine.target import KindPattern
 from webhook.kube.kinds import plural
-from webhook.manifests.inputs import STDIN, Inputs, Piece, Strays, name_to_print
+from webhook.manifests.gathered import Strays
+from webhook.manifests.inputs import STDIN
+from webhook.manifests.pieces import Piece, find_kind, name_to_print
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.manifests.simulate.requests import Scenario
@@ -83,8 +85,7 @@ class Dumps(contextlib.ExitStack):
     def of_kind(self, kind: str) -> Iterator[Object]:
         for file in self.files:
             with contextlib.suppress(InputError):  # The scan itself reports it.
-                for piece in self.pieces(file):
-                    yield from Inputs([piece]).of_kind(kind)
+                yield from (manifest.value for _, manifest in find_kind(self.pieces(file), kind))
 
 
 class _DumpLookups(OfflineLookups):
