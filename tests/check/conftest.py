@@ -1,10 +1,12 @@
 import gc
 import json
+import os
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from tests.support import program
 from webhook.cli import main
 
 
@@ -39,3 +41,10 @@ def check():
         return done
 
     return check
+
+
+@pytest.fixture
+def renderers(monkeypatch):
+    """Puts helm and kustomize on PATH."""
+    folders = [os.path.dirname(program(name)) for name in ("helm", "kustomize")]
+    monkeypatch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
