@@ -32,7 +32,9 @@ def flux(name, path, **spec):
 
 def argo(name, path, namespace="shop", **source):
     source = {"repoURL": "https://git.example/fleet.git", "path": path, **source}
-    return custom("argoproj.io/v1alpha1", "Application", name, {"source": source, "destination": {"namespace": namespace}})
+    return custom(
+        "argoproj.io/v1alpha1", "Application", name, {"source": source, "destination": {"namespace": namespace}}
+    )
 
 
 def settings(image):
@@ -78,7 +80,7 @@ def denied(done):
     """The entry point of each result, all of which must be about the digest."""
     assert {(result["policy"], result["result"]) for result in done.results} <= {(DIGEST, "fail")}
     assert done.exit_code == bool(done.results), done.stderr + done.stdout
-    return sorted(result.get("entryPoint", "") for result in done.results)
+    return sorted(result.get("entry", "") for result in done.results)
 
 
 @pytest.mark.parametrize(
@@ -196,7 +198,9 @@ def test_exclusions(check, lay_out):
             "cycle",
             id="kustomizations-include-each-other",
         ),
-        pytest.param({"a/ks.yaml": flux("b", "./b"), "b/ks.yaml": flux("a", "./a")}, "/ks.yaml", "cycle", id="flux-loop"),
+        pytest.param(
+            {"a/ks.yaml": flux("b", "./b"), "b/ks.yaml": flux("a", "./a")}, "/ks.yaml", "cycle", id="flux-loop"
+        ),
     ],
 )
 def test_a_broken_entry_point_does_not_hide_the_others(check, lay_out, files, file, message):

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Final
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, msgpack, structs
 
 from webhook.base.errors import InputError, Problem
 from webhook.check.coverage import uncovered
@@ -89,10 +89,14 @@ class Checker(Struct):
         """Decides one object, and adds to `report` what the API server would refuse in it and what no policy covers."""
         flaws, entry = report.flaws, piece.entry.name
         earlier, old = len(flaws), self.old_of(piece, manifest) if self.old_of else None
-        request = self.scenario_for(piece.entry).request(manifest, None if self.allow_unknown else flaws, old)
+        scenario = self.scenario_for(piece.entry)
+        request = scenario.request(manifest, None if self.allow_unknown else flaws, old)
         decision, converted = decide_in_versions(self.policies, request)
         report.uncovered += uncovered(manifest, decision.plan, self.policies)
         resource, file = ObjectName.of(request), manifest.file
+        if manifest.form == "placeholders":
+            *_, namespace, name = scenario.lookups.identity(manifest.named)
+            resource = structs.replace(resource, namespace=namespace, name=name or resource.name)
         records = []
         for finding in decision.findings:
             at = manifest.locate(finding.path)

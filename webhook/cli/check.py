@@ -11,6 +11,8 @@ from webhook.cli.options import output_option, policy_options
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.loading.load import load
 from webhook.manifests.inputs import gather
+from webhook.manifests.repository.model import RenderOptions
+from webhook.reports.terminal import Progress
 
 
 @click.command()
@@ -59,8 +61,11 @@ def command(
     for warning in loaded.warnings:
         click.echo(warning, err=True)
     policies = loaded.policies.for_admission()
-    inputs = gather(paths, namespace=request.namespace, values=values, changed=changed)
-    report = Checker(policies, request.scenario(inputs.of_kind), explain, allow_unknown).run(inputs)
+    options = RenderOptions(request.namespace, values)
+    with Progress() as progress:
+        scope, files = (["."], paths) if changed else (paths, None)
+        inputs = gather(scope, options, changed=files, progress=progress.show)
+    report = Checker(policies, request.scenarios(inputs), explain, allow_unknown).run(inputs)
     if not changed:
         mind_wrong_paths(report, paths, bool(policy))
     for problem in report.problems + report.flaws:

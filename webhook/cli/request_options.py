@@ -10,6 +10,8 @@ from msgspec import Struct
 from webhook.base.data import Object
 from webhook.cli.options import Command, valid_names
 from webhook.manifests import OfflineLookups, Scenario, load_objects
+from webhook.manifests.gathered import Inputs
+from webhook.manifests.pieces import Entry
 from webhook.manifests.simulate.requests import OPERATIONS
 
 
@@ -27,6 +29,19 @@ class RequestOptions(Struct):
         lookups = OfflineLookups(stored, alongside=alongside, namespace=self.namespace)
         old = load_objects(self.old)
         return Scenario(lookups, operation=self.operation or "", old=old, user=self.user, groups=self.groups)
+
+    def scenarios(self, inputs: Inputs) -> Callable[[Entry], Scenario]:
+        """Gives the scenario of each entry point, in which it can look up only what goes to its own cluster."""
+        stored = [manifest.value for manifest in load_objects(self.cluster, empty_lists=True)]
+        old = load_objects(self.old, follow=True)
+
+        @functools.cache
+        def scenario_for(entry: Entry) -> Scenario:
+            alongside = functools.partial(inputs.of_kind, entry=entry)
+            lookups = OfflineLookups(stored, alongside=alongside, namespace=entry.namespace or self.namespace)
+            return Scenario(lookups, operation=self.operation or "", old=old, user=self.user, groups=self.groups)
+
+        return scenario_for
 
 
 def request_options(command: Command) -> Command:

@@ -86,7 +86,7 @@ class Inputs(Struct):
             by_name: dict[tuple[str, ...], _Variants] = {}
             for piece, manifest in find_kind([*self.pieces, *self.unjudged], kind):
                 value = manifest.value
-                variants = by_name.setdefault(identity(value), [])
+                variants = by_name.setdefault(identity(manifest.named), [])
                 variants.append((piece.entry, variants[-1][1] if variants and variants[-1][1] == value else value))
             self._by_kind[kind] = [*by_name.values()]
         return self._by_kind[kind]

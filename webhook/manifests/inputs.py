@@ -56,7 +56,9 @@ def no_objects(paths: Iterable[str]) -> Problem:
     return Problem(f"no Kubernetes objects found in {', '.join(shown)}", help)
 
 
-def load_objects(paths: Iterable[str | os.PathLike[str]], *, empty_lists: bool = False, follow: bool = False) -> list[Manifest]:
+def load_objects(
+    paths: Iterable[str | os.PathLike[str]], *, empty_lists: bool = False, follow: bool = False
+) -> list[Manifest]:
     """Every object in files, folders and `-`, as written. Raises `InputError` for all that is wrong, or for none found.
 
     `empty_lists` also returns each list that has no items, which is how `OfflineLookups` is told that there are none.

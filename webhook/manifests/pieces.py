@@ -61,7 +61,7 @@ class Piece(Struct, gc=False):
         # Most runs have only plain manifests, and save importing the readers of the other forms.
         try:
             if self.form == "manifest":
-                documents = self.chunk.documents(positions=positions)
+                documents = self._documents(positions)
             elif self.form == "describe":
                 from webhook.manifests.forms.describe import read_described
 
@@ -83,8 +83,21 @@ class Piece(Struct, gc=False):
         if "${" in text or "ENC[" in text:
             from webhook.manifests.forms.placeholders import with_placeholders
 
-            return [with_placeholders(each, entry.substituted) if isinstance(each, Manifest) else each for each in found]
+            return [
+                with_placeholders(each, entry.substituted) if isinstance(each, Manifest) else each for each in found
+            ]
         return found
+
+    def _documents(self, positions: bool) -> list[Document]:
+        try:
+            return self.chunk.documents(positions=positions)
+        except InputError:
+            if "${" in self.chunk.text:
+                from webhook.manifests.forms.placeholders import parse_around_variables
+
+                if (documents := parse_around_variables(self.chunk)) is not None:
+                    return documents
+            raise
 
 
 def claims_an_object(text: str) -> bool:

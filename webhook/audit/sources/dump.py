@@ -18,8 +18,8 @@ from webhook.engine.target import KindPattern
 from webhook.kube.kinds import plural
 from webhook.manifests.gathered import Strays
 from webhook.manifests.inputs import STDIN
-from webhook.manifests.pieces import Piece, find_kind, name_to_print
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.pieces import Piece, find_kind, name_to_print
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.manifests.simulate.requests import Scenario
 

@@ -8,13 +8,22 @@ from enum import IntEnum
 from msgspec import Struct
 
 from webhook.base.errors import InputError
-from webhook.documents import decode, read_bytes
+from webhook.documents import decode, read_bytes, read_file
+from webhook.documents.place import Place
 from webhook.manifests.pieces import IN_FOLDERS, name_to_print
 from webhook.manifests.repository.builds import Builds
 from webhook.manifests.repository.chart import read_chart
 from webhook.manifests.repository.flux import bootstrap
 from webhook.manifests.repository.kustomization import read_kustomization
-from webhook.manifests.repository.model import Build, ChartBuild, EntryPoint, FilesBuild, KustomizeBuild
+from webhook.manifests.repository.model import (
+    Build,
+    ChartBuild,
+    EntryPoint,
+    FilesBuild,
+    KustomizeBuild,
+    RenderOptions,
+    Values,
+)
 from webhook.manifests.repository.survey import PACKAGED, Survey, mentions_deployer
 
 
@@ -57,7 +66,8 @@ class Candidates:
                 self._add(Candidate(entry, folder, Turn.BOOTSTRAP, survey.real[file]))
         for path, build in [*self._kustomizations(), *self._charts()]:
             turn = Turn.PACKAGE_WITH_DEPLOYERS if follow and self.mention(build, mentions_deployer) else Turn.REST
-            entry = EntryPoint(name=name_to_print(path), build=build)
+            reads = builds.options.values if isinstance(build, ChartBuild) else ()
+            entry = EntryPoint(name=name_to_print(path), build=build, reads=reads)
             self._add(Candidate(entry, path, turn, survey.real[path], path in survey.named))
         for file in survey.loose:
             if file in survey.named or survey.real[file] not in self.included:
@@ -102,7 +112,8 @@ class Candidates:
                 yield folder, KustomizeBuild(folder=folder)
 
     def _charts(self) -> Iterator[tuple[str, Build]]:
-        survey = self._survey
+        survey, options = self._survey, self._builds.options
+        values = _given_values(options) if survey.charts else []
         builds: dict[str, Build] = {}
         for path in survey.charts:
             if path not in survey.named and path.endswith(PACKAGED) and not _is_chart(path):
@@ -110,11 +121,23 @@ class Candidates:
             if _is_library(path):
                 survey.inputs.optional.update([name_to_print(path)] if survey.changed is None else [])
             else:
-                builds[path] = ChartBuild(chart=path, namespace=self._builds.options.namespace)
-        needed = self.included.union(*(self._builds.sources(each) - {survey.real[path]} for path, each in builds.items()))
+                builds[path] = ChartBuild(chart=path, namespace=options.namespace, values=values)
+        needed = self.included.union(
+            *(self._builds.sources(each) - {survey.real[path]} for path, each in builds.items())
+        )
         for path, build in builds.items():
             if path in survey.named or survey.real[path] not in needed:
                 yield path, build
+
+
+def _given_values(options: RenderOptions) -> list[Values]:
+    """The values of `--values` and `--set`. Raises `InputError`."""
+    layers = []
+    for document in (document for file in options.values for document in read_file(file)):
+        if type(document.value) is not dict:
+            raise InputError(document.problem((), "a values file must hold a map"))
+        layers.append(Values(document.value, Place(document)))
+    return [*layers, *map(Values, options.sets)]
 
 
 def _is_component(folder: str) -> bool:

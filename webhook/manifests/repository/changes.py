@@ -30,10 +30,17 @@ class Changes:
 
     def spread(self, graph: Graph) -> None:
         """Carries the changes from deployers, and from what they look up, to their entry points."""
+        if self._changed is None:
+            return
+        # The entry points of one deployer may share one long list.
+        reads = {id(point.reads): point.reads for _, point, _ in graph.edges}
+        hits = {key for key, paths in reads.items() if self.any_changed(paths)}
+        self._redefined = {child for _, point, child in graph.edges if id(point.reads) in hits}
+        self._redefined |= {root for root in graph.roots.values() if self.any_changed(root.point.reads)}
         count = -1
-        while self._changed is not None and count != len(self._redefined):
+        while count != len(self._redefined):
             count = len(self._redefined)
-            for asking, child in graph.edges:
+            for asking, _, child in graph.edges:
                 if child not in self._redefined and child is not asking.node and self.reach_deployer(asking):
                     self._redefined.add(child)
 
@@ -41,17 +48,14 @@ class Changes:
         return self._changed is None or not sources.isdisjoint(self._changed) or self._lost_part(build, sources)
 
     def reach(self, node: Node) -> bool:
-        return self._is_redefined(node) or self.reach_sources(node.point.build, node.entry.sources)
+        return node in self._redefined or self.reach_sources(node.point.build, node.entry.sources)
 
     def reach_deployer(self, asking: Asking) -> bool:
         objects = [(asking.node, asking.deployer), *((each.node, each.manifest) for each in asking.consulted)]
         return self._changed is None or any(self._reach_object(node, manifest) for node, manifest in objects)
 
-    def _is_redefined(self, node: Node) -> bool:
-        return node in self._redefined or self._any_changed(node.point.reads)
-
     def _reach_object(self, node: Node, manifest: Manifest) -> bool:
-        if self._any_changed([manifest.file]) or self._is_redefined(node):
+        if self.any_changed([manifest.file]) or node in self._redefined:
             return True
         if node not in self._with_new_settings:
             self._with_new_settings[node] = not node.is_loose and self._has_new_settings(node)
@@ -74,5 +78,5 @@ class Changes:
             return False
         return not self._lost_a_file.isdisjoint(sources)
 
-    def _any_changed(self, paths: Iterable[str]) -> bool:
+    def any_changed(self, paths: Iterable[str]) -> bool:
         return self._changed is None or any(self._real[path] in self._changed for path in paths)

@@ -35,7 +35,7 @@ def add_deployed(
 
     def is_needed(candidate: Candidate) -> bool:
         build = candidate.entry.build
-        if candidate.turn != Turn.REST or isinstance(build, FilesBuild):
+        if candidate.turn != Turn.REST or isinstance(build, FilesBuild) or changes.any_changed(candidate.entry.reads):
             return True
         return changes.reach_sources(build, builds.sources(build)) or candidates.mention(build, _AMBIENT_KIND)
 
@@ -89,7 +89,7 @@ def _add_pieces(survey: Survey, graph: Graph, changes: Changes) -> None:
 
 def _not_overridden(node: Node, graph: Graph) -> list[Piece]:
     def identities(piece: Piece) -> Iterator[tuple[str, ...]]:
-        return (identity(each.value, piece.entry.namespace) for each in piece.read() if isinstance(each, Manifest))
+        return (identity(each.named, piece.entry.namespace) for each in piece.read() if isinstance(each, Manifest))
 
     later = [graph.node_of(point, node.entry.cluster) for point in node.point.overridden_by]
     taken = {each for other in later for piece in other.pieces or () for each in identities(piece)}

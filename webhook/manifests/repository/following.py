@@ -55,7 +55,7 @@ class World:
             index = self._indexes[cluster, group, kind] = {}
             for node in self._clusters.get(cluster, ()):
                 for manifest in node.of_kind(group, kind):
-                    *_, namespace, name = identity(manifest.value)
+                    *_, namespace, name = identity(manifest.named)
                     index.setdefault(name, []).append(Found(node, manifest, namespace))
         return self._indexes[cluster, group, kind]
 

@@ -36,7 +36,7 @@ class Graph:
         self.roots: dict[Candidate, Node] = {}
         # What the latest round found.
         self.nodes: list[Node] = []
-        self.edges: list[tuple[Asking, Node]] = []
+        self.edges: list[tuple[Asking, EntryPoint, Node]] = []
         self.refusals: list[tuple[Asking, InputError]] = []
         #: The entry points that a deployer asks for and an exclusion drops.
         self.excluded: list[tuple[Asking, EntryPoint]] = []
@@ -70,7 +70,10 @@ class Graph:
 
     def _uncovered(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         coverers = self._coverers()
-        omitted = {self._survey.real[path] for node in self.nodes for path in node.point.leaves_out}
+        points = [*(node.point for node in self.roots.values()), *(each[1] for each in (*self.edges, *self.excluded))]
+        # The entry points of one deployer may share one long list.
+        omissions = {id(point.leaves_out): point.leaves_out for point in points}
+        omitted = {self._survey.real[path] for paths in omissions.values() for path in paths}
         return [
             each
             for each in candidates
@@ -143,8 +146,9 @@ class Graph:
         queue, roots = deque(reached), len(reached)
         while queue:
             for asking in self._askings_of(queue.popleft(), world):
-                for child in self._children(asking, world):
-                    self.edges.append((asking, child))
+                for point in self._accepted(asking, world):
+                    child = self.node_of(point, asking.node.entry.cluster)
+                    self.edges.append((asking, point, child))
                     if child not in reached:
                         child.parent, child.origin = asking.node, asking.node.origin
                         reached[child] = None
@@ -165,11 +169,11 @@ class Graph:
             ]
         return self._askings[node]
 
-    def _children(self, asking: Asking, world: World) -> list[Node]:
+    def _accepted(self, asking: Asking, world: World) -> list[EntryPoint]:
         is_excluded = self._survey.repository.is_excluded
         if is_excluded(asking.deployer.file):
             return []
-        children = []
+        accepted = []
         for result in asking.results(world):
             if isinstance(result, InputError):
                 self.refusals.append((asking, result))
@@ -178,5 +182,5 @@ class Graph:
             elif error := check_descent(asking.node, result, asking.deployer):
                 self.refusals.append((asking, error))
             else:
-                children.append(self.node_of(result, asking.node.entry.cluster))
-        return children
+                accepted.append(result)
+        return accepted

@@ -47,8 +47,10 @@ class Values(Struct):
     value: Object | str
     #: None for the command line.
     written: Place | None = None
-    #: For an assignment, the option that gives it to helm.
+    #: For an assignment, the option that gives it to helm. `--values` names a file inside the chart.
     option: str = "--set"
+    #: It comes from a Secret, so helm's errors must not quote it.
+    secret: bool = False
 
 
 class RemoteChart(Struct, frozen=True):
