@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from tests.check.examples import BAD, DIGEST, GOOD, PINNED
+from tests.support.flux import config_map
 from webhook.manifests.inputs import gather
 from webhook.manifests.repository import limits
 from webhook.manifests.repository.render import render
@@ -38,7 +39,7 @@ def argo(name, path, namespace="shop", **source):
 
 
 def settings(image):
-    return f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: vars, namespace: flux-system}}\ndata: {{IMAGE: '{image}'}}\n"
+    return json.dumps(config_map("vars", {"IMAGE": image}))
 
 
 def namespace(tier):

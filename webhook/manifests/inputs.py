@@ -27,7 +27,7 @@ def gather(
     renderer: Renderer | None = None,
     progress: Callable[[str], None] = lambda text: None,
 ) -> Inputs:
-    """Reads files, folders and `-`, and builds the entry points among them and, with `follow`, those of their deployers.
+    """Reads files, folders and `-`, and builds their entry points. With `follow`, deployers add theirs.
 
     With `changed`, which may have files of any sort and deleted ones, only what those files reach is to be judged.
     `renderer` stands in for `render`, and `progress` is told how far the builds are.

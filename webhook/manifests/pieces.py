@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from webhook.base.data import Object
 from webhook.base.errors import InputError
@@ -54,7 +54,7 @@ class Piece(Struct, gc=False):
 
     chunk: Chunk
     form: Form = "manifest"
-    entry: Entry = LOOSE
+    entry: Entry = field(default_factory=lambda: LOOSE)
 
     def read(self, positions: bool = False) -> list[Manifest | InputError]:
         """The objects in the piece, and an error for each document or List item that is not one."""
@@ -106,7 +106,7 @@ def claims_an_object(text: str) -> bool:
 
 
 def find_kind(pieces: Iterable[Piece], kind: str) -> Iterator[tuple[Piece, Manifest]]:
-    """The objects of one kind, each in its entry point's namespace. Only the pieces that mention the kind are parsed."""
+    """The objects of one kind, each in its entry point's namespace. Only pieces that mention the kind are parsed."""
     mentions = re.compile(rf"""kind["']?\s*:\s*["']?{re.escape(kind)}""").search
     for piece in pieces:
         if kind in piece.chunk.text and mentions(piece.chunk.text):

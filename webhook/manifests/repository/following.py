@@ -64,10 +64,9 @@ def _nearest(asker: Node, matches: list[Found]) -> Found:
     """Where no bootstrap folder tells clusters apart, the object that is closest to the deployer is its cluster's."""
     if len(matches) == 1:
         return matches[0]
-    steps = asker.origin.split(os.sep)
 
     def closeness(each: Found) -> tuple[bool, int]:
-        return each.node is asker, len(os.path.commonprefix([steps, each.node.origin.split(os.sep)]))
+        return each.node is asker, len(os.path.commonpath([asker.origin, each.node.origin]))
 
     return max(matches, key=closeness)
 
