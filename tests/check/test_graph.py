@@ -196,7 +196,7 @@ def test_exclusions(check, lay_out):
         pytest.param(
             {"a/kustomization.yaml": "resources: [../b]", "b/kustomization.yaml": "resources: [../a]"},
             "/kustomization.yaml",
-            "cycle",
+            "includes itself",
             id="kustomizations-include-each-other",
         ),
         pytest.param(

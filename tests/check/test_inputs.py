@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.check.examples import BAD, DIGEST, GOOD, NON_ROOT, PINNED, SETTINGS
-from tests.support import ADMIT, program, run_admit
+from tests.support import ADMIT, run_admit
 from webhook.documents import limits, read_documents
 
 OBJECT = read_documents(BAD, "")[0].value
@@ -110,9 +110,7 @@ def test_no_objects_is_an_error(check, write, text):
 
 
 @pytest.fixture
-def packages(write, monkeypatch):
-    folders = [os.path.dirname(program(name)) for name in ("helm", "kubectl")]
-    monkeypatch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
+def packages(write, renderers):
     write("chart/Chart.yaml", "apiVersion: v2\nname: shop\nversion: 1.0.0")
     write("chart/values.yaml", "image: nginx")
     template = GOOD.replace(PINNED, "{{ .Values.image }}")
@@ -123,8 +121,8 @@ def packages(write, monkeypatch):
 
 
 def test_charts_and_kustomizations_are_rendered(check, write, packages):
-    found = [(r["policy"], r["file"], r["line"], r["resource"]["namespace"]) for r in check("-n", "a", ".").results]
-    assert found == [(NON_ROOT, "app/kustomization.yaml", 0, "a"), (DIGEST, "chart/templates/pod.yaml", 0, "a")]
+    found = [(r["policy"], r["entry"], r["resource"]["namespace"]) for r in check("-n", "a", ".").results]
+    assert found == [(NON_ROOT, "app", "a"), (DIGEST, "chart", "a")]
     assert check("--values", write("pinned.yaml", f"image: {PINNED}"), "chart/Chart.yaml").exit_code == 0
     assert "helm template CHART | admit check -" in check("chart/templates/pod.yaml").stderr
 
@@ -141,7 +139,7 @@ def test_a_renderer_that_fails_or_is_missing(check, write, packages, monkeypatch
 def test_changed_files(check, write, packages):
     assert check("--changed", write("ci.yml", "on: push")).exit_code == 0
     done = check("--changed", "ci.yml", "chart/values.yaml", "chart/templates/pod.yaml", "app/patch.yaml")
-    assert [result["policy"] for result in done.results] == [DIGEST, NON_ROOT]
+    assert [result["policy"] for result in done.results] == [NON_ROOT, DIGEST]
 
 
 def test_a_large_input_gives_the_same_report_from_several_processes(write):

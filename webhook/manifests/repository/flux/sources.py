@@ -22,7 +22,7 @@ from webhook.manifests.repository.flux.objects import (
 from webhook.manifests.repository.flux.specs import CopyOperation, GeneratorSpec, Reference, SourceSpec
 from webhook.manifests.repository.flux.trees import Assembly, Checkout, Copy, Elsewhere, Source, to_name
 from webhook.manifests.repository.model import Deployed
-from webhook.manifests.repository.tree import _last_name as last_name
+from webhook.manifests.repository.tree import last_name
 
 #: What `flux bootstrap` calls its namespace, its folder, and the source for the repository that it is run on.
 BOOTSTRAP: Final = "flux-system"
