@@ -37,11 +37,9 @@ def chart_of(spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> ChartB
     found = _required(reference, release, place, deployed)
     if reference.kind == "HelmChart":
         return _from_spec(read_spec(found, ChartSpec), found, spec_place(found), deployed)
-    source = read_spec(found, SourceSpec)
-    url, _, name = _url_of(source, found).rpartition("/")
-    if source.ref.digest:
-        name += f"@{source.ref.digest}"
-    version = "" if source.ref.digest else as_text(source.ref.semver or source.ref.tag)
+    oci = read_spec(found, SourceSpec)
+    url, _, name = _url_of(oci, found).rpartition("/")
+    version = as_text(oci.ref.digest or oci.ref.semver or oci.ref.tag)
     return _remote(RemoteChart(url, name, version), place)
 
 
