@@ -138,3 +138,22 @@ def test_a_package_has_no_lines_but_the_values_that_it_is_given_do(write, built,
     (pod,) = built(ChartBuild(chart="c.tgz", values=[layer("mine.yaml")]))
     at, default = pod.locate(IMAGE), pod.locate((*MAIN, "securityContext", "privileged"))
     assert (shown(at), shown(at.values), default.values) == ("c.tgz", "mine.yaml: repository: mine", None)
+
+
+def test_objects_of_one_kind_and_actions_beside_keys(write, built, shown):
+    pod = """\
+        ---
+        apiVersion: v1
+        kind: Pod
+        metadata:
+          name: {{ .Values.image.NAME | quote }}
+        spec:
+          containers: {{- toYaml .Values.sidecars | nindent 4 }}
+            - name: app
+              image: NAME
+    """.rstrip(" ")
+    write({**CHART, TEMPLATE: pod.replace("NAME", "repository") + pod.replace("NAME", "tag")})
+    pods = built(ChartBuild(chart="c"))
+    found = {each.value["metadata"]["name"]: each.locate(("spec", "containers", 1, "image")).line for each in pods}
+    assert found == {"nginx": 9, "one": 18}
+    assert shown(pods[0].locate(IMAGE).values) == "c/values.yaml: image: side:one"

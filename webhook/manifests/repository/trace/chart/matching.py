@@ -1,7 +1,7 @@
 """Follows a field of a rendered object down its template's outline, while only one entry can have printed it."""
 
 import re
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Final
 
 from webhook.base.data import JSON, Path, dig
@@ -11,7 +11,7 @@ from webhook.manifests.repository.trace.chart.values import Defaults
 from webhook.manifests.repository.trace.nodes import OPAQUE, Node, as_text
 
 #: Text that is not simply a value: a block, a flow collection, an anchor, a tag or an escape.
-_NOT_PLAIN: Final = re.compile(r"^[|>{\[&*!]|\\|''|\$\{").search
+_NOT_PLAIN: Final = re.compile(r"^[|>{\[&*!]|\\|''|\$\{|\n|\s#|^[\"']").search
 
 
 def find_document(documents: list[Entry], actual: JSON) -> Entry | None:
@@ -75,26 +75,28 @@ def _item(entry: Entry, actual: JSON, index: int) -> Entry | None:
 
 
 def _open_entries(entry: Entry, actual: JSON, step: str | int) -> list[Entry]:
-    """The actions that may have printed a key or an item. One that prints some values prints nothing else."""
+    """The actions that may have printed a key or an item. One whose values have it is taken before the others."""
+    actions = [each for each in _printed(entry) if each.is_open]
+    holders = [each for each in actions if (whole := _whole_value(each)) and _has(whole, actual, step)]
+    return holders or [each for each in actions if not _prints_just_a_value(each)]
 
-    def may_print(action: Entry) -> bool:
-        whole = _whole_value(action)
-        if whole is None or whole.value is OPAQUE:
-            return True
-        name = dig(actual, (step, "name"))
-        if type(step) is int and name is not None:
-            return any(item["name"].value == name for item in whole.items)
-        return step in whole.fields or bool(type(step) is int and whole.items)
 
-    found = [each for each in _printed(entry) if each.is_open and may_print(each)]
-    return [each for each in found if _whole_value(each)] or found
+def _has(values: Node, actual: JSON, step: str | int) -> bool:
+    if type(step) is str or values.value is OPAQUE:
+        return values.value is OPAQUE or step in values.fields
+    name = dig(actual, (step, "name"))
+    return any(name in (None, item["name"].value) for item in values.items)
 
 
 def _whole_value(entry: Entry) -> Node | None:
-    """The one map or list of the values that an entry prints, as `toYaml` does."""
+    """The one map or list of the values from which an entry is printed."""
     if entry.text == ACTION and len(entry.values) == 1 and not (entry.is_open and entry.key):
         return None if entry.values[0].text else entry.values[0]
     return None
+
+
+def _prints_just_a_value(entry: Entry) -> bool:
+    return _whole_value(entry) is not None and None not in entry.exact
 
 
 def _may_have(entry: Entry, actual: JSON, keys: tuple[str, ...], required: bool = False) -> bool:
@@ -107,6 +109,9 @@ def _may_have(entry: Entry, actual: JSON, keys: tuple[str, ...], required: bool 
 
 def _may_print(entry: Entry, actual: JSON) -> bool:
     text = entry.text.partition(" #")[0].strip().strip("\"'")
+    if text.count(ACTION) == len(entry.exact) and type(actual) is str:
+        known = [each.text if each and type(each.value) is str else ACTION for each in entry.exact]
+        text = "".join(chain.from_iterable(zip(text.split(ACTION), [*known, ""], strict=True))).strip()
     if type(actual) not in (str, int, bool) or not text or _NOT_PLAIN(text):
         return True
     printed = as_text(actual)
@@ -134,5 +139,5 @@ def _place_of_absent(entry: Entry, actual: JSON, path: Path) -> Location | None:
     if len(keyed) == 1:
         actual, path = None, path[1:]
     holders = [keyed[0], *keyed[0].children] if len(keyed) == 1 else entry.children
-    wholes = [whole for each in holders if (each.is_open or each in keyed) and (whole := _whole_value(each))]
-    return wholes[0].locate(actual, path) if len(wholes) == 1 else None
+    passing = [each for each in holders if (each.is_open or each in keyed) and _prints_just_a_value(each)]
+    return passing[0].values[0].locate(actual, path) if len(passing) == 1 else None

@@ -6,7 +6,7 @@ A condition that is just one of the values is decided. What is under any other m
 import re
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.manifests.repository.trace.nodes import OPAQUE, Node
 
@@ -17,6 +17,12 @@ _PRINTS_NOTHING: Final = re.compile(r"/\*|\$\w+\s*:?=").match
 _REFERENCE: Final = re.compile(r"""(?<![\w)"'$.])(\$\w*)?(\.[\w.]*)""")
 _INDENT: Final = re.compile(r"\b(n?)indent\s+(\d+)").search
 _KEY: Final = re.compile(r"""(?:"([^"]*)"|'([^']*)'|([^\s#{\['"][^:]*)):(?:\s+|$)""").match
+#: An action that prints one value and changes nothing but its layout.
+_JUST_A_VALUE: Final = re.compile(
+    r"(?:to(?:Yaml|Json)\s+)?([$.][\w.]*)(?:\s*\|\s*(?:toYaml|toJson|s?quote|trim|n?indent\s+\d+))*"
+).fullmatch
+#: Added to the column of a dash, which may stand in the column of its list's key.
+_DASH: Final = 0.5
 _OPENERS: Final = ("if", "with", "range", "define", "block")
 
 
@@ -33,6 +39,8 @@ class Entry(Struct, eq=False):
     text: str = ""
     #: The values that its actions mention.
     values: list[Node] = []
+    #: For each action that prints: the value, if it prints just that.
+    exact: list[Node | None] = []
     children: list["Entry"] = []
 
     @property
@@ -69,44 +77,41 @@ class Outline:
 
     def _read_line(self, number: int, line: str, actions: list[str]) -> None:
         text, *rest = line.split(ACTION)
-        printed = self._blocks[-1].printed
-        values: list[Node] = []
-        indent = None
+        entry, layout = Entry(number, 0, self._blocks[-1].printed), None
         for action, after in zip(actions, rest, strict=True):
-            if not text.strip():
-                printed = self._blocks[-1].printed
             if self._run(action):
-                # Where a line has branches, its text is not worked out.
-                text += ACTION if text.strip() else ""
-            elif not _PRINTS_NOTHING(action):
-                indent = indent or _INDENT(action)
-                values += self._mentioned(action) if self._blocks[-1].printed is not False else []
+                if not text.strip():
+                    entry.printed = self._blocks[-1].printed
+                elif after.strip() or entry.exact:
+                    text += ACTION  # Which of a line's branches is printed is not worked out.
+            elif not _PRINTS_NOTHING(action) and self._blocks[-1].printed in (entry.printed, True, None):
+                layout, value = layout or _INDENT(action), _JUST_A_VALUE(action)
+                entry.values += self._mentioned(action)
+                entry.exact.append(self._value(value[1]) if value else None)
                 text += ACTION
-            if not text.strip() or self._blocks[-1].printed == printed:
-                printed, text = self._blocks[-1].printed, text + after
-        content = text.lstrip()
-        column = len(text) - len(content)
-        if indent and content.startswith(ACTION):
-            column = int(indent[2]) + (0 if indent[1] else column)
+            if self._blocks[-1].printed == entry.printed:
+                text += after
+        entry.text, entry.indent = text.strip(), len(text) - len(text.lstrip())
         if text.startswith("---"):
             self.documents.append(Entry(0, -1))
             self._parents = self.documents[-1:]
-        elif content and not content.startswith("#"):
-            self._add(Entry(number, column, printed, text=content.rstrip(), values=values or self._idle(actions)))
-
-    def _idle(self, actions: list[str]) -> list[Node]:
-        """What a line that is not printed would print: setting that is how to have it printed."""
-        is_off = self._blocks[-1].printed is False
-        return [value for action in actions for value in self._mentioned(action)] if is_off else []
+        elif layout and entry.text.startswith(ACTION):
+            self._add(structs.replace(entry, indent=int(layout[2]) + (0 if layout[1] else entry.indent)))
+        elif layout and layout[1] and entry.text.rstrip(ACTION + " ").endswith(":"):
+            # `nindent` starts a new line, so this is a key with an action below it.
+            self._add(Entry(number, entry.indent, entry.printed, text=entry.text.rstrip(ACTION + " ")))
+            self._add(structs.replace(entry, indent=int(layout[2]), text=ACTION))
+        elif entry.text and not entry.text.startswith("#"):
+            self._add(entry)
 
     def _add(self, entry: Entry) -> None:
         while entry.text == "-" or entry.text.startswith("- "):
-            # A dash may stand in the column of its list's key.
-            self._nest(Entry(entry.line, entry.indent + 0.5, entry.printed, is_item=True))
+            self._nest(Entry(entry.line, entry.indent + _DASH, entry.printed, is_item=True))
             rest = entry.text[1:].lstrip()
             entry.indent, entry.text = entry.indent + len(entry.text) - len(rest), rest
             if not (rest.startswith("- ") or _KEY(rest)):
-                self._parents[-1].text, self._parents[-1].values = rest, entry.values
+                item = self._parents[-1]
+                item.text, item.values, item.exact = rest, entry.values, entry.exact
                 return
         if key := _KEY(entry.text):
             entry.key, entry.text = key[key.lastindex or 0].rstrip(), entry.text[key.end() :]
@@ -114,16 +119,17 @@ class Outline:
         elif not entry.text.startswith(ACTION):
             return
         else:
-            entry.indent += 0.5 * self._prints_items(entry)
+            entry.indent += _DASH * self._prints_items(entry)
         self._nest(entry)
 
     def _prints_items(self, entry: Entry) -> bool:
         """Whether an action in the column of a key prints that key's list, and not more keys."""
         key = next((each for each in self._parents if each.indent == entry.indent), None)
-        return key is not None and not key.text and all(each.indent == entry.indent + 0.5 for each in key.children)
+        return key is not None and not key.text and all(each.indent == entry.indent + _DASH for each in key.children)
 
     def _nest(self, entry: Entry) -> None:
-        while self._parents[-1].indent >= entry.indent:
+        # A dash in the column of an action is another item of the same list.
+        while (last := self._parents[-1]).indent + _DASH * last.is_open >= entry.indent and last.line:
             self._parents.pop()
         self._parents[-1].children.append(entry)
         self._parents.append(entry)
