@@ -30,7 +30,7 @@ def uncovered(manifest: Manifest, plan: Plan, policies: PolicySet) -> list[Probl
     subject = f'{kind} "{shorten(name, 253)}"' if type(name) is str else f"this {kind}"
     problems = []
     for path in missed:
-        message = f"{subject} has a pod template at {format_path(path)} that no policy covers"
+        message = f"no policy covers {format_path(path)} of {subject}"
         # `workloads` takes one plain path for a kind.
         if path == missed[0] and plan.pod_path is None and all(str(step).isidentifier() for step in path):
             line = f"workloads: [{{kind: {kind}.{group}, template: {'.'.join(map(str, path))}}}]"

@@ -87,3 +87,16 @@ def test_api_calls(path, expected):
     else:
         with pytest.raises(expected):
             WORLD.call(ApiCall(path))
+
+
+def test_lookups_beside_others_share_only_what_those_cannot_change():
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "a"}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "a"}, "spec": {}}
+    marked = {"name": "fast", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}
+    fast = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": marked}
+    plain = OfflineLookups([account, claim])
+    other = plain.beside(lambda kind: [fast] if kind == "StorageClass" else [])
+    assert plain.known("", "ServiceAccount")[0] is other.known("", "ServiceAccount")[0]
+    claims = [each.known("", "PersistentVolumeClaim")[0]["spec"] for each in (plain, other)]
+    assert [each.get("storageClassName") for each in claims] == [None, "fast"]
+    assert plain.beside(lambda kind: [], "shop").find("", "ServiceAccount", "shop", "a")

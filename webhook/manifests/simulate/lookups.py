@@ -26,6 +26,7 @@ from webhook.kube.selectors import NAME_LABEL
 from webhook.manifests.simulate.autoscaler import V1, V2, to_v1, to_v2
 from webhook.manifests.simulate.defaults import with_defaults
 from webhook.manifests.simulate.filling import text_of
+from webhook.manifests.simulate.plugins import FILLED_FROM_OTHERS
 
 #: Objects by namespace and name.
 _Index: TypeAlias = dict[tuple[str, str], Object]
@@ -70,8 +71,17 @@ class OfflineLookups:
         self.unknowns: dict[int, Unknown] = {}
         self._watched_versions: dict[tuple[str, str], str] = {}
         self._conversions: dict[tuple[int, str], Object] = {}
+        #: By `id` and namespace: a supplied object, which keeps its `id` taken, and what `_decoded` gives for it.
+        self._decodings: dict[tuple[int, str], tuple[Object, Object, Unknown | None]] = {}
         #: The group, kind, namespace and name of the object under review, which is not yet in the cluster.
         self.subject = ("", "", "", "")
+
+    def beside(self, alongside: Callable[[str], Iterable[Object]], namespace: str = "") -> "OfflineLookups":
+        """Look-ups in the same cluster, for objects that are applied with others. The two share what they decode."""
+        namespace = namespace or self._namespace
+        other = OfflineLookups(alongside=alongside, namespace=namespace, complete=self._complete, now=self._now)
+        other._cluster, other._decodings = self._cluster, self._decodings
+        return other
 
     def now(self) -> float:
         return self._now
@@ -234,16 +244,26 @@ class OfflineLookups:
                 continue
             namespace, name = self.place(written, group), dig(written, ("metadata", "name"))
             if type(namespace) is str and type(name) is str and name:
-                problems: list[SchemaProblem] = []
-                value = with_defaults(written, self, namespace, problems, if_stored(written))
-                if namespace:
-                    value["metadata"]["namespace"] = namespace
-                # A field of the wrong type counts as unknown. One that is missing does no harm here.
-                wrong = [p for p in problems if not p.unknown_name and dig(written, p.path) not in (None, [])]
-                if unknown := Unknown(wrong[0].path, wrong[0].message) if wrong else find_unknown(value):
+                value, unknown = self._decoded(written, group, namespace)
+                if unknown:
                     self.unknowns[id(value)] = unknown
                 index[namespace, name] = value
         return index
+
+    def _decoded(self, written: Object, group: str, namespace: str) -> tuple[Object, Unknown | None]:
+        """A supplied object with its defaults, and its first unknown value."""
+        if earlier := self._decodings.get((id(written), namespace)):
+            return earlier[1:]
+        problems: list[SchemaProblem] = []
+        value = with_defaults(written, self, namespace, problems, if_stored(written))
+        if namespace:
+            value["metadata"]["namespace"] = namespace
+        # A field of the wrong type counts as unknown. One that is missing does no harm here.
+        wrong = [p for p in problems if not p.unknown_name and dig(written, p.path) not in (None, [])]
+        unknown = Unknown(wrong[0].path, wrong[0].message) if wrong else find_unknown(value)
+        if (group, written["kind"]) in NAMESPACED and written["kind"] not in FILLED_FROM_OTHERS:
+            self._decodings[id(written), namespace] = written, value, unknown
+        return value, unknown
 
     def _whole(self, value: Object) -> Object:
         """The object itself. Raises `UnknownError` if it is partly unknown, which rules do not expect of a look-up."""

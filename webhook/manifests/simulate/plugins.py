@@ -28,6 +28,8 @@ _DEFAULT_CLASSES: Final = {
 }
 _SYSTEM_CLASSES: Final = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 _POD_FIELDS: Final = ("priorityClassName", "priority", "preemptionPolicy", "overhead")
+#: The built-in kinds whose defaults depend on other objects.
+FILLED_FROM_OTHERS: Final = ("Pod", *_DEFAULT_CLASSES)
 
 
 def with_pod_defaults(pod: Object, supplied: Supplied, namespace: str) -> Object:

@@ -1,6 +1,6 @@
 """The admission request that an API server would send for a manifest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Final
 
 from msgspec import structs
@@ -43,9 +43,21 @@ class Scenario:
         self.fields: Object = {"uid": UID, "dryRun": False}
         if user or groups:
             self.fields["userInfo"] = {"username": user, "groups": [*dict.fromkeys([*groups, *_groups_of(user)])]}
-        self._old = {self.lookups.identity(manifest.named): manifest for manifest in old}
+        #: The old objects by kind and name. Their namespaces depend on `lookups`, so `_old_of` sorts those out.
+        self._old: dict[tuple[str, str], list[Manifest]] = {}
+        for manifest in old:
+            named = manifest.named
+            self._old.setdefault((named["kind"], text_of(dig(named, ("metadata", "name")))), []).append(manifest)
+        self._namesakes: dict[tuple[str, str], dict[tuple[str, ...], Manifest]] = {}
         self._how_to_allow = how_to_allow
         self._targets: dict[tuple[str, str, str], tuple[Target, Object]] = {}
+
+    def beside(self, alongside: Callable[[str], Iterable[Object]], namespace: str = "") -> "Scenario":
+        """The same scenario for objects that are applied with others, and by default go to `namespace`."""
+        lookups = self.lookups.beside(alongside, namespace)
+        other = Scenario(lookups, operation=self.operation, how_to_allow=self._how_to_allow)
+        other.fields, other._old = self.fields, self._old
+        return other
 
     def request(
         self, manifest: Manifest, unknown: list[Problem] | None = None, old: Manifest | None = None
@@ -61,8 +73,7 @@ class Scenario:
         self.lookups.subject = identity = self.lookups.identity(written)
         # An object with only `generateName` is always a new one.
         is_new = "generateName" in section(written, "metadata") and not identity[3]
-        named = self.lookups.identity(manifest.named) if manifest.partial else identity
-        old = None if is_new else old or self._old.get(named)
+        old = None if is_new else old or self._old_of(manifest)
         operation = self.operation or ("UPDATE" if old else "CREATE")
         partial, before = manifest.partial, None
         if old and operation == "UPDATE":
@@ -83,6 +94,15 @@ class Scenario:
         # A default may come from a template among the other objects.
         partial = partial or bool(self.lookups.unknowns and find_unknown([*objects]))
         return DryRequest(target, objects, namespace, name, self.lookups, fields, partial)
+
+    def _old_of(self, manifest: Manifest) -> Manifest | None:
+        if not self._old:
+            return None
+        identity = self.lookups.identity(manifest.named)
+        key = identity[1], identity[3]
+        if key not in self._namesakes:
+            self._namesakes[key] = {self.lookups.identity(each.named): each for each in self._old.get(key, ())}
+        return self._namesakes[key].get(identity)
 
     def _admitted(
         self, manifest: Manifest, namespace: str, unknown: list[Problem] | None, stored: Object | None
