@@ -1,11 +1,11 @@
 """The rule that every policy format is compiled to, and the findings that it reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final, Literal, Self, TypeAlias
 
 from msgspec import Struct, structs
 
-from webhook.base.data import JSON, Path, Unknown, format_path
+from webhook.base.data import JSON, Object, Path, Unknown, format_path
 from webhook.engine.display import REDACTED, show
 from webhook.engine.fingerprint import Fingerprint
 from webhook.engine.lookups import Source, UnknownError
@@ -13,6 +13,7 @@ from webhook.engine.request import Request
 from webhook.engine.target import KindPattern, Target
 from webhook.kube.subresources import WHOLE_OBJECT
 
+#: Strictest first.
 Action: TypeAlias = Literal["Deny", "Warn", "Audit"]
 Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
 #: Returns None for a pass, no findings if the rule turns out not to apply, and else all its findings, each with its
@@ -60,6 +61,18 @@ class PolicyInfo(Struct, frozen=True):
     line: int = 0
     #: None of its rules can refuse a deletion, even if their `match` takes in DELETE, as Kyverno's does by default.
     allows_deletion: bool = False
+    #: The http(s) address of a page about the policy, for those whom it denies.
+    link: str = ""
+
+
+class Override(Struct, frozen=True):
+    """Other settings for some of a rule's requests, as reports show them. The rule's `check` applies them."""
+
+    #: As it was written.
+    match: Object
+    #: None if it leaves the rule's action as it is.
+    action: Action | None
+    params: Object = {}
 
 
 class Rule(Struct, eq=False, kw_only=True):
@@ -67,12 +80,16 @@ class Rule(Struct, eq=False, kw_only=True):
 
     policy: PolicyInfo
     name: str
-    #: The action of the findings that the engine makes for it: errors and unknowns.
+    #: The action where no override gives another.
     action: Action
     scope: Scope
     check: Check
-    #: Where the action depends on the request, what gives it in place of `action`.
+    #: In order: the first that matches a request applies.
+    overrides: tuple[Override, ...] = ()
+    #: Where the action depends on the request, what gives it for the findings that the engine makes.
     action_for: Callable[[Request], Action] | None = None
+    #: The actions that its failures can have in the namespace of a request. See `engine.overrides`.
+    namespace_actions: Callable[[Request], Iterable[Action]] | None = None
     #: The message with nothing of the request in it, used where the real one could hold a secret.
     plain_message: str = ""
     fix: str = ""

@@ -60,7 +60,13 @@ class _Lowering:
         spec = self.spec
         severity = spec.severity or "medium"
         self.info = PolicyInfo(
-            definition.name, spec.description.strip(), severity, spec.category, document.file, document.line
+            definition.name,
+            spec.description.strip(),
+            severity,
+            spec.category,
+            document.file,
+            document.line,
+            link=spec.link,
         )
         self.pod_paths = self._custom_workloads()
         self.filter = self._filter()

@@ -16,6 +16,10 @@ from webhook.policy.bundled import bundled_documents
 from webhook.policy.model import Match, Policy, PolicySpec
 
 _BOOLEAN_WORD: Final = re.compile(r"(?:y|yes|n|no|on|off)(?=\s*(?:[:,\]}#]|$))", re.IGNORECASE).match
+#: Only what RFC 3986 allows, so that a link is one word in a terminal, a header and a page.
+_LINK: Final = re.compile(
+    r"(?=.{,500}\Z)https?://[\w.:\[\]-]+(?:[/?#][\w.~:/?#\[\]@!$&'()*+,;=%-]*)?", re.ASCII
+).fullmatch
 
 
 class Definition(Struct):
@@ -41,6 +45,9 @@ def definitions(document: Document, params: Object | None = None) -> list[Defini
     refuse_blanks(document, _widens)
     policy = convert(document, Policy)
     name, spec, place = policy.metadata.name, policy.spec, Place(document, ("spec",))
+    if spec.link and not _LINK(spec.link):
+        help = "write at most 500 characters, such as https://wiki.example.com/limits, with any others %-encoded"
+        raise place.at("link").error('"link" must be an http or https address, with no user name', help)
     # A param that replaces a boolean can only be meant as one, and one that replaces a string gets a type error.
     for key, value in spec.params.items():
         _refuse_boolean_words(place.at("params", key), None if spec.extends and type(value) is bool else value)
@@ -64,7 +71,7 @@ def _widens(path: Path) -> bool:
 
 
 def _tuned(name: str, base: Definition, spec: PolicySpec, place: Place) -> Definition:
-    keys = ("description", "severity", "category", "action", "existing_violations")
+    keys = ("description", "severity", "category", "link", "action", "existing_violations")
     settings = {key: getattr(spec, key) for key in keys if getattr(spec, key)}
     if spec.match:
         given = {key: value for key, value in structs.asdict(spec.match).items() if value is not None}

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Final, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
 
+from webhook.engine.rule import Action
 from webhook.engine.target import Operation
 from webhook.kube.selectors import LabelSelector
 
@@ -79,7 +80,8 @@ class PolicySpec(Model, kw_only=True):
     description: str = ""
     severity: Literal["critical", "high", "medium", "low", "info"] | None = None
     category: str = ""
-    action: Literal["Deny", "Warn", "Audit"] | None = None
+    link: Annotated[str, Meta(description="The http(s) address of a page that denials and reports show.")] = ""
+    action: Action | None = None
     extends: Annotated[str, Meta(description="A bundled policy or set to reuse, such as builtin:core.")] = ""
     match: Match | None = None
     exclude: Match | list[Match] | None = None

@@ -55,6 +55,10 @@ spec:
               category:
                 type: string
                 nullable: true
+              link:
+                type: string
+                nullable: true
+                description: The http(s) address of a page that denials and reports show.
               action:
                 type: string
                 enum:

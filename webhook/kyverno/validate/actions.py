@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec import to_builtins
+
 from webhook.documents.place import Place
 from webhook.engine.request import Request
-from webhook.engine.rule import Action
+from webhook.engine.rule import Action, Override
 from webhook.kube.glob import compile_globs
 from webhook.kyverno import model
 from webhook.kyverno.host import Host
@@ -18,6 +20,8 @@ def _enforces(action: str) -> bool:
 class _Override:
     def __init__(self, override: model.Override, host: Host, place: Place) -> None:
         self.enforces = _enforces(override.action)
+        where = {"namespaces": override.namespaces, "namespaceSelector": to_builtins(override.namespace_selector)}
+        self.match = {key: value for key, value in where.items() if value is not None}
         self._names = None if override.namespaces is None else compile_globs(override.namespaces)
         selector = override.namespace_selector
         self._selects = (
@@ -77,6 +81,9 @@ class RuleActions:
         #: The action where no override applies.
         self.usual: Action = "Deny" if enforces else policy.mild
         policy.rules.append(self)
+
+    def describe(self) -> tuple[Override, ...]:
+        return tuple(Override(each.match, "Deny" if each.enforces else self._policy.mild) for each in self.overrides)
 
     def in_group(self, request: Request) -> Action:
         """The action of the group that the rule is in for this request."""
