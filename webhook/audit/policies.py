@@ -7,11 +7,11 @@ from msgspec import Struct, field
 
 from webhook.audit.model import Gap
 from webhook.audit.scan.namespaces import WebhookScope
-from webhook.base.data import dig
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.in_force import InForce, read_in_force
 from webhook.cluster.policy_resources import as_document, list_resources, origin
 from webhook.documents import Document
+from webhook.loading.classify import identity_of
 from webhook.loading.compile import Loaded, compile_documents
 from webhook.loading.load import ONLY_EXCEPTIONS, read_policies
 
@@ -92,11 +92,11 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
     A file replaces the cluster's document of the same kind and name, which is how a change is proposed.
     """
     files, last_good = read_policies(names), {}
-    replaced = set(map(_identity, files))
+    replaced = set(map(identity_of, files))
     if (in_force := installed.in_force) and (setup := in_force.setup):
-        files = [*(document for document in setup.documents() if _identity(document) not in replaced), *files]
+        files = [*(document for document in setup.documents() if identity_of(document) not in replaced), *files]
         last_good, skip_unsupported = in_force.last_good, skip_unsupported or setup.skip_unsupported
-    kept = {key: document for key, document in installed.resources.items() if _identity(document) not in replaced}
+    kept = {key: document for key, document in installed.resources.items() if identity_of(document) not in replaced}
     loaded = compile_documents(files, resources=kept, last_good=last_good, skip_unsupported=skip_unsupported)
     gaps = []
     for key, error in loaded.errors.items():
@@ -114,9 +114,3 @@ def require_rules(loaded: Loaded, gaps: Sequence[Gap]) -> None:
     if not loaded.policies.rules:
         help = ONLY_EXCEPTIONS if loaded.statuses else ""
         raise InputError(*loaded.warnings, *map(str, gaps), Problem("no policies", help))
-
-
-def _identity(document: Document) -> str:
-    value = document.value
-    parts = (value.get("kind"), dig(value, ("metadata", "namespace")) or "", dig(value, ("metadata", "name")))
-    return repr((str(value.get("apiVersion")).partition("/")[0], *parts))

@@ -1,12 +1,11 @@
 """Runs all the checks on files. It goes on past a broken document, so that one run shows all there is to mend."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 
 from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem
-from webhook.documents import Document, find_files, read_bytes, read_file
+from webhook.documents import find_files, read_bytes, read_file
 from webhook.kube.kinds import NAMESPACED
 from webhook.lint.exceptions import check_exceptions
 from webhook.lint.kyverno import misspelt_fields
@@ -15,7 +14,7 @@ from webhook.lint.policies import lint
 from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import is_exception, type_of
 from webhook.loading.compile import DocumentStatus, compile_each
-from webhook.loading.load import NOTHING_FOUND, read_policies
+from webhook.loading.load import NOTHING_FOUND, find_policies
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.reports.lint import KyvernoSupport, LintReport
@@ -23,16 +22,17 @@ from webhook.reports.lint import KyvernoSupport, LintReport
 
 def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupported: bool = False) -> LintReport:
     """Each name is a file, a folder or `builtin:...`. CustomResourceDefinitions among the files count too."""
-    report = LintReport()
+    found = find_policies(names, allow_empty=True)
+    report, documents = LintReport(unusable=found.problems), found.documents
     files = find_files([name for name in names if not name.startswith(PREFIX)])
-    documents = _read([*files, *(name for name in names if name.startswith(PREFIX))], report)
     if not (documents or report.unusable):
         report.unusable.append(Problem(f"no policies in {', '.join(names[:5])}", NOTHING_FOUND))
     exceptions = list(filter(is_exception, documents))
     report.policies, report.exceptions = len(documents) - len(exceptions), len(exceptions)
 
     statuses = compile_each(documents)
-    report.unusable += [problem for status in statuses for problem in (*status.problems, *status.clashes)]
+    for status in statuses:
+        report.unusable += [*status.problems, *(() if status.document in found.alternatives else status.clashes)]
     native = [policy for status in statuses for policy in status.native]
     if needs_crds(native):
         crds = [*crds_in(files), *crds]
@@ -45,6 +45,8 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
         level: Level = "warning" if skip_unsupported else "error"
         report.notes += [noted(each, "unsupported", level) for each in status.unsupported]
     report.notes += check_exceptions(statuses, catalog, time.time())
+    # A mistake in a base comes up in each of its overlays.
+    report.unusable, report.notes = [*dict.fromkeys(report.unusable)], [*dict.fromkeys(report.notes)]
     return report
 
 
@@ -54,20 +56,6 @@ def _support_of(status: DocumentStatus) -> KyvernoSupport:
     verdict = "unchanged" if not lowered.left_out else "partial" if status.rules else "unsupported"
     verdict = "invalid" if status.problems else verdict
     return KyvernoSupport(lowered.kind, lowered.name, document.file, document.line, verdict, lowered.left_out)
-
-
-def _read(names: Sequence[str], report: LintReport) -> list[Document]:
-    """The policies and exceptions, once each. Why a file cannot be read goes to the report."""
-    by_file: dict[str, list[Document]] = {}
-    for name in names:
-        try:
-            found: dict[str, list[Document]] = {}
-            for document in read_policies([name], allow_empty=True):
-                found.setdefault(os.path.realpath(document.file), []).append(document)
-            by_file.update(found)
-        except InputError as error:
-            report.unusable += error.problems
-    return [document for documents in by_file.values() for document in documents]
 
 
 def needs_crds(policies: Sequence[CompiledPolicy]) -> bool:

@@ -54,6 +54,12 @@ def type_of(document: Document) -> tuple[str, JSON]:
     return str(dig(document.value, ("apiVersion",))).partition("/")[0], dig(document.value, ("kind",))
 
 
+def identity_of(document: Document) -> str:
+    """The API group, kind, namespace and name, which two forms of one policy have in common."""
+    namespace, name = (dig(document.value, ("metadata", key)) for key in ("namespace", "name"))
+    return repr((*type_of(document), namespace or "", name))
+
+
 def _any_item_has(document: Document, field: str, key: str) -> bool:
     items = dig(document.value, ("spec", field))
     return type(items) is list and any(type(item) is dict and key in item for item in items)

@@ -13,7 +13,7 @@ from webhook.documents import Document, find_files
 from webhook.documents.files import read_bytes
 from webhook.engine.policy_set import PolicySet
 from webhook.loading.compile import Loaded, compile_documents
-from webhook.loading.load import read_policies
+from webhook.loading.load import files_behind, read_policies
 from webhook.policy.bundled import PREFIX
 from webhook.server.settings import Settings
 
@@ -45,7 +45,7 @@ class PolicyStore:
         self._said: set[str] = set()
         self._changing = asyncio.Lock()
         self._paths = paths = [source for source in settings.policies if not source.startswith(PREFIX)]
-        self._watched = Files(lambda: find_files(paths)) if paths else None
+        self._watched = Files(lambda: files_behind(paths)) if paths else None
         try:
             self.files, self.contents, self.current = self._load_files()
         except InputError as error:

@@ -18,7 +18,7 @@ from webhook.lint.files import crds_in, needs_crds, read_crds
 from webhook.lint.policies import lint
 from webhook.loading.classify import is_exception, type_of
 from webhook.loading.compile import Loaded, compile_documents
-from webhook.loading.load import read_policies
+from webhook.loading.load import packages_at, read_policies
 from webhook.manifests.simulate.versions import decide_in_versions
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
@@ -38,7 +38,7 @@ def run_tests(paths: Sequence[str], lint: bool, crd_paths: Sequence[str], min_co
             with run.noting_problems():
                 found.add(file, named=file in paths)
         session = Session(run, paths, crd_paths, lint)
-        for file in found.policy_files:
+        for file in _as_deployed(found.policy_files, paths):
             with run.noting_problems():
                 policies = [each for each in session.read(file) if type_of(each)[1] == "Policy"]
                 session.adopt(policies, policies)
@@ -59,6 +59,17 @@ def run_tests(paths: Sequence[str], lint: bool, crd_paths: Sequence[str], min_co
         run.problems.append(Problem("--min-coverage has no rules to measure", help))
     run.problems = list(dict.fromkeys(run.problems))
     return run
+
+
+def _as_deployed(policy_files: Sequence[str], paths: Sequence[str]) -> list[str]:
+    """The policy files, with a kustomization in the place of its own, as a patch is no policy by itself."""
+    packages = packages_at(paths)
+    names = []
+    for file in policy_files:
+        real = os.path.realpath(file)
+        patched = [each.file for each in packages if real in each.sources and each.replaces(real)]
+        names += patched or [file]
+    return [*dict.fromkeys(names)]
 
 
 def _named_by(kyverno_test: Document) -> Iterator[str]:
