@@ -1,0 +1,44 @@
+"""Builds that are the same in two commits run once."""
+
+import hashlib
+import os
+from collections.abc import Callable
+
+import msgspec
+
+from webhook.base.errors import InputError
+from webhook.documents import Document, read_bytes
+from webhook.manifests.repository.model import Build, Output, RenderOptions
+from webhook.manifests.repository.render import render, sources_of
+from webhook.manifests.repository.tree import Repository
+
+
+class SharedBuilds:
+    """Remembers each output by its build's settings and the content of its files.
+
+    `common_name` turns the paths in a text into those that both commits have in common.
+    """
+
+    def __init__(self, common_name: Callable[[str], str]) -> None:
+        self._common_name = common_name
+        self._outputs: dict[str, Output] = {}
+
+    def render(self, build: Build, repository: Repository, options: RenderOptions) -> Output:
+        settings = msgspec.to_builtins(build, enc_hook=_without_place)
+        contents = [(path, _digest(path)) for path in sorted(sources_of(build, repository))]
+        key = self._common_name(repr((settings, contents)))
+        if key not in self._outputs:
+            self._outputs[key] = render(build, repository, options)
+        return self._outputs[key]
+
+
+def _without_place(value: object) -> str | None:
+    """Where a setting is written has no bearing on the output."""
+    return None if isinstance(value, Document) else repr(value)
+
+
+def _digest(path: str) -> str:
+    try:
+        return hashlib.sha256(read_bytes(path)).hexdigest() if os.path.isfile(path) else ""
+    except InputError:
+        return ""  # The build reports it.

@@ -1,0 +1,82 @@
+"""From `CheckOptions` to a report, for the commands that check manifests."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+from msgspec import structs
+
+from webhook.base.errors import InputError, Problem
+from webhook.check.job import Job
+from webhook.check.output import mind_wrong_paths
+from webhook.check.run import Checker
+from webhook.cli.check_options import CheckOptions, settings_not_overridden
+from webhook.engine.policy_set import PolicySet
+from webhook.loading.load import files_behind, load
+from webhook.manifests.gathered import Inputs
+from webhook.manifests.repository.model import RenderOptions
+from webhook.manifests.repository.tree import is_within
+from webhook.reports.model import Report
+
+if TYPE_CHECKING:
+    from webhook.manifests.repository.history import Checkout
+
+
+def load_policies(options: CheckOptions) -> PolicySet:
+    # Values are meant for the charts that are checked, and not for one that holds policies.
+    rendering = structs.replace(options.rendering, values=(), sets=())
+    loaded = load(options.policy, skip_unsupported=options.skip_unsupported, rendering=rendering)
+    _warn(loaded.warnings)
+    return loaded.policies.for_admission()
+
+
+def check(options: CheckOptions, policies: PolicySet, explain: bool = False) -> Report:
+    """Checks what the options name. Warnings go to standard error."""
+
+    def checker_for(inputs: Inputs) -> Checker:
+        return Checker(policies, options.request.scenarios(inputs), explain, options.allow_unknown)
+
+    job = Job(options.paths, options.exclude, options.rendering, checker_for)
+    changed = None if options.changed is None or _reach_everything(options.changed, options) else options.changed
+    if options.since is None:
+        inputs = job.gather(changed)
+        report, warnings = checker_for(inputs).run(inputs), inputs.warnings
+    else:
+        from webhook.check.since.run import check_since  # Slow to import.
+
+        report, warnings = check_since(job, options.since, changed, lambda old: _rendering_in(old, options))
+    _warn(warnings)
+    # With --since, a warning may stand for all that there is.
+    if options.changed is None and (options.since is None or report.objects or not warnings):
+        mind_wrong_paths(report, options.paths, bool(options.policy))
+    return report
+
+
+def _reach_everything(changed: Sequence[str], options: CheckOptions) -> bool:
+    """Whether the policies are among the changed files, or something else that bears on every verdict."""
+    shared = [*options.policy, *options.request.cluster, *options.rendering.values]
+    shared += filter(None, [options.settings_file])
+    files = [os.path.realpath(file) for file in changed if "\0" not in file]
+    places = [*map(os.path.realpath, shared)]
+    if any(is_within(file, place) for file in files for place in places):
+        return True
+    return not set(files).isdisjoint(map(os.path.realpath, files_behind(options.policy)))
+
+
+def _rendering_in(checkout: "Checkout", options: CheckOptions) -> RenderOptions:
+    """The options with the earlier commit's own values, so that a change to those in the settings is a change."""
+    if options.settings_file is None:
+        return options.rendering
+    try:
+        settled = settings_not_overridden(checkout.inside(options.settings_file))
+    except InputError:
+        settled = {}
+    context = click.get_current_context()
+    values, sets = (settled.get(name, context.params[name]) for name in ("values", "sets"))
+    return structs.replace(options.rendering, values=tuple(map(checkout.outside, values)), sets=sets)
+
+
+def _warn(warnings: Iterable[Problem]) -> None:
+    for warning in dict.fromkeys(warnings):
+        click.echo(warning, err=True)
