@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Final
 
-from msgspec import structs
-
 from webhook.base.data import JSON, Path, children, dig, format_path, overlaps
 from webhook.base.errors import Problem
 from webhook.base.text import shorten
@@ -37,7 +35,8 @@ def uncovered(manifest: Manifest, plan: Plan, policies: PolicySet) -> list[Probl
             help = f"in your Policy, or in one with `extends: builtin:core`, add to spec: {line}"
         else:
             help = f"write a policy for {kind}.{group} with a rule on object.{format_path(path)}.spec.containers"
-        problems.append(structs.replace(manifest.problem(path, message, help, key=True), level="warning", source=""))
+        at = manifest.locate(path)
+        problems.append(Problem(message, help, at.file, at.line, level="warning"))
     return problems
 
 

@@ -86,18 +86,18 @@ def is_exempt(value: Object) -> bool:
 
 
 def _wholly_encrypted(manifest: Manifest) -> InputError:
-    help = f"encrypt only its secrets, with encrypted_regex: ^(data|stringData)$, or {_DECRYPT}, or --exclude the file"
-    problem = manifest.problem(("kind",), "this object is encrypted as a whole, so it was not checked", help)
+    help = f"encrypt only its data (encrypted_regex: ^(data|stringData)$), {_DECRYPT}, or --exclude the file"
+    problem = manifest.problem(("kind",), "this object is encrypted as a whole", help)
     return NotRenderedError(structs.replace(problem, source=""))
 
 
 def _sure_variables(value: Object) -> set[str]:
     """The variables that stand where they cannot be meant literally, such as in an image or in place of a number."""
     found = [*_with_variables(value, ())]
-    if not found:
-        return set()
     problems: list[SchemaProblem] = []
-    conform(value, problems)
+    # Decoding is the costly step, and would refuse no string inside free text.
+    if any(_FREE_TEXT.isdisjoint(path[:-1]) for path, _ in found):
+        conform(value, problems)
     refused = {problem.path for problem in problems}
     sure = (text for path, text in found if path in refused or not _can_be_literal(value["kind"], path, text))
     return {name for text in sure for name in _VARIABLE.findall(text)}
