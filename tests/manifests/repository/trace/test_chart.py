@@ -99,6 +99,11 @@ def test_the_strongest_layer_has_the_line(write, built, shown, sets, expected):
     assert shown(pod.locate(IMAGE).values) == expected
 
 
+def test_an_empty_tag_is_the_value_to_set(write, built, shown):
+    write({**CHART, "c/values.yaml": "image:\n  repository: nginx\n  tag: ''"})
+    assert shown(built(ChartBuild(chart="c"))[0].locate(IMAGE).values) == "c/values.yaml: tag: ''"
+
+
 def test_values_in_a_generated_config_map(write, built, shown):
     generator = "configMapGenerator: [{name: values, files: [values.yaml=mine.yaml]}]"
     write({**CHART, "k/kustomization.yaml": generator, "k/mine.yaml": "# note\nimage:\n  tag: two\n"})

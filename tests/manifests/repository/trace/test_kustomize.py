@@ -43,6 +43,13 @@ CASES = {
         "pod.yaml: image: nginx:1",
     ),
     "keys in another case": ("Images:\n- name: nginx\n  NewName: mine", IMAGE, "kustomization.yaml: NewName: mine"),
+    "images by pattern": ("images:\n- name: ng.*\n  newTag: two", IMAGE, "kustomization.yaml: newTag: two"),
+    "a tag that images cannot match": (
+        "images: [{name: nginx, newTag: two}]\npatches:\n- target: {kind: Pod}\n  patch: |\n"
+        "    - op: add\n      path: /spec/containers/0/image\n      value: nginx:${TAG}",
+        IMAGE,
+        "kustomization.yaml: value: nginx:${TAG}",
+    ),
     "a replacement": (
         "replacements:\n- source: {kind: Pod}\n  targets:\n  - select: {name: web}\n    fieldPaths:\n"
         "    - spec.containers.[name=app].image",

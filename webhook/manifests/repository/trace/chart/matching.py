@@ -127,7 +127,8 @@ def _place_in_values(entry: Entry, actual: JSON, path: Path) -> Location | None:
         whole = _whole_value(entry)
         return whole.locate(actual, path) if whole else None
     text = as_text(actual)
-    used = [each for each in entry.values if each.value is OPAQUE or (each.text and each.text in text)]
+    # An empty value, such as a tag that defaults to the chart's version, is there to be filled in.
+    used = [each for each in entry.values if each.value in (OPAQUE, "") or (each.text and each.text in text)]
     # Of an image's repository and tag, say, one that was overridden, and else the last.
     overridden = [each for each in used if not isinstance(each.place.document, Defaults)]
     return (overridden or used)[-1].place.locate() if used else None

@@ -6,13 +6,14 @@ from typing import Final
 
 from webhook.kube.kinds import GROUP_OF
 from webhook.kube.workloads import POD_PATHS
-from webhook.manifests.repository.trace.kustomize.resource import Resource
+from webhook.manifests.repository.trace.kustomize.resource import Resource, fits
 from webhook.manifests.repository.trace.nodes import OPAQUE, Node
 from webhook.manifests.repository.trace.traced import pinned
 
 _KEEP_THEIR_NAMES: Final = ("CustomResourceDefinition", "APIService", "Namespace")
 _SCALED: Final = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
-_IMAGE: Final = re.compile(r"((?:[^/]*/)*[^:@]*)(?::([^@]*))?(?:@(.*))?", re.DOTALL).fullmatch
+#: The images that kustomize can change. A tag such as `${TAG}` keeps it from matching.
+_IMAGE: Final = re.compile(r"((?:[^/]*+/)*+[^:@]*+)(?::([\w.{}-]*+))?(?:@(\w++:[\w.{}-]*+))?").fullmatch
 #: A step of a replacement's field path. Dots in brackets, and those that are escaped, do not end it.
 _STEP: Final = re.compile(r"\[([^\]]*)\]|((?:\\.|[^.])+)")
 
@@ -85,7 +86,7 @@ def _new_image(image: str, entry: Node) -> str:
     if not (image and parts):
         return ""
     name, tag, digest = parts.groups("")
-    if entry["name"].text not in (name, f"{name}:{tag}", image):
+    if not (entry["name"].text and any(fits(entry["name"].text, each) for each in (name, f"{name}:{tag}", image))):
         return ""
     if entry["newTag"].text or entry["digest"].text:
         tag, digest = entry["newTag"].text, entry["digest"].text

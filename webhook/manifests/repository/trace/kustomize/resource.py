@@ -9,6 +9,8 @@ from webhook.kube.kinds import NAMESPACED, split_api_version
 from webhook.kube.selectors import Requirement, compile_selector
 from webhook.manifests.repository.trace.nodes import Node
 
+#: Most names have at most dots, and so need no regular expression.
+_IS_PATTERN: Final = re.compile(r"[^\w./:@-]").search
 _TERM: Final = re.compile(r"(!?)\s*([\w./-]+)(?:\s*(!=|==?)\s*([\w./-]*)|\s+(in|notin)\s*\(([^)]*)\))?")
 
 
@@ -58,7 +60,7 @@ class Resource:
         options = {"group": [group], "version": [version], "kind": [self.kind]}
         options |= {"namespace": [first[1], last[1]], "name": [first[2], last[2]]}
         return self._has_labels(target) and all(
-            any(_fits(target[key].text, text) for text in texts) for key, texts in options.items()
+            any(fits(target[key].text, text) for text in texts) for key, texts in options.items()
         )
 
     def is_selected(self, selector: Node) -> bool:
@@ -77,8 +79,9 @@ class Resource:
         )
 
 
-def _fits(pattern: str, text: str) -> bool:
-    if not pattern or pattern.replace("-", "").isalnum():
+def fits(pattern: str, text: str) -> bool:
+    """Whether a name or a regular expression takes in all of a text. An empty one takes in any."""
+    if not _IS_PATTERN(pattern):
         return pattern in ("", text)
     try:
         return searcher(f"^(?:{pattern})$")(text)
