@@ -1,0 +1,110 @@
+"""Flux repositories, through the command and the real kustomize and helm."""
+
+import pytest
+
+from tests.support.flux import CIPHERTEXT, SOPS, config_map, kustomization, release, secret, source
+from tests.support.objects import PINNED, pod, policy
+from webhook.documents import dump_yaml
+
+POD = """\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: {{ .Release.Name }}
+spec:
+  containers:
+    - name: app
+      image: {{ .Values.image | quote }}
+      resources: {limits: {cpu: 1, memory: 1Gi}}
+      securityContext: {runAsNonRoot: {{ .Values.nonRoot }}}
+"""
+DIGEST, NON_ROOT = "require-image-digest", "require-run-as-non-root"
+
+
+@pytest.fixture
+def repository(write, renderers):
+    """Writes files, each of text or a list of objects, beside a chart whose default image is not pinned."""
+    write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}")
+    write("chart/values.yaml", "{image: nginx, nonRoot: true}")
+    write("chart/templates/pod.yaml", POD)
+
+    def repository(files):
+        for name, content in files.items():
+            write(name, content if isinstance(content, str) else "---\n".join(map(dump_yaml, content)))
+
+    return repository
+
+
+def verdicts(done):
+    found = (each for each in done.results if each["result"] != "pass")
+    return {(each["resource"]["name"], each["policy"], each["result"]) for each in found}
+
+
+@pytest.mark.slow
+def test_parents_give_their_children_variables(repository, check):
+    sources = [{"kind": "ConfigMap", "name": "settings"}, {"kind": "Secret", "name": "secrets"}]
+    patch = [{"op": "add", "path": "/spec/postBuild/substituteFrom", "value": sources}]
+    for_children = {"patch": dump_yaml(patch), "target": {"kind": "Kustomization"}}
+    child = kustomization(path="./apps/web/app", targetNamespace="shop", postBuild={"substitute": {"APP": "web"}})
+    repository(
+        {
+            "cluster/flux-system/gotk-sync.yaml": [kustomization("flux-system", path="./cluster")],
+            "cluster/apps.yaml": [kustomization("apps", path="./apps", patches=[for_children])],
+            "cluster/vars/settings.yaml": [config_map("settings", {"PINNED": PINNED})],
+            "cluster/vars/secrets.sops.yaml": [secret("secrets", stringData={"HIDDEN": CIPHERTEXT}, sops=SOPS)],
+            "apps/web/kustomization.yaml": "resources: [ks.yaml]",
+            "apps/web/ks.yaml": [child],
+            "apps/web/app/pods.yaml": [
+                pod("${APP}-pinned", "${PINNED}"),
+                pod("hidden", f"${{HIDDEN:={PINNED}}}"),
+                pod("default", "${UNSET:=nginx}"),
+            ],
+            "apps/web/app/release.yaml": [release("${APP}", values={"image": "${PINNED}", "nonRoot": False})],
+            "apps/web/app/broken.yaml": "not: an object",
+            ".sourceignore": "broken.yaml",
+        }
+    )
+    done = check(".")
+    assert verdicts(done) == {("hidden", DIGEST, "unknown"), ("default", DIGEST, "fail"), ("web", NON_ROOT, "fail")}
+    assert done.exit_code == 1
+
+
+def test_generated_values_post_renderers_and_common_metadata(repository, check, write):
+    deployer = release(
+        valuesFrom=[{"kind": "ConfigMap", "name": "values"}],
+        postRenderers=[{"kustomize": {"images": [{"name": "nginx", "digest": PINNED.partition("@")[2]}]}}],
+        commonMetadata={"labels": {"team": "shop"}},
+    )
+    reference = {"kind": "ConfigMap", "fieldSpecs": [{"kind": "HelmRelease", "path": "spec/valuesFrom/name"}]}
+    generator = {"name": "values", "namespace": "flux-system", "files": ["values.yaml"]}
+    own = {"resources": ["release.yaml"], "configMapGenerator": [generator], "configurations": ["names.yaml"]}
+    repository(
+        {
+            "app/kustomization.yaml": [own],
+            "app/names.yaml": [{"nameReference": [reference]}],
+            "app/release.yaml": [deployer],
+            "app/values.yaml": "nonRoot: false",
+        }
+    )
+    write("team.json", policy("team", ["Pod"], "object.metadata.labels.team == 'shop'"))
+    done = check("-p", "builtin:core", "-p", "team.json", ".")
+    assert verdicts(done) == {("web", NON_ROOT, "fail")}
+
+
+@pytest.mark.parametrize("values", [CIPHERTEXT, "image: hunter2", None])
+def test_secret_values_neither_pass_nor_show(repository, check, values):
+    secrets = [secret("values", stringData={"values.yaml": values}, sops=SOPS)] if values else []
+    repository({"release.yaml": [release(valuesFrom=[{"kind": "Secret", "name": "values"}]), *secrets]})
+    done = check(".", output="text")
+    assert done.exit_code == 3
+    assert "HelmRelease flux-system/web" in done.output and "hunter2" not in done.output
+
+
+def test_what_cannot_be_followed_is_named_and_the_rest_is_checked(repository, check):
+    other = kustomization("other", path="./deploy", sourceRef={"kind": "GitRepository", "name": "other"})
+    objects = [other, source("GitRepository", "other", url="https://example.com/other"), release()]
+    templates = {"apiVersion": "fluxcd.controlplane.io/v1", "kind": "ResourceSet", "metadata": {"name": "apps"}}
+    repository({"flux.yaml": objects, "set.yaml": [templates]})
+    done = check(".")
+    assert verdicts(done) == {("web", DIGEST, "fail")}
+    assert "https://example.com/other" in done.output and "ResourceSet apps" in done.output
