@@ -92,11 +92,16 @@ def write_inputs(folder: Path, count: int) -> set[str]:
             denied.add(value["metadata"]["name"])
     (folder / "all.yaml").write_text("---\n".join(texts))
     (folder / "one.yaml").write_text(texts[0])
-    (folder / "policy").mkdir()
-    rego = (PEERS / "headline.rego").read_text().replace("package system", "package headline")
-    (folder / "policy" / "headline.rego").write_text(rego)
-    (folder / "policy" / "main.rego").write_text(CONFTEST_POLICY)
+    write_policy(folder / "policy")
     return denied
+
+
+def write_policy(folder: Path) -> None:
+    """Writes the three policies for conftest."""
+    folder.mkdir(exist_ok=True)
+    rego = (PEERS / "headline.rego").read_text().replace("package system", "package headline")
+    (folder / "headline.rego").write_text(rego)
+    (folder / "main.rego").write_text(CONFTEST_POLICY)
 
 
 def commands(path: str) -> dict[str, list[str | Path]]:

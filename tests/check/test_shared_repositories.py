@@ -70,7 +70,9 @@ def test_repository(name, check, monkeypatch):
     monkeypatch.setattr("webhook.reports.json.render_json", lambda report: reports.append(report) or "")
     done = check(".")
     expected, (report,) = EXPECTED[name], reports
-    assert (done.exit_code, report.problems, report.flaws) == (1 if expected["denied"] else 3, [], [])
+    assert (done.exit_code, report.problems) == (1 if expected["denied"] else 3, [])
+    # Argo CD's examples have CRDs in a version that Kubernetes has removed.
+    assert all("apiextensions.k8s.io/v1beta1" in flaw.message for flaw in report.flaws)
 
     entries = {}
     for each in report.objects:

@@ -70,7 +70,8 @@ class Graph:
 
     def _uncovered(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         coverers = self._coverers()
-        points = [*(node.point for node in self.roots.values()), *(each[1] for each in (*self.edges, *self.excluded))]
+        points = [node.point for node in self.roots.values()]
+        points += [point for _, point, _ in self.edges] + [point for _, point in self.excluded]
         # The entry points of one deployer may share one long list.
         omissions = {id(point.leaves_out): point.leaves_out for point in points}
         omitted = {self._survey.real[path] for paths in omissions.values() for path in paths}
