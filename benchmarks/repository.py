@@ -13,7 +13,7 @@ from benchmarks.common import QUICK, Row, faster_row, time_in_turn
 from tests.support import ADMIT, program, shared
 
 #: How conftest names a workload that it denies.
-_PEER_DENIED = r"(?m)^FAIL - .* - main - ([\w-]+):"
+_PEER_DENIED = r"(?m)^FAIL - .*- main - ([\w-]+):"
 
 
 def run() -> list[Row]:

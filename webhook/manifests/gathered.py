@@ -59,6 +59,8 @@ class Inputs(Struct):
     optional: set[str] = set()
     #: Pieces that are deployed too, and can be looked up, but are excluded or have not changed.
     unjudged: list[Piece] = []
+    #: The names of all entry points, also of those that gave nothing.
+    entries: set[str] = set()
     #: These three are as in a report.
     not_rendered: list[Problem] = []
     excluded: list[str] = []

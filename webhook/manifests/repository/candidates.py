@@ -98,18 +98,17 @@ class Candidates:
 
     def _kustomizations(self) -> Iterator[tuple[str, Build]]:
         survey = self._survey
-        reads = {folder: self._builds.sources(KustomizeBuild(folder=folder)) for folder in survey.kustomizations}
-        for folder, sources in reads.items():
-            self.included |= sources - {survey.real[folder]}
-        tops = {folder for folder in reads if folder in survey.named or survey.real[folder] not in self.included}
-        reached = set[str]().union(*(reads[folder] for folder in tops))
-        for folder, sources in reads.items():
-            if survey.real[folder] not in reached:
-                # Only a cycle includes it. Its build says so.
-                tops.add(folder)
+        referred = {survey.real[target] for folder in survey.kustomizations for target in _targets(folder)}
+        tops = [each for each in survey.kustomizations if each in survey.named or survey.real[each] not in referred]
+        reached: set[str] = set()
+        # What the tops do not reach is included only by a cycle, and its build says so.
+        for number, folder in enumerate([*tops, *survey.kustomizations]):
+            if number < len(tops) or survey.real[folder] not in reached:
+                sources = self._builds.sources(build := KustomizeBuild(folder=folder))
                 reached |= sources
-            if folder in tops and not _is_component(folder):
-                yield folder, KustomizeBuild(folder=folder)
+                self.included |= sources - {survey.real[folder]}
+                if not _is_component(folder):
+                    yield folder, build
 
     def _charts(self) -> Iterator[tuple[str, Build]]:
         survey, options = self._survey, self._builds.options
@@ -138,6 +137,14 @@ def _given_values(options: RenderOptions) -> list[Values]:
             raise InputError(document.problem((), "a values file must hold a map"))
         layers.append(Values(document.value, Place(document)))
     return [*layers, *map(Values, options.sets)]
+
+
+def _targets(folder: str) -> list[str]:
+    """What a kustomization refers to in the repository."""
+    try:
+        return [each.target for each in read_kustomization(folder).references if each.target]
+    except InputError:
+        return []
 
 
 def _is_component(folder: str) -> bool:

@@ -43,6 +43,7 @@ def add_deployed(
     graph.grow([*filter(is_needed, candidates.found)])
     changes.spread(graph)
     _name_entries(graph)
+    survey.inputs.entries |= {node.entry.name for node in graph.nodes}
     _add_pieces(survey, graph, changes)
     _add_errors(survey, graph, changes)
     _add_left_out(survey, graph, builds, candidates)

@@ -1,19 +1,18 @@
 """The types that describe a repository: its entry points, how each is built, and what a build gives."""
 
 from collections.abc import Callable, Sequence
-from typing import Final, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 from msgspec import Struct
 
 from webhook.base.data import JSON, Object
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Chunk, Document
+from webhook.documents.files import CHART as CHART
+from webhook.documents.files import KUSTOMIZATIONS as KUSTOMIZATIONS
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.tree import KUSTOMIZATIONS as KUSTOMIZATIONS
 from webhook.manifests.repository.tree import Repository
-
-CHART: Final = "Chart.yaml"
 
 
 class NotRenderedError(InputError):

@@ -8,10 +8,11 @@ from typing import Final, Literal, TypeAlias
 
 from webhook.base.errors import InputError, Problem
 from webhook.documents import decode, read_bytes
+from webhook.documents.files import CHART, KUSTOMIZATIONS
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import IN_FOLDERS, Piece, cut, name_to_print
-from webhook.manifests.repository.model import CHART
-from webhook.manifests.repository.tree import KUSTOMIZATIONS, Repository, is_settings_file
+from webhook.manifests.repository.real_paths import RealPaths
+from webhook.manifests.repository.tree import Repository, is_settings_file
 
 PACKAGED: Final = ".tgz"
 _ROOT_FILES: Final = frozenset({CHART, *KUSTOMIZATIONS})
@@ -28,21 +29,6 @@ _Setting: TypeAlias = Literal["", "kustomization", "chart", "part of a chart"]
 def mentions_deployer(text: str) -> bool:
     """Whether the text may hold an object of Flux or Argo CD."""
     return ("fluxcd." in text or "argoproj.io" in text) and bool(re.search(_DEPLOYER_GROUP, text))
-
-
-class RealPaths(dict[str, str]):
-    """The real path of each path, by which two names of one file are told to be the same. A folder is resolved once."""
-
-    def __missing__(self, path: str) -> str:
-        folder, name = os.path.split(path)
-        if "\0" in path:
-            real = path
-        elif name in ("", ".", "..") or os.path.islink(path):
-            real = os.path.realpath(path)
-        else:
-            real = os.path.join(self[folder], name)
-        self[path] = real
-        return real
 
 
 class Survey:
