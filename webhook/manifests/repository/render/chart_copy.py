@@ -111,6 +111,9 @@ class ChartCopier:
         self._charts += 1
         if depth > _MAX_DEPTH or self._charts > _MAX_CHARTS:
             raise InputError(Problem(f"a chart may have {_MAX_CHARTS:,} subcharts, {_MAX_DEPTH} deep", "", path))
+        if odd := next((name for name in files if "\\" in name), None):
+            # In a package, helm would take it for a separator.
+            raise InputError(Problem(f'the name "{odd}" has a backslash', "rename it, or list it in .helmignore", path))
         for name in [name for name in files if posixpath.basename(name) == "values.schema.json"]:
             if not _stands_alone(files[name]):
                 del files[name]

@@ -26,6 +26,8 @@ _GIT_SETTINGS: Final = (
     "http.lowSpeedLimit=1",
     f"http.lowSpeedTime={_IDLE_SECONDS}",
 )
+#: Such as `latest`, which helm does not take for a version.
+_IS_TAG = re.compile(r"(?![vV]\d|[xX]\b)[A-Za-z][\w.-]*").fullmatch
 #: git sets these for its hooks, and they would turn a fetch on the user's own repository.
 _OF_A_CHECKOUT = re.compile(
     r"GIT_(?:\w*DIR\w*|WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|\w+_FILE|QUARANTINE_PATH)"
@@ -52,6 +54,8 @@ def download_chart(chart: RemoteChart, folder: str, scratch: str) -> None:
         name = f"{chart.url.rstrip('/')}/{chart.name}".rstrip("/")
         if digest := re.search(r"sha256:\w+", version):
             name, version = f"{name}@{digest[0]}", ""
+        elif _IS_TAG(version):
+            name, version = f"{name}:{version}", ""
         if urlsplit(chart.url).hostname in ("localhost", "127.0.0.1", "::1"):
             options.append("--plain-http")
     elif known := _added_repository(chart.url, environment, scratch):

@@ -53,7 +53,7 @@ def _option(layer: Values, copy: ChartCopy, scope: Scope, workspace: Workspace) 
     def as_file(data: bytes) -> str:
         return os.path.join(workspace.folder, workspace.put(workspace.folder, data, source))
 
-    (workspace.secrets.values if getattr(layer, "secret", False) else workspace.secrets.settings).append(layer.value)
+    (workspace.secrets.values if layer.secret else workspace.secrets.settings).append(layer.value)
     if not isinstance(layer.value, str):
         return f"--values={as_file(as_yaml(layer.value))}"
     key, _, value = layer.value.partition("=")

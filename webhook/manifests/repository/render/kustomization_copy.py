@@ -142,6 +142,8 @@ class KustomizationCopier:
             secrets.values.append(decode(data))
         else:
             secrets.manifests.append(data)
+        if not (reference.key or {"env", "envs"}.intersection(reference.path)):
+            data = _as_text(data)
         name = self._workspace.put(visit.folder, data, visit.scope.source(reference.target or visit.kustomization.file))
         return f"{reference.key}={name}" if reference.key else name
 

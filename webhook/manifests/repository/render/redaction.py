@@ -18,7 +18,8 @@ _NOISE = re.compile(r"(?m)^(?:# Warning: |WARNING: |level=(?:INFO|WARN) |Use --d
 #: How kustomize prints a configuration, a patch, an object, or the content of a file.
 _DUMP = re.compile(
     r"""(?sx) (?<=with\ config:\ )`.*` | \[patch:\ ".*"\] | \{".*\} | map\[.*\] | (?<=literal\ sources\ )\[.*
-    | (?<=invalid\ utf8\ bytes).* | (?<=unmarshal\ !!str\ )`[^`]*` | (?:apiVersion|kind|data|stringData):\s[^\n]*\n.*"""
+    | \[\d+(?:\ \d+)+\] | (?<=invalid\ utf8\ bytes).+ | (?<=unmarshal\ !!str\ )`[^`]*` | (?<=unknown\ anchor\ )'[^']*'
+    | (?:apiVersion|kind|data|stringData):\s[^\n]*\n.*"""
 )
 _USER = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(?<=[?&])(?!(?:ref|version)=)([\w.%-]+=)[^&\s\"']+")
