@@ -1,4 +1,4 @@
-"""A build writes nothing, reads nothing outside the repository, runs no plugin, calls no server and quotes no Secret."""
+"""A build writes nothing, reads nothing outside, runs no plugin, calls no server and quotes no Secret."""
 
 import io
 import json

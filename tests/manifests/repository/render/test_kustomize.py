@@ -1,5 +1,6 @@
 """Kustomizations give what kustomize gives, and their mistakes name the repository's files."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -47,9 +48,7 @@ CASES = {
     "transformer-inline": {
         f"app/{K}": {
             "resources": ["map.yaml"],
-            "transformers": [
-                "{apiVersion: builtin, kind: ValueAddTransformer, metadata: {name: v}, targets: [{fieldPath: data/folder}]}"
-            ],
+            "transformers": [json.dumps(built_in("ValueAddTransformer", targets=[{"fieldPath": "data/folder"}]))],
         }
     },
     "transformer-folder": {
