@@ -1,7 +1,7 @@
 """kustomize's transformers that set particular fields: names, labels, replicas, images and replacements."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
 
 from webhook.kube.kinds import GROUP_OF
@@ -70,15 +70,18 @@ def set_replicas(resource: Resource, entry: Node) -> None:
             spec.fields["replicas"] = Node(entry["count"].value or 0, pinned(entry["count"].place))
 
 
-def set_image(resource: Resource, entry: Node) -> None:
+def set_images(resource: Resource, entries: Sequence[Node]) -> None:
     """kustomize looks for lists of containers at any depth, and so also in custom kinds."""
-    key = next((key for key in ("digest", "newTag", "tagSuffix", "newName") if entry[key].text), None)
-    if key is None or resource.kind == "CustomResourceDefinition":
+    if not entries or resource.kind == "CustomResourceDefinition":
         return
-    for holder in list(resource.node.walk()):
-        for container in (*holder["containers"].items, *holder["initContainers"].items):
-            if image := _new_image(container["image"].text, entry):
-                container.fields["image"] = Node(image, pinned(entry[key].place))
+    lists = [
+        node[key] for node in resource.node.walk() for key in ("containers", "initContainers") if key in node.fields
+    ]
+    for entry in entries:
+        setter = next((entry[key] for key in ("digest", "newTag", "tagSuffix", "newName") if entry[key].text), None)
+        for container in (item for each in lists for item in each.items):
+            if setter and (image := _new_image(container["image"].text, entry)):
+                container.fields["image"] = Node(image, pinned(setter.place))
 
 
 def _new_image(image: str, entry: Node) -> str:

@@ -42,8 +42,7 @@ class Stage:
             self._patch(resource, self._patches_of(entry), entry)
         for entry in settings["replicas"].items:
             fields.set_replicas(resource, entry)
-        for entry in (*settings["images"].items, *settings["imageTags"].items):
-            fields.set_image(resource, entry)
+        fields.set_images(resource, settings["images"].items + settings["imageTags"].items)
         self._replace(resource, settings["replacements"])
         for entry in settings["transformers"].items:
             for transformer in self._inline_or_file(entry):
@@ -68,7 +67,7 @@ class Stage:
             case "ReplicaCount":
                 fields.set_replicas(resource, config["replica"])
             case "ImageTag":
-                fields.set_image(resource, config["imageTag"])
+                fields.set_images(resource, [config["imageTag"]])
             case "Replacement":
                 self._replace(resource, config["replacements"])
 
