@@ -114,8 +114,17 @@ def test_unknown_clusters_have_the_labels_of_the_selector(go, name):
 def test_what_depends_on_an_unknown_cluster_is_not_guessed(text):
     generator = {"clusters": {"values": {"n": "{{.server}}"}}}
     assert "only Argo CD knows" in Followed(application_set("a", generator, source={"path": text})).error
-    [entry] = Followed(application_set("a", generator, source={"helm": {"valuesObject": {"a": text}}})).entries
+    [entry] = Followed(application_set("a", generator, source={"helm": {"valueFiles": [text]}})).entries
     assert not entry.buildable and "only Argo CD knows" in entry.unseen[0].message
+
+
+def test_a_value_from_an_unknown_cluster_is_a_placeholder():
+    helm = {"values": "a: x-{{.name}}\nb: 1", "parameters": [{"name": "c", "value": "{{.server}}"}]}
+    [entry] = Followed(application_set("a", {"clusters": {}}, source={"helm": helm})).entries
+    assert [each.value for each in entry.build.values] == [{"a": "x-${CLUSTER}", "b": 1}, "c=${CLUSTER}"]
+    assert entry.buildable and entry.substitute and "only Argo CD knows" in entry.unseen[0].message
+    helm = {"values": "{{ if .metadata.labels.big }}b: 1{{ end }}"}
+    assert not Followed(application_set("a", {"clusters": {}}, source={"helm": helm})).entries[0].buildable
 
 
 def test_a_generators_template_overrides_the_sets():

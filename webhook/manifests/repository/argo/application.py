@@ -105,7 +105,7 @@ def _complete(entry: EntryPoint, source: Source) -> list[NotRenderedError]:
         source.application.vet(source.field.at("targetRevision"))
         source.application.vet(source.field.at("helm"))
         if source.field.at("plugin").value is not None:
-            raise _by_plugin(entry, source)
+            raise _by_plugin(source)
         entry.build = chart_build(source, remote)
         return []
     folder = _folder(source)
@@ -120,7 +120,7 @@ def _complete(entry: EntryPoint, source: Source) -> list[NotRenderedError]:
             case "kustomize":
                 entry.build = kustomize_build(source, folder)
             case "plugin":
-                raise _by_plugin(entry, source)
+                raise _by_plugin(source)
             case _:
                 return _take_directory(entry, source, folder)
     except NotRenderedError as error:
@@ -141,8 +141,8 @@ def _as_it_stands(source: Source, folder: str) -> Build:
     return FilesBuild([file for file in directory_files(bare, folder)[0] if file != source.application.file])
 
 
-def _by_plugin(entry: EntryPoint, source: Source) -> NotRenderedError:
-    return source.field.at("plugin").not_rendered(f"{entry.name} is rendered by a plugin", _RENDER_ELSEWHERE)
+def _by_plugin(source: Source) -> NotRenderedError:
+    return source.field.at("plugin").not_rendered("this source is rendered by a plugin", _RENDER_ELSEWHERE)
 
 
 def _take_directory(entry: EntryPoint, source: Source, folder: str) -> list[NotRenderedError]:

@@ -1,6 +1,7 @@
 """The four sorts of glob that Argo CD matches paths with, each as the Go library or git command behind it does."""
 
 import re
+from functools import lru_cache
 from typing import Final, Literal, TypeAlias
 
 from webhook.documents.place import Place
@@ -22,6 +23,13 @@ _SPECIAL: Final = re.compile(r"[*?\[{\\]").search
 
 
 def compile_path_glob(pattern: str, dialect: Dialect, place: Place) -> Matcher:
+    if matcher := _compile(pattern, dialect):
+        return matcher
+    raise place.error("this glob is not valid", "close each { and check the ranges in [ ]")
+
+
+@lru_cache(maxsize=256)
+def _compile(pattern: str, dialect: Dialect) -> Matcher | None:
     import re2  # Slow to import. It matches in linear time, whatever the pattern.
 
     syntax, depth, parts = _SYNTAX[dialect], 0, []
@@ -38,7 +46,7 @@ def compile_path_glob(pattern: str, dialect: Dialect, place: Place) -> Matcher:
     try:
         fullmatch = re2.compile("".join(parts), options).fullmatch
     except re2.error:
-        raise place.error("this glob is not valid", "close each { and check the ranges in [ ]") from None
+        return None
     return lambda path: fullmatch(path.encode(errors="replace").decode()) is not None
 
 

@@ -10,8 +10,9 @@ from msgspec import Struct
 from webhook.base.data import Object
 from webhook.manifests.repository.argo.field import Field
 from webhook.manifests.repository.argo.globs import compile_path_glob, fixed_folder, is_glob
-from webhook.manifests.repository.argo.source import Source, without_credentials
+from webhook.manifests.repository.argo.source import Source
 from webhook.manifests.repository.model import ChartBuild, RemoteChart, Values
+from webhook.manifests.repository.render.redaction import without_credentials
 
 _LONGEST_RELEASE: Final = 53
 _BARE_COMMA: Final = re.compile(r"(?<!\\),")
@@ -111,7 +112,7 @@ def _value_files(source: Source, folder: str | None, written: Field, optional: b
         raise written.place.error(f'no source has "ref: {first[1:]}"', 'add one to "sources"')
     path = source.with_environment(rest if referred else written.value)
     if "://" in path:
-        message = f"the values in {without_credentials(path).partition('?')[0]} are not a file of the repository"
+        message = f"the values in {without_credentials(path)} are not a file of the repository"
         raise written.not_rendered(message, "keep them in one")
     if referred is None and folder is None:
         if os.path.normpath(path) == "values.yaml":

@@ -12,6 +12,7 @@ from msgspec import Struct
 from webhook.base.data import without_unknowns
 from webhook.base.errors import InputError
 from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.render.redaction import without_credentials
 from webhook.manifests.repository.tree import Repository
 
 #: The fields without which nothing is known of a source.
@@ -79,7 +80,7 @@ class Source(Struct):
 
     def inside(self, path: str) -> bool:
         """Whether a path exists, and stays in the repository."""
-        return self.application.repository.contains(path) and os.path.exists(path)
+        return os.path.exists(path) and self.application.repository.contains(path)
 
     def with_environment(self, text: str) -> str:
         """Text with Argo CD's build environment filled in. Any other variable is empty, and `$$` is `$`."""
@@ -96,7 +97,3 @@ class Source(Struct):
             "ARGOCD_APP_SOURCE_TARGET_REVISION": self.address.revision,
         }
         return _VARIABLE.sub(lambda found: "$" if found[0] == "$$" else variables.get(found[1] or found[2], ""), text)
-
-
-def without_credentials(url: str) -> str:
-    return re.sub(r"://[^/]*@", "://", url, count=1)

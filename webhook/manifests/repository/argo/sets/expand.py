@@ -13,9 +13,19 @@ from webhook.manifests.repository.argo.application import entry_points
 from webhook.manifests.repository.argo.field import Field
 from webhook.manifests.repository.argo.sets.generators import Generators, kind_of
 from webhook.manifests.repository.argo.sets.git import GitGenerators
-from webhook.manifests.repository.argo.sets.rows import ADD_CLUSTERS, LIVE, MAX_APPLICATIONS, Row, check_count, is_live
+from webhook.manifests.repository.argo.sets.placeholders import with_placeholders_in_values
+from webhook.manifests.repository.argo.sets.rows import (
+    ADD_CLUSTERS,
+    ANY_CLUSTER,
+    LIVE,
+    MAX_APPLICATIONS,
+    Row,
+    check_count,
+    is_live,
+)
 from webhook.manifests.repository.argo.sets.templates import Templates
-from webhook.manifests.repository.model import Deployed, EntryPoint
+from webhook.manifests.repository.flux.variables import KeepUnknowns
+from webhook.manifests.repository.model import ChartBuild, Deployed, EntryPoint
 from webhook.manifests.repository.tree import is_within
 
 #: The parts of an Application that decide what it deploys. The rest of a template is not filled.
@@ -23,7 +33,6 @@ _DECISIVE: Final = {
     "metadata": {"name": None},
     "spec": {"source": None, "sources": None, "sourceHydrator": None, "destination": {"namespace": None}},
 }
-_ANY_CLUSTER: Final = "CLUSTER"
 
 
 class _Spec(Struct, rename="camel"):
@@ -96,19 +105,28 @@ def _follow(
     except InputError as error:
         return [error]
     name = application.at("metadata", "name").value
-    name = name.replace(LIVE, _ANY_CLUSTER) if type(name) is str else "unnamed"
-    return entry_points(name, application.at("spec"), deployer, deployed, partial(_vet, name, templates))
+    name = name.replace(LIVE, ANY_CLUSTER) if type(name) is str else "unnamed"
+    spec = application.at("spec")
+    known = spec.holding(with_placeholders_in_values(spec.value)) if is_live(spec.value) else spec
+    found = entry_points(name, known, deployer, deployed, partial(_vet, templates))
+    for entry in found if known.value != spec.value else ():
+        if isinstance(entry, EntryPoint) and isinstance(entry.build, ChartBuild) and entry.buildable:
+            unseen = spec.not_rendered("some values depend on clusters that only Argo CD knows", ADD_CLUSTERS)
+            entry.unseen, entry.substitute = unseen.problems, KeepUnknowns()
+    return found
 
 
-def _vet(name: str, templates: Templates, field: Field) -> None:
+def _vet(templates: Templates, field: Field) -> None:
     """Raises `NotRenderedError` if the parameters did not settle a field."""
     if is_live(field.value):
-        raise field.not_rendered(f"Application {name} depends on clusters that only Argo CD knows", ADD_CLUSTERS)
+        raise field.not_rendered("this source depends on clusters that only Argo CD knows", ADD_CLUSTERS)
     # Deeper down, as in a chart's values, such text is deployed as it is.
     if type(field.value) is str and templates.is_unfilled(field.value):
-        raise field.not_rendered("this uses a parameter that no generator gives", "correct its name")
+        raise field.not_rendered("this ApplicationSet uses a parameter that no generator gives", "correct its name")
     if type(field.value) is str and field.value.startswith("map["):
-        raise field.not_rendered("this prints a map of parameters", "name one of them, as in {{.path.path}}")
+        raise field.not_rendered(
+            "this ApplicationSet prints a map where it needs text", "name one of its keys, as in {{.path.path}}"
+        )
 
 
 def _default_folder(spec: Field, deployer: Manifest, deployed: Deployed) -> list[str]:

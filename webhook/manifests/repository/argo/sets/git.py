@@ -11,7 +11,7 @@ from webhook.base.errors import InputError, Problem
 from webhook.manifests.repository.argo.field import Field
 from webhook.manifests.repository.argo.globs import Dialect, compile_path_glob, fixed_folder
 from webhook.manifests.repository.argo.sets.rows import Row, check_count, flatten, normalized
-from webhook.manifests.repository.argo.source import without_credentials
+from webhook.manifests.repository.render.redaction import without_credentials
 from webhook.manifests.repository.tree import Repository, is_within
 
 

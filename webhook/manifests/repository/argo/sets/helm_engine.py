@@ -3,12 +3,14 @@
 import base64
 import json
 import os
+import tempfile
 from collections.abc import Sequence
 from typing import Final
 
 from webhook.manifests.repository.argo.sets.go_template import GoTemplate
 from webhook.manifests.repository.argo.sets.rows import Row
 from webhook.manifests.repository.model import CHART, ChartBuild, RenderOptions, Values
+from webhook.manifests.repository.render import render
 from webhook.manifests.repository.tree import Repository
 
 _CHART_FILES: Final = {
@@ -28,10 +30,6 @@ results:
 
 def run_templates(jobs: Sequence[tuple[GoTemplate, Row]]) -> list[str]:
     """The result of each template for its row, from one run of helm. Raises `InputError`."""
-    import tempfile  # These are slow to import, and most templates only print fields.
-
-    from webhook.manifests.repository.render import render
-
     names = {template: f"_{number}" for number, template in enumerate(dict.fromkeys(each for each, _ in jobs))}
     calls = [json.dumps([names[template], template.parameters(row)]) for template, row in jobs]
     distinct = list(dict.fromkeys(calls))

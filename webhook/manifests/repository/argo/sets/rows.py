@@ -18,6 +18,8 @@ MAX_APPLICATIONS: Final = 5000
 #: Stands in text for what only a live Argo CD knows of a cluster. As a key, it says that its map may have any other.
 #: It is text, and no `Unknown`, since a template puts it inside longer text.
 LIVE: Final = "\ue000"
+#: What users see in its place.
+ANY_CLUSTER: Final = "CLUSTER"
 ADD_CLUSTERS: Final = "add the clusters' Secrets to the repository (their credentials are not needed)"
 
 
