@@ -123,8 +123,9 @@ def test_a_value_from_an_unknown_cluster_is_a_placeholder():
     [entry] = Followed(application_set("a", {"clusters": {}}, source={"helm": helm})).entries
     assert [each.value for each in entry.build.values] == [{"a": "x-${CLUSTER}", "b": 1}, "c=${CLUSTER}"]
     assert entry.buildable and entry.substitute and "only Argo CD knows" in entry.unseen[0].message
-    helm = {"values": "{{ if .metadata.labels.big }}b: 1{{ end }}"}
-    assert not Followed(application_set("a", {"clusters": {}}, source={"helm": helm})).entries[0].buildable
+    for values in ("{{ if .metadata.labels.big }}b: 1{{ end }}", "a: 1\n{{ .metadata.annotations.more }}"):
+        [entry] = Followed(application_set("a", {"clusters": {}}, source={"helm": {"values": values}})).entries
+        assert not entry.buildable
 
 
 def test_a_generators_template_overrides_the_sets():

@@ -24,6 +24,7 @@ from webhook.manifests.repository.model import (
     FilesBuild,
     KustomizeBuild,
     NotRenderedError,
+    RemoteChart,
 )
 
 _TOOLS: Final = ("helm", "kustomize", "directory", "plugin")
@@ -106,7 +107,7 @@ def _complete(entry: EntryPoint, source: Source) -> list[NotRenderedError]:
         source.application.vet(source.field.at("helm"))
         if source.field.at("plugin").value is not None:
             raise _by_plugin(source)
-        entry.build = chart_build(source, remote)
+        _take_chart(entry, source, remote)
         return []
     folder = _folder(source)
     entry.reads = _override_files(source, folder)
@@ -116,7 +117,7 @@ def _complete(entry: EntryPoint, source: Source) -> list[NotRenderedError]:
         source.application.vet(source.field.at(tool))
         match tool:
             case "helm":
-                entry.build = chart_build(source, folder)
+                _take_chart(entry, source, folder)
             case "kustomize":
                 entry.build = kustomize_build(source, folder)
             case "plugin":
@@ -143,6 +144,12 @@ def _as_it_stands(source: Source, folder: str) -> Build:
 
 def _by_plugin(source: Source) -> NotRenderedError:
     return source.field.at("plugin").not_rendered("this source is rendered by a plugin", _RENDER_ELSEWHERE)
+
+
+def _take_chart(entry: EntryPoint, source: Source, chart: str | RemoteChart) -> None:
+    entry.build = build = chart_build(source, chart)
+    files = [layer.written.document.file for layer in build.values if layer.written]
+    entry.reads = [file for file in dict.fromkeys([*entry.reads, *files]) if file != source.application.file]
 
 
 def _take_directory(entry: EntryPoint, source: Source, folder: str) -> list[NotRenderedError]:

@@ -107,12 +107,17 @@ def _follow(
     name = application.at("metadata", "name").value
     name = name.replace(LIVE, ANY_CLUSTER) if type(name) is str else "unnamed"
     spec = application.at("spec")
-    known = spec.holding(with_placeholders_in_values(spec.value)) if is_live(spec.value) else spec
-    found = entry_points(name, known, deployer, deployed, partial(_vet, templates))
-    for entry in found if known.value != spec.value else ():
+    follow = partial(entry_points, name, deployer=deployer, deployed=deployed, vet=partial(_vet, templates))
+    guess = with_placeholders_in_values(spec.value) if is_live(spec.value) else spec.value
+    if guess == spec.value:
+        return follow(spec)
+    found = follow(spec.holding(guess))
+    if any(type(each) is InputError for each in found):  # A placeholder may be what broke the values.
+        return follow(spec)
+    unseen = spec.not_rendered("some values depend on clusters that only Argo CD knows", ADD_CLUSTERS).problems
+    for entry in found:
         if isinstance(entry, EntryPoint) and isinstance(entry.build, ChartBuild) and entry.buildable:
-            unseen = spec.not_rendered("some values depend on clusters that only Argo CD knows", ADD_CLUSTERS)
-            entry.unseen, entry.substitute = unseen.problems, KeepUnknowns()
+            entry.unseen, entry.substitute = unseen, KeepUnknowns()
     return found
 
 
@@ -124,9 +129,8 @@ def _vet(templates: Templates, field: Field) -> None:
     if type(field.value) is str and templates.is_unfilled(field.value):
         raise field.not_rendered("this ApplicationSet uses a parameter that no generator gives", "correct its name")
     if type(field.value) is str and field.value.startswith("map["):
-        raise field.not_rendered(
-            "this ApplicationSet prints a map where it needs text", "name one of its keys, as in {{.path.path}}"
-        )
+        remedy = "name one of its keys, as in {{.path.path}}"
+        raise field.not_rendered("this ApplicationSet prints a map where it needs text", remedy)
 
 
 def _default_folder(spec: Field, deployer: Manifest, deployed: Deployed) -> list[str]:

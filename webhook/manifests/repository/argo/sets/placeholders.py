@@ -8,15 +8,13 @@ from webhook.manifests.repository.argo.sets.rows import ANY_CLUSTER, LIVE
 _PLACEHOLDER: Final = f"${{{ANY_CLUSTER}}}"
 
 
-def with_placeholders_in_values(application: JSON) -> JSON:
-    """An Application, or a part of one, with a placeholder for each part of a chart's value that is not known."""
-    if type(application) is list:
-        return list(map(with_placeholders_in_values, application))
-    if type(application) is not dict:
-        return application
-    return {
-        key: _helm(each) if key == "helm" else with_placeholders_in_values(each) for key, each in application.items()
-    }
+def with_placeholders_in_values(spec: JSON) -> JSON:
+    """An Application's spec, or a part of it, with a placeholder for each part of a chart's value that is not known."""
+    if type(spec) is list:
+        return list(map(with_placeholders_in_values, spec))
+    if type(spec) is not dict:
+        return spec
+    return {key: _helm(each) if key == "helm" else with_placeholders_in_values(each) for key, each in spec.items()}
 
 
 def _helm(helm: JSON) -> JSON:
