@@ -200,7 +200,7 @@ class Report(Struct):
     @property
     def left_out(self) -> list[tuple[str, list[str]]]:
         """Each sort of path that was not checked on purpose, in words, with its paths."""
-        sorts = (("excluded", self.excluded), ("included by no kustomization", self.not_included))
+        sorts = (("excluded", self.excluded), ("deployed by nothing", self.not_included))
         return [(words, paths) for words, paths in sorts if paths]
 
     def summary(self) -> dict[Result, int]:
