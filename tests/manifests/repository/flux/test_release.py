@@ -99,6 +99,20 @@ def test_values_that_cannot_be_seen_are_named(follow, reference, data, buildable
     assert "hunter2" not in shown and "ENC[" not in shown
 
 
+@pytest.mark.parametrize(
+    ("template", "value", "buildable"),
+    [
+        ("{{- if .Values.debug }}", "${DEBUG}", False),
+        ("{{- if .Values.debug }}", CIPHERTEXT.replace("type:str", "type:bool"), False),
+        ("{{- if .Values.debug }}", CIPHERTEXT, True),
+        ("{{ if .Values.other }}{{ .Values.debug }}", "${DEBUG}", True),
+    ],
+)
+def test_a_chart_that_branches_on_an_unknown_value_is_not_built(follow, template, value, buildable):
+    entry = follow(release(values={"debug": value}), files=CHART | {"chart/templates/pod.yaml": template})
+    assert entry.buildable is buildable
+
+
 @pytest.mark.parametrize("value", ["${PRIVILEGED}", CIPHERTEXT])
 def test_an_unknown_inline_value_is_named(follow, value):
     entry = follow(release(values={"a": {"b": value}}) | {"sops": SOPS}, files=CHART)

@@ -1,8 +1,10 @@
 """Finds the chart of a HelmRelease, and the values files that its HelmChart puts in place of the chart's own."""
 
 import os
+import re
+from typing import Final
 
-from webhook.documents import read_file
+from webhook.documents import decode, read_bytes, read_file
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.flux.objects import (
@@ -18,6 +20,10 @@ from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import ChartSpec, Reference, ReleaseSpec, SourceSpec, as_text
 from webhook.manifests.repository.flux.trees import Source, to_name
 from webhook.manifests.repository.model import CHART, ChartBuild, Deployed, NotRenderedError, RemoteChart, Values
+from webhook.manifests.repository.tree import Repository
+
+_ACTION: Final = re.compile(r"\{\{([^{}]*)\}\}")
+_BRANCHES: Final = frozenset({"if", "with", "range", "ternary"})
 
 
 def chart_of(spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> ChartBuild:
@@ -41,6 +47,18 @@ def chart_of(spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> ChartB
     url, _, name = _url_of(oci, found).rpartition("/")
     version = as_text(oci.ref.digest or oci.ref.semver or oci.ref.tag)
     return _remote(RemoteChart(url, name, version), place)
+
+
+def branches_on(chart: str | RemoteChart, keys: set[str], repository: Repository) -> bool:
+    """Whether a template in a chart's folder has a condition or a loop that names one of the keys."""
+    if not (keys and isinstance(chart, str) and os.path.isdir(chart)):
+        return False
+    for file in filter(repository.contains, repository.files(chart, (".yaml", ".yml", ".tpl"))):
+        for action in _ACTION.findall(decode(read_bytes(file))):
+            words = set(re.findall(r"\w[\w-]*", action))
+            if words & _BRANCHES and words & keys:
+                return True
+    return False
 
 
 def _from_spec(spec: ChartSpec, owner: Manifest, place: Place, deployed: Deployed) -> ChartBuild:

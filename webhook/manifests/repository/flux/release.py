@@ -5,7 +5,7 @@ from typing import Final
 
 from webhook.base.errors import InputError
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.flux.charts import chart_of
+from webhook.manifests.repository.flux.charts import branches_on, chart_of
 from webhook.manifests.repository.flux.objects import known, metadata_of, read_spec, spec_place, title_of
 from webhook.manifests.repository.flux.overrides import edits_of, metadata_setter
 from webhook.manifests.repository.flux.specs import ReleaseSpec
@@ -51,7 +51,9 @@ def _configure(entry: EntryPoint, build: ChartBuild, spec: ReleaseSpec, release:
     build.post_renderers = [edits for edits in renderers if edits]
     values = ReleaseValues(spec, release, deployed)
     build.values = [*build.values, *values.layers]
-    entry.unseen, entry.buildable = values.unseen, values.buildable
+    entry.unseen = values.unseen
+    # A branch that only a placeholder takes could be denied wrongly.
+    entry.buildable = values.buildable and not branches_on(build.chart, values.switches, deployed.repository)
     entry.reads = [layer.written.document.file for layer in build.values if layer.written]
     if values.unseen or values.partial:
         entry.substitute = KeepUnknowns()

@@ -34,6 +34,8 @@ class ReleaseValues:
         self.unseen: list[Problem] = []
         #: False if a layer that must exist is unknown as a whole, so that it could change any value.
         self.buildable = True
+        #: The keys of the unknown values that may be false or empty, which their `${NAME}` is not.
+        self.switches: set[str] = set()
         #: Whether they come from an object that has unknowns.
         self.partial = release.partial
         place = spec_place(release)
@@ -83,6 +85,8 @@ class ReleaseValues:
         if text and not reference.literal and text[0] in "'\"" and text[-1] == text[0]:
             text, option = text.strip("'\""), "--set-string"
         if text is None or is_unknown(text) or (reference.kind == "Secret" and not holds_no_secret(text)):
+            if text is None or is_unknown(text):
+                self.switches.add(reference.target_path.rpartition(".")[2])
             text = _placeholder(reference.target_path)
             self._miss(f"{reference.kind} {reference.name}, so {reference.target_path} is unknown", place)
         self.layers.append(Values(f"{reference.target_path}={text}", place, option))
@@ -98,6 +102,8 @@ class ReleaseValues:
             hidden = is_encrypted(value) or (secret and not holds_no_secret(value))
             if hidden or (is_unknown(value) and not (literal or _is_escaped(value, place.at(*path)))):
                 unknown.append(format_path(path))
+                if is_unknown(value) and not value.endswith(",type:str]"):
+                    self.switches.add(str(path[-1]))
             return _placeholder(format_path(path)) if hidden else value
 
         self.layers.append(Values(conceal(values, ()), place))
