@@ -69,7 +69,7 @@ def test_no_field_calls_a_server(server):
     write(chart("app/charts/c"))
     for kustomization in naming(f"{server.url}/map.yaml"):
         write({f"app/{K}": kustomization})
-        assert type(refused("app", "pass --fetch to include it, or .* --exclude")) is NotRenderedError
+        assert type(refused("app", "pass --fetch to include it, or .* --exclude app$")) is NotRenderedError
     assert server.requests == []
 
 

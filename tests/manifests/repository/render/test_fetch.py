@@ -96,7 +96,9 @@ def test_a_commit_is_fetched_once_and_a_branch_once_a_run(server, monkeypatch, r
 def test_a_fetched_base_is_confined_to_itself(server, repository):
     write({"own.yaml": config_map("own"), K: {"resources": [f"{server.url}/team/repo/base"]}})
     commit(server, BASE | {"base/map.yaml": repository / "own.yaml"})
-    with pytest.raises(InputError, match="lies outside"):
+    with pytest.raises(
+        InputError, match=rf"^{K}:2:5: error: in the remote base, base/{K}:2: base/map.yaml lies outside"
+    ):
         objects(".", fetch=True)
 
 

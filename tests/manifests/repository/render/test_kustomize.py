@@ -204,7 +204,8 @@ def test_kubectl_stands_in_for_kustomize(tmp_path, monkeypatch):
         ("resources: [..]\n", "holds a kustomization that includes it"),
         ("resources: [../empty]\n", "empty has no kustomization file"),
         ("resources: [map.yaml]\nResources: []\n", "resources is given twice"),
-        ("resources: [bad.yaml]\n", "app/bad.yaml"),
+        ("resources: [bad.yaml]\n", "app/bad.yaml: error: kustomize build failed"),
+        ("resources: [../typo]\n", f"typo/{K}: error: kustomize build failed: couldn't make target for path 'typo'"),
         ("resources: [map.yaml, map.yaml]\n", "app/map.yaml"),
         ("resources: map.yaml\n", "kustomize build failed"),
         ("resources: [null, 1, {}]\n", "kustomize build failed"),
@@ -217,7 +218,7 @@ def test_kubectl_stands_in_for_kustomize(tmp_path, monkeypatch):
     ],
 )
 def test_mistakes(kustomization, expected, tmp_path):
-    write(BASE | {f"app/{K}": kustomization, "app/bad.yaml": "a: [\n", "empty/x": ""})
+    write(BASE | {f"app/{K}": kustomization, "app/bad.yaml": "a: [\n", "empty/x": "", f"typo/{K}": "resource: [a]"})
     with pytest.raises(InputError) as raised:
         objects("app")
     assert expected in str(raised.value)

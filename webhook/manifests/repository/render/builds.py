@@ -1,9 +1,21 @@
 """Turns each sort of build into its output."""
 
+import os
+import shlex
 import tempfile
 
+from msgspec.structs import replace
+
 from webhook.documents import decode, split
-from webhook.manifests.repository.model import Build, FilesBuild, KustomizeBuild, Output, RenderOptions
+from webhook.manifests.repository.model import (
+    Build,
+    ChartBuild,
+    FilesBuild,
+    KustomizeBuild,
+    NotRenderedError,
+    Output,
+    RenderOptions,
+)
 from webhook.manifests.repository.render.helm import template
 from webhook.manifests.repository.render.kustomize import kustomize, post_render
 from webhook.manifests.repository.render.scope import Scope
@@ -13,7 +25,22 @@ from webhook.manifests.repository.tree import Repository
 
 def render(build: Build, repository: Repository, options: RenderOptions) -> Output:
     """What a build deploys. Raises `InputError` or `NotRenderedError`. Builds can run in several threads at once."""
-    scope = Scope(repository.contains)
+    try:
+        return _render(build, Scope(repository.contains), options)
+    except NotRenderedError as error:
+        way_out = f"or leave it out with --exclude {shlex.quote(_to_exclude(build, error, repository))}"
+        raise NotRenderedError(*(replace(each, help=f"{each.help}, {way_out}") for each in error.problems)) from None
+
+
+def _to_exclude(build: Build, error: NotRenderedError, repository: Repository) -> str:
+    """A pattern that leaves out a build: its folder, or the file that asks for a remote chart."""
+    path = build.folder if isinstance(build, KustomizeBuild) else build.chart if isinstance(build, ChartBuild) else ""
+    if not isinstance(path, str) or os.path.abspath(path) == os.path.abspath(repository.root):
+        path = error.problems[0].file or "PATH"
+    return os.path.relpath(path, repository.root)
+
+
+def _render(build: Build, scope: Scope, options: RenderOptions) -> Output:
     if isinstance(build, FilesBuild):
         chunks = [chunk for file in build.files for chunk in split(decode(scope.read(file)), file)]
         return Output(chunks, lambda chunk, document: document)

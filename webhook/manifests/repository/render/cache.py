@@ -20,7 +20,8 @@ def cached(key: tuple[str, ...], pinned: bool, fill: Callable[[str, str], None])
 
     A folder appears whole or not at all, so runs can share the cache.
     """
-    home = _cache_home() if pinned else _for_this_run().name
+    with _locks.setdefault("", threading.Lock()):
+        home = _cache_home() if pinned else _for_this_run().name
     entry = os.path.join(home, hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32])
     with _locks.setdefault(entry, threading.Lock()):
         if entry not in _failures and not os.path.isdir(entry):

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Final
 
 from webhook.base.errors import InputError, Problem
 from webhook.documents import SUFFIXES, read_bytes
@@ -17,8 +16,6 @@ from webhook.manifests.repository.render.redaction import without_credentials
 from webhook.manifests.repository.render.remote import check_chart, git_base, is_http, is_pinned, may_be_file
 from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.tree import is_within
-
-EXCLUDE: Final = "leave out the entry point with --exclude"
 
 
 def fetch_chart(chart: RemoteChart, place: Place | None, options: RenderOptions) -> bytes:
@@ -52,7 +49,7 @@ def fetch_resource(reference: Reference, scope: Scope, options: RenderOptions) -
         base = git_base(address)
         key = ("git", base.url, base.ref)
         root = os.path.realpath(cached(key, bool(is_pinned(base.ref)), partial(download_base, base)))
-        inside = Scope(partial(_lies_in, root), scope.asked or reference.place)
+        inside = Scope(partial(_lies_in, root), scope.asked or reference.place, root)
         path = os.path.normpath(os.path.join(root, base.folder))
         if not (inside.contains(path) and os.path.exists(path)):
             raise InputError(f"that repository has no {base.folder}")
@@ -79,9 +76,9 @@ def _remote(name: str, place: Place | None, options: RenderOptions) -> Iterator[
             return
         except InputError as error:
             message = f"could not be fetched: {error.problems[0].message}"
-            help = f"check the address and your credentials, or {EXCLUDE}"
+            help = "check the address and your credentials"
     else:
-        message, help = "was not fetched", f"pass --fetch to include it, or {EXCLUDE}"
+        message, help = "was not fetched", "pass --fetch to include it"
     message = f"the remote {without_credentials(name)} {message}"
     raise mistake(place, message, help, NotRenderedError) if place else NotRenderedError(Problem(message, help))
 

@@ -4,21 +4,19 @@ import os
 import re
 from typing import Final
 
-from msgspec.structs import replace
-
-from webhook.base.errors import InputError, Problem
+from webhook.base.errors import InputError
 from webhook.documents import Chunk, split
 from webhook.manifests.repository.kustomization import mistake
 from webhook.manifests.repository.model import CHART, ChartBuild, Output, Values
 from webhook.manifests.repository.render.chart_copy import ChartCopier, ChartCopy
-from webhook.manifests.repository.render.programs import installed
+from webhook.manifests.repository.render.failures import helm_failure
+from webhook.manifests.repository.render.programs import ProgramError, installed
 from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.render.workspace import Workspace, as_yaml
 from webhook.manifests.repository.trace import trace_chart
 
 _ASSIGNMENTS: Final = ("--set", "--set-string", "--set-json", "--set-literal")
 _SOURCE = re.compile(r"# Source: (?:(?!crds/)[^/\n]+/|crds/(?=templates/|crds/))?(.+)").match
-_BLAMED = re.compile(r"[\w.-]+/((?:charts/[\w.-]+/)*templates/[^\s:)]+)(?::(\d+))?").search
 _HELP: Final = "install it, or render elsewhere and pipe the result in: helm template FOLDER | admit check -"
 
 
@@ -40,9 +38,9 @@ def template(build: ChartBuild, scope: Scope, workspace: Workspace) -> Output:
         copy.files.pop("values.yaml", None)
     command = [installed(["helm"], file, _HELP), "template", *options, "--", build.release, copy.write(workspace)]
     try:
-        chunks = split(workspace.run(command, file), file)
-    except InputError as error:
-        raise InputError(_at_template(error.problems[0], copy)) from None
+        chunks = split(workspace.run(command), file)
+    except ProgramError as error:
+        raise helm_failure(error, copy, file, workspace) from None
     return Output(_named(chunks, copy, scope), trace_chart(copy, build.values))
 
 
@@ -77,11 +75,3 @@ def _named(chunks: list[Chunk], copy: ChartCopy, scope: Scope) -> list[Chunk]:
             file = copy.source_of(source[1])
         chunk.file = scope.asked.document.file if scope.asked else file
     return chunks
-
-
-def _at_template(problem: Problem, copy: ChartCopy) -> Problem:
-    """The problem, moved to the template that helm blames, if that is a file in the repository."""
-    blamed = _BLAMED(problem.message)
-    if blamed and ".." not in blamed[1] and (file := copy.source_of(blamed[1])).endswith(os.path.basename(blamed[1])):
-        return replace(problem, file=file, line=int(blamed[2] or 0))
-    return problem

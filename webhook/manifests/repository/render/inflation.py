@@ -76,8 +76,7 @@ class Inflation:
         """`contents` are those of `values_files`, and `namespace` is for a chart that names none."""
         fields = self._fields
         if "{{" in fields.name_template and not fields.release_name:
-            help = "give a releaseName, or leave out the entry point with --exclude"
-            raise mistake(self.place, "a nameTemplate is not evaluated", help, NotRenderedError)
+            raise mistake(self.place, "a nameTemplate is not evaluated", "give a releaseName", NotRenderedError)
         is_remote = fields.repo and not os.path.isdir(self.folder)
         return ChartBuild(
             chart=RemoteChart(fields.repo, fields.name, fields.version) if is_remote else self.folder,

@@ -12,7 +12,6 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.base.data import JSON, Object, Path, dig
-from webhook.base.errors import InputError, Problem
 from webhook.documents import Chunk, decode
 from webhook.documents.place import Place
 from webhook.manifests.repository.kustomization import (
@@ -22,14 +21,14 @@ from webhook.manifests.repository.kustomization import (
     Reference,
     kustomization_file,
     mistake,
-    read_kustomization,
 )
 from webhook.manifests.repository.model import KUSTOMIZATIONS, Output
 from webhook.manifests.repository.render import plugins
+from webhook.manifests.repository.render.failures import kustomize_failure
 from webhook.manifests.repository.render.fetch import Unrendered, fetch_file, fetch_resource
 from webhook.manifests.repository.render.helm import template
 from webhook.manifests.repository.render.inflation import Inflation, inflations
-from webhook.manifests.repository.render.programs import installed
+from webhook.manifests.repository.render.programs import ProgramError, installed
 from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.render.workspace import Workspace, as_yaml, last_name, write
 from webhook.manifests.repository.tree import is_within
@@ -71,10 +70,13 @@ class KustomizationCopier:
         self.inflated: dict[str, list[Output]] = {}
 
     def build(self, folder: str, file: str) -> str:
-        """kustomize's output for a copy. An error is one of `file`."""
+        """kustomize's output for a copy. `file` is blamed if kustomize names no other."""
         self._unrendered.raise_any()
         program = installed(["kustomize", "kubectl"], file, _HELP)
-        return self._workspace.run([program, "build" if program == "kustomize" else "kustomize", folder], file)
+        try:
+            return self._workspace.run([program, "build" if program == "kustomize" else "kustomize", folder])
+        except ProgramError as error:
+            raise kustomize_failure(error, file, self._workspace) from None
 
     def copy(
         self, kustomization: Kustomization, scope: Scope, above: _Visit | None = None, extra: Sequence[str] = ()
@@ -86,10 +88,10 @@ class KustomizationCopier:
         value = {key: copy.deepcopy(each) for key, each in kustomization.value.items() if key not in _HELM_FIELDS}
         self._note_secrets(value)
         for reference in kustomization.references:
-            with self._unrendered.noted():
+            with self._unrendered.noted(), scope.blaming():
                 _replace(value, reference.path, self._copy_of(reference, visit))
         for path, text in plugins.inline_configurations(kustomization):
-            with self._unrendered.noted():
+            with self._unrendered.noted(), scope.blaming():
                 _replace(value, path, self._configurations(text, kustomization.file, kustomization.place(*path), visit))
         for inflation in inflations(kustomization):
             self._inflate(inflation, visit)
@@ -167,7 +169,8 @@ class KustomizationCopier:
             if not kustomization_file(folder):
                 raise mistake(place, f"{folder} has no kustomization file", "add one, or list the folder's files")
             before, self._inclusions = self._inclusions, self._inclusions + 1
-            base = self.copy(confined_kustomization(folder, scope), scope, visit)
+            with scope.blaming():
+                base = self.copy(scope.kustomization(folder), scope, visit)
             known = self._copies[real, visit.namespace] = base, self._inclusions - before
         if self._inclusions > MAX_INCLUSIONS:
             raise mistake(place, f"one build includes kustomizations more than {MAX_INCLUSIONS:,} times")
@@ -195,7 +198,7 @@ class KustomizationCopier:
         return self._workspace.put(visit.folder, b"".join(b"---\n" + each + b"\n" for each in values), file)
 
     def _inflate(self, inflation: Inflation, visit: _Visit) -> None:
-        with self._unrendered.noted():
+        with self._unrendered.noted(), visit.scope.blaming():
             contents = [self._content(each, visit.scope) for each in inflation.values_files]
             build = inflation.build(contents, visit.namespace or self._workspace.options.namespace)
             output = template(build, visit.scope, self._workspace)
@@ -207,15 +210,6 @@ class KustomizationCopier:
         generators = value.get("secretGenerator")
         if type(generators) is list:
             self._workspace.secrets.values += [dig(each, ("literals",)) for each in generators]
-
-
-def confined_kustomization(folder: str, scope: Scope) -> Kustomization:
-    """`read_kustomization`, once it is known that the file may be read."""
-    scope.check(folder)
-    if not (file := kustomization_file(folder)):
-        raise InputError(Problem("this folder has no kustomization file", "", folder))
-    scope.check(file)
-    return read_kustomization(folder)
 
 
 def _annotator(key: str, value: str = "true") -> str:

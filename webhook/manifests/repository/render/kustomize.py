@@ -13,7 +13,6 @@ from webhook.manifests.repository.model import Edit, KustomizeBuild, Output
 from webhook.manifests.repository.render.kustomization_copy import (
     FROM_HELM,
     KustomizationCopier,
-    confined_kustomization,
 )
 from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.render.workspace import Workspace
@@ -47,7 +46,7 @@ def post_render(before: Output, edits: Sequence[Edit], scope: Scope, workspace: 
 def top_of(build: KustomizeBuild, scope: Scope) -> Kustomization:
     """The kustomization that a build starts from, with the deployer's edits."""
     if build.resources is None:
-        return confined_kustomization(build.folder, scope).with_edits(build.edits)
+        return scope.kustomization(build.folder).with_edits(build.edits)
     return listing(build.folder, build.resources).with_edits(build.edits)
 
 

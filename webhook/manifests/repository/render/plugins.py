@@ -52,7 +52,7 @@ def check_built_in(configuration: Kustomization, asked: Place) -> None:
     if type(kind) is not str or kind.endswith("List") or _has_merge_key(document):
         raise mistake(asked, "this is not the configuration of a generator or transformer")
     if value.get("apiVersion") != "builtin":
-        help = "render elsewhere and pipe the result to admit check -, or leave out the entry point with --exclude"
+        help = "render elsewhere and pipe the result to admit check -"
         raise mistake(asked, f"the kustomize plugin {kind} is not run", help, NotRenderedError)
 
 

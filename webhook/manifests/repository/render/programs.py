@@ -43,6 +43,9 @@ def offline(empty: str) -> dict[str, str]:
         "KUBECONFIG": os.devnull,
         "KUBERC": "off",
         "GIT_ALLOW_PROTOCOL": "none",
+        # Builds are short and run side by side, so Go's collector and threads only cost time.
+        "GOGC": "400",
+        "GOMAXPROCS": "1",
     }
 
 

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from typing import Final
 
 from webhook.base.data import JSON
-from webhook.base.errors import InputError, Problem
 from webhook.manifests.repository.model import RenderOptions
-from webhook.manifests.repository.render.programs import ProgramError, offline, run
+from webhook.manifests.repository.render.programs import offline, run
 from webhook.manifests.repository.render.redaction import Secrets
 
 _PREFIX: Final = "admit-copy-"
@@ -53,13 +52,9 @@ class Workspace:
         names = "|".join(sorted({re.escape(last_name(each)) for each in self._sources}, key=len, reverse=True))
         return re.sub(rf"{folder}\.d/(?:{names})(?:/{copy})?|{folder}|{copy}", original, text)
 
-    def run(self, command: Sequence[str], file: str) -> str:
-        """The output of helm or kustomize. An error is one of `file`."""
-        try:
-            return run(command, offline(os.path.join(self.folder, "settings")))
-        except ProgramError as error:
-            said = self.secrets.hide(self.translate(str(error)))
-            raise InputError(Problem(f"{command[0]} {command[1]} failed: {said}", "", file)) from None
+    def run(self, command: Sequence[str]) -> str:
+        """The output of helm or kustomize. Raises `ProgramError`."""
+        return run(command, offline(os.path.join(self.folder, "settings")))
 
 
 def last_name(folder: str) -> str:

@@ -1,0 +1,39 @@
+"""What helm and kustomize say when they fail, as a problem in the file that they blame."""
+
+import os
+import re
+
+from webhook.base.errors import InputError, Problem
+from webhook.manifests.repository.kustomization import kustomization_file
+from webhook.manifests.repository.render.chart_copy import ChartCopy
+from webhook.manifests.repository.render.programs import ProgramError
+from webhook.manifests.repository.render.workspace import Workspace
+
+_TEMPLATE = re.compile(r"[\w.-]+/((?:charts/[\w.-]+/)*templates/[^\s:)]+)(?::(\d+))?").search
+#: kustomize tries each resource as a file and as a folder, and reports both attempts at every level.
+_ATTEMPTS = re.compile(
+    r"""(?x) accumulating\ (?:resources|components):\ | accumulation\ err=' | accumulateDirectory:\ | \ &\{0x[^}]*\}
+    | accumulating\ resources\ from\ '[^']*':\ '[^']*'\ must\ resolve\ to\ a\ file':[ ]
+    | recursed\ accumulation\ of\ path\ '[^']*':\ (?=accumulat)
+    | ':\ must\ build\ at\ directory:\ '[^']*':\ file\ is\ not\ directory"""
+)
+
+
+def helm_failure(error: ProgramError, copy: ChartCopy, file: str, workspace: Workspace) -> InputError:
+    """An error in the template that helm names, if that is a file in the repository, and else in `file`."""
+    line, blamed = 0, _TEMPLATE(str(error))
+    if blamed and ".." not in blamed[1] and (found := copy.source_of(blamed[1])).endswith(os.path.basename(blamed[1])):
+        file, line = found, int(blamed[2] or 0)
+    return InputError(Problem(f"helm template failed: {_readable(str(error), workspace)}", "", file, line))
+
+
+def kustomize_failure(error: ProgramError, file: str, workspace: Workspace) -> InputError:
+    """An error in the innermost file or kustomization that kustomize names, and else in `file`."""
+    said = _ATTEMPTS.sub("", str(error))
+    if blamed := workspace.source_in(said):
+        file = kustomization_file(blamed) or blamed
+    return InputError(Problem(f"kustomize build failed: {_readable(said, workspace)}", "", file))
+
+
+def _readable(said: str, workspace: Workspace) -> str:
+    return workspace.secrets.hide(workspace.translate(said))
