@@ -33,7 +33,7 @@ class RequestOptions(Struct):
     def scenarios(self, inputs: Inputs) -> Callable[[Entry], Scenario]:
         """Gives the scenario of each entry point, in which it can look up only what goes to its own cluster."""
         stored = [manifest.value for manifest in load_objects(self.cluster, empty_lists=True)]
-        old = load_objects(self.old, follow=True)
+        old = load_objects(self.old)
 
         @functools.cache
         def scenario_for(entry: Entry) -> Scenario:

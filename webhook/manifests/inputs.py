@@ -56,16 +56,14 @@ def no_objects(paths: Iterable[str]) -> Problem:
     return Problem(f"no Kubernetes objects found in {', '.join(shown)}", help)
 
 
-def load_objects(
-    paths: Iterable[str | os.PathLike[str]], *, empty_lists: bool = False, follow: bool = False
-) -> list[Manifest]:
+def load_objects(paths: Iterable[str | os.PathLike[str]], *, empty_lists: bool = False) -> list[Manifest]:
     """Every object in files, folders and `-`, as written. Raises `InputError` for all that is wrong, or for none found.
 
     `empty_lists` also returns each list that has no items, which is how `OfflineLookups` is told that there are none.
-    `follow` adds what deployers ask for, as far as that can be rendered.
+    Deployers are not followed: in a dump of a cluster, they would lead to files that the cluster has not seen.
     """
     names = [os.fspath(path) for path in paths]
-    inputs = gather(names, follow=follow)
+    inputs = gather(names, follow=False)
     manifests: list[Manifest] = []
     strays = Strays()
     for piece in inputs.pieces:
@@ -77,7 +75,7 @@ def load_objects(
                 manifests.append(item)
             else:
                 inputs.problems += item.problems
-    raise_all(inputs.problems + ([] if follow else inputs.not_rendered) + strays.mistakes(inputs.optional))
+    raise_all(inputs.problems + inputs.not_rendered + strays.mistakes(inputs.optional))
     if names and not manifests:
         raise InputError(no_objects(names))
     return manifests
