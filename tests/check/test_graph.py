@@ -62,6 +62,12 @@ TWO_CLUSTERS = {
         }.items()
     },
 }
+VALUES_APART = {
+    "web/Chart.yaml": CHART,
+    "web/templates/pod.yaml": TEMPLATE,
+    "envs/prod.yaml": "kind: DaemonSet\nimage: nginx",
+    "app.yaml": argo("web", "web", helm={"valueFiles": ["../envs/prod.yaml"]}),
+}
 OVERLAYS = {
     "base/kustomization.yaml": "resources: [pod.yaml]",
     "base/pod.yaml": BAD,
@@ -114,6 +120,7 @@ def denied(done):
             ["Application a", "Application b"],
             id="applications-beside-their-chart",
         ),
+        pytest.param(VALUES_APART, ["Application web"], id="values-that-have-a-kind"),
         pytest.param(
             {"root.yaml": argo("root", "all", helm={"values": "apps: [a, b]"}), "all/Chart.yaml": CHART}
             | {"all/templates/apps.yaml": "{{ range .Values.apps }}\n---\n" + argo("{{ . }}", "web") + "{{ end }}"}
@@ -257,6 +264,7 @@ def test_an_entry_point_never_sees_the_objects_of_an_alternative(lay_out):
     [
         pytest.param(OVERLAYS, "part/patch.yaml", {"prod"}, id="patch-of-a-component"),
         pytest.param(OVERLAYS, "base/pod.yaml", {"prod", "test"}, id="base"),
+        pytest.param(VALUES_APART, "envs/prod.yaml", {"Application web"}, id="values"),
         pytest.param(OVERLAYS, "README.md", set(), id="no-manifest"),
         pytest.param(TWO_CLUSTERS, "apps/pod.yaml", {"apps prod", "apps test"}, id="deployed-file"),
         pytest.param(TWO_CLUSTERS, "apps/deleted.yaml", {"apps prod", "apps test"}, id="deleted-file"),

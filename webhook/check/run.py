@@ -64,7 +64,7 @@ class Checker(Struct):
         report.excluded, report.not_included = sorted(set(inputs.excluded)), sorted(set(inputs.not_included))
         # What is wrong in a base comes up in each of its overlays.
         for problems in (report.problems, report.flaws, report.not_rendered, report.uncovered):
-            problems[:] = dict.fromkeys(problems)
+            problems[:] = {(each.file, each.line, each.column, each.message): each for each in problems}.values()
         return report
 
     def check_share(self, pieces: Sequence[Piece]) -> _Share:

@@ -79,11 +79,11 @@ class Inputs(Struct):
                 continue
             visible = [(owner, value) for owner, value in variants if not entry.is_alternative_to(owner)]
             visible = [each for each in visible if each[0].cluster == entry.cluster] or visible
-            if visible and all(value is visible[0][1] for _, value in visible):
+            if visible and all(value is visible[0][1] or value == visible[0][1] for _, value in visible):
                 yield visible[0][1]
 
     def _variants(self, kind: str) -> list[_Variants]:
-        """Each object of a kind. Variants that are equal are one and the same value."""
+        """Each object of a kind. Equal variants in a row share one value, which makes them quick to compare."""
         if kind not in self._by_kind:
             by_name: dict[tuple[str, ...], _Variants] = {}
             for piece, manifest in find_kind([*self.pieces, *self.unjudged], kind):

@@ -27,6 +27,12 @@ def location(build: Build) -> str:
     return build.chart if isinstance(build, ChartBuild) and isinstance(build.chart, str) else ""
 
 
+def values_files(build: Build) -> list[str]:
+    """The files in which a chart's further values are written."""
+    layers = build.values if isinstance(build, ChartBuild) else ()
+    return [layer.written.document.file for layer in layers if layer.written]
+
+
 def key_of(build: Build) -> str:
     """The same text for two builds that give the same objects and trace them to the same files."""
     return repr(_plain(build))

@@ -66,8 +66,7 @@ class Candidates:
                 self._add(Candidate(entry, folder, Turn.BOOTSTRAP, survey.real[file]))
         for path, build in [*self._kustomizations(), *self._charts()]:
             turn = Turn.PACKAGE_WITH_DEPLOYERS if follow and self.mention(build, mentions_deployer) else Turn.REST
-            reads = builds.options.values if isinstance(build, ChartBuild) else ()
-            entry = EntryPoint(name=name_to_print(path), build=build, reads=reads)
+            entry = EntryPoint(name=name_to_print(path), build=build)
             self._add(Candidate(entry, path, turn, survey.real[path], path in survey.named))
         for file in survey.loose:
             if file in survey.named or survey.real[file] not in self.included:

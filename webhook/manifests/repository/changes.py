@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.builds import values_files
 from webhook.manifests.repository.following import Asking
 from webhook.manifests.repository.graph import Graph
 from webhook.manifests.repository.model import Build, ChartBuild, FilesBuild
@@ -34,9 +35,8 @@ class Changes:
             return
         # The entry points of one deployer may share one long list.
         reads = {id(point.reads): point.reads for _, point, _ in graph.edges}
-        hits = {key for key, paths in reads.items() if self.any_changed(paths)}
+        hits = {key for key, paths in reads.items() if self._any_changed(paths)}
         self._redefined = {child for _, point, child in graph.edges if id(point.reads) in hits}
-        self._redefined |= {root for root in graph.roots.values() if self.any_changed(root.point.reads)}
         count = -1
         while count != len(self._redefined):
             count = len(self._redefined)
@@ -45,7 +45,9 @@ class Changes:
                     self._redefined.add(child)
 
     def reach_sources(self, build: Build, sources: frozenset[str]) -> bool:
-        return self._changed is None or not sources.isdisjoint(self._changed) or self._lost_part(build, sources)
+        if self._changed is None or not sources.isdisjoint(self._changed):
+            return True
+        return self._any_changed(values_files(build)) or self._lost_part(build, sources)
 
     def reach(self, node: Node) -> bool:
         return node in self._redefined or self.reach_sources(node.point.build, node.entry.sources)
@@ -55,7 +57,7 @@ class Changes:
         return self._changed is None or any(self._reach_object(node, manifest) for node, manifest in objects)
 
     def _reach_object(self, node: Node, manifest: Manifest) -> bool:
-        if self.any_changed([manifest.file]) or node in self._redefined:
+        if self._any_changed([manifest.file]) or node in self._redefined:
             return True
         if node not in self._with_new_settings:
             self._with_new_settings[node] = not node.is_loose and self._has_new_settings(node)
@@ -78,5 +80,5 @@ class Changes:
             return False
         return not self._lost_a_file.isdisjoint(sources)
 
-    def any_changed(self, paths: Iterable[str]) -> bool:
+    def _any_changed(self, paths: Iterable[str]) -> bool:
         return self._changed is None or any(self._real[path] in self._changed for path in paths)

@@ -14,7 +14,7 @@ from webhook.documents import decode, read_bytes
 from webhook.manifests.gathered import identity
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Piece, claims_an_object, name_to_print
-from webhook.manifests.repository.builds import Builds
+from webhook.manifests.repository.builds import Builds, values_files
 from webhook.manifests.repository.candidates import Candidate, Candidates, Turn
 from webhook.manifests.repository.changes import Changes
 from webhook.manifests.repository.graph import Graph
@@ -35,7 +35,7 @@ def add_deployed(
 
     def is_needed(candidate: Candidate) -> bool:
         build = candidate.entry.build
-        if candidate.turn != Turn.REST or isinstance(build, FilesBuild) or changes.any_changed(candidate.entry.reads):
+        if candidate.turn != Turn.REST or isinstance(build, FilesBuild):
             return True
         return changes.reach_sources(build, builds.sources(build)) or candidates.mention(build, _AMBIENT_KIND)
 
@@ -69,10 +69,13 @@ def _name_entries(graph: Graph) -> None:
 
 def _add_pieces(survey: Survey, graph: Graph, changes: Changes) -> None:
     inputs, is_excluded = survey.inputs, survey.repository.is_excluded
+    settings = _settings_files(survey, graph)
     for node in sorted(graph.nodes, key=lambda node: node.origin.split(os.sep)):
         build = node.point.build
         if node.is_loose and isinstance(build, FilesBuild):
-            survey.add_loose(build.files[0])
+            # Values may well have a `kind`, and are no broken object for that.
+            if node.origin not in settings or any("apiVersion" in piece.chunk.text for piece in node.pieces or ()):
+                survey.add_loose(build.files[0])
             continue
         is_reached = changes.reach(node)
         for piece in _not_overridden(node, graph):
@@ -86,6 +89,13 @@ def _add_pieces(survey: Survey, graph: Graph, changes: Changes) -> None:
                 inputs.pieces.append(piece)
                 if isinstance(build, FilesBuild):
                     inputs.optional.add(file)
+
+
+def _settings_files(survey: Survey, graph: Graph) -> set[str]:
+    """The real paths of the files that give values to charts, or parameters to deployers."""
+    reads = {id(point.reads): point.reads for point in graph.points}
+    lists = [*reads.values(), *(values_files(point.build) for point in graph.points)]
+    return {survey.real[path] for paths in lists for path in paths if path not in survey.named}
 
 
 def _not_overridden(node: Node, graph: Graph) -> list[Piece]:
@@ -125,6 +135,7 @@ def _add_left_out(survey: Survey, graph: Graph, builds: Builds, candidates: Cand
         *(node.entry.sources for node in graph.nodes),
         *(builds.sources(point.build) for _, point in graph.excluded),
         (each.anchor for each in graph.roots),
+        _settings_files(survey, graph),
     )
     omitted = [each.path for each in candidates.found if each.entry.name and each.anchor not in read]
     survey.inputs.not_included += map(name_to_print, filter(survey.has_changed, omitted))

@@ -41,6 +41,12 @@ class Graph:
         #: The entry points that a deployer asks for and an exclusion drops.
         self.excluded: list[tuple[Asking, EntryPoint]] = []
 
+    @property
+    def points(self) -> list[EntryPoint]:
+        """Every entry point that was asked for, also where it is excluded or equal to another."""
+        asked = [point for _, point, _ in self.edges] + [point for _, point in self.excluded]
+        return [node.point for node in self.roots.values()] + asked
+
     def grow(self, candidates: Sequence[Candidate]) -> None:
         """Raises `InputError` for a graph that is too large."""
         while waiting := self._uncovered(candidates):
@@ -70,10 +76,8 @@ class Graph:
 
     def _uncovered(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         coverers = self._coverers()
-        points = [node.point for node in self.roots.values()]
-        points += [point for _, point, _ in self.edges] + [point for _, point in self.excluded]
         # The entry points of one deployer may share one long list.
-        omissions = {id(point.leaves_out): point.leaves_out for point in points}
+        omissions = {id(point.leaves_out): point.leaves_out for point in self.points}
         omitted = {self._survey.real[path] for paths in omissions.values() for path in paths}
         return [
             each

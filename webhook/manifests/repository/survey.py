@@ -138,9 +138,13 @@ class Survey:
     def _setting(self, folder: str) -> _Setting:
         if folder not in self._settings:
             above, _, name = folder.rpartition("/")
-            outer = self._setting(above) if folder else ""
+            # The working folder, which is "", does not lie above an absolute path or one that leaves it.
+            is_top = not folder or name == ".." or folder == f"/{name}"
+            outer = "" if is_top else self._setting(above)
             names = self._root_files.get(folder, set())
-            if outer == "part of a chart" or (name in _CHART_FOLDERS and CHART in self._root_files.get(above, ())):
+            if outer == "part of a chart" or (
+                outer and name in _CHART_FOLDERS and CHART in self._root_files.get(above, ())
+            ):
                 self._settings[folder] = "part of a chart"
             elif names:
                 self._settings[folder] = "chart" if CHART in names else "kustomization"
