@@ -87,11 +87,11 @@ def test_a_broken_kyverno_exception_does_not_keep_out_the_policy_that_it_names()
 def test_each_version_is_compiled_once_and_a_crash_keeps_out_only_its_resource(monkeypatch):
     compiled, real = [], loader.compile_policies
 
-    def counting(document, params):
+    def counting(document, *rest):
         compiled.append(document.file)
         if document.file == "crash":
             raise ZeroDivisionError
-        return real(document, params)
+        return real(document, *rest)
 
     monkeypatch.setattr(loader, "compile_policies", counting)
     resources = by_origin(a=broken("a"), crash=good("b"), c=good("c"))

@@ -80,7 +80,7 @@ CASES = {
     "dollar": (rule("assert: containers[?name == $.object.kind]"), "$", "invalid expression", "root()"),
     "assert-list": (rule("assert: [pod, object]"), "assert", "must be a string", "&&"),
     "workload-part": (rule("assert: pod", head="match: {kinds: [Workload/status]}\n"), "Workload/", "several", "one"),
-    "extends-bare": ("extends: core", "core", "no bundled policy", '"builtin:core"'),
+    "extends-bare": ("extends: core", "core", "no loaded Policy", '"builtin:core"'),
     "extends-list": ("extends: [builtin:core]", "extends", "must be a string", "a policy for each"),
     "extends": ("extends: builtin:cor", "builtin:cor", "no bundled policy", '"builtin:core"'),
     "extends-param": ("extends: builtin:core\nparams: {resource: []}", "resource", "unknown param", '"resources"'),

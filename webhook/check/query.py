@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 
 import click
 from msgspec import UNSET, Struct, structs, to_builtins
@@ -35,6 +36,7 @@ from webhook.policy.evaluator import Bindings, Evaluator
 from webhook.policy.expression import Expression, parse_loop
 from webhook.policy.findings.locator import object_path
 from webhook.policy.names import Names
+from webhook.policy.overrides import Overrides
 from webhook.reports.json import to_json
 from webhook.reports.model import CLEAN, DENIED, UNKNOWN, ObjectName
 
@@ -70,10 +72,11 @@ class ExpressionQuery:
     def __init__(self, text: str, loops: Sequence[str], policy_path: str | None, rule_name: str | None) -> None:
         self._names = Names({}, has_pods=True)
         self._rules: list[Rule] = []
+        self._overrides = Overrides(())
         self._loops: list[tuple[str, Expression]] = []
         if policy_path:
             policy, chosen = _choose(policy_path, rule_name)
-            self._names = policy.names
+            self._names, self._overrides = policy.names, policy.overrides
             self._rules = [rule for rule, _ in policy.rules if chosen in (None, rule)]
             if chosen:
                 self._loops = [(loop.name, loop.source) for loop in dict(policy.rules)[chosen].loops]
@@ -83,7 +86,7 @@ class ExpressionQuery:
         #: What is evaluated at each depth: the list of each loop, then the expression.
         self._steps = [*(source for _, source in self._loops), self._expression]
         self._loop_names = [name for name, _ in self._loops]
-        self._evaluator = Evaluator(self._names, self._loop_names)
+        self._evaluators = cache(lambda names: Evaluator(names, self._loop_names))
         analysis = self._names.analysis(self._steps)
         for depth, (name, source) in enumerate(self._loops):
             self._names.bind_loop(analysis, name, source, self._loop_names[:depth])
@@ -119,7 +122,16 @@ class ExpressionQuery:
         request.find_pod(pod_path, prediction_for(target.group, target.kind, pod_path, [()]))
         request.steps = FULL_BUDGET
         try:
-            yield from self._descend(request, ())
+            choice = self._overrides.choose(request)
+            names = [*(each.names for each in self._overrides.members), self._names]
+            evaluators = dict.fromkeys(self._evaluators(names[position]) for position in choice.positions)
+            first, *others = (self._descend(evaluator, request, ()) for evaluator in evaluators)
+            answers = list(first) if others else first
+            if any(list(other) != answers for other in others):
+                hint = f"; {choice.doubt.hint}" if isinstance(choice.doubt, UnknownError) else ""
+                yield Answer(unknown=f"it depends on which override applies, and {choice.doubt}{hint}"), None
+            else:
+                yield from answers
         except OverBudget:
             message = "evaluation ran out of budget"
             yield Answer(error=message), Problem(message)
@@ -130,13 +142,15 @@ class ExpressionQuery:
         kinds = named or (KindPattern(target.group, target.kind, target.subresource, PREFERRED),)
         return with_versions(Scope(kinds, ALL_OPERATIONS), self._reads).version_for(target)
 
-    def _descend(self, request: Request, bindings: Bindings) -> Iterator[tuple[Answer, Problem | None]]:
+    def _descend(
+        self, evaluator: Evaluator, request: Request, bindings: Bindings
+    ) -> Iterator[tuple[Answer, Problem | None]]:
         """The answers for all the items of the loops that `bindings` have not yet entered."""
         step, is_loop = self._steps[len(bindings)], len(bindings) < len(self._loops)
         answer = Answer(dict(zip(self._loop_names, map(_label, bindings), strict=False)))
         request.spend(100)
         try:
-            evaluate = self._evaluator.items if is_loop else self._evaluator.value
+            evaluate = evaluator.items if is_loop else evaluator.value
             value, risk = with_risk(evaluate, request, step.tree, bindings)
             if not is_loop:
                 weigh(request, value)
@@ -149,7 +163,7 @@ class ExpressionQuery:
         else:
             if is_loop and not isinstance(value, Unknown):
                 for item in value:
-                    yield from self._descend(request, (*bindings, item))
+                    yield from self._descend(evaluator, request, (*bindings, item))
                 return
             if unknown := find_unknown(value) or risk:
                 answer.unknown = f"{format_path(unknown.path) or 'a value'} is not known; {unknown.hint}".rstrip("; ")

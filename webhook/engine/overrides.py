@@ -1,16 +1,15 @@
 """What a rule's overrides come to in one namespace, in either policy format."""
 
 from collections.abc import Iterable
-from typing import get_args
 
 from webhook.engine.lookups import Lookups
 from webhook.engine.request import Request
-from webhook.engine.rule import Action, Rule
+from webhook.engine.rule import ACTIONS, Action, Rule
 from webhook.engine.target import Target
 
 
 def strictest(actions: Iterable[Action]) -> Action:
-    return min(actions, key=get_args(Action).index)
+    return min(actions, key=ACTIONS.index)
 
 
 def actions_in(rule: Rule, namespace: str, lookups: Lookups) -> list[Action]:
@@ -21,4 +20,4 @@ def actions_in(rule: Rule, namespace: str, lookups: Lookups) -> list[Action]:
     if rule.namespace_actions is None:
         return [rule.action]
     request = Request(Target.of("v1", "Pod"), {"metadata": {"namespace": namespace}}, None, namespace, "", lookups)
-    return sorted(set(rule.namespace_actions(request)), key=get_args(Action).index)
+    return sorted(set(rule.namespace_actions(request)), key=ACTIONS.index)

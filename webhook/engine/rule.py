@@ -1,7 +1,7 @@
 """The rule that every policy format is compiled to, and the findings that it reports."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Final, Literal, Self, TypeAlias
+from typing import Any, Final, Literal, Self, TypeAlias, get_args
 
 from msgspec import Struct, structs
 
@@ -13,7 +13,6 @@ from webhook.engine.request import Request
 from webhook.engine.target import KindPattern, Target
 from webhook.kube.subresources import WHOLE_OBJECT
 
-#: Strictest first.
 Action: TypeAlias = Literal["Deny", "Warn", "Audit"]
 Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
 #: Returns None for a pass, no findings if the rule turns out not to apply, and else all its findings, each with its
@@ -21,6 +20,8 @@ Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
 Check: TypeAlias = Callable[[Request], Sequence["Finding"] | None]
 RequestTest: TypeAlias = Callable[[Request], bool]
 
+#: Strictest first.
+ACTIONS: Final[tuple[Action, ...]] = get_args(Action)
 EVERYTHING: Final[frozenset[Path]] = frozenset({("object",)})
 #: What a finding costs of the budget, which so bounds how many there can be.
 FINDING_STEPS: Final = 500

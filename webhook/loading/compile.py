@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from webhook.base.data import Object, Path, dig
+from webhook.base.data import Object, Path
 from webhook.base.errors import InputError, Problem, raise_all
 from webhook.base.text import suggest
 from webhook.documents import Document
@@ -13,9 +13,23 @@ from webhook.engine.exceptions import CompiledException
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
 from webhook.kyverno.host import WEBHOOK, Host
+from webhook.loading.bases import (
+    FindBase,
+    MissingBase,
+    base_name,
+    bases_to_record,
+    cycle_error,
+    cycle_from,
+    extends_place,
+    members_named,
+    missing_base,
+    policy_name,
+    recorded_bases,
+)
 from webhook.loading.classify import format_of, is_exception, type_of
 from webhook.policy.compile import CompiledPolicy, compile_policies
 from webhook.policy.exceptions import compile_exception
+from webhook.policy.extends import Definition
 from webhook.policy.model import API_VERSION
 
 if TYPE_CHECKING:  # Kyverno's front end is slow to import, so that waits until one of its documents comes.
@@ -35,6 +49,8 @@ class DocumentStatus(Struct):
     clashes: list[Problem] = []
     #: For an exception, each name in it that no policy or rule has.
     dangling: list[Problem] = []
+    #: Its problem is that it extends a policy that is not there.
+    lacks_base: bool = False
     rules: list[Rule] = []
     #: For a Policy of Admit's: that policy, or one for each member of the set that it extends.
     native: list[CompiledPolicy] = []
@@ -56,10 +72,18 @@ class Loaded(Struct):
     errors: dict[str, str] = {}
     #: By origin, the version of each resource that is in force.
     accepted: dict[str, Document] = {}
+    #: The origins in `errors` whose latest version extends a policy that is not there.
+    orphans: set[str] = set()
 
     @property
     def native(self) -> list[CompiledPolicy]:
         return [policy for status in self.statuses for policy in status.native]
+
+    @property
+    def bases(self) -> dict[str, Object]:
+        """By origin, what to merge into a resource that has loaded when it is recorded as the last good version."""
+        resources = (each for each in self.statuses if each.native and each.document.file in self.accepted)
+        return {each.document.file: bases_to_record(each.native[0].definition) for each in resources}
 
     @property
     def cache(self) -> dict[Document, list[CompiledPolicy]]:
@@ -75,6 +99,8 @@ def compile_documents(
     skip_unsupported: bool = False,
     params: Mapping[str, Object] | None = None,
     cache: dict[Document, list[CompiledPolicy]] | None = None,
+    files_stand_alone: bool = False,
+    find_base: FindBase | None = None,
 ) -> Loaded:
     """Compile `documents`, which load whole or not at all. Raises `InputError` with every mistake in them.
 
@@ -82,8 +108,12 @@ def compile_documents(
     document, keeps no other out: its version in `last_good` stands in if that loads, and `Loaded.errors` says why.
 
     `params` replace those of the named policies. `cache` keeps compiled policies from one call to the next.
+
+    `extends` can name a document or a resource, but with `files_stand_alone` a document cannot extend a resource.
+    Failing those, `find_base` is asked. What it gives is compiled, but is not in the set.
     """
     loader = _Loader(resources, last_good or {}, skip_unsupported, params or {}, {} if cache is None else cache)
+    loader.files_stand_alone, loader.find_base = files_stand_alone, find_base
     statuses = loader.run(documents)
     unsupported = [problem for status in statuses for problem in status.unsupported]
     problems = [problem for status in statuses for problem in status.problems]
@@ -97,7 +127,7 @@ def compile_documents(
     )
     warnings = [*unsupported, *(problem for status in statuses for problem in status.dangling)]
     warnings = [structs.replace(each, level="warning") for each in warnings]
-    return Loaded(policies, warnings, statuses, loader.errors, loader.accepted)
+    return Loaded(policies, warnings, statuses, loader.errors, loader.accepted, loader.orphans)
 
 
 def compile_each(documents: Iterable[Document], host: Host = WEBHOOK) -> list[DocumentStatus]:
@@ -115,10 +145,18 @@ class _Loader(Struct):
     params: Mapping[str, Object] = {}
     cache: dict[Document, list[CompiledPolicy]] = {}
     host: Host = WEBHOOK
+    files_stand_alone: bool = False
+    find_base: FindBase | None = None
     errors: dict[str, str] = {}
     accepted: dict[str, Document] = {}
+    orphans: set[str] = set()
     kyverno_exceptions: "list[KyvernoException]" = []
     _kept: list[DocumentStatus] = []
+    _is_resource: set[Document] = set()
+    #: Each Policy by name. A file's comes before a resource's.
+    _policies: dict[str, Document] = {}
+    #: The status of each document whose turn has come. None while that lasts, and for a resource that is not in force.
+    _settled: dict[Document, DocumentStatus | None] = {}
     _by_policy: Mapping[str, list[Rule]] | None = None
     #: The place at which each name is first defined, by the noun for what it names and the name.
     _places: dict[tuple[str, str], str] = {}
@@ -127,25 +165,46 @@ class _Loader(Struct):
 
     def run(self, files: Iterable[Document]) -> list[DocumentStatus]:
         resources = dict.fromkeys((self.resources or {}).values())
-        for document in sorted([*files, *resources], key=lambda each: _compile_order(each, each in resources)):
-            if document in resources:
-                self._add_resource(document)
-            else:
-                self._keep(self._status(document))
+        documents = sorted([*files, *resources], key=lambda each: _compile_order(each, each in resources))
+        self._is_resource = set(resources)
+        self._policies = {name: each for each in reversed(documents) if (name := policy_name(each))}
+        for document in documents:
+            self._settle(document)
         # Admit's rules run before Kyverno's, whichever came from files.
         return sorted(self._kept, key=lambda status: _compile_order(status.document, False))
 
-    def _add_resource(self, latest: Document) -> None:
-        """Keep the latest version of a resource if it loads, or else its last good version if that does."""
+    def _settle(self, document: Document) -> DocumentStatus | None:
+        """Load a document, once: in its turn, or sooner if another extends it."""
+        if document not in self._settled:
+            self._settled[document] = None
+            if document in self._is_resource:
+                self._settled[document] = self._add_resource(document)
+            else:
+                self._settled[document] = status = self._status(document)
+                self._keep(status)
+        return self._settled[document]
+
+    def _add_resource(self, latest: Document) -> DocumentStatus | None:
+        """Keep the latest version of a resource if it loads, or else its last good version if that does.
+
+        That is tried with its bases as they are now, and then as they were.
+        """
         origin = latest.file
-        for version in dict.fromkeys([latest, self.last_good.get(origin, latest)]):
-            status = self._status(version)
+        last_good = self.last_good.get(origin, latest)
+        attempts = [(version, False) for version in dict.fromkeys([latest, last_good])]
+        if origin in self.last_good and base_name(last_good):
+            attempts.append((last_good, True))
+        for version, as_recorded in attempts:
+            status = self._status(version, as_recorded)
             unsupported = [] if self.skip_unsupported else status.unsupported
             if not (problems := [*status.problems, *unsupported, *status.clashes]):
                 self.accepted[origin] = version
                 self._keep(status)
-                return
+                return status
             self.errors.setdefault(origin, str(InputError(*dict.fromkeys(problems))))
+            if status.lacks_base and version is latest:
+                self.orphans.add(origin)
+        return None
 
     def _keep(self, status: DocumentStatus) -> None:
         self._kept.append(status)
@@ -156,11 +215,11 @@ class _Loader(Struct):
         if status.kyverno and status.kyverno.exception:
             self.kyverno_exceptions.append(status.kyverno.exception)
 
-    def _status(self, document: Document) -> DocumentStatus:
+    def _status(self, document: Document, as_recorded: bool = False) -> DocumentStatus:
         try:
-            status = self._compile(document)
+            status = self._compile(document, as_recorded)
         except InputError as error:
-            return DocumentStatus(document, error.problems)
+            return DocumentStatus(document, error.problems, lacks_base=isinstance(error, MissingBase))
         except Exception as error:  # Whatever is wrong with one resource, the others must load.
             if self.resources is None:
                 raise
@@ -168,7 +227,7 @@ class _Loader(Struct):
         status.clashes = list(self._clashes(status))
         return status
 
-    def _compile(self, document: Document) -> DocumentStatus:
+    def _compile(self, document: Document, as_recorded: bool) -> DocumentStatus:
         if format_of(document) == "kyverno":
             from webhook.kyverno.load import lower_document
 
@@ -182,11 +241,42 @@ class _Loader(Struct):
         if (kind := type_of(document)[1]) != "Policy":
             help = suggest(str(kind), ("Policy", "PolicyException", "Test"))
             raise InputError(document.problem(("kind",), f'unknown kind "{kind}" for {API_VERSION}', help))
-        if document not in self.cache:
-            params = self.params.get(str(dig(document.value, ("metadata", "name"))))
-            self.cache[document] = compile_policies(document, params)
-        native = self.cache[document]
+        bases = recorded_bases(document) if as_recorded else self._bases(document) if base_name(document) else []
+        native = self.cache.get(document)
+        if native is None or (bases and bases != [policy.definition.base for policy in native]):
+            native = self.cache[document] = compile_policies(document, self.params.get(policy_name(document)), bases)
         return DocumentStatus(document, rules=[rule for policy in native for rule, _ in policy.rules], native=native)
+
+    def _bases(self, document: Document) -> list[Definition]:
+        """The user's own policies that a document extends, in their versions in force. Raises `InputError`."""
+        while cycle := cycle_from(document, self._current_version):
+            # A cycle is the fault of the resource that changed, so the others get its last good version.
+            changed = next((each for each in cycle[1:] if each not in self._settled and self._has_changed(each)), None)
+            if changed is None or self._has_changed(document):
+                raise cycle_error(cycle)
+            self._settle(changed)
+        base = self._find(base_name(document), document)
+        if base is None:
+            raise missing_base(document, self._policies)
+        if self.files_stand_alone and base in self._is_resource and self._is_file(document):
+            raise extends_place(document).error(
+                "a policy file cannot extend a resource", "make both files or resources"
+            )
+        status = self._settle(base) if policy_name(base) in self._policies else self._status(base)
+        return members_named(document, [policy.definition for policy in status.native] if status else [])
+
+    def _find(self, name: str, extension: Document) -> Document | None:
+        return self._policies.get(name) or (self.find_base(name, extension) if self.find_base else None)
+
+    def _current_version(self, name: str, extension: Document) -> Document | None:
+        base = self._find(name, extension)
+        return self.accepted.get(base.file, base) if base and base in self._is_resource else base
+
+    def _is_file(self, document: Document) -> bool:
+        return document.file not in (self.resources or {})
+
+    def _has_changed(self, document: Document) -> bool:
+        return bool(self.last_good.get(document.file, document).value.get("spec") != document.value.get("spec"))
 
     def _clashes(self, status: DocumentStatus) -> Iterator[Problem]:
         for noun, name, file, line in _names_of(status):

@@ -1,9 +1,11 @@
 """Lowers a Policy document to the engine's rules."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from webhook.base.data import Object, Path
 from webhook.base.errors import InputError, Problem, raise_all
@@ -21,9 +23,17 @@ from webhook.policy.codegen import compile_check
 from webhook.policy.expression import Expression
 from webhook.policy.extends import Definition, definitions, excludes_of
 from webhook.policy.findings.build import Reporter
-from webhook.policy.match import CompiledMatch, compile_carve_out, compile_match, excluding, parse_kind
-from webhook.policy.model import Data, Match, RuleSpec
+from webhook.policy.match import (
+    CompiledMatch,
+    compile_carve_out,
+    compile_match,
+    compile_namespaces,
+    excluding,
+    parse_kind,
+)
+from webhook.policy.model import Data, Match, OverrideSpec, RuleSpec
 from webhook.policy.names import Names
+from webhook.policy.overrides import CompiledOverride, Overrides, Variant, follow_overrides
 from webhook.policy.partial_check import check_partial
 from webhook.policy.rule import ParsedRule
 
@@ -33,6 +43,8 @@ _IN_A_SCALE: Final = {
     ("object", "metadata", "name"),
     ("object", "metadata", "namespace"),
 }
+#: How much text a policy's overrides may have compiled again. Compiled, it takes hundreds of times as much.
+_MAX_RECOMPILED_BYTES: Final = 512 * 1024
 
 
 class CompiledPolicy(Struct):
@@ -42,12 +54,17 @@ class CompiledPolicy(Struct):
     names: Names
     #: Each rule, with the analysis of its expressions.
     rules: list[tuple[Rule, ParsedRule]]
+    overrides: Overrides
+    #: By the position of an override, the rules whose params it changes, as analysed with its params.
+    overridden: dict[int, list[tuple[Rule, ParsedRule]]]
 
 
-def compile_policies(document: Document, params: Object | None = None) -> list[CompiledPolicy]:
-    """Compile the policy, or the several if it extends a set. `params` replace its own. Raises `InputError`."""
+def compile_policies(
+    document: Document, params: Object | None = None, bases: Sequence[Definition] = ()
+) -> list[CompiledPolicy]:
+    """Compile the policy, or the several if it extends a set. Raises `InputError`. See `definitions` for the rest."""
     try:
-        return [_Lowering(definition).policy() for definition in definitions(document, params)]
+        return [_Lowering(definition).policy() for definition in definitions(document, params, bases)]
     except RecursionError:
         raise Place(document, ("spec",)).error("its variables or params nest too deeply", key=True) from None
 
@@ -70,7 +87,10 @@ class _Lowering:
         )
         self.pod_paths = self._custom_workloads()
         self.filter = self._filter()
-        self.names = self._names()
+        self.names = self._names(spec.params)
+        self.recompiled_bytes = 0
+        self.overrides = Overrides([self._override(each, place) for each, place in definition.overrides])
+        self.overridden: dict[int, list[tuple[Rule, ParsedRule]]] = {}
         self.guards = [
             Expression.parse(layer.when, place.at("when"), "") for layer, place in definition.layers if layer.when
         ]
@@ -88,8 +108,8 @@ class _Lowering:
                 rules.append(self._rule(spec, place))
             except InputError as error:
                 problems += error.problems
-        raise_all(problems)
-        return CompiledPolicy(self.definition, self.names, rules)
+        raise_all(dict.fromkeys(problems))
+        return CompiledPolicy(self.definition, self.names, rules, self.overrides, self.overridden)
 
     def _custom_workloads(self) -> tuple[tuple[KindPattern, Path], ...]:
         workloads = []
@@ -111,11 +131,34 @@ class _Lowering:
         by_pod = "Workload" in (match.kinds or ())
         return excluding(matched, [compile_carve_out(each, place, custom, by_pod) for each, place in excluded])
 
-    def _names(self) -> Names:
+    def _override(self, spec: OverrideSpec, place: Place) -> CompiledOverride:
+        by_pod = "Workload" in ((self.spec.match or Match()).kinds or ())
+        match = compile_carve_out(spec.match, place.at("match"), self.pod_paths, by_pod)
+        names = self.names
+        if spec.params:
+            with self._recompiling(self.spec.variables, place):
+                names = self._names(self.spec.params | spec.params)
+        return CompiledOverride(spec, match, compile_namespaces(spec.match, place.at("match")), names)
+
+    @contextmanager
+    def _recompiling(self, what: object, override: Place) -> Iterator[None]:
+        """Surrounds compiling something again for an override, whose params are to blame if that fails."""
+        place = override.at("params")
+        self.recompiled_bytes += len(json.encode(what))
+        if self.recompiled_bytes > _MAX_RECOMPILED_BYTES:
+            message = f"the rules that overrides give other params come to more than {_MAX_RECOMPILED_BYTES >> 10} KiB"
+            raise Place(override.document, ("spec", "overrides")).error(message, "merge some overrides", key=True)
+        try:
+            yield
+        except InputError as error:
+            first = error.problems[0]
+            raise place.error(f"with these params, {first.message}", first.help, key=True) from None
+
+    def _names(self, params: Object) -> Names:
         custom = [kind for kind, _ in self.pod_paths]
         kinds = [kind for kind in self.filter.scope.kinds if kind.subresource in ("*", *WHOLE_OBJECT)]
         has_pods = any((kind.group, kind.kind) in POD_PATHS or kind in custom or kind.kind == "*" for kind in kinds)
-        names = Names(self.spec.params, has_pods)
+        names = Names(params, has_pods)
         for index, data in enumerate(self.spec.data):
             place = self.home.at("data", index)
             names.add_data(data.name, _source(data, place), place.at("name"))
@@ -132,14 +175,21 @@ class _Lowering:
         by_user = bool(match.users or match.groups) or parsed.reads_from("request", "userInfo")
         by_old = parsed.reads_from("oldObject") or parsed.reads_from("request", "oldObject")
         # For a Namespace, `namespaceObject` is the object itself, so the server must decode those paths too.
-        reads = parsed.reads() | self.filter.reads | {path for path in parsed.origins if path[0] == "namespaceObject"}
+        reads = parsed.reads() | {path for path in parsed.origins if path[0] == "namespaceObject"}
+        # A rule that no override can change does not try their matches.
+        members = self.overrides.members
+        staged = any(
+            (each.spec.action and not spec.action) or _params_read(parsed, each.spec.params) for each in members
+        )
+        matches = [self.filter, *(each.match for each in members if staged)]
+        reads = reads.union(*(each.reads for each in matches))
         scope = with_versions(self.filter.scope, reads | set(parsed.origins))
         scales = scale_subresources(scope, reads)
-        parents = scope.partial_subresources if self.filter.has_selector else ()
+        parents = scope.partial_subresources if any(each.has_selector for each in matches) else ()
         rule = Rule(
             policy=self.info,
             name=spec.name,
-            action=self.spec.action or "Deny",
+            action=spec.action or self.spec.action or "Deny",
             scope=scope,
             check=NotImplemented,
             plain_message=parsed.message.redacted(),
@@ -152,14 +202,39 @@ class _Lowering:
             pod_paths=self.pod_paths,
             on_existing="deny" if self.spec.existing_violations == "Deny" else "warn",
             about_pods=parsed.reads_from("pod"),
-            reads_only_pod_spec=all(path[:2] == ("pod", "spec") or path[0] == "params" for path in parsed.origins),
+            reads_only_pod_spec=not staged
+            and all(path[:2] == ("pod", "spec") or path[0] == "params" for path in parsed.origins),
             needs_live_request="depends on the user" if by_user else "reads oldObject" if by_old else "",
         )
         # Who may make a change is no property of the object, so an old object cannot excuse it.
-        reporter = Reporter(parsed, rule, excusable=not by_user)
-        rule.check, rule.check_partial = compile_check(parsed, reporter), partial(check_partial, parsed, reporter)
-        rule.explain = reporter.explain
+        usual = _variant(parsed, Reporter(parsed, rule, excusable=not by_user))
+        rule.check, rule.check_partial, rule.explain = usual.check, usual.check_partial, usual.reporter.explain
+        if staged:
+            variants = self._variants(spec, place, rule, usual, excusable=not by_user)
+            follow_overrides(rule, self.overrides, [*variants, usual], own_action=bool(spec.action))
         return rule, parsed
+
+    def _variants(self, spec: RuleSpec, place: Place, rule: Rule, usual: Variant, excusable: bool) -> Iterator[Variant]:
+        """The rule for each override. Those that give it the same params share one."""
+        by_params = {_params_read(usual.parsed, self.spec.params): usual}
+        for position, override in enumerate(self.overrides.members):
+            key = _params_read(usual.parsed, override.names.params)
+            if key not in by_params:
+                with self._recompiling(spec, self.definition.overrides[position][1]):
+                    parsed = ParsedRule(spec, place, override.names, self.guards)
+                    by_params[key] = _variant(parsed, Reporter(parsed, rule, excusable, len(by_params)))
+                self.overridden.setdefault(position, []).append((rule, parsed))
+            yield by_params[key]
+
+
+def _variant(parsed: ParsedRule, reporter: Reporter) -> Variant:
+    return Variant(parsed, compile_check(parsed, reporter), partial(check_partial, parsed, reporter), reporter)
+
+
+def _params_read(rule: ParsedRule, params: Object) -> tuple[bytes, ...]:
+    """Those of the params that a rule reads, in a form that can be compared."""
+    read = (name for name in params if rule.reads_from("params", name))
+    return tuple(json.encode([name, params[name]], order="sorted") for name in read)
 
 
 def _source(data: Data, place: Place) -> Source:

@@ -1,6 +1,7 @@
-"""What a Policy document defines: itself or, with `extends`, tuned copies of bundled policies."""
+"""What a Policy document defines: itself or, with `extends`, tuned copies of other policies."""
 
 import re
+from collections.abc import Sequence
 from typing import Final
 
 from msgspec import Struct, structs
@@ -13,7 +14,7 @@ from webhook.documents.convert import convert
 from webhook.documents.place import Place
 from webhook.policy.blanks import refuse_blanks
 from webhook.policy.bundled import bundled_documents
-from webhook.policy.model import Match, Policy, PolicySpec
+from webhook.policy.model import Match, OverrideSpec, Policy, PolicySpec
 
 _BOOLEAN_WORD: Final = re.compile(r"(?:y|yes|n|no|on|off)(?=\s*(?:[:,\]}#]|$))", re.IGNORECASE).match
 #: Only what RFC 3986 allows, so that a link is one word in a terminal, a header and a page.
@@ -22,15 +23,23 @@ _LINK: Final = re.compile(
 ).fullmatch
 
 
-class Definition(Struct):
+class Definition(Struct, eq=False):
     """One policy, with `extends` resolved."""
 
     name: str
     #: With the settings of every layer merged.
     spec: PolicySpec
-    #: The spec that has the rules and then, if there is one, the spec that extends it. Their `exclude`, `when` and
-    #: `workloads` all count.
+    #: The spec that has the rules, then each spec that extends it. Their `exclude`, `when` and `workloads` all count.
     layers: list[tuple[PolicySpec, Place]]
+    #: Those of every layer, in the order in which they are tried: the last layer's first.
+    overrides: list[tuple[OverrideSpec, Place]] = []
+    #: What it extends.
+    base: "Definition | None" = None
+
+    @property
+    def member(self) -> str:
+        """Its name, without that of its set."""
+        return self.name.rpartition("/")[2]
 
 
 def excludes_of(spec: PolicySpec, place: Place) -> list[tuple[Match, Place]]:
@@ -40,8 +49,11 @@ def excludes_of(spec: PolicySpec, place: Place) -> list[tuple[Match, Place]]:
     return [(spec.exclude, place.at("exclude"))] if spec.exclude else []
 
 
-def definitions(document: Document, params: Object | None = None) -> list[Definition]:
-    """The policies that a document defines: one, or several if it extends a set. `params` replace its own."""
+def definitions(document: Document, params: Object | None = None, bases: Sequence[Definition] = ()) -> list[Definition]:
+    """The policies that a document defines: one, or several if it extends a set. `params` replace its own.
+
+    `bases` are what its `extends` names, unless that is bundled.
+    """
     refuse_blanks(document, _widens)
     policy = convert(document, Policy)
     name, spec, place = policy.metadata.name, policy.spec, Place(document, ("spec",))
@@ -51,36 +63,65 @@ def definitions(document: Document, params: Object | None = None) -> list[Defini
     # A param that replaces a boolean can only be meant as one, and one that replaces a string gets a type error.
     for key, value in spec.params.items():
         _refuse_boolean_words(place.at("params", key), None if spec.extends and type(value) is bool else value)
-    if not spec.extends:
-        return _with_params([Definition(name, spec, [(spec, place)])], params or {}, place.at("params"))
+    if spec.extends:
+        bases = _bases(spec, place, bases)
+        members = [_tuned(name if len(bases) == 1 else f"{name}/{base.member}", base, spec, place) for base in bases]
+        params = {**spec.params, **(params or {})}
+    else:
+        members = [Definition(name, spec, [(spec, place)])]
+    defaults = {key: value for member in members for key, value in member.spec.params.items()}
+    _check_params(params or {}, defaults, place.at("params"))
+    overrides = [(each, place.at("overrides", index)) for index, each in enumerate(spec.overrides)]
+    for override, at in overrides:
+        _check_params(override.params, defaults, at.at("params"))
+        for key, value in override.params.items():
+            _refuse_boolean_words(at.at("params", key), None if type(defaults[key]) is bool else value)
+    for member in members:
+        own = member.spec.params
+        member.spec = structs.replace(member.spec, params=own | _among(params or {}, own))
+        member.overrides[:0] = [(structs.replace(each, params=_among(each.params, own)), at) for each, at in overrides]
+    return members
+
+
+def _widens(path: Path) -> bool:
+    """Whether a blank key there would make a match, an exclusion or an override take in more, or lose its action.
+
+    A blank `exclude` is safe.
+    """
+    if path[1:2] == ("overrides",):
+        return path[3:4] in (("match",), ("action",))
+    return path[1:2] == ("match",) or (path[1:2] == ("exclude",) and len(path) > 2)
+
+
+def _bases(spec: PolicySpec, place: Place, own: Sequence[Definition]) -> Sequence[Definition]:
     for key in ("rules", "variables", "data"):
         if getattr(spec, key):
             raise place.at(key).error(f'a policy with "extends" cannot have "{key}"', "add another policy", key=True)
     try:
-        members = [base for each in bundled_documents(spec.extends) for base in definitions(each)]
+        return own or [base for each in bundled_documents(spec.extends) for base in definitions(each)]
     except InputError as error:
         raise place.at("extends").error(error.problems[0].message, error.problems[0].help) from None
-    single = len(members) == 1
-    tuned = [_tuned(name if single else f"{name}/{base.name}", base, spec, place) for base in members]
-    return _with_params(tuned, {**spec.params, **(params or {})}, place.at("params"))
-
-
-def _widens(path: Path) -> bool:
-    """Whether a blank key there would make a match or an exclusion take in more. A blank `exclude` is safe."""
-    return path[1:2] == ("match",) or (path[1:2] == ("exclude",) and len(path) > 2)
 
 
 def _tuned(name: str, base: Definition, spec: PolicySpec, place: Place) -> Definition:
+    """The base with an extension's settings. Its action and params hold in the base's rules and overrides too."""
     keys = ("description", "severity", "category", "link", "action", "existing_violations")
     settings = {key: getattr(spec, key) for key in keys if getattr(spec, key)}
     if spec.match:
         given = {key: value for key, value in structs.asdict(spec.match).items() if value is not None}
         settings["match"] = structs.replace(base.spec.match or Match(), **given)
-    return Definition(name, structs.replace(base.spec, **settings), [*base.layers, (spec, place)])
+    if spec.action:
+        settings["rules"] = [structs.replace(rule, action=None) for rule in base.spec.rules]
+    overrides = []
+    for override, at in base.overrides:
+        params = {key: value for key, value in override.params.items() if key not in spec.params}
+        overrides.append(
+            (structs.replace(override, action=None if spec.action else override.action, params=params), at)
+        )
+    return Definition(name, structs.replace(base.spec, **settings), [*base.layers, (spec, place)], overrides, base)
 
 
-def _with_params(members: list[Definition], params: Object, place: Place) -> list[Definition]:
-    defaults = {key: value for member in members for key, value in member.spec.params.items()}
+def _check_params(params: Object, defaults: Object, place: Place) -> None:
     for key, value in params.items():
         if key not in defaults:
             help = suggest(key, defaults) if defaults else "the policy has no params"
@@ -89,10 +130,10 @@ def _with_params(members: list[Definition], params: Object, place: Place) -> lis
         wanted, given = type_name(defaults[key]), type_name(value)
         if wanted != "null" and wanted != given and {wanted, given} != {"string", "number"}:
             raise place.at(key).error(f'param "{key}" must be of type {wanted}, as its default is, not {given}')
-    for member in members:
-        merged = {key: params.get(key, value) for key, value in member.spec.params.items()}
-        member.spec = structs.replace(member.spec, params=merged)
-    return members
+
+
+def _among(params: Object, known: Object) -> Object:
+    return {key: value for key, value in params.items() if key in known}
 
 
 def _refuse_boolean_words(place: Place, value: JSON) -> None:

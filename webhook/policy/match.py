@@ -125,6 +125,11 @@ def compile_carve_out(match: Match, place: Place, custom: CustomWorkloads, workl
     return _filter(match, place, kinds, operations, custom if by_pod else None)
 
 
+def compile_namespaces(match: Match, place: Place) -> CompiledMatch:
+    """Compile only what a match says of the namespace."""
+    return _filter(match.of_namespaces(), place, (KindPattern("*", "*", "*"),), ALL_OPERATIONS, None)
+
+
 def excluding(matched: CompiledMatch, excluded: Sequence[CompiledMatch]) -> CompiledMatch:
     def spared_by(scope: Scope) -> RequestTest:
         selects, applies = memoize(scope.selects, 256), scope.applies

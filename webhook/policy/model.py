@@ -40,6 +40,18 @@ class Match(Model, kw_only=True):
     users: Annotated[Texts, Meta(description="Globs on the user name. This or `groups` must hold.")] | None = None
     groups: Annotated[Texts, Meta(description="Globs on the user's groups.")] | None = None
 
+    def of_namespaces(self) -> "Match":
+        """Only the fields that test the namespace."""
+        return Match(namespaces=self.namespaces, namespace_selector=self.namespace_selector)
+
+
+class OverrideSpec(Model, kw_only=True):
+    """Another action or other params for some requests."""
+
+    match: Match
+    action: Action | None = None
+    params: Annotated[dict[str, Any], Meta(description="Replace the policy's params of these names.")] = {}
+
 
 class Variable(Model, kw_only=True):
     """A name for an expression, evaluated on first use."""
@@ -66,6 +78,7 @@ class CustomWorkload(Model, kw_only=True):
 
 class RuleSpec(Model, kw_only=True):
     name: Name
+    action: Annotated[Action, Meta(description="Holds whatever the policy and its overrides say.")] | None = None
     when: Annotated[str, Meta(description="The rule is skipped unless this expression is true.")] = ""
     for_each: Annotated[Text | Texts, Meta(description="`NAME in EXPRESSION`, or a list for nested loops.")] | None = (
         None
@@ -82,7 +95,8 @@ class PolicySpec(Model, kw_only=True):
     category: str = ""
     link: Annotated[str, Meta(description="The http(s) address of a page that denials and reports show.")] = ""
     action: Action | None = None
-    extends: Annotated[str, Meta(description="A bundled policy or set to reuse, such as builtin:core.")] = ""
+    overrides: Annotated[list[OverrideSpec], Meta(max_length=256, description="The first that matches applies.")] = []
+    extends: Annotated[str, Meta(description="What to reuse: a policy of yours, or such as builtin:core.")] = ""
     match: Match | None = None
     exclude: Match | list[Match] | None = None
     workloads: list[CustomWorkload] = []

@@ -100,6 +100,13 @@ def _review(store: PolicyStore, uid: str, new: Object, old: JSON) -> tuple[Admis
     warnings = ["; ".join(filter(None, (each.message, each.help))) for each in problems if each.level != "error"]
     mistakes = "\n".join(str(problem) for problem in problems if problem.level == "error")
     error = loaded.errors.get(document.file, mistakes)
+    if document.file in loaded.orphans:
+        # Its base may come later in the same `kubectl apply`, or have come too lately for this replica to know.
+        warnings.append(f"it is not in force as written until its base exists: {error.splitlines()[0]}")
+        error = ""
+    elif not error:
+        for other in sorted(loaded.errors.keys() - store.current.errors.keys()):
+            warnings.append(f"{other} stays as it was, since it would not load: {loaded.errors[other].splitlines()[0]}")
     status = Status(code=403, reason="Forbidden", message="\n" + shorten(error, 8000)) if error else None
     needed = needs_of(rule for policy in compiled or () for rule, _ in policy.rules)
     return AdmissionResponse(uid, not error, status, warnings), needed

@@ -94,6 +94,8 @@ class PolicyStore:
             last_good=self._last_good,
             skip_unsupported=self._settings.skip_unsupported,
             cache=self.current.cache,
+            # Files must load before any resource is known.
+            files_stand_alone=True,
         )
 
     def _load_files(self) -> tuple[list[Document], tuple[str, ...], Loaded]:

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from msgspec import structs
 
@@ -16,6 +17,7 @@ from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Result, Rule
 from webhook.lint.files import crds_in, needs_crds, read_crds
 from webhook.lint.policies import lint
+from webhook.loading.bases import policy_name
 from webhook.loading.classify import is_exception, type_of
 from webhook.loading.compile import Loaded, compile_documents
 from webhook.loading.load import packages_at, read_policies
@@ -39,6 +41,11 @@ def run_tests(paths: Sequence[str], lint: bool, crd_paths: Sequence[str], min_co
                 found.add(file, named=file in paths)
         session = Session(run, paths, crd_paths, lint)
         for file in _as_deployed(found.policy_files, paths):
+            with run.noting_problems():
+                session.read(file)
+        for document in found.tests:
+            session.read_named_by(document)
+        for file in found.policy_files:
             with run.noting_problems():
                 policies = [each for each in session.read(file) if type_of(each)[1] == "Policy"]
                 session.adopt(policies, policies)
@@ -108,9 +115,23 @@ class Session:
             ]
         return self._read[name]
 
+    def read_named_by(self, test: Document) -> None:
+        """Read a test's policy files early, since they may hold the base of another. Its suite reports any mistake."""
+        names = dig(test.value, ("spec", "policies"))
+        for name in names if type(names) is list else ():
+            if type(name) is str and not name.startswith(PREFIX):
+                with suppress(InputError):
+                    self.read(beside(test, name))
+
+    def find_base(self, name: str, extension: Document) -> Document | None:
+        """The policy of a name among the files that the run has read. Of several, the nearest."""
+        here = os.path.realpath(extension.file)
+        found = [each for each in self._documents.values() if policy_name(each) == name]
+        return max(found, key=lambda each: os.path.commonpath([here, os.path.realpath(each.file)]), default=None)
+
     def adopt(self, documents: Sequence[Document], own: Sequence[Document]) -> Loaded:
         """Compile `documents`, and lint and count the coverage of those that are the user's `own`."""
-        loaded = compile_documents(documents, cache=self.compiled)
+        loaded = compile_documents(documents, cache=self.compiled, find_base=self.find_base)
         self.run.coverage.include(loaded, {each.file for each in own})
         fresh = [each for each in own if each in self.compiled and each not in self._linted]
         if self._lint and fresh:
@@ -202,14 +223,15 @@ class Suite:
         if key not in self._variants:
             by_document = self._route(params, settled)
             by_name = {dig(each.value, ("metadata", "name")): given for each, given in by_document.items()}
-            cache = {each: self._session.compiled[each] for each in self._native if each not in by_document}
+            cache = {each: compiled for each, compiled in self._session.compiled.items() if each not in by_document}
             try:
-                compile_documents(by_document, params=by_name, cache=cache)
+                compile_documents(self._documents, params=by_name, cache=cache, find_base=self._session.find_base)
             except InputError as error:
                 place = settled.at("params")
                 raise InputError(*(place.problem(each.message, each.help) for each in error.problems)) from None
             with blaming(settled.at("exceptions")):
-                loaded = compile_documents(dict.fromkeys([*self._documents, *self._exceptions(settled)]), cache=cache)
+                documents = dict.fromkeys([*self._documents, *self._exceptions(settled)])
+                loaded = compile_documents(documents, cache=cache, find_base=self._session.find_base)
                 self._require_rules(loaded)
             self._variants[key] = loaded.policies
         return self._variants[key]

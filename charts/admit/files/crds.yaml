@@ -65,10 +65,154 @@ spec:
                 - Audit
                 - Deny
                 - Warn
+              overrides:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    match:
+                      type: object
+                      properties:
+                        kinds:
+                          type: array
+                          items:
+                            type: string
+                            nullable: true
+                          nullable: true
+                          description: Workload, Service, Kind.group, Kind.v1.group, Pod/exec or *.
+                        operations:
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                            - CONNECT
+                            - CREATE
+                            - DELETE
+                            - UPDATE
+                          nullable: true
+                        names:
+                          type: array
+                          items:
+                            type: string
+                            nullable: true
+                          nullable: true
+                          description: Globs on the object's name.
+                        namespaces:
+                          type: array
+                          items:
+                            type: string
+                            nullable: true
+                          nullable: true
+                          description: Globs on the namespace.
+                        selector:
+                          type: object
+                          properties:
+                            matchLabels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                                nullable: true
+                              nullable: true
+                            matchExpressions:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    type: string
+                                    nullable: true
+                                  operator:
+                                    type: string
+                                    enum:
+                                    - DoesNotExist
+                                    - Exists
+                                    - In
+                                    - NotIn
+                                  values:
+                                    type: array
+                                    items:
+                                      type: string
+                                      nullable: true
+                                    nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          description: A Kubernetes label selector.
+                        namespaceSelector:
+                          type: object
+                          properties:
+                            matchLabels:
+                              type: object
+                              additionalProperties:
+                                type: string
+                                nullable: true
+                              nullable: true
+                            matchExpressions:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    type: string
+                                    nullable: true
+                                  operator:
+                                    type: string
+                                    enum:
+                                    - DoesNotExist
+                                    - Exists
+                                    - In
+                                    - NotIn
+                                  values:
+                                    type: array
+                                    items:
+                                      type: string
+                                      nullable: true
+                                    nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
+                              nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
+                          description: A Kubernetes label selector.
+                        users:
+                          type: array
+                          items:
+                            type: string
+                            nullable: true
+                          nullable: true
+                          description: Globs on the user name. This or `groups` must hold.
+                        groups:
+                          type: array
+                          items:
+                            type: string
+                            nullable: true
+                          nullable: true
+                          description: Globs on the user's groups.
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      description: A set of requests. Every field that is given must hold, and one entry of a list is enough.
+                    action:
+                      type: string
+                      enum:
+                      - Audit
+                      - Deny
+                      - Warn
+                    params:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
+                      description: Replace the policy's params of these names.
+                  x-kubernetes-preserve-unknown-fields: true
+                  nullable: true
+                  description: Another action or other params for some requests.
+                nullable: true
+                description: The first that matches applies.
               extends:
                 type: string
                 nullable: true
-                description: A bundled policy or set to reuse, such as builtin:core.
+                description: 'What to reuse: a policy of yours, or such as builtin:core.'
               match:
                 type: object
                 properties:
@@ -270,6 +414,13 @@ spec:
                     name:
                       type: string
                       nullable: true
+                    action:
+                      type: string
+                      enum:
+                      - Audit
+                      - Deny
+                      - Warn
+                      description: Holds whatever the policy and its overrides say.
                     when:
                       type: string
                       nullable: true

@@ -89,11 +89,14 @@ class _Details:
 
 
 class Reporter:
-    """Makes the findings of one rule. Unless it is `excusable`, they get no fingerprint, and no update excuses them."""
+    """Makes the findings of one rule. Unless it is `excusable`, they get no fingerprint, and no update excuses them.
 
-    def __init__(self, parsed: ParsedRule, rule: Rule, excusable: bool) -> None:
+    `variant` numbers the rule's sets of params, since a violation under one is no excuse under another.
+    """
+
+    def __init__(self, parsed: ParsedRule, rule: Rule, excusable: bool, variant: int = 0) -> None:
         self._parsed, self._rule = parsed, rule
-        self._fingerprinter = Fingerprinter(parsed) if excusable and parsed.reads_object else None
+        self._fingerprinter = Fingerprinter(parsed, variant) if excusable and parsed.reads_object else None
 
     @cached_property
     def _details(self) -> list[_Details]:

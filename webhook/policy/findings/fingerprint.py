@@ -13,8 +13,10 @@ from webhook.policy.rule import ParsedRule
 
 
 class Fingerprinter:
-    def __init__(self, rule: ParsedRule) -> None:
-        self._rule = rule
+    """Fingerprints that are made with different numbers as `variant` never match."""
+
+    def __init__(self, rule: ParsedRule, variant: int) -> None:
+        self._rule, self._variant = rule, variant
 
     @cached_property
     def _compared(self) -> list[tuple[tuple[Node, ...], tuple[Node, ...]]]:
@@ -29,7 +31,7 @@ class Fingerprinter:
         (common, of_item), values = self._compared[index], self._rule.evaluator.values
         # The common values are digested once for a request, however many items fail.
         if (self, index) not in request.memo:
-            request.memo[self, index] = digest(request, [*values(request, common, ())])
+            request.memo[self, index] = digest(request, [self._variant, *values(request, common, ())])
         return digest(request, [*about, request.memo[self, index], *values(request, of_item, bindings)])
 
     def of_failure(
