@@ -44,7 +44,7 @@ def record_json(record: Record) -> Object:
     finding = record.finding
     document: Object = {key: getattr(finding, key) for key in ("policy", "rule", "result", "action", "message")}
     document.update(resource=record.resource, field=finding.field, severity=finding.severity)
-    for key in ("found", "fix", "container", "exception", "existing"):
+    for key in ("found", "fix", "link", "container", "exception", "existing"):
         if value := getattr(finding, key):
             document[key] = value
     if record.file:

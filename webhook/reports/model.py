@@ -71,6 +71,8 @@ class PlainFinding(Struct, frozen=True, gc=False, omit_defaults=True):
     exception: str = ""
     #: The old object of the update had the same violation.
     existing: bool = False
+    #: The page about its policy.
+    link: str = ""
 
     @classmethod
     def of(cls, finding: Finding, **subclass_fields: Any) -> Self:
@@ -88,6 +90,7 @@ class PlainFinding(Struct, frozen=True, gc=False, omit_defaults=True):
             finding.fix,
             finding.exception,
             finding.existing,
+            rule.policy.link,
             **subclass_fields,
         )
 
@@ -112,7 +115,8 @@ class PlainFinding(Struct, frozen=True, gc=False, omit_defaults=True):
     def details(self) -> list[str]:
         """The lines that follow the message."""
         lines = [f"{self.field}: {self.found}"] if self.found else []
-        return [*lines, f"fix: {self.fix}"] if self.fix and self.result != "skip" else lines
+        advice = (f"{label}: {text}" for label, text in (("fix", self.fix), ("see", self.link)) if text)
+        return lines if self.result == "skip" else [*lines, *advice]
 
 
 class Record(Struct, gc=False):

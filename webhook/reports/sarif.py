@@ -63,6 +63,7 @@ def _rule(name: str, rule: Rule) -> Object:
         "shortDescription": _description(description.partition("\n")[0]),
         "fullDescription": _description(description),
         "help": _message(rule.fix or description),
+        **({"helpUri": rule.policy.link} if rule.policy.link else {}),
         "defaultConfiguration": {"level": _LEVELS[rule.action]},
         "properties": properties,
     }

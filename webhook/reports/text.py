@@ -95,6 +95,8 @@ def _record_lines(record: Record, paint: Paint) -> Iterator[str]:
         yield f"{_INDENT}{paint(f'value set at {_place(*record.values)}', 'dim')}"
     if finding.fix and label != "skipped":
         yield f"{_INDENT}{paint('fix:', 'bold green')} {printable(finding.fix)}"
+    if finding.link and label != "skipped":
+        yield f"{_INDENT}{paint('see:', 'bold green')} {finding.link}"
     if record.explanation:
         width = max((len(value) for _, value in record.explanation if len(value) <= 30), default=0)
         for text, value in record.explanation:
