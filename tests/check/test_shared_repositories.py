@@ -35,7 +35,7 @@ def run_input(check, monkeypatch):
 #: For the inputs about repositories: each object that does not pass, and the file that its results point at.
 FINDINGS = {
     "flux-path-below-a-kustomization": {("Deployment/rootweb", "web/app/deploy.yaml")},
-    "helmrelease-local-chart": {("Deployment/web-exporter", "chart/templates/exporter.yaml")},
+    "helmrelease-local-chart": {("Deployment/exporter", "chart/templates/exporter.yaml")},
     "kustomize-helmcharts": {("Deployment/api", "app/charts/api/templates/deployment.yaml")},
 }
 
