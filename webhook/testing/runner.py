@@ -40,12 +40,14 @@ def run_tests(paths: Sequence[str], lint: bool, crd_paths: Sequence[str], min_co
             with run.noting_problems():
                 found.add(file, named=file in paths)
         session = Session(run, paths, crd_paths, lint)
-        for file in _as_deployed(found.policy_files, paths):
+        policy_files = _as_deployed(found.policy_files, paths)
+        # All are read before any is compiled, since one may extend another.
+        for file in policy_files:
             with run.noting_problems():
                 session.read(file)
         for document in found.tests:
             session.read_named_by(document)
-        for file in found.policy_files:
+        for file in policy_files:
             with run.noting_problems():
                 policies = [each for each in session.read(file) if type_of(each)[1] == "Policy"]
                 session.adopt(policies, policies)

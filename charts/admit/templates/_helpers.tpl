@@ -108,6 +108,7 @@ The entries of the policies ConfigMap; nothing if there are none. A bundled poli
 exception written for `-p builtin:...` applies in the cluster too.
 */}}
 {{- define "admit.policyFiles" -}}
+{{- $tuning := include "admit.builtinTuning" . | fromJson -}}
 {{- range $name, $action := include "admit.builtinActions" . | fromJson }}
 {{- if ne $action "Disabled" }}
 builtin.{{ replace "/" "." $name }}.yaml: |
@@ -118,6 +119,9 @@ builtin.{{ replace "/" "." $name }}.yaml: |
   spec:
     extends: builtin:{{ $name }}
     action: {{ $action }}
+    {{- range $key, $value := get $tuning $name | default dict }}
+    {{ $key }}: {{ toJson $value }}
+    {{- end }}
 {{- end }}
 {{- end }}
 {{- range $name, $content := .Values.policies.files }}
