@@ -14,6 +14,7 @@ from webhook.base.errors import InputError, Problem
 from webhook.documents import Document, read_bytes, read_documents
 from webhook.documents.place import Place
 from webhook.manifests.repository.model import KUSTOMIZATIONS, Edit
+from webhook.manifests.repository.real_paths import RealPaths
 
 #: The keys of a map, each with the keys of its own value or items.
 Shape: TypeAlias = Mapping[str, "Shape"]
@@ -199,11 +200,11 @@ def is_inline(text: str) -> bool:
     return bool(_IS_YAML(text) and not _IS_URL(text))
 
 
-def without_links(path: str) -> str:
+def without_links(path: str, known: RealPaths | None = None) -> str:
     """The path that links lead to. It stays relative if it was."""
     if "\0" in path:
         return path
-    real = os.path.realpath(path)
+    real = os.path.realpath(path) if known is None else known[path]
     if real == os.path.abspath(path):
         return os.path.normpath(path)
     return real if os.path.isabs(path) else os.path.relpath(real)

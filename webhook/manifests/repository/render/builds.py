@@ -16,9 +16,9 @@ from webhook.manifests.repository.model import (
     Output,
     RenderOptions,
 )
+from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.helm import template
 from webhook.manifests.repository.render.kustomize import kustomize, post_render
-from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.render.workspace import Workspace
 from webhook.manifests.repository.tree import Repository
 
@@ -26,7 +26,7 @@ from webhook.manifests.repository.tree import Repository
 def render(build: Build, repository: Repository, options: RenderOptions) -> Output:
     """What a build deploys. Raises `InputError` or `NotRenderedError`. Builds can run in several threads at once."""
     try:
-        return _render(build, Scope(repository.contains), options)
+        return _render(build, Bounds(repository.contains), options)
     except NotRenderedError as error:
         way_out = f"or leave it out with --exclude {shlex.quote(_to_exclude(build, error, repository))}"
         raise NotRenderedError(*(replace(each, help=f"{each.help}, {way_out}") for each in error.problems)) from None
@@ -40,15 +40,15 @@ def _to_exclude(build: Build, error: NotRenderedError, repository: Repository) -
     return os.path.relpath(path, repository.root)
 
 
-def _render(build: Build, scope: Scope, options: RenderOptions) -> Output:
+def _render(build: Build, bounds: Bounds, options: RenderOptions) -> Output:
     if isinstance(build, FilesBuild):
-        chunks = [chunk for file in build.files for chunk in split(decode(scope.read(file)), file)]
+        chunks = [chunk for file in build.files for chunk in split(decode(bounds.read(file)), file)]
         return Output(chunks, lambda chunk, document: document)
     with tempfile.TemporaryDirectory(prefix="admit-build-") as folder:
         workspace = Workspace(folder, options)
         if isinstance(build, KustomizeBuild):
-            return kustomize(build, scope, workspace)
-        output = template(build, scope, workspace)
+            return kustomize(build, bounds, workspace)
+        output = template(build, bounds, workspace)
         for edits in build.post_renderers:
-            output = post_render(output, edits, scope, workspace)
+            output = post_render(output, edits, bounds, workspace)
         return output

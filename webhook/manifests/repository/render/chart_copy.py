@@ -24,8 +24,8 @@ from webhook.manifests.repository.chart import (
 )
 from webhook.manifests.repository.kustomization import mistake, without_links
 from webhook.manifests.repository.model import CHART, RemoteChart
+from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.fetch import Unrendered, fetch_chart
-from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.render.workspace import Workspace, write
 
 _MAX_DEPTH: Final = 20
@@ -62,8 +62,8 @@ class ChartCopy(Struct):
 class ChartCopier:
     """Copies one chart and all below it, within one budget."""
 
-    def __init__(self, workspace: Workspace, scope: Scope) -> None:
-        self._workspace, self._scope = workspace, scope
+    def __init__(self, workspace: Workspace, bounds: Bounds) -> None:
+        self._workspace, self._bounds = workspace, bounds
         self._bytes = self._charts = 0
 
     def copy(self, chart: str | RemoteChart, place: Place | None, above: tuple[str, ...] = ()) -> ChartCopy:
@@ -71,15 +71,15 @@ class ChartCopier:
         if isinstance(chart, RemoteChart):
             package = fetch_chart(chart, place, self._workspace.options)
             return self._unpacked(package, place.document.file if place else chart.name, len(above))
-        self._scope.check(chart, place)
+        self._bounds.check(chart, place)
         if not os.path.isdir(chart):
-            return self._unpacked(self._scope.read(chart), chart, len(above))
+            return self._unpacked(self._bounds.read(chart), chart, len(above))
         folder = without_links(chart)
         if place and os.path.realpath(folder) in above:
             raise mistake(place, f"{folder} depends on itself")
         files = {}
-        for name in chart_files(folder, self._scope.contains):
-            files[name] = self._scope.read(os.path.normpath(os.path.join(folder, name)))
+        for name in chart_files(folder, self._bounds.contains):
+            files[name] = self._bounds.read(os.path.normpath(os.path.join(folder, name)))
             self._spend(len(files[name]), folder)
         copy = self._confined(files, folder, True, len(above))
         unrendered, vendored = Unrendered(), set(copy.subcharts)

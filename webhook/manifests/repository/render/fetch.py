@@ -10,11 +10,11 @@ from webhook.documents import SUFFIXES, read_bytes
 from webhook.documents.place import Place
 from webhook.manifests.repository.kustomization import Reference, mistake
 from webhook.manifests.repository.model import NotRenderedError, RemoteChart, RenderOptions
+from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.cache import cached
 from webhook.manifests.repository.render.download import FETCHED, download_base, download_chart, download_file
 from webhook.manifests.repository.render.redaction import without_credentials
 from webhook.manifests.repository.render.remote import check_chart, git_base, is_http, is_pinned, may_be_file
-from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.tree import is_within
 
 
@@ -35,8 +35,8 @@ def fetch_file(reference: Reference, options: RenderOptions) -> bytes:
         return _file(reference.text)
 
 
-def fetch_resource(reference: Reference, scope: Scope, options: RenderOptions) -> bytes | tuple[str, Scope]:
-    """A remote file's content, or the path of a remote base and the scope that it is confined to."""
+def fetch_resource(reference: Reference, bounds: Bounds, options: RenderOptions) -> bytes | tuple[str, Bounds]:
+    """A remote file's content, or the path of a remote base and its bounds."""
     address = reference.text
     named_as_file = may_be_file(address) and address.partition("?")[0].endswith(SUFFIXES)
     with _remote(f"{'file' if named_as_file else 'base'} {address}", reference.place, options):
@@ -49,7 +49,7 @@ def fetch_resource(reference: Reference, scope: Scope, options: RenderOptions) -
         base = git_base(address)
         key = ("git", base.url, base.ref)
         root = os.path.realpath(cached(key, bool(is_pinned(base.ref)), partial(download_base, base)))
-        inside = Scope(partial(_lies_in, root), scope.asked or reference.place, root)
+        inside = Bounds(partial(_lies_in, root), bounds.asked or reference.place, root)
         path = os.path.normpath(os.path.join(root, base.folder))
         if not (inside.contains(path) and os.path.exists(path)):
             raise InputError(f"that repository has no {base.folder}")

@@ -24,12 +24,12 @@ from webhook.manifests.repository.kustomization import (
 )
 from webhook.manifests.repository.model import KUSTOMIZATIONS, Output
 from webhook.manifests.repository.render import plugins
+from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.failures import kustomize_failure
 from webhook.manifests.repository.render.fetch import Unrendered, fetch_file, fetch_resource
 from webhook.manifests.repository.render.helm import template
 from webhook.manifests.repository.render.inflation import Inflation, inflations
 from webhook.manifests.repository.render.programs import ProgramError, installed
-from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.render.workspace import Workspace, as_yaml, last_name, write
 from webhook.manifests.repository.tree import is_within
 
@@ -46,7 +46,7 @@ class _Visit(Struct):
     """A kustomization that is being copied."""
 
     kustomization: Kustomization
-    scope: Scope
+    bounds: Bounds
     #: Of the copy.
     folder: str
     #: Its own or else the nearest above, for charts that name none.
@@ -79,19 +79,19 @@ class KustomizationCopier:
             raise kustomize_failure(error, file, self._workspace) from None
 
     def copy(
-        self, kustomization: Kustomization, scope: Scope, above: _Visit | None = None, extra: Sequence[str] = ()
+        self, kustomization: Kustomization, bounds: Bounds, above: _Visit | None = None, extra: Sequence[str] = ()
     ) -> str:
         """The folder of a new copy. `extra` are other copies for it to include."""
         namespace = str(kustomization.value.get("namespace") or (above.namespace if above else ""))
-        trail = (*(above.trail if above else ()), os.path.realpath(kustomization.folder))
-        visit = _Visit(kustomization, scope, self._new_folder(scope.source(kustomization.folder)), namespace, trail)
+        trail = (*(above.trail if above else ()), bounds.real[kustomization.folder])
+        visit = _Visit(kustomization, bounds, self._new_folder(bounds.source(kustomization.folder)), namespace, trail)
         value = {key: copy.deepcopy(each) for key, each in kustomization.value.items() if key not in _HELM_FIELDS}
         self._note_secrets(value)
         for reference in kustomization.references:
-            with self._unrendered.noted(), scope.blaming():
+            with self._unrendered.noted(), bounds.blaming():
                 _replace(value, reference.path, self._copy_of(reference, visit))
         for path, text in plugins.inline_configurations(kustomization):
-            with self._unrendered.noted(), scope.blaming():
+            with self._unrendered.noted(), bounds.blaming():
                 _replace(value, path, self._configurations(text, kustomization.file, kustomization.place(*path), visit))
         for inflation in inflations(kustomization):
             self._inflate(inflation, visit)
@@ -118,45 +118,47 @@ class KustomizationCopier:
 
     def _copy_of(self, reference: Reference, visit: _Visit) -> str:
         """What stands for a reference in the copy."""
-        field, scope, path = reference.path[0], visit.scope, reference.target
+        field, bounds, path = reference.path[0], visit.bounds, reference.target
         if field not in (*BASES, *PLUGINS):
             return self._file(reference, visit)
         data = None
         if not path:
-            fetched = fetch_resource(reference, scope, self._workspace.options)
-            data, (path, scope) = (fetched, ("", scope)) if isinstance(fetched, bytes) else (None, fetched)
+            fetched = fetch_resource(reference, bounds, self._workspace.options)
+            data, (path, bounds) = (fetched, ("", bounds)) if isinstance(fetched, bytes) else (None, fetched)
         if os.path.isdir(path):
-            base = self._base(path, reference.place, scope, visit)
+            base = self._base(path, reference.place, bounds, visit)
             if field in BASES:
                 return os.path.relpath(base, visit.folder)
             data, path = self._built_configurations(base, visit), ""
         elif data is None:
-            data = scope.read(path, reference.place)
-        source = scope.source(path or visit.kustomization.file)
+            data = bounds.read(path, reference.place)
+        source = bounds.source(path or visit.kustomization.file)
         if field in PLUGINS:
             return self._configurations(data, source, reference.place, visit)
         self._workspace.secrets.manifests.append(data)
         return self._workspace.put(visit.folder, _as_text(data), source)
 
     def _file(self, reference: Reference, visit: _Visit, secret: bool = False) -> str:
-        data, secrets = self._content(reference, visit.scope), self._workspace.secrets
+        data, secrets = self._content(reference, visit.bounds), self._workspace.secrets
         if secret or reference.path[0] == "secretGenerator":
             secrets.values.append(decode(data))
         else:
             secrets.manifests.append(data)
         if not (reference.key or {"env", "envs"}.intersection(reference.path)):
             data = _as_text(data)
-        name = self._workspace.put(visit.folder, data, visit.scope.source(reference.target or visit.kustomization.file))
+        name = self._workspace.put(
+            visit.folder, data, visit.bounds.source(reference.target or visit.kustomization.file)
+        )
         return f"{reference.key}={name}" if reference.key else name
 
-    def _content(self, reference: Reference, scope: Scope) -> bytes:
+    def _content(self, reference: Reference, bounds: Bounds) -> bytes:
         if reference.target:
-            return scope.read(reference.target, reference.place)
+            return bounds.read(reference.target, reference.place)
         return fetch_file(reference, self._workspace.options)
 
-    def _base(self, folder: str, place: Place, scope: Scope, visit: _Visit) -> str:
-        scope.check(folder, place)
-        real = os.path.realpath(folder)
+    def _base(self, folder: str, place: Place, bounds: Bounds, visit: _Visit) -> str:
+        bounds.check(folder, place)
+        real = bounds.real[folder]
         if real in visit.trail:
             raise mistake(place, f"{folder} includes itself", "kustomizations may not form a cycle")
         if any(is_within(each, real) for each in visit.trail):
@@ -169,8 +171,8 @@ class KustomizationCopier:
             if not kustomization_file(folder):
                 raise mistake(place, f"{folder} has no kustomization file", "add one, or list the folder's files")
             before, self._inclusions = self._inclusions, self._inclusions + 1
-            with scope.blaming():
-                base = self.copy(scope.kustomization(folder), scope, visit)
+            with bounds.blaming():
+                base = self.copy(bounds.kustomization(folder), bounds, visit)
             known = self._copies[real, visit.namespace] = base, self._inclusions - before
         if self._inclusions > MAX_INCLUSIONS:
             raise mistake(place, f"one build includes kustomizations more than {MAX_INCLUSIONS:,} times")
@@ -198,10 +200,10 @@ class KustomizationCopier:
         return self._workspace.put(visit.folder, b"".join(b"---\n" + each + b"\n" for each in values), file)
 
     def _inflate(self, inflation: Inflation, visit: _Visit) -> None:
-        with self._unrendered.noted(), visit.scope.blaming():
-            contents = [self._content(each, visit.scope) for each in inflation.values_files]
+        with self._unrendered.noted(), visit.bounds.blaming():
+            contents = [self._content(each, visit.bounds) for each in inflation.values_files]
             build = inflation.build(contents, visit.namespace or self._workspace.options.namespace)
-            output = template(build, visit.scope, self._workspace)
+            output = template(build, visit.bounds, self._workspace)
             self.inflated.setdefault(visit.kustomization.folder, []).append(output)
             folder = self.copy_chunks(output.chunks, visit.kustomization.file, transformers=[_annotator(FROM_HELM)])
             visit.inflated.append(folder)

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from webhook.documents import Chunk, split
 from webhook.manifests.repository.kustomization import Kustomization, kustomization_file, listing, mistake
 from webhook.manifests.repository.model import Edit, KustomizeBuild, Output
+from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.kustomization_copy import (
     FROM_HELM,
     KustomizationCopier,
 )
-from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.render.workspace import Workspace
 from webhook.manifests.repository.trace import trace_kustomization, trace_post_renderer
 
@@ -25,28 +25,28 @@ _ANNOTATIONS = re.compile(r"(?m)^metadata:\n(?:(?:  .*)?\n)*?(  annotations:\n((
 _ENTRY = re.compile(r"(?m)^    (\S+):.*\n(?:      .*\n)*")
 
 
-def kustomize(build: KustomizeBuild, scope: Scope, workspace: Workspace) -> Output:
+def kustomize(build: KustomizeBuild, bounds: Bounds, workspace: Workspace) -> Output:
     copier = KustomizationCopier(workspace)
-    top = top_of(build, scope)
-    chunks = _chunks(top, copier.copy(_with_origins(top), scope), copier, workspace)
+    top = top_of(build, bounds)
+    chunks = _chunks(top, copier.copy(_with_origins(top), bounds), copier, workspace)
     return Output(chunks, trace_kustomization(top, copier.inflated))
 
 
-def post_render(before: Output, edits: Sequence[Edit], scope: Scope, workspace: Workspace) -> Output:
+def post_render(before: Output, edits: Sequence[Edit], bounds: Bounds, workspace: Workspace) -> Output:
     """A kustomization of helm's output."""
     if not edits:
         return before
     copier, written = KustomizationCopier(workspace), edits[0].written.document
     top = Kustomization(os.path.dirname(written.file) or ".", written.file, written, {}).with_edits(edits)
     objects = copier.copy_chunks(before.chunks, written.file)
-    chunks = _chunks(top, copier.copy(_with_origins(top), scope, extra=[objects]), copier, workspace)
+    chunks = _chunks(top, copier.copy(_with_origins(top), bounds, extra=[objects]), copier, workspace)
     return Output(chunks, trace_post_renderer(top, before))
 
 
-def top_of(build: KustomizeBuild, scope: Scope) -> Kustomization:
+def top_of(build: KustomizeBuild, bounds: Bounds) -> Kustomization:
     """The kustomization that a build starts from, with the deployer's edits."""
     if build.resources is None:
-        return scope.kustomization(build.folder).with_edits(build.edits)
+        return bounds.kustomization(build.folder).with_edits(build.edits)
     return listing(build.folder, build.resources).with_edits(build.edits)
 
 

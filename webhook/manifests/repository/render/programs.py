@@ -66,6 +66,7 @@ def run(command: Sequence[str], environment: Mapping[str, str], fills: str | Non
             if len(output) > MAX_BYTES:
                 watch.stop(f"it printed more than {MAX_BYTES >> 20} MiB")
         watch.done.set()
+        watch.join()
         watch.check_size()
         if watch.reason or process.returncode:
             errors.seek(0)

@@ -17,14 +17,14 @@ from webhook.manifests.repository.kustomization import (
 )
 from webhook.manifests.repository.model import CHART, Build, ChartBuild, FilesBuild
 from webhook.manifests.repository.render import plugins
+from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.inflation import Inflation, inflations
-from webhook.manifests.repository.render.scope import Scope
 from webhook.manifests.repository.tree import Repository
 
 
 def sources_of(build: Build, repository: Repository) -> set[str]:
     """The files, and the folders of kustomizations and charts. A missing file counts, and so does a link's target."""
-    walk = _Walk(Scope(repository.contains))
+    walk = _Walk(Bounds(repository.contains))
     if isinstance(build, FilesBuild):
         for file in build.files:
             walk.add(file)
@@ -42,15 +42,15 @@ def sources_of(build: Build, repository: Repository) -> set[str]:
 
 
 class _Walk:
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+    def __init__(self, bounds: Bounds) -> None:
+        self._bounds = bounds
         self.found: set[str] = set()
         self._entered: set[tuple[str, str | None]] = set()
 
     def add(self, path: str) -> bool:
         """Notes a path, and tells whether it may be read."""
-        if inside := bool(path) and self._scope.contains(path):
-            self.found |= {os.path.normpath(path), without_links(path)}
+        if inside := bool(path) and self._bounds.contains(path):
+            self.found |= {os.path.normpath(path), without_links(path, self._bounds.real)}
         return inside
 
     def read(self, folder: str) -> Kustomization | None:
@@ -76,7 +76,7 @@ class _Walk:
                         pending.append((self.read(target), owner))
                 elif owner:
                     with suppress(InputError):
-                        self._configurations(self._scope.read(target), owner)
+                        self._configurations(self._bounds.read(target), owner)
             for _, text in plugins.inline_configurations(kustomization):
                 with suppress(InputError):
                     self._configurations(text, kustomization)
@@ -91,7 +91,7 @@ class _Walk:
                 continue
             folder = without_links(folder)
             with suppress(InputError):
-                names = chart_files(folder, self._scope.contains)
+                names = chart_files(folder, self._bounds.contains)
                 outside = [name for name in names if not self._add_from_chart(folder, name)]
                 if all("/" in name for name in outside):
                     chart = read_chart(folder)
@@ -115,7 +115,7 @@ class _Walk:
             self.add(reference.target)
 
     def _is_new(self, folder: str, purpose: str | None) -> bool:
-        key = (os.path.realpath(folder), purpose)
+        key = (self._bounds.real[folder], purpose)
         is_new = key not in self._entered
         self._entered.add(key)
         return is_new

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from webhook.base.errors import InputError, Problem
 from webhook.documents import read_bytes
@@ -18,16 +18,18 @@ from webhook.manifests.repository.kustomization import (
     read_kustomization,
     without_links,
 )
+from webhook.manifests.repository.real_paths import RealPaths
 
 _CONFINED: Final = "a build reads nothing outside the repository, nor in .git, by a path or through a link"
 
 
-class Scope(Struct, frozen=True):
+class Bounds(Struct, frozen=True):
     contains: Callable[[str], bool]
     #: In a fetched base, the place in the repository that asks for it. Reports name that, and not the cache.
     asked: Place | None = None
     #: In a fetched base, the folder of its git repository.
     fetched: str = ""
+    real: RealPaths = field(default_factory=RealPaths)
 
     def check(self, path: str, place: Place | None = None) -> None:
         """Raises `InputError` unless `path`, which is named at `place`, exists and may be read."""
@@ -72,4 +74,4 @@ class Scope(Struct, frozen=True):
 
     def source(self, path: str) -> str:
         """The file that reports name for what `path` holds."""
-        return self.asked.document.file if self.asked else without_links(path)
+        return self.asked.document.file if self.asked else without_links(path, self.real)
