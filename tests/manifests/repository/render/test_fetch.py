@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.admit import run_admit
 from tests.support.builds import WRITTEN, chart, config_map, objects, rendered, write
 from tests.support.processes import Process, free_port
 from tests.support.programs import program
@@ -75,6 +76,19 @@ def test_every_remote_part_is_named_with_its_line(server):
         (K, 6, "the remote chart e 2.0.0 from URL was not fetched"),
     ]
     assert server.requests == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folder", [".", "app"])
+def test_both_ways_out_that_the_report_names(server, folder):
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}}
+    commit(server, BASE | {"base/map.yaml": pod | {"spec": {"containers": [{"name": "c", "image": "c"}]}}})
+    write({f"{folder}/{K}": {"resources": [f"{server.url}/team/repo//base"]}})
+    write({f"other/{K}": {"resources": ["map.yaml"]}, "other/map.yaml": config_map("other")})
+    unseen = run_admit("check", ".")
+    assert unseen.returncode == 3 and server.requests == []
+    assert run_admit("check", ".", "--exclude", unseen.stdout.partition("--exclude ")[2].split()[0]).returncode == 0
+    assert run_admit("check", ".", "--fetch").returncode == 1
 
 
 def test_a_commit_is_fetched_once_and_a_branch_once_a_run(server, monkeypatch, repository):
@@ -159,6 +173,7 @@ def test_files(server):
     assert server.requests == ["/v1.0.0/map.yaml", "/patch", "/patch"]
 
 
+@pytest.mark.slow
 def test_a_chart_repository(server, each_helm):
     publish(server, "1.0.0", "1.1.0", "2.0.0")
     assert [version_of(remote(server.url, each)) for each in ("1.0.0", ">=1.0.0 <2", "")] == ["1.0.0", "1.1.0", "2.0.0"]
@@ -170,6 +185,7 @@ def test_a_chart_repository(server, each_helm):
     assert version_of(ChartBuild(chart="top")) == "1.0.0" and server.requests == []
 
 
+@pytest.mark.slow
 def test_helm_has_the_users_credentials(server, each_helm):
     publish(server, "1.0.0")
     server.login = "me:swordfish"

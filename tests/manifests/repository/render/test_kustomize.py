@@ -127,6 +127,19 @@ def test_helm_charts_equal_enable_helm(fields):
     assert objects("app") == printed_by("kustomize", "build", "--enable-helm", "app")
 
 
+@pytest.mark.parametrize(
+    "kustomization",
+    [
+        {"helmGlobals": {"chartHome": "charts/"}, "helmCharts": [{"name": "c", "nameTemplate": "plain"}]},
+        {"helmChartInflationGenerator": [{"chartName": "c", "releaseName": "r", "valuesLocal": {"a": 2}}]},
+        {"generators": [json.dumps(built_in("HelmChartInflationGenerator", name="c", releaseName="r"))]},
+    ],
+)
+def test_other_ways_to_name_a_chart(kustomization):
+    write(chart("charts/c") | {K: kustomization})
+    assert objects(".") == printed_by("kustomize", "build", "--enable-helm", ".")
+
+
 def test_objects_are_named_after_their_files():
     write(BASE | chart("app/charts/c") | {"base/pod.yaml": POD})
     write({f"app/{K}": {"resources": ["map.yaml", "../base"], "helmCharts": [{"name": "c"}]}})

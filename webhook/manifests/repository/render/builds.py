@@ -7,7 +7,9 @@ import tempfile
 from msgspec.structs import replace
 
 from webhook.documents import decode, split
+from webhook.manifests.repository.kustomization import kustomization_file
 from webhook.manifests.repository.model import (
+    CHART,
     Build,
     ChartBuild,
     FilesBuild,
@@ -34,10 +36,15 @@ def render(build: Build, repository: Repository, options: RenderOptions) -> Outp
 
 def _to_exclude(build: Build, error: NotRenderedError, repository: Repository) -> str:
     """A pattern that leaves out a build: its folder, or the file that asks for a remote chart."""
-    path = build.folder if isinstance(build, KustomizeBuild) else build.chart if isinstance(build, ChartBuild) else ""
-    if not isinstance(path, str) or os.path.abspath(path) == os.path.abspath(repository.root):
-        path = error.problems[0].file or "PATH"
-    return os.path.relpath(path, repository.root)
+    if isinstance(build, KustomizeBuild):
+        path, file = build.folder, kustomization_file(build.folder) or "*"
+    elif isinstance(build, ChartBuild) and isinstance(build.chart, str):
+        path, file = build.chart, CHART
+    else:
+        path = file = error.problems[0].file or "PATH"
+    relative = os.path.relpath(path, repository.root)
+    # No pattern matches the root itself.
+    return f"/{os.path.basename(file)}" if relative == "." else relative
 
 
 def _render(build: Build, bounds: Bounds, options: RenderOptions) -> Output:
