@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from tests.check.examples import BAD, DIGEST, GOOD, PINNED
+from tests.check.examples import BAD, DIGEST, GOOD, LIMITS, PINNED
 from tests.support.flux import config_map
 from webhook.manifests.inputs import gather
 from webhook.manifests.repository import limits
@@ -257,6 +257,15 @@ def test_an_entry_point_never_sees_the_objects_of_an_alternative(lay_out):
     }
     assert tiers == {"prod": ["prod"], "test": ["test"], "bare": [], "": []}
     assert len([*inputs.of_kind("ConfigMap", entries["bare"])]) == 1
+
+
+def test_a_limit_range_stays_in_its_own_namespace(check, lay_out):
+    spec = {"limits": [{"type": "Container", "default": {"cpu": "1", "memory": "1Gi"}}]}
+    limit_range = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "all"}, "spec": spec}
+    pod = GOOD.partition("      resources:")[0]
+    lay_out({"range.yaml": limit_range, "a/range.yaml": limit_range, "b/pod.yaml": pod, "c/pod.yaml": pod})
+    lay_out({f"{name}.yaml": argo(name, name, space) for name, space in {"a": "shop", "b": "shop", "c": "lab"}.items()})
+    assert {(each["policy"], each["entry"]) for each in check(".").results} == {(LIMITS, "Application c")}
 
 
 @pytest.mark.parametrize(

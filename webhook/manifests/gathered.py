@@ -1,4 +1,4 @@
-"""What was gathered from some paths: the pieces to judge, what was left out, and what each entry point can look up."""
+"""What was gathered from some paths: the pieces to judge, and what was left out."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
@@ -9,10 +9,9 @@ from webhook.base.data import Object, dig
 from webhook.base.errors import InputError, Problem
 from webhook.kube.kinds import split_api_version
 from webhook.manifests.manifest import Manifest, NotAnObjectError, OtherToolError
+from webhook.manifests.kind_index import KindIndex
 from webhook.manifests.pieces import LOOSE, Entry, Piece, find_kind
 
-#: The ways in which one object is written, each with the entry point that has it so.
-_Variants: TypeAlias = list[tuple[Entry, Object]]
 
 
 class Strays(Struct):
@@ -66,35 +65,10 @@ class Inputs(Struct):
     excluded: list[str] = []
     not_included: list[str] = []
     warnings: list[Problem] = []
-    _by_kind: dict[str, list[_Variants]] = {}
+    _by_kind: dict[str, KindIndex] = {}
 
-    def of_kind(self, kind: str, entry: Entry = LOOSE) -> Iterator[Object]:
-        """The objects of a kind that go to the same cluster as an entry point.
-
-        Its own win, then those of its Flux cluster. An object on which the others disagree is not known.
-        """
-        for variants in self._variants(kind):
-            if own := [value for owner, value in variants if owner is entry]:
-                yield own[-1]
-                continue
-            visible = [(owner, value) for owner, value in variants if not entry.is_alternative_to(owner)]
-            visible = [each for each in visible if each[0].cluster == entry.cluster] or visible
-            if visible and all(value is visible[0][1] or value == visible[0][1] for _, value in visible):
-                yield visible[0][1]
-
-    def _variants(self, kind: str) -> list[_Variants]:
-        """Each object of a kind. Equal variants in a row share one value, which makes them quick to compare."""
+    def of_kind(self, kind: str, entry: Entry = LOOSE) -> list[Object]:
+        """The objects of a kind that an entry point can look up. Those that see the same get the very same list."""
         if kind not in self._by_kind:
-            by_name: dict[tuple[str, ...], _Variants] = {}
-            for piece, manifest in find_kind([*self.pieces, *self.unjudged], kind):
-                value = manifest.value
-                variants = by_name.setdefault(identity(manifest.named), [])
-                variants.append((piece.entry, variants[-1][1] if variants and variants[-1][1] == value else value))
-            self._by_kind[kind] = [*by_name.values()]
-        return self._by_kind[kind]
-
-
-def identity(value: Object, namespace: str = "") -> tuple[str, str, str, str]:
-    """An object's group, kind, namespace and name, as written. `namespace` is for one that names none."""
-    written, name = (str(dig(value, ("metadata", key)) or "") for key in ("namespace", "name"))
-    return split_api_version(value["apiVersion"])[0], value["kind"], written or namespace, name
+            self._by_kind[kind] = KindIndex(find_kind([*self.pieces, *self.unjudged], kind))
+        return self._by_kind[kind].visible_to(entry)

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from webhook.base.errors import InputError, Problem
 from webhook.documents import decode, read_bytes
-from webhook.manifests.gathered import identity
+from webhook.manifests.kind_index import identity
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Piece, claims_an_object, name_to_print
 from webhook.manifests.repository.builds import Builds, values_files

@@ -7,7 +7,7 @@ from typing import Final, TypeAlias
 from msgspec import Struct
 
 from webhook.base.errors import InputError
-from webhook.manifests.gathered import identity
+from webhook.manifests.kind_index import identity
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository import argo, flux
 from webhook.manifests.repository.builds import Builds

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import Final
 
 from webhook.base.errors import InputError, Problem
-from webhook.manifests.gathered import identity
+from webhook.manifests.kind_index import identity
 from webhook.manifests.pieces import LOOSE, Entry
 from webhook.manifests.repository.builds import Builds, key_of, location
 from webhook.manifests.repository.candidates import Candidate, Turn

@@ -62,11 +62,15 @@ class OfflineLookups:
             key = split_api_version(value["apiVersion"])[0], kind.removesuffix("List") if empty else kind
             self._cluster.setdefault(key, []).extend([] if empty else [value])
         self._alongside = alongside
-        self._namespace = namespace
+        #: For a supplied object that names none, and for one under review.
+        self._namespace = self._subject_namespace = namespace
         self._complete = complete
         self._now = time.time() if now is None else now
         self._indexes: dict[tuple[str, str], tuple[_Index, _Index]] = {}
-        self._by_namespace: dict[tuple[str, str], dict[str, list[Object]]] = {}
+        #: By group, kind and the `id` of what they depend on: that, which keeps its `id` taken, and the indexes.
+        self._shared_indexes: dict[tuple[str, str, int], tuple[object, tuple[_Index, _Index]]] = {}
+        #: By the `id` of an index.
+        self._by_namespace: dict[int, tuple[_Index, dict[str, list[Object]]]] = {}
         #: By the `id` of each partly unknown object that has been looked at, its first unknown value.
         self.unknowns: dict[int, Unknown] = {}
         self._watched_versions: dict[tuple[str, str], str] = {}
@@ -78,9 +82,10 @@ class OfflineLookups:
 
     def beside(self, alongside: Callable[[str], Iterable[Object]], namespace: str = "") -> "OfflineLookups":
         """Look-ups in the same cluster, for objects that are applied with others. The two share what they decode."""
-        namespace = namespace or self._namespace
-        other = OfflineLookups(alongside=alongside, namespace=namespace, complete=self._complete, now=self._now)
-        other._cluster, other._decodings = self._cluster, self._decodings
+        other = OfflineLookups(alongside=alongside, namespace=self._namespace, complete=self._complete, now=self._now)
+        other._subject_namespace = namespace or self._namespace
+        other._cluster, other._decodings, other.unknowns = self._cluster, self._decodings, self.unknowns
+        other._shared_indexes, other._by_namespace = self._shared_indexes, self._by_namespace
         return other
 
     def now(self) -> float:
@@ -144,13 +149,14 @@ class OfflineLookups:
 
     def known(self, group: str, kind: str, namespace: str = "") -> list[Object]:
         """The supplied objects of a kind, in one namespace or in all."""
-        if (group, kind) not in self._by_namespace:
+        index = self._index(group, kind)[1]
+        if id(index) not in self._by_namespace:
             lists: dict[str, list[Object]] = {"": []}
-            for (place, _), value in sorted(self._index(group, kind)[1].items()):
+            for (place, _), value in sorted(index.items()):
                 for key in {"", place}:
                     lists.setdefault(key, []).append(value)
-            self._by_namespace[group, kind] = lists
-        return self._by_namespace[group, kind].get(namespace, [])
+            self._by_namespace[id(index)] = index, lists
+        return self._by_namespace[id(index)][1].get(namespace, [])
 
     def custom_kind(self, group: str, kind: str) -> CustomKind | None:
         return None if (group, kind) in NAMESPACED else self._custom_kinds.get((group, kind))
@@ -183,7 +189,7 @@ class OfflineLookups:
             hint = f"only its conversion webhook can tell: {hint}"
         raise UnknownError(f"the {kind} as {wanted}", hint)
 
-    def place(self, value: Object, group: str) -> JSON:
+    def place(self, value: Object, group: str, default: str = "") -> JSON:
         """The namespace that an object goes to, which may be unknown. Empty for a cluster-scoped object."""
         kind = value["kind"]
         written = dig(value, ("metadata", "namespace"))
@@ -191,7 +197,7 @@ class OfflineLookups:
         if namespaced is None:
             scope = (custom := self.custom_kind(group, kind)) and custom.scope
             namespaced = scope != "Cluster" if scope else bool(written) or not kind.startswith("Cluster")
-        return (written or self._namespace) if namespaced else ""
+        return (written or default or self._subject_namespace) if namespaced else ""
 
     def identity(self, value: Object) -> tuple[str, str, str, str]:
         """An object's group, kind, namespace and name. The last two are empty where they are unknown."""
@@ -233,8 +239,12 @@ class OfflineLookups:
     def _index(self, group: str, kind: str) -> tuple[_Index, _Index]:
         """What the cluster holds of a kind, and what it will hold once the input is applied."""
         if (group, kind) not in self._indexes:
-            stored = self._indexed(self._cluster.get((group, kind), ()), group)
-            self._indexes[group, kind] = stored, stored | self._indexed(self._alongside(kind), group)
+            supplied = self._alongside(kind)
+            key = group, kind, id(supplied) if _stands_alone(group, kind) else id(self)
+            if key not in self._shared_indexes:
+                stored = self._indexed(self._cluster.get((group, kind), ()), group)
+                self._shared_indexes[key] = (supplied, self), (stored, stored | self._indexed(supplied, group))
+            self._indexes[group, kind] = self._shared_indexes[key][1]
         return self._indexes[group, kind]
 
     def _indexed(self, values: Iterable[Object], group: str) -> _Index:
@@ -242,7 +252,7 @@ class OfflineLookups:
         for written in values:
             if split_api_version(written["apiVersion"])[0] != group:
                 continue
-            namespace, name = self.place(written, group), dig(written, ("metadata", "name"))
+            namespace, name = self.place(written, group, self._namespace), dig(written, ("metadata", "name"))
             if type(namespace) is str and type(name) is str and name:
                 value, unknown = self._decoded(written, group, namespace)
                 if unknown:
@@ -261,7 +271,7 @@ class OfflineLookups:
         # A field of the wrong type counts as unknown. One that is missing does no harm here.
         wrong = [p for p in problems if not p.unknown_name and dig(written, p.path) not in (None, [])]
         unknown = Unknown(wrong[0].path, wrong[0].message) if wrong else find_unknown(value)
-        if (group, written["kind"]) in NAMESPACED and written["kind"] not in FILLED_FROM_OTHERS:
+        if _stands_alone(group, written["kind"]):
             self._decodings[id(written), namespace] = written, value, unknown
         return value, unknown
 
@@ -272,6 +282,11 @@ class OfflineLookups:
                 f'{format_path(unknown.path)} of {value["kind"]} "{value["metadata"]["name"]}"', unknown.hint
             )
         return value
+
+
+def _stands_alone(group: str, kind: str) -> bool:
+    """Whether a kind's defaults depend on no other object."""
+    return (group, kind) in NAMESPACED and kind not in FILLED_FROM_OTHERS
 
 
 def _preferred(group: str, kind: str, custom: CustomKind | None) -> str:
