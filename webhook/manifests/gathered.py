@@ -1,17 +1,14 @@
 """What was gathered from some paths: the pieces to judge, and what was left out."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.data import Object, dig
+from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem
-from webhook.kube.kinds import split_api_version
-from webhook.manifests.manifest import Manifest, NotAnObjectError, OtherToolError
 from webhook.manifests.kind_index import KindIndex
+from webhook.manifests.manifest import Manifest, NotAnObjectError, OtherToolError
 from webhook.manifests.pieces import LOOSE, Entry, Piece, find_kind
-
 
 
 class Strays(Struct):

@@ -87,7 +87,7 @@ class Candidates:
         return False
 
     def _add(self, candidate: Candidate) -> None:
-        if not self._survey.repository.is_excluded(candidate.path):
+        if not self._survey.is_package_excluded(candidate.path):
             self.found.append(candidate)
             return
         sources = self._builds.sources(candidate.entry.build)

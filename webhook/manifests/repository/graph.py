@@ -175,14 +175,13 @@ class Graph:
         return self._askings[node]
 
     def _accepted(self, asking: Asking, world: World) -> list[EntryPoint]:
-        is_excluded = self._survey.repository.is_excluded
-        if is_excluded(asking.deployer.file):
+        if self._survey.repository.is_excluded(asking.deployer.file):
             return []
         accepted = []
         for result in asking.results(world):
             if isinstance(result, InputError):
                 self.refusals.append((asking, result))
-            elif (place := location(result.build)) and is_excluded(place):
+            elif (place := location(result.build)) and self._survey.is_package_excluded(place):
                 self.excluded.append((asking, result))
             elif error := check_descent(asking.node, result, asking.deployer):
                 self.refusals.append((asking, error))

@@ -77,6 +77,12 @@ class Survey:
             if file not in self.named:
                 inputs.optional.add(name_to_print(file))
 
+    def is_package_excluded(self, path: str) -> bool:
+        """Whether a chart or kustomization is excluded: by its folder or, as one at the root must be, by its file."""
+        is_excluded = self.repository.is_excluded
+        own = (os.path.join(path, name) for name in _ROOT_FILES)
+        return is_excluded(path) or any(is_excluded(file) and os.path.isfile(file) for file in own)
+
     def exclude(self, path: str) -> None:
         self.inputs.excluded.append(name_to_print(path))
 
