@@ -166,6 +166,12 @@ def test_helm_errors_quote_no_secret():
     assert "swordfish" not in str(refused(ChartBuild(chart="c", values=layers), "bad "))
 
 
+@pytest.mark.parametrize("word", ["a", "map[", "kind: "])
+def test_a_long_error_is_cut(word):
+    write(chart("c", {"templates/x.yaml": '{{ fail (repeat 500000 "WORD") }}'.replace("WORD", word)}))
+    assert len(str(refused(ChartBuild(chart="c"), "helm template failed"))) < 1000
+
+
 def test_output_is_bounded(monkeypatch):
     monkeypatch.setattr(programs, "MAX_BYTES", 2**20)
     write(chart("c", {"templates/x.yaml": 'a: {{ repeat 2000000 "x" }}'}))

@@ -7,6 +7,7 @@ import re
 from typing import Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.base.data import JSON
 from webhook.base.errors import InputError, Problem
@@ -79,7 +80,12 @@ class ChartCopier:
             raise mistake(place, f"{folder} depends on itself")
         files = {}
         for name in chart_files(folder, self._bounds.contains):
-            files[name] = self._bounds.read(os.path.normpath(os.path.join(folder, name)))
+            file = os.path.normpath(os.path.join(folder, name))
+            try:
+                files[name] = self._bounds.read(file)
+            except InputError as error:
+                help = "if it is no part of the chart, list it in .helmignore"
+                raise InputError(replace(error.problems[0], help=help)) from None
             self._spend(len(files[name]), folder)
         copy = self._confined(files, folder, True, len(above))
         unrendered, vendored = Unrendered(), set(copy.subcharts)

@@ -9,7 +9,7 @@ from webhook.manifests.repository.render.chart_copy import ChartCopy
 from webhook.manifests.repository.render.programs import ProgramError
 from webhook.manifests.repository.render.workspace import Workspace
 
-_TEMPLATE = re.compile(r"[\w.-]+/((?:charts/[\w.-]+/)*templates/[^\s:)]+)(?::(\d+))?").search
+_TEMPLATE = re.compile(r"[\w.-]/((?:charts/[\w.-]+/)*templates/[^\s:)]+)(?::(\d+))?").search
 #: kustomize tries each resource as a file and as a folder, and reports both attempts at every level.
 _ATTEMPTS = re.compile(
     r"""(?x) accumulating\ (?:resources|components):\ | accumulation\ err=' | accumulateDirectory:\ | \ &\{0x[^}]*\}

@@ -14,6 +14,7 @@ from webhook.documents import decode
 
 MAX_SECONDS: Final = 300
 MAX_BYTES: Final = 256 * 2**20
+_MAX_ERROR_BYTES: Final = 2**16
 #: Version managers put a script in a program's place, which needs these to find the real one.
 _KEPT: Final = ("PATH", "HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "TMPDIR")
 _KEPT_PREFIXES: Final = ("ASDF_", "MISE_", "AQUA_")
@@ -70,7 +71,7 @@ def run(command: Sequence[str], environment: Mapping[str, str], fills: str | Non
         watch.check_size()
         if watch.reason or process.returncode:
             errors.seek(0)
-            said = decode(errors.read(2**20)).strip()
+            said = decode(errors.read(_MAX_ERROR_BYTES)).strip()
             raise ProgramError(watch.reason or said or f"it ended with status {process.returncode}")
     return decode(output)
 

@@ -15,11 +15,12 @@ _MAX_LENGTH: Final = 800
 #: Shorter values would match ordinary words.
 _MIN_SECRET: Final = 4
 _NOISE = re.compile(r"(?m)^(?:# Warning: |WARNING: |level=(?:INFO|WARN) |Use --debug flag).*\n?|^[Ee]rror: ")
-#: How kustomize prints a configuration, a patch, an object, or the content of a file.
+#: How kustomize prints a configuration, a patch, an object, or the content of a file. The end may have been cut off.
 _DUMP = re.compile(
-    r"""(?sx) (?<=with\ config:\ )`.*` | \[patch:\ ".*"\] | \{".*\} | map\[.*\] | (?<=literal\ sources\ )\[.*
-    | \[\d+(?:\ \d+)+\] | (?<=invalid\ utf8\ bytes).+ | (?<=unmarshal\ !!str\ )`[^`]*` | (?<=unknown\ anchor\ )'[^']*'
-    | (?:apiVersion|kind|data|stringData):\s[^\n]*\n.*"""
+    r"""(?sx) (?<=with\ config:\ )`(?:.*`|.*) | \[patch:\ "(?:.*"\]|.*) | \{"(?:.*\}|.*) | map\[(?:.*\]|.*)
+    | (?<=literal\ sources\ )\[.* | \[\d+(?:\ \d+)+\]? | (?<=invalid\ utf8\ bytes).+
+    | (?<=unmarshal\ !!str\ )`[^`]*` | (?<=unknown\ anchor\ )'[^']*'
+    | (?:apiVersion|kind|data|stringData):\s[^\n]{0,200}\n.*"""
 )
 _USER = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(?<=[?&])(?!(?:ref|version)=)([\w.%-]+=)[^&\s\"']+")
