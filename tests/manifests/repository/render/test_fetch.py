@@ -79,7 +79,7 @@ def test_every_remote_part_is_named_with_its_line(server):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("folder", ["app"])
+@pytest.mark.parametrize("folder", [".", "app"])
 def test_both_ways_out_that_the_report_names(server, folder):
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}}
     commit(server, BASE | {"base/map.yaml": pod | {"spec": {"containers": [{"name": "c", "image": "c"}]}}})
