@@ -99,4 +99,6 @@ def test_lookups_beside_others_share_only_what_those_cannot_change():
     assert plain.known("", "ServiceAccount")[0] is other.known("", "ServiceAccount")[0]
     claims = [each.known("", "PersistentVolumeClaim")[0]["spec"] for each in (plain, other)]
     assert [each.get("storageClassName") for each in claims] == [None, "fast"]
-    assert plain.beside(lambda kind: [], "shop").find("", "ServiceAccount", "shop", "a")
+    in_shop = plain.beside(lambda kind: [], "shop")
+    # Only the object under review goes to that namespace.
+    assert in_shop.identity(account)[2] == "shop" and in_shop.find("", "ServiceAccount", "default", "a")
