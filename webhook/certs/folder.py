@@ -3,12 +3,12 @@
 import contextlib
 import fcntl
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Final
 
+from webhook.base.atomic import write_atomically
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import printable
 from webhook.certs import issue, renewal
@@ -92,10 +92,5 @@ def _locked(folder: Path) -> Iterator[None]:
 def _write(folder: Path, before: Entries, after: Entries) -> Entries:
     for name, content in after.items():
         if content != before.get(name):
-            handle, temporary = tempfile.mkstemp(dir=folder, prefix=".")  # Mode 0600 from the start.
-            with open(handle, "wb") as file:
-                file.write(content)
-            if name.endswith(".crt"):
-                os.chmod(temporary, 0o644)
-            os.replace(temporary, folder / name)
+            write_atomically(folder / name, content, 0o644 if name.endswith(".crt") else 0o600)
     return after

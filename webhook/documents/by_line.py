@@ -23,7 +23,7 @@ from webhook.documents.source import SourceText
 #: or map, which each document needs its own copy of, is held as JSON in bytes.
 _Line: TypeAlias = tuple[int, int, str | None, Any]
 #: The number of the line of each member, by the id of its list or map and its key.
-_Numbers: TypeAlias = dict[tuple[int, str | int], int]
+LineNumbers: TypeAlias = dict[tuple[int, str | int], int]
 
 _NESTED: Final = object()
 _BLOCK_TEXT: Final = object()
@@ -39,7 +39,7 @@ class _NotPlain(Exception):
     """The text cannot be read a line at a time."""
 
 
-def read_by_line(text: str, numbers: _Numbers | None = None) -> Object | None:
+def read_by_line(text: str, numbers: LineNumbers | None = None) -> Object | None:
     try:
         return _assemble(text.split("\n"), numbers) or None
     except (_NotPlain, InputError, ValueError):
@@ -48,7 +48,7 @@ def read_by_line(text: str, numbers: _Numbers | None = None) -> Object | None:
 
 def number_lines(text: str) -> Callable[[Path], int | None]:
     """For a text that `read_by_line` can read, what finds the line (from 0) of a field or of its deepest ancestor."""
-    numbers: _Numbers = {}
+    numbers: LineNumbers = {}
     root = read_by_line(text, numbers)
 
     def find(path: Path) -> int | None:
@@ -63,7 +63,7 @@ def number_lines(text: str) -> Callable[[Path], int | None]:
     return find
 
 
-def _assemble(lines: list[str], numbers: _Numbers | None) -> Object:
+def _assemble(lines: list[str], numbers: LineNumbers | None) -> Object:
     known = _known.get
     root: Object = {}
     # The list or map being filled, with the column of its members, and those around it.

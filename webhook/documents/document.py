@@ -65,6 +65,10 @@ class Document:
         """The text around the value, comments included."""
         return self._source.text if self._source else ""
 
+    def written_at(self) -> tuple[SourceText, int, Path] | None:
+        """The text that it was read from, where in it the whole document starts, and the path from there to this."""
+        return (self._source, self._span[1], ()) if self._source and self._span else None
+
     def line_of(self, path: Path) -> int:
         """The line of a field, or of its deepest ancestor that is written."""
         if self._source is None:
@@ -122,6 +126,10 @@ class _Part(Document):
     @property
     def line(self) -> int:
         return self.line_of(())
+
+    def written_at(self) -> tuple[SourceText, int, Path] | None:
+        whole = self._whole.written_at()
+        return whole and (whole[0], whole[1], (*whole[2], *self._path))
 
     def line_of(self, path: Path) -> int:
         return self._whole.line_of((*self._path, *path))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import cache, partial
 
 import msgspec
@@ -56,17 +57,22 @@ def _span(source: SourceText, key: int, start: int, end: int, unique_keys: bool)
 
 
 def _members(source: SourceText, opening: int, unique_keys: bool) -> Spans:
-    text = source.text
     spans: Spans = {}
-    at = _skip(_GAP, text, opening + 1)
+    for key, at, start, end in scan_members(source.text, opening):
+        if unique_keys and key in spans:
+            raise source.duplicate(str(key), at + 1, spans[key][0])
+        spans[key] = _span(source, at, start, end, unique_keys)
+    return spans
+
+
+def scan_members(text: str, opening: int) -> Iterator[tuple[str | int, int, int, int]]:
+    """For the map or list that opens at an index: each key, where it starts, and where its value starts and ends."""
+    at, index = _skip(_GAP, text, opening + 1), 0
     while text[at] not in "]}":
-        key, start = len(spans), at
+        key, start = index, at
         if text[opening] == "{":
             key, after = _scan(text, at)
             start = _skip(_PUNCTUATION, text, after)
-            if unique_keys and key in spans:
-                raise source.duplicate(str(key), at + 1, spans[key][0])
         end = _scan(text, start)[1]
-        spans[key] = _span(source, at, start, end, unique_keys)
-        at = _skip(_PUNCTUATION, text, end)
-    return spans
+        yield key, at, start, end
+        at, index = _skip(_PUNCTUATION, text, end), index + 1

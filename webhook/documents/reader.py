@@ -15,7 +15,7 @@ from webhook.documents.from_json import parse_json
 from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.source import SourceText
 
-_STARTS_AS_JSON = re.compile(r'\s*\{\s*["}]').match
+starts_as_json = re.compile(r'\s*\{\s*["}]').match
 _FIRST_KEY = re.compile(r"^\w", re.MULTILINE).search
 
 
@@ -34,7 +34,7 @@ class Chunk(Struct):
         if not (unique_keys or self.text.startswith("{")) and (value := read_by_line(self.text)):
             start = _FIRST_KEY(self.text).start()  # type: ignore[union-attr]
             return [Document(value, self.file, source, (start, start, len(self.text), None), by_line=True)]
-        if _STARTS_AS_JSON(self.text):
+        if starts_as_json(self.text):
             try:
                 found = parse_json(source, unique_keys)
             except JSONDecodeError as error:  # Text that starts like JSON may still be YAML.
