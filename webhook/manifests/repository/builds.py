@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Final
 
 from msgspec import Struct, structs
 
@@ -18,6 +19,9 @@ from webhook.manifests.repository.model import (
 )
 from webhook.manifests.repository.render import render, sources_of
 from webhook.manifests.repository.survey import Survey
+
+#: A container may see far more cores than it has memory for.
+_MAX_AT_ONCE: Final = 16
 
 
 def location(build: Build) -> str:
@@ -70,7 +74,7 @@ class Builds:
         new = {key: build for key, build in keyed if key not in self._outputs}
         total = len(self._outputs) + len(new)
         # One more than the cores keeps them busy while a thread waits for its turn to prepare a build.
-        pool = ThreadPoolExecutor((os.cpu_count() or 1) + 1)
+        pool = ThreadPoolExecutor(min((os.cpu_count() or 1) + 1, _MAX_AT_ONCE))
         try:
             # The largest go first, so that none is left to run alone at the end.
             order = sorted(new, key=lambda key: -len(self.sources(new[key])))
