@@ -8,10 +8,12 @@ from webhook.base.data import Object, dig
 from webhook.base.errors import InputError
 from webhook.base.text import suggest
 from webhook.documents import Document
+from webhook.documents.convert import convert
 from webhook.documents.place import Place
 from webhook.loading.classify import type_of
 from webhook.policy.bundled import PREFIX, bundled_names
 from webhook.policy.extends import Definition, definitions
+from webhook.policy.model import Policy
 
 #: Gives the Policy of a name, for the document that extends it. None if there is none.
 FindBase: TypeAlias = Callable[[str, Document], Document | None]
@@ -63,11 +65,14 @@ def cycle_error(cycle: Sequence[Document]) -> InputError:
     return extends_place(cycle[0]).error(f"a policy cannot extend itself: {names}", _bundled_help(cycle[0]))
 
 
-def missing_base(document: Document, known: Collection[str]) -> MissingBase:
+def missing_base(document: Document, known: Collection[str]) -> InputError:
+    """A `MissingBase`, unless a bundled set is surely meant. Raises `InputError` if the document is malformed."""
+    convert(document, Policy)
     name = base_name(document)
     others = [each for each in known if each != policy_name(document)]
     help = _bundled_help(document) or suggest(name, others) or "load that policy too"
-    return MissingBase(extends_place(document).problem(f'no loaded Policy of admit.dev is named "{name}"', help))
+    error = InputError if PREFIX + name in bundled_names() else MissingBase
+    return error(extends_place(document).problem(f'no loaded Policy of admit.dev is named "{name}"', help))
 
 
 def members_named(document: Document, defined: Sequence[Definition]) -> list[Definition]:

@@ -102,7 +102,7 @@ def _review(store: PolicyStore, uid: str, new: Object, old: JSON) -> tuple[Admis
     error = loaded.errors.get(document.file, mistakes)
     if document.file in loaded.orphans:
         # Its base may come later in the same `kubectl apply`, or have come too lately for this replica to know.
-        warnings.append(f"it is not in force as written until its base exists: {error.splitlines()[0]}")
+        warnings.append(f"it is not in force as written until its base exists: {' '.join(error.split())}")
         error = ""
     elif not error:
         for other in sorted(loaded.errors.keys() - store.current.errors.keys()):

@@ -40,7 +40,7 @@ class Router:
     def __init__(self, policies: PolicySet, served: "ServedKinds | None" = None) -> None:
         self.policies = policies.for_admission()
         #: Whether any rule could deny anything.
-        self.can_deny = any(rule.action == "Deny" or rule.action_for for rule in self.policies.rules)
+        self.can_deny = any(each.action == "Deny" for rule in self.policies.rules for each in (rule, *rule.overrides))
         self._served = served
         self._routes = BoundedCache[object, Route](_MAX_ROUTES)
 
