@@ -13,19 +13,7 @@ from webhook.engine.exceptions import CompiledException
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
 from webhook.kyverno.host import WEBHOOK, Host
-from webhook.loading.bases import (
-    FindBase,
-    MissingBase,
-    base_name,
-    bases_to_record,
-    cycle_error,
-    cycle_from,
-    extends_place,
-    members_named,
-    missing_base,
-    policy_name,
-    recorded_bases,
-)
+from webhook.loading.bases import Bases, FindBase, MissingBase, base_name, bases_to_record, policy_name, recorded_bases
 from webhook.loading.classify import format_of, is_exception, type_of
 from webhook.policy.compile import CompiledPolicy, compile_policies
 from webhook.policy.exceptions import compile_exception
@@ -153,8 +141,7 @@ class _Loader(Struct):
     kyverno_exceptions: "list[KyvernoException]" = []
     _kept: list[DocumentStatus] = []
     _is_resource: set[Document] = set()
-    #: Each Policy by name. A file's comes before a resource's.
-    _policies: dict[str, Document] = {}
+    _bases: Bases = NotImplemented
     #: The status of each document whose turn has come. None while that lasts, and for a resource that is not in force.
     _settled: dict[Document, DocumentStatus | None] = {}
     _by_policy: Mapping[str, list[Rule]] | None = None
@@ -167,7 +154,16 @@ class _Loader(Struct):
         resources = dict.fromkeys((self.resources or {}).values())
         documents = sorted([*files, *resources], key=lambda each: _compile_order(each, each in resources))
         self._is_resource = set(resources)
-        self._policies = {name: each for each in reversed(documents) if (name := policy_name(each))}
+        self._bases = Bases(
+            policies={name: each for each in reversed(documents) if (name := policy_name(each))},
+            resources=self.resources or {},
+            last_good=self.last_good,
+            accepted=self.accepted,
+            settled=self._settled,
+            load=self._defined_by,
+            files_stand_alone=self.files_stand_alone,
+            find_elsewhere=self.find_base,
+        )
         for document in documents:
             self._settle(document)
         # Admit's rules run before Kyverno's, whichever came from files.
@@ -241,42 +237,15 @@ class _Loader(Struct):
         if (kind := type_of(document)[1]) != "Policy":
             help = suggest(str(kind), ("Policy", "PolicyException", "Test"))
             raise InputError(document.problem(("kind",), f'unknown kind "{kind}" for {API_VERSION}', help))
-        bases = recorded_bases(document) if as_recorded else self._bases(document) if base_name(document) else []
+        bases = recorded_bases(document) if as_recorded else self._bases.of(document)
         native = self.cache.get(document)
         if native is None or (bases and bases != [policy.definition.base for policy in native]):
             native = self.cache[document] = compile_policies(document, self.params.get(policy_name(document)), bases)
         return DocumentStatus(document, rules=[rule for policy in native for rule, _ in policy.rules], native=native)
 
-    def _bases(self, document: Document) -> list[Definition]:
-        """The user's own policies that a document extends, in their versions in force. Raises `InputError`."""
-        while cycle := cycle_from(document, self._current_version):
-            # A cycle is the fault of the resource that changed, so the others get its last good version.
-            changed = next((each for each in cycle[1:] if each not in self._settled and self._has_changed(each)), None)
-            if changed is None or self._has_changed(document):
-                raise cycle_error(cycle)
-            self._settle(changed)
-        base = self._find(base_name(document), document)
-        if base is None:
-            raise missing_base(document, self._policies)
-        if self.files_stand_alone and base in self._is_resource and self._is_file(document):
-            raise extends_place(document).error(
-                "a policy file cannot extend a resource", "make both files or resources"
-            )
-        status = self._settle(base) if policy_name(base) in self._policies else self._status(base)
-        return members_named(document, [policy.definition for policy in status.native] if status else [])
-
-    def _find(self, name: str, extension: Document) -> Document | None:
-        return self._policies.get(name) or (self.find_base(name, extension) if self.find_base else None)
-
-    def _current_version(self, name: str, extension: Document) -> Document | None:
-        base = self._find(name, extension)
-        return self.accepted.get(base.file, base) if base and base in self._is_resource else base
-
-    def _is_file(self, document: Document) -> bool:
-        return document.file not in (self.resources or {})
-
-    def _has_changed(self, document: Document) -> bool:
-        return bool(self.last_good.get(document.file, document).value.get("spec") != document.value.get("spec"))
+    def _defined_by(self, base: Document, in_set: bool) -> list[Definition]:
+        status = self._settle(base) if in_set else self._status(base)
+        return [policy.definition for policy in status.native] if status else []
 
     def _clashes(self, status: DocumentStatus) -> Iterator[Problem]:
         for noun, name, file, line in _names_of(status):

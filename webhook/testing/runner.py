@@ -126,8 +126,13 @@ class Session:
                     self.read(beside(test, name))
 
     def find_base(self, name: str, extension: Document) -> Document | None:
-        """The policy of a name among the files that the run has read. Of several, the nearest."""
+        """The policy of a name among the files of the run, or else beside the extension. Of several, the nearest."""
         here = os.path.realpath(extension.file)
+        if name not in map(policy_name, self._documents.values()):
+            for entry in sorted(os.listdir(os.path.dirname(here))):
+                if entry.endswith(SUFFIXES):
+                    with suppress(InputError):
+                        self.read(beside(extension, entry))
         found = [each for each in self._documents.values() if policy_name(each) == name]
         return max(found, key=lambda each: os.path.commonpath([here, os.path.realpath(each.file)]), default=None)
 
