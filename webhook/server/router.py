@@ -40,7 +40,9 @@ class Router:
     def __init__(self, policies: PolicySet, served: "ServedKinds | None" = None) -> None:
         self.policies = policies.for_admission()
         #: Whether any rule could deny anything.
-        self.can_deny = any(each.action == "Deny" for rule in self.policies.rules for each in (rule, *rule.overrides))
+        self.can_deny = any(
+            "Deny" in (rule.action, *(each.action for each in rule.overrides)) for rule in self.policies.rules
+        )
         self._served = served
         self._routes = BoundedCache[object, Route](_MAX_ROUTES)
 
