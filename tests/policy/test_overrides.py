@@ -4,6 +4,8 @@ import pytest
 
 from tests.policy.deciding import compiled, decide_on, document
 from tests.support import run_admit
+from tests.support.admit import Server
+from tests.support.objects import review_of
 from webhook.base.errors import InputError
 from webhook.engine.overrides import actions_in
 from webhook.manifests.simulate.lookups import OfflineLookups
@@ -154,3 +156,20 @@ def test_check_query_audit_and_impact_follow_overrides(tmp_path):
     }
     impact = admit("audit", "-p", "p.yaml", "--impact", "--current", "before.yaml", "--from", "all.json", "-o", "json")
     assert [each["resource"]["namespace"] for each in json.loads(impact.stdout)["results"]] == ["shop"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("mode", "allowed"), [("enforce", False), ("warn", True)])
+def test_the_mode_softens_the_action_of_an_override(tmp_path, mode, allowed):
+    override = "overrides: [{match: {selector: {matchLabels: {tier: a}}}, action: Deny, params: {most: 5}}]"
+    (tmp_path / "p.yaml").write_text(document(f"{RULES}action: Audit\n{override}"))
+    with Server(tmp_path, "-p", tmp_path / "p.yaml", "--mode", mode) as server:
+        response = server.review(review_of(sized(7, tier="a")))
+    assert response["allowed"] is allowed
+    assert "over 5" in json.dumps(response)
+
+
+def test_overrides_cannot_multiply_a_large_rule_without_limit():
+    overrides = ", ".join(f"{{match: {{names: [a{n}]}}, params: {{most: {n}}}}}" for n in range(100))
+    with pytest.raises(InputError, match="more than 512 KiB"):
+        compiled(document(RULES.replace("over ", "x" * 50_000) + f"overrides: [{overrides}]"))

@@ -220,7 +220,8 @@ class _Lowering:
         for position, override in enumerate(self.overrides.members):
             key = _params_read(usual.parsed, override.names.params)
             if key not in by_params:
-                with self._recompiling(spec, self.definition.overrides[position][1]):
+                code = [spec, *(guard.text for guard in self.guards)]
+                with self._recompiling(code, self.definition.overrides[position][1]):
                     parsed = ParsedRule(spec, place, override.names, self.guards)
                     by_params[key] = _variant(parsed, Reporter(parsed, rule, excusable, len(by_params)))
                 self.overridden.setdefault(position, []).append((rule, parsed))
