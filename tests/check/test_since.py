@@ -89,7 +89,6 @@ def test_a_new_overlay_is_new_and_a_renamed_one_is_not(overlays, since):
     assert denied(since()) == ["test"]
 
 
-@pytest.mark.xfail
 def test_an_object_that_moves_to_another_overlay_is_new(write, since, runs):
     write("staging/kustomization.yaml", "resources: [pod.yaml]")
     write("staging/pod.yaml", BAD)

@@ -32,14 +32,11 @@ class RequestOptions(Struct):
 
     def scenarios(self, inputs: Inputs) -> Callable[[Entry], Scenario]:
         """Gives the scenario of each entry point, in which it can look up only what goes to its own cluster."""
-        stored = [manifest.value for manifest in load_objects(self.cluster, empty_lists=True)]
-        old = load_objects(self.old)
+        base = self.scenario(lambda kind: ())
 
         @functools.cache
         def scenario_for(entry: Entry) -> Scenario:
-            alongside = functools.partial(inputs.of_kind, entry=entry)
-            lookups = OfflineLookups(stored, alongside=alongside, namespace=entry.namespace or self.namespace)
-            return Scenario(lookups, operation=self.operation or "", old=old, user=self.user, groups=self.groups)
+            return base.beside(functools.partial(inputs.of_kind, entry=entry), entry.namespace)
 
         return scenario_for
 

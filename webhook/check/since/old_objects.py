@@ -1,12 +1,13 @@
 """Pairs each object with the one that an earlier commit deployed in its place."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from webhook.base.errors import InputError
 from webhook.manifests import Manifest, Scenario
-from webhook.manifests.gathered import identity
+from webhook.manifests.gathered import Inputs
+from webhook.manifests.kind_index import identity
 from webhook.manifests.pieces import Entry, Piece
 
 
@@ -38,22 +39,22 @@ class OldObjects:
         self._old: dict[_Slot, Manifest] = {}
         self._old_entries: set[str] = set()
 
-    def read_old(self, old: Sequence[Piece], new: Sequence[Piece]) -> None:
+    def read_old(self, old: Inputs, new: Inputs) -> None:
         """To be called while the old pieces' files exist."""
-        texts = [{self._text(piece) for piece in side if not piece.entry.amend} for side in (old, new)]
+        texts = [{self._text(piece) for piece in side.pieces if not piece.entry.amend} for side in (old, new)]
         self._same = texts[0] & texts[1]
-        self._old = dict(self._differing(old))
-        self._old_entries = {self._home(piece).entry for piece in old}
+        self._old = dict(self._differing(old.pieces))
+        self._old_entries = set(map(self._common_name, old.entries))
 
-    def follow_moves(self, new: Sequence[Piece]) -> None:
+    def follow_moves(self, new: Inputs) -> None:
         """Pairs an object that left exactly one home with its namesake, if that came to exactly one."""
-        slots, entries = {slot for slot, _ in self._differing(new)}, {piece.entry.name for piece in new}
+        slots = {slot for slot, _ in self._differing(new.pieces)}
         left, came = _by_object(self._old.keys() - slots), _by_object(slots - self._old.keys())
         for key in left.keys() & came.keys():
             if len(left[key]) == len(came[key]) == 1:
                 source, target = left[key][0], came[key][0]
                 # Two entry points that stand side by side may well go to different clusters.
-                renamed = source.home.entry not in entries and target.home.entry not in self._old_entries
+                renamed = source.home.entry not in new.entries and target.home.entry not in self._old_entries
                 if source.home.cluster or renamed or not source.home.entry:
                     self._old[target] = self._old[source]
 

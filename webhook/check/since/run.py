@@ -32,8 +32,8 @@ def check_since(
         old_job = _in_checkout(structs.replace(job, rendering=rendering), checkout)
         with checkout.entered():
             old = _gather_old(old_job, builds)
-            objects.read_old(old.pieces, new.pieces)
-        objects.follow_moves(new.pieces)
+            objects.read_old(old, new)
+        objects.follow_moves(new)
         report = structs.replace(checker, old_of=objects.of).run(judged)
 
         files_with_gaps = {each.file for each in (*new.problems, *new.not_rendered)}

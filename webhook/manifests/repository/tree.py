@@ -11,6 +11,7 @@ from typing import Final
 from webhook.base.errors import InputError, Problem
 from webhook.documents.files import KUSTOMIZATIONS, find_files
 from webhook.manifests.repository.git import git, remote_urls
+from webhook.manifests.repository.real_paths import RealPaths
 
 SETTINGS_FILE: Final = ".admit.yaml"
 
@@ -26,6 +27,7 @@ class Repository:
         #: What the user should know of how the files were found.
         self.warnings: list[Problem] = []
         self._absolute, self._real = os.path.abspath(root), os.path.realpath(root)
+        self.real = RealPaths()
         self._git_root = git_root(root)
         self.in_git = self._git_root is not None
 
@@ -53,8 +55,8 @@ class Repository:
         """Whether a path lies in the repository once its links are resolved."""
         if "\0" in path:
             return False
-        real = os.path.realpath(path)
-        if is_within(real, self._real):
+        real = self.real[path]
+        if (real + os.sep).startswith(os.path.join(self._real, "")):
             return ".git" not in real[len(self._real) :].split(os.sep)
         return self._has_bases_above and any(map(_is_kustomization, folders_up_from(real)))
 
