@@ -50,9 +50,15 @@ class _Sight:
         self._unknown = {finding.compiled_rule for finding in audit.findings() if finding.result == "unknown"}
 
     def shows(self, exception: CompiledException, document: Object) -> bool:
-        spec, scan = document["spec"], self._scan
-        match = spec["match"]
-        if match.get("users") or match.get("groups") or dig(document, ("metadata", "annotations", MADE_BY)):
+        if dig(document, ("metadata", "annotations", MADE_BY)):
+            return False
+        spec = document["spec"]
+        matches = spec["match"] if type(spec["match"]) is list else [spec["match"]]
+        return all(self._shows_entry(*pair, spec) for pair in zip(exception.entries, matches, strict=True))
+
+    def _shows_entry(self, exception: CompiledException, match: Object, spec: Object) -> bool:
+        scan = self._scan
+        if match.get("users") or match.get("groups"):
             return False
         if any("/" in kind for kind in match.get("kinds") or ()):
             return False
@@ -61,7 +67,8 @@ class _Sight:
             return False
         if not scan.for_injected.get(exception.name, set()) <= scan.running:
             return False
-        return self.shows_rules(spec["policies"], spec.get("rules"), exception.scope, exception.namespaces)
+        policies, rules = (match.get(key) or spec.get(key) or [] for key in ("policies", "rules"))
+        return self.shows_rules(policies, rules, exception.scope, exception.namespaces)
 
     def shows_rules(
         self, policies: Sequence[str], names: list[str] | None, scope: Scope, namespaces: Sequence[str]

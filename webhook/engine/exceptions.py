@@ -33,6 +33,12 @@ class CompiledException(Struct, eq=False, kw_only=True):
     expires: float | None = None
     file: str = ""
     line: int = 0
+    #: Where its `match` is a list, the fields above are those of the first entry, and these stand for the others.
+    later_entries: "tuple[CompiledException, ...]" = ()
+
+    @property
+    def entries(self) -> "tuple[CompiledException, ...]":
+        return (self, *self.later_entries)
 
     def applies(self, request: Request) -> bool:
         """Whether it is in force for a request, `containers` and `images` aside."""

@@ -88,7 +88,7 @@ class PolicySet:
         self._plans: BoundedCache[Target, Plan] = BoundedCache(_MAX_PLANS)
         self._exceptions: dict[tuple[str, str], list[tuple[str, CompiledException]]] = {}
         self._exception_reads: dict[tuple[str, str], set[Path]] = {}
-        for exception in self.exceptions:
+        for exception in (entry for each in self.exceptions for entry in each.entries):
             for policy, rule in exception.rules:
                 self._exception_reads.setdefault((policy, rule), set()).update(exception.reads)
                 for namespace in exception.namespaces or ("*",):

@@ -19,12 +19,17 @@ from webhook.loading.classify import is_exception
 from webhook.loading.compile import DocumentStatus
 from webhook.loading.load import load
 from webhook.policy.bundled import bundled_names
-from webhook.policy.exceptions import compile_exception
+from webhook.policy.dangling import summarized
+from webhook.policy.exceptions import compile_exception, matches_of
 from webhook.policy.model import PolicyException
 
 
-def check_exceptions(statuses: Sequence[DocumentStatus], catalog: Catalog, now: float) -> Iterator[Problem]:
+def check_exceptions(statuses: Sequence[DocumentStatus], catalog: Catalog, now: float) -> list[Problem]:
     """Checks those of Admit's exceptions that load, against all the policies among `statuses`."""
+    return summarized(_notes(statuses, catalog, now))
+
+
+def _notes(statuses: Sequence[DocumentStatus], catalog: Catalog, now: float) -> Iterator[Problem]:
     # A policy that is there but does not load is reported already, so an exception may name it.
     names = [
         str(dig(each.document.value, ("metadata", "name"))) for each in statuses if not is_exception(each.document)
@@ -38,8 +43,9 @@ def check_exceptions(statuses: Sequence[DocumentStatus], catalog: Catalog, now: 
         place = Place(document, ("spec",))
         # A server may load any bundled policy beside these files.
         dangling = compile_exception(document, _bundled_policies() | by_policy)[1] if status.dangling else []
-        notes = [structs.replace(each, check="unknown-name") for each in dangling]
-        notes += check_match(convert(document, PolicyException).spec.match, place.at("match"), catalog)
+        notes: list[Problem] = [structs.replace(each, check="unknown-name") for each in dangling]
+        for match, at in matches_of(convert(document, PolicyException).spec, place):
+            notes += check_match(match, at, catalog)
         if exception.expires is not None and exception.expires <= now:
             day = datetime.fromtimestamp(max(exception.expires, 0), UTC).date()
             message = f'exception "{exception.name}" expired on {day}, and excepts nothing'

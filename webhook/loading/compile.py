@@ -16,6 +16,7 @@ from webhook.kyverno.host import WEBHOOK, Host
 from webhook.loading.bases import Bases, FindBase, MissingBase, base_name, bases_to_record, policy_name, recorded_bases
 from webhook.loading.classify import format_of, is_exception, type_of
 from webhook.policy.compile import CompiledPolicy, compile_policies
+from webhook.policy.dangling import Dangling, summarized
 from webhook.policy.exceptions import compile_exception
 from webhook.policy.extends import Definition
 from webhook.policy.model import API_VERSION
@@ -36,7 +37,7 @@ class DocumentStatus(Struct):
     #: Where it conflicts with an earlier document, as by having the same name.
     clashes: list[Problem] = []
     #: For an exception, each name in it that no policy or rule has.
-    dangling: list[Problem] = []
+    dangling: list[Dangling] = []
     #: Its problem is that it extends a policy that is not there.
     lacks_base: bool = False
     rules: list[Rule] = []
@@ -114,7 +115,7 @@ def compile_documents(
         (exception.describe() for exception in loader.kyverno_exceptions),
     )
     warnings = [*unsupported, *(problem for status in statuses for problem in status.dangling)]
-    warnings = [structs.replace(each, level="warning") for each in warnings]
+    warnings = summarized(structs.replace(each, level="warning") for each in warnings)
     return Loaded(policies, warnings, statuses, loader.errors, loader.accepted, loader.orphans)
 
 

@@ -1,12 +1,11 @@
 """Lowers a PolicyException document to the engine's `CompiledException`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from msgspec import structs
 
-from webhook.base.errors import Problem
-from webhook.base.text import closest, suggest
+from webhook.base.text import suggest
 from webhook.documents import Document
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
@@ -14,42 +13,55 @@ from webhook.engine.exceptions import CompiledException
 from webhook.engine.rule import Rule
 from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.policy.blanks import refuse_blanks
+from webhook.policy.dangling import Dangling, dangling_names
 from webhook.policy.match import compile_carve_out
-from webhook.policy.model import PolicyException
+from webhook.policy.model import ExceptionMatch, ExceptionSpec, PolicyException
 
 
 def compile_exception(
     document: Document, by_policy: Mapping[str, Sequence[Rule]]
-) -> tuple[CompiledException, list[Problem]]:
+) -> tuple[CompiledException, list[Dangling]]:
     """The compiled exception, and a problem for each policy or rule that it names and `by_policy` lacks."""
     refuse_blanks(document, lambda path: path[1:2] in (("match",), ("rules",), ("expires",)))
     exception = convert(document, PolicyException)
-    spec, place = exception.spec, Place(document, ("spec",))
+    name, spec, place = exception.metadata.name, exception.spec, Place(document, ("spec",))
     if not spec.reason.strip():
         raise place.at("reason").error('"reason" must not be empty')
-    named = [rule for name in spec.policies for rule in by_policy.get(name, ())]
-    covered = [rule for rule in named if spec.rules is None or rule.name in spec.rules]
-    match = spec.match
-    custom = list({each for rule in covered for each in rule.pod_paths})
-    compiled = compile_carve_out(match, place.at("match"), custom, workloads=True)
-    compiled_exception = CompiledException(
-        name=exception.metadata.name,
-        reason=" ".join(spec.reason.split()),
-        rules=tuple(dict.fromkeys((rule.policy.name, rule.name if spec.rules else "") for rule in covered)),
-        scope=compiled.scope,
-        reads=compiled.reads,
-        namespaces=() if any(map(has_wildcard, match.namespaces or ())) else tuple(match.namespaces or ()),
-        containers=compile_globs(match.containers) if match.containers else None,
-        images=compile_globs(match.images) if match.images else None,
-        expires=parse_moment(spec.expires, place.at("expires")) if spec.expires is not None else None,
-        file=document.file,
-        line=document.line,
-    )
-    problems = _unknown_names(exception, place.at("policies"), "policy", spec.policies, by_policy.keys())
-    if named and spec.rules:
-        rules = {rule.name for rule in named}
-        problems += _unknown_names(exception, place.at("rules"), "rule of these policies", spec.rules, rules)
-    return compiled_exception, problems
+    expires = parse_moment(spec.expires, place.at("expires")) if spec.expires is not None else None
+    dangling = [*dangling_names(name, place.at("policies"), "policy", spec.policies, by_policy.keys())]
+    dangling += _dangling_rules(name, place, spec.policies, spec.rules, by_policy)
+    entries = []
+    for match, at in matches_of(spec, place):
+        _require_among(match.policies, spec.policies, at, "policies")
+        _require_among(match.rules, spec.rules, at, "rules")
+        policies, rules = match.policies or spec.policies, match.rules or spec.rules
+        dangling += _dangling_rules(name, at, policies, match.rules, by_policy)
+        covered = [rule for each in policies for rule in by_policy.get(each, ()) if not rules or rule.name in rules]
+        custom = list({each for rule in covered for each in rule.pod_paths})
+        # `policies` and `rules` narrow no request, so they must not make an empty match look narrow.
+        compiled = compile_carve_out(structs.replace(match, policies=None, rules=None), at, custom, workloads=True)
+        entry = CompiledException(
+            name=name,
+            reason=" ".join(spec.reason.split()),
+            rules=tuple(dict.fromkeys((rule.policy.name, rule.name if rules else "") for rule in covered)),
+            scope=compiled.scope,
+            reads=compiled.reads,
+            namespaces=() if any(map(has_wildcard, match.namespaces or ())) else tuple(match.namespaces or ()),
+            containers=compile_globs(match.containers) if match.containers else None,
+            images=compile_globs(match.images) if match.images else None,
+            expires=expires,
+            file=document.file,
+            line=document.line,
+        )
+        entries.append(entry)
+    return structs.replace(entries[0], later_entries=tuple(entries[1:])), dangling
+
+
+def matches_of(spec: ExceptionSpec, place: Place) -> list[tuple[ExceptionMatch, Place]]:
+    """Each entry of the `match` of the spec at `place`, with its own place."""
+    if isinstance(spec.match, list):
+        return [(match, place.at("match", index)) for index, match in enumerate(spec.match)]
+    return [(spec.match, place.at("match"))]
 
 
 def parse_moment(text: str, place: Place) -> float:
@@ -63,14 +75,22 @@ def parse_moment(text: str, place: Place) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _unknown_names(
-    exception: PolicyException, place: Place, noun: str, names: Sequence[str], known: Collection[str]
-) -> list[Problem]:
-    problems = []
-    for index, name in enumerate(names):
-        if name not in known:
-            message = f'exception "{exception.metadata.name}": no loaded {noun} is named "{name}"'
-            # A policy whose name is like no other may well be in a file that was not given.
-            level = "warning" if noun == "policy" and not closest(name, known) else "error"
-            problems.append(structs.replace(place.at(index).problem(message, suggest(name, known)), level=level))
-    return problems
+def _require_among(names: Sequence[str] | None, allowed: Sequence[str] | None, place: Place, key: str) -> None:
+    """An entry of `match` may only narrow, so that the spec's own lists show all that an exception can lift."""
+    for index, name in enumerate(names or ()):
+        if allowed and name not in allowed:
+            help = suggest(name, allowed) or f"add it to spec.{key}"
+            raise place.at(key, index).error(f'"{name}" is not among the exception\'s "{key}"', help)
+
+
+def _dangling_rules(
+    exception: str,
+    place: Place,
+    policies: Sequence[str],
+    rules: Sequence[str] | None,
+    by_policy: Mapping[str, Sequence[Rule]],
+) -> Iterable[Dangling]:
+    if not (rules and all(map(by_policy.get, policies))):  # The rule may be one of a policy that is not loaded.
+        return ()
+    known = {rule.name for policy in policies for rule in by_policy[policy]}
+    return dangling_names(exception, place.at("rules"), "rule of these policies", rules, known)

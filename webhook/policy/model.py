@@ -126,12 +126,14 @@ class ExceptionMatch(Match, kw_only=True):
 
     containers: Annotated[Texts, Meta(description="Globs on the offending container's name.")] | None = None
     images: Annotated[Texts, Meta(description="Globs on the offending image, as written.")] | None = None
+    policies: Annotated[Texts, Meta(description="Only these of the exception's policies.")] | None = None
+    rules: Annotated[Texts, Meta(description="Only these of the exception's rules.")] | None = None
 
 
 class ExceptionSpec(Model, kw_only=True):
     policies: Annotated[Texts, Meta(description="Names of policies.")]
     rules: Annotated[Texts, Meta(description="Names of their rules. All of them if left out.")] | None = None
-    match: ExceptionMatch
+    match: ExceptionMatch | Annotated[list[ExceptionMatch], Meta(min_length=1)]
     reason: Text
     expires: Annotated[Text, Meta(description="An RFC 3339 time, or a date, which means its start in UTC.")] | None = (
         None

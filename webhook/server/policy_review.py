@@ -17,6 +17,7 @@ from webhook.base.text import printable, shorten
 from webhook.cluster.policy_resources import as_document
 from webhook.engine.review import AdmissionResponse, MalformedReview, Status, read_review
 from webhook.kube.kinds import LAST_APPLIED
+from webhook.policy.dangling import Dangling
 from webhook.server.controllers.policy_needs import Needs, PolicyNeeds, needs_of
 from webhook.server.limits import MIB, Body, BodyPool, Refused, weigh_body
 from webhook.server.policy_store import PolicyStore
@@ -92,7 +93,9 @@ def _review(store: PolicyStore, uid: str, new: Object, old: JSON) -> tuple[Admis
     document = as_document(new)
     loaded = store.try_out(document)
     compiled = loaded.cache.get(document)
-    problems = [problem for problem in loaded.warnings if problem.file == document.file]
+    problems = [each for each in loaded.warnings if each.file == document.file and not isinstance(each, Dangling)]
+    own = (status for status in loaded.statuses if status.document is document)
+    problems += dict.fromkeys(each.anonymous() for status in own for each in status.dangling)
     if compiled is not None:
         from webhook.lint.policies import lint  # A server with no policy resources saves the memory of its schemas.
 

@@ -78,7 +78,8 @@ class Scan:
         self.namespaces = namespaces
         self.lineage = lineage
         #: Some exception is for certain containers, so the next pod of every idle controller must be looked at.
-        self.excepts_containers = any(each.containers or each.images for one in policy_sets for each in one.exceptions)
+        entries = (entry for one in policy_sets for each in one.exceptions for entry in each.entries)
+        self.excepts_containers = any(entry.containers or entry.images for entry in entries)
         self.digests = Digests()
         self.gaps: list[Gap] = []
         #: The controller of each ReplicaSet, Job and ReplicationController that has one.
