@@ -11,7 +11,6 @@ from webhook.documents import decode, read_bytes
 from webhook.documents.files import CHART, KUSTOMIZATIONS
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import IN_FOLDERS, Piece, cut, name_to_print
-from webhook.manifests.repository.real_paths import RealPaths
 from webhook.manifests.repository.tree import Repository, is_settings_file
 
 PACKAGED: Final = ".tgz"
@@ -36,7 +35,7 @@ class Survey:
 
     def __init__(self, repository: Repository, inputs: Inputs, changed: Sequence[str] | None) -> None:
         self.repository, self.inputs = repository, inputs
-        self.real = RealPaths()
+        self.real = repository.real
         self.changed = None if changed is None else {self.real[path] for path in changed}
         paths = [_package_of(path) for path in repository.named if not is_settings_file(path)]
         #: What is judged whatever includes it, and must hold objects.
