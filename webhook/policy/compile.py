@@ -173,7 +173,7 @@ class _Lowering:
         sources = tuple(source for name, source in self.names.data.items() if parsed.reads_from("data", name))
         match = self.spec.match or Match()
         by_user = bool(match.users or match.groups) or parsed.reads_from("request", "userInfo")
-        by_old = parsed.reads_from("oldObject") or parsed.reads_from("request", "oldObject")
+        by_old = parsed.reads_old
         # For a Namespace, `namespaceObject` is the object itself, so the server must decode those paths too.
         reads = parsed.reads() | {path for path in parsed.origins if path[0] == "namespaceObject"}
         # A rule that no override can change does not try their matches.

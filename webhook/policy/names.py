@@ -25,6 +25,10 @@ _FETCH: Final = {
     "pod": "r.pod",
     "containers": "r.containers",
 }
+#: The names for the stored object's pod, each with its attribute of a `Request`. A policy may use them for its own
+#: variables, data and loops.
+_OLD_POD: Final = {"oldPod": "pod", "oldContainers": "containers"}
+OLD_NAMES: Final = frozenset({"oldObject", *_OLD_POD})
 _REQUEST_FETCH: Final = {
     "object": "r.object",
     "oldObject": "r.old_object",
@@ -54,12 +58,18 @@ class Names:
             name: Origins.at(name) for name in ("object", "oldObject", "request", "namespaceObject", "params")
         }
         if has_pods:
-            containers = frozenset(("pod", "spec", key, EACH_ITEM) for key in CONTAINER_LISTS)
-            self._origins |= {"pod": Origins.at("pod"), "containers": Origins(item=Origins(containers))}
+            for pod, containers in (("pod", "containers"), ("oldPod", "oldContainers")):
+                paths = frozenset((pod, "spec", key, EACH_ITEM) for key in CONTAINER_LISTS)
+                self._origins |= {pod: Origins.at(pod), containers: Origins(item=Origins(paths))}
 
     def require_free(self, name: str, place: Place, also_taken: Sequence[str] = ()) -> None:
-        if name in (*_FETCH, *self._origins, *self.variables, *also_taken, "true", "false", "null"):
+        built_in = (self._origins.keys() | _FETCH.keys()) - _OLD_POD.keys()
+        if name in (*built_in, *self.data, *self.variables, *also_taken, "true", "false", "null"):
             raise place.error(f'the name "{name}" is already taken', "choose another")
+
+    def old_names(self) -> frozenset[str]:
+        """The names whose values come from the stored object."""
+        return OLD_NAMES - self.data.keys() - self.variables.keys()
 
     def add_data(self, name: str, source: Source, place: Place) -> None:
         self.require_free(name, place)
@@ -68,7 +78,9 @@ class Names:
         self._add_getter(name, partial(_read_data, source))
 
     def add_variable(self, name: str, expression: Expression, place: Place) -> None:
-        self.require_free(name, place)
+        used = (word for each in self.variables.values() for word in each.tree.field_names() if word in _OLD_POD)
+        self.require_free(name, place, list(used))
+        self._origins.pop(name, None)
         self.follow(self.analysis([expression]), expression)
         self.variables[name] = expression
         with expression.blamed():
@@ -111,7 +123,7 @@ class Names:
         if holder is analysis.root:
             if name not in known:
                 help = suggest(name, [*known, *self.variables])
-                if name in ("pod", "containers"):
+                if name in ("pod", "containers", *_OLD_POD):
                     help = "it exists where match.kinds has Workload, Pod or a pod controller"
                 elif name in ("spec", "metadata", "data", "status", "kind"):
                     help = f"write object.{name}"
@@ -146,6 +158,8 @@ class Names:
                 return out.constant(self.params)
             if name == "request":
                 return Virtual(request_field, lambda: fetch("r.admission()"))
+            if name in _OLD_POD and name not in self._getters:
+                return fetch(f"{out.bind(_as_stored)}(r).{_OLD_POD[name]}")
             return fetch(_FETCH.get(name) or f"{out.bind(self._getters[name])}(r)")
 
         return Generator(out, FUNCTIONS, Virtual(resolve, _refuse_whole_scope), loops)
@@ -207,6 +221,18 @@ class Names:
 
 def _refuse_whole_scope() -> NoReturn:
     raise ExpressionError("the expression must start from a name", help="such as object, params or request")
+
+
+def _as_stored(request: Request) -> Request:
+    """A request whose `pod` and `containers` are those of the old object, or None if there is no such object."""
+    if request.object is None:
+        return request
+    key = _as_stored, request.pod_path
+    stored: Request | None = request.memo.get(key)
+    if stored is None:
+        stored = request.memo[key] = request.replace(object=None, fields=None)
+        stored.find_pod(None if stored.subject is None else request.pod_path, request.prediction)
+    return stored
 
 
 def _read_data(source: Source, request: Request) -> list[JSON]:

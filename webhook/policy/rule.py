@@ -74,7 +74,8 @@ class ParsedRule:
         self.loops: list[Loop] = []
         self._fields_in = cache(lambda node: fields_in(node, names.variables))
         #: The names whose values come from the object.
-        self._varying = {"object", "oldObject", "pod", "containers"}
+        self._old = names.old_names() - {name for name, _ in loops}
+        self._varying = {"object", "pod", "containers", *self._old}
         for name, source in loops:
             self._add_loop(name, source)
         self.evaluator = Evaluator(names, self.bindings)
@@ -93,7 +94,7 @@ class ParsedRule:
         self.has_one_field = len(asserted) == 1 and not field
         choosing = self._compared_in_filters(asserted)
         #: A failure depends on the new object, and so can be one that the old object had too.
-        self.reads_object = any(each.name != "oldObject" for each in asserted) or any(map(self._fields, choosing))
+        self.reads_object = any(each.name not in self._old for each in asserted) or any(map(self._fields, choosing))
         for conjunct in self.conjuncts:
             conjunct.compared += choosing
             conjunct.suspects = conjunct.suspects or self._fallback_suspects(asserted)
@@ -107,6 +108,11 @@ class ParsedRule:
     def bindings(self) -> list[str]:
         """The names that the loops bind, outermost first."""
         return [loop.name for loop in self.loops]
+
+    @property
+    def reads_old(self) -> bool:
+        """Whether the rule reads the stored object, by any name."""
+        return self.reads_from("oldObject") or self.reads_from("oldPod") or self.reads_from("request", "oldObject")
 
     def reads(self) -> frozenset[Path]:
         """The paths that the rule reads in `object` and `pod`."""
@@ -161,7 +167,7 @@ class ParsedRule:
     def _located(self, node: Node) -> list[Field]:
         """The fields that have a path in the object, those of the innermost loop first."""
         order = [loop.name for loop in reversed(self.loops) if loop.locator.patterns]
-        order += ["containers", "pod", "object", "request", "oldObject"]
+        order += ["containers", "pod", "object", "request", *sorted(self._old)]
         fields = [each for each in self._fields(node) if each.name in order]
         return sorted(fields, key=lambda each: order.index(each.name))
 
@@ -183,7 +189,7 @@ class ParsedRule:
             # Labels and replicas may change under an old violation, unless the `when` is all that tests the object, or
             # tests the change itself: the old object is decided as a CREATE, which may meet it where no update did.
             read = (each for node in found for each in self._fields_in(node))
-            strict = not asserted or any(map(_is_about_change, read))
+            strict = not asserted or any(each.name in self._old or _is_about_write(each) for each in read)
             for node in filter(self._may_vary, found):
                 fields = self._fields(node)
                 if strict or not fields or not all(map(_stays_editable, fields)):
@@ -223,10 +229,10 @@ def _through_request(field: Field) -> bool:
     return field.name == "request" and (type(key) is not str or key in ("object", "oldObject"))
 
 
-def _is_about_change(field: Field) -> bool:
+def _is_about_write(field: Field) -> bool:
     """Whether a field describes the write, as `request.operation` does, and not the object that results."""
     of_the_object = field.steps[:1] in (("object",), ("name",), ("namespace",))
-    return field.name == "oldObject" or (field.name == "request" and not of_the_object)
+    return field.name == "request" and not of_the_object
 
 
 def _stays_editable(field: Field) -> bool:

@@ -10,9 +10,9 @@ from typing import Any, Final
 
 from webhook.base.data import JSON, Object
 from webhook.expr.budget import Context
-from webhook.expr.functions import parsing, regex
+from webhook.expr.functions import kubernetes, local_time, parsing, regex
 from webhook.expr.functions.function import Flow, Function, table
-from webhook.expr.functions.standard import weigh
+from webhook.expr.functions.standard import to_string, weigh
 from webhook.kube.glob import Matcher, cached_glob, compile_globs
 
 
@@ -45,6 +45,12 @@ def replace(context: Context, text: str, old: str, new: str, count: float = -1) 
     times = text.count(old) if limit < 0 else min(text.count(old), limit)
     context.spend(times * len(new) // 8)
     return text.replace(old, new, limit)
+
+
+def _concat_strings(context: Context, *parts: str | float) -> str:
+    texts = [to_string(context, part) for part in parts]
+    context.spend(sum(map(len, texts)) // 8)
+    return "".join(texts)
 
 
 def _identity(value: JSON) -> Hashable:
@@ -90,11 +96,16 @@ def _label_match(context: Context, wanted: Object | None, labels: Object | None)
     return all(key in labels and _key(context, labels[key]) == _key(context, value) for key, value in pairs)
 
 
+def _remainder(left: Any, right: Any) -> Any:
+    """It has the sign of `left`, as in Go and CEL."""
+    return abs(left) % abs(right) * (-1 if left < 0 else 1)
+
+
 def _arithmetic(name: str, operation: Callable[[Any, Any], Any]) -> Function:
     """Arithmetic on numbers as written in decimal, so that requests of 100m and 200m add up to exactly 300m."""
 
     def run(left: float, right: float) -> float:
-        if operation is operator.truediv and not right:
+        if operation in (operator.truediv, _remainder) and not right:
             raise ValueError("division by zero")
         if type(left) is int and type(right) is int and operation is not operator.truediv:
             result = operation(left, right)
@@ -111,6 +122,8 @@ def _arithmetic(name: str, operation: Callable[[Any, Any], Any]) -> Function:
 
 FUNCTIONS: Final = table(
     *parsing.KUBERNETES_VALUES,
+    *kubernetes.FUNCTIONS,
+    *local_time.FUNCTIONS,
     *regex.FUNCTIONS,
     Function("glob_match", ("string|array[string]", "string"), "boolean", operator.call, prepare={0: _globs}),
     Function("split", ("string", "string"), "array[string]", _split, takes_context=True),
@@ -119,6 +132,7 @@ FUNCTIONS: Final = table(
     Function("trim", ("string", "string"), "string", _trim),
     Function("trim_prefix", ("string", "string"), "string", str.removeprefix),
     Function("replace_all", ("string",) * 3, "string", replace, takes_context=True),
+    Function("concat_strings", ("string|number",), "string", _concat_strings, variadic=True, takes_context=True),
     _overlap("difference", shared=False),
     _overlap("intersection", shared=True),
     Function("unique", ("array|null",), "array", _unique, takes_context=True, flow=Flow.SOME_ITEMS),
@@ -127,5 +141,6 @@ FUNCTIONS: Final = table(
     _arithmetic("subtract", operator.sub),
     _arithmetic("multiply", operator.mul),
     _arithmetic("divide", operator.truediv),
+    _arithmetic("modulo", _remainder),
     *parsing.ENCODINGS,
 )

@@ -33,12 +33,12 @@ class _Suspect:
         self.private = _may_show_env(parsed, field.node)
         #: The position of the loop whose item it starts from. Otherwise it starts from the pod or the object.
         self.loop = parsed.bindings.index(field.name) if field.name in parsed.bindings else None
-        self.in_pod = field.name in ("pod", "containers")
+        self.in_pod = field.name in ("pod", "containers", "oldPod", "oldContainers")
         of_entry = self.loop is not None and parsed.loops[self.loop].locator.entries
         #: For the key of a map's entry, a finding shows the entry's value, to which its path leads.
         self.is_key = of_entry and field.steps == ("key",)
         steps = field.steps[1:] if of_entry or field.name == "request" else field.steps
-        if field.name == "containers":
+        if field.name in ("containers", "oldContainers"):
             steps = ("spec", "containers")
         # A path shows its computed keys, so it stops short of one that could be a password.
         shown = list(takewhile(lambda step: not (isinstance(step, Node) and _may_show_env(parsed, step)), steps))

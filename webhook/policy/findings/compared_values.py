@@ -7,10 +7,18 @@ Every value that a condition takes from the object is compared, except in two so
 """
 
 from collections.abc import Iterator, Mapping
+from typing import Final
 
-from webhook.expr.tree import CHAINS, PROJECTIONS, Node, call
+from webhook.expr.tree import CHAINS, PROJECTIONS, Node, call, parse
 from webhook.policy.expression import FUNCTIONS, Expression
 from webhook.policy.findings.fields import function_name, operands, plain_steps, sources, starts_with_root
+from webhook.policy.names import OLD_NAMES
+
+#: For each function that tests labels, the keys that its first argument looks at.
+_KEYS_TESTED: Final = {
+    "label_match": "keys(@ || `{}`)",
+    "selector_match": "concat(keys(matchLabels || `{}`), matchExpressions[*].key)",
+}
 
 
 def compared_values(node: Node, variables: Mapping[str, Expression], *, fails_if: bool) -> list[Node]:
@@ -89,7 +97,7 @@ class _Search:
             return self._holds_keys(definition, True, tested)
         if node.type == "or_expression":
             return self._holds_keys(node.children[0], at_root, tested)
-        if any(part.value == "oldObject" for part in sources(node, self._variables)):
+        if any(part.type == "field" and part.value in OLD_NAMES for part in sources(node, self._variables)):
             return False
         if function_name(node) == "items":
             return {plain_steps(each) for each in tested} == {("key",)}
@@ -124,14 +132,14 @@ class _Search:
 
     def _narrowed(self, node: Node, hits_fail: bool) -> tuple[Node, Node, Node] | None:
         """For a search in which only the hits count: the hits, the collection, and what is looked for."""
-        if function_name(node) not in ("contains", "label_match"):
+        if function_name(node) not in ("contains", "label_match", "selector_match"):
             return None
         collection, wanted = node.children if node.value == "contains" else node.children[::-1]
         if not self.selects(collection, True):
             return None
-        if node.value == "label_match":
+        if node.value in _KEYS_TESTED:
             label = call("lookup", Node("pipe", (call("root"), collection)), Node("current"))
-            keys = call("keys", Node("or_expression", (wanted, Node("literal", value={}))))
+            keys = Node("pipe", (wanted, parse(_KEYS_TESTED[node.value])))
             return call("map", Node("expref", (label,)), keys), collection, wanted
         if not (hits_fail or self._holds_keys(collection, True)):
             return None

@@ -151,7 +151,7 @@ def object_path(origin: Path) -> Path | None:
         origin = origin[1:] or ("object",)
     if origin[0] in ("object", "oldObject", EACH_VALUE):
         return ("object", *origin[1:])
-    return origin if origin[0] == "pod" else None
+    return ("pod", *origin[1:]) if origin[0] in ("pod", "oldPod") else None
 
 
 def _common_start(request: Request, paths: Sequence[Path]) -> Path:
