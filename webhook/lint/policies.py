@@ -7,17 +7,19 @@ from msgspec import structs
 
 from webhook.base.data import EACH_VALUE, Object
 from webhook.base.errors import Problem
+from webhook.documents.place import Place
 from webhook.engine.rule import Scope
 from webhook.kube.kinds import AUTOSCALER, preferred_version
 from webhook.lint import kinds
 from webhook.lint.expressions.checker import TypeChecker
 from webhook.lint.expressions.reporter import TooManyNotes
 from webhook.lint.notes import noted, without_ignored
+from webhook.lint.overrides import check_overrides
 from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.names import names_of
 from webhook.lint.types.values import ANY
 from webhook.policy.compile import CompiledPolicy
-from webhook.policy.extends import excludes_of
+from webhook.policy.extends import Definition, excludes_of
 from webhook.policy.rule import ParsedRule
 
 
@@ -32,16 +34,20 @@ class _Linter:
         self.policy, self.catalog = policy, catalog
         self.spec, self.place = policy.definition.layers[-1]
         self.notes: list[Problem] = []
+        self.override_notes: list[Problem] = []
 
     def run(self) -> list[Problem]:
         with suppress(TooManyNotes):
             self._expressions()
+            self.override_notes += self._with_params_of_overrides()
         notes = [*self._kinds(), *(self._of_extension() if self.spec.extends else [*self.notes, *self._unused()])]
+        notes += [*self.override_notes, *check_overrides(self.policy)]
         return sorted(without_ignored(notes, self.place.document), key=lambda note: (note.line, note.column))
 
     def _kinds(self) -> Iterator[Problem]:
         spec, place = self.spec, self.place
-        for match, at in [(spec.match, place.at("match")), *excludes_of(spec, place)]:
+        overrides = [(each.match, place.at("overrides", index, "match")) for index, each in enumerate(spec.overrides)]
+        for match, at in [(spec.match, place.at("match")), *excludes_of(spec, place), *overrides]:
             if match:
                 yield from kinds.check_match(match, at, self.catalog)
         for index, source in enumerate(spec.data):
@@ -59,6 +65,16 @@ class _Linter:
             self._check(scope, rules, self.notes)
             if len(self.notes) > start:
                 self.notes[start:] = self._with_other_versions(scope, rules, self.notes[start:])
+
+    def _with_params_of_overrides(self) -> Iterator[Problem]:
+        """The notes that a rule gets only with the params of one of this document's overrides."""
+        known = set(map(_identity, self.notes))
+        for position in range(len(self.spec.overrides)):
+            notes: list[Problem] = []
+            for rule, parsed in self.policy.overridden.get(position, ()):
+                self._check(rule.scope, [parsed], notes)
+            place = self.place.at("overrides", position, "params")
+            yield from (_blaming_params(note, place) for note in notes if _identity(note) not in known)
 
     def _with_other_versions(self, scope: Scope, rules: list[ParsedRule], notes: list[Problem]) -> list[Problem]:
         """The notes, with other help for each unknown field that another version of the kind has."""
@@ -83,7 +99,7 @@ class _Linter:
         return notes
 
     def _check(self, scope: Scope, rules: list[ParsedRule], notes: list[Problem]) -> None:
-        declared = self.policy.names
+        declared = rules[0].names
         custom = [kind for kind, _ in self.policy.rules[0][0].pod_paths]
         only_for_others = {name for _, rule in self.policy.rules for name in _names_read(rule)}
         only_for_others -= {name for rule in rules for name in _names_read(rule)}
@@ -102,11 +118,10 @@ class _Linter:
     def _of_extension(self) -> Iterator[Problem]:
         """The notes for a policy that extends another: its own, and those on inherited rules that its params break."""
         for note in self.notes:
-            if note.file == self.place.document.file:
+            if _is_in_last_layer(note, self.policy.definition):
                 yield note
             elif self.spec.params and note.check in ("argument-type", "never-ordered", "not-a-list"):
-                problem = self.place.at("params").problem(f"with these params, {note.message}", key=True)
-                yield structs.replace(problem, check=note.check, subject=note.subject)
+                yield structs.replace(_blaming_params(note, self.place.at("params")), level="error")
 
     def _unused(self) -> Iterator[Problem]:
         rules = [rule for _, rule in self.policy.rules]
@@ -121,6 +136,23 @@ class _Linter:
             if not any(rule.reads_from("params", key) for rule in rules for key in (name, EACH_VALUE)):
                 problem = self.place.at("params", name).problem(f'no rule uses the param "{name}"', key=True)
                 yield noted(problem, "unused", "warning", name)
+
+
+def _identity(note: Problem) -> tuple[object, ...]:
+    """What tells a note from others, whatever the values that its message quotes."""
+    return (note.file, note.line, note.column, note.check) if note.line else (note.message,)
+
+
+def _blaming_params(note: Problem, params: Place) -> Problem:
+    problem = params.problem(f"with these params, {note.message}", key=True)
+    return structs.replace(problem, level=note.level, check=note.check, subject=note.subject)
+
+
+def _is_in_last_layer(note: Problem, definition: Definition) -> bool:
+    """Whether a note is about the extension itself, which may share its file with its bases."""
+    documents = [place.document for _, place in definition.layers]
+    before = [each for each in documents if each.file == note.file and each.line <= note.line]
+    return max(before, key=lambda each: each.line, default=None) is documents[-1]
 
 
 def _idle_loops(rule: ParsedRule) -> Iterator[Problem]:
