@@ -11,7 +11,24 @@ DATA = {"kinds": "Ingress", "data": [{"name": "all", "kind": "Ingress"}]}
 SETTINGS = {"data": [{"name": "settings", "kind": "ConfigMap", "namespace": "a", "objectName": "b"}]}
 
 # name: (assertion, the rest of the policy, level and check, the text under the caret, words of the message or help)
+BUDGET = {"kinds": "PodDisruptionBudget"}
+SCALED = {"kinds": "Deployment Deployment/scale"}
 MISTAKES = {
+    "percent": ("object.spec.minAvailable < `2`", BUDGET, "warning int-or-string", "minAvailable", "int_or_percent("),
+    "zero-percent": ("object.spec.maxUnavailable != `0`", BUDGET, "warning int-or-string", "maxUnavailable", "percentage"),
+    "named-port": ("!(object.spec.ports[?`1024` > targetPort])", {"kinds": "Service"}, "warning int-or-string", "targetPort", "type("),
+    "scale-to-zero": ("object.spec.replicas <= `10`", SCALED, "warning absent-when-zero", "replicas", "scaled to zero"),
+    "zero-slips-by": ("!(`2` > object.spec.replicas)", SCALED, "warning absent-when-zero", "replicas", "not_null("),
+    "absent-zero": ("object.spec.minReadySeconds <= params.most", {"kinds": "Deployment", "params": {"most": 5}}, "warning absent-when-zero", "minReadySeconds", "when it is 0"),
+    "selector-as-map": ("label_match(object.spec.selector, {a: 'b'})", BUDGET, "error selector-as-labels", "selector", "selector_match("),
+    "selector-as-labels": ("label_match({a: 'b'}, object.spec.selector)", BUDGET, "error selector-as-labels", "selector", "not labels"),
+    "half-a-selector": ("label_match(object.spec.selector.matchLabels, {a: 'b'})", BUDGET, "warning selector-as-labels", "matchLabels", "matchExpressions"),
+    "map-as-selector": ("selector_match(object.spec.selector, {a: 'b'})", {"kinds": "Service"}, "error argument-type", "selector", "label_match()"),
+    "old-container": ("oldContainers[0].imag", {}, "error unknown-field", "imag", '"image"'),
+    "old-pod-on-create": ("oldPod.spec", {"operations": ["CREATE"]}, "error always-null", "oldPod", "UPDATE"),
+    "old-pod-compared": ("pod.spec.hostname == oldPod.spec.hostname", {}, "warning may-be-null", "hostname", "when: oldPod"),
+    "concat-text": ("concat(object.kind, `[]`)", {}, "error argument-type", "kind", "concat_strings()"),
+    "weekday": ("weekday(now(), 'UTC') != 'friday'", {}, "error never-equal", "''friday", "'Friday'"),
     "binding": ("c.securityContext.runAsNonroot", E, "error unknown-field", "runAsNonroot", 'mean "runAsNonRoot"'),
     "filter": ("!(containers[?securityContext.priviledged])", {}, "error unknown-field", "priviledged", '"privileged"'),
     "projection": ("length(containers[].ports[].hostport) == `0`", {}, "error unknown-field", "hostport", '"hostPort"'),
@@ -130,6 +147,16 @@ MISTAKES = {
 }  # fmt: skip
 
 SOUND = {
+    "scaled-percent": ("int_or_percent(object.spec.minAvailable, `3`) < `3`", BUDGET),
+    "both-zeros": ("object.spec.maxUnavailable != `0` && object.spec.maxUnavailable != '0%'", BUDGET),
+    "tested-type": ("type(object.spec.minAvailable) != 'number' || object.spec.minAvailable < `2`", BUDGET),
+    "default-zero": ("not_null(object.spec.replicas, `0`) <= `10`", SCALED),
+    "zero-is-refused": ("object.spec.replicas >= `1`", SCALED),
+    "zero-is-kept": ("object.spec.replicas <= `10`", {"kinds": "Deployment"}),
+    "filter-on-set-ports": ("!(containers[].ports[?hostPort < `1024`][])", {}),
+    "defaulted-number": ("c.livenessProbe.periodSeconds <= `60`", E),
+    "whole-selector": ("selector_match(object.spec.selector, {a: 'b'}) || selector_match(`{}`, {a: 'b'})", BUDGET),
+    "old-containers": ("length(oldContainers) == length(containers)", {"when": "oldPod"}),
     "plain-or": ("!(pod.spec.hostPID || pod.spec.hostIPC)", {}),
     "or-of-two-settings": ("c.securityContext.privileged || c.securityContext.allowPrivilegeEscalation", E),
     "or-false": ("!(c.securityContext.privileged || `false`)", E),
@@ -168,7 +195,7 @@ SOUND = {
     "status-is-not-validated": ("object.status.phase != 'running'", {"kinds": "Pod/status"}),
     "status-of-newer-server": ("object.status.declaredFeatures", {"kinds": "Node/status"}),
     "status-of-quota": ('object.status.hard."limits.ephemeral-storage"', {"kinds": "ResourceQuota"}),
-    "scale": ("object.spec.replicas < `9` && object.metadata.labels.a", {"kinds": "Deployment Deployment/scale"}),
+    "scale": ("not_null(object.spec.replicas, `0`) < `9` && object.metadata.labels.a", {"kinds": "Deployment Deployment/scale"}),
     "delete": ("oldObject.metadata.name && request.options.gracePeriodSeconds != `0`", {"operations": ["DELETE"]}),
     "every-subresource": ("object.command", {"kinds": "Pod/*"}),
     "immutable": ("object.spec.type == oldObject.spec.type", {"kinds": "Service", "when": "oldObject"}),

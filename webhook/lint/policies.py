@@ -13,6 +13,7 @@ from webhook.kube.kinds import AUTOSCALER, preferred_version
 from webhook.lint import kinds
 from webhook.lint.expressions.checker import TypeChecker
 from webhook.lint.expressions.reporter import TooManyNotes
+from webhook.lint.metadata import check_namespace
 from webhook.lint.notes import noted, without_ignored
 from webhook.lint.overrides import check_overrides
 from webhook.lint.types.catalog import Catalog
@@ -42,6 +43,7 @@ class _Linter:
             self.override_notes += self._with_params_of_overrides()
         notes = [*self._kinds(), *(self._of_extension() if self.spec.extends else [*self.notes, *self._unused()])]
         notes += [*self.override_notes, *check_overrides(self.policy)]
+        notes += check_namespace(self.place, self.spec.match)
         return sorted(without_ignored(notes, self.place.document), key=lambda note: (note.line, note.column))
 
     def _kinds(self) -> Iterator[Problem]:

@@ -11,12 +11,14 @@ from webhook.kube.glob import has_wildcard
 from webhook.lint.expressions import logic
 from webhook.lint.expressions.reporter import LintReporter, last_name, text
 from webhook.lint.types.infer import constant_error, fits
-from webhook.lint.types.values import TypeUnion, list_of
+from webhook.lint.types.values import Type, TypeUnion, list_of
 from webhook.policy.expression import FUNCTIONS
+from webhook.policy.names import OLD_NAMES
 
 #: The position of the argument that is the pattern, in functions whose other argument is the text.
 _PATTERN: Final = {"regex_match": 0, "glob_match": 0, "starts_with": 1, "ends_with": 1, "semver_compare": 1}
 _LIKE_REGEX: Final = re.compile(r"^\^|\$$|\\\.|\[.-.").search
+_SELECTOR_KEYS: Final = frozenset({"matchLabels", "matchExpressions"})
 _EMPTY: Final = {"array": "`[]`", "string": "''", "object": "`{}`", "number": "`0`"}
 
 
@@ -32,6 +34,8 @@ def check_call(reporter: LintReporter, node: Node) -> None:
         logic.check_condition(reporter, nodes[0])
     elif function.name in _PATTERN:
         _check_pattern(reporter, node, arguments)
+    elif function.name in ("label_match", "selector_match"):
+        _check_labels(reporter, node, arguments)
     elif function.name == "contains":
         _check_contains(reporter, nodes, *arguments)
     elif function.name in ("difference", "intersection"):
@@ -51,13 +55,16 @@ def _check_argument(reporter: LintReporter, function: Function, position: int, n
     wanted = [kind for kind in _EMPTY if kind in types_of(declared)]
     if not fits(value, declared):
         needs = f"{function.name}() needs {' or '.join(options)} as argument {position + 1}"
-        reporter.report(node, "argument-type", f"{needs}, and {text(node)} is {value}", _conversion(value, wanted))
+        joins_text = function.flow is Flow.ALL_ITEMS and value.kinds == {"string"}
+        help = "concat_strings() joins strings" if joins_text else _conversion(value, wanted)
+        reporter.report(node, "argument-type", f"{needs}, and {text(node)} is {value}", help)
         return False
     if value.gap and "null" not in options:
         empty = _EMPTY[next(kind for kind in wanted if kind in value.kinds)]
         message = f'{function.name}() gives an error for an object that has no "{value.gap}"'
+        guards = [*OLD_NAMES, "operation"] if value.gap == "oldObject" else [value.gap]
         help = f"give it a default: {text(node)} || {empty}"
-        reporter.report(node, "may-be-null", message, help, level="warning", unless_tested=[value.gap])
+        reporter.report(node, "may-be-null", message, help, level="warning", unless_tested=guards)
     return True
 
 
@@ -87,6 +94,32 @@ def _check_pattern(reporter: LintReporter, node: Node, arguments: Sequence[TypeU
     elif name == "glob_match" and node.children[0].type == "literal" and _LIKE_REGEX(str(node.children[0].value)):
         message, help = "this glob looks like a regular expression", 'a glob has only "*" and "?"; use regex_match()'
         reporter.report(node.children[0], "never-matches", message, help, level="warning")
+
+
+def _is_selector(value: TypeUnion) -> bool:
+    return bool(value.maps) and all(each.fields.keys() & _SELECTOR_KEYS for each in value.maps)
+
+
+def _check_labels(reporter: LintReporter, node: Node, arguments: Sequence[TypeUnion]) -> None:
+    (first, second), wanted = node.children, arguments[0]
+    if _is_selector(arguments[1]):
+        message, help = f"{text(second)} is a label selector, not labels", "write selector_match(selector, labels)"
+        reporter.report(second, "selector-as-labels", message, help)
+    elif node.value == "selector_match":
+        if wanted.maps and not any(map(_may_be_selector, wanted.maps)):
+            message, help = f"{text(first)} is not a label selector", "label_match() takes a map of labels"
+            reporter.report(first, "argument-type", message, help)
+    elif _is_selector(wanted):
+        message = f"{text(first)} is a label selector, not a map of labels, so its labels never match"
+        reporter.report(first, "selector-as-labels", message, f"write selector_match({text(first)}, {text(second)})")
+    elif last_name(first).type == "field" and last_name(first).value == "matchLabels":
+        message = "this ignores matchExpressions, so a selector that has only those matches everything"
+        help = "give the whole selector to selector_match()"
+        reporter.report(first, "selector-as-labels", message, help, level="warning", unless_tested=["matchExpressions"])
+
+
+def _may_be_selector(option: Type) -> bool:
+    return bool(option.fields.keys() & _SELECTOR_KEYS or (option.rest and option.rest.kinds != {"string"}))
 
 
 def _check_contains(reporter: LintReporter, nodes: Sequence[Node], subject: TypeUnion, item: TypeUnion) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from webhook.base.errors import Problem
-from webhook.lint.expressions import calls, logic, steps
+from webhook.lint.expressions import calls, logic, numbers, steps
 from webhook.lint.expressions.reporter import LintReporter, text
 from webhook.lint.types.infer import Inference
 from webhook.lint.types.values import ANY, TypeUnion, one
@@ -69,6 +69,7 @@ def _check_nodes(reporter: LintReporter) -> None:
                 calls.check_call(reporter, node)
             case "comparator":
                 logic.check_comparison(reporter, node)
+                numbers.check_numbers(reporter, node)
             case "filter_projection":
                 logic.check_condition(reporter, node.children[2])
             case "not_expression":

@@ -11,6 +11,7 @@ from webhook.kube.quantity import canonical_quantity
 from webhook.lint.expressions.reporter import LintReporter, last_name, text
 from webhook.lint.types.values import TypeUnion
 from webhook.policy.findings.fields import conjuncts
+from webhook.policy.names import OLD_NAMES
 
 _NO_LITERAL: Final = object()
 
@@ -38,11 +39,12 @@ def check_comparison(reporter: LintReporter, node: Node) -> None:
 def _against_old(reporter: LintReporter, node: Node) -> None:
     """Report a comparison of `object` with `oldObject` that also refuses every CREATE which sets the field."""
     starts = {str(side.children[0].value): side for side in node.children if side.type == "subexpression"}
-    old = starts.get("oldObject")
-    if old and "object" in starts and reporter.values[old.children[0]].gap == "oldObject":
-        message = "oldObject is null on CREATE, which the policy also matches"
-        help = "set match.operations to [UPDATE], or add: when: oldObject"
-        reporter.report(old, "may-be-null", message, help, level="warning", unless_tested=("oldObject", "operation"))
+    for name, new in (("oldObject", "object"), ("oldPod", "pod")):
+        old = starts.get(name)
+        if old and new in starts and reporter.values[old.children[0]].gap == "oldObject":
+            message = f"{name} is null on CREATE, which the policy also matches"
+            help = f"set match.operations to [UPDATE], or add: when: {name}"
+            reporter.report(old, "may-be-null", message, help, level="warning", unless_tested=(*OLD_NAMES, "operation"))
 
 
 def check_contradiction(reporter: LintReporter, node: Node) -> None:
@@ -175,7 +177,7 @@ def check_fallback(reporter: LintReporter, node: Node) -> None:
     # Where false is left out it is the same as unset, and `||` is plain logic.
     overridable = not any(option.dropped for option in first.present) and second.kinds == {"boolean"}
     same_field = own.type == inherited.type == "field" and own.value == inherited.value
-    across_versions = any(each.value == "oldObject" for each in node.walk() if each.type == "field")
+    across_versions = any(each.value in OLD_NAMES for each in node.walk() if each.type == "field")
     if _literal(second) is True or (overridable and same_field and not across_versions):
         message = f'"||" passes over false as well as null, so a false here falls through to {text(right)}'
         # Negated, it may well mean that neither is to be true.

@@ -11,6 +11,7 @@ from webhook.lint.expressions.reporter import LintReporter
 from webhook.lint.types.catalog import of_type
 from webhook.lint.types.infer import is_always_null
 from webhook.lint.types.values import Type, TypeUnion
+from webhook.policy.names import OLD_NAMES
 
 _SEARCH_DEPTH: Final = 4
 _SEARCH_TYPES: Final = 300
@@ -34,7 +35,7 @@ _WAYS_IN: Final = {
 }
 _NULL_WHEN: Final = {
     "object": "a DELETE has only oldObject",
-    "oldObject": "only UPDATE and DELETE have one; see match.operations",
+    **dict.fromkeys(OLD_NAMES, "only UPDATE and DELETE have one; see match.operations"),
     "namespaceObject": "the matched kinds are in no namespace",
 }
 

@@ -11,10 +11,12 @@ from webhook.kube.kinds import preferred_version
 from webhook.kube.schema.crd import CustomKind, CustomType
 from webhook.kube.schema.table import BODY_TYPES, KINDS, TypeDefinition, definition_of
 from webhook.kube.subresources import REVIEW_BODIES
-from webhook.lint.types.values import ANY, TypeUnion, one, union
+from webhook.lint.types.values import ANY, INT_OR_STRING, TypeUnion, one, union
 
 _SCALARS: Final = {"integer": "number", "number": "number", "boolean": "boolean", "string": "string", "bytes": "string"}
 _RESOURCES: Final = ("cpu", "memory", "storage", "ephemeral-storage")
+#: The table has not observed a Scale, whose spec is empty for zero replicas.
+_OF_A_SCALE: Final = ("autoscaling.v1.ScaleSpec",)
 _METADATA: Final = "meta.v1.ObjectMeta"
 
 
@@ -82,17 +84,17 @@ def of_type(name: str, exact: bool = True) -> TypeUnion:
     if name in ("quantity", "time"):
         return one("string", name=name if exact or name == "time" else "", origin="schema")
     if name == "port":
-        return union([of_type("integer"), of_type("string")])
+        return union([of_type("integer").changed(name=INT_OR_STRING), of_type("string")])
     if name in _SCALARS:
         return one(_SCALARS[name], origin="schema")
-    return ANY if name == "any" else _structure(name, exact or name == _METADATA)
+    return ANY if name == "any" else _structure(name, exact or name in (_METADATA, *_OF_A_SCALE))
 
 
 def _structure(name: str, exact: bool) -> TypeUnion:
     definition = definition_of(name)
     fields: dict[str, TypeUnion | Callable[[], TypeUnion]] = {}
     for key, marked in definition.all_fields().items():
-        observed = exact and definition.defaults is not None
+        observed = exact and (definition.defaults is not None or name in _OF_A_SCALE)
         fields[key] = _exact_field(definition, key, marked) if observed else _optional(marked.removesuffix("?"))
     if definition.status:
         fields["status"] = partial(_optional, definition.status)
@@ -112,4 +114,6 @@ def _exact_field(definition: TypeDefinition, key: str, marked: str) -> TypeUnion
     # The table does not show that this zero is kept, since the server clears the field of a new object.
     if not keeps_zero and (name in _SCALARS or name[0] in "[{") and key != "deletionGracePeriodSeconds":
         value = value.changed(dropped=True)
+        if name == "integer" and key not in definition.always:
+            value = value.changed(name=key)
     return value.or_null().with_gap("" if key in definition.always else key)

@@ -12,11 +12,13 @@ from webhook.expr.budget import Context, OverBudget
 from webhook.expr.calls import invoke
 from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.function import Flow, Function
+from webhook.expr.functions.local_time import WEEKDAYS
 from webhook.expr.functions.structural import special_form
 from webhook.expr.tree import CHAINS, Node
 from webhook.expr.values import types_of
 from webhook.lint.types.values import ANY, BOOLEAN, NULL, NUMBER, STRING, Type, TypeUnion, list_of, of_data, one, union
 from webhook.policy.expression import FUNCTIONS
+from webhook.policy.names import OLD_NAMES
 
 _PROJECTIONS: Final = ("projection", "filter_projection", "value_projection", "flatten")
 _IMAGE_FIELDS: Final = {"registry": STRING, "repository": STRING} | {
@@ -27,6 +29,8 @@ _RESULTS: Final = {
     "image": one("object", name="the result of image()", fields=_IMAGE_FIELDS).or_null(),
     "keys": list_of(STRING),
     "split": list_of(STRING),
+    "weekday": one("string", values=WEEKDAYS, origin="schema"),
+    "deprecation": one("object", fields={"deprecated": STRING, "removed": STRING.or_null(), "use": STRING}).or_null(),
 }
 
 
@@ -114,7 +118,7 @@ def is_always_null(holder: TypeUnion, key: str) -> bool:
     """Whether a key that the schema has is in no request: a Secret's `stringData`, or `object` in a DELETE."""
     if key == "stringData":
         return all(each.name == "Secret" for each in holder.maps if key in each.fields or each.rest)
-    return key in ("object", "oldObject", "namespaceObject") and union(holder.under(key)).options == (NULL,)
+    return key in ("object", "namespaceObject", *OLD_NAMES) and union(holder.under(key)).options == (NULL,)
 
 
 def _field(holder: TypeUnion, key: str) -> TypeUnion:
@@ -195,7 +199,7 @@ def _result_of(function: Function, arguments: Sequence[TypeUnion]) -> TypeUnion:
             return list_of(first.members())
         case Flow.REORDERED:
             return first.not_null().changed(values=(), origin="computed")
-    if function.name == "quantity":
+    if function.name in ("quantity", "int_or_percent", "int_or_percent_floor"):
         return NUMBER.or_null().with_gap(first.gap)
     if function.name in _RESULTS or function.returns == "any":
         return _RESULTS.get(function.name, ANY)

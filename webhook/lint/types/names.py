@@ -43,6 +43,9 @@ def names_of(scope: Scope, declared: Names, custom: Collection[KindPattern], cat
     names["containers"] = containers if always_pods else containers.or_null()
     if not always_pods:
         names["pod"] = names["pod"].or_null()
+    for old, new in (("oldPod", "pod"), ("oldContainers", "containers")):
+        value = names[new].or_null().with_gap("oldObject") if "CREATE" in scope.operations else names[new]
+        names[old] = value if scope.operations & {"UPDATE", "DELETE"} else _ALWAYS_NULL
     for name, source in declared.data.items():
         each = catalog.of(KindPattern(source.group, source.kind, version=PREFERRED))
         names[name] = each.or_null() if source.name else list_of(each)

@@ -12,6 +12,8 @@ from webhook.base.data import JSON, type_name
 #: Past these, a value counts as unknown, so that no policy can make lint slow.
 _MAX_OPTIONS: Final = 128
 _MAX_DEPTH: Final = 8
+#: The name of the number in a field that takes a number or a string.
+INT_OR_STRING: Final = "int-or-string"
 _NOUNS: Final = {"object": "map", "array": "list"}
 
 
@@ -20,7 +22,8 @@ class Type(Struct, frozen=True, eq=False):
 
     #: As JMESPath's `type()` names it, or `any`.
     json: str
-    #: For a map, its name in the Kubernetes API. For a string, `quantity` or `time`.
+    #: For a map, its name in the Kubernetes API. For a string, `quantity` or `time`. For a number,
+    #: `INT_OR_STRING`, or the key of a field that is absent when it is 0.
     name: str = ""
     #: A function stands for a field whose schema is costly to load.
     fields: Mapping[str, TypeUnion | Callable[[], TypeUnion]] = {}
