@@ -9,6 +9,8 @@ import yaml
 
 from webhook.cluster.discovery import Resource
 from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES
+from webhook.kube.kinds import GROUP_OF
+from webhook.kube.schema.table import KINDS
 from webhook.policy import bundled, catalogue, model
 
 CHART = Path(__file__).parents[1] / "charts" / "admit"
@@ -121,9 +123,19 @@ def bundled_params() -> str:
     return _HEADER + yaml.safe_dump({name.removeprefix(bundled.PREFIX): own for name, own in params.items()})
 
 
+def bundled_reads() -> str:
+    """The RBAC rules for each policy's `data`, which the chart grants when the policy is turned on."""
+    rules: dict[str, list[dict[str, list[str]]]] = {}
+    for entry in catalogue.entries_of(None):
+        for kind in (KINDS[GROUP_OF[name], name] for name in entry.data):
+            rule = {"apiGroups": [kind.group], "resources": [kind.resource], "verbs": ["list", "watch"]}
+            rules.setdefault(entry.reference.removeprefix(bundled.PREFIX), []).append(rule)
+    return _HEADER + yaml.safe_dump(rules, default_flow_style=None)
+
+
 def generated() -> dict[Path, str]:
     files = {"values.schema.json": values_schema, "files/crds.yaml": crds, "files/builtin.yaml": bundled_sets}
-    files["files/params.yaml"] = bundled_params
+    files |= {"files/params.yaml": bundled_params, "files/reads.yaml": bundled_reads}
     return {CHART / name: make() for name, make in files.items()}
 
 

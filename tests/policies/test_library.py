@@ -11,8 +11,14 @@ from tests.support import ROOT, run_admit
 from webhook.documents import read_documents, read_file
 from webhook.policy.bundled import bundled_files
 
-SETS = ["builtin:best-practices", "builtin:core", "builtin:pod-security"]
+SETS = ["builtin:best-practices", "builtin:core", "builtin:platform", "builtin:pod-security"]
 FILES = [Path(file) for name in SETS for file in bundled_files(name)]
+BUDGET = {
+    "apiVersion": "policy/v1",
+    "kind": "PodDisruptionBudget",
+    "metadata": {"name": "all", "namespace": "shop"},
+    "spec": {"maxUnavailable": 1, "selector": {}},
+}
 
 
 @pytest.fixture(scope="module")
@@ -73,9 +79,11 @@ def test_a_misspelt_name_gets_a_suggestion():
     assert 'did you mean "builtin:best-practices/no-latest-tag"?' in done.stderr
 
 
-def test_one_deployment_can_satisfy_the_whole_library():
+def test_one_deployment_can_satisfy_the_whole_library(tmp_path):
     options = [part for name in SETS for part in ("-p", name)]
-    done = run_admit("check", *options, ROOT / "examples/compliant.yaml")
+    (cluster := tmp_path / "cluster.json").write_text(json.dumps(BUDGET))
+    example = ROOT / "examples/compliant.yaml"
+    done = run_admit("check", *options, "--cluster", cluster, "--cluster", example, example)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "3 allowed" in done.stdout
 

@@ -62,6 +62,8 @@ class CatalogueEntry(Struct):
     kinds: list[str]
     rules: list[str]
     params: list[CatalogueParam]
+    #: The kinds that it looks up in the cluster.
+    data: list[str]
 
 
 def entries_of(name: str | None) -> list[CatalogueEntry]:
@@ -90,6 +92,7 @@ def _entry(file: str) -> CatalogueEntry:
         kinds=(spec.match and spec.match.kinds) or [],
         rules=[rule.name for rule in spec.rules],
         params=[CatalogueParam(key, value, _comment_above(key, document.text)) for key, value in spec.params.items()],
+        data=[each.kind for each in spec.data],
     )
 
 
@@ -136,6 +139,8 @@ def markdown_lines(entries: Sequence[CatalogueEntry]) -> Iterator[str]:
             kinds, rules = (", ".join(f"`{each}`" for each in names) for names in (entry.kinds, entry.rules))
             yield f"\n### {entry.name}\n\n{_escaped(entry.description)}"
             yield f"\nSeverity: {entry.severity}. Kinds: {kinds}. Rules: {rules}."
+            if entry.data:
+                yield f"It must be able to list and watch {', '.join(f'`{each}`' for each in entry.data)}."
             if entry.params:
                 yield "\n| Param | Default | Meaning |\n|---|---|---|"
             for param in entry.params:

@@ -22,6 +22,16 @@ core:
 - core/require-image-digest
 - core/require-resource-limits
 - core/require-run-as-non-root
+platform:
+- platform/allowed-storage-classes
+- platform/allowed-tolerations
+- platform/change-freeze
+- platform/no-deprecated-apis
+- platform/pdb-permits-drains
+- platform/replica-bounds
+- platform/unique-ingress-hosts
+- platform/unique-service-selectors
+- platform/workload-permits-drains
 pod-security:
 - pod-security/baseline/no-custom-selinux
 - pod-security/baseline/no-extra-capabilities
@@ -35,6 +45,7 @@ pod-security:
 - pod-security/baseline/no-unconfined-seccomp
 - pod-security/baseline/no-unmasked-proc
 - pod-security/baseline/no-unsafe-sysctls
+- pod-security/restricted/default-proc-mount
 - pod-security/restricted/drop-capabilities
 - pod-security/restricted/no-privilege-escalation
 - pod-security/restricted/no-root-user
@@ -67,6 +78,7 @@ pod-security/restricted:
 - pod-security/baseline/no-unconfined-seccomp
 - pod-security/baseline/no-unmasked-proc
 - pod-security/baseline/no-unsafe-sysctls
+- pod-security/restricted/default-proc-mount
 - pod-security/restricted/drop-capabilities
 - pod-security/restricted/no-privilege-escalation
 - pod-security/restricted/no-root-user

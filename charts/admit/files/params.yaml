@@ -77,12 +77,37 @@ core/require-resource-limits:
   resources:
   - cpu
   - memory
+platform/allowed-storage-classes:
+  storageClasses:
+  - '*'
+platform/allowed-tolerations:
+  allowedTaints:
+  - '*'
+  reservedTaints:
+  - node-role.kubernetes.io/control-plane
+  - node-role.kubernetes.io/master
+platform/change-freeze:
+  exemptGroups: []
+  exemptUsers: []
+  frozen: false
+  timeZone: UTC
+  weekly: []
+  windows: []
+platform/no-deprecated-apis:
+  deprecatedVersions: []
+  kubernetesVersion: v1.34
+platform/replica-bounds:
+  allowZero: true
+  maxReplicas: 100
+  minReplicas: 1
+platform/unique-ingress-hosts:
+  shareInNamespace: true
+  sharedHosts: []
+platform/unique-service-selectors:
+  exemptHeadless: true
 pod-security/baseline/no-custom-selinux:
-  selinuxTypes:
-  - container_t
-  - container_init_t
-  - container_kvm_t
-  - container_engine_t
+  selinuxTypes: null
+  version: latest
 pod-security/baseline/no-extra-capabilities:
   defaultCapabilities:
   - AUDIT_WRITE
@@ -100,25 +125,24 @@ pod-security/baseline/no-extra-capabilities:
   - SYS_CHROOT
 pod-security/baseline/no-host-ports:
   hostPorts: []
+pod-security/baseline/no-probe-hosts:
+  version: latest
+pod-security/baseline/no-unmasked-proc:
+  version: latest
 pod-security/baseline/no-unsafe-sysctls:
-  sysctls:
-  - kernel.shm_rmid_forced
-  - net.ipv4.ip_local_port_range
-  - net.ipv4.ip_local_reserved_ports
-  - net.ipv4.ip_unprivileged_port_start
-  - net.ipv4.ping_group_range
-  - net.ipv4.tcp_fin_timeout
-  - net.ipv4.tcp_keepalive_intvl
-  - net.ipv4.tcp_keepalive_probes
-  - net.ipv4.tcp_keepalive_time
-  - net.ipv4.tcp_rmem
-  - net.ipv4.tcp_syncookies
-  - net.ipv4.tcp_wmem
+  sysctls: null
+  version: latest
+pod-security/restricted/default-proc-mount:
+  version: latest
 pod-security/restricted/drop-capabilities:
   capabilities:
   - NET_BIND_SERVICE
   exemptWindows: true
 pod-security/restricted/no-privilege-escalation:
   exemptWindows: true
+pod-security/restricted/no-root-user:
+  version: latest
+pod-security/restricted/non-root-containers:
+  version: latest
 pod-security/restricted/require-seccomp-profile:
   exemptWindows: true

@@ -192,6 +192,14 @@ builtin.{{ replace "/" "." $name }}.yaml: |
   resources: [clusterpolicies, policies{{ if .Values.policies.kyvernoExceptionNamespaces }}, policyexceptions{{ end }}]
   verbs: [list, watch]
 {{- end }}
+{{- $reads := .Files.Get "files/reads.yaml" | fromYaml }}
+{{- $needed := list }}
+{{- range $name, $action := include "admit.builtinActions" . | fromJson }}
+{{- if ne $action "Disabled" }}{{ $needed = concat $needed (get $reads $name | default list) }}{{ end }}
+{{- end }}
+{{- range $needed | default list | uniq }}
+- {{ toJson . }}
+{{- end }}
 {{- range .Values.rbac.extraReads }}
 - {{ merge (dict "verbs" (list "get" "list" "watch")) . | toJson }}
 {{- end }}

@@ -28,3 +28,11 @@ spec:
       params: {selinuxTypes: [spc_t]}
       set: {spec.securityContext.seLinuxOptions.type: spc_t}
       expect: pass
+    - name: a type that is allowed from v1.31
+      params: {version: v1.31}
+      set: {spec.securityContext.seLinuxOptions.type: container_engine_t}
+      expect: pass
+    - name: the same in v1.30
+      params: {version: v1.30}
+      set: {spec.securityContext.seLinuxOptions.type: container_engine_t}
+      expect: fail

@@ -9,13 +9,22 @@ spec:
   match:
     kinds: [Workload]
   params:
-    # The SELinux types that may be set.
-    selinuxTypes: [container_t, container_init_t, container_kvm_t, container_engine_t]
+    # The release whose standard applies: latest, or one from v1.25 on, such as v1.34.
+    version: latest
+    # A list of the SELinux types that may be set, in place of the standard's.
+    selinuxTypes: null
+  variables:
+    - name: standard
+      expression: >-
+        concat(['container_t', 'container_init_t', 'container_kvm_t'],
+               if(release_at_least(params.version, 'v1.31'), ['container_engine_t'], `[]`))
+    - name: allowed
+      expression: unique(not_null(params.selinuxTypes, standard))
   rules:
     - name: pod-selinux
       forEach: option in items(pod.spec.securityContext.seLinuxOptions)
       when: option.key != 'level'
-      assert: "!(option.value) || (option.key == 'type' && contains(params.selinuxTypes, option.value))"
+      assert: "!(option.value) || (option.key == 'type' && contains(allowed, option.value))"
       message: the pod sets the SELinux {{ option.key }} {{ option.value }}
       fix: remove securityContext.seLinuxOptions.{{ option.key }} from the pod
     - name: selinux
@@ -23,6 +32,6 @@ spec:
         - container in containers
         - option in items(container.securityContext.seLinuxOptions)
       when: option.key != 'level'
-      assert: "!(option.value) || (option.key == 'type' && contains(params.selinuxTypes, option.value))"
+      assert: "!(option.value) || (option.key == 'type' && contains(allowed, option.value))"
       message: container "{{ container.name }}" sets the SELinux {{ option.key }} {{ option.value }}
       fix: remove securityContext.seLinuxOptions.{{ option.key }}

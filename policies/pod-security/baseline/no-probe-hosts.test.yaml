@@ -45,3 +45,7 @@ spec:
     - name: lifecycle.preStop with tcpSocket
       set: {spec.containers.0.lifecycle.preStop.tcpSocket: {host: example.com, port: 80}}
       expect: {probe-host: {field: "spec.containers[0].lifecycle.preStop.tcpSocket.host"}}
+    - name: before v1.34
+      params: {version: v1.33}
+      set: {spec.containers.0.livenessProbe.httpGet: {host: example.com, port: 80}}
+      expect: skip

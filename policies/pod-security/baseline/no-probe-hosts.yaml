@@ -3,11 +3,15 @@ kind: Policy
 metadata:
   name: no-probe-hosts
 spec:
-  description: Probes and lifecycle hooks name no host, which would make the kubelet send requests there.
+  description: Probes and lifecycle hooks name no host, which would make the kubelet send requests there. From v1.34.
   severity: high
   category: Pod Security (baseline)
   match:
     kinds: [Workload]
+  params:
+    # The release whose standard applies: latest, or one from v1.25 on, such as v1.34.
+    version: latest
+  when: release_at_least(params.version, 'v1.34')
   rules:
     - name: probe-host
       forEach: container in containers

@@ -17,6 +17,13 @@ spec:
     - name: the default
       set: {spec.containers.0.securityContext.procMount: Default}
       expect: pass
-    - name: unmasked, even in a user namespace
+    - name: unmasked
+      set: {spec.containers.0.securityContext.procMount: Unmasked}
+      expect: {proc-mount: {message: container "app", field: "spec.containers[0].securityContext.procMount"}}
+    - name: unmasked in a user namespace
       set: {spec.containers.0.securityContext.procMount: Unmasked, spec.hostUsers: false}
-      expect: {proc-mount: {message: container "app"}}
+      expect: pass
+    - name: the same in v1.34
+      params: {version: v1.34}
+      set: {spec.containers.0.securityContext.procMount: Unmasked, spec.hostUsers: false}
+      expect: fail

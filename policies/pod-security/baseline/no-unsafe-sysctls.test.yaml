@@ -22,3 +22,22 @@ spec:
       params: {sysctls: [kernel.msgmax]}
       set: {spec.securityContext.sysctls.0.name: kernel.msgmax}
       expect: pass
+    - name: safe from v1.37
+      set: {spec.securityContext.sysctls.0.name: net.ipv4.tcp_notsent_lowat}
+      expect: pass
+    - name: the other that is safe from v1.37
+      params: {version: v1.37}
+      set: {spec.securityContext.sysctls.0.name: net.ipv4.tcp_slow_start_after_idle}
+      expect: pass
+    - name: not yet safe in v1.36
+      params: {version: v1.36}
+      set: {spec.securityContext.sysctls.0.name: net.ipv4.tcp_notsent_lowat}
+      expect: fail
+    - name: safe in a version that YAML reads as 1.3
+      params: {version: 1.30}
+      set: {spec.securityContext.sysctls.0.name: net.ipv4.tcp_keepalive_time}
+      expect: pass
+    - name: not yet safe in v1.31
+      params: {version: v1.31}
+      set: {spec.securityContext.sysctls.0.name: net.ipv4.tcp_rmem}
+      expect: fail

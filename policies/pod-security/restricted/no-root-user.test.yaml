@@ -23,3 +23,17 @@ spec:
     - name: root on the pod, though the container overrides it
       set: {spec.securityContext.runAsUser: 0, spec.containers.0.securityContext.runAsUser: 1000}
       expect: {pod-root-user: fail}
+    - name: root in a user namespace
+      set: {spec.securityContext.runAsUser: 0, spec.containers.0.securityContext.runAsUser: 0, spec.hostUsers: false}
+      expect: pass
+    - name: the same in v1.35
+      params: {version: v1.35}
+      set: {spec.securityContext.runAsUser: 0, spec.containers.0.securityContext.runAsUser: 0, spec.hostUsers: false}
+      expect: pass
+    - name: the same in v1.34
+      params: {version: v1.34}
+      set: {spec.securityContext.runAsUser: 0, spec.containers.0.securityContext.runAsUser: 0, spec.hostUsers: false}
+      expect: fail
+    - name: root with the host's users
+      set: {spec.securityContext.runAsUser: 0, spec.containers.0.securityContext.runAsUser: 0, spec.hostUsers: true}
+      expect: fail

@@ -30,3 +30,17 @@ spec:
     - name: Windows is not exempt
       set: {spec.securityContext: null, spec.os.name: windows}
       expect: fail
+    - name: root in a user namespace
+      set: {spec.securityContext.runAsNonRoot: false, spec.containers.0.securityContext.runAsNonRoot: false, spec.hostUsers: false}
+      expect: pass
+    - name: the same in v1.35
+      params: {version: v1.35}
+      set: {spec.securityContext.runAsNonRoot: false, spec.containers.0.securityContext.runAsNonRoot: false, spec.hostUsers: false}
+      expect: pass
+    - name: the same in v1.34
+      params: {version: v1.34}
+      set: {spec.securityContext.runAsNonRoot: false, spec.containers.0.securityContext.runAsNonRoot: false, spec.hostUsers: false}
+      expect: fail
+    - name: root with the host's users
+      set: {spec.securityContext.runAsNonRoot: false, spec.containers.0.securityContext.runAsNonRoot: false, spec.hostUsers: true}
+      expect: fail

@@ -3,14 +3,22 @@ kind: Policy
 metadata:
   name: non-root-containers
 spec:
-  description: Every container has runAsNonRoot, its own or the pod's, and nothing sets it to false.
+  description: >-
+    Every container has runAsNonRoot, its own or the pod's, and nothing sets it to false.
+    From v1.35, a pod with hostUsers set to false is exempt.
   severity: high
   category: Pod Security (restricted)
   match:
     kinds: [Workload]
+  params:
+    # The release whose standard applies: latest, or one from v1.25 on, such as v1.34.
+    version: latest
+  variables:
+    - name: inUserNamespace
+      expression: release_at_least(params.version, 'v1.35') && pod.spec.hostUsers == `false`
   rules:
     - name: pod-non-root
-      assert: pod.spec.securityContext.runAsNonRoot != `false`
+      assert: pod.spec.securityContext.runAsNonRoot != `false` || inUserNamespace
       message: the pod lets its containers run as root
       fix: set the pod's securityContext.runAsNonRoot to true
     - name: non-root
@@ -19,5 +27,6 @@ spec:
       assert: >-
         container.securityContext.runAsNonRoot == `true`
         || (container.securityContext.runAsNonRoot == `null` && pod.spec.securityContext.runAsNonRoot != `null`)
+        || inUserNamespace
       message: container "{{ container.name }}" may run as root
       fix: set securityContext.runAsNonRoot to true on the pod or the container

@@ -25,6 +25,7 @@ def problems_of(api_version, kind):
         ("certificates.k8s.io/v1", "ClusterTrustBundle", None),
         ("scheduling.k8s.io/v1beta1", "PodGroup", None),
         ("gateway.networking.k8s.io/v1beta1", "Gateway", None),
+        ("resource.k8s.io/v1beta1", "DeviceClass", None),
         ("v1", "Endpoints", None),
     ],
 )
@@ -37,5 +38,5 @@ def test_versions(api_version, kind, expected):
 def test_the_table_agrees_with_what_the_newest_kubernetes_serves():
     served = {(join_api_version(group, version), kind) for group, version, kind in newest_kinds()}
     for (api_version, kind), each in deprecations().items():
-        assert not (each.removed and (api_version, kind) in served)
+        assert not (each.is_gone and (api_version, kind) in served)
         assert " " in each.use or (each.use, kind) in served

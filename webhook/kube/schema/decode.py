@@ -83,7 +83,7 @@ def _unserved(api_version: str, kind: str) -> SchemaProblem | None:
     # The group of a custom resource has a dot.
     if "." in group and group not in _GROUPS:
         return None
-    if (old := deprecations().get((api_version, kind))) and old.removed:
+    if (old := deprecations().get((api_version, kind))) and old.is_gone:
         message = f"{kind} is not served in {api_version} since Kubernetes {old.removed}"
         return SchemaProblem(message, f"use {old.use}", path=("apiVersion",), unknown_name=True, may_be_served=True)
     # Built-in groups with a dot may also serve alpha and beta kinds.

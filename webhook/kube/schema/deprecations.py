@@ -1,13 +1,16 @@
 """Reads deprecations.json: the API versions of built-in kinds that are deprecated or removed, up to Kubernetes 1.37.
 
-The file is plain JSON, so that it can also serve as the params of a policy.
+Policies read it through `deprecation()`.
 """
 
 import os
 from functools import cache
+from typing import Final
 
 import msgspec
 from msgspec import Struct
+
+_NEWEST_MINOR: Final = 37
 
 
 class Deprecation(Struct, rename="camel"):
@@ -18,6 +21,11 @@ class Deprecation(Struct, rename="camel"):
     removed: str | None
     #: What takes its place, which is most often an apiVersion.
     use: str
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether the newest Kubernetes that Admit knows has stopped serving it."""
+        return self.removed is not None and int(self.removed.partition(".")[2]) <= _NEWEST_MINOR
 
 
 @cache

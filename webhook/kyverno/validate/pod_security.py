@@ -69,30 +69,15 @@ _CHECKS: Final = (
 )
 CONTROLS: Final = {check.control: check for check in _CHECKS if check.control}
 
-# The version from which each is allowed: a param that is true, or an item of a param's list.
-_SINCE: Final = {
-    "exemptWindows": 25,
-    "net.ipv4.ip_local_reserved_ports": 27,
-    **{f"net.ipv4.tcp_{name}": 29 for name in ("fin_timeout", "keepalive_intvl", "keepalive_probes", "keepalive_time")},
-    "container_engine_t": 31,
-    "net.ipv4.tcp_rmem": 32,
-    "net.ipv4.tcp_wmem": 32,
-}
-
-
-def _params_at(params: Object, minor: int) -> Object:
-    return {
-        name: [item for item in value if _SINCE.get(item, 0) <= minor]
-        if type(value) is list
-        else value and _SINCE.get(name, 0) <= minor
-        for name, value in params.items()
-    }
-
 
 @cache
 def _rules_of(check: PodCheck, minor: int) -> list[Rule]:
     (document,) = bundled_documents("builtin:pod-security/" + check.policy)
-    (policy,) = compile_policies(document, _params_at(document.value["spec"].get("params", {}), minor))
+    # Kyverno checks probe hosts in every version.
+    version = "v1.34" if check.policy == "baseline/no-probe-hosts" else f"v1.{minor}"
+    params: Object = {"version": version, "exemptWindows": minor >= 25}
+    declared = document.value["spec"].get("params", {})
+    (policy,) = compile_policies(document, {name: value for name, value in params.items() if name in declared})
     return [rule for rule, _ in policy.rules]
 
 
