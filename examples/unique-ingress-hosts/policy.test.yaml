@@ -1,7 +1,7 @@
 apiVersion: admit.dev/v1
 kind: Test
 metadata:
-  name: unique-ingress-hosts
+  name: one-namespace-per-host
 spec:
   object: manifests.yaml
   cluster: [cluster.yaml]

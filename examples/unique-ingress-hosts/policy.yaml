@@ -1,7 +1,7 @@
 apiVersion: admit.dev/v1
 kind: Policy
 metadata:
-  name: unique-ingress-hosts
+  name: one-namespace-per-host
 spec:
   description: >-
     A host is served from one namespace only.

@@ -17,7 +17,8 @@ spec:
     - name: claims
       expression: >-
         if(object.kind == 'PersistentVolumeClaim', [object],
-           concat(object.spec.volumeClaimTemplates, pod.spec.volumes[*].ephemeral.volumeClaimTemplate))
+           concat(if(object.kind == 'StatefulSet', object.spec.volumeClaimTemplates, `[]`),
+                  pod.spec.volumes[*].ephemeral.volumeClaimTemplate))
   rules:
     - name: storage-class
       forEach: claim in claims

@@ -1,10 +1,13 @@
 """`oldPod` and `oldContainers`, and what the update rule compares of a selector."""
 
+import json
+
 import pytest
 
 from tests.engine.test_updates import actions, changed, policy
 from tests.policy.deciding import decide_on, deployment
 from tests.policy.test_differential import served
+from tests.support import run_admit
 from tests.support.objects import pod
 from webhook.server.router import Router
 
@@ -42,6 +45,17 @@ def test_a_violation_that_reads_them_is_never_an_old_one():
 
 def test_audits_leave_them_to_a_live_request():
     assert [rule.needs_live_request for rule in SAME_REGISTRY.policies.rules] == ["reads oldObject"]
+
+
+def test_partial_input_is_unknown_only_where_the_old_pod_hides_something(tmp_path):
+    text = json.dumps(OLD)
+    (new := tmp_path / "new.yaml").write_text(text.replace("a.example/app:1", "${IMAGE}"))
+    (old := tmp_path / "old.yaml").write_text(text)
+    results = [
+        run_admit("query", "oldContainers[0].image", "--old", stored, sent) for stored, sent in ((old, new), (new, old))
+    ]
+    assert [done.returncode for done in results] == [0, 3]
+    assert "a.example/app:1" in results[0].stdout
 
 
 def test_a_server_decodes_what_only_they_read():

@@ -13,6 +13,7 @@ from webhook.documents.place import Place
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
 from webhook.lint.kinds import check_match
+from webhook.lint.metadata import check_namespace
 from webhook.lint.notes import noted, without_ignored
 from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import is_exception
@@ -44,7 +45,9 @@ def _notes(statuses: Sequence[DocumentStatus], catalog: Catalog, now: float) -> 
         # A server may load any bundled policy beside these files.
         dangling = compile_exception(document, _bundled_policies() | by_policy)[1] if status.dangling else []
         notes: list[Problem] = [structs.replace(each, check="unknown-name") for each in dangling]
-        for match, at in matches_of(convert(document, PolicyException).spec, place):
+        matches = matches_of(convert(document, PolicyException).spec, place)
+        notes += check_namespace(document, [match for match, _ in matches])
+        for match, at in matches:
             notes += check_match(match, at, catalog)
         if exception.expires is not None and exception.expires <= now:
             day = datetime.fromtimestamp(max(exception.expires, 0), UTC).date()

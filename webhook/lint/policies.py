@@ -21,6 +21,7 @@ from webhook.lint.types.names import names_of
 from webhook.lint.types.values import ANY
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.extends import Definition, excludes_of
+from webhook.policy.model import Match
 from webhook.policy.rule import ParsedRule
 
 
@@ -43,7 +44,7 @@ class _Linter:
             self.override_notes += self._with_params_of_overrides()
         notes = [*self._kinds(), *(self._of_extension() if self.spec.extends else [*self.notes, *self._unused()])]
         notes += [*self.override_notes, *check_overrides(self.policy)]
-        notes += check_namespace(self.place, self.spec.match)
+        notes += check_namespace(self.place.document, [self.spec.match or Match()])
         return sorted(without_ignored(notes, self.place.document), key=lambda note: (note.line, note.column))
 
     def _kinds(self) -> Iterator[Problem]:
