@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from webhook.base.errors import Problem
 from webhook.engine.rule import Rule
-from webhook.reports.model import VERDICTS, ObjectName, ObjectReport, PlainFinding, Record, Verdict, exit_status
+from webhook.reports.model import VERDICTS, Gap, ObjectName, ObjectReport, PlainFinding, Record, Verdict, exit_status
 
 #: A policy's name and a rule's. It is the same for a rule on Pods and the rules that Kyverno derives from that one.
 Family: TypeAlias = tuple[str, str]
@@ -70,17 +70,6 @@ class Workload(Struct, gc=False):
     def report(self) -> ObjectReport:
         """The workload as the formats of `admit check` take it."""
         return ObjectReport(self.resource, self.records(), [], self.file, self.line)
-
-
-class Gap(Struct, frozen=True):
-    """Something that was not audited."""
-
-    type: Literal["kind", "data", "rule", "policy"]
-    name: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.type} {self.name}: {self.reason}"
 
 
 class ExceptionUse(Struct, omit_defaults=True):

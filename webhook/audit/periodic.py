@@ -14,7 +14,6 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from webhook.audit.model import EXCEPTION_STATES, Audit
 from webhook.audit.output.report_sync import ReportSync
-from webhook.audit.policies import Installed, require_rules, select
 from webhook.audit.run import Auditor, AuditSettings
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.client import Client
@@ -22,6 +21,7 @@ from webhook.daemon.jobs import Jobs
 from webhook.daemon.listener import Server, bind
 from webhook.daemon.log import Log
 from webhook.daemon.monitor import Monitor
+from webhook.installation.policies import Installed, require_rules, select
 from webhook.kube.workloads import POD_PATHS
 from webhook.reports.model import VERDICTS
 

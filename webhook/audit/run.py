@@ -9,14 +9,15 @@ from msgspec import Struct
 
 from webhook.audit.exception_use import exception_use
 from webhook.audit.impact import compare
-from webhook.audit.model import Audit, Gap
-from webhook.audit.policies import Installed, read_installed, read_resources, require_rules, select
+from webhook.audit.model import Audit
 from webhook.audit.scan.namespaces import Namespaces
 from webhook.audit.scan.scan import OnProgress, Scan, why_not_auditable
 from webhook.audit.write_exceptions import Lineage
 from webhook.base.errors import Problem
 from webhook.cluster.access import ClusterAccess
+from webhook.installation.policies import Installed, read_installed, read_resources, require_rules, select
 from webhook.loading.compile import Loaded
+from webhook.reports.model import Gap
 
 if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.
     from webhook.cluster.client import Client
@@ -77,11 +78,14 @@ class Auditor(Struct):
             installed = await read_installed(client, discovery, settings.instance, *sources)
         else:
             installed = Installed(resources=await read_resources(client, *sources))
+        if installed.mode != "enforce":
+            message = f"the webhook's mode is {installed.mode}: this shows what it would deny in the mode enforce"
+            installed.warnings.append(Problem(message, level="warning"))
         selections, scan = self._begin(installed)
         lookups = ListedLookups(client, discovery, now, client.namespace if settings.cluster.in_cluster else "")
         await scan_cluster(client, discovery, scan, lookups, self.progress)
         scan.gaps += [Gap("data", what, reason) for what, reason in lookups.unread.items()]
-        server = client.server.rpartition("@")[2]  # A URL can hold a password.
+        server = client.address
         return self._end(selections, scan, server, now, whole=not scan.gaps, is_dump=False), discovery, scan.unlisted
 
     def _begin(self, installed: Installed) -> tuple[_Selections, Scan]:

@@ -15,10 +15,11 @@ from webhook.base.text import closest
 
 _COMMANDS = {
     "serve": "Run the admission webhook.",
-    "check": "Check manifests against policies, with no cluster.",
+    "check": "Check manifests against policies, or against a cluster's.",
     "test": "Run policy tests.",
     "lint": "Find mistakes in policies.",
     "audit": "Report on a live cluster, or a dump of one.",
+    "status": "Show what a cluster enforces.",
     "query": "Try an expression on a file.",
     "policies": "List and show the bundled policies.",
     "certs": "Issue a CA and a serving certificate.",

@@ -26,7 +26,7 @@ def output_option(*formats: str, help: str = "The format of the report.") -> Cal
 
 
 def valid_names(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
-    for name in [value] if isinstance(value, str) else value:
+    for name in [value] if isinstance(value, str) else value or ():
         if not _LABEL(name):
             raise click.BadParameter(f"{name!r} is not a name of up to 63 lower-case letters, digits and dashes")
     return value
@@ -56,6 +56,10 @@ def _refuse_bare_names(context: click.Context, parameter: click.Parameter, names
 
 crd_option = click.option(
     "--crd", metavar="PATH", multiple=True, help="CustomResourceDefinitions to lint custom kinds against."
+)
+
+instance_option = click.option(
+    "--instance", metavar="NAME", callback=valid_names, help="The Admit installation, if the cluster has several."
 )
 
 policy_options = combined(

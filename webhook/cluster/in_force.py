@@ -1,4 +1,4 @@
-"""What the webhook's replicas store, in three ConfigMaps named after its configuration, and how audit reads it.
+"""What the webhook's replicas store, in three ConfigMaps named after its configuration, and how to read it.
 
 `NAME-replicas` has each replica's `Claim`, `NAME-in-force` their `Setup`, and `NAME-last-good` a `Version` of each
 policy resource. Other releases read these too, so fields may be added but not changed. Which policy resources exist
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, Self, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.base.data import Object, dig
 from webhook.base.errors import ClusterError
@@ -22,6 +22,7 @@ from webhook.cluster.discovery import CONFIG_MAPS, WEBHOOK_CONFIGURATIONS
 from webhook.cluster.policy_resources import as_document, list_resources, origin
 from webhook.documents import Document
 from webhook.documents.files import SUFFIXES
+from webhook.engine.mode import SOFTENED, Mode
 from webhook.policy.bundled import FOLDER
 
 if TYPE_CHECKING:  # An audit of a dump need not import the HTTP client.
@@ -34,6 +35,7 @@ SETUP, LAST_GOOD, CLAIMS = "-in-force", "-last-good", "-replicas"
 KEY: Final = "record.json.gz"
 #: As the version of a `Want` that stands by for a kind whose CRD may come later. It is registered as `*`.
 UNDISCOVERED: Final = ""
+MAX_FAULTS: Final = 50
 _MAX_UNPACKED: Final = 64 * 2**20
 #: An annotation that the chart puts on `NAME-in-force`: the ConfigMaps of the policy files, with commas between.
 _MOUNTED: Final = "admit.dev/policy-config-maps"
@@ -79,6 +81,11 @@ class Claim(Struct):
     policies: str | None = None
     #: `rules` with their versions, and the writes that change labels. None from a release that knows only `rules`.
     wants: list[Want] | None = None
+    #: When it was written, and when the certificate being served expires, in seconds since 1970. 0 if not known.
+    written: int = 0
+    expires: int = 0
+    #: By name, why a policy that has loaded cannot do all its work. Only the first `MAX_FAULTS` are listed.
+    faults: dict[str, str] = {}
 
     @classmethod
     def of(cls, wanted: Iterable[Want] | None, authorities: str = "", policies: str = "") -> Self:
@@ -172,6 +179,23 @@ class InForce(Struct):
     last_good: dict[str, Document] = {}
     #: Why this may not be exactly what is enforced.
     doubts: list[str] = []
+    #: Every entry of the configuration.
+    entries: list[Object] = []
+    #: By host name and port, each replica's claim. None if they could not be read.
+    claims: dict[str, Claim] | None = None
+    #: By origin, the Ready condition of each resource whose latest version the replicas have reported on.
+    conditions: dict[str, Object] = {}
+
+    @property
+    def added_conditions(self) -> list[str]:
+        """The names of the webhook's matchConditions that are not Admit's own."""
+        names = (each["name"] for each in self.webhook.get("matchConditions", ()))
+        return [name for name in names if not name.startswith("admit.dev/")]
+
+    @property
+    def mode(self) -> Mode:
+        """A mode that only a later release knows is taken for the strictest."""
+        return next((mode for mode in SOFTENED if self.setup and mode == self.setup.mode), "enforce")
 
 
 async def read_in_force(client: "Client", name: str = "") -> list[InForce]:
@@ -181,34 +205,42 @@ async def read_in_force(client: "Client", name: str = "") -> list[InForce]:
     else:
         configurations = [item async for page in client.pages(WEBHOOK_CONFIGURATIONS) for item in page.items]
     return [
-        await _read(client, configuration["metadata"], webhook)
+        await _read(client, configuration, webhook)
         for configuration in configurations
         for webhook in configuration.get("webhooks", ())
         if webhook["name"] == _WEBHOOK
     ]
 
 
-async def _read(client: "Client", metadata: Object, webhook: Object) -> InForce:
-    name, annotations = metadata["name"], metadata.get("annotations", {})
+async def _read(client: "Client", configuration: Object, webhook: Object) -> InForce:
+    name, annotations = configuration["metadata"]["name"], configuration["metadata"].get("annotations", {})
     namespace = dig(webhook, ("clientConfig", "service", "namespace")) or client.namespace
+    found = InForce(name, namespace, webhook, annotations, entries=configuration["webhooks"])
     unknown = f'cannot tell what the webhook "{name}" enforces'
     try:
         setup_map, versions_map, claims = [
             await client.get(CONFIG_MAPS.path(namespace, name + suffix)) for suffix in (SETUP, LAST_GOOD, CLAIMS)
         ]
+        found.claims = {key: Claim.read(text) for key, text in (claims or {}).get("data", {}).items()}
         mounted = dig(setup_map, ("metadata", "annotations", _MOUNTED))
         contents = await _contents(client, namespace, mounted.split(",")) if mounted else set()
     except ClusterError as error:
-        return InForce(name, namespace, webhook, annotations, doubts=[f"{unknown}: {error}"])
+        return structs.replace(found, doubts=[f"{unknown}: {error}"])
     setup = unpack(setup_map, Setup)
     if setup is None:
         why = f"no replica has filled in the ConfigMap {namespace}/{name}{SETUP}; upgrade Admit, or wait until it runs"
-        return InForce(name, namespace, webhook, annotations, doubts=[f"{unknown}: {why}"])
+        return structs.replace(found, doubts=[f"{unknown}: {why}"])
 
-    found = InForce(name, namespace, webhook, annotations, setup)
+    found.setup = setup
     versions = unpack(versions_map, dict[str, Version]) or {}
-    for obj in await list_resources(client, setup.watch, setup.kyverno_exceptions):
-        key = origin(obj)
+    try:
+        objects = await list_resources(client, setup.watch, setup.kyverno_exceptions)
+    except ClusterError as error:
+        return structs.replace(found, setup=None, doubts=[f"{unknown}: {error}"])
+    for obj in objects:
+        key, condition = origin(obj), dig(obj, ("status", "conditions", 0))
+        if dig(condition, ("observedGeneration",)) == obj["metadata"].get("generation", 0):
+            found.conditions[key] = condition
         found.resources[key] = as_document(obj)
         if version := versions.get(obj["metadata"]["uid"]):
             found.last_good[key] = Document(version.value, key)
@@ -225,7 +257,7 @@ async def _read(client: "Client", metadata: Object, webhook: Object) -> InForce:
         found.doubts.append(f'the webhook "{name}" has not loaded the policy files that are configured now: {why}')
     documents = (*setup.documents(), *found.resources.values(), *found.last_good.values())
     if any(dig(each.value, ("spec", "extends")) for each in documents) and setup.bundled != bundled_digest():
-        found.doubts.append(f'the webhook "{name}" has other bundled policies than this admit; audit with its version')
+        found.doubts.append(f'the webhook "{name}" has other bundled policies than this admit; use its version')
     return found
 
 

@@ -165,6 +165,17 @@ def stable_field(value: JSON, path: Path) -> str:
     return format_path(tuple(steps))
 
 
+class Gap(Struct, frozen=True):
+    """Something in a cluster that could not be read or decided."""
+
+    type: Literal["kind", "data", "rule", "policy"]
+    name: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}: {self.reason}"
+
+
 class ObjectReport(Struct):
     """All the results for one object."""
 

@@ -1,29 +1,24 @@
 """The response to a review: a denial's message, warnings and audit annotations, and the findings to log."""
 
 from collections.abc import Sequence
-from typing import Final, Literal, TypeAlias
+from typing import Final
 
 from msgspec import json
 
-from webhook.base.text import count, printable, shorten
+from webhook.base.text import count, printable, shorten, some_of
+from webhook.engine.mode import SOFTENED, Mode
 from webhook.engine.review import AdmissionResponse, Status
 from webhook.engine.rule import Action, Finding
 from webhook.reports.model import PlainFinding
 
-Mode: TypeAlias = Literal["enforce", "warn", "audit"]
-
 #: For each action, in a response and in its log line. The rest are counted, and their policies named.
 MAX_FINDINGS: Final = 100
 _MAX_TEXT: Final = 1024
+#: How many further policies the first line of a denial names.
+_MOST_NAMED: Final = 3
 # Past 4,096 characters in all, the API server cuts each warning to 256 and drops the rest.
 _WARNINGS_TOTAL: Final = 4096
 _WARNING_LENGTH: Final = 256
-
-SOFTENED: Final[dict[Mode, dict[Action, Action]]] = {
-    "enforce": {"Deny": "Deny", "Warn": "Warn", "Audit": "Audit"},
-    "warn": {"Deny": "Warn", "Warn": "Warn", "Audit": "Audit"},
-    "audit": {"Deny": "Audit", "Warn": "Audit", "Audit": "Audit"},
-}
 
 
 def refuse(uid: str, reason: str, code: int, action: Action) -> bytes:
@@ -88,13 +83,20 @@ def _headline(entry: PlainFinding) -> str:
 
 
 def _denial(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> str:
-    lines = [count(len(findings), "policy violation")]
+    """`kubectl get events` shows only the first line, so that is the first finding, and says how many follow."""
+    lines = []
+    links = {finding.rule.policy.name: finding.rule.policy.link for finding in findings[: len(entries)]}
     for finding, entry in zip(findings, entries, strict=False):
-        lines.append(f"- {_headline(entry)}")
+        lines.append(f"- {_headline(entry)}" if lines else _headline(entry))
         if found := finding.found:
             lines.append(f"    {entry.field}: {_clean(found)}")
         if finding.fix:
             lines.append(f"    fix: {_clean(finding.fix)}")
+        if link := links.pop(entry.policy, ""):
+            lines.append(f"    see: {link}")
+    if len(findings) > 1:
+        others = [*dict.fromkeys(each.rule.policy.name for each in findings[1:])]
+        lines[0] += f" (and {count(len(findings) - 1, 'more violation')}, of {_clean(some_of(others, _MOST_NAMED))})"
     if len(findings) > len(entries):
         lines.append(_more(findings[len(entries) :]))
     return "\n".join(lines)
@@ -107,7 +109,8 @@ def _warnings(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> l
         text = _headline(entry)
         if finding.existing:
             text += " (as it was before this change)"
-        for detail in (finding.found and f" ({entry.field}: {finding.found})", finding.fix and f"; fix: {finding.fix}"):
+        found, link = finding.found and f" ({entry.field}: {finding.found})", finding.rule.policy.link
+        for detail in (found, finding.fix and f"; fix: {finding.fix}", link and f"; see {link}"):
             if len(text) + len(detail) <= _WARNING_LENGTH:
                 text += _clean(detail)
         text = shorten(text, _WARNING_LENGTH)

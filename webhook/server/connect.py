@@ -48,6 +48,7 @@ async def connect(
         registration = Registration(replica) if settings.webhook_config else None
         if registration:
             SetupRecord(replica, registration.announce)
+            needs.changed.listen(lambda: registration.announce_missing(needs.missing()))
         if settings.watch:
             PolicyWatch(replica, registration, needs)
         routes = []

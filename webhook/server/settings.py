@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from webhook.cluster.access import ClusterAccess
-from webhook.server.answer import Mode
+from webhook.engine.mode import Mode
 
 
 class Settings(Struct, frozen=True, kw_only=True):

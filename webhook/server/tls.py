@@ -75,6 +75,11 @@ class Tls:
     def rotating(self) -> bool:
         return bool(self._next or self._last)
 
+    @property
+    def expires(self) -> int:
+        """When the certificate being served expires, in seconds since 1970. 0 if there is none."""
+        return int(self._serving.chain[0].not_valid_after_utc.timestamp()) if self._serving else 0
+
     def authorities(self) -> list[x509.Certificate]:
         """The CAs that the caBundle must hold for the API server to trust this replica."""
         return [ca for identity in (self._last, self._serving, self._next) if identity for ca in identity.authorities]

@@ -19,11 +19,12 @@ from webhook.cluster.lookups.fetching import decide_with_answers
 from webhook.daemon.log import Log
 from webhook.engine.decide import Decision, decide
 from webhook.engine.lookups import Lookups, Pending
+from webhook.engine.mode import SOFTENED, Mode
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.review import AdmissionRequest, AdmissionResponse, LiveRequest, MalformedReview, read_review
 from webhook.expr.budget import FULL_BUDGET
 from webhook.server import limits
-from webhook.server.answer import SOFTENED, Mode, answer, refuse
+from webhook.server.answer import answer, refuse
 from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Body, Lane, Refused
 from webhook.server.metrics import ReviewMetrics
 from webhook.server.router import Router

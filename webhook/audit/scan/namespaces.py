@@ -1,34 +1,10 @@
 """The part of a cluster to audit: what the user chose, less what the webhook is never sent."""
 
-from collections.abc import Collection, Mapping
-from typing import Final
+from collections.abc import Collection
 
-from msgspec import convert
-
-from webhook.base.data import Object, dig
+from webhook.cluster.scope import WebhookScope
 from webhook.engine.target import Target
 from webhook.kube.glob import compile_globs, has_wildcard
-from webhook.kube.selectors import NAME_LABEL, LabelSelector, compile_selector
-
-_RELEASE_OBJECTS: Final = "admit.dev/release-objects"
-
-
-class WebhookScope:
-    """Which namespaces and objects the API server sends to a webhook. With no arguments, all of them."""
-
-    def __init__(self, webhook: Object | None = None, annotations: Object | None = None) -> None:
-        requirements = convert(dig(webhook, ("namespaceSelector",)) or {}, LabelSelector).requirements()
-        self._by_name = compile_selector(each for each in requirements if each[0] == NAME_LABEL)
-        self._by_labels = compile_selector(requirements)
-        self.needs_labels = any(key != NAME_LABEL for key, _, _ in requirements)
-        #: Each namespace's labels, which the caller fills in if `needs_labels`. Without them only its name is tested.
-        self.labels: Mapping[str, Object] = {}
-        #: The cluster-scoped objects of Admit's own release, which the webhook is not sent, as GROUP/RESOURCE/NAME.
-        self.release_objects = set((annotations or {}).get(_RELEASE_OBJECTS, "").split(","))
-
-    def sends(self, namespace: str) -> bool:
-        labels = self.labels.get(namespace)
-        return self._by_name({NAME_LABEL: namespace}) if labels is None else self._by_labels(labels)
 
 
 class Namespaces:
@@ -57,7 +33,7 @@ class Namespaces:
         return True
 
     def is_release_object(self, target: Target, name: str) -> bool:
-        found = f"{target.group}/{target.resource}/{name}" in self._webhook.release_objects
+        found = self._webhook.is_release_object(target, name)
         if found:
             self.left_out.add(f"{target.kind} {name}")
         return found

@@ -7,7 +7,6 @@ from typing import Final, TypeAlias
 
 from msgspec import structs
 
-from webhook.audit.model import Gap
 from webhook.audit.output.policy_reports import FLAVOURS
 from webhook.audit.scan.digests import Digest, Digests
 from webhook.audit.scan.grouping import Grouping
@@ -33,6 +32,7 @@ from webhook.kube.glob import has_wildcard
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.simulate.defaults import UID
 from webhook.manifests.simulate.filling import text_of
+from webhook.reports.model import Gap
 
 #: The kinds of policy reports. Only a policy that names them audits them, or reports about reports would never end.
 _REPORTS: Final = frozenset((each.group, each.kind_in(place)) for each in FLAVOURS.values() for place in ("", "any"))

@@ -6,7 +6,6 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from functools import partial
 from typing import Final
 
-from webhook.audit.model import Gap
 from webhook.audit.scan import next_pods, owners
 from webhook.audit.scan.scan import KindScan, OnProgress, Scan, stored_kinds
 from webhook.base.data import Object, Path
@@ -22,6 +21,7 @@ from webhook.engine.target import Target
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.kinds import GROUP_OF
 from webhook.kube.workloads import POD_PATHS
+from webhook.reports.model import Gap
 
 # A ConfigMap or a custom resource can be a megabyte; pods and their controllers seldom are.
 _WORKLOAD_PAGE: Final = 500

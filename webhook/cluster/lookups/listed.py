@@ -105,4 +105,4 @@ class ListedLookups(LiveLookups):
             return answer
         if len(self.unread) < _MAX_GAPS:
             self.unread.setdefault(what, str(answer))
-        raise UnknownError(what, f"audit could not read it: {answer}")
+        raise UnknownError(what, f"it could not be read: {answer}")

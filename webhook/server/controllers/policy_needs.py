@@ -77,6 +77,10 @@ class PolicyNeeds(Controller):
         """Whether `remarks` is about the policies in force."""
         return self._checked is self._needs
 
+    def missing(self) -> dict[str, str]:
+        """By policy name, why its requests will fail whatever they hold."""
+        return {name: "; ".join(each.missing) for name, each in self.remarks.items() if each.missing}
+
     def _follow(self) -> None:
         if (needs := needs_of(self._replica.store.current.policies.rules)) != self._needs:
             self._needs = needs

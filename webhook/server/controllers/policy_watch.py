@@ -117,7 +117,7 @@ class PolicyWatch(Controller):
             return
         # For `kubectl get`, which cannot show a default or what `extends` brings.
         settings: dict[str, set[str]] = {
-            "action": {rule.action for rule in rules},
+            "action": {rule.action for rule in rules} | {o.action for r in rules for o in r.overrides if o.action},
             "severity": {rule.policy.severity for rule in rules},
         }
         status = {key: ",".join(sorted(values)) for key, values in settings.items() if values}

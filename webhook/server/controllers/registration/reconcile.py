@@ -10,9 +10,10 @@ from prometheus_client import Gauge
 
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
+from webhook.base.text import shorten
 from webhook.certs import issue
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
-from webhook.cluster.in_force import Claim, Want
+from webhook.cluster.in_force import MAX_FAULTS, Claim, Want
 from webhook.daemon.jobs import Signal, pause
 from webhook.server.controllers.base import Controller, Replica, SharedObject
 from webhook.server.controllers.registration.claims import Peers, exchange, with_bundle, with_claimed_rules
@@ -23,6 +24,7 @@ _JOB: Final = "webhook configuration"
 HEARTBEAT_SECONDS: Final = 30
 #: After this many heartbeats, the rules that the cluster refused are tried again.
 _RETRY_HEARTBEATS: Final = 10
+_MAX_FAULT_LENGTH: Final = 400
 
 
 class Registration(Controller):
@@ -53,6 +55,7 @@ class Registration(Controller):
         self._discover_since = time.monotonic()
         self._refusals = Refusals(self._try_out, lambda: replica.served.refresh(self._discover_since))
         self._digest = ""
+        self._missing: dict[str, str] = {}
         self._beat = 0
         self._next_beat = 0.0
         self._active = False
@@ -76,6 +79,15 @@ class Registration(Controller):
         """Tell the other replicas, and audits, which policy files and settings this replica runs with."""
         self._digest = digest
         self._wake.set()
+
+    def announce_missing(self, missing: dict[str, str]) -> None:
+        """Tell `admit status`, by policy name, what the policies need and this replica cannot read."""
+        self._missing = missing
+        self._wake.set()
+
+    def _faults(self, gaps: dict[str, str]) -> dict[str, str]:
+        faults = sorted((self._missing | gaps).items())[:MAX_FAULTS]
+        return {policy: shorten(text, _MAX_FAULT_LENGTH) for policy, text in faults}
 
     def _trusts_us(self) -> bool:
         """Whether the caBundle fits our certificate. True if the configuration was deleted to let a cluster recover."""
@@ -123,11 +135,12 @@ class Registration(Controller):
             except ClusterError as error:
                 failure = error  # The last rules stand, and the heartbeat and the caBundle do not wait for new ones.
         claim = Claim.of(self._claimed, issue.to_pem(self._tls.authorities()).decode(), self._digest)
+        claim.expires, claim.faults = self._tls.expires, self._faults(gaps)
         # Read before the claims: if another replica's claim is newer than those, its write makes ours conflict.
         configuration = self._mirror.read()
         due = time.monotonic() >= self._next_beat
         if due or self._beside_earlier or self._done != (claim, configuration):
-            claim_now = structs.replace(claim, beat=self._beat + 1 if due else self._beat)
+            claim_now = structs.replace(claim, beat=self._beat + 1 if due else self._beat, written=int(time.time()))
             claims = await exchange(self._replica, self._peers, claim_now, self._beat, configuration)
             self._beside_earlier = any(each.wants is None for each in claims)
             if due:

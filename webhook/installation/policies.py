@@ -1,27 +1,28 @@
-"""The policies to audit by: those of `-p`, and with `--watch` what the cluster has at this moment."""
+"""The policies to judge by: those of `-p`, and with `--watch` what the cluster has at this moment."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
-from webhook.audit.model import Gap
-from webhook.audit.scan.namespaces import WebhookScope
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.in_force import InForce, read_in_force
 from webhook.cluster.policy_resources import as_document, list_resources, origin
+from webhook.cluster.scope import WebhookScope
 from webhook.documents import Document
+from webhook.engine.mode import Mode
 from webhook.loading.classify import identity_of
 from webhook.loading.compile import Loaded, compile_documents
 from webhook.loading.load import ONLY_EXCEPTIONS, read_policies
+from webhook.reports.model import Gap
 
-if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.
+if TYPE_CHECKING:  # A run with no cluster saves importing the HTTP client.
     from webhook.cluster.client import Client
     from webhook.cluster.discovery import Discovery
 
 
 class Installed(Struct):
-    """What a cluster contributes to an audit: its policies, and the scope of its webhook."""
+    """What a cluster contributes to an audit or a check: its policies, and the scope of its webhook."""
 
     #: What the webhook enforces, if that was asked for and could be read.
     in_force: InForce | None = None
@@ -31,8 +32,12 @@ class Installed(Struct):
     warnings: list[Problem] = []
     gaps: list[Gap] = []
 
+    @property
+    def mode(self) -> Mode:
+        return self.in_force.mode if self.in_force else "enforce"
 
-async def _find_webhook(client: "Client", instance: str) -> tuple[InForce | None, list[str]]:
+
+async def find_webhook(client: "Client", instance: str) -> tuple[InForce | None, list[str]]:
     """The cluster's one installation of Admit, or the one that is named, and any reasons to doubt what it enforces."""
     try:
         found = await read_in_force(client, instance)
@@ -48,13 +53,11 @@ async def read_installed(
     client: "Client", discovery: "Discovery", instance: str, watch: Sequence[str], exception_namespaces: Sequence[str]
 ) -> Installed:
     """The webhook's scope and, with `admit` in `watch`, its policies. Raises `ClusterError`."""
-    webhook, doubts = await _find_webhook(client, instance)
+    webhook, doubts = await find_webhook(client, instance)
     installed = Installed(scope=WebhookScope(webhook.webhook, webhook.annotations) if webhook else WebhookScope())
-    if webhook:
-        conditions = [each["name"] for each in webhook.webhook.get("matchConditions", ())]
-        if names := ", ".join(name for name in conditions if not name.startswith("admit.dev/")):
-            message = f"audit cannot evaluate the webhook's matchConditions ({names}), so it includes what they exclude"
-            installed.warnings.append(Problem(message, level="warning"))
+    if webhook and (names := ", ".join(webhook.added_conditions)):
+        message = f"Admit cannot evaluate the webhook's matchConditions ({names}), so it includes what they exclude"
+        installed.warnings.append(Problem(message, level="warning"))
     if installed.scope.needs_labels and (namespaces := discovery.find("", "Namespace")):
         try:
             listed = [each async for page in client.pages(namespaces, metadata_only=True) for each in page.items]
@@ -71,9 +74,6 @@ async def read_installed(
     if "admit" in watch and webhook and webhook.setup:
         installed.in_force, installed.resources = webhook, webhook.resources
         watch = [each for each in watch if each != "admit"]
-        if webhook.setup.mode != "enforce":
-            message = f"the webhook's mode is {webhook.setup.mode}: this shows what it would deny in the mode enforce"
-            installed.warnings.append(Problem(message, level="warning"))
     installed.resources = {**installed.resources, **await read_resources(client, watch, exception_namespaces)}
     return installed
 
@@ -110,7 +110,7 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
 
 
 def require_rules(loaded: Loaded, gaps: Sequence[Gap]) -> None:
-    """Raises `InputError` if there is no rule to audit by, with all that may explain why."""
+    """Raises `InputError` if there is no rule to judge by, with all that may explain why."""
     if not loaded.policies.rules:
         help = ONLY_EXCEPTIONS if loaded.statuses else ""
         raise InputError(*loaded.warnings, *map(str, gaps), Problem("no policies", help))
