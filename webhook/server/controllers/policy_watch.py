@@ -60,7 +60,7 @@ class PolicyWatch(Controller):
 
     def _published(self) -> None:
         if self._current is not None:
-            self._last_good.remember(self._current, self._store.current.errors)
+            self._last_good.remember(self._current, self._store.current.errors, self._store.current.bases)
             self._status_due.set()
 
     def _settled(self) -> bool:

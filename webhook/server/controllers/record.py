@@ -1,7 +1,7 @@
 """Writing the record of what is in force, in the formats of `cluster/in_force.py`, and restarting from it."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Final
 
 import msgspec
@@ -127,14 +127,17 @@ class LastGood(Controller):
         versions = filter(None, (self._own.get(uid), self._recorded.get(uid)))
         return max(versions, key=lambda version: version.generation, default=None)
 
-    def remember(self, objects: Iterable[Object], broken: Collection[str]) -> None:
-        """Note the versions that loaded. `objects` are all the resources, and `broken` the origins that failed."""
+    def remember(self, objects: Iterable[Object], broken: Collection[str], bases: Mapping[str, Object]) -> None:
+        """Note the versions that loaded. `objects` are all the resources, and `broken` the origins that failed.
+
+        `bases` has, by origin, what a policy extends, which is kept with it.
+        """
         own = {}
         for obj in objects:
             version = self.get(obj)
             generation = obj["metadata"]["generation"]
             if origin(obj) not in broken and (version is None or version.generation <= generation):
-                version = Version(generation, as_written(obj))
+                version = Version(generation, as_written(obj) | bases.get(origin(obj), {}))
             if version:
                 own[obj["metadata"]["uid"]] = version
         if own != self._own or not self._changes:
