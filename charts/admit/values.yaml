@@ -100,6 +100,16 @@ rbac:
   # Let Kyverno policies POST SubjectAccessReviews.
   subjectAccessReviews: false
 
+developers:
+  # Who may run `admit status` and `admit check --watch admit`, as RBAC subjects: [{kind: Group, name: developers}].
+  # In every namespace they can read policies, exceptions, what defaults come from, and rbac.extraReads but for Secrets.
+  # @schema {items: {type: object, required: [kind, name], additionalProperties: false, properties: {kind: {enum: [User, Group, ServiceAccount]}, name: {type: string}, namespace: {type: string}, apiGroup: {type: string}}}}
+  subjects: []
+  # A check also gets the stored form of each object, which whoever may apply it can already do. For those who deploy
+  # only through Git, each entry ({apiGroups, resources}) grants get in every namespace, other teams' included.
+  # @schema {items: {type: object, required: [apiGroups, resources], additionalProperties: false, properties: {apiGroups: {type: array, items: {type: string}}, resources: {type: array, items: {type: string}}}}}
+  storedObjects: []
+
 crds:
   # Install and upgrade the admit.dev CRDs. Uninstalling keeps them, and with them your policies.
   install: true

@@ -15,7 +15,7 @@ from webhook.audit.scan.scan import OnProgress, Scan, why_not_auditable
 from webhook.audit.write_exceptions import Lineage
 from webhook.base.errors import Problem
 from webhook.cluster.access import ClusterAccess
-from webhook.installation.policies import Installed, read_installed, read_resources, require_rules, select
+from webhook.installation.policies import Installed, read_installed, read_selected, require_rules, select
 from webhook.loading.compile import Loaded
 from webhook.reports.model import Gap
 
@@ -73,11 +73,9 @@ class Auditor(Struct):
 
         settings, now = self.settings, time.time()
         discovery = await client.discover()
-        sources = settings.watch, settings.kyverno_exceptions
-        if "admit" in settings.watch or settings.instance or self.lineage:
-            installed = await read_installed(client, discovery, settings.instance, *sources)
-        else:
-            installed = Installed(resources=await read_resources(client, *sources))
+        # Exceptions are written only for what the webhook is sent.
+        read = read_installed if self.lineage else read_selected
+        installed = await read(client, discovery, settings.instance, settings.watch, settings.kyverno_exceptions)
         if installed.mode != "enforce":
             message = f"the webhook's mode is {installed.mode}: this shows what it would deny in the mode enforce"
             installed.warnings.append(Problem(message, level="warning"))

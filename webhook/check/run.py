@@ -6,14 +6,17 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Final
+from typing import Final, TypeAlias
 
 from msgspec import Struct, msgpack, structs
 
 from webhook.base.errors import InputError, Problem
 from webhook.check.coverage import uncovered
+from webhook.engine.decide import Decision
 from webhook.engine.display import REDACTED
 from webhook.engine.policy_set import PolicySet
+from webhook.engine.request import Request
+from webhook.engine.rule import Rule
 from webhook.manifests.gathered import Inputs, Strays
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Entry, Piece
@@ -29,6 +32,9 @@ _SHARES_PER_PROCESS: Final = 2
 #: Parsing a piece again for its line numbers costs this many times as much as noting them the first time. They are
 #: noted as long as at least one piece in this many has findings.
 _REPARSE_COST: Final = 12
+
+#: An object's request, its decision and, by rule, the requests that were converted to another version.
+Decided: TypeAlias = tuple[Request, Decision, dict[Rule, Request]]
 
 
 class _Share(Struct):
@@ -46,6 +52,8 @@ class Checker(Struct):
     allow_unknown: bool = False
     #: Gives the stored form of an object, where the scenario does not know it.
     old_of: Callable[[Piece, Manifest], Manifest | None] | None = None
+    #: Whether a large input may be shared among processes. A connection to a cluster cannot be.
+    forks: bool = True
 
     def run(self, inputs: Inputs) -> Report:
         shares = _divide(inputs.pieces)
@@ -85,13 +93,17 @@ class Checker(Struct):
                 failures += bool(checked.records)
         return _Share(report, strays)
 
+    def decide(self, piece: Piece, manifest: Manifest, flaws: list[Problem] | None) -> Decided:
+        """Adds to `flaws` what the API server would refuse in the object."""
+        old = self.old_of(piece, manifest) if self.old_of else None
+        request = self.scenario_for(piece.entry).request(manifest, flaws, old)
+        return request, *decide_in_versions(self.policies, request)
+
     def _check(self, piece: Piece, manifest: Manifest, report: Report) -> ObjectReport:
         """Decides one object, and adds to `report` what the API server would refuse in it and what no policy covers."""
         flaws, entry = report.flaws, piece.entry.name
-        earlier, old = len(flaws), self.old_of(piece, manifest) if self.old_of else None
-        scenario = self.scenario_for(piece.entry)
-        request = scenario.request(manifest, None if self.allow_unknown else flaws, old)
-        decision, converted = decide_in_versions(self.policies, request)
+        earlier, scenario = len(flaws), self.scenario_for(piece.entry)
+        request, decision, converted = self.decide(piece, manifest, None if self.allow_unknown else flaws)
         report.uncovered += uncovered(manifest, decision.plan, self.policies)
         resource, file = ObjectName.of(request), manifest.file
         if manifest.form == "placeholders":
@@ -133,7 +145,7 @@ def _check_shares(checker: Checker, shares: list[list[Piece]]) -> Iterator[_Shar
     """Checks the shares in order, on several cores if there are enough. Compiled policies reach a worker by forking."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     processes, pool = min(cores, len(shares) // _SHARES_PER_PROCESS), None
-    if processes > 1 and hasattr(os, "fork"):
+    if processes > 1 and checker.forks and hasattr(os, "fork"):
         # A small run saves these imports.
         from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
         from multiprocessing import get_context

@@ -7,7 +7,7 @@ import click
 
 from webhook.check.output import render
 from webhook.cli.check_options import CheckOptions, check_options
-from webhook.cli.checking import check, load_policies
+from webhook.cli.checking import check
 from webhook.cli.options import output_option
 
 
@@ -17,7 +17,7 @@ from webhook.cli.options import output_option
 @click.option("--explain", is_flag=True, help="Show the value of each part of a failed rule's expression.")
 @click.option("-v", "--verbose", is_flag=True, help="Also list what passed, and what was passed over.")
 def command(options: CheckOptions, output: str, explain: bool, verbose: bool) -> None:
-    """Check manifests against policies, with no cluster.
+    """Check manifests against policies. It needs no cluster, and with --watch admit goes by a cluster's own.
 
     A PATH is a file, a folder, a Helm chart, a kustomization, or - for standard input. A file holds YAML or JSON
     objects, AdmissionReviews, a Jinja template or the output of kubectl describe. Options that are not given come from
@@ -28,12 +28,11 @@ def command(options: CheckOptions, output: str, explain: bool, verbose: bool) ->
       0  nothing would be denied
       1  something would be denied
       2  unusable input, policy or usage
-      3  nothing is denied, but the input cannot settle a Deny rule
+      3  nothing is denied, but the input cannot settle a Deny rule, or something could not be read
     """
     # Manifests make millions of maps and lists and no cycles, so the collector would only cost time.
     gc.disable()
-    policies = load_policies(options)
-    report = check(options, policies, explain)
+    report, policies = check(options, explain)
     for problem in report.problems + report.flaws:
         click.echo(problem, err=True)
     click.echo(render(report, output, policies.rules, verbose).encode(errors="replace"), nl=False)

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from webhook.base.errors import InputError, Problem
 from webhook.check.settings import ASSIGNMENT_FORM, KUBE_VERSION_FORM, read_settings
+from webhook.cli.live_options import LiveOptions, live_options
 from webhook.cli.options import Command, combined, given_options, policy_options, refuse_together
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.manifests.repository.model import RenderOptions
@@ -35,6 +36,7 @@ class CheckOptions(Struct, kw_only=True):
     #: With `--changed`, the arguments. `paths` are then those of the settings, or the repository's root.
     changed: Sequence[str] | None
     request: RequestOptions
+    live: LiveOptions | None
     rendering: RenderOptions
     settings_file: str | None
 
@@ -61,6 +63,7 @@ def check_options(command: Command) -> Command:
         click.option("--no-settings", is_flag=True, help=f"Ignore the repository's {SETTINGS_FILE}."),
         _with_settings,
         request_options,
+        live_options,
         _render_options,
         click.option("--allow-unknown", is_flag=True, help="Accept fields, kinds and versions unknown to Admit."),
     )(as_one)

@@ -1,7 +1,7 @@
 """From `CheckOptions` to a report, for the commands that check manifests."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -23,20 +23,27 @@ if TYPE_CHECKING:
     from webhook.manifests.repository.history import Checkout
 
 
-def load_policies(options: CheckOptions) -> PolicySet:
+def check(options: CheckOptions, explain: bool = False) -> tuple[Report, PolicySet]:
+    """Checks what the options name, and also returns the policies. Warnings go to standard error."""
+    if options.live:
+        from webhook.cli.checking_live import live_checkers  # A check with no cluster saves importing the HTTP client.
+
+        with live_checkers(options, options.live, explain) as (loaded, live_checker_for):
+            _warn(loaded.warnings)
+            return _run(options, live_checker_for), loaded.policies.for_admission()
     # Values are meant for the charts that are checked, and not for one that holds policies.
     rendering = structs.replace(options.rendering, values=(), sets=())
     loaded = load(options.policy, skip_unsupported=options.skip_unsupported, rendering=rendering)
     _warn(loaded.warnings)
-    return loaded.policies.for_admission()
-
-
-def check(options: CheckOptions, policies: PolicySet, explain: bool = False) -> Report:
-    """Checks what the options name. Warnings go to standard error."""
+    policies = loaded.policies.for_admission()
 
     def checker_for(inputs: Inputs) -> Checker:
         return Checker(policies, options.request.scenarios(inputs), explain, options.allow_unknown)
 
+    return _run(options, checker_for), policies
+
+
+def _run(options: CheckOptions, checker_for: Callable[[Inputs], Checker]) -> Report:
     job = Job(options.paths, options.exclude, options.rendering, checker_for)
     changed = None if options.changed is None or _reach_everything(options.changed, options) else options.changed
     if options.since is None:
@@ -49,7 +56,7 @@ def check(options: CheckOptions, policies: PolicySet, explain: bool = False) -> 
     _warn(warnings)
     # With --since, a warning may stand for all that there is.
     if options.changed is None and (options.since is None or report.objects or not warnings):
-        mind_wrong_paths(report, options.paths, bool(options.policy))
+        mind_wrong_paths(report, options.paths, bool(options.policy or (options.live and options.live.watch)))
     return report
 
 

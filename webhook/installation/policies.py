@@ -49,6 +49,15 @@ async def find_webhook(client: "Client", instance: str) -> tuple[InForce | None,
     return (found[0], found[0].doubts) if found else (None, [])
 
 
+async def read_selected(
+    client: "Client", discovery: "Discovery", instance: str, watch: Sequence[str], exception_namespaces: Sequence[str]
+) -> Installed:
+    """What `--watch` and `--instance` ask for. The webhook is looked for only if they name it."""
+    if "admit" in watch or instance:
+        return await read_installed(client, discovery, instance, watch, exception_namespaces)
+    return Installed(resources=await _read_resources(client, watch, exception_namespaces))
+
+
 async def read_installed(
     client: "Client", discovery: "Discovery", instance: str, watch: Sequence[str], exception_namespaces: Sequence[str]
 ) -> Installed:
@@ -74,11 +83,11 @@ async def read_installed(
     if "admit" in watch and webhook and webhook.setup:
         installed.in_force, installed.resources = webhook, webhook.resources
         watch = [each for each in watch if each != "admit"]
-    installed.resources = {**installed.resources, **await read_resources(client, watch, exception_namespaces)}
+    installed.resources = {**installed.resources, **await _read_resources(client, watch, exception_namespaces)}
     return installed
 
 
-async def read_resources(
+async def _read_resources(
     client: "Client", watch: Sequence[str], exception_namespaces: Sequence[str]
 ) -> dict[str, Document]:
     """The policy resources by origin, oldest first. Raises `ClusterError`, as no verdict holds without them all."""

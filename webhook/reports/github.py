@@ -26,7 +26,11 @@ def render_github(report: Report) -> str:
                 message = f"{record.resource}: {record.message}"
                 details = structs.replace(record, entry=mistakes.entries).details if record.entry else record.details
                 lines.append(annotation(_LEVELS[finding.action], record.file, record.line, title, message, *details))
-    unseen = (("warning", "not rendered", report.not_rendered), ("notice", "not covered", report.uncovered))
+    unseen = (
+        ("warning", "not rendered", report.not_rendered),
+        ("warning", "not read", report.unread),
+        ("notice", "not covered", report.uncovered),
+    )
     for level, title, problems in unseen:
         lines += [annotation(level, each.file, each.line, title, each.message, each.help) for each in problems]
     summary = summary_lines(report, painter(colour=False))

@@ -71,6 +71,7 @@ def render_junit(report: Report) -> str:
     for problem in report.problems + report.flaws:
         cases.append(problem_case(problem, "admit check", f"input at line {problem.line}" if problem.line else "input"))
     cases += [problem_case(each, "admit check", f"not rendered: {each.message}") for each in report.not_rendered]
+    cases += [problem_case(each, "admit check", f"not read: {each.message}") for each in report.unread]
     for each in report.uncovered:
         cases.append(
             structs.replace(problem_case(each, "admit check", f"not covered: {each.message}"), status="skipped")

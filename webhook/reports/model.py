@@ -207,6 +207,8 @@ class Report(Struct):
     not_included: list[str] = []
     #: Objects with a pod template that no policy covers. The help of each says how to cover it.
     uncovered: list[Problem] = []
+    #: What a check against a cluster needed and could not read there.
+    unread: list[Problem] = []
 
     @property
     def records(self) -> list[Record]:
@@ -225,7 +227,7 @@ class Report(Struct):
         verdicts = {record.finding.verdict for record in self.records}
         # An invalid object is refused either way, so its flaw need not hide a denial.
         unusable = bool(self.problems or (self.flaws and "denied" not in verdicts))
-        return exit_status(verdicts, unusable=unusable, incomplete=bool(self.not_rendered))
+        return exit_status(verdicts, unusable=unusable, incomplete=bool(self.not_rendered or self.unread))
 
 
 def summarize(findings: Iterable[PlainFinding], passes: int, skips: int = 0) -> dict[Result, int]:

@@ -119,6 +119,7 @@ def _notifications(report: Report) -> list[Object]:
     sorts = (
         ("error", "", report.problems + report.flaws),
         ("warning", "not rendered: ", report.not_rendered),
+        ("warning", "not read: ", report.unread),
         ("note", "not covered: ", report.uncovered),
         ("note", "", left_out),
     )

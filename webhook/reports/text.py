@@ -38,6 +38,7 @@ def render_text(report: Report, verbose: bool) -> str:
     else:
         lines = [line for each in fold(report.objects) for line in object_lines(each.shown, paint, False, each.entries)]
     lines += _unseen_lines("Not rendered, and so not checked", report.not_rendered, paint)
+    lines += _unseen_lines("Not read from the cluster, so its verdicts may differ", report.unread, paint)
     lines += _unseen_lines("Pod templates that no policy covers", report.uncovered, paint)
     return "\n".join(lines + summary_lines(report, paint)) + "\n"
 

@@ -84,7 +84,7 @@ def _headline(entry: PlainFinding) -> str:
 
 def _denial(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> str:
     """`kubectl get events` shows only the first line, so that is the first finding, and says how many follow."""
-    lines = []
+    lines: list[str] = []
     links = {finding.rule.policy.name: finding.rule.policy.link for finding in findings[: len(entries)]}
     for finding, entry in zip(findings, entries, strict=False):
         lines.append(f"- {_headline(entry)}" if lines else _headline(entry))

@@ -91,7 +91,10 @@ class Listing(Struct):
 
     def _exceptions(self, document: DocumentStatus) -> Iterator[ExceptionStatus]:
         spec, source = dig(document.document.value, ("spec",)), self._source(document)
-        if (own := document.exception) and self._reaches([WrittenScope([spec["match"]])]):
+        if own := document.exception:
+            matches = spec["match"] if type(spec["match"]) is list else [spec["match"]]
+            if not self._reaches([WrittenScope(matches)]):
+                return
             if own.expires is not None and own.expires <= self.now:
                 reason = f"the exception expired at {timestamp(own.expires)}"
                 self.status.not_in_force.append(NotInForce(name=own.name, state="expired", reason=reason))
@@ -104,7 +107,7 @@ class Listing(Struct):
                 source=source,
                 policies=[*dict.fromkeys(policy for policy, _ in own.rules)],
                 rules=spec.get("rules") or [],
-                match=[spec["match"]],
+                match=matches,
                 reason=own.reason,
                 expires=timestamp(own.expires),
             )

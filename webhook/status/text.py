@@ -47,7 +47,7 @@ def _details(policy: PolicyStatus) -> Iterator[tuple[str, str]]:
     yield from (("match", _words(block)) for block in policy.match)
     yield from (("exclude", _words(block)) for block in policy.exclude)
     for override in policy.overrides:
-        change = ", ".join(filter(None, [override.action, override.params and _params(override.params)]))
+        change = ", ".join(filter(None, [override.action, _params(override.params)]))
         yield "override", f"{change or 'no change'} for {_words(override.match)}"
     if any(rule.actions != policy.actions for rule in policy.rules):
         yield "rules", ", ".join(f"{rule.name} {'/'.join(rule.actions)}" for rule in policy.rules)

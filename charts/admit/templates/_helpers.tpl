@@ -41,6 +41,8 @@ that the values turn off are listed too: Helm creates an object before it update
 {{- $name := include "admit.fullname" . -}}
 {{- range list "clusterroles" "clusterrolebindings" -}}
 rbac.authorization.k8s.io/{{ . }}/{{ $name }},rbac.authorization.k8s.io/{{ . }}/{{ $name }}-audit,
+{{- "" -}}
+rbac.authorization.k8s.io/{{ . }}/{{ $name }}-developers,
 {{- end -}}
 {{- range list "policies" "policyexceptions" -}}
 apiextensions.k8s.io/customresourcedefinitions/{{ . }}.admit.dev,
@@ -208,6 +210,20 @@ builtin.{{ replace "/" "." $name }}.yaml: |
   resources: [subjectaccessreviews]
   verbs: [create]
 {{- end }}
+{{- end -}}
+
+{{/* RBAC rules for the replicas' record of what they enforce, and the policy files that it is compared with. */}}
+{{- define "admit.recordRules" -}}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames:
+    {{- range list "replicas" "in-force" "last-good" }}
+    - {{ include "admit.fullname" $ }}-{{ . }}
+    {{- end }}
+    {{- range include "admit.policyConfigMaps" . | fromJsonArray }}
+    - {{ quote . }}
+    {{- end }}
+  verbs: [get]
 {{- end -}}
 
 {{- define "admit.secretName" -}}

@@ -69,18 +69,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   {{- include "admit.auditMetadata" . | nindent 2 }}
-# The replicas' record of what they enforce, and the policy files that it is compared with.
 rules:
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames:
-      {{- range list "replicas" "in-force" "last-good" }}
-      - {{ $webhook }}-{{ . }}
-      {{- end }}
-      {{- range include "admit.policyConfigMaps" . | fromJsonArray }}
-      - {{ quote . }}
-      {{- end }}
-    verbs: [get]
+  {{- include "admit.recordRules" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

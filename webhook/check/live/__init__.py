@@ -1,0 +1,1 @@
+"""`admit check` against a live cluster, which it only reads."""
