@@ -3,7 +3,6 @@
 `status` and `check` run as a developer who has only what the chart grants, and the right to get Deployments.
 """
 
-import copy
 import json
 
 import pytest
@@ -41,7 +40,7 @@ def deployment(name, namespace, **labels):
 def owner(action, **by_env):
     overrides = [{"match": {"namespaceSelector": {"matchLabels": {"env": k}}}, "action": v} for k, v in by_env.items()]
     staged = {"overrides": overrides} if overrides else {}
-    return policy("owner", ["Deployment"], "object.metadata.labels.owner != null", action=action, link=LINK, **staged)
+    return policy("owner", ["Deployment"], "object.metadata.labels.owner != `null`", action=action, link=LINK, **staged)
 
 
 def enforce(cluster, resource):
@@ -62,14 +61,12 @@ def release(cluster, tmp_path_factory):
         cluster.create(deployment("legacy", name))
     for name in ("dana", "nobody"):
         cluster.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})
-    with Release(cluster, tmp_path_factory.mktemp("release"), copy.deepcopy(VALUES)) as release:
+    with Release(cluster, tmp_path_factory.mktemp("release"), VALUES) as release:
         release.upgrade()
-        enforce_later = [owner("Audit"), EXCEPTION]
-        for resource in enforce_later:
-            cluster.apply(resource)
         release.start()
-        for resource in enforce_later:
-            enforce(cluster, resource)
+        eventually(lambda: cluster.try_create(owner("Audit"), dry_run=True).ok)
+        enforce(cluster, owner("Audit"))
+        enforce(cluster, EXCEPTION)
         eventually(lambda: release.webhook().get("rules"))
         yield release
 
@@ -182,7 +179,7 @@ def test_check_sees_the_clusters_data_defaults_and_definitions(cluster, dana):
     cluster.collection(widget)
     services = [{"name": "services", "kind": "Service"}]
     enforce(cluster, policy("size", ["Widget.example.com"], "object.size == `3`"))
-    enforce(cluster, policy("disk", ["Pod"], 'containers[0].resources.limits."ephemeral-storage" != null'))
+    enforce(cluster, policy("disk", ["Pod"], 'containers[0].resources.limits."ephemeral-storage" != `null`'))
     taken = "!contains(services[].metadata.name, object.metadata.name)"
     enforce(cluster, policy("taken", ["ConfigMap"], taken, {"namespaces": ["default"]}, data=services))
     objects = [widget, pod(namespace="dev"), pod(namespace="prod"), config_map("kubernetes"), config_map("free")]
@@ -215,7 +212,8 @@ def test_what_may_not_be_read_is_named(cluster, release):
     assert (code, said["policies"]) == (3, None)
     assert 'cannot list resource "validatingwebhookconfigurations"' in said["doubts"][0]
     result = run_admit("check", "--kubeconfig", nobody, "--watch", "admit", "-", input=json.dumps(pod()))
-    assert (result.returncode, "validatingwebhookconfigurations" in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert "validatingwebhookconfigurations" in result.stderr
 
 
 def test_status_says_what_is_not_in_force(cluster, release, dana):
@@ -232,7 +230,6 @@ def test_status_says_what_is_not_in_force(cluster, release, dana):
     enforce(cluster, policy("nodes", ["Service"], "length(nodes) > `0`", data=[{"name": "nodes", "kind": "Node"}]))
     eventually(lambda: "may not list nodes" in str(release.get("configmaps", "admit-replicas")["data"]))
     result = run_admit("status", "--kubeconfig", dana)
-    print(result.stdout)
     assert result.returncode == 1
     assert "  nodes  impaired\n    Admit may not list nodes" in result.stdout
     assert "    override    Deny for namespaceSelector env=prod\n" in result.stdout

@@ -70,7 +70,7 @@ def render_json(report: Report) -> str:
     optional: Object = {
         "passedOver": report.passed_over,
         "notRendered": [*map(problem_json, report.not_rendered)],
-        **({"unread": [*map(problem_json, report.unread)]} if report.unread else {}),
+        "unread": [*map(problem_json, report.unread)],
         "excluded": report.excluded,
         "notIncluded": report.not_included,
         "uncovered": [*map(problem_json, report.uncovered)],

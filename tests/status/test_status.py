@@ -1,0 +1,124 @@
+"""The status that follows from an installation's record. tests/e2e/test_staged_rollout.py reads a real one."""
+
+import base64
+from datetime import UTC, datetime
+
+import pytest
+from msgspec import structs
+
+from tests.support.objects import policy
+from webhook.certs import issue
+from webhook.cluster.in_force import Claim, InForce, Setup
+from webhook.documents import Document
+from webhook.installation.policies import Installed, select
+from webhook.status.health import add_health
+from webhook.status.model import Status
+from webhook.status.policies import Listing
+from webhook.status.text import render_text
+
+NOW = 1_900_000_000
+CA, OTHER_CA = (issue.new_authority(datetime.fromtimestamp(NOW, UTC)).cert for _ in range(2))
+CLAIM = Claim([("apps", "deployments", "CREATE")], CA.decode(), policies="a", written=NOW - 30, expires=NOW + 1000)
+PROD = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop", "labels": {"env": "prod"}}}
+IS_PROD = {"matchLabels": {"env": "prod"}}
+
+
+def installation(claim=CLAIM, resources=("deployments",), bundle=CA, **fields):
+    rules = [{"apiGroups": ["apps"], "resources": [*resources], "operations": ["CREATE"]}]
+    webhook = {"name": "validate.admit.dev", "failurePolicy": "Fail", "timeoutSeconds": 10, "rules": rules}
+    webhook["clientConfig"] = {"caBundle": base64.b64encode(bundle).decode()}
+    empty = dict.fromkeys(("watch", "kyverno_exceptions", "sources", "files", "contents"), ())
+    setup = Setup(mode="enforce", skip_unsupported=True, bundled="", digest="a", **empty)
+    return InForce("admit", "admit-system", webhook, {}, setup, entries=[webhook], claims={"one": claim}, **fields)
+
+
+def listed(*objects, namespace=None, last_good=()):
+    def by_name(values):
+        return {each["metadata"]["name"]: Document(each, each["metadata"]["name"]) for each in values}
+
+    found, status = installation(resources=(), last_good=by_name(last_good)), Status(server="")
+    found.resources = by_name(objects)
+    Listing(status, found, select((), Installed(found, found.resources), False)[0], namespace, NOW).fill()
+    return status
+
+
+def kyverno(name="k", namespace=None, exclude=None, spec=None, **resources):
+    validate = {"failureAction": "Audit", "pattern": {"metadata": {"name": "x"}}}
+    rule = {
+        "name": "rule",
+        "match": {"any": [{"resources": {"kinds": ["Service"], **resources}}]},
+        "validate": validate,
+    }
+    rule |= {"exclude": {"any": [{"resources": exclude}]}} if exclude else {}
+    kind, metadata = ("Policy", {"namespace": namespace}) if namespace else ("ClusterPolicy", {})
+    spec = {"rules": [rule], **(spec or {})}
+    return {"apiVersion": "kyverno.io/v1", "kind": kind, "metadata": {"name": name, **metadata}, "spec": spec}
+
+
+@pytest.mark.parametrize(
+    ("found", "fault"),
+    [
+        (installation(), None),
+        (installation(resources=["*/*"]), None),
+        (installation(structs.replace(CLAIM, written=0, expires=0)), None),
+        (installation(structs.replace(CLAIM, written=NOW - 600)), "no replica is running"),
+        (installation(structs.replace(CLAIM, rules=None)), "no replica is running"),
+        (installation(structs.replace(CLAIM, expires=NOW - 1)), "the certificate of replica one expired"),
+        (installation(bundle=OTHER_CA), "the caBundle lacks the CA of replica one"),
+        (installation(bundle=b""), "the caBundle has no valid CA"),
+        (
+            installation(resources=["deployments/scale"]),
+            "does not send what policies match: CREATE of deployments.apps",
+        ),
+    ],
+)
+def test_health(found, fault):
+    add_health(status := Status(server=""), found, NOW)
+    assert status.exit_status() == bool(fault)
+    assert (fault or "in working order") in render_text(status)
+
+
+@pytest.mark.parametrize(
+    ("written", "applies"),
+    [
+        (policy("p", ["Pod"], match={"namespaces": ["sh*"]}), True),
+        (policy("p", ["Pod"], match={"namespaces": ["other"]}), False),
+        (policy("p", ["Pod"], match={"namespaceSelector": {"matchLabels": {"env": "dev"}}}), False),
+        (policy("p", ["Pod"], exclude={"namespaceSelector": IS_PROD}), False),
+        (policy("p", ["Pod"], exclude={"namespaceSelector": IS_PROD, "names": ["one"]}), True),
+        (policy("p", ["ClusterRole"]), False),
+        (kyverno(namespaceSelector=IS_PROD), True),
+        (kyverno(namespaceSelector={"matchLabels": {"env": "pr*"}}), True),
+        (kyverno(namespaces=["other"]), False),
+        (kyverno(exclude={"namespaces": ["shop"]}), False),
+        (kyverno(namespace="shop"), True),
+        (kyverno(namespace="other"), False),
+    ],
+)
+def test_what_applies_in_a_namespace(written, applies):
+    assert (len(listed(written).policies), len(listed(written, namespace=PROD).policies)) == (1, applies)
+
+
+def test_kyvernos_overrides_and_exceptions_show_as_admits_do():
+    staged = kyverno(spec={"validationFailureActionOverrides": [{"action": "Enforce", "namespaces": ["shop"]}]})
+    spec = {"exceptions": [{"policyName": "k", "ruleNames": ["rule"]}], "match": staged["spec"]["rules"][0]["match"]}
+    metadata = {"name": "e", "namespace": "n"}
+    exception = {"apiVersion": "kyverno.io/v2", "kind": "PolicyException", "metadata": metadata, "spec": spec}
+    text = render_text(listed(staged, exception))
+    assert "  k  Audit  k\n    match       kinds Service\n    override    Deny for namespaces shop\n" in text
+    assert "    exceptions  n/e\n" in text
+    assert listed(staged, namespace=PROD).policies[0].actions == ["Deny"]
+
+
+def test_why_something_is_not_in_force():
+    mutating = kyverno("mutating")
+    mutating["spec"]["rules"][0]["mutate"] = {"patchStrategicMerge": {"a": 1}}
+    del mutating["spec"]["rules"][0]["validate"]
+    broken = [policy(name, ["Pod"], "\x1b[2J (") for name in ("new", "edited")]
+    status = listed(
+        *broken, mutating, kyverno("scan", spec={"admission": False}), last_good=[policy("edited", ["Pod"])]
+    )
+    states = {each.name: each.state for each in status.not_in_force}
+    assert states == {"new": "invalid", "edited": "outdated", "mutating": "unsupported", "scan": "audit-only"}
+    assert ([each.name for each in status.policies], status.exit_status()) == (["edited"], 1)
+    assert "\x1b" not in render_text(status)
