@@ -213,7 +213,7 @@ def test_what_may_not_be_read_is_named(cluster, release):
     assert 'cannot list resource "validatingwebhookconfigurations"' in said["doubts"][0]
     result = run_admit("check", "--kubeconfig", nobody, "--watch", "admit", "-", input=json.dumps(pod()))
     assert result.returncode == 2
-    assert "validatingwebhookconfigurations" in result.stderr
+    assert 'cannot list resource "policies"' in result.stderr
 
 
 def test_status_says_what_is_not_in_force(cluster, release, dana):

@@ -56,6 +56,7 @@ def test_a_denial_its_log_line_and_its_metrics(serve):
         "code": 403,
         "reason": "Forbidden",
         "message": 'require-image-digest: the image of container "app" is not pinned to a digest\n'
+        '- require-image-digest: the image of container "app" is not pinned to a digest\n'
         '    spec.containers[0].image: "nginx"\n'
         "    fix: end the image with @sha256:<digest>, which `crane digest IMAGE` prints",
     }
@@ -102,8 +103,8 @@ def test_many_and_hostile_findings_stay_within_what_the_api_server_passes_on(ser
     lines = response["status"]["message"].split("\n")
     assert all(line.isprintable() for line in lines)
     assert (lines[0][lines[0].rindex("(") :], len(lines), lines[-1]) == (
-        "(and 499 more violations, of require-image-digest)",
-        301,
+        "(and 499 more, from require-image-digest)",
+        302,
         "and 400 more, from require-image-digest",
     )
 

@@ -16,6 +16,7 @@ MAX_FINDINGS: Final = 100
 _MAX_TEXT: Final = 1024
 #: How many further policies the first line of a denial names.
 _MOST_NAMED: Final = 3
+_FIRST_FAULT_LENGTH: Final = 400
 # Past 4,096 characters in all, the API server cuts each warning to 256 and drops the rest.
 _WARNINGS_TOTAL: Final = 4096
 _WARNING_LENGTH: Final = 256
@@ -82,21 +83,25 @@ def _headline(entry: PlainFinding) -> str:
     return f"{entry.policy}: {text}"
 
 
+def _first_line(findings: Sequence[Finding], first: PlainFinding) -> str:
+    """All that `kubectl get events` shows of a denial: the first fault, and the policies of the others."""
+    line = shorten(_headline(first), _FIRST_FAULT_LENGTH)
+    if others := [*dict.fromkeys(each.rule.policy.name for each in findings[1:])]:
+        line += f" (and {len(findings) - 1:,} more, from {_clean(some_of(others, _MOST_NAMED))})"
+    return line
+
+
 def _denial(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> str:
-    """`kubectl get events` shows only the first line, so that is the first finding, and says how many follow."""
-    lines: list[str] = []
+    lines = [_first_line(findings, entries[0])]
     links = {finding.rule.policy.name: finding.rule.policy.link for finding in findings[: len(entries)]}
     for finding, entry in zip(findings, entries, strict=False):
-        lines.append(f"- {_headline(entry)}" if lines else _headline(entry))
+        lines.append(f"- {_headline(entry)}")
         if found := finding.found:
             lines.append(f"    {entry.field}: {_clean(found)}")
         if finding.fix:
             lines.append(f"    fix: {_clean(finding.fix)}")
         if link := links.pop(entry.policy, ""):
             lines.append(f"    see: {link}")
-    if len(findings) > 1:
-        others = [*dict.fromkeys(each.rule.policy.name for each in findings[1:])]
-        lines[0] += f" (and {count(len(findings) - 1, 'more violation')}, of {_clean(some_of(others, _MOST_NAMED))})"
     if len(findings) > len(entries):
         lines.append(_more(findings[len(entries) :]))
     return "\n".join(lines)

@@ -31,9 +31,10 @@ def applied(written: Object, stored: Object) -> Object:
     """
     group, version = split_api_version(written["apiVersion"])
     kind = KINDS.get((group, written["kind"]))
-    # kubectl always sends an annotation of its own, so the others are never removed as a whole.
+    # kubectl always sends the namespace and an annotation of its own, so the others are never removed as a whole.
     metadata = section(written, "metadata")
-    written = written | {"metadata": metadata | {"annotations": metadata.get("annotations") or {}}}
+    sent = {"annotations": metadata.get("annotations") or {}, "namespace": stored["metadata"].get("namespace")}
+    written = written | {"metadata": metadata | sent}
     result: Object = _merged(written, stored, _last_applied(stored), kind.types.get(version, "") if kind else "")
     if not result["metadata"].get("annotations"):
         result["metadata"].pop("annotations", None)
