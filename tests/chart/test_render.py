@@ -12,6 +12,7 @@ from webhook.kube.kinds import plural
 
 DIGEST = "image.digest=sha256:" + "a" * 64
 EVERYTHING = [
+    "developers.subjects[0].kind=Group,developers.subjects[0].name=developers",
     "autoscaling.enabled=true,networkPolicy.enabled=true,serviceMonitor.enabled=true,serviceMonitor.labels.a=b",
     "certificates.source=cert-manager,certificates.client.caConfigMap=ca,certificates.client.names={apiserver}",
     "policies.kyverno=true,policies.kyvernoExceptionNamespaces={*},policies.configMaps={team},image.pullSecrets={s}",

@@ -43,7 +43,7 @@ def listed(*objects, namespace=None, last_good=()):
 
 
 def kyverno(name="k", namespace=None, exclude=None, spec=None, **resources):
-    validate = {"failureAction": "Audit", "pattern": {"metadata": {"name": "x"}}}
+    validate = {"pattern": {"metadata": {"name": "x"}}}
     rule = {
         "name": "rule",
         "match": {"any": [{"resources": {"kinds": ["Service"], **resources}}]},

@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec import json
 
-from webhook.base.text import count, printable, shorten, some_of
+from webhook.base.text import printable, shorten, some_of
 from webhook.engine.mode import SOFTENED, Mode
 from webhook.engine.review import AdmissionResponse, Status
 from webhook.engine.rule import Action, Finding
