@@ -6,9 +6,9 @@ from pathlib import Path
 
 from webhook.documents import Document, dump_yaml, read_documents
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.model import KustomizeBuild, RenderOptions
 from webhook.manifests.repository.render import render
-from webhook.manifests.repository.tree import Repository
 
 #: Stands for a deployer's field.
 WRITTEN = Place(read_documents("spec:\n  chart: x\n", "release.yaml")[0], ("spec", "chart"))

@@ -19,7 +19,7 @@ from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.manifests.gathered import Inputs, Strays
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.pieces import Entry, Piece
+from webhook.manifests.pieces import EntryContext, Piece
 from webhook.manifests.repository.model import NotRenderedError
 from webhook.manifests.simulate.requests import Scenario
 from webhook.manifests.simulate.versions import decide_in_versions
@@ -47,7 +47,7 @@ class Checker(Struct):
 
     policies: PolicySet
     #: How the objects of an entry point reach their cluster.
-    scenario_for: Callable[[Entry], Scenario]
+    scenario_for: Callable[[EntryContext], Scenario]
     explain: bool = False
     allow_unknown: bool = False
     #: Gives the stored form of an object, where the scenario does not know it.

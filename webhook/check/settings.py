@@ -9,7 +9,7 @@ from webhook.base.data import dig
 from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import read_file
 from webhook.documents.place import Place
-from webhook.manifests.repository.tree import Repository
+from webhook.manifests.repository.files.tree import Repository
 from webhook.policy.bundled import PREFIX
 from webhook.policy.model import API_VERSION, Model, Text, Texts
 

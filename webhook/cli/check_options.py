@@ -17,8 +17,8 @@ from webhook.check.settings import ASSIGNMENT_FORM, KUBE_VERSION_FORM, read_sett
 from webhook.cli.live_options import LiveOptions, live_options
 from webhook.cli.options import Command, combined, given_options, policy_options, refuse_together
 from webhook.cli.request_options import RequestOptions, request_options
+from webhook.manifests.repository.files.tree import SETTINGS_FILE, Repository
 from webhook.manifests.repository.model import RenderOptions
-from webhook.manifests.repository.tree import SETTINGS_FILE, Repository
 
 #: The parameters whose key in the settings has another name.
 _KEY_OF: Final = {"policy": "policies", "sets": "set"}

@@ -15,12 +15,12 @@ from webhook.cli.check_options import CheckOptions, settings_not_overridden
 from webhook.engine.policy_set import PolicySet
 from webhook.loading.load import files_behind, load
 from webhook.manifests.gathered import Inputs
+from webhook.manifests.repository.files.tree import is_within
 from webhook.manifests.repository.model import RenderOptions
-from webhook.manifests.repository.tree import is_within
 from webhook.reports.model import Report
 
 if TYPE_CHECKING:
-    from webhook.manifests.repository.history import Checkout
+    from webhook.manifests.repository.files.history import Checkout
 
 
 def check(options: CheckOptions, explain: bool = False) -> tuple[Report, PolicySet]:

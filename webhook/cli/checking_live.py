@@ -14,7 +14,7 @@ from webhook.loading.compile import Loaded
 from webhook.loading.load import DEFAULT_POLICIES
 from webhook.manifests import Scenario
 from webhook.manifests.gathered import Inputs
-from webhook.manifests.pieces import Entry
+from webhook.manifests.pieces import EntryContext
 
 
 @contextlib.contextmanager
@@ -29,7 +29,7 @@ def live_checkers(
 
         def checker_for(inputs: Inputs) -> Checker:
             @functools.cache
-            def scenario_for(entry: Entry) -> Scenario:
+            def scenario_for(entry: EntryContext) -> Scenario:
                 alongside = functools.partial(inputs.of_kind, entry=entry)
                 lookups = ClusterLookups(session.reader, alongside, entry.namespace or request.namespace)
                 return Scenario(lookups, operation=request.operation or "", user=request.user, groups=request.groups)

@@ -11,7 +11,7 @@ from webhook.base.data import Object
 from webhook.cli.options import Command, valid_names
 from webhook.manifests import OfflineLookups, Scenario, load_objects
 from webhook.manifests.gathered import Inputs
-from webhook.manifests.pieces import Entry
+from webhook.manifests.pieces import EntryContext
 from webhook.manifests.simulate.requests import OPERATIONS
 
 
@@ -30,12 +30,12 @@ class RequestOptions(Struct):
         old = load_objects(self.old)
         return Scenario(lookups, operation=self.operation or "", old=old, user=self.user, groups=self.groups)
 
-    def scenarios(self, inputs: Inputs) -> Callable[[Entry], Scenario]:
+    def scenarios(self, inputs: Inputs) -> Callable[[EntryContext], Scenario]:
         """Gives the scenario of each entry point, in which it can look up only what goes to its own cluster."""
         base = self.scenario(lambda kind: ())
 
         @functools.cache
-        def scenario_for(entry: Entry) -> Scenario:
+        def scenario_for(entry: EntryContext) -> Scenario:
             return base.beside(functools.partial(inputs.of_kind, entry=entry), entry.namespace)
 
         return scenario_for

@@ -11,10 +11,10 @@ from msgspec import Struct, structs
 from webhook.base.errors import InputError, Problem
 from webhook.documents import SUFFIXES, Document, decode, read_bytes
 from webhook.documents.files import CHART, KUSTOMIZATIONS
-from webhook.manifests.repository.kustomization import read_kustomization
+from webhook.manifests.repository.files.tree import Repository, is_within
 from webhook.manifests.repository.model import Build, ChartBuild, KustomizeBuild, RenderOptions
+from webhook.manifests.repository.packages.kustomization import read_kustomization
 from webhook.manifests.repository.render import render, sources_of
-from webhook.manifests.repository.tree import Repository, is_within
 
 _MENTIONS_POLICIES: Final = re.compile(r"""admit\.dev|kyverno|kind["']?\s*:\s*["']?(?:Cluster)?Policy""").search
 _HAS_REMOTE_PARTS: Final = re.compile(r"://|git@|github\.com|helmCharts").search

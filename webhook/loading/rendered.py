@@ -9,8 +9,8 @@ from webhook.documents import Document
 from webhook.loading.classify import identity_of
 from webhook.loading.found import Found, policies_among, policies_in
 from webhook.loading.packages import Package
+from webhook.manifests.repository.files.tree import is_within
 from webhook.manifests.repository.model import RenderOptions
-from webhook.manifests.repository.tree import is_within
 
 
 def render_policies(packages: Sequence[Package], files: Iterable[str], options: RenderOptions | None) -> Found:

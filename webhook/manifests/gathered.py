@@ -8,7 +8,7 @@ from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem
 from webhook.manifests.kind_index import KindIndex
 from webhook.manifests.manifest import Manifest, NotAnObjectError, OtherToolError
-from webhook.manifests.pieces import LOOSE, Entry, Piece, find_kind
+from webhook.manifests.pieces import LOOSE, EntryContext, Piece, find_kind
 
 
 class Strays(Struct):
@@ -64,7 +64,7 @@ class Inputs(Struct):
     warnings: list[Problem] = []
     _by_kind: dict[str, KindIndex] = {}
 
-    def of_kind(self, kind: str, entry: Entry = LOOSE) -> list[Object]:
+    def of_kind(self, kind: str, entry: EntryContext = LOOSE) -> list[Object]:
         """The objects of a kind that an entry point can look up. Those that see the same get the very same list."""
         if kind not in self._by_kind:
             self._by_kind[kind] = KindIndex(find_kind([*self.pieces, *self.unjudged], kind))

@@ -10,9 +10,9 @@ from webhook.documents import SUFFIXES, decode, read_stream
 from webhook.manifests.gathered import Inputs, Strays
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import cut
+from webhook.manifests.repository.files.tree import Repository
+from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.model import Renderer, RenderOptions
-from webhook.manifests.repository.survey import Survey
-from webhook.manifests.repository.tree import Repository
 
 STDIN: Final = "<stdin>"
 
@@ -38,7 +38,7 @@ def gather(
     for repository in Repository.all_around([path for path in paths if path != "-"], exclude):
         survey = Survey(repository, inputs, changed)
         if survey.has_packages or (follow and survey.with_deployers):
-            from webhook.manifests.repository.deployed import add_deployed  # Plain files save these imports.
+            from webhook.manifests.repository.graph.collect import add_deployed  # Plain files save these imports.
 
             add_deployed(survey, options or RenderOptions(), follow, renderer, progress)
         else:

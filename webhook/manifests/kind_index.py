@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from webhook.base.data import Object, dig
 from webhook.kube.kinds import split_api_version
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.pieces import Entry, Piece
+from webhook.manifests.pieces import EntryContext, Piece
 
 
 def identity(value: Object, namespace: str = "") -> tuple[str, str, str, str]:
@@ -19,7 +19,7 @@ class KindIndex:
 
     def __init__(self, found: Iterable[tuple[Piece, Manifest]]) -> None:
         #: For each object, the entry points that have it, and how they write it.
-        self._variants: dict[tuple[str, ...], dict[Entry, Object]] = {}
+        self._variants: dict[tuple[str, ...], dict[EntryContext, Object]] = {}
         for piece, manifest in found:
             variants = self._variants.setdefault(identity(manifest.named), {})
             # Equal variants become one value, which is quick to compare and is decoded once.
@@ -28,13 +28,13 @@ class KindIndex:
         self._disagreeing = {
             owner for each in self._variants.values() if not _are_equal([*each.values()]) for owner in each
         }
-        self._owners_by_source: dict[str, list[Entry]] = {}
+        self._owners_by_source: dict[str, list[EntryContext]] = {}
         for owner in {owner for variants in self._variants.values() for owner in variants}:
             for source in owner.sources:
                 self._owners_by_source.setdefault(source, []).append(owner)
         self._by_cluster: dict[str, list[Object]] = {}
 
-    def visible_to(self, entry: Entry) -> list[Object]:
+    def visible_to(self, entry: EntryContext) -> list[Object]:
         sharers = (owner for source in entry.sources for owner in self._owners_by_source.get(source, ()))
         # Between two Flux clusters, it makes no difference what is shared.
         rivals = (each for each in sharers if each is not entry and not (each.cluster and entry.cluster))
@@ -42,10 +42,10 @@ class KindIndex:
             return [*self._select(entry)]
         # Nothing sets it apart from the rest of its cluster, so a large repository makes few lists.
         if entry.cluster not in self._by_cluster:
-            self._by_cluster[entry.cluster] = [*self._select(Entry(cluster=entry.cluster))]
+            self._by_cluster[entry.cluster] = [*self._select(EntryContext(cluster=entry.cluster))]
         return self._by_cluster[entry.cluster]
 
-    def _select(self, entry: Entry) -> Iterator[Object]:
+    def _select(self, entry: EntryContext) -> Iterator[Object]:
         for variants in self._variants.values():
             if entry in variants:
                 yield variants[entry]

@@ -22,7 +22,7 @@ _HAS_TAGS = re.compile(r"\{[{%#]").search
 _CLAIMS_TO_BE_AN_OBJECT: Final = r"""(?m)(?:^|[{,])[ \t]*(?:apiVersion|kind)[ \t]*:|["']apiVersion["']"""
 
 
-class Entry(Struct, eq=False):
+class EntryContext(Struct, eq=False):
     """What the pieces of one built entry point have in common."""
 
     #: For reports. No two entry points of a repository have the same.
@@ -38,7 +38,7 @@ class Entry(Struct, eq=False):
     #: Variables have been substituted, so every `${NAME}` that is left has an unknown value.
     substituted: bool = False
 
-    def is_alternative_to(self, other: "Entry") -> bool:
+    def is_alternative_to(self, other: "EntryContext") -> bool:
         """Whether the two are taken to go to different clusters."""
         if self.cluster and other.cluster:
             return self.cluster != other.cluster
@@ -46,7 +46,7 @@ class Entry(Struct, eq=False):
 
 
 #: Stands for all the files that are applied as they are, and that no deployer asks for.
-LOOSE: Final = Entry()
+LOOSE: Final = EntryContext()
 
 
 class Piece(Struct, gc=False):
@@ -54,7 +54,7 @@ class Piece(Struct, gc=False):
 
     chunk: Chunk
     form: Form = "manifest"
-    entry: Entry = field(default_factory=lambda: LOOSE)
+    entry: EntryContext = field(default_factory=lambda: LOOSE)
 
     def read(self, positions: bool = False) -> list[Manifest | InputError]:
         """The objects in the piece, and an error for each document or List item that is not one."""

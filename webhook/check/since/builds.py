@@ -8,9 +8,9 @@ import msgspec
 
 from webhook.base.errors import InputError
 from webhook.documents import Document, read_bytes
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.model import Build, Output, RenderOptions
 from webhook.manifests.repository.render import render, sources_of
-from webhook.manifests.repository.tree import Repository
 
 
 class SharedBuilds:

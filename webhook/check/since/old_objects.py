@@ -8,7 +8,7 @@ from webhook.base.errors import InputError
 from webhook.manifests import Manifest, Scenario
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.kind_index import identity
-from webhook.manifests.pieces import Entry, Piece
+from webhook.manifests.pieces import EntryContext, Piece
 
 
 class _Home(NamedTuple):
@@ -32,7 +32,7 @@ class OldObjects:
     """
 
     def __init__(
-        self, scenario_for: Callable[[Entry], Scenario], namespace: str, common_name: Callable[[str], str]
+        self, scenario_for: Callable[[EntryContext], Scenario], namespace: str, common_name: Callable[[str], str]
     ) -> None:
         self._scenario_for, self._namespace, self._common_name = scenario_for, namespace, common_name
         self._same: set[tuple[_Home, str, str]] = set()

@@ -11,9 +11,9 @@ from webhook.check.since.builds import SharedBuilds
 from webhook.check.since.old_objects import OldObjects
 from webhook.check.since.untouched import has_gaps, spare_untouched
 from webhook.manifests.gathered import Inputs
-from webhook.manifests.repository.history import Checkout, checked_out
+from webhook.manifests.repository.files.history import Checkout, checked_out
+from webhook.manifests.repository.files.tree import Repository, git_root, is_within
 from webhook.manifests.repository.model import RenderOptions
-from webhook.manifests.repository.tree import Repository, git_root, is_within
 from webhook.reports.model import Report
 
 

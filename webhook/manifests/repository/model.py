@@ -12,7 +12,7 @@ from webhook.documents.files import CHART as CHART
 from webhook.documents.files import KUSTOMIZATIONS as KUSTOMIZATIONS
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.tree import Repository
+from webhook.manifests.repository.files.tree import Repository
 
 
 class NotRenderedError(InputError):

@@ -6,8 +6,8 @@ from pathlib import Path
 from webhook.documents import dump_yaml, read_file
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.argo import FOLLOWERS
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.model import EntryPoint, RenderOptions
-from webhook.manifests.repository.tree import Repository
 
 URL = "https://git.example/team/fleet.git"
 CHART = {"apiVersion": "v2", "name": "web", "version": "1.0.0"}

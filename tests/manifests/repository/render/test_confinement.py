@@ -10,8 +10,8 @@ import pytest
 
 from tests.support.builds import WRITTEN, chart, config_map, objects, write
 from webhook.base.errors import InputError
-from webhook.manifests.repository.chart import pack
 from webhook.manifests.repository.model import ChartBuild, FilesBuild, NotRenderedError, Values
+from webhook.manifests.repository.packages.chart import pack
 from webhook.manifests.repository.render import programs
 
 K = "kustomization.yaml"

@@ -10,9 +10,9 @@ import pytest
 from tests.support.builds import WRITTEN, chart, config_map, objects, printed_by, rendered, write
 from tests.support.programs import program, shared
 from webhook.base.errors import InputError
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.model import Edit, KustomizeBuild
 from webhook.manifests.repository.render import sources_of
-from webhook.manifests.repository.tree import Repository
 
 K = "kustomization.yaml"
 POD = {

@@ -5,9 +5,9 @@ from textwrap import dedent
 import pytest
 
 from tests.support import program
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.model import RenderOptions
 from webhook.manifests.repository.render import render
-from webhook.manifests.repository.tree import Repository
 
 
 @pytest.fixture

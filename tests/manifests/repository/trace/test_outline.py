@@ -6,7 +6,7 @@ from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.manifests.repository.trace.chart.matching import find_field
 from webhook.manifests.repository.trace.chart.outline import Outline
-from webhook.manifests.repository.trace.nodes import Node
+from webhook.manifests.repository.trace.placed import Placed
 
 ACTIONS = ("if .Values.a", "if $.Values.b", "else", "else if x", "end", "with .Values.a", "range .", "", "/* x */", ".")
 PARTS = (
@@ -19,7 +19,7 @@ PATHS = [(), ("a", "a"), ("a", "b", 0, "a"), ("a", "b", 1), ("a", "b", 5, "c"), 
 
 def test_any_text_gives_a_line_within_it():
     draw = random.Random(1)
-    values = Node(VALUE, Place(Document(VALUE, "values.yaml")))
+    values = Placed(VALUE, Place(Document(VALUE, "values.yaml")))
     for _ in range(2000):
         text = "".join(draw.choices(PARTS, k=draw.randint(1, 25)))
         for document in Outline(text, values).documents:

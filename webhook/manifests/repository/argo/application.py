@@ -10,11 +10,10 @@ from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.argo.directory import JSONNET, directory_files
-from webhook.manifests.repository.argo.field import Field, or_exclude
+from webhook.manifests.repository.argo.field import AppField, or_exclude
 from webhook.manifests.repository.argo.helm import chart_build, remote_chart
 from webhook.manifests.repository.argo.kustomize import kustomize_build
-from webhook.manifests.repository.argo.source import ADDRESS_KEYS, Application, Source
-from webhook.manifests.repository.kustomization import kustomization_file
+from webhook.manifests.repository.argo.source import ADDRESS_KEYS, Application, AppSource
 from webhook.manifests.repository.model import (
     CHART,
     Build,
@@ -26,6 +25,7 @@ from webhook.manifests.repository.model import (
     NotRenderedError,
     RemoteChart,
 )
+from webhook.manifests.repository.packages.kustomization import kustomization_file
 
 _TOOLS: Final = ("helm", "kustomize", "directory", "plugin")
 #: For one Application.
@@ -44,13 +44,17 @@ class _Spec(Struct):
 
 
 def follow_application(manifest: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
-    application = Field.of(manifest.document).holding(manifest.value)
+    application = AppField.of(manifest.document).holding(manifest.value)
     name = application.at("metadata", "name").value
     return entry_points(name if type(name) is str else "unnamed", application.at("spec"), manifest, deployed)
 
 
 def entry_points(
-    name: str, spec: Field, deployer: Manifest, deployed: Deployed, vet: Callable[[Field], None] = Field.require_known
+    name: str,
+    spec: AppField,
+    deployer: Manifest,
+    deployed: Deployed,
+    vet: Callable[[AppField], None] = AppField.require_known,
 ) -> list[EntryPoint | InputError]:
     """What the Application of this name and spec deploys. `deployer` is the Application, or its ApplicationSet.
 
@@ -64,18 +68,18 @@ def entry_points(
     found: list[EntryPoint | InputError] = []
     for number, source in deploying.items():
         title = f"Application {name}" + (f", source {number}" if len(deploying) > 1 else "")
-        entry = EntryPoint(name=title, build=FilesBuild(()), deployer=deployer, namespace=source.application.namespace)
+        point = EntryPoint(name=title, build=FilesBuild(()), deployer=deployer, namespace=source.application.namespace)
         try:
-            found += [entry, *_complete(entry, source)]
+            found += [point, *_complete(point, source)]
         except InputError as error:
             found.append(error)
-    entries = [each for each in found if isinstance(each, EntryPoint)]
-    for position, entry in enumerate(entries, 1):
-        entry.overridden_by = entries[position:]
+    points = [each for each in found if isinstance(each, EntryPoint)]
+    for position, point in enumerate(points, 1):
+        point.overridden_by = points[position:]
     return found
 
 
-def _source_fields(spec: Field) -> list[Field]:
+def _source_fields(spec: AppField) -> list[AppField]:
     """The sources that count. With a hydrator, that is the one which it renders."""
     if type(spec.at("sources").value) is list and spec.at("sources").value:
         return spec.at("sources").items()
@@ -84,8 +88,8 @@ def _source_fields(spec: Field) -> list[Field]:
 
 
 def _sources(
-    name: str, spec: Field, deployer: Manifest, deployed: Deployed, vet: Callable[[Field], None]
-) -> list[Source]:
+    name: str, spec: AppField, deployer: Manifest, deployed: Deployed, vet: Callable[[AppField], None]
+) -> list[AppSource]:
     fields, namespace = _source_fields(spec), spec.at("destination", "namespace")
     for field in (*(each.at(key) for each in fields for key in ADDRESS_KEYS), namespace):
         vet(field)
@@ -95,43 +99,43 @@ def _sources(
     if len(fields) > MAX_SOURCES:
         raise spec.at("sources").place.error(f"more than {MAX_SOURCES} sources", "split the Application")
     application = Application(name, namespace.value or "", {}, deployed.repository, deployer.file, vet)
-    sources = [Source.of(field, application) for field in fields]
+    sources = [AppSource.of(field, application) for field in fields]
     application.refs = {source.address.ref: source for source in sources if source.address.ref}
     return sources
 
 
-def _complete(entry: EntryPoint, source: Source) -> list[NotRenderedError]:
+def _complete(point: EntryPoint, source: AppSource) -> list[NotRenderedError]:
     """Gives an entry point the build of its source, and returns an error for each file that this lacks."""
     if remote := remote_chart(source):
         source.application.vet(source.field.at("targetRevision"))
         source.application.vet(source.field.at("helm"))
         if source.field.at("plugin").value is not None:
             raise _by_plugin(source)
-        _take_chart(entry, source, remote)
+        _take_chart(point, source, remote)
         return []
     folder = _folder(source)
-    entry.reads = _override_files(source, folder)
-    source = structs.replace(source, field=_overridden(source.field, entry.reads))
+    point.reads = _override_files(source, folder)
+    source = structs.replace(source, field=_overridden(source.field, point.reads))
     tool = _tool(source, folder)
     try:
         source.application.vet(source.field.at(tool))
         match tool:
             case "helm":
-                _take_chart(entry, source, folder)
+                _take_chart(point, source, folder)
             case "kustomize":
-                entry.build = kustomize_build(source, folder)
+                point.build = kustomize_build(source, folder)
             case "plugin":
                 raise _by_plugin(source)
             case _:
-                return _take_directory(entry, source, folder)
+                return _take_directory(point, source, folder)
     except NotRenderedError as error:
         # The folder is deployed with settings that cannot be seen, so a verdict on it as it stands could be wrong.
-        entry.unseen, entry.buildable = error.problems, False
-        entry.build = _as_it_stands(source, folder)
+        point.unseen, point.buildable = error.problems, False
+        point.build = _as_it_stands(source, folder)
     return []
 
 
-def _as_it_stands(source: Source, folder: str) -> Build:
+def _as_it_stands(source: AppSource, folder: str) -> Build:
     """The build of a source's folder with none of its settings."""
     bare = structs.replace(source, field=source.field.holding({}))
     match _tool(bare, folder):
@@ -142,27 +146,27 @@ def _as_it_stands(source: Source, folder: str) -> Build:
     return FilesBuild([file for file in directory_files(bare, folder)[0] if file != source.application.file])
 
 
-def _by_plugin(source: Source) -> NotRenderedError:
+def _by_plugin(source: AppSource) -> NotRenderedError:
     return source.field.at("plugin").not_rendered("this source is rendered by a plugin", _RENDER_ELSEWHERE)
 
 
-def _take_chart(entry: EntryPoint, source: Source, chart: str | RemoteChart) -> None:
-    entry.build = build = chart_build(source, chart)
+def _take_chart(point: EntryPoint, source: AppSource, chart: str | RemoteChart) -> None:
+    point.build = build = chart_build(source, chart)
     files = [layer.written.document.file for layer in build.values if layer.written]
-    entry.reads = [file for file in dict.fromkeys([*entry.reads, *files]) if file != source.application.file]
+    point.reads = [file for file in dict.fromkeys([*point.reads, *files]) if file != source.application.file]
 
 
-def _take_directory(entry: EntryPoint, source: Source, folder: str) -> list[NotRenderedError]:
-    files, entry.leaves_out = directory_files(source, folder)
-    entry.build = FilesBuild([file for file in files if not file.endswith(JSONNET)])
+def _take_directory(point: EntryPoint, source: AppSource, folder: str) -> list[NotRenderedError]:
+    files, point.leaves_out = directory_files(source, folder)
+    point.build = FilesBuild([file for file in files if not file.endswith(JSONNET)])
     return [
-        NotRenderedError(Problem(f"{entry.name} deploys this Jsonnet file", or_exclude(_RENDER_ELSEWHERE, file), file))
+        NotRenderedError(Problem(f"{point.name} deploys this Jsonnet file", or_exclude(_RENDER_ELSEWHERE, file), file))
         for file in files
         if file.endswith(JSONNET) and not source.application.repository.is_excluded(file)
     ]
 
 
-def _folder(source: Source) -> str:
+def _folder(source: AppSource) -> str:
     path, written = source.address.path or ".", source.field.at("path")
     if (folder := source.find(path)) is None:
         raise source.missing(path, written)
@@ -171,20 +175,20 @@ def _folder(source: Source) -> str:
     return folder
 
 
-def _override_files(source: Source, folder: str) -> list[str]:
+def _override_files(source: AppSource, folder: str) -> list[str]:
     """The files in a source's folder that override its settings, weakest first."""
     names = (".argocd-source.yaml", f".argocd-source-{source.application.name}.yaml")
     return [file for name in names if source.inside(file := os.path.normpath(os.path.join(folder, name)))]
 
 
-def _overridden(source: Field, files: Sequence[str]) -> Field:
-    for override in map(Field.read, files):
+def _overridden(source: AppField, files: Sequence[str]) -> AppField:
+    for override in map(AppField.read, files):
         settings = override.convert(Object)
         source = source.patched(override.holding({tool: settings[tool] for tool in _TOOLS if tool in settings}))
     return source
 
 
-def _tool(source: Source, folder: str) -> str:
+def _tool(source: AppSource, folder: str) -> str:
     """What renders a source. A block with only default values does not choose, except `plugin`."""
     blocks = {tool: field.convert(Object) for tool in _TOOLS if (field := source.field.at(tool)).value is not None}
     chosen = [tool for tool, block in blocks.items() if tool == "plugin" or any(map(_is_set, block.values()))]

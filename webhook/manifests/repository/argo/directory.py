@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from webhook.documents import SUFFIXES, decode, read_bytes
 from webhook.manifests.repository.argo.globs import compile_path_glob
-from webhook.manifests.repository.argo.source import Source
+from webhook.manifests.repository.argo.source import AppSource
 
 JSONNET: Final = ".jsonnet"
 _MANIFESTS: Final = (*SUFFIXES, JSONNET)
@@ -20,7 +20,7 @@ class _Directory(Struct):
     exclude: str = ""
 
 
-def directory_files(source: Source, folder: str) -> tuple[list[str], list[str]]:
+def directory_files(source: AppSource, folder: str) -> tuple[list[str], list[str]]:
     """The files in and below `folder` that are deployed, and those that are not."""
     field, repository = source.field.at("directory"), source.application.repository
     settings = field.convert(_Directory)

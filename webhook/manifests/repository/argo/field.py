@@ -16,17 +16,17 @@ from webhook.manifests.repository.model import NotRenderedError
 _T = TypeVar("_T")
 
 
-class Field(Struct, frozen=True):
+class AppField(Struct, frozen=True):
     value: JSON
     #: What is written for it, and where, strongest first. `value` is these merged, with any template filled in.
     layers: tuple[tuple[JSON, Place], ...]
 
     @classmethod
-    def of(cls, document: Document) -> Field:
+    def of(cls, document: Document) -> AppField:
         return cls(document.value, ((document.value, Place(document)),))
 
     @classmethod
-    def read(cls, file: str) -> Field:
+    def read(cls, file: str) -> AppField:
         """The first document of a file. The value of an empty file is None."""
         return cls.of(next(iter(read_file(file)), None) or Document(None, file))
 
@@ -34,33 +34,33 @@ class Field(Struct, frozen=True):
     def place(self) -> Place:
         return self.layers[0][1]
 
-    def at(self, *steps: str | int) -> Field:
+    def at(self, *steps: str | int) -> AppField:
         layers = [(dig(written, steps), place.at(*steps)) for written, place in self.layers]
-        return Field(dig(self.value, steps), tuple([each for each in layers if each[0] is not None] or layers[-1:]))
+        return AppField(dig(self.value, steps), tuple([each for each in layers if each[0] is not None] or layers[-1:]))
 
-    def items(self) -> list[Field]:
+    def items(self) -> list[AppField]:
         """The items of a list. Lists are never merged, so all are from the strongest layer."""
-        whole = Field(self.value, self.layers[:1])
+        whole = AppField(self.value, self.layers[:1])
         return [whole.at(index) for index in range(len(self.value or ()))]
 
-    def holding(self, value: JSON) -> Field:
-        return Field(value, self.layers)
+    def holding(self, value: JSON) -> AppField:
+        return AppField(value, self.layers)
 
-    def patched(self, patch: Field) -> Field:
+    def patched(self, patch: AppField) -> AppField:
         """The field after a JSON merge patch: maps merge, a null removes its key, and all else is replaced."""
         if patch.value is None:
             return self
-        return Field(_merge_patch(self.value, patch.value), patch.layers + self.layers)
+        return AppField(_merge_patch(self.value, patch.value), patch.layers + self.layers)
 
-    def by_layer(self) -> list[Field]:
+    def by_layer(self) -> list[AppField]:
         """A map as maps that share no value and merge to it, each with the values that one layer decides."""
         rest, parts = self.value, []
         for layer in self.layers[:-1]:
             own, rest = _divide(rest, layer[0])
-            parts.append(Field(own, (layer,)))
-        return [part for part in (*parts, Field(rest, self.layers[-1:])) if part.value]
+            parts.append(AppField(own, (layer,)))
+        return [part for part in (*parts, AppField(rest, self.layers[-1:])) if part.value]
 
-    def parsed(self) -> Field:
+    def parsed(self) -> AppField:
         """The YAML that a string holds."""
         try:
             documents = read_documents(self.value.encode(errors="replace"), self.place.document.file)
@@ -68,7 +68,7 @@ class Field(Struct, frozen=True):
             problem = error.problems[0]
             raise self.place.error(f"line {problem.line} of this text: {problem.message}", problem.help) from None
         value = documents[0].value if documents else None
-        return Field(value, ((value, self.place),))
+        return AppField(value, ((value, self.place),))
 
     def convert(self, model: type[_T]) -> _T:
         """The value as a model, with nothing taken for an empty map. Raises `InputError`."""

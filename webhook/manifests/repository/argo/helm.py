@@ -8,9 +8,9 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.base.data import Object
-from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.globs import compile_path_glob, fixed_folder, is_glob
-from webhook.manifests.repository.argo.source import Source
+from webhook.manifests.repository.argo.source import AppSource
 from webhook.manifests.repository.model import ChartBuild, RemoteChart, Values
 from webhook.manifests.repository.render.redaction import without_credentials
 
@@ -43,7 +43,7 @@ class _Helm(Struct, rename="camel"):
     kube_version: str = ""
 
 
-def remote_chart(source: Source) -> RemoteChart | None:
+def remote_chart(source: AppSource) -> RemoteChart | None:
     """The chart, if the source is a chart repository or registry."""
     url, version = source.address.url, source.address.revision
     if source.address.chart:
@@ -54,7 +54,7 @@ def remote_chart(source: Source) -> RemoteChart | None:
     return None
 
 
-def chart_build(source: Source, chart: str | RemoteChart) -> ChartBuild:
+def chart_build(source: AppSource, chart: str | RemoteChart) -> ChartBuild:
     field, application = source.field.at("helm"), source.application
     helm = field.convert(_Helm)
     folder = chart if isinstance(chart, str) else None
@@ -71,25 +71,25 @@ def chart_build(source: Source, chart: str | RemoteChart) -> ChartBuild:
     )
 
 
-def _maps(source: Source, folder: str | None, helm: _Helm) -> Iterator[Values]:
+def _maps(source: AppSource, folder: str | None, helm: _Helm) -> Iterator[Values]:
     field, optional = source.field.at("helm"), helm.ignore_missing_value_files
     for written in field.at("valueFiles").items():
         path = source.with_environment(written.value)
         if folder is None and not (optional or written.value.startswith(("$", "/")) or "://" in path):
             yield Values(path, written.place, "--values")
         else:
-            yield from (_values(Field.read(file)) for file in _value_files(source, folder, written, optional))
+            yield from (_values(AppField.read(file)) for file in _value_files(source, folder, written, optional))
     if helm.values_object is not None:
         yield from map(_values, field.at("valuesObject").by_layer())
     elif helm.values:
         yield _values(field.at("values").parsed())
 
 
-def _values(field: Field) -> Values:
+def _values(field: AppField) -> Values:
     return Values(field.convert(Object), field.place)
 
 
-def _parameters(source: Source, folder: str | None, helm: _Helm) -> Iterator[Values]:
+def _parameters(source: AppSource, folder: str | None, helm: _Helm) -> Iterator[Values]:
     field = source.field.at("helm")
     parameters = zip(helm.parameters, field.at("parameters").items(), strict=True)
     # Helm applies every --set before any --set-string.
@@ -104,7 +104,7 @@ def _parameters(source: Source, folder: str | None, helm: _Helm) -> Iterator[Val
             yield Values(f"{from_file.name}={file}", written.place, "--set-file")
 
 
-def _value_files(source: Source, folder: str | None, written: Field, optional: bool) -> list[str]:
+def _value_files(source: AppSource, folder: str | None, written: AppField, optional: bool) -> list[str]:
     """The files that one item of `valueFiles` names. `folder` is the chart's, and None for a remote chart."""
     first, _, rest = written.value.partition("/")
     referred = source.application.refs.get(first[1:]) if first.startswith("$") else None
@@ -133,7 +133,7 @@ def _value_files(source: Source, folder: str | None, written: Field, optional: b
     raise written.place.error(f'"{path}" is not in the repository', help)
 
 
-def _matches(source: Source, folder: str, pattern: str, written: Field) -> list[str]:
+def _matches(source: AppSource, folder: str, pattern: str, written: AppField) -> list[str]:
     fits = compile_path_glob(pattern.lstrip("/"), "value files", written.place)
     files = source.application.repository.files(folder)
     return [file for file in files if fits(os.path.relpath(file, folder)) and source.inside(file)]

@@ -7,10 +7,10 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.base.data import Object, children, dig
-from webhook.manifests.repository.argo.field import Field
-from webhook.manifests.repository.argo.source import Source
-from webhook.manifests.repository.kustomization import kustomization_file, read_kustomization
+from webhook.manifests.repository.argo.field import AppField
+from webhook.manifests.repository.argo.source import AppSource
 from webhook.manifests.repository.model import Edit, KustomizeBuild
+from webhook.manifests.repository.packages.kustomization import kustomization_file, read_kustomization
 
 #: In an image, it keeps that part as the kustomization has it.
 _KEEP: Final = "*"
@@ -37,7 +37,7 @@ class _Kustomize(Struct, rename="camel"):
     ignore_missing_components: bool = False
 
 
-def kustomize_build(source: Source, folder: str) -> KustomizeBuild:
+def kustomize_build(source: AppSource, folder: str) -> KustomizeBuild:
     field = source.field.at("kustomize")
     settings = field.convert(_Kustomize)
     names = ("namePrefix", "nameSuffix", "namespace")
@@ -56,7 +56,7 @@ def kustomize_build(source: Source, folder: str) -> KustomizeBuild:
     return KustomizeBuild(folder=folder, edits=edits)
 
 
-def _metadata(source: Source, settings: _Kustomize) -> Iterator[Edit]:
+def _metadata(source: AppSource, settings: _Kustomize) -> Iterator[Edit]:
     field = source.field.at("kustomize")
     if labels := {key: source.with_environment(value) for key, value in settings.common_labels.items()}:
         place = field.at("commonLabels").place
@@ -70,7 +70,7 @@ def _metadata(source: Source, settings: _Kustomize) -> Iterator[Edit]:
         yield Edit("commonAnnotations", annotations, field.at("commonAnnotations").place)
 
 
-def _image(source: Source, folder: str, written: Field) -> Object:
+def _image(source: AppSource, folder: str, written: AppField) -> Object:
     """The item of `images` for `[NAME=]IMAGE[:TAG][@DIGEST]`."""
     name, renames, reference = source.with_environment(written.value).rpartition("=")
     rest, _, digest = reference.partition("@")
@@ -86,7 +86,7 @@ def _image(source: Source, folder: str, written: Field) -> Object:
     return {key: value for key, value in item.items() if value}
 
 
-def _own_image(source: Source, folder: str, name: str) -> Object:
+def _own_image(source: AppSource, folder: str, name: str) -> Object:
     file = kustomization_file(folder)
     images = read_kustomization(folder).value.get("images") if file and source.inside(file) else None
     return next((image for _, image in children(images) if dig(image, ("name",)) == name), {})

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from webhook.base.data import without_unknowns
 from webhook.base.errors import InputError
-from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.argo.field import AppField
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.render.redaction import without_credentials
-from webhook.manifests.repository.tree import Repository
 
 #: The fields without which nothing is known of a source.
 ADDRESS_KEYS: Final = ("repoURL", "path", "chart", "ref")
@@ -40,21 +40,21 @@ class Application(Struct):
     #: The destination's.
     namespace: str
     #: The sources that have a `ref`, by that name.
-    refs: dict[str, Source]
+    refs: dict[str, AppSource]
     repository: Repository
     #: The file of the Application, or of its ApplicationSet.
     file: str
     #: Raises `NotRenderedError` for a field whose value is not known.
-    vet: Callable[[Field], None]
+    vet: Callable[[AppField], None]
 
 
-class Source(Struct):
-    field: Field
+class AppSource(Struct):
+    field: AppField
     address: Address
     application: Application
 
     @classmethod
-    def of(cls, field: Field, application: Application) -> Source:
+    def of(cls, field: AppField, application: Application) -> AppSource:
         return cls(field, field.holding(without_unknowns(field.value)).convert(Address), application)
 
     @property
@@ -69,7 +69,7 @@ class Source(Struct):
             return None
         return repository.resolve(path, self.application.file)
 
-    def missing(self, path: str, written: Field) -> InputError:
+    def missing(self, path: str, written: AppField) -> InputError:
         """The error for a path that `find` did not find. It is a mistake only if it surely should be here."""
         url, revision = without_credentials(self.address.url), self.address.revision
         if not self.application.repository.is_own_url(self.address.url):

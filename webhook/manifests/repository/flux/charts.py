@@ -7,6 +7,7 @@ from typing import Final
 from webhook.documents import decode, read_bytes, read_file
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.flux.objects import (
     OR_EXCLUDE,
     SOURCES,
@@ -17,10 +18,9 @@ from webhook.manifests.repository.flux.objects import (
     title_of,
 )
 from webhook.manifests.repository.flux.sources import find_source
-from webhook.manifests.repository.flux.specs import ChartSpec, Reference, ReleaseSpec, SourceSpec, as_text
-from webhook.manifests.repository.flux.trees import Source, to_name
+from webhook.manifests.repository.flux.specs import ChartSpec, ObjectReference, ReleaseSpec, SourceSpec, as_text
+from webhook.manifests.repository.flux.trees import SourceTree, to_name
 from webhook.manifests.repository.model import CHART, ChartBuild, Deployed, NotRenderedError, RemoteChart, Values
-from webhook.manifests.repository.tree import Repository
 
 _ACTION: Final = re.compile(r"\{\{([^{}]*)\}\}")
 _BRANCHES: Final = frozenset({"if", "with", "range", "ternary"})
@@ -94,14 +94,14 @@ def _remote(chart: RemoteChart, place: Place) -> ChartBuild:
     return ChartBuild(chart=chart, written=place)
 
 
-def _local_chart(source: Source, path: str, place: Place) -> str:
+def _local_chart(source: SourceTree, path: str, place: Place) -> str:
     found = source.locate(to_name(known(path, place, "the chart's path")))
     if found is None or (os.path.isdir(found) and not os.path.exists(os.path.join(found, CHART))):
         raise place.error(f'the source has no chart at "{path}"', "the path starts at the root of the source")
     return found
 
 
-def _required(reference: Reference, owner: Manifest, place: Place, deployed: Deployed) -> Manifest:
+def _required(reference: ObjectReference, owner: Manifest, place: Place, deployed: Deployed) -> Manifest:
     name = known(reference.name, place, "the source's name")
     if found := find_beside(owner, deployed, SOURCES, reference.kind, name, reference.namespace):
         return found

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Final
 
 from webhook.documents import decode, read_bytes
-from webhook.manifests.repository.tree import Repository
+from webhook.manifests.repository.files.tree import Repository
 
 _DEFAULTS: Final = "\n".join(
     (

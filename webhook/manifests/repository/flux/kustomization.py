@@ -7,13 +7,13 @@ import posixpath
 from webhook.base.errors import InputError
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.flux.objects import known, read_spec, spec_place, title_of
 from webhook.manifests.repository.flux.overrides import edits_of, metadata_setter
 from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import KustomizationSpec
-from webhook.manifests.repository.flux.trees import Assembly, Checkout, Source, name_below, to_name
+from webhook.manifests.repository.flux.trees import Assembly, OwnTree, SourceTree, name_below, to_name
 from webhook.manifests.repository.flux.variables import KeepUnknowns, substitution_of
-from webhook.manifests.repository.kustomization import Kustomization, kustomization_file, read_kustomization
 from webhook.manifests.repository.model import (
     CHART,
     KUSTOMIZATIONS,
@@ -23,7 +23,7 @@ from webhook.manifests.repository.model import (
     KustomizeBuild,
     NotRenderedError,
 )
-from webhook.manifests.repository.tree import Repository
+from webhook.manifests.repository.packages.kustomization import Kustomization, kustomization_file, read_kustomization
 
 
 def follow_kustomization(deployer: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
@@ -36,11 +36,11 @@ def follow_kustomization(deployer: Manifest, deployed: Deployed) -> list[EntryPo
 def bootstrap(folder: str, repository: Repository) -> EntryPoint:
     """The entry point for a folder that holds `flux-system/`."""
     name = to_name(os.path.relpath(folder, repository.root))
-    source = Checkout(repository, folder)
+    source = OwnTree(repository, folder)
     files = source.files_in(os.path.normpath(folder), name)
     resources = None if _kustomization_in(name, files) else _resources(name, files)
-    entry = EntryPoint(name=folder, build=KustomizeBuild(folder=folder, resources=resources))
-    return _with_omissions(entry, source, files)
+    point = EntryPoint(name=folder, build=KustomizeBuild(folder=folder, resources=resources))
+    return _with_omissions(point, source, files)
 
 
 def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
@@ -55,7 +55,7 @@ def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
     else:
         build = _generated(name, files, source)
     substitute = substitution_of(spec.post_build, deployer, deployed)
-    entry = EntryPoint(
+    point = EntryPoint(
         name=title_of(deployer),
         build=build,
         deployer=deployer,
@@ -69,16 +69,16 @@ def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
         build.edits = [*_edits(spec, place, own), *_components(spec, place.at("components"), source, build.folder)]
     except NotRenderedError as error:
         # The entry point still covers the folder, which would otherwise be judged without the overrides.
-        entry.unseen, entry.buildable = error.problems, False
-    return _with_omissions(entry, source, files) if isinstance(source, Checkout) else entry
+        point.unseen, point.buildable = error.problems, False
+    return _with_omissions(point, source, files) if isinstance(source, OwnTree) else point
 
 
-def _with_omissions(entry: EntryPoint, source: Checkout, files: dict[str, str]) -> EntryPoint:
+def _with_omissions(point: EntryPoint, source: OwnTree, files: dict[str, str]) -> EntryPoint:
     """Notes what lies in the entry point's folder but is not deployed: ignored files, and JSON that nothing lists."""
     folders = [os.path.dirname(each) for each in source.ignored if os.path.basename(each) in (*KUSTOMIZATIONS, CHART)]
-    entry.leaves_out = [*source.ignored, *folders, *(path for path in files.values() if path.endswith(".json"))]
-    entry.reads = source.rule_files
-    return entry
+    point.leaves_out = [*source.ignored, *folders, *(path for path in files.values() if path.endswith(".json"))]
+    point.reads = source.rule_files
+    return point
 
 
 def _no_folder(path: str, place: Place, found: str | None) -> InputError:
@@ -112,8 +112,8 @@ def _scan(top: str, files: dict[str, str]) -> list[str]:
     return list(listed)
 
 
-def _generated(top: str, files: dict[str, str], source: Source) -> KustomizeBuild:
-    if isinstance(source, Checkout):
+def _generated(top: str, files: dict[str, str], source: SourceTree) -> KustomizeBuild:
+    if isinstance(source, OwnTree):
         return KustomizeBuild(folder=source.locate(top) or os.curdir, resources=_resources(top, files))
     # Copies can come from several folders.
     resources = [files.get(each) or source.locate(each) or os.curdir for each in _scan(top, files)]
@@ -149,11 +149,11 @@ def _edits(spec: KustomizationSpec, place: Place, own: Kustomization | None) -> 
     return edits + edits_of(spec, place, images if type(images) is list else ())
 
 
-def _components(spec: KustomizationSpec, place: Place, source: Source, folder: str) -> list[Edit]:
+def _components(spec: KustomizationSpec, place: Place, source: SourceTree, folder: str) -> list[Edit]:
     edits = []
     for index, component in enumerate(spec.components):
         path = known(component, place.at(index), "the component")
-        if not isinstance(source, Checkout) and (found := source.locate(to_name(spec.path, path))):
+        if not isinstance(source, OwnTree) and (found := source.locate(to_name(spec.path, path))):
             path = os.path.relpath(found, folder)
         if not spec.ignore_missing_components or os.path.exists(os.path.join(folder, path)):
             edits.append(Edit("components", path, place.at(index)))

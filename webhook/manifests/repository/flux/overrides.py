@@ -8,11 +8,11 @@ from msgspec import Struct
 from webhook.base.data import JSON, Object
 from webhook.documents.place import Place
 from webhook.manifests.repository.flux.objects import is_unknown, unknown_setting
-from webhook.manifests.repository.flux.specs import CommonMetadata, Overrides, as_text
+from webhook.manifests.repository.flux.specs import CommonMetadata, KustomizeSettings, as_text
 from webhook.manifests.repository.model import Edit
 
 
-def edits_of(overrides: Overrides, place: Place, own_images: Sequence[JSON] = ()) -> list[Edit]:
+def edits_of(overrides: KustomizeSettings, place: Place, own_images: Sequence[JSON] = ()) -> list[Edit]:
     """The edits for the overrides at `place`, in a kustomization that has `own_images` already."""
     edits = [Edit("patches", each, place.at("patches", n)) for n, each in enumerate(overrides.patches)]
     for index, patch in enumerate(overrides.patches_strategic_merge):

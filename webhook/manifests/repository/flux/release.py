@@ -22,23 +22,23 @@ def follow_release(deployer: Manifest, deployed: Deployed) -> list[EntryPoint | 
         build = chart_of(spec, deployer, deployed)
     except InputError as error:
         return [error]
-    entry = EntryPoint(name=title_of(deployer), build=build, deployer=deployer)
+    point = EntryPoint(name=title_of(deployer), build=build, deployer=deployer)
     try:
-        _configure(entry, build, spec, deployer, deployed)
+        _configure(point, build, spec, deployer, deployed)
     except InputError as error:
         # The entry point still covers the chart, which would otherwise be judged with its default values.
-        entry.buildable = False
+        point.buildable = False
         if not isinstance(error, NotRenderedError):
-            return [entry, error]
-        entry.unseen = error.problems
-    return [entry]
+            return [point, error]
+        point.unseen = error.problems
+    return [point]
 
 
-def _configure(entry: EntryPoint, build: ChartBuild, spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> None:
+def _configure(point: EntryPoint, build: ChartBuild, spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> None:
     place, actions = spec_place(release), (spec.install, spec.upgrade)
     build.release = _release_name(spec, release)
-    entry.namespace = spec.target_namespace or metadata_of(release, "namespace")
-    build.namespace = known(entry.namespace, place, "the release's namespace") or deployed.options.namespace
+    point.namespace = spec.target_namespace or metadata_of(release, "namespace")
+    build.namespace = known(point.namespace, place, "the release's namespace") or deployed.options.namespace
     # Flux creates a chart's CRDs on installing, and by default leaves them alone on upgrading.
     skipped = spec.install.skip_crds or spec.install.crds == "Skip"
     build.with_crds = not skipped or spec.upgrade.crds not in ("", "Skip")
@@ -51,13 +51,13 @@ def _configure(entry: EntryPoint, build: ChartBuild, spec: ReleaseSpec, release:
     build.post_renderers = [edits for edits in renderers if edits]
     values = ReleaseValues(spec, release, deployed)
     build.values = [*build.values, *values.layers]
-    entry.unseen = values.unseen
+    point.unseen = values.unseen
     # A branch that only a placeholder takes could be denied wrongly.
-    entry.buildable = values.buildable and not branches_on(build.chart, values.switches, deployed.repository)
-    entry.reads = [layer.written.document.file for layer in build.values if layer.written]
+    point.buildable = values.buildable and not branches_on(build.chart, values.switches, deployed.repository)
+    point.reads = [layer.written.document.file for layer in build.values if layer.written]
     if values.unseen or values.partial:
-        entry.substitute = KeepUnknowns()
-    entry.amend = metadata_setter(spec.common_metadata)
+        point.substitute = KeepUnknowns()
+    point.amend = metadata_setter(spec.common_metadata)
 
 
 def _release_name(spec: ReleaseSpec, release: Manifest) -> str:

@@ -7,6 +7,7 @@ from typing import Final
 from webhook.base.errors import Problem
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.files.tree import repository_name
 from webhook.manifests.repository.flux.objects import (
     OR_EXCLUDE,
     SOURCES,
@@ -19,10 +20,9 @@ from webhook.manifests.repository.flux.objects import (
     spec_place,
     title_of,
 )
-from webhook.manifests.repository.flux.specs import CopyOperation, GeneratorSpec, Reference, SourceSpec
-from webhook.manifests.repository.flux.trees import Assembly, Checkout, Copy, Elsewhere, Source, to_name
+from webhook.manifests.repository.flux.specs import CopyOperation, GeneratorSpec, ObjectReference, SourceSpec
+from webhook.manifests.repository.flux.trees import Assembly, Copy, Elsewhere, OwnTree, SourceTree, to_name
 from webhook.manifests.repository.model import Deployed
-from webhook.manifests.repository.tree import last_name
 
 #: What `flux bootstrap` calls its namespace, its folder, and the source for the repository that it is run on.
 BOOTSTRAP: Final = "flux-system"
@@ -31,7 +31,7 @@ _CHECK_THERE: Final = f"run admit check where that source's files are, {OR_EXCLU
 _FIRST_GLOB: Final = re.compile(r"(?:^|/)(?=[^/]*[*?\[{])")
 
 
-def find_source(reference: Reference, owner: Manifest, place: Place, deployed: Deployed) -> Source:
+def find_source(reference: ObjectReference, owner: Manifest, place: Place, deployed: Deployed) -> SourceTree:
     """The source that `owner` names at `place`."""
     return _Finder(owner, place, deployed).source(reference, owner)
 
@@ -40,7 +40,7 @@ class _Finder:
     def __init__(self, deployer: Manifest, place: Place, deployed: Deployed) -> None:
         self.deployer, self.place, self.deployed = deployer, place, deployed
 
-    def source(self, reference: Reference, owner: Manifest, nested: bool = False) -> Source:
+    def source(self, reference: ObjectReference, owner: Manifest, nested: bool = False) -> SourceTree:
         """With `nested`, the source is a part of another, and its own parts are not followed."""
         kind = known(reference.kind or "GitRepository", self.place, "the source's kind")
         name = known(reference.name, self.place, "the source's name")
@@ -60,10 +60,10 @@ class _Finder:
             own = True
         if own is False:
             return Elsewhere(elsewhere)
-        checkout = Checkout(self.deployed.repository, self.deployer.file, spec.ignore, None if own else elsewhere)
+        tree = OwnTree(self.deployed.repository, self.deployer.file, spec.ignore, None if own else elsewhere)
         if nested or not (found and spec.include):
-            return checkout
-        copies = [Copy(checkout, "", "")]
+            return tree
+        copies = [Copy(tree, "", "")]
         for each in spec.include:
             included = self.source(each.repository, found, nested=True)
             copies.append(Copy(included, to_name(each.from_path), to_name(each.to_path or each.repository.name)))
@@ -79,12 +79,12 @@ class _Finder:
         if bootstrap := self.deployed.find(SOURCES, "GitRepository", BOOTSTRAP, BOOTSTRAP):
             own_url = field_of(bootstrap, "spec", "url")
             if type(own_url) is str and not has_unknown(own_url):
-                return last_name(own_url) == last_name(url)
-        if own is None and last_name(url) == last_name(os.path.abspath(repository.root)):
+                return repository_name(own_url) == repository_name(url)
+        if own is None and repository_name(url) == repository_name(os.path.abspath(repository.root)):
             return True
         return own
 
-    def artifact(self, name: str, namespace: str) -> Source:
+    def artifact(self, name: str, namespace: str) -> SourceTree:
         for generator in self.deployed.of_kind("source.extensions.fluxcd.io", "ArtifactGenerator"):
             if namespace and metadata_of(generator, "namespace") not in ("", namespace):
                 continue

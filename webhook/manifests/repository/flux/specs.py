@@ -14,7 +14,7 @@ class _Model(Struct, rename="camel"):
     pass
 
 
-class Reference(_Model):
+class ObjectReference(_Model):
     name: str
     kind: str = ""
     namespace: str = ""
@@ -42,7 +42,7 @@ class CommonMetadata(_Model):
     annotations: dict[str, Scalar] = {}
 
 
-class Overrides(_Model, kw_only=True):
+class KustomizeSettings(_Model, kw_only=True):
     """What both a Kustomization and a post-renderer can put into a kustomization."""
 
     patches: list[Object] = []
@@ -51,8 +51,8 @@ class Overrides(_Model, kw_only=True):
     images: list[Object] = []
 
 
-class KustomizationSpec(Overrides):
-    source_ref: Reference
+class KustomizationSpec(KustomizeSettings):
+    source_ref: ObjectReference
     path: str = ""
     target_namespace: str = ""
     name_prefix: str = ""
@@ -67,7 +67,7 @@ class ChartSpec(_Model):
     """The `spec` of a HelmChart, or of a HelmRelease's `chart`."""
 
     chart: str
-    source_ref: Reference
+    source_ref: ObjectReference
     version: Scalar = ""
     values_file: str = ""
     values_files: list[str] = []
@@ -79,10 +79,10 @@ class ChartTemplate(_Model):
 
 
 class PostRenderer(_Model):
-    kustomize: Overrides = field(default_factory=Overrides)
+    kustomize: KustomizeSettings = field(default_factory=KustomizeSettings)
 
 
-class Action(_Model):
+class HelmAction(_Model):
     """A HelmRelease's `install` or `upgrade`."""
 
     crds: str = ""
@@ -96,7 +96,7 @@ class Tests(_Model):
 
 class ReleaseSpec(_Model):
     chart: ChartTemplate | None = None
-    chart_ref: Reference | None = None
+    chart_ref: ObjectReference | None = None
     release_name: str = ""
     target_namespace: str = ""
     #: A string if it is unknown as a whole.
@@ -104,13 +104,13 @@ class ReleaseSpec(_Model):
     values_from: list[DataReference] = []
     post_renderers: list[PostRenderer] = []
     common_metadata: CommonMetadata | None = None
-    install: Action = field(default_factory=Action)
-    upgrade: Action = field(default_factory=Action)
+    install: HelmAction = field(default_factory=HelmAction)
+    upgrade: HelmAction = field(default_factory=HelmAction)
     test: Tests = field(default_factory=Tests)
 
 
 class Include(_Model):
-    repository: Reference
+    repository: ObjectReference
     from_path: str = ""
     to_path: str = ""
 
@@ -130,7 +130,7 @@ class SourceSpec(_Model):
     include: list[Include] = []
 
 
-class AliasedSource(Reference, kw_only=True):
+class AliasedSource(ObjectReference, kw_only=True):
     alias: str
 
 

@@ -9,9 +9,9 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from webhook.base.errors import Problem
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.flux.ignore import IgnoreRules, last_match
 from webhook.manifests.repository.model import NotRenderedError
-from webhook.manifests.repository.tree import Repository
 
 
 def to_name(*parts: str) -> str:
@@ -26,7 +26,7 @@ def name_below(name: str, folder: str) -> str | None:
     return name[len(folder) + 1 :] if f"{name}/".startswith(f"{folder}/") else None
 
 
-class Checkout(Struct):
+class OwnTree(Struct):
     """A source that is this repository."""
 
     repository: Repository
@@ -77,7 +77,7 @@ class Elsewhere(Struct):
 class Copy(Struct):
     """The file or folder `origin` of one source, under the name `target` in another."""
 
-    source: Source
+    source: SourceTree
     origin: str
     target: str
     #: Patterns for the names below `origin`, in the syntax of .gitignore.
@@ -122,4 +122,4 @@ class Assembly(Struct):
         return {each: path for copy in self.copies for each, path in copy.files(name).items()}
 
 
-Source: TypeAlias = Checkout | Elsewhere | Assembly
+SourceTree: TypeAlias = OwnTree | Elsewhere | Assembly

@@ -11,14 +11,14 @@ from webhook.base.errors import InputError, Problem
 from webhook.documents import read_bytes
 from webhook.documents.files import unreadable
 from webhook.documents.place import Place
-from webhook.manifests.repository.kustomization import (
+from webhook.manifests.repository.files.real_paths import RealPaths
+from webhook.manifests.repository.packages.kustomization import (
     Kustomization,
     kustomization_file,
     mistake,
     read_kustomization,
     without_links,
 )
-from webhook.manifests.repository.real_paths import RealPaths
 
 _CONFINED: Final = "a build reads nothing outside the repository, nor in .git, by a path or through a link"
 

@@ -7,7 +7,7 @@ import tempfile
 from msgspec.structs import replace
 
 from webhook.documents import decode, split
-from webhook.manifests.repository.kustomization import kustomization_file
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.model import (
     CHART,
     Build,
@@ -18,11 +18,11 @@ from webhook.manifests.repository.model import (
     Output,
     RenderOptions,
 )
+from webhook.manifests.repository.packages.kustomization import kustomization_file
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.helm import template
 from webhook.manifests.repository.render.kustomize import kustomize, post_render
 from webhook.manifests.repository.render.workspace import Workspace
-from webhook.manifests.repository.tree import Repository
 
 
 def render(build: Build, repository: Repository, options: RenderOptions) -> Output:

@@ -4,7 +4,7 @@ import os
 import re
 
 from webhook.base.errors import InputError, Problem
-from webhook.manifests.repository.kustomization import kustomization_file
+from webhook.manifests.repository.packages.kustomization import kustomization_file
 from webhook.manifests.repository.render.chart_copy import ChartCopy
 from webhook.manifests.repository.render.programs import ProgramError
 from webhook.manifests.repository.render.workspace import Workspace

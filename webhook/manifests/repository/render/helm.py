@@ -6,8 +6,8 @@ from typing import Final
 
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, split
-from webhook.manifests.repository.kustomization import mistake
 from webhook.manifests.repository.model import CHART, ChartBuild, Output, Values
+from webhook.manifests.repository.packages.kustomization import mistake
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.chart_copy import ChartCopier, ChartCopy
 from webhook.manifests.repository.render.failures import helm_failure

@@ -9,8 +9,8 @@ from msgspec import Struct
 from webhook.base.data import JSON, Object, Path, dig
 from webhook.base.errors import InputError
 from webhook.documents.place import Place
-from webhook.manifests.repository.kustomization import Kustomization, Reference, mistake, parse_unquoted
 from webhook.manifests.repository.model import ChartBuild, NotRenderedError, RemoteChart, Values
+from webhook.manifests.repository.packages.kustomization import Kustomization, Reference, mistake, parse_unquoted
 
 #: The fields of the older `helmChartInflationGenerator`, by their names in `helmCharts`.
 _OLD_NAMES: Final = {

@@ -14,7 +14,9 @@ from msgspec import Struct
 from webhook.base.data import JSON, Object, Path, dig
 from webhook.documents import Chunk, decode
 from webhook.documents.place import Place
-from webhook.manifests.repository.kustomization import (
+from webhook.manifests.repository.files.tree import is_within
+from webhook.manifests.repository.model import KUSTOMIZATIONS, Output
+from webhook.manifests.repository.packages.kustomization import (
     BASES,
     PLUGINS,
     Kustomization,
@@ -22,7 +24,6 @@ from webhook.manifests.repository.kustomization import (
     kustomization_file,
     mistake,
 )
-from webhook.manifests.repository.model import KUSTOMIZATIONS, Output
 from webhook.manifests.repository.render import plugins
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.failures import kustomize_failure
@@ -31,7 +32,6 @@ from webhook.manifests.repository.render.helm import template
 from webhook.manifests.repository.render.inflation import Inflation, inflations
 from webhook.manifests.repository.render.programs import ProgramError, installed
 from webhook.manifests.repository.render.workspace import Workspace, as_yaml, last_name, write
-from webhook.manifests.repository.tree import is_within
 
 MAX_DEPTH: Final = 50
 #: kustomize builds a base again each time that it is included.

@@ -6,7 +6,8 @@ from typing import Final
 from webhook.base.data import EACH_ITEM, Path, dig, expand
 from webhook.documents import Document
 from webhook.documents.place import Place
-from webhook.manifests.repository.kustomization import (
+from webhook.manifests.repository.model import NotRenderedError
+from webhook.manifests.repository.packages.kustomization import (
     GENERATOR,
     GENERATOR_PATHS,
     HELM_CHART,
@@ -19,7 +20,6 @@ from webhook.manifests.repository.kustomization import (
     mistake,
     parse_unquoted,
 )
-from webhook.manifests.repository.model import NotRenderedError
 
 INFLATOR: Final = "HelmChartInflationGenerator"
 _SHAPE: Final = keys("path paths targetFilePath", replacements=keys("path"), **{**GENERATOR, **HELM_CHART})

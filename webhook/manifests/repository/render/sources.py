@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from webhook.base.data import dig
 from webhook.base.errors import InputError
-from webhook.manifests.repository.chart import chart_files, read_chart
-from webhook.manifests.repository.kustomization import (
+from webhook.manifests.repository.files.tree import Repository
+from webhook.manifests.repository.model import CHART, Build, ChartBuild, FilesBuild
+from webhook.manifests.repository.packages.chart import chart_files, read_chart
+from webhook.manifests.repository.packages.kustomization import (
     BASES,
     PLUGINS,
     Kustomization,
@@ -15,11 +17,9 @@ from webhook.manifests.repository.kustomization import (
     read_kustomization,
     without_links,
 )
-from webhook.manifests.repository.model import CHART, Build, ChartBuild, FilesBuild
 from webhook.manifests.repository.render import plugins
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.inflation import Inflation, inflations
-from webhook.manifests.repository.tree import Repository
 
 
 def sources_of(build: Build, repository: Repository) -> set[str]:

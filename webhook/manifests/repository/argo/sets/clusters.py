@@ -10,7 +10,7 @@ from msgspec import Struct
 from webhook.base.data import JSON, Object, dig
 from webhook.kube.selectors import LabelSelector, Requirement, compile_selector
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.sets.rows import LIVE, Row, check_count, normalized
 from webhook.manifests.repository.model import Deployed
 
@@ -27,7 +27,7 @@ class _Clusters(Struct):
     selector: LabelSelector | None = None
 
 
-def cluster_rows(generator: Field, deployed: Deployed) -> list[Row]:
+def cluster_rows(generator: AppField, deployed: Deployed) -> list[Row]:
     """A nested row for each cluster that is selected. With no Secrets, rows that stand for any such cluster."""
     requirements = (generator.convert(_Clusters).selector or LabelSelector()).requirements()
     secrets = deployed.of_kind("", "Secret")
@@ -45,7 +45,7 @@ def may_select(requirements: list[Requirement], labels: Object) -> bool:
     return compile_selector(each for each in requirements if LIVE not in labels.get(each[0], ""))(labels)
 
 
-def _stand_ins(requirements: list[Requirement], generator: Field) -> list[Row]:
+def _stand_ins(requirements: list[Requirement], generator: AppField) -> list[Row]:
     """All that is known of a selected cluster is its labels: there is a row for each set that the selector lists."""
     choices = {key: list(values) for key, operator, values in requirements if operator == "In"}
     check_count(math.prod(map(len, choices.values())), generator)

@@ -10,7 +10,7 @@ from webhook.base.data import JSON, Object, dig
 from webhook.base.errors import InputError
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.argo.application import entry_points
-from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.sets.generators import Generators, kind_of
 from webhook.manifests.repository.argo.sets.git import GitGenerators
 from webhook.manifests.repository.argo.sets.placeholders import with_placeholders_in_values
@@ -24,9 +24,9 @@ from webhook.manifests.repository.argo.sets.rows import (
     is_live,
 )
 from webhook.manifests.repository.argo.sets.templates import Templates
+from webhook.manifests.repository.files.tree import is_within
 from webhook.manifests.repository.flux.variables import KeepUnknowns
 from webhook.manifests.repository.model import ChartBuild, Deployed, EntryPoint
-from webhook.manifests.repository.tree import is_within
 
 #: The parts of an Application that decide what it deploys. The rest of a template is not filled.
 _DECISIVE: Final = {
@@ -43,7 +43,7 @@ class _Spec(Struct, rename="camel"):
 
 
 def follow_set(manifest: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
-    spec = Field.of(manifest.document).holding(manifest.value).at("spec")
+    spec = AppField.of(manifest.document).holding(manifest.value).at("spec")
     try:
         spec.require_known()
         go = spec.convert(_Spec).go_template
@@ -52,7 +52,7 @@ def follow_set(manifest: Manifest, deployed: Deployed) -> list[EntryPoint | Inpu
     git = GitGenerators(deployed.repository, manifest.file, go)
     generators = Generators(deployed, Templates(go, spec), git)
     found: list[EntryPoint | InputError] = []
-    expanded: list[tuple[Field, list[Row]]] = []
+    expanded: list[tuple[AppField, list[Row]]] = []
     count = 0
     for generator in spec.at("generators").items():
         try:
@@ -72,21 +72,23 @@ def follow_set(manifest: Manifest, deployed: Deployed) -> list[EntryPoint | Inpu
         found.append(error)
     reads = sorted(git.reads)
     left_out = [*sorted(git.leaves_out), *_default_folder(spec, manifest, deployed)]
-    for entry in (each for each in found if isinstance(each, EntryPoint)):
-        entry.reads = [*entry.reads, *reads] if entry.reads else reads
-        entry.leaves_out = [*entry.leaves_out, *left_out] if entry.leaves_out else left_out
+    for point in (each for each in found if isinstance(each, EntryPoint)):
+        point.reads = [*point.reads, *reads] if point.reads else reads
+        point.leaves_out = [*point.leaves_out, *left_out] if point.leaves_out else left_out
     # The rows of a set tend to fail alike.
     return list({tuple(each.problems) if isinstance(each, InputError) else each: each for each in found}.values())
 
 
-def _template(spec: Field, generator: Field) -> Field:
+def _template(spec: AppField, generator: AppField) -> AppField:
     """The set's template, overridden by what the generator's own sets."""
     own = generator.at(kind_of(generator), "template")
     template = spec.at("template").patched(own.holding(_without_blanks(own.convert(Object))))
     return template.holding(_only(template.value, _DECISIVE))
 
 
-def _filled(jobs: list[tuple[Field, Row]], patch: Field, templates: Templates) -> Iterator[tuple[Field, Field]]:
+def _filled(
+    jobs: list[tuple[AppField, Row]], patch: AppField, templates: Templates
+) -> Iterator[tuple[AppField, AppField]]:
     """Each template and the set's `templatePatch`, filled from a row."""
     filled = templates.fill([([template.value, patch.value], row) for template, row in jobs])
     for (template, _), (application, text) in zip(jobs, filled, strict=True):
@@ -94,7 +96,7 @@ def _filled(jobs: list[tuple[Field, Row]], patch: Field, templates: Templates) -
 
 
 def _follow(
-    application: Field, patch: Field, templates: Templates, deployer: Manifest, deployed: Deployed
+    application: AppField, patch: AppField, templates: Templates, deployer: Manifest, deployed: Deployed
 ) -> list[EntryPoint | InputError]:
     try:
         if patch.value:
@@ -115,13 +117,13 @@ def _follow(
     if any(type(each) is InputError for each in found):  # A placeholder may be what broke the values.
         return follow(spec)
     unseen = spec.not_rendered("some values depend on clusters that only Argo CD knows", ADD_CLUSTERS).problems
-    for entry in found:
-        if isinstance(entry, EntryPoint) and isinstance(entry.build, ChartBuild) and entry.buildable:
-            entry.unseen, entry.substitute = unseen, KeepUnknowns()
+    for point in found:
+        if isinstance(point, EntryPoint) and isinstance(point.build, ChartBuild) and point.buildable:
+            point.unseen, point.substitute = unseen, KeepUnknowns()
     return found
 
 
-def _vet(templates: Templates, field: Field) -> None:
+def _vet(templates: Templates, field: AppField) -> None:
     """Raises `NotRenderedError` if the parameters did not settle a field."""
     if is_live(field.value):
         raise field.not_rendered("this source depends on clusters that only Argo CD knows", ADD_CLUSTERS)
@@ -133,7 +135,7 @@ def _vet(templates: Templates, field: Field) -> None:
         raise field.not_rendered("this ApplicationSet prints a map where it needs text", remedy)
 
 
-def _default_folder(spec: Field, deployer: Manifest, deployed: Deployed) -> list[str]:
+def _default_folder(spec: AppField, deployer: Manifest, deployed: Deployed) -> list[str]:
     """The folder in the set's own template, if every generator's template puts another in its place."""
     path = ("template", "spec", "source", "path")
     bodies = [[body for key, body in each.items() if key != "selector"] for each in spec.at("generators").value]

@@ -12,7 +12,7 @@ from msgspec import Struct
 from webhook.base.data import Object
 from webhook.base.text import suggest
 from webhook.kube.selectors import LabelSelector, compile_selector
-from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.sets.clusters import cluster_rows
 from webhook.manifests.repository.argo.sets.git import GitGenerators
 from webhook.manifests.repository.argo.sets.rows import (
@@ -47,7 +47,7 @@ class _Shared(Struct, rename="camel"):
     merge_keys: list[str] = []
 
 
-def kind_of(generator: Field) -> str:
+def kind_of(generator: AppField) -> str:
     keys = [key for key, value in generator.convert(Object).items() if key != "selector" and value is not None]
     if len(keys) != 1:
         raise generator.place.error("a generator must be of one kind", f"give it one of {', '.join(_KINDS)}")
@@ -63,7 +63,7 @@ class Generators(Struct):
     templates: Templates
     git: GitGenerators
 
-    def rows(self, generator: Field, outers: list[Row], depth: int = 0) -> list[list[Row]]:
+    def rows(self, generator: AppField, outers: list[Row], depth: int = 0) -> list[list[Row]]:
         """The generator's rows for each outer row. Raises `InputError`."""
         kind = kind_of(generator)
         body = generator.at(kind)
@@ -85,7 +85,7 @@ class Generators(Struct):
         selectors = self.templates.fill([(selector.value, outer) for outer in outers])
         return [_selected(rows, selector.holding(each)) for rows, each in zip(groups, selectors, strict=True)]
 
-    def _simple(self, kind: str, body: Field, shared: _Shared, outers: list[Row]) -> list[list[Row]]:
+    def _simple(self, kind: str, body: AppField, shared: _Shared, outers: list[Row]) -> list[list[Row]]:
         settings = {key: value for key, value in body.value.items() if key not in ("values", "template")}
         known: dict[str, list[Row]] = {}
         groups, count = [], 0
@@ -104,7 +104,7 @@ class Generators(Struct):
             groups = [[row | self._shaped({"values": next(values)}) for row in rows] for rows in groups]
         return [[{"clusters": rows}] for rows in groups] if shared.flat_list else groups
 
-    def _generate(self, kind: str, body: Field) -> list[Row]:
+    def _generate(self, kind: str, body: AppField) -> list[Row]:
         if is_live(body.at("elementsYaml").value if kind == "list" else body.value):
             raise body.not_rendered("this generator depends on clusters that only Argo CD knows", ADD_CLUSTERS)
         if kind == "git":
@@ -119,7 +119,7 @@ class Generators(Struct):
     def _shaped(self, row: Row) -> Row:
         return row if self.templates.go else flatten(row)
 
-    def _matrix(self, body: Field, outers: list[Row], depth: int) -> list[list[Row]]:
+    def _matrix(self, body: AppField, outers: list[Row], depth: int) -> list[list[Row]]:
         children = body.at("generators").items()
         if len(children) != 2:
             raise body.at("generators").place.error("a matrix takes two generators", "nest a matrix for a third")
@@ -128,7 +128,7 @@ class Generators(Struct):
         seconds = iter(self.rows(children[1], inner, depth))
         return [[combined(second, first) for first in rows for second in next(seconds)] for rows in firsts]
 
-    def _merge(self, body: Field, keys: list[str], outers: list[Row], depth: int) -> list[list[Row]]:
+    def _merge(self, body: AppField, keys: list[str], outers: list[Row], depth: int) -> list[list[Row]]:
         children = body.at("generators").items()
         if len(children) < 2 or not keys:
             raise body.place.error('a merge takes "mergeKeys" and two or more generators', key=True)
@@ -141,7 +141,7 @@ class Generators(Struct):
         return [list(base.values()) for base in merged]
 
 
-def _by_key(rows: list[Row], keys: list[str], generator: Field) -> dict[tuple[str | None, ...], Row]:
+def _by_key(rows: list[Row], keys: list[str], generator: AppField) -> dict[tuple[str | None, ...], Row]:
     """The rows of one generator of a merge, by their values for the merge keys."""
     found = {}
     for row in rows:
@@ -155,7 +155,7 @@ def _by_key(rows: list[Row], keys: list[str], generator: Field) -> dict[tuple[st
     return found
 
 
-def _selected(rows: list[Row], selector: Field) -> list[Row]:
+def _selected(rows: list[Row], selector: AppField) -> list[Row]:
     """The rows that a generator's selector takes, or may take for some cluster."""
     requirements = selector.convert(LabelSelector).requirements()
 

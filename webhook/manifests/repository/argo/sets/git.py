@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem
-from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.globs import Dialect, compile_path_glob, fixed_folder
 from webhook.manifests.repository.argo.sets.rows import Row, check_count, flatten, normalized
+from webhook.manifests.repository.files.tree import Repository, is_within
 from webhook.manifests.repository.render.redaction import without_credentials
-from webhook.manifests.repository.tree import Repository, is_within
 
 
 class _Pattern(Struct):
@@ -40,7 +40,7 @@ class GitGenerators(Struct):
     #: The folders that a pattern matches and another excludes.
     leaves_out: set[str] = set()
 
-    def rows(self, generator: Field) -> list[Row]:
+    def rows(self, generator: AppField) -> list[Row]:
         git = generator.convert(_Git)
         if not (git.directories or git.files):
             raise generator.place.error('a git generator needs "directories" or "files"', key=True)
@@ -64,7 +64,7 @@ class GitGenerators(Struct):
         folder = fixed_folder(pattern.path)
         return bool(folder and self.repository.resolve(folder, self.file))
 
-    def _matches(self, git: _Git, generator: Field) -> tuple[dict[str, str], dict[str, str]]:
+    def _matches(self, git: _Git, generator: AppField) -> tuple[dict[str, str], dict[str, str]]:
         """What is included and what is excluded: each path from the root, and where it leads."""
         dialect: Dialect = "git directories" if git.directories else "git files"
         written = generator.at("directories" if git.directories else "files").items()
@@ -94,7 +94,7 @@ class GitGenerators(Struct):
         if not self.repository.contains(file):
             raise InputError(Problem("this link leaves the repository", file=file))
         self.reads.add(file)
-        content = Field.read(file)
+        content = AppField.read(file)
         folder, filename = posixpath.split(name)
         maps = content.items() if type(content.value) is list else [content]
         return [self._row(each.convert(Object), folder or ".", filename, git) for each in maps]

@@ -9,9 +9,9 @@ from typing import Final
 
 from webhook.manifests.repository.argo.sets.go_template import GoTemplate
 from webhook.manifests.repository.argo.sets.rows import Row
+from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.model import CHART, ChartBuild, RenderOptions, Values
 from webhook.manifests.repository.render import render
-from webhook.manifests.repository.tree import Repository
 
 _CHART_FILES: Final = {
     CHART: "apiVersion: v2\nname: applicationset\nversion: 0.0.0\n",

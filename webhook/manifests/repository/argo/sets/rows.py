@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Final, TypeAlias
 
 from webhook.base.data import JSON, Object, children
-from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.argo.field import AppField
 
 Row: TypeAlias = Object
 
@@ -23,7 +23,7 @@ ANY_CLUSTER: Final = "CLUSTER"
 ADD_CLUSTERS: Final = "add the clusters' Secrets to the repository (their credentials are not needed)"
 
 
-def check_count(count: int, generator: Field) -> None:
+def check_count(count: int, generator: AppField) -> None:
     if count > MAX_APPLICATIONS:
         message = f"this expands to more than {MAX_APPLICATIONS:,} Applications"
         raise generator.place.error(message, "split the ApplicationSet")

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from webhook.base.data import JSON, children
 from webhook.base.errors import InputError
-from webhook.manifests.repository.argo.field import Field
+from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.sets.go_template import NO_VALUE, GoTemplate
 from webhook.manifests.repository.argo.sets.helm_engine import run_templates
 from webhook.manifests.repository.argo.sets.rows import Row, look_up_flat
@@ -24,7 +24,7 @@ class Templates(Struct):
     #: Its `goTemplate`.
     go: bool
     #: The ApplicationSet's spec, for errors.
-    spec: Field
+    spec: AppField
     _parsed: dict[str, GoTemplate] = {}
     _characters: int = 0
 

@@ -1,4 +1,4 @@
-"""Follows a field of a rendered object down its template's outline, while only one entry can have printed it."""
+"""Follows a field of a rendered object down its template's outline, while only one part can have printed it."""
 
 import re
 from itertools import chain, takewhile
@@ -6,15 +6,15 @@ from typing import Final
 
 from webhook.base.data import JSON, Path, dig
 from webhook.documents import Location
-from webhook.manifests.repository.trace.chart.outline import ACTION, Entry
+from webhook.manifests.repository.trace.chart.outline import ACTION, Part
 from webhook.manifests.repository.trace.chart.values import Defaults
-from webhook.manifests.repository.trace.nodes import OPAQUE, Node, as_text
+from webhook.manifests.repository.trace.placed import OPAQUE, Placed, as_text
 
 #: Text that is not simply a value: a block, a flow collection, an anchor, a tag or an escape.
 _NOT_PLAIN: Final = re.compile(r"^[|>{\[&*!]|\\|''|\$\{|\n|\s#|^[\"']").search
 
 
-def find_document(documents: list[Entry], actual: JSON) -> Entry | None:
+def find_document(documents: list[Part], actual: JSON) -> Part | None:
     found = [each for each in documents if _may_have(each, actual, ("kind",), required=True)]
     if len(found) > 1:
         found = [each for each in found if _may_have(each, actual, ("metadata", "name"))]
@@ -22,95 +22,95 @@ def find_document(documents: list[Entry], actual: JSON) -> Entry | None:
     return found[0] if len(found) == 1 and not any(_is_only_actions(each) for each in documents) else None
 
 
-def find_field(document: Entry, actual: JSON, path: Path) -> tuple[int, Location | None]:
+def find_field(document: Part, actual: JSON, path: Path) -> tuple[int, Location | None]:
     """The template's line, or 0, and the place in the values if the line prints one of them."""
-    entry = document
+    part = document
     for position, step in enumerate(path):
         rest = path[position:]
-        if entry.text:
-            return entry.line, _place_in_values(entry, actual, rest)
+        if part.text:
+            return part.line, _place_in_values(part, actual, rest)
         if dig(actual, (step,)) is None:
-            return _line_of(entry), _place_of_absent(entry, actual, rest)
-        child = _item(entry, actual, step) if type(step) is int else _key(entry, actual, str(step))
+            return _line_of(part), _place_of_absent(part, actual, rest)
+        child = _item(part, actual, step) if type(step) is int else _key(part, actual, str(step))
         if child is None:
             return 0, None
         if child.is_open:
             return child.line, _place_in_values(child, actual, rest)
-        entry, actual = child, dig(actual, (step,))
-    printers = _printed(entry)
-    source = printers[0] if len(printers) == 1 and printers[0].is_open else entry
-    return _line_of(entry), _place_in_values(source, actual, ())
+        part, actual = child, dig(actual, (step,))
+    printers = _printed(part)
+    source = printers[0] if len(printers) == 1 and printers[0].is_open else part
+    return _line_of(part), _place_in_values(source, actual, ())
 
 
-def _printed(entry: Entry) -> list[Entry]:
-    return [child for child in entry.children if child.printed is not False]
+def _printed(part: Part) -> list[Part]:
+    return [child for child in part.children if child.printed is not False]
 
 
-def _line_of(entry: Entry) -> int:
-    return entry.line or next((each.line for each in _printed(entry) if not each.is_open), 0)
+def _line_of(part: Part) -> int:
+    return part.line or next((each.line for each in _printed(part) if not each.is_open), 0)
 
 
-def _is_only_actions(document: Entry) -> bool:
+def _is_only_actions(document: Part) -> bool:
     return bool(_printed(document)) and all(each.is_open for each in _printed(document))
 
 
-def _key(entry: Entry, actual: JSON, key: str) -> Entry | None:
-    found = [each for each in _printed(entry) if each.key == key and _may_print(each, actual[key])]
+def _key(part: Part, actual: JSON, key: str) -> Part | None:
+    found = [each for each in _printed(part) if each.key == key and _may_print(each, actual[key])]
     if not any(each.printed for each in found):
-        found += _open_entries(entry, actual, key)
+        found += _open_parts(part, actual, key)
     return found[0] if len(found) == 1 else None
 
 
-def _item(entry: Entry, actual: JSON, index: int) -> Entry | None:
-    children = _printed(entry)
+def _item(part: Part, actual: JSON, index: int) -> Part | None:
+    children = _printed(part)
     certain = list(takewhile(lambda each: each.is_item and each.printed, children))
     if index < len(certain):
         return certain[index]
     items = [each for each in children[len(certain) :] if each.is_item]
     found = [each for each in items if _may_print(each, actual[index]) and _may_have(each, actual[index], ("name",))]
-    found += _open_entries(entry, actual, index)
+    found += _open_parts(part, actual, index)
     if len(found) > 1 and len(certain) + len(items) == len(actual) and all(each.printed for each in items):
         return items[index - len(certain)]
     return found[0] if len(found) == 1 else None
 
 
-def _open_entries(entry: Entry, actual: JSON, step: str | int) -> list[Entry]:
+def _open_parts(part: Part, actual: JSON, step: str | int) -> list[Part]:
     """The actions that may have printed a key or an item. One whose values have it is taken before the others."""
-    actions = [each for each in _printed(entry) if each.is_open]
+    actions = [each for each in _printed(part) if each.is_open]
     holders = [each for each in actions if (whole := _whole_value(each)) and _has(whole, actual, step)]
     return holders or [each for each in actions if not _prints_just_a_value(each)]
 
 
-def _has(values: Node, actual: JSON, step: str | int) -> bool:
+def _has(values: Placed, actual: JSON, step: str | int) -> bool:
     if type(step) is str or values.value is OPAQUE:
         return values.value is OPAQUE or step in values.fields
     name = dig(actual, (step, "name"))
     return any(name in (None, item["name"].value) for item in values.items)
 
 
-def _whole_value(entry: Entry) -> Node | None:
-    """The one map or list of the values from which an entry is printed."""
-    if entry.text == ACTION and len(entry.values) == 1 and not (entry.is_open and entry.key):
-        return None if entry.values[0].text else entry.values[0]
+def _whole_value(part: Part) -> Placed | None:
+    """The one map or list of the values from which a part is printed."""
+    if part.text == ACTION and len(part.values) == 1 and not (part.is_open and part.key):
+        return None if part.values[0].text else part.values[0]
     return None
 
 
-def _prints_just_a_value(entry: Entry) -> bool:
-    return _whole_value(entry) is not None and None not in entry.exact
+def _prints_just_a_value(part: Part) -> bool:
+    return _whole_value(part) is not None and None not in part.exact
 
 
-def _may_have(entry: Entry, actual: JSON, keys: tuple[str, ...], required: bool = False) -> bool:
+def _may_have(part: Part, actual: JSON, keys: tuple[str, ...], required: bool = False) -> bool:
     """Whether what is written for a field, if anything is, fits what was printed."""
-    found = [entry]
+    found = [part]
     for key in keys:
         found = [child for each in found for child in _printed(each) if child.key == key]
     return any(_may_print(each, dig(actual, keys)) for each in found) if found else not required
 
 
-def _may_print(entry: Entry, actual: JSON) -> bool:
-    text = entry.text.partition(" #")[0].strip().strip("\"'")
-    if text.count(ACTION) == len(entry.exact) and type(actual) is str:
-        known = [each.text if each and type(each.value) is str else ACTION for each in entry.exact]
+def _may_print(part: Part, actual: JSON) -> bool:
+    text = part.text.partition(" #")[0].strip().strip("\"'")
+    if text.count(ACTION) == len(part.exact) and type(actual) is str:
+        known = [each.text if each and type(each.value) is str else ACTION for each in part.exact]
         text = "".join(chain.from_iterable(zip(text.split(ACTION), [*known, ""], strict=True))).strip()
     if type(actual) not in (str, int, bool) or not text or _NOT_PLAIN(text):
         return True
@@ -122,23 +122,23 @@ def _may_print(entry: Entry, actual: JSON) -> bool:
     return printed.startswith(first) and printed.endswith(last) and all(each in printed for each in middle)
 
 
-def _place_in_values(entry: Entry, actual: JSON, path: Path) -> Location | None:
+def _place_in_values(part: Part, actual: JSON, path: Path) -> Location | None:
     if path or type(actual) in (dict, list):
-        whole = _whole_value(entry)
+        whole = _whole_value(part)
         return whole.locate(actual, path) if whole else None
     text = as_text(actual)
     # An empty value, such as a tag that defaults to the chart's version, is there to be filled in.
-    used = [each for each in entry.values if each.value in (OPAQUE, "") or (each.text and each.text in text)]
+    used = [each for each in part.values if each.value in (OPAQUE, "") or (each.text and each.text in text)]
     # Of an image's repository and tag, say, one that was overridden, and else the last.
     overridden = [each for each in used if not isinstance(each.place.document, Defaults)]
     return (overridden or used)[-1].place.locate() if used else None
 
 
-def _place_of_absent(entry: Entry, actual: JSON, path: Path) -> Location | None:
+def _place_of_absent(part: Part, actual: JSON, path: Path) -> Location | None:
     """Where in the values a field would go, if the template passes on all of the map that lacks it."""
-    keyed = [child for child in entry.children if child.key == path[0]]
+    keyed = [child for child in part.children if child.key == path[0]]
     if len(keyed) == 1:
         actual, path = None, path[1:]
-    holders = [keyed[0], *keyed[0].children] if len(keyed) == 1 else entry.children
+    holders = [keyed[0], *keyed[0].children] if len(keyed) == 1 else part.children
     passing = [each for each in holders if (each.is_open or each in keyed) and _prints_just_a_value(each)]
     return passing[0].values[0].locate(actual, path) if len(passing) == 1 else None

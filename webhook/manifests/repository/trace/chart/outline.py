@@ -8,7 +8,7 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from webhook.manifests.repository.trace.nodes import OPAQUE, Node
+from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 
 #: Stands in a line for an action.
 ACTION: Final = "\0"
@@ -26,7 +26,7 @@ _DASH: Final = 0.5
 _OPENERS: Final = ("if", "with", "range", "define", "block")
 
 
-class Entry(Struct, eq=False):
+class Part(Struct, eq=False):
     """A key, a list item, or a line on which an action prints either."""
 
     line: int
@@ -38,10 +38,10 @@ class Entry(Struct, eq=False):
     #: What follows the key or the dash, with `ACTION` for each action.
     text: str = ""
     #: The values that its actions mention.
-    values: list[Node] = []
+    values: list[Placed] = []
     #: For each action that prints: the value, if it prints just that.
-    exact: list[Node | None] = []
-    children: list["Entry"] = []
+    exact: list[Placed | None] = []
+    children: list["Part"] = []
 
     @property
     def is_open(self) -> bool:
@@ -54,21 +54,21 @@ class _Block(Struct):
 
     printed: bool | None
     #: What `.` is: the context of the chart, one of the values, or None for anything else.
-    dot: Node | None
+    dot: Placed | None
     #: Whether an earlier branch was taken.
     taken: bool | None = False
-    #: The entries that were open at its start.
-    parents: list[Entry] = []
+    #: The parts that were open at its start.
+    parents: list[Part] = []
 
 
 class Outline:
-    """`documents` has an entry for each stretch between `---` lines."""
+    """`documents` has a part for each stretch between `---` lines."""
 
-    def __init__(self, template: str, values: Node) -> None:
-        self._context = Node({}, values.place)
+    def __init__(self, template: str, values: Placed) -> None:
+        self._context = Placed({}, values.place)
         self._context.fields["Values"] = values
         self._blocks = [_Block(True, self._context)]
-        self.documents = [Entry(0, -1)]
+        self.documents = [Part(0, -1)]
         self._parents = self.documents.copy()
         actions = iter([match[1].strip() for match in _ACTIONS.finditer(template)])
         bare = _ACTIONS.sub(lambda match: ACTION + "\n" * match[0].count("\n"), template.replace(ACTION, " "))
@@ -77,62 +77,62 @@ class Outline:
 
     def _read_line(self, number: int, line: str, actions: list[str]) -> None:
         text, *rest = line.split(ACTION)
-        entry, layout = Entry(number, 0, self._blocks[-1].printed), None
+        part, layout = Part(number, 0, self._blocks[-1].printed), None
         for action, after in zip(actions, rest, strict=True):
             if self._run(action):
                 if not text.strip():
-                    entry.printed = self._blocks[-1].printed
-                elif after.strip() or entry.exact:
+                    part.printed = self._blocks[-1].printed
+                elif after.strip() or part.exact:
                     text += ACTION  # Which of a line's branches is printed is not worked out.
-            elif not _PRINTS_NOTHING(action) and self._blocks[-1].printed in (entry.printed, True, None):
+            elif not _PRINTS_NOTHING(action) and self._blocks[-1].printed in (part.printed, True, None):
                 layout, value = layout or _INDENT(action), _JUST_A_VALUE(action)
-                entry.values += self._mentioned(action)
-                entry.exact.append(self._value(value[1]) if value else None)
+                part.values += self._mentioned(action)
+                part.exact.append(self._value(value[1]) if value else None)
                 text += ACTION
-            if self._blocks[-1].printed == entry.printed:
+            if self._blocks[-1].printed == part.printed:
                 text += after
-        entry.text, entry.indent = text.strip(), len(text) - len(text.lstrip())
+        part.text, part.indent = text.strip(), len(text) - len(text.lstrip())
         if text.startswith("---"):
-            self.documents.append(Entry(0, -1))
+            self.documents.append(Part(0, -1))
             self._parents = self.documents[-1:]
-        elif layout and entry.text.startswith(ACTION):
-            self._add(structs.replace(entry, indent=int(layout[2]) + (0 if layout[1] else entry.indent)))
-        elif layout and layout[1] and entry.text.rstrip(ACTION + " ").endswith(":"):
+        elif layout and part.text.startswith(ACTION):
+            self._add(structs.replace(part, indent=int(layout[2]) + (0 if layout[1] else part.indent)))
+        elif layout and layout[1] and part.text.rstrip(ACTION + " ").endswith(":"):
             # `nindent` starts a new line, so this is a key with an action below it.
-            self._add(Entry(number, entry.indent, entry.printed, text=entry.text.rstrip(ACTION + " ")))
-            self._add(structs.replace(entry, indent=int(layout[2]), text=ACTION))
-        elif entry.text and not entry.text.startswith("#"):
-            self._add(entry)
+            self._add(Part(number, part.indent, part.printed, text=part.text.rstrip(ACTION + " ")))
+            self._add(structs.replace(part, indent=int(layout[2]), text=ACTION))
+        elif part.text and not part.text.startswith("#"):
+            self._add(part)
 
-    def _add(self, entry: Entry) -> None:
-        while entry.text == "-" or entry.text.startswith("- "):
-            self._nest(Entry(entry.line, entry.indent + _DASH, entry.printed, is_item=True))
-            rest = entry.text[1:].lstrip()
-            entry.indent, entry.text = entry.indent + len(entry.text) - len(rest), rest
+    def _add(self, part: Part) -> None:
+        while part.text == "-" or part.text.startswith("- "):
+            self._nest(Part(part.line, part.indent + _DASH, part.printed, is_item=True))
+            rest = part.text[1:].lstrip()
+            part.indent, part.text = part.indent + len(part.text) - len(rest), rest
             if not (rest.startswith("- ") or _KEY(rest)):
                 item = self._parents[-1]
-                item.text, item.values, item.exact = rest, entry.values, entry.exact
+                item.text, item.values, item.exact = rest, part.values, part.exact
                 return
-        if key := _KEY(entry.text):
-            entry.key, entry.text = key[key.lastindex or 0].rstrip(), entry.text[key.end() :]
-            entry.text = "" if entry.text.startswith("#") else entry.text
-        elif not entry.text.startswith(ACTION):
+        if key := _KEY(part.text):
+            part.key, part.text = key[key.lastindex or 0].rstrip(), part.text[key.end() :]
+            part.text = "" if part.text.startswith("#") else part.text
+        elif not part.text.startswith(ACTION):
             return
         else:
-            entry.indent += _DASH * self._prints_items(entry)
-        self._nest(entry)
+            part.indent += _DASH * self._prints_items(part)
+        self._nest(part)
 
-    def _prints_items(self, entry: Entry) -> bool:
+    def _prints_items(self, part: Part) -> bool:
         """Whether an action in the column of a key prints that key's list, and not more keys."""
-        key = next((each for each in self._parents if each.indent == entry.indent), None)
-        return key is not None and not key.text and all(each.indent == entry.indent + _DASH for each in key.children)
+        key = next((each for each in self._parents if each.indent == part.indent), None)
+        return key is not None and not key.text and all(each.indent == part.indent + _DASH for each in key.children)
 
-    def _nest(self, entry: Entry) -> None:
+    def _nest(self, part: Part) -> None:
         # A dash in the column of an action is another item of the same list.
-        while (last := self._parents[-1]).indent + _DASH * last.is_open >= entry.indent and last.line:
+        while (last := self._parents[-1]).indent + _DASH * last.is_open >= part.indent and last.line:
             self._parents.pop()
-        self._parents[-1].children.append(entry)
-        self._parents.append(entry)
+        self._parents[-1].children.append(part)
+        self._parents.append(part)
 
     def _run(self, action: str) -> bool:
         """Follows an action that opens, continues or ends a block. False for any other."""
@@ -166,10 +166,10 @@ class Outline:
         value = self._value(condition)
         return None if value is None or value.value is OPAQUE else bool(value.value)
 
-    def _mentioned(self, action: str) -> list[Node]:
+    def _mentioned(self, action: str) -> list[Placed]:
         return [value for match in _REFERENCE.finditer(action) if (value := self._value(match[0]))]
 
-    def _value(self, expression: str) -> Node | None:
+    def _value(self, expression: str) -> Placed | None:
         """The value that an expression such as `.Values.image.tag` is, if it is just one of the values."""
         match = _REFERENCE.fullmatch(expression)
         node = match and {None: self._blocks[-1].dot, "$": self._context}.get(match[1])

@@ -11,7 +11,7 @@ from webhook.manifests.repository.model import Values
 from webhook.manifests.repository.trace.chart.matching import find_document, find_field
 from webhook.manifests.repository.trace.chart.outline import Outline
 from webhook.manifests.repository.trace.chart.values import ChartFiles, merged_values
-from webhook.manifests.repository.trace.nodes import Node
+from webhook.manifests.repository.trace.placed import Placed
 from webhook.manifests.repository.trace.traced import Trace, Traced
 
 _SOURCE: Final = re.compile(r"# Source: [^/\n]+((?:/charts/[^/\n]+)*)/((?:templates|crds)/.+)").match
@@ -29,7 +29,7 @@ def trace_chart(chart: ChartFiles, layers: Sequence[Values]) -> Trace:
         return charts
 
     @cache
-    def values_of(names: tuple[str, ...]) -> Node:
+    def values_of(names: tuple[str, ...]) -> Placed:
         return merged_values(charts_down_to(names), names, layers)
 
     @cache
@@ -42,10 +42,10 @@ def trace_chart(chart: ChartFiles, layers: Sequence[Values]) -> Trace:
         def locate(path: Path) -> Location:
             names = tuple(source[1].split("/charts/")[1:]) if source else ()
             charts = charts_down_to(names)
-            entry = source and charts and find_document(outline_of(names, source[2]).documents, actual)
-            if not (source and entry):
+            part = source and charts and find_document(outline_of(names, source[2]).documents, actual)
+            if not (source and part):
                 return Location(file)
-            line, values = find_field(entry, actual, path)
+            line, values = find_field(part, actual, path)
             values = values if values and values.line else None
             if not charts[-1].is_folder or charts[-1].source_of(source[2]) != file:
                 line = values.line if values and values.file == file else 0

@@ -9,7 +9,7 @@ from webhook.base.data import JSON, dig
 from webhook.documents import Location, decode, split
 from webhook.documents.place import Place
 from webhook.manifests.repository.model import Values
-from webhook.manifests.repository.trace.nodes import OPAQUE, Node
+from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 from webhook.manifests.repository.trace.sources import embedded, parse
 from webhook.manifests.repository.trace.traced import Traced, pinned
 
@@ -39,9 +39,9 @@ class Defaults(Traced):
     """The values.yaml of the chart that a template belongs to."""
 
 
-def merged_values(charts: Sequence[ChartFiles], names: Sequence[str], layers: Sequence[Values]) -> Node:
+def merged_values(charts: Sequence[ChartFiles], names: Sequence[str], layers: Sequence[Values]) -> Placed:
     """What `.Values` is in the last of `charts`. Each is a subchart of the one before, under its key in `names`."""
-    values = Node({}, _NOWHERE)
+    values = Placed({}, _NOWHERE)
     for depth, chart in reversed(list(enumerate(charts))):
         for node in _file_of(chart, "values.yaml", Defaults if chart is charts[-1] else Traced):
             _merge_below(values, node, names[depth:])
@@ -51,15 +51,15 @@ def merged_values(charts: Sequence[ChartFiles], names: Sequence[str], layers: Se
     return values
 
 
-def _file_of(chart: ChartFiles, name: str, sort: type[Traced] = Traced) -> Iterator[Node]:
+def _file_of(chart: ChartFiles, name: str, sort: type[Traced] = Traced) -> Iterator[Placed]:
     file = chart.source_of(name)
     for chunk in split(decode(chart.files.get(os.path.normpath(name), b"")), file):
         for document in parse(chunk.text, file, chunk.line):
             locate = (document if chart.is_folder else _NOWHERE.document).locate
-            yield Node(document.value, Place(sort(document.value, file, locate)))
+            yield Placed(document.value, Place(sort(document.value, file, locate)))
 
 
-def _merge_below(values: Node, layer: Node, names: Sequence[str]) -> None:
+def _merge_below(values: Placed, layer: Placed, names: Sequence[str]) -> None:
     """Merges the part of a layer that a subchart sees: what is under its name, and its ancestors' `global`."""
     ancestors = []
     for name in names:
@@ -71,7 +71,7 @@ def _merge_below(values: Node, layer: Node, names: Sequence[str]) -> None:
             _merge(values.maps_at(["global"], create=True)[0], ancestor["global"])
 
 
-def _merge(values: Node, layer: Node) -> None:
+def _merge(values: Placed, layer: Placed) -> None:
     for key, change in layer.fields.items():
         if change.value is None and key in values.fields:
             values.remove(key, change.place)
@@ -81,16 +81,16 @@ def _merge(values: Node, layer: Node) -> None:
             values.fields[key] = change
 
 
-def _nodes_of(layer: Values) -> Iterator[Node]:
+def _nodes_of(layer: Values) -> Iterator[Placed]:
     place = layer.written or _NOWHERE
     if isinstance(layer.value, str):
         for path, text in _ASSIGNMENT.findall(layer.value):
-            yield Node(_assigned(path, text, layer.option), pinned(place))
+            yield Placed(_assigned(path, text, layer.option), pinned(place))
         return
     written = dig(place.document.value, place.path)
     if type(written) is str:
         place = next((inner for _, inner in embedded(written, place)), pinned(place))
-    yield Node(layer.value, place)
+    yield Placed(layer.value, place)
 
 
 def _assigned(path: str, text: str, option: str) -> JSON:

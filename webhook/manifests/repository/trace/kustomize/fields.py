@@ -6,8 +6,8 @@ from typing import Final
 
 from webhook.kube.kinds import GROUP_OF
 from webhook.kube.workloads import POD_PATHS
-from webhook.manifests.repository.trace.kustomize.resource import Resource, fits
-from webhook.manifests.repository.trace.nodes import OPAQUE, Node
+from webhook.manifests.repository.trace.kustomize.resource import Replayed, fits
+from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 from webhook.manifests.repository.trace.traced import pinned
 
 _KEEP_THEIR_NAMES: Final = ("CustomResourceDefinition", "APIService", "Namespace")
@@ -18,14 +18,14 @@ _IMAGE: Final = re.compile(r"((?:[^/]*+/)*+[^:@]*+)(?::([\w.{}-]*+))?(?:@(\w++:[
 _STEP: Final = re.compile(r"\[([^\]]*)\]|((?:\\.|[^.])+)")
 
 
-def set_namespace(resource: Resource, namespace: Node) -> None:
+def set_namespace(resource: Replayed, namespace: Placed) -> None:
     if namespace.text and (resource.is_namespaced or resource.kind == "Namespace"):
         resource.remember()
         key = "name" if resource.kind == "Namespace" else "namespace"
-        resource.node["metadata"].fields[key] = Node(namespace.text, pinned(namespace.place))
+        resource.node["metadata"].fields[key] = Placed(namespace.text, pinned(namespace.place))
 
 
-def add_affixes(resource: Resource, prefix: Node, suffix: Node) -> None:
+def add_affixes(resource: Replayed, prefix: Placed, suffix: Placed) -> None:
     """The name is still located where it was written."""
     for before, after in ((prefix.text, ""), ("", suffix.text)):
         if (before or after) and resource.kind not in _KEEP_THEIR_NAMES:
@@ -33,7 +33,7 @@ def add_affixes(resource: Resource, prefix: Node, suffix: Node) -> None:
             resource.node["metadata"]["name"].value = before + resource.name + after
 
 
-def set_metadata(resource: Resource, key: str, pairs: Node, templates: bool, selectors: bool = False) -> None:
+def set_metadata(resource: Replayed, key: str, pairs: Placed, templates: bool, selectors: bool = False) -> None:
     """Sets `labels` or `annotations`, and if asked also those of the object's templates, and its selector."""
     kind = resource.kind
     pod = tuple(map(str, POD_PATHS.get((GROUP_OF.get(kind, ""), kind), ())))
@@ -51,7 +51,7 @@ def set_metadata(resource: Resource, key: str, pairs: Node, templates: bool, sel
         _set_pairs(resource, ("spec", "podSelector", "matchLabels"), pairs, create=False)
 
 
-def set_at_field_specs(resource: Resource, pairs: Node, specs: Node) -> None:
+def set_at_field_specs(resource: Replayed, pairs: Placed, specs: Placed) -> None:
     """Sets labels or annotations in the maps that a transformer's `fieldSpecs` name."""
     for spec in specs.items:
         if spec["kind"].text in ("", resource.kind):
@@ -59,18 +59,18 @@ def set_at_field_specs(resource: Resource, pairs: Node, specs: Node) -> None:
             _set_pairs(resource, path, pairs, create=spec["create"].value is True)
 
 
-def _set_pairs(resource: Resource, path: Iterable[str], pairs: Node, create: bool) -> None:
+def _set_pairs(resource: Replayed, path: Iterable[str], pairs: Placed, create: bool) -> None:
     for holder in resource.node.maps_at(path, create) if pairs.fields else ():
-        holder.fields.update({key: Node(each.text, pinned(each.place)) for key, each in pairs.fields.items()})
+        holder.fields.update({key: Placed(each.text, pinned(each.place)) for key, each in pairs.fields.items()})
 
 
-def set_replicas(resource: Resource, entry: Node) -> None:
+def set_replicas(resource: Replayed, entry: Placed) -> None:
     if resource.kind in _SCALED and any(name == entry["name"].text for _, _, name in resource.identities):
         for spec in resource.node.maps_at(["spec"], create=True):
-            spec.fields["replicas"] = Node(entry["count"].value or 0, pinned(entry["count"].place))
+            spec.fields["replicas"] = Placed(entry["count"].value or 0, pinned(entry["count"].place))
 
 
-def set_images(resource: Resource, entries: Sequence[Node]) -> None:
+def set_images(resource: Replayed, entries: Sequence[Placed]) -> None:
     """kustomize looks for lists of containers at any depth, and so also in custom kinds."""
     if not entries or resource.kind == "CustomResourceDefinition":
         return
@@ -81,10 +81,10 @@ def set_images(resource: Resource, entries: Sequence[Node]) -> None:
         setter = next((entry[key] for key in ("digest", "newTag", "tagSuffix", "newName") if entry[key].text), None)
         for container in (item for each in lists for item in each.items):
             if setter and (image := _new_image(container["image"].text, entry)):
-                container.fields["image"] = Node(image, pinned(setter.place))
+                container.fields["image"] = Placed(image, pinned(setter.place))
 
 
-def _new_image(image: str, entry: Node) -> str:
+def _new_image(image: str, entry: Placed) -> str:
     parts = _IMAGE(image)
     if not (image and parts):
         return ""
@@ -98,12 +98,12 @@ def _new_image(image: str, entry: Node) -> str:
     return (entry["newName"].text or name) + (tag and f":{tag}") + (digest and f"@{digest}")
 
 
-def replace_fields(resource: Resource, replacement: Node) -> None:
+def replace_fields(resource: Replayed, replacement: Placed) -> None:
     """The value comes from another object, so all that is noted is which field path wrote it."""
     for target in replacement["targets"].items:
         rejected = any(resource.is_selected(each) for each in target["reject"].items if each.fields)
         if resource.is_selected(target["select"]) and not rejected:
-            for path in target["fieldPaths"].items or [Node("metadata.name", target.place)]:
+            for path in target["fieldPaths"].items or [Placed("metadata.name", target.place)]:
                 steps = [f"[{inside}]" if inside else plain for inside, plain in _STEP.findall(path.text)]
                 found = [resource.node]
                 for step in steps:
@@ -113,12 +113,12 @@ def replace_fields(resource: Resource, replacement: Node) -> None:
                     field.value, field.place = OPAQUE, pinned(path.place)
 
 
-def _children(node: Node, step: str, create: bool) -> Iterator[Node]:
+def _children(node: Placed, step: str, create: bool) -> Iterator[Placed]:
     if step.startswith("[") and "=" in step:
         key, _, wanted = step[1:-1].partition("=")
         found = [each for each in node.items if (each[key] if key else each).text == wanted]
         if create and not found:
-            found = [Node({key: wanted}, node.place)]
+            found = [Placed({key: wanted}, node.place)]
             node.value = node.items + found
         yield from found
     elif type(node.value) is list:

@@ -6,9 +6,9 @@ from typing import Final
 from webhook.documents import Location
 from webhook.documents.place import Place
 from webhook.manifests.repository.trace.kustomize.fields import set_metadata
-from webhook.manifests.repository.trace.kustomize.resource import Resource
+from webhook.manifests.repository.trace.kustomize.resource import Replayed
 from webhook.manifests.repository.trace.kustomize.stage import Stage
-from webhook.manifests.repository.trace.nodes import OPAQUE, Node
+from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 from webhook.manifests.repository.trace.sources import read_text
 from webhook.manifests.repository.trace.traced import pinned
 
@@ -16,37 +16,37 @@ GENERATORS: Final = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerat
 _CHANGES_ANOTHER: Final = ("merge", "replace")
 
 
-def generate(stage: Stage, kind: str) -> Iterator[Resource]:
+def generate(stage: Stage, kind: str) -> Iterator[Replayed]:
     """The new objects of a kind."""
     for entry in stage.settings[GENERATORS.get(kind, "")].items:
         if entry["behavior"].text not in _CHANGES_ANOTHER:
             metadata = {key: entry[key].text for key in ("name", "namespace") if entry[key].text}
             value = {"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {}}
-            resource = Resource(Node(value, pinned(entry.place)))
+            resource = Replayed(Placed(value, pinned(entry.place)))
             if kind == "Secret":
-                resource.node.fields["type"] = Node(OPAQUE, pinned(entry["type"].place))
+                resource.node.fields["type"] = Placed(OPAQUE, pinned(entry["type"].place))
             _fill(resource, stage, entry)
             yield resource
 
 
-def regenerate(stage: Stage, resource: Resource) -> None:
+def regenerate(stage: Stage, resource: Replayed) -> None:
     """Applies the generators that merge into an object of a base, or replace its data."""
     for entry in stage.settings[GENERATORS.get(resource.kind, "")].items:
         wanted = (resource.kind, entry["namespace"].text or "default", entry["name"].text)
         if entry["behavior"].text in _CHANGES_ANOTHER and wanted in resource.identities:
             if entry["behavior"].text == "replace" or not resource.node["data"].fields:
-                resource.node.fields["data"] = Node({}, pinned(entry.place))
+                resource.node.fields["data"] = Placed({}, pinned(entry.place))
             _fill(resource, stage, entry)
 
 
-def _fill(resource: Resource, stage: Stage, entry: Node) -> None:
-    resource.node["data"].fields.update({key: Node(OPAQUE, pinned(where)) for key, where in _keys(stage, entry)})
+def _fill(resource: Replayed, stage: Stage, entry: Placed) -> None:
+    resource.node["data"].fields.update({key: Placed(OPAQUE, pinned(where)) for key, where in _keys(stage, entry)})
     for options in (stage.settings["generatorOptions"], entry["options"]):
         for key in ("labels", "annotations"):
             set_metadata(resource, key, options[key], templates=False)
 
 
-def _keys(stage: Stage, entry: Node) -> Iterator[tuple[str, Place | Location]]:
+def _keys(stage: Stage, entry: Placed) -> Iterator[tuple[str, Place | Location]]:
     for name in (*entry["envs"].items, entry["env"]):
         file = stage.path_of(name.text)
         for number, line in enumerate(read_text(file).split("\n") if name.text else (), 1):

@@ -4,20 +4,20 @@ from typing import Final
 
 from webhook.kube.kinds import split_api_version
 from webhook.kube.schema.table import KINDS, definition_of
-from webhook.manifests.repository.trace.nodes import Node
+from webhook.manifests.repository.trace.placed import Placed
 from webhook.manifests.repository.trace.traced import pinned
 
 _DIRECTIVE: Final = "$patch"
 
 
-def merge_patch(target: Node, patch: Node) -> None:
+def merge_patch(target: Placed, patch: Placed) -> None:
     """Merges a patch into an object. The lists of a custom kind have no merge keys, and are replaced."""
     group, version = split_api_version(target["apiVersion"].text)
     kind = KINDS.get((group, target["kind"].text))
     _merge_fields(target, patch, kind.types.get(version, "") if kind else "")
 
 
-def _merge_fields(target: Node, patch: Node, type_name: str) -> None:
+def _merge_fields(target: Placed, patch: Placed, type_name: str) -> None:
     # The names of scalars and maps have no dot.
     definition = definition_of(type_name) if "." in type_name and type_name[0] != "{" else None
     for key, change in patch.fields.items():
@@ -34,24 +34,24 @@ def _merge_fields(target: Node, patch: Node, type_name: str) -> None:
             target.fields[key] = _merged(target[key], change, field_type)
 
 
-def _merged(old: Node, change: Node, type_name: str) -> Node:
+def _merged(old: Placed, change: Placed, type_name: str) -> Placed:
     if type(change.value) is not dict:
         return change.copy()
     if type(old.value) is not dict or change[_DIRECTIVE].text == "replace":
-        old = Node({}, change.place)
+        old = Placed({}, change.place)
     _merge_fields(old, change, type_name)
     return old
 
 
-def _merged_list(old: Node, change: Node, merge_key: str, item_type: str) -> Node:
+def _merged_list(old: Placed, change: Placed, merge_key: str, item_type: str) -> Placed:
     """The patch's items come first, and then those that it does not name."""
 
-    def key_of(item: Node) -> str:
+    def key_of(item: Placed) -> str:
         return (item[merge_key] if merge_key else item).text
 
     directives = [each[_DIRECTIVE].text for each in change.items if each.fields.keys() == {_DIRECTIVE}]
     if type(old.value) is not list or "replace" in directives or "delete" in directives:
-        old = Node([], change.place)
+        old = Placed([], change.place)
     changes = [each for each in change.items if each.fields.keys() != {_DIRECTIVE}]
     named = {key_of(each) for each in changes}
     by_key = {key_of(each): each for each in reversed(old.items)}
@@ -61,12 +61,12 @@ def _merged_list(old: Node, change: Node, merge_key: str, item_type: str) -> Nod
         if existing and directive == "replace":
             merged.append(existing)  # kustomize leaves such an item as it was.
         elif directive != "delete":
-            merged.append(_merged(existing or Node(None, each.place), each, item_type))
+            merged.append(_merged(existing or Placed(None, each.place), each, item_type))
     old.value = merged + [each for each in old.items if key_of(each) not in named]
     return old
 
 
-def json_patch(target: Node, operations: Node) -> None:
+def json_patch(target: Placed, operations: Placed) -> None:
     for operation in operations.items:
         action, path = operation["op"].text, operation["path"].text
         if action in ("add", "replace"):
@@ -84,13 +84,13 @@ def _steps(pointer: str) -> list[str]:
     return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
 
 
-def _index(holder: Node, step: str) -> int | None:
+def _index(holder: Placed, step: str) -> int | None:
     """The index of an item that is there. kustomize counts from the end if it is negative."""
     size = len(holder.items)
     return int(step) % size if step.removeprefix("-").isdecimal() and -size <= int(step) < size else None
 
 
-def _follow(node: Node, steps: list[str]) -> Node | None:
+def _follow(node: Placed, steps: list[str]) -> Placed | None:
     for step in steps:
         index = _index(node, step)
         child = node.fields.get(step) if index is None else node.items[index]
@@ -100,7 +100,7 @@ def _follow(node: Node, steps: list[str]) -> Node | None:
     return node
 
 
-def _put(target: Node, pointer: str, value: Node, replace: bool) -> None:
+def _put(target: Placed, pointer: str, value: Placed, replace: bool) -> None:
     steps = _steps(pointer)
     if not steps:
         target.value, target.place = value.value, value.place
@@ -115,7 +115,7 @@ def _put(target: Node, pointer: str, value: Node, replace: bool) -> None:
             holder.items.insert(index + steps[-1].startswith("-"), value)
 
 
-def _take(target: Node, pointer: str, operation: Node) -> Node | None:
+def _take(target: Placed, pointer: str, operation: Placed) -> Placed | None:
     steps = _steps(pointer)
     holder, found = _follow(target, steps[:-1]), _follow(target, steps)
     if steps and holder and found:

@@ -7,17 +7,17 @@ from typing import Final
 from webhook.expr.functions.regex import searcher
 from webhook.kube.kinds import NAMESPACED, split_api_version
 from webhook.kube.selectors import Requirement, compile_selector
-from webhook.manifests.repository.trace.nodes import Node
+from webhook.manifests.repository.trace.placed import Placed
 
 #: Most names have at most dots, and so need no regular expression.
 _IS_PATTERN: Final = re.compile(r"[^\w./:@-]").search
 _TERM: Final = re.compile(r"(!?)\s*([\w./-]+)(?:\s*(!=|==?)\s*([\w./-]*)|\s+(in|notin)\s*\(([^)]*)\))?")
 
 
-class Resource:
+class Replayed:
     """An object with the names that it has had, by any of which a patch can find it."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Placed) -> None:
         self.node = node
         #: Each is a kind, a namespace and a name. The first is as written.
         self._earlier: list[tuple[str, str, str]] = []
@@ -46,14 +46,14 @@ class Resource:
         """Call before anything that may rename it."""
         self._earlier.append(self.identity)
 
-    def is_named_by(self, patch: Node) -> bool:
+    def is_named_by(self, patch: Placed) -> bool:
         """Whether a strategic merge patch that has no target is for this object."""
-        wanted = Resource(patch).identity
+        wanted = Replayed(patch).identity
         return patch["apiVersion"].text in ("", self.node["apiVersion"].text) and any(
             each == wanted or (each[::2] == wanted[::2] and not self.is_namespaced) for each in self.identities
         )
 
-    def is_target(self, target: Node) -> bool:
+    def is_target(self, target: Placed) -> bool:
         """Whether a patch's target, whose fields are regular expressions, selects this object."""
         first, last = self.identities[0], self.identity
         group, version = split_api_version(self.node["apiVersion"].text)
@@ -63,7 +63,7 @@ class Resource:
             any(fits(target[key].text, text) for text in texts) for key, texts in options.items()
         )
 
-    def is_selected(self, selector: Node) -> bool:
+    def is_selected(self, selector: Placed) -> bool:
         """Whether a replacement's `select` or `reject`, whose fields are plain text, takes in this object."""
         group, version = split_api_version(self.node["apiVersion"].text)
         keys = ("group", "version", "kind", "namespace", "name")
@@ -72,7 +72,7 @@ class Resource:
             for each in self.identities
         )
 
-    def _has_labels(self, target: Node) -> bool:
+    def _has_labels(self, target: Placed) -> bool:
         return all(
             compile_selector(_requirements(target[selector].text))(self.node["metadata"][key].texts())
             for selector, key in (("labelSelector", "labels"), ("annotationSelector", "annotations"))

@@ -3,11 +3,11 @@
 import os
 
 from webhook.documents.place import Place
-from webhook.manifests.repository.kustomization import Kustomization, is_inline
+from webhook.manifests.repository.packages.kustomization import Kustomization, is_inline
 from webhook.manifests.repository.trace.kustomize import fields
 from webhook.manifests.repository.trace.kustomize.patches import json_patch, merge_patch
-from webhook.manifests.repository.trace.kustomize.resource import Resource
-from webhook.manifests.repository.trace.nodes import Node
+from webhook.manifests.repository.trace.kustomize.resource import Replayed
+from webhook.manifests.repository.trace.placed import Placed
 from webhook.manifests.repository.trace.sources import documents_in, embedded
 from webhook.manifests.repository.trace.traced import Traced
 
@@ -18,13 +18,13 @@ class Stage:
     def __init__(self, kustomization: Kustomization) -> None:
         self.folder, self.file = kustomization.folder, kustomization.file
         written = Traced(kustomization.value, self.file, lambda path: kustomization.place(*path).locate())
-        self.settings = Node(kustomization.value, Place(written))
-        self._read: dict[Node, list[Node]] = {}
+        self.settings = Placed(kustomization.value, Place(written))
+        self._read: dict[Placed, list[Placed]] = {}
 
     def path_of(self, reference: str) -> str:
         return os.path.normpath(os.path.join(self.folder, reference))
 
-    def apply(self, resource: Resource) -> None:
+    def apply(self, resource: Replayed) -> None:
         settings = self.settings
         for entry in settings["patchesStrategicMerge"].items:
             self._patch(resource, self._inline_or_file(entry), entry)
@@ -48,7 +48,7 @@ class Stage:
             for transformer in self._inline_or_file(entry):
                 self._transform(resource, transformer)
 
-    def _transform(self, resource: Resource, config: Node) -> None:
+    def _transform(self, resource: Replayed, config: Placed) -> None:
         """Runs a built-in transformer that has a document of its own."""
         match config["kind"].text.removesuffix("Transformer"):
             case "Patch" | "PatchJson6902":
@@ -71,7 +71,7 @@ class Stage:
             case "Replacement":
                 self._replace(resource, config["replacements"])
 
-    def _patch(self, resource: Resource, patches: list[Node], entry: Node) -> None:
+    def _patch(self, resource: Replayed, patches: list[Placed], entry: Placed) -> None:
         has_target = type(entry["target"].value) is dict
         if has_target and not resource.is_target(entry["target"]):
             return
@@ -83,33 +83,33 @@ class Stage:
                 resource.remember()
                 merge_patch(resource.node, _without_identity(patch, entry["options"]))
 
-    def _replace(self, resource: Resource, entries: Node) -> None:
+    def _replace(self, resource: Replayed, entries: Placed) -> None:
         for entry in entries.items:
             for written in self._file(entry["path"]) if entry["path"].text else [entry]:
                 for replacement in written.items or [written]:
                     fields.replace_fields(resource, replacement)
 
-    def _patches_of(self, entry: Node) -> list[Node]:
+    def _patches_of(self, entry: Placed) -> list[Placed]:
         if entry["path"].text:
             return self._file(entry["path"])
         return self._inline(entry["patch"] if entry["patch"].text else entry["jsonOp"])
 
-    def _inline_or_file(self, entry: Node) -> list[Node]:
+    def _inline_or_file(self, entry: Placed) -> list[Placed]:
         return self._file(entry) if entry.text and not is_inline(entry.text) else self._inline(entry)
 
-    def _file(self, name: Node) -> list[Node]:
+    def _file(self, name: Placed) -> list[Placed]:
         if name not in self._read:
             documents = [item for each in documents_in(self.path_of(name.text)) for item in each.items()]
-            self._read[name] = [Node(each.value, Place(each)) for each in documents]
+            self._read[name] = [Placed(each.value, Place(each)) for each in documents]
         return self._read[name]
 
-    def _inline(self, text: Node) -> list[Node]:
+    def _inline(self, text: Placed) -> list[Placed]:
         if text.text and text not in self._read:
-            self._read[text] = [Node(each.value, place) for each, place in embedded(text.text, text.place)]
+            self._read[text] = [Placed(each.value, place) for each, place in embedded(text.text, text.place)]
         return self._read.get(text, [])
 
 
-def _without_identity(patch: Node, options: Node) -> Node:
+def _without_identity(patch: Placed, options: Placed) -> Placed:
     """A patch names an object only to select it, unless its options say otherwise."""
     bare = patch.copy()
     bare.fields.pop("apiVersion", None)

@@ -12,12 +12,12 @@ from webhook.base.data import JSON, Path, dig
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, Document, Location
 from webhook.documents.place import Place
-from webhook.manifests.repository.kustomization import Kustomization, read_kustomization, without_links
 from webhook.manifests.repository.model import Output
+from webhook.manifests.repository.packages.kustomization import Kustomization, read_kustomization, without_links
 from webhook.manifests.repository.trace.kustomize.generators import GENERATORS, generate, regenerate
-from webhook.manifests.repository.trace.kustomize.resource import Resource
+from webhook.manifests.repository.trace.kustomize.resource import Replayed
 from webhook.manifests.repository.trace.kustomize.stage import Stage
-from webhook.manifests.repository.trace.nodes import OPAQUE, Node
+from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 from webhook.manifests.repository.trace.sources import documents_in, parse
 from webhook.manifests.repository.trace.traced import Trace, Traced
 
@@ -31,7 +31,7 @@ class _Route(Struct):
     #: What the output gives as their file.
     file: str
     #: Makes the objects anew, at least all those of the kind that it is given.
-    load: Callable[[str], Iterator[Resource]]
+    load: Callable[[str], Iterator[Replayed]]
     stages: list[Stage]
     is_generator: bool = False
 
@@ -39,7 +39,7 @@ class _Route(Struct):
 class _Tracer:
     def __init__(self, find_routes: Callable[[], list[_Route]]) -> None:
         self._find_routes = find_routes
-        self._replayed: dict[tuple[str, str], dict[str, list[Resource]]] = {}
+        self._replayed: dict[tuple[str, str], dict[str, list[Replayed]]] = {}
 
     def trace(self, chunk: Chunk, document: Document) -> Document:
         actual, file = document.value, chunk.file
@@ -60,7 +60,7 @@ class _Tracer:
                 routes.setdefault(key, []).append(route)
         return routes
 
-    def _source(self, file: str, actual: JSON) -> Resource | None:
+    def _source(self, file: str, actual: JSON) -> Replayed | None:
         """The one object that ends up with the kind, name and namespace of `actual`."""
         kind, name = str(dig(actual, ("kind",))), str(dig(actual, ("metadata", "name")))
         file = os.path.realpath(file)
@@ -77,10 +77,10 @@ class _Tracer:
                 return found[0] if len(found) == 1 else None
         return None
 
-    def _replay(self, file: str, kind: str) -> dict[str, list[Resource]]:
+    def _replay(self, file: str, kind: str) -> dict[str, list[Replayed]]:
         """What becomes of a file's objects, by their last name."""
         if (file, kind) not in self._replayed:
-            by_name: dict[str, list[Resource]] = {}
+            by_name: dict[str, list[Replayed]] = {}
             for route in self._routes.get(file, ()):
                 for resource in route.load(kind):
                     for stage in route.stages:
@@ -91,7 +91,7 @@ class _Tracer:
         return self._replayed[file, kind]
 
 
-def _loosely_named(by_name: dict[str, list[Resource]], name: str) -> list[Resource]:
+def _loosely_named(by_name: dict[str, list[Replayed]], name: str) -> list[Replayed]:
     """The objects whose name could be `name` once a variable or a replacement has been filled in."""
     found = []
     for written, resources in by_name.items():
@@ -141,11 +141,11 @@ def trace_post_renderer(top: Kustomization, before: Output) -> Trace:
     return _Tracer(find_routes).trace
 
 
-def _resources(documents: Sequence[Document], kind: str) -> Iterator[Resource]:
+def _resources(documents: Sequence[Document], kind: str) -> Iterator[Replayed]:
     for document in documents:
         for item in document.items():
             if type(item.value) is dict and kind in ("", item.value.get("kind")):
-                yield Resource(Node(item.value, Place(item)))
+                yield Replayed(Placed(item.value, Place(item)))
 
 
 def _file_route(file: str) -> _Route:
@@ -154,7 +154,7 @@ def _file_route(file: str) -> _Route:
 
 def _output_routes(output: Output) -> list[_Route]:
     def route(chunk: Chunk) -> _Route:
-        def load(kind: str) -> Iterator[Resource]:
+        def load(kind: str) -> Iterator[Replayed]:
             documents = parse(chunk.text, chunk.file, chunk.line) if kind in chunk.text else []
             return _resources([output.trace(chunk, each) for each in documents], kind)
 

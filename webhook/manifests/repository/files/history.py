@@ -9,7 +9,7 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.base.errors import InputError, Problem
-from webhook.manifests.repository.git import GitError, git, remote_urls
+from webhook.manifests.repository.files.git import GitError, git, remote_urls
 
 #: With no configuration, the commit's .gitattributes can name no filter program.
 _UNCONFIGURED: Final = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}

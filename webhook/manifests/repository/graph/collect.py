@@ -14,13 +14,13 @@ from webhook.documents import decode, read_bytes
 from webhook.manifests.kind_index import identity
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Piece, claims_an_object, name_to_print
-from webhook.manifests.repository.builds import Builds, values_files
-from webhook.manifests.repository.candidates import Candidate, Candidates, Turn
-from webhook.manifests.repository.changes import Changes
-from webhook.manifests.repository.graph import Graph
+from webhook.manifests.repository.graph.builds import Builds, values_files
+from webhook.manifests.repository.graph.candidates import Candidate, Candidates, Turn
+from webhook.manifests.repository.graph.node import Node
+from webhook.manifests.repository.graph.reach import Reach
+from webhook.manifests.repository.graph.survey import Survey
+from webhook.manifests.repository.graph.walk import Graph
 from webhook.manifests.repository.model import FilesBuild, NotRenderedError, Renderer, RenderOptions
-from webhook.manifests.repository.node import Node
-from webhook.manifests.repository.survey import Survey
 
 #: Kinds that bear on the verdicts of other entry points, even for a policy that looks nothing up by name.
 _AMBIENT_KIND: Final = re.compile(r"""kind["']?\s*:\s*["']?(?:Namespace|LimitRange|\w+Class)\b""").search
@@ -31,21 +31,21 @@ def add_deployed(
 ) -> None:
     """Adds to the survey's inputs what its repository deploys. Raises `InputError` for a graph that is too large."""
     builds = Builds(survey, options, renderer, progress)
-    candidates, changes = Candidates(survey, builds, follow), Changes(survey)
+    candidates, reach = Candidates(survey, builds, follow), Reach(survey)
 
     def is_needed(candidate: Candidate) -> bool:
-        build = candidate.entry.build
+        build = candidate.point.build
         if candidate.turn != Turn.REST or isinstance(build, FilesBuild):
             return True
-        return changes.reach_sources(build, builds.sources(build)) or candidates.mention(build, _AMBIENT_KIND)
+        return reach.includes_sources(build, builds.sources(build)) or candidates.mention(build, _AMBIENT_KIND)
 
     graph = Graph(survey, builds, follow)
     graph.grow([*filter(is_needed, candidates.found)])
-    changes.spread(graph)
+    reach.spread(graph)
     _name_entries(graph)
     survey.inputs.entries |= {node.entry.name for node in graph.nodes}
-    _add_pieces(survey, graph, changes)
-    _add_errors(survey, graph, changes)
+    _add_pieces(survey, graph, reach)
+    _add_errors(survey, graph, reach)
     _add_left_out(survey, graph, builds, candidates)
 
 
@@ -67,7 +67,7 @@ def _name_entries(graph: Graph) -> None:
         node.entry.name += f" ({counts[name]})" if counts[name] > 1 else ""
 
 
-def _add_pieces(survey: Survey, graph: Graph, changes: Changes) -> None:
+def _add_pieces(survey: Survey, graph: Graph, reach: Reach) -> None:
     inputs, is_excluded = survey.inputs, survey.repository.is_excluded
     settings = _settings_files(survey, graph)
     for node in sorted(graph.nodes, key=lambda node: node.origin.split(os.sep)):
@@ -77,7 +77,7 @@ def _add_pieces(survey: Survey, graph: Graph, changes: Changes) -> None:
             if node.origin not in settings or any("apiVersion" in piece.chunk.text for piece in node.pieces or ()):
                 survey.add_loose(build.files[0])
             continue
-        is_reached = changes.reach(node)
+        is_reached = reach.includes(node)
         for piece in _not_overridden(node, graph):
             file = piece.chunk.file
             if not is_reached:
@@ -109,24 +109,24 @@ def _not_overridden(node: Node, graph: Graph) -> list[Piece]:
     return [piece for piece in node.pieces or () if not ((own := set(identities(piece))) and own <= taken)]
 
 
-def _add_errors(survey: Survey, graph: Graph, changes: Changes) -> None:
+def _add_errors(survey: Survey, graph: Graph, reach: Reach) -> None:
     """A mistake that stops several entry points is told once, with their names."""
     stopped: dict[tuple[Problem, bool], list[str]] = {}
-    for node in filter(changes.reach, graph.nodes):
+    for node in filter(reach.includes, graph.nodes):
         for error in node.errors:
             for problem in error.problems:
                 stopped.setdefault((problem, isinstance(error, NotRenderedError)), []).append(node.entry.name)
     for asking, error in graph.refusals:
         is_unseen = isinstance(error, NotRenderedError)
         # A deployer that cannot be followed has no sources, and its path may be what was deleted.
-        if changes.reach_deployer(asking) or (changes.has_deletions and not is_unseen):
+        if reach.includes_deployer(asking) or (reach.has_deletions and not is_unseen):
             for problem in error.problems:
                 stopped.setdefault((problem, is_unseen), [])
     for (problem, is_unseen), names in stopped.items():
         if names and names != [os.path.dirname(problem.file) or "."]:
             problem = structs.replace(problem, message=f"{problem.message} (for {', '.join(dict.fromkeys(names))})")
         (survey.inputs.not_rendered if is_unseen else survey.inputs.problems).append(problem)
-    survey.inputs.excluded += [point.name for asking, point in graph.excluded if changes.reach_deployer(asking)]
+    survey.inputs.excluded += [point.name for asking, point in graph.excluded if reach.includes_deployer(asking)]
 
 
 def _add_left_out(survey: Survey, graph: Graph, builds: Builds, candidates: Candidates) -> None:
@@ -137,7 +137,7 @@ def _add_left_out(survey: Survey, graph: Graph, builds: Builds, candidates: Cand
         (each.anchor for each in graph.roots),
         _settings_files(survey, graph),
     )
-    omitted = [each.path for each in candidates.found if each.entry.name and each.anchor not in read]
+    omitted = [each.path for each in candidates.found if each.point.name and each.anchor not in read]
     survey.inputs.not_included += map(name_to_print, filter(survey.has_changed, omitted))
     for file in [*survey.below_kustomizations, *survey.loose]:
         if survey.real[file] not in read and survey.has_changed(file):

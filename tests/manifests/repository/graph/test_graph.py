@@ -11,7 +11,7 @@ import pytest
 from tests.check.examples import BAD, DIGEST, GOOD, LIMITS, PINNED
 from tests.support.flux import config_map
 from webhook.manifests.inputs import gather
-from webhook.manifests.repository import limits
+from webhook.manifests.repository.graph import limits
 from webhook.manifests.repository.render import render
 
 pytestmark = pytest.mark.usefixtures("renderers")

@@ -5,9 +5,9 @@ from typing import Final
 
 from webhook.base.errors import InputError
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.builds import location
+from webhook.manifests.repository.graph.builds import location
+from webhook.manifests.repository.graph.node import Node
 from webhook.manifests.repository.model import EntryPoint
-from webhook.manifests.repository.node import Node
 
 MAX_ENTRY_POINTS: Final = 5_000
 MAX_DEPTH: Final = 20

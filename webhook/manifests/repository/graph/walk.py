@@ -6,15 +6,15 @@ from typing import Final
 
 from webhook.base.errors import InputError, Problem
 from webhook.manifests.kind_index import identity
-from webhook.manifests.pieces import LOOSE, Entry
-from webhook.manifests.repository.builds import Builds, key_of, location
-from webhook.manifests.repository.candidates import Candidate, Turn
-from webhook.manifests.repository.following import FOLLOWERS, Asking, World
-from webhook.manifests.repository.limits import check_descent, check_loop, check_size
+from webhook.manifests.pieces import LOOSE, EntryContext
+from webhook.manifests.repository.files.tree import folders_up_from
+from webhook.manifests.repository.graph.builds import Builds, key_of, location
+from webhook.manifests.repository.graph.candidates import Candidate, Turn
+from webhook.manifests.repository.graph.following import FOLLOWERS, Asking, NodeLookups
+from webhook.manifests.repository.graph.limits import check_descent, check_loop, check_size
+from webhook.manifests.repository.graph.node import Node
+from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.model import ChartBuild, EntryPoint
-from webhook.manifests.repository.node import Node
-from webhook.manifests.repository.survey import Survey
-from webhook.manifests.repository.tree import folders_up_from
 
 #: Each round gets at least one level further, unless deployers keep undoing what they look up.
 _MAX_ROUNDS: Final = 200
@@ -64,15 +64,15 @@ class Graph:
         return self._known[key]
 
     def _new_node(self, point: EntryPoint, cluster: str) -> Node:
-        entry = Entry(point.name, point.namespace, cluster, self._builds.sources(point.build))
+        entry = EntryContext(point.name, point.namespace, cluster, self._builds.sources(point.build))
         entry.amend, entry.substituted = point.amend, point.substitute is not None
         return Node(point, entry)
 
     def _root(self, candidate: Candidate) -> Node:
-        if candidate.entry.name:
-            return self._new_node(candidate.entry, candidate.path if candidate.turn == Turn.BOOTSTRAP else "")
+        if candidate.point.name:
+            return self._new_node(candidate.point, candidate.path if candidate.turn == Turn.BOOTSTRAP else "")
         pieces = self._survey.loose[candidate.path]
-        return Node(candidate.entry, LOOSE, [] if isinstance(pieces, InputError) else pieces)
+        return Node(candidate.point, LOOSE, [] if isinstance(pieces, InputError) else pieces)
 
     def _uncovered(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         coverers = self._coverers()
@@ -101,7 +101,7 @@ class Graph:
         if candidate.is_named:
             return bool(location(build)) and self._survey.real[location(build)] == candidate.anchor
         # Helm reads every file in a chart's folder, but deploys none as it is.
-        return isinstance(candidate.entry.build, ChartBuild) or not isinstance(build, ChartBuild)
+        return isinstance(candidate.point.build, ChartBuild) or not isinstance(build, ChartBuild)
 
     def _drop_covered_roots(self) -> bool:
         """Leaves only the deployed form of each root that has one. Returns whether there was any."""
@@ -131,7 +131,7 @@ class Graph:
     def _settle(self) -> None:
         for _ in range(_MAX_ROUNDS):
             before = self.nodes
-            self._walk(World(before))
+            self._walk(NodeLookups(before))
             unbuilt = [node for node in self.nodes if node.pieces is None]
             if not unbuilt and before == self.nodes:
                 return
@@ -142,7 +142,7 @@ class Graph:
         help = "look for a deployer whose output changes the variables or values that it reads"
         raise InputError(Problem("what the deployers ask for never settles", help, self._survey.repository.root))
 
-    def _walk(self, world: World) -> None:
+    def _walk(self, lookups: NodeLookups) -> None:
         self.edges, self.refusals, self.excluded = [], [], []
         reached: dict[Node, None] = {}
         for candidate, root in self.roots.items():
@@ -150,8 +150,8 @@ class Graph:
             reached[root] = None
         queue, roots = deque(reached), len(reached)
         while queue:
-            for asking in self._askings_of(queue.popleft(), world):
-                for point in self._accepted(asking, world):
+            for asking in self._askings_of(queue.popleft(), lookups):
+                for point in self._accepted(asking, lookups):
                     child = self.node_of(point, asking.node.entry.cluster)
                     self.edges.append((asking, point, child))
                     if child not in reached:
@@ -163,22 +163,22 @@ class Graph:
                         self.refusals.append((asking, error))
         self.nodes = [*reached]
 
-    def _askings_of(self, node: Node, world: World) -> list[Asking]:
+    def _askings_of(self, node: Node, lookups: NodeLookups) -> list[Asking]:
         if node.pieces is None:
             return []
         if node not in self._askings:
             self._askings[node] = [
-                Asking(node, deployer, follow, self._builds, world)
+                Asking(node, deployer, follow, self._builds, lookups)
                 for kind, follow in self._followers.items()
                 for deployer in node.of_kind(*kind)
             ]
         return self._askings[node]
 
-    def _accepted(self, asking: Asking, world: World) -> list[EntryPoint]:
+    def _accepted(self, asking: Asking, lookups: NodeLookups) -> list[EntryPoint]:
         if self._survey.repository.is_excluded(asking.deployer.file):
             return []
         accepted = []
-        for result in asking.results(world):
+        for result in asking.results(lookups):
             if isinstance(result, InputError):
                 self.refusals.append((asking, result))
             elif (place := location(result.build)) and self._survey.is_package_excluded(place):

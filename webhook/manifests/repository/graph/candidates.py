@@ -11,10 +11,9 @@ from webhook.base.errors import InputError
 from webhook.documents import decode, read_bytes, read_file
 from webhook.documents.place import Place
 from webhook.manifests.pieces import IN_FOLDERS, name_to_print
-from webhook.manifests.repository.builds import Builds
-from webhook.manifests.repository.chart import read_chart
 from webhook.manifests.repository.flux import bootstrap
-from webhook.manifests.repository.kustomization import read_kustomization
+from webhook.manifests.repository.graph.builds import Builds
+from webhook.manifests.repository.graph.survey import PACKAGED, Survey, mentions_deployer
 from webhook.manifests.repository.model import (
     Build,
     ChartBuild,
@@ -24,7 +23,8 @@ from webhook.manifests.repository.model import (
     RenderOptions,
     Values,
 )
-from webhook.manifests.repository.survey import PACKAGED, Survey, mentions_deployer
+from webhook.manifests.repository.packages.chart import read_chart
+from webhook.manifests.repository.packages.kustomization import read_kustomization
 
 
 class Turn(IntEnum):
@@ -37,7 +37,7 @@ class Turn(IntEnum):
 
 
 class Candidate(Struct, eq=False):
-    entry: EntryPoint
+    point: EntryPoint
     #: Its folder or file.
     path: str
     turn: Turn
@@ -59,20 +59,20 @@ class Candidates:
         self.included: set[str] = set()
         for folder, file in survey.bootstraps.items() if follow else ():
             try:
-                entry = bootstrap(folder, survey.repository)
+                point = bootstrap(folder, survey.repository)
             except InputError as error:
                 survey.inputs.problems += error.problems
             else:
-                self._add(Candidate(entry, folder, Turn.BOOTSTRAP, survey.real[file]))
+                self._add(Candidate(point, folder, Turn.BOOTSTRAP, survey.real[file]))
         for path, build in [*self._kustomizations(), *self._charts()]:
             turn = Turn.PACKAGE_WITH_DEPLOYERS if follow and self.mention(build, mentions_deployer) else Turn.REST
-            entry = EntryPoint(name=name_to_print(path), build=build)
-            self._add(Candidate(entry, path, turn, survey.real[path], path in survey.named))
+            point = EntryPoint(name=name_to_print(path), build=build)
+            self._add(Candidate(point, path, turn, survey.real[path], path in survey.named))
         for file in survey.loose:
             if file in survey.named or survey.real[file] not in self.included:
                 turn = Turn.FILE_WITH_DEPLOYERS if file in survey.with_deployers else Turn.REST
-                entry = EntryPoint(name="", build=FilesBuild([file]))
-                self.found.append(Candidate(entry, file, turn, survey.real[file], file in survey.named))
+                point = EntryPoint(name="", build=FilesBuild([file]))
+                self.found.append(Candidate(point, file, turn, survey.real[file], file in survey.named))
 
     def mention(self, build: Build, matches: Callable[[str], object]) -> bool:
         """Whether the text of any manifest or template that a build reads satisfies `matches`."""
@@ -90,7 +90,7 @@ class Candidates:
         if not self._survey.is_package_excluded(candidate.path):
             self.found.append(candidate)
             return
-        sources = self._builds.sources(candidate.entry.build)
+        sources = self._builds.sources(candidate.point.build)
         self.of_excluded |= sources
         if self._survey.changed is None or not sources.isdisjoint(self._survey.changed):
             self._survey.exclude(candidate.path)

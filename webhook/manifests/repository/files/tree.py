@@ -10,8 +10,8 @@ from typing import Final
 
 from webhook.base.errors import InputError, Problem
 from webhook.documents.files import KUSTOMIZATIONS, find_files
-from webhook.manifests.repository.git import git, remote_urls
-from webhook.manifests.repository.real_paths import RealPaths
+from webhook.manifests.repository.files.git import git, remote_urls
+from webhook.manifests.repository.files.real_paths import RealPaths
 
 SETTINGS_FILE: Final = ".admit.yaml"
 
@@ -86,7 +86,7 @@ class Repository:
 
     def is_own_url(self, url: str) -> bool | None:
         """Whether a git address has the last name of a remote, as a fork's does. None if there are no remotes."""
-        return last_name(url) in self._remote_names if self._remote_names else None
+        return repository_name(url) in self._remote_names if self._remote_names else None
 
     def resolve(self, path: str, near: str) -> str | None:
         """Where a path leads that a deployer in the file `near` gives from the root. None if there is nothing there.
@@ -115,9 +115,9 @@ class Repository:
 
     @cached_property
     def _excludes(self) -> Callable[[str], bool]:
-        from webhook.manifests.repository.exclusion import Exclusion  # Its library is slow to import.
+        from webhook.manifests.repository.files.exclusion import ExcludePatterns  # Its library is slow to import.
 
-        return Exclusion(self.exclude, [self._absolute, os.getcwd(), *self._named_folders]).matches
+        return ExcludePatterns(self.exclude, [self._absolute, os.getcwd(), *self._named_folders]).matches
 
     @cached_property
     def _ignored(self) -> frozenset[str]:
@@ -135,7 +135,7 @@ class Repository:
     @cached_property
     def _remote_names(self) -> set[str]:
         try:
-            return set(map(last_name, remote_urls(self.root) if self.in_git else ()))
+            return set(map(repository_name, remote_urls(self.root) if self.in_git else ()))
         except InputError:
             return set()
 
@@ -175,6 +175,6 @@ def _is_kustomization(folder: str) -> bool:
     return any(os.path.isfile(os.path.join(folder, name)) for name in KUSTOMIZATIONS)
 
 
-def last_name(url: str) -> str:
+def repository_name(url: str) -> str:
     """`fleet` for both `git@example.com:Fleet.git` and `https://example.com/team/fleet/`."""
     return re.split("[/:]", url.strip().lower().rstrip("/").removesuffix(".git").rstrip("/"))[-1]

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.git import commit, git
 from webhook.base.errors import InputError
-from webhook.manifests.repository.tree import Repository
+from webhook.manifests.repository.files.tree import Repository
 
 
 @pytest.fixture(autouse=True)

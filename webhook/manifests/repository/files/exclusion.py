@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 from webhook.base.errors import InputError, Problem
 
 
-class Exclusion:
+class ExcludePatterns:
     """Matches paths against patterns.
 
     A pattern starts at each of `folders`, the first of which is the repository's root. One that spells out the root's

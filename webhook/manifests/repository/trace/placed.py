@@ -16,7 +16,7 @@ OPAQUE: Final = object()
 _VARIABLE: Final = re.compile(r"\$[{(]").search
 
 
-class Node:
+class Placed:
     """A map of nodes, a list of nodes, or a scalar. It can be read as any of them, and is empty if it is another."""
 
     __slots__ = ("place", "removed", "value")
@@ -27,16 +27,16 @@ class Node:
         #: By key, the place of the patch that took it out of this map.
         self.removed: dict[str, Place] = {}
         if type(value) is dict:
-            self.value = {key: Node(each, place.at(key)) for key, each in value.items()}
+            self.value = {key: Placed(each, place.at(key)) for key, each in value.items()}
         elif type(value) is list:
-            self.value = [Node(each, place.at(index)) for index, each in enumerate(value)]
+            self.value = [Placed(each, place.at(index)) for index, each in enumerate(value)]
 
     @property
-    def fields(self) -> dict[str, Node]:
+    def fields(self) -> dict[str, Placed]:
         return self.value if type(self.value) is dict else {}
 
     @property
-    def items(self) -> list[Node]:
+    def items(self) -> list[Placed]:
         return self.value if type(self.value) is list else []
 
     @property
@@ -47,15 +47,15 @@ class Node:
     def text(self) -> str:
         return "" if self.value is None or self.value is OPAQUE or not self.is_scalar else as_text(self.value)
 
-    def __getitem__(self, key: str) -> Node:
+    def __getitem__(self, key: str) -> Placed:
         """A field, or a null in the place where it would be."""
-        return self.fields.get(key) or Node(None, self.place.at(key))
+        return self.fields.get(key) or Placed(None, self.place.at(key))
 
     def texts(self) -> dict[str, str]:
         return {key: each.text for key, each in self.fields.items()}
 
-    def copy(self) -> Node:
-        twin = Node(None, self.place)
+    def copy(self) -> Placed:
+        twin = Placed(None, self.place)
         if type(self.value) is dict:
             twin.value = {key: each.copy() for key, each in self.fields.items()}
         else:
@@ -66,17 +66,17 @@ class Node:
         if self.fields.pop(key, None):
             self.removed[key] = by
 
-    def maps_at(self, keys: Iterable[str], create: bool = False) -> list[Node]:
+    def maps_at(self, keys: Iterable[str], create: bool = False) -> list[Placed]:
         """The maps that keys lead to, through every item of the lists on the way. `create` adds those missing."""
         found = [self]
         for key in keys:
             for each in found:
                 if create and each[key].value is None:
-                    each.fields[key] = Node({}, each.place.at(key))
+                    each.fields[key] = Placed({}, each.place.at(key))
             found = [item for each in found for item in each[key].items or [each[key]] if type(item.value) is dict]
         return found
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[Placed]:
         yield self
         for child in self.items or self.fields.values():
             yield from child.walk()
@@ -98,7 +98,7 @@ class Node:
             node, actual = child, found
         return node.place.locate() if node._could_be(actual) else None
 
-    def _item(self, actual: JSON, index: int) -> Node | None:
+    def _item(self, actual: JSON, index: int) -> Placed | None:
         """The item that became `actual[index]`: by its name, if it has one, as lists may have been reordered."""
         items = self.items
         is_aligned = type(actual) is list and 0 <= index < len(actual) == len(items)

@@ -13,8 +13,8 @@ from webhook.base.data import EACH_ITEM, JSON, Object, Path, dig, expand
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Document, read_bytes, read_documents
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.real_paths import RealPaths
 from webhook.manifests.repository.model import KUSTOMIZATIONS, Edit
-from webhook.manifests.repository.real_paths import RealPaths
 
 #: The keys of a map, each with the keys of its own value or items.
 Shape: TypeAlias = Mapping[str, "Shape"]

@@ -11,7 +11,7 @@ from webhook.documents import decode, read_bytes
 from webhook.documents.files import CHART, KUSTOMIZATIONS
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import IN_FOLDERS, Piece, cut, name_to_print
-from webhook.manifests.repository.tree import Repository, is_settings_file
+from webhook.manifests.repository.files.tree import Repository, is_settings_file
 
 PACKAGED: Final = ".tgz"
 _ROOT_FILES: Final = frozenset({CHART, *KUSTOMIZATIONS})

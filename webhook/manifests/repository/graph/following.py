@@ -10,14 +10,14 @@ from webhook.base.errors import InputError
 from webhook.manifests.kind_index import identity
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository import argo, flux
-from webhook.manifests.repository.builds import Builds
+from webhook.manifests.repository.graph.builds import Builds
+from webhook.manifests.repository.graph.node import Node
 from webhook.manifests.repository.model import EntryPoint, Follow
-from webhook.manifests.repository.node import Node
 
 FOLLOWERS: Final[dict[tuple[str, str], Follow]] = {**flux.FOLLOWERS, **argo.FOLLOWERS}
 
 
-class Found(Struct, eq=False):
+class DeployedObject(Struct, eq=False):
     """An object, and the node that deploys it."""
 
     node: Node
@@ -29,43 +29,43 @@ class Found(Struct, eq=False):
 _Question: TypeAlias = tuple[str, str, str, str | None]
 
 
-class World:
+class NodeLookups:
     """The objects of some nodes, as deployers look them up."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self._clusters: dict[str, list[Node]] = {}
         for node in nodes:
             self._clusters.setdefault(node.entry.cluster, []).append(node)
-        self._indexes: dict[tuple[str, str, str], dict[str, list[Found]]] = {}
+        self._indexes: dict[tuple[str, str, str], dict[str, list[DeployedObject]]] = {}
 
-    def answer(self, asker: Node, question: _Question) -> list[Found]:
+    def answer(self, asker: Node, question: _Question) -> list[DeployedObject]:
         group, kind, namespace, name = question
         index = self._index(asker.entry.cluster, group, kind)
         if name is not None:
             matches = [each for each in index.get(name, ()) if not namespace or each.namespace in ("", namespace)]
             return [_nearest(asker, matches)] if matches else []
-        by_name: dict[tuple[str, str], list[Found]] = {}
+        by_name: dict[tuple[str, str], list[DeployedObject]] = {}
         for each_name, namesakes in index.items():
             for each in namesakes:
                 by_name.setdefault((each.namespace, each_name), []).append(each)
         return [_nearest(asker, matches) for matches in by_name.values()]
 
-    def _index(self, cluster: str, group: str, kind: str) -> dict[str, list[Found]]:
+    def _index(self, cluster: str, group: str, kind: str) -> dict[str, list[DeployedObject]]:
         if (cluster, group, kind) not in self._indexes:
             index = self._indexes[cluster, group, kind] = {}
             for node in self._clusters.get(cluster, ()):
                 for manifest in node.of_kind(group, kind):
                     *_, namespace, name = identity(manifest.named)
-                    index.setdefault(name, []).append(Found(node, manifest, namespace))
+                    index.setdefault(name, []).append(DeployedObject(node, manifest, namespace))
         return self._indexes[cluster, group, kind]
 
 
-def _nearest(asker: Node, matches: list[Found]) -> Found:
+def _nearest(asker: Node, matches: list[DeployedObject]) -> DeployedObject:
     """Where no bootstrap folder tells clusters apart, the object that is closest to the deployer is its cluster's."""
     if len(matches) == 1:
         return matches[0]
 
-    def closeness(each: Found) -> tuple[bool, int]:
+    def closeness(each: DeployedObject) -> tuple[bool, int]:
         return each.node is asker, len(os.path.commonpath([asker.origin, each.node.origin]))
 
     return max(matches, key=closeness)
@@ -74,19 +74,19 @@ def _nearest(asker: Node, matches: list[Found]) -> Found:
 class Asking:
     """One deployer: what it asks for, and what it looked up to get there. It is the `Deployed` of its follower."""
 
-    def __init__(self, node: Node, deployer: Manifest, follow: Follow, builds: Builds, world: World) -> None:
+    def __init__(self, node: Node, deployer: Manifest, follow: Follow, builds: Builds, lookups: NodeLookups) -> None:
         self.repository, self.options = builds.repository, builds.options
-        self.node, self.deployer, self._follow, self._world = node, deployer, follow, world
-        self._answers: dict[_Question, list[Found]] = {}
+        self.node, self.deployer, self._follow, self._lookups = node, deployer, follow, lookups
+        self._answers: dict[_Question, list[DeployedObject]] = {}
         self._results: Sequence[EntryPoint | InputError] | None = None
 
     @property
-    def consulted(self) -> list[Found]:
+    def consulted(self) -> list[DeployedObject]:
         return [each for answer in self._answers.values() for each in answer]
 
-    def results(self, world: World) -> Sequence[EntryPoint | InputError]:
-        """Follows the deployer, unless the world still gives every answer that it got the last time."""
-        self._world = world
+    def results(self, lookups: NodeLookups) -> Sequence[EntryPoint | InputError]:
+        """Follows the deployer, unless the look-ups still give every answer that it got the last time."""
+        self._lookups = lookups
         if self._results is None or any(self._is_outdated(question) for question in self._answers):
             self._answers = {}
             try:
@@ -103,9 +103,9 @@ class Asking:
 
     def _ask(self, question: _Question) -> list[Manifest]:
         if question not in self._answers:
-            self._answers[question] = self._world.answer(self.node, question)
+            self._answers[question] = self._lookups.answer(self.node, question)
         return [each.manifest for each in self._answers[question]]
 
     def _is_outdated(self, question: _Question) -> bool:
-        now, before = self._world.answer(self.node, question), self._answers[question]
+        now, before = self._lookups.answer(self.node, question), self._answers[question]
         return [id(each.manifest) for each in now] != [id(each.manifest) for each in before]

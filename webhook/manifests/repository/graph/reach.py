@@ -5,19 +5,19 @@ from collections.abc import Iterable
 from typing import Final
 
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.builds import values_files
-from webhook.manifests.repository.following import Asking
-from webhook.manifests.repository.graph import Graph
+from webhook.manifests.repository.files.tree import folders_up_from
+from webhook.manifests.repository.graph.builds import values_files
+from webhook.manifests.repository.graph.following import Asking
+from webhook.manifests.repository.graph.node import Node
+from webhook.manifests.repository.graph.survey import Survey
+from webhook.manifests.repository.graph.walk import Graph
 from webhook.manifests.repository.model import Build, ChartBuild, FilesBuild
-from webhook.manifests.repository.node import Node
-from webhook.manifests.repository.survey import Survey
-from webhook.manifests.repository.tree import folders_up_from
 
 #: A kustomization's `replacements` copy from these into other objects.
 _SHARED_KINDS: Final = ("ConfigMap", "Secret")
 
 
-class Changes:
+class Reach:
     """The changed files of a survey. If it has none because everything is to be checked, they reach everything."""
 
     def __init__(self, survey: Survey) -> None:
@@ -41,22 +41,22 @@ class Changes:
         while count != len(self._redefined):
             count = len(self._redefined)
             for asking, _, child in graph.edges:
-                if child not in self._redefined and child is not asking.node and self.reach_deployer(asking):
+                if child not in self._redefined and child is not asking.node and self.includes_deployer(asking):
                     self._redefined.add(child)
 
-    def reach_sources(self, build: Build, sources: frozenset[str]) -> bool:
+    def includes_sources(self, build: Build, sources: frozenset[str]) -> bool:
         if self._changed is None or not sources.isdisjoint(self._changed):
             return True
         return self._any_changed(values_files(build)) or self._lost_part(build, sources)
 
-    def reach(self, node: Node) -> bool:
-        return node in self._redefined or self.reach_sources(node.point.build, node.entry.sources)
+    def includes(self, node: Node) -> bool:
+        return node in self._redefined or self.includes_sources(node.point.build, node.entry.sources)
 
-    def reach_deployer(self, asking: Asking) -> bool:
+    def includes_deployer(self, asking: Asking) -> bool:
         objects = [(asking.node, asking.deployer), *((each.node, each.manifest) for each in asking.consulted)]
-        return self._changed is None or any(self._reach_object(node, manifest) for node, manifest in objects)
+        return self._changed is None or any(self._includes_object(node, manifest) for node, manifest in objects)
 
-    def _reach_object(self, node: Node, manifest: Manifest) -> bool:
+    def _includes_object(self, node: Node, manifest: Manifest) -> bool:
         if self._any_changed([manifest.file]) or node in self._redefined:
             return True
         if node not in self._with_new_settings:
@@ -66,7 +66,7 @@ class Changes:
     def _has_new_settings(self, node: Node) -> bool:
         """Whether a change can affect any object of a node, as a patch can, and not just those in the changed file."""
         build, sources = node.point.build, node.entry.sources
-        if isinstance(build, FilesBuild) or not self.reach_sources(build, sources):
+        if isinstance(build, FilesBuild) or not self.includes_sources(build, sources):
             return False
         if isinstance(build, ChartBuild):
             return True

@@ -9,14 +9,14 @@ from msgspec import Struct, field, structs
 from webhook.base.errors import InputError
 from webhook.kube.kinds import split_api_version
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.pieces import Entry, Piece, find_kind
+from webhook.manifests.pieces import EntryContext, Piece, find_kind
 from webhook.manifests.repository.model import EntryPoint, NotRenderedError, Output
 
 
 class Node(Struct, eq=False):
     point: EntryPoint
     #: What its pieces are told of it.
-    entry: Entry
+    entry: EntryContext
     #: None until it has been built.
     pieces: list[Piece] | None = None
     errors: list[InputError] = []

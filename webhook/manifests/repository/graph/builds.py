@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from webhook.base.errors import InputError
 from webhook.documents.place import Place
+from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.model import (
     Build,
     ChartBuild,
@@ -18,7 +19,6 @@ from webhook.manifests.repository.model import (
     RenderOptions,
 )
 from webhook.manifests.repository.render import render, sources_of
-from webhook.manifests.repository.survey import Survey
 
 #: A container may see far more cores than it has memory for.
 _MAX_AT_ONCE: Final = 16

@@ -1,0 +1,1 @@
+"""Kustomizations and charts as they are written, read without running anything."""
