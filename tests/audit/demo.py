@@ -64,6 +64,7 @@ def policies():
             'container "{{ c.name }}" is privileged',
             "remove securityContext.privileged",
             severity="critical",
+            link="https://wiki.example/platform/privileged",
         ),
         _forbid(
             "disallow-privilege-escalation",

@@ -6,6 +6,7 @@ import pytest
 
 from tests.policy.deciding import compiled, decide_on, deployment, document
 from tests.support.objects import pod
+from webhook.base.errors import InputError
 
 POD = pod()
 POD["spec"] = {
@@ -85,3 +86,37 @@ def test_its_later_findings_keep_their_index():
     first, second = decide_on(compiled(kyverno(NO_TTY), exception("{containers: [a]}")), deployment(POD)).findings
     assert (first.result, second.result, second.field) == ("skip", "fail", "spec.template.spec.containers[2].tty")
     assert "/containers/2/" in second.message
+
+
+TWO_RULES = document(
+    "match: {kinds: [Workload]}\nrules:\n"
+    "- {name: tty, forEach: c in containers, assert: '!(c.tty)'}\n"
+    "- {name: stdin, forEach: c in containers, assert: '!(c.stdin)'}"
+)
+
+
+@pytest.mark.parametrize(
+    ("match", "left"),
+    [
+        pytest.param("[{containers: [a]}, {containers: [b]}]", ["c"], id="any-entry"),
+        pytest.param("[{containers: [a], names: [other]}, {containers: [c]}]", ["a", "b"], id="entries-do-not-mix"),
+        pytest.param("[{containers: [a, b], rules: [stdin]}, {containers: [c]}]", ["a"], id="narrowed-to-a-rule"),
+    ],
+)
+def test_a_match_may_be_a_list(match, left):
+    assert standing(compiled(TWO_RULES, exception(match))) == left
+
+
+@pytest.mark.parametrize(
+    ("match", "message"),
+    [
+        pytest.param("[]", "match", id="no-entry"),
+        pytest.param("[{names: [a]}, {}]", "every request", id="empty-entry"),
+        pytest.param("[{rules: [tty]}]", "every request", id="only-rules"),
+        pytest.param("[{names: [a], rules: }]", '"rules" is blank', id="blank"),
+        pytest.param("[{names: [a], policies: [q]}]", "not among the exception's", id="another-policy"),
+    ],
+)
+def test_an_entry_cannot_widen_its_exception(match, message):
+    with pytest.raises(InputError, match=message):
+        compiled(TWO_RULES, exception(match))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Final
 
-from webhook.audit.model import EXCEPTION_STATES, Audit, ExceptionUse
+from webhook.audit.model import EXCEPTION_STATES, Audit, ExceptionState, ExceptionUse
 from webhook.audit.scan.next_pods import INTERMEDIATE
 from webhook.audit.scan.scan import Scan, why_not_auditable
 from webhook.audit.write_exceptions import MADE_BY
@@ -34,11 +34,12 @@ def exception_use(audit: Audit, loaded: Loaded, scan: Scan, whole: bool, is_dump
     for status in loaded.statuses:
         if native := status.exception:
             unused = whole and not used[native.name] and sight.shows(native, status.document.value)
-            uses.append(_use(native, used[native.name], unused, audit.time))
+            uses.append(_use(native, status.document.value["spec"], used[native.name], unused, audit.time))
     for embedded in loaded.policies.embedded_exceptions:  # Kyverno's, which have no reason and no expiry.
         shown = not embedded.needs_live_request and sight.shows_rules(embedded.policies, None, _ANYTHING, ())
         unused = whole and shown and not used[embedded.name]
-        uses.append(ExceptionUse(embedded.name, "unused" if unused else "active", used[embedded.name]))
+        state: ExceptionState = "unused" if unused else "active"
+        uses.append(ExceptionUse(embedded.name, state, used[embedded.name], policies=embedded.policies))
     return sorted(uses, key=lambda use: (EXCEPTION_STATES.index(use.state), use.expires, use.name))
 
 
@@ -53,8 +54,7 @@ class _Sight:
         if dig(document, ("metadata", "annotations", MADE_BY)):
             return False
         spec = document["spec"]
-        matches = spec["match"] if type(spec["match"]) is list else [spec["match"]]
-        return all(self._shows_entry(*pair, spec) for pair in zip(exception.entries, matches, strict=True))
+        return all(self._shows_entry(*pair, spec) for pair in zip(exception.entries, _matches(spec), strict=True))
 
     def _shows_entry(self, exception: CompiledException, match: Object, spec: Object) -> bool:
         scan = self._scan
@@ -110,8 +110,17 @@ def _shared(one: KindPattern, other: KindPattern) -> KindPattern | None:
     return KindPattern(*parts)
 
 
-def _use(exception: CompiledException, findings: int, unused: bool, now: float) -> ExceptionUse:
+def _matches(spec: Object) -> list[Object]:
+    return spec["match"] if type(spec["match"]) is list else [spec["match"]]
+
+
+def _use(exception: CompiledException, spec: Object, findings: int, unused: bool, now: float) -> ExceptionUse:
     use = ExceptionUse(exception.name, "unused" if unused else "active", findings, exception.reason)
+    use.policies = tuple(
+        dict.fromkeys([*spec["policies"], *(name for each in exception.entries for name, _ in each.rules)])
+    )
+    if all(match.get("namespaces") for match in _matches(spec)):
+        use.namespaces = tuple(dict.fromkeys(name for match in _matches(spec) for name in match["namespaces"]))
     if (expires := exception.expires) is not None:
         use.expires = f"{datetime.fromtimestamp(min(max(expires, 0), _LAST_SECOND), UTC):%Y-%m-%dT%H:%M:%SZ}"
         if expires <= now:

@@ -55,6 +55,8 @@ class Workload(Struct, gc=False):
     pods_denied: bool
     file: str
     line: int
+    #: Those of its template and of its current pods, if the scan kept images.
+    images: tuple[str, ...] = ()
 
     def all_findings(self) -> tuple[AuditFinding, ...]:
         return (*self.findings, *(each.finding for each in self.pod_findings)) if self.pod_findings else self.findings
@@ -80,6 +82,9 @@ class ExceptionUse(Struct, omit_defaults=True):
     reason: str = ""
     #: An RFC 3339 time.
     expires: str = ""
+    policies: tuple[str, ...] = ()
+    #: Globs for the only namespaces in which it can apply. Empty if it may apply in any.
+    namespaces: tuple[str, ...] = ()
 
 
 class Change(Struct, gc=False):
@@ -97,6 +102,14 @@ class Impact(Struct, rename="camel"):
     newly_undecided: list[Change]
     freed: list[Change]
     still_refused: int
+
+
+class Compared(Struct):
+    """The policies of one side of an impact."""
+
+    #: The files, folders and bundled sets that were named, and what was read from the cluster.
+    sources: list[str]
+    policies: list[str]
 
 
 class Audit(Struct):
@@ -123,6 +136,10 @@ class Audit(Struct):
     #: Input that could not be read.
     problems: list[Problem] = []
     impact: Impact | None = None
+    #: With an `impact`, the current policies and the proposed ones.
+    compared: tuple[Compared, Compared] | None = None
+    #: With an `impact`, the workloads that it frees, with their findings by the current policies.
+    freed: list[Workload] = []
 
     def __repr__(self) -> str:
         # asyncio.run takes the repr of its result, and in full that would be far larger than the audit.
@@ -150,6 +167,10 @@ class Audit(Struct):
             for name, verdict in {key(workload, finding): finding.verdict for finding in worst_last}.items():
                 table[name][verdict] += 1
         return dict(sorted(table.items(), key=lambda row: ([-row[1][each] for each in VERDICTS], row[0])))
+
+    def links(self) -> dict[str, str]:
+        """The link of each policy that has one."""
+        return {rule.policy.name: rule.policy.link for rule in self.rules if rule.policy.link}
 
     def exit_status(self) -> int:
         return exit_status(self.verdicts(), unusable=bool(self.problems), incomplete=bool(self.gaps))

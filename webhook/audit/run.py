@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from webhook.audit.exception_use import exception_use
 from webhook.audit.impact import compare
-from webhook.audit.model import Audit
+from webhook.audit.model import Audit, Compared
+from webhook.audit.scan.images import Images
 from webhook.audit.scan.namespaces import Namespaces
 from webhook.audit.scan.scan import OnProgress, Scan, why_not_auditable
 from webhook.audit.write_exceptions import Lineage
@@ -55,6 +56,8 @@ class Auditor(Struct):
     lineage: Lineage | None = None
     #: Having no policies is no error. A periodic audit may start before the cluster has any.
     allow_empty: bool = False
+    #: Keep the images of each workload that has findings, which costs time and memory for every object.
+    keeps_images: bool = False
 
     def dumps(self, paths: Sequence[str]) -> Audit:
         from webhook.audit.sources.dump import scan_dumps
@@ -101,6 +104,7 @@ class Auditor(Struct):
         namespaces = Namespaces(settings.namespace, settings.exclude_namespace, installed.scope)
         scan = Scan([each.policies for each, _ in selections], namespaces, self.lineage)
         scan.gaps += installed.gaps
+        scan.images = Images() if self.keeps_images else None
         return selections, scan
 
     def _end(self, selections: _Selections, scan: Scan, subject: str, now: float, whole: bool, is_dump: bool) -> Audit:
@@ -115,7 +119,21 @@ class Auditor(Struct):
             reasons = ((rule, why_not_auditable(rule)) for rule in audit.rules)
             audit.gaps = [*scan.gaps, *(Gap("rule", rule.full_name, why) for rule, why in reasons if why), *gaps]
             audit.left_out = sorted(scan.namespaces.left_out)
+            if scan.images:
+                scan.images.add_to(audit.workloads, scan.parents)
         if len(audits) > 1:
-            return compare(audits[1], audits[0])
+            return self._impact(audits[1], audits[0])
         audit.exceptions = exception_use(audit, loaded, scan, whole, is_dump)
         return audit
+
+    def _impact(self, current: Audit, proposed: Audit) -> Audit:
+        audit = compare(current, proposed)
+        assert audit.impact
+        audit.compared = self._side(current, self.settings.current or ()), self._side(proposed, self.settings.policies)
+        freed = {change.resource for change in audit.impact.freed}
+        audit.freed = [workload for workload in current.workloads if workload.resource in freed]
+        return audit
+
+    def _side(self, audit: Audit, named: Sequence[str]) -> Compared:
+        watched = (f"the cluster's {name.capitalize()} policies" for name in self.settings.watch)
+        return Compared([*watched, *named], sorted({rule.policy.name for rule in audit.rules}))

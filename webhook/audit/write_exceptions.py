@@ -1,7 +1,7 @@
 """PolicyExceptions for today's violators, as narrow as they can be while those keep rolling out and replacing pods.
 
-A workload gets one for itself, by kind and name, and one for what its controller makes, whose names are not known in
-advance. That one needs the name's prefix, the workload's selector and a label that only the controller adds.
+A workload gets one. Its `match` has entries for the workload, by kind and name, and for what its controller makes,
+whose names are not known in advance. Those need the name's prefix, the selector and a label that the controller adds.
 """
 
 import re
@@ -82,7 +82,7 @@ class Lineage:
 
 
 def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> Iterator[Object]:
-    """PolicyExceptions for every violation, whatever its policy's action is now, except those of debug containers."""
+    """A PolicyException for each workload that has violations, whatever their policies' actions are now."""
     by_policy: dict[str, list[Rule]] = {}
     for rule in audit.rules:
         by_policy.setdefault(rule.policy.name, []).append(rule)
@@ -93,23 +93,32 @@ def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, 
         place = {"namespaces": [resource.namespace]} if resource.namespace else {}
         kind = resource.kind if GROUP_OF.get(resource.kind) == group or not group else f"{resource.kind}.{group}"
         itself = {"kinds": [kind], **place, "names": [_only(resource.name)]}
-        parts = [("", itself, workload.findings, [Target.of(resource.api_version, resource.kind)])]
+        own = [*_entries(itself, workload.findings, by_policy, [Target.of(resource.api_version, resource.kind)])]
+        for_made: list[Object] = []
         if made := _match_made(workload, (group, resource.kind, resource.namespace, resource.name), lineage, expires):
             targets = [target for name, target in _DEPENDENTS.items() if {name, "Workload"} & {*made["kinds"]}]
-            parts.append(("pods", {"kinds": made.pop("kinds"), **place, **made}, workload.all_findings(), targets))
-        for suffix, match, findings, targets in parts:
-            for rules, containers in _groups(findings, by_policy, targets):
-                spec = {**rules, "match": match | ({"containers": containers} if containers else {})}
-                words = filter(None, (resource.namespace, resource.kind, resource.name[:150], suffix))
-                name = re.sub("[^a-z0-9]+", "-", "-".join(words).lower()).strip("-")
-                metadata: Object = {
-                    "name": f"{name}-{sha256(json.encode(spec)).hexdigest()[:8]}",
-                    "labels": {"admit.dev/written-by": "audit"},
-                }
-                if suffix and (group, resource.kind) not in _MAKES:
-                    metadata["annotations"] = {MADE_BY: kind}
-                spec |= {"reason": reason, "expires": until}
-                yield {"apiVersion": API_VERSION, "kind": "PolicyException", "metadata": metadata, "spec": spec}
+            match = {"kinds": made.pop("kinds"), **place, **made}
+            for_made += _entries(match, workload.all_findings(), by_policy, targets)
+        if not (own or for_made):
+            continue
+        spec = _spec([*own, *for_made])
+        words = "-".join((resource.namespace, resource.kind, resource.name[:150]))
+        name = re.sub("[^a-z0-9]+", "-", words.lower()).strip("-")
+        metadata: Object = {
+            "name": f"{name}-{sha256(json.encode(spec)).hexdigest()[:8]}",
+            "labels": {"admit.dev/written-by": "audit"},
+        }
+        if for_made and (group, resource.kind) not in _MAKES:
+            metadata["annotations"] = {MADE_BY: kind}
+        spec |= {"reason": reason, "expires": until}
+        yield {"apiVersion": API_VERSION, "kind": "PolicyException", "metadata": metadata, "spec": spec}
+
+
+def _spec(entries: list[Object]) -> Object:
+    """The `policies`, `rules` and `match` of one exception. An entry repeats the first two only to narrow them."""
+    whole = {key: sorted({name for entry in entries for name in entry[key]}) for key in ("policies", "rules")}
+    matches = [{key: value for key, value in entry.items() if value != whole.get(key)} for entry in entries]
+    return {**whole, "match": matches if len(matches) > 1 else matches[0]}
 
 
 def _only(name: str) -> str:
@@ -146,10 +155,10 @@ def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetim
     return {"kinds": kinds, "names": list(dict.fromkeys(names))} | ({"selector": selector} if selector else {})
 
 
-def _groups(
-    findings: Iterable[AuditFinding], by_policy: dict[str, list[Rule]], targets: list[Target]
-) -> Iterator[tuple[Object, list[str]]]:
-    """Splits findings into exceptions that cover nothing else: each one's `policies` and `rules`, and containers."""
+def _entries(
+    match: Object, findings: Iterable[AuditFinding], by_policy: dict[str, list[Rule]], targets: list[Target]
+) -> Iterator[Object]:
+    """Copies of `match`, narrowed to cover the findings and nothing else. Those of debug containers are left out."""
     containers: dict[Family, set[str]] = {}
     for finding in findings:
         if finding.result in ("fail", "error") and not finding.ephemeral:
@@ -160,9 +169,9 @@ def _groups(
         groups.setdefault(() if "" in names else tuple(sorted(names)), []).extend(rules)
     for named, rules in groups.items():
         policies, rule_names = sorted({rule.policy.name for rule in rules}), {rule.name for rule in rules}
-        # An exception covers each of its rules in each of its policies, and two policies may use one name.
+        # An entry covers each of its rules in each of its policies, and two policies may use one name.
         exact = all(rule in rules for name in policies for rule in by_policy[name] if rule.name in rule_names)
         for some in [policies] if exact else [[name] for name in policies]:
             if some:
                 chosen = sorted({rule.name for rule in rules if rule.policy.name in some})
-                yield {"policies": some, "rules": chosen}, list(named)
+                yield match | ({"containers": [*named]} if named else {}) | {"policies": some, "rules": chosen}

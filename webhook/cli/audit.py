@@ -140,6 +140,7 @@ def command(
     lineage = Lineage() if output == "exceptions" else None
     with Progress() as progress:
         auditor = Auditor(settings, lambda warning: click.echo(warning, err=True), partial(_show, progress), lineage)
+        auditor.keeps_images = output == "html"
         audit = auditor.dumps(dumps) if dumps else _audit_cluster(auditor)
     if not (audit.checked or audit.gaps or audit.problems):
         audit.problems.append(Problem(f"no objects that the policies match in {shorten(audit.subject, 200)}"))
@@ -148,9 +149,8 @@ def command(
         from webhook.documents import dump_yaml
 
         reason = reason.strip() or f"found by admit audit on {datetime.now(UTC):%Y-%m-%d}"
-        parts: Iterable[str] = [
-            f"---\n{dump_yaml(each)}" for each in exceptions_for_violators(audit, lineage, expires, reason)
-        ]
+        exceptions = exceptions_for_violators(audit, lineage, expires, reason)
+        parts: Iterable[str] = [f"---\n{dump_yaml(each, compact=True)}" for each in exceptions]
         if not (parts or audit.problems):
             click.echo("Found no violation to write an exception for.", err=True)
     else:

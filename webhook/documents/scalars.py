@@ -125,7 +125,11 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
-def dump_yaml(value: JSON) -> str:
-    """YAML that kubectl reads back unchanged. PyYAML alone would leave `y`, `1e3` and `0o7` unquoted."""
-    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+def dump_yaml(value: JSON, compact: bool = False) -> str:
+    """YAML that kubectl reads back unchanged. PyYAML alone would leave `y`, `1e3` and `0o7` unquoted.
+
+    `compact` puts each list or map of scalars on one line.
+    """
+    flow = None if compact else False
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30, default_flow_style=flow)
     return text[:-4] if text.endswith("\n...\n") else text

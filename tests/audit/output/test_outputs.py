@@ -186,9 +186,13 @@ def test_written_exceptions_cover_no_rule_of_the_same_name_in_another_policy(tmp
     args = ["-p", write(tmp_path / "p.yaml", first, second), "-o", "exceptions", "--expires", "2099-01-01"]
     done = audit_dump([stored(config_map(**a, **b))], *args, "--reason", "ticket 12")
     match = {"kinds": ["ConfigMap"], "namespaces": ["shop"], "names": ["settings"]}
-    common = {"match": match, "reason": "ticket 12", "expires": "2099-01-01"}
-    specs = [each["spec"] for each in yaml.safe_load_all(done.stdout)]
-    assert specs == [{"policies": ["a"], "rules": ["x"], **common}, {"policies": ["b"], "rules": ["y"], **common}]
+    assert yaml.safe_load(done.stdout)["spec"] == {
+        "policies": ["a", "b"],
+        "rules": ["x", "y"],
+        "match": [match | {"policies": ["a"], "rules": ["x"]}, match | {"policies": ["b"], "rules": ["y"]}],
+        "reason": "ticket 12",
+        "expires": "2099-01-01",
+    }
     assert done.returncode == 0
 
 
@@ -235,10 +239,16 @@ def test_written_exceptions_cover_every_bad_container_and_none_added_later(tmp_p
         return audit_dump([stored(controller("Deployment", "web", *containers))], "-p", policies, *args)
 
     (tmp_path / "e.yaml").write_text(audit(today, "-o", "exceptions").stdout)
-    (written, _) = yaml.safe_load_all((tmp_path / "e.yaml").read_text())
-    assert written["spec"]["match"]["containers"] == ["app", "first", "second"]
+    written = yaml.safe_load((tmp_path / "e.yaml").read_text())
+    assert {tuple(each["containers"]) for each in written["spec"]["match"]} == {("app", "first", "second")}
     args = ["-p", tmp_path / "e.yaml", "-o", "json"]
     assert parsed(audit(today, *args))["status"] == 0
     later = parsed(audit([*today, container("added", UNPINNED)], *args))
     assert later["status"] == 1
     assert {each["container"] for each in later["results"] if each["result"] == "fail"} == {"added"}
+
+
+@pytest.mark.parametrize("output", [each for each in FORMATS if each != "exceptions"])
+def test_every_report_has_a_policys_link(tmp_path, output):
+    file = write(tmp_path / "p.yaml", policy("no-pods", ["Pod"], link="https://wiki.example/pods"))
+    assert "https://wiki.example/pods" in audit_dump([stored(pod())], "-p", file, "-o", output).stdout

@@ -48,13 +48,14 @@ def states(report):
 @pytest.mark.parametrize("kind", CONTROLLERS)
 def test_an_idle_controller_needs_the_exception_for_its_pods_until_it_is_fixed(tmp_path, kind, policies):
     objects = [*BYSTANDERS, idle(kind, BAD)]
-    own, pods = yaml.safe_load_all(audit_dump(objects, "-p", policies, "-o", "exceptions").stdout)
-    both = audit(tmp_path, objects, own, pods, policies=policies)
-    assert (both["status"], states(both)) == (0, ["active", "active"])
+    written = yaml.safe_load(audit_dump(objects, "-p", policies, "-o", "exceptions").stdout)
+    both = audit(tmp_path, objects, written, policies=policies)
+    assert (both["status"], states(both)) == (0, ["active"])
+    own = written | {"spec": written["spec"] | {"match": written["spec"]["match"][0]}}
     without = audit(tmp_path, objects, own, policies=policies)
     assert without["status"] == 1
     assert NEXT_POD in [each.get("seenOn") for each in without["results"] if each["result"] == "fail"]
-    assert states(audit(tmp_path, [*BYSTANDERS, idle(kind)], own, pods, policies=policies)) == ["unused", "unused"]
+    assert states(audit(tmp_path, [*BYSTANDERS, idle(kind)], written, policies=policies)) == ["unused"]
 
 
 @pytest.mark.parametrize(("kind", "made"), [("CronJob", "Job"), ("Deployment", "ReplicaSet")])

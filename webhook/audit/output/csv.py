@@ -19,6 +19,7 @@ _COLUMNS: Final[dict[str, Callable[[Record], str]]] = {
     "api_version": attrgetter("resource.api_version"),
     "file": attrgetter("file"),
     "line": lambda record: str(record.line or ""),
+    "link": attrgetter("finding.link"),
 }
 # A spreadsheet that expects semicolons starts a new cell at each one, whatever the quotes say.
 _FORMULA: Final = re.compile(r'(?:^|(?<=;))(?=[\s"]*+[=+\-@\uff1d\uff0b\uff0d\uff20])')

@@ -96,6 +96,7 @@ def _result(finding: AuditFinding, seen_on: str) -> Object:
         "found": finding.found,
         "fix": finding.fix,
         "exception": finding.exception,
+        "link": finding.link,
         # Only the kind: with a name, each replaced pod would be a write.
         "seenOn": seen_on,
     }

@@ -10,6 +10,7 @@ from msgspec import structs
 from webhook.audit.output.policy_reports import FLAVOURS
 from webhook.audit.scan.digests import Digest, Digests
 from webhook.audit.scan.grouping import Grouping
+from webhook.audit.scan.images import Images
 from webhook.audit.scan.namespaces import Namespaces
 from webhook.audit.scan.next_pods import (
     INTERMEDIATE,
@@ -77,6 +78,7 @@ class Scan:
         self.rules = [rule for side in self.sides for rule in side.auditable.rules]
         self.namespaces = namespaces
         self.lineage = lineage
+        self.images: Images | None = None
         #: Some exception is for certain containers, so the next pod of every idle controller must be looked at.
         entries = (entry for one in policy_sets for each in one.exceptions for entry in each.entries)
         self.excepts_containers = any(entry.containers or entry.images for entry in entries)
@@ -124,12 +126,14 @@ class KindScan:
                     self._work.append((side, plan))
         self._unconverted = memoize(lambda plan: PolicySet(plan.rules).plan(target))
         self.plans = [plan for _, plan in self._work]
-        custom = (each for rule in scan.rules for each in rule.pod_paths)
+        custom = [each for rule in scan.rules for each in rule.pod_paths]
         makes = (POD, INTERMEDIATE.get(self.group_kind, POD))
         is_ruled = any(rule.scope.selects(made) for rule in scan.rules for made in makes)
         predicts = is_ruled and (convert or target.preferred == target.version)
         #: The path of the kind's pod template, if it is a controller and some rule is about what it makes.
         self.template_path = pod_path_of(target, custom) if predicts else None
+        #: The path of the kind's pod or pod template, if it has one and the scan keeps images.
+        self.images_path = pod_path_of(target, custom) if scan.images else None
         self._decides_pods_too = all(self._is_decided_alike(side, makes) for side in scan.sides)
 
     def _is_decided_alike(self, side: Side, makes: Iterable[Target]) -> bool:
@@ -184,6 +188,9 @@ class KindScan:
         if scan.lineage:
             scan.lineage.observe(key, obj, owner)
         itself = Owner(key, self.api_version, text_of(metadata.get("uid")))
+        if scan.images and self.images_path is not None and not (history and kind == "ReplicaSet"):
+            # An old ReplicaSet has the images of an earlier rollout, which the workload no longer runs.
+            scan.images.observe(owner or itself, dig(obj, self.images_path))
 
         def place(digest: Digest) -> tuple[str, int]:
             # Finding the line is slow, so only an object with findings gets one.

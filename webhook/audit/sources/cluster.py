@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from functools import partial
 from typing import Final
 
-from webhook.audit.scan import next_pods, owners
+from webhook.audit.scan import images, next_pods, owners
 from webhook.audit.scan.scan import KindScan, OnProgress, Scan, stored_kinds
 from webhook.base.data import Object, Path
 from webhook.base.errors import ClusterError
@@ -129,6 +129,8 @@ def _pages(client: Client, resource: Resource, namespace: str, kind: KindScan, s
         reads |= owners.READS
     if kind.template_path:
         reads |= {*next_pods.READS, kind.template_path}
+    if kind.images_path is not None:
+        reads |= {(*kind.images_path, *path) for path in images.READS}
     decoder = pruned_decoder([("metadata",), *(("items", 0, *path) for path in reads)])
     return client.pages(
         resource,
