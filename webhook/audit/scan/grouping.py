@@ -169,7 +169,8 @@ def _fold(
                     earlier.seen += source.count
             seen_on = f"{source.kind} {source.name}"
             added = [
-                PodFinding(each, name, source.file, source.line, (), seen_on, source.count, source.kind) for each in new
+                PodFinding(each, name, source.file, source.line, seen_on=seen_on, seen=source.count, kind=source.kind)
+                for each in new
             ]
             known[key] += added
             ordered += added
