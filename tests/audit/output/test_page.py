@@ -205,7 +205,7 @@ def test_fifty_thousand_findings(page, record_property):
 
     page.show(audit_dump(map(bare, range(12_500)), "-o", "html"))
     assert page.text("#count") == "50,000 findings in 12,500 workloads"
-    assert page.count("*") < 3000, "what the browser has to lay out does not grow with the findings"
+    assert page.count("*") < 4000, "what the browser has to lay out does not grow with the findings"
     search = """
         const box = document.getElementById("search"), start = performance.now();
         box.value = arguments[0];

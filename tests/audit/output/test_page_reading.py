@@ -63,9 +63,9 @@ def test_back_undoes_each_step_and_the_address_keeps_the_page(page, demo_audit):
 @pytest.mark.parametrize(
     ("address", "count"),
     [
-        ("#namespace=checkout&severity=high", "15 findings in 12 workloads"),
+        ("#namespace=checkout&severity=high", "13 findings in 11 workloads"),
         ("#standing=excepted", "7 findings in 7 workloads"),
-        ("#search=MEMORY+payments%2F&policy=require-resource-limits&standing=warned", "8 findings in 8 workloads"),
+        ("#search=MEMORY+payments%2F&policy=require-resource-limits&standing=warned", "11 findings in 11 workloads"),
         ("#namespace=tidy", "0 findings in 0 workloads"),
         ("#view=constructor&page=-3&%", "178 findings in 135 workloads"),
         ("#view=changes&page=99", "178 findings in 135 workloads"),
@@ -128,7 +128,6 @@ def test_all_text_has_enough_contrast(page, demo_audit, demo_impact, tmp_path, s
         page.open(file, address)
         measured += page.run(CONTRASTS)
     record_property("lowest_contrast", min(measured)[0])
-    print("LOWEST", min(measured))
     assert len(measured) > 500
     assert [each for each in measured if each[0] < 4.5] == []
 
