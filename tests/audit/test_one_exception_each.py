@@ -32,10 +32,14 @@ def having(name, *fields):
 
 def violators():
     web = running("web", having("a", "tty"), having("b", "stdin"))
+    for each in web[1:]:
+        each["metadata"]["labels"] = {"app": "web", "pod-template-hash": "7d9c"}
     for each in web[2:]:
         each["spec"]["containers"].append(having("proxy", "tty"))
     database = stored(controller("StatefulSet", "db", having("a", "tty", "stdinOnce"), hostPID=True))
-    return [*web, database, stored(controller("Job", "once", having("a", "tty", "stdin")))]
+    job = stored(controller("Job", "once", having("a", "tty", "stdin")))
+    job["spec"]["template"]["metadata"]["labels"]["batch.kubernetes.io/job-name"] = "once"
+    return [*web, database, job]
 
 
 def lookalikes():

@@ -215,6 +215,5 @@ def test_fifty_thousand_findings(page, record_property):
     """
     times = [round(page.run(search, each)) for each in ("a", "app-1", "app-12499")]
     record_property("search_milliseconds", times)
-    print("TIMES", times)
     assert min(times[:2]) < 1000
     assert page.text("#count") == "4 findings in 1 workload"
