@@ -79,14 +79,13 @@ def test_one_exception_covers_exactly_what_separate_ones_do(written):
     assert len([*yaml.safe_load_all(exceptions.read_text())]) == 3
     assert audit_dump(violators(), "-p", policies, "-p", exceptions).returncode == 0
 
-    def results(file):
-        report = parsed(audit_dump(lookalikes(), "-p", policies, "-p", file, "-o", "json"))
-        keys = ("resource", "policy", "rule", "container", "seenOn", "result")
-        return [json.dumps([each.get(key) for key in keys]) for each in report["results"]]
+    def denials(*more):
+        report = parsed(audit_dump(lookalikes(), "-p", policies, *more, "-o", "json"))
+        return {json.dumps(each) for each in report["results"] if each["result"] != "skip"}
 
-    separate = results(SEPARATE)
-    assert results(exceptions) == separate
-    assert 20 < sum('"skip"' in each for each in separate) < len(separate) / 10
+    separate = denials("-p", SEPARATE)
+    assert denials("-p", exceptions) == separate
+    assert 20 < len(denials() - separate) < len(separate) / 10
 
 
 def test_the_exception_of_a_deployment_is_short():

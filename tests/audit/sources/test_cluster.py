@@ -322,3 +322,10 @@ def test_in_a_cluster_an_exception_is_unused_only_if_all_that_it_covers_was_scan
 
     assert unused() == ["kyverno-stale", "stale", "stale-here"]
     assert unused("--exclude-namespace", "default") == unused("-n", namespace) == ["stale-here"]
+
+
+def test_the_page_has_images_that_no_rule_reads(cluster, tmp_path):
+    namespace = cluster.namespace()
+    cluster.create(pod(image="registry.example/unread:1"), namespace)
+    file = write(tmp_path / "p.yaml", policy("labelled", ["Pod"], "object.metadata.labels.team"))
+    assert "registry.example/unread:1" in audit(cluster, "-n", namespace, "-p", file, "-o", "html").stdout
