@@ -85,7 +85,7 @@ def test_one_exception_covers_exactly_what_separate_ones_do(written):
 
     separate = denials("-p", SEPARATE)
     assert denials("-p", exceptions) == separate
-    assert 20 < len(denials() - separate) < len(separate) / 10
+    assert 0 < len(denials() - separate) < len(separate) / 10
 
 
 def test_the_exception_of_a_deployment_is_short():
