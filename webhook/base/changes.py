@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -21,13 +21,18 @@ class Change(Struct, frozen=True):
     value: JSON = None
 
 
+#: By the id of each map or list that `applied` copied: the copy, its original, and for a list the index that each of
+#: its items had there, or None for a new one.
+Copies: TypeAlias = dict[int, tuple[JSON, JSON, list[int | None]]]
+
+
 class ChangeError(ValueError):
     """A change whose path does not fit the value, such as a key of a string or an index past the end of a list."""
 
 
-def applied(value: JSON, changes: Iterable[Change]) -> JSON:
+def applied(value: JSON, changes: Iterable[Change], copies: Copies | None = None) -> JSON:
     """`value` after the changes. Only the maps and lists on their paths are copied: the rest is shared."""
-    copies: dict[int, JSON] = {}
+    copies = {} if copies is None else copies
     for change in changes:
         if change.op == "remove" and not _has(value, change.path):
             continue
@@ -41,12 +46,17 @@ def applied(value: JSON, changes: Iterable[Change]) -> JSON:
             member = holder.get(step) if type(holder) is dict else holder[step]
             holder[step] = member = _own(member, change, depth, copies)
             holder = member
+        last: JSON = change.path[-1]
+        indexes = copies[id(holder)][2]
         if change.op == "set":
-            holder[change.path[-1]] = change.value
+            holder[last] = change.value
         elif change.op == "insert":
-            holder.insert(change.path[-1], change.value)
+            holder.insert(last, change.value)
+            indexes.insert(last, None)
         else:
-            del holder[change.path[-1]]
+            del holder[last]
+            if type(holder) is list:
+                del indexes[last]
     return value
 
 
@@ -58,7 +68,7 @@ def _has(value: JSON, path: Path) -> bool:
     return True
 
 
-def _own(holder: JSON, change: Change, depth: int, copies: dict[int, JSON]) -> JSON:
+def _own(holder: JSON, change: Change, depth: int, copies: Copies) -> JSON:
     """The map or list to which a step of the change's path applies, as a copy that may be changed."""
     step = change.path[depth]
     inserts = change.op == "insert" and depth == len(change.path) - 1
@@ -73,8 +83,8 @@ def _own(holder: JSON, change: Change, depth: int, copies: dict[int, JSON]) -> J
         fault = f"has no item {step}"
     else:
         if id(holder) not in copies:
-            holder = holder.copy()
-            copies[id(holder)] = holder
+            original, holder = holder, holder.copy()
+            copies[id(holder)] = holder, original, list(range(len(holder))) if kind is list else []
         return holder
     name = format_path(change.path[:depth]) or "the document"
     raise ChangeError(f"cannot {change.op} {format_path(change.path)}: {name} {fault}")

@@ -20,10 +20,10 @@ from webhook.documents.source import SourceText, Span
 # What the builder waits for, when it is not the value of a named key.
 _KEY: Final = object()
 _ITEM: Final = object()
-_MERGE: Final = object()
+MERGE: Final = object()
 
 # Manifests repeat the same few hundred words, so what each unquoted one means is worked out once.
-_plain_key: Final = memoize(lambda text: _MERGE if text == "<<" else as_key(resolve(text)), 25_000)
+_plain_key: Final = memoize(lambda text: MERGE if text == "<<" else as_key(resolve(text)), 25_000)
 _plain_value: Final = memoize(lambda text: as_value(resolve(text)), 25_000)
 _MOST_MENDED: Final = 20
 
@@ -106,7 +106,7 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
                     key = _key(event) if event.style or event.tag else _plain_key(event.value)
                     if positions:
                         key_event = event
-                        if unique_keys and key is not _MERGE:
+                        if unique_keys and key is not MERGE:
                             index = event.start_mark.index
                             first = own_keys.setdefault((stack[-1][3].start_mark.index, key), index)
                             if first != index:
@@ -152,7 +152,7 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
                     start = event.start_mark.index
                     spans[len(parent)] = (start, start, event.end_mark.index, members)
                 parent.append(value)
-            elif key is _MERGE:
+            elif key is MERGE:
                 _merge(parent, spans, value, members)
                 key = _KEY
             else:
@@ -171,10 +171,15 @@ def _scalar(event: Any) -> JSON:
     return event.value if event.style else resolve(event.value)
 
 
+def key_of(event: Any) -> Any:
+    """The key that a scalar gives, or `MERGE`."""
+    return _key(event) if event.style or event.tag else _plain_key(event.value)
+
+
 def _key(event: Any) -> Any:
     """The key that a quoted or tagged scalar gives."""
     merges = event.value == "<<" and event.tag in ("!", "tag:yaml.org,2002:merge")
-    return _MERGE if merges else as_key(_scalar(event))
+    return MERGE if merges else as_key(_scalar(event))
 
 
 def _merge(parent: JSON, spans: Any, value: JSON, members: Any) -> None:

@@ -93,7 +93,7 @@ class Piece(Struct, gc=False):
             return self.chunk.documents(positions=positions)
         except InputError:
             if "${" in self.chunk.text:
-                from webhook.manifests.forms.placeholders import parse_around_variables
+                from webhook.documents.variables import parse_around_variables
 
                 if (documents := parse_around_variables(self.chunk)) is not None:
                     return documents

@@ -5,8 +5,9 @@ import pytest
 from tests.check.examples import GOOD, PINNED
 from webhook.base.data import OTHER_KEYS, Unknown, dig, find_unknown
 from webhook.documents import Chunk
+from webhook.documents.variables import parse_around_variables
 from webhook.manifests import OfflineLookups, Scenario
-from webhook.manifests.forms.placeholders import parse_around_variables, with_placeholders
+from webhook.manifests.forms.placeholders import with_placeholders
 from webhook.manifests.manifest import NotAnObjectError, find_objects
 from webhook.manifests.repository.model import NotRenderedError
 

@@ -8,7 +8,6 @@ from msgspec import structs
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, children, dig
 from webhook.base.errors import InputError
-from webhook.documents import Chunk, Document
 from webhook.kube.schema.decode import SchemaProblem, conform
 from webhook.manifests.forms.other_tools import CIPHERTEXT
 from webhook.manifests.manifest import Manifest, identified
@@ -16,9 +15,6 @@ from webhook.manifests.repository.model import NotRenderedError
 
 #: A variable, with any of the shell's operators, as in `${NAME:=default}`. A second `$` escapes it.
 _VARIABLE = re.compile(r"(?<!\$)\$\{#?([A-Za-z_]\w*)(?:[-:=+?#%/^,][^{}]*)?[{}]", re.ASCII)
-_UNNESTED = re.compile(r"\$\{[^{}\n]+\}")
-_MASK: Final = str.maketrans("{}", "\ue000\ue001")
-_UNMASK: Final = str.maketrans("\ue000\ue001", "{}")
 _DECRYPT: Final = "check what `sops decrypt` prints"
 FLUX_SWITCH: Final = "kustomize.toolkit.fluxcd.io/substitute"
 #: What lies below these keys is text for another program, which may have variables of its own.
@@ -65,19 +61,6 @@ def with_placeholders(manifest: Manifest, everywhere: bool = False) -> Manifest 
     value = _converted(value, (), convert)
     form = "placeholders" if unknowns and not manifest.partial else manifest.form
     return identified(structs.replace(manifest, value=value, form=form))
-
-
-def parse_around_variables(chunk: Chunk) -> list[Document] | None:
-    """The documents of a chunk that is YAML only once its variables are filled in, as `{app: ${APP}}` is; else None."""
-    # Other characters stand in for the braces, one for one, so that lines and columns stay right.
-    masked = _UNNESTED.sub(lambda match: match[0].translate(_MASK), chunk.text)
-    try:
-        documents = Chunk(masked, chunk.file, chunk.line).documents(positions=True)
-    except InputError:
-        return None
-    for document in documents:
-        document.value = _converted(document.value, (), lambda text, _: text.translate(_UNMASK))
-    return documents
 
 
 def is_exempt(value: Object) -> bool:
