@@ -117,6 +117,16 @@ def test_an_exception_for_no_policy_is_admitted_with_a_warning(cluster, release)
     assert 'no loaded policy is named "absent"' in result.stderr
 
 
+def test_kubectl_warns_once_for_many_exceptions_to_one_absent_policy(cluster, release):
+    spec = {"policies": ["absent"], "match": [{"names": ["a"]}, {"names": ["b"]}], "reason": "before its policy"}
+    exception = {"apiVersion": "admit.dev/v1", "kind": "PolicyException", "spec": spec}
+    items = [exception | {"metadata": {"name": name}} for name in "abcde"]
+    result = cluster.kubectl(
+        "apply", "--dry-run=server", "-f-", input={"apiVersion": "v1", "kind": "List", "items": items}
+    )
+    assert (result.stdout.count("created"), result.stderr.count("Warning")) == (5, 1), result.stderr
+
+
 def test_one_broken_resource_stops_no_other(cluster, release, enforce):
     path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/admit"
 

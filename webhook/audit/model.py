@@ -168,9 +168,5 @@ class Audit(Struct):
                 table[name][verdict] += 1
         return dict(sorted(table.items(), key=lambda row: ([-row[1][each] for each in VERDICTS], row[0])))
 
-    def links(self) -> dict[str, str]:
-        """The link of each policy that has one."""
-        return {rule.policy.name: rule.policy.link for rule in self.rules if rule.policy.link}
-
     def exit_status(self) -> int:
         return exit_status(self.verdicts(), unusable=bool(self.problems), incomplete=bool(self.gaps))

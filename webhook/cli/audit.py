@@ -162,7 +162,7 @@ def command(
 
 
 def _show(progress: Progress, what: str, done: int, total: int) -> None:
-    amount = f"{done:,} of {total:,}" if total else f"{done:,} objects"
+    amount = f"{done:,} of {total:,}" if total else count(done, "object")
     progress.show(f"Auditing {shorten(printable(what), 45)}: {amount}")
 
 

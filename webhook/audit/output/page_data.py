@@ -41,10 +41,16 @@ def page_data(audit: Audit) -> dict[str, object]:
         "findings": [*map(lists.finding, lists.findings)],
         "strings": [*map(printable, lists.strings)],
         "findingKeys": [*_FINDING_TEXTS],
-        "links": {printable(policy): link for policy, link in audit.links().items()},
+        "links": _links(audit),
         "verdicts": VERDICTS,
         "severities": _SEVERITIES,
     }
+
+
+def _links(audit: Audit) -> dict[str, str]:
+    """The link of each policy that has one. Of two compared policies with one name, the proposed one gives it."""
+    current = (finding.compiled_rule for workload in audit.freed for finding in workload.all_findings())
+    return {printable(rule.policy.name): rule.policy.link for rule in (*current, *audit.rules) if rule.policy.link}
 
 
 class _Lists:

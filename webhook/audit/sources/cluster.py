@@ -10,6 +10,7 @@ from webhook.audit.scan import images, next_pods, owners
 from webhook.audit.scan.scan import KindScan, OnProgress, Scan, stored_kinds
 from webhook.base.data import Object, Path
 from webhook.base.errors import ClusterError
+from webhook.base.text import count
 from webhook.cluster.client import Client, Page
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.cluster.lookups.fetching import decide_with_answers
@@ -52,7 +53,7 @@ async def scan_cluster(
                         page.items.clear()
             except ClusterError as error:
                 scan.unlisted.add(kind.group_kind)
-                reason = f"after {done:,} objects: {error}" if done else str(error)
+                reason = f"after {count(done, 'object')}: {error}" if done else str(error)
                 if error.status == 403 and resource.namespaced and not namespace:
                     reason += "; -n audits single namespaces"
                 scan.gaps.append(Gap("kind", name, reason))
