@@ -122,3 +122,19 @@ def test_why_something_is_not_in_force():
     assert states == {"new": "invalid", "edited": "outdated", "mutating": "unsupported", "scan": "audit-only"}
     assert ([each.name for each in status.policies], status.exit_status()) == (["edited"], 1)
     assert "\x1b" not in render_text(status)
+
+
+def test_an_exception_with_several_entries_counts_where_any_does():
+    spec = {"policies": ["p"], "match": [{"namespaces": ["other"]}, {"namespaces": ["shop"]}], "reason": "old"}
+    exception = {"apiVersion": "admit.dev/v1", "kind": "PolicyException", "metadata": {"name": "e"}, "spec": spec}
+    elsewhere = {**PROD, "metadata": {"name": "third"}}
+    found = [listed(policy("p", ["Pod"]), exception, namespace=each) for each in (PROD, elsewhere)]
+    assert [each.policies[0].exceptions for each in found] == [["e"], []]
+
+
+def test_many_unused_exceptions_are_one_entry_for_people():
+    spec = {"policies": ["absent"], "match": {"namespaces": ["shop"]}, "reason": "old"}
+    kind = {"apiVersion": "admit.dev/v1", "kind": "PolicyException"}
+    status = listed(*({**kind, "metadata": {"name": f"e{n}"}, "spec": spec} for n in range(100)))
+    assert (len(status.not_in_force), status.exit_status()) == (100, 0)
+    assert render_text(status).count("unused") == 1

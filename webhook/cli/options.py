@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from webhook.base.errors import InputError
+from webhook.cluster.access import ClusterAccess
 
 Command: TypeAlias = Callable[..., None]
 
@@ -98,20 +99,16 @@ resource_options = combined(
 
 def cluster_options(kubeconfig_help: str, in_cluster_help: str, dir_okay: bool = True) -> Callable[[Command], Command]:
     """Adds --kubeconfig, --context and --in-cluster, which the command gets as one `ClusterAccess` named `cluster`."""
-    # Only the commands that reach a cluster pay for these imports.
-    from pathlib import Path
-
-    from webhook.cluster.access import ClusterAccess
 
     def as_one(command: Command) -> Command:
         @functools.wraps(command)
-        def with_cluster(kubeconfig: Path | None, context: str | None, in_cluster: bool, **others: Any) -> None:
+        def with_cluster(kubeconfig: str | None, context: str | None, in_cluster: bool, **others: Any) -> None:
             command(cluster=ClusterAccess(kubeconfig, context, in_cluster), **others)
 
         return with_cluster
 
     return combined(
-        click.option("--kubeconfig", type=click.Path(dir_okay=dir_okay, path_type=Path), help=kubeconfig_help),
+        click.option("--kubeconfig", type=click.Path(dir_okay=dir_okay), help=kubeconfig_help),
         click.option("--context", metavar="NAME", help="The context in the kubeconfig."),
         click.option("--in-cluster", is_flag=True, help=in_cluster_help),
         as_one,

@@ -1,6 +1,6 @@
 """Which cluster to talk to, as the command line said."""
 
-from pathlib import Path
+from os import PathLike
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -11,14 +11,17 @@ if TYPE_CHECKING:
 
 class ClusterAccess(Struct, frozen=True):
     #: With neither this nor `in_cluster`, the client looks where kubectl does.
-    kubeconfig: Path | None = None
+    kubeconfig: str | PathLike[str] | None = None
     context: str | None = None
     in_cluster: bool = False
 
     def client(self) -> "Client":
-        # A run with no cluster saves importing the HTTP client.
+        # A run with no cluster saves these imports.
+        from pathlib import Path
+
         from webhook.cluster import kubeconfig
         from webhook.cluster.client import Client
 
-        config = kubeconfig.in_cluster() if self.in_cluster else kubeconfig.from_files(self.kubeconfig, self.context)
+        file = None if self.kubeconfig is None else Path(self.kubeconfig)
+        config = kubeconfig.in_cluster() if self.in_cluster else kubeconfig.from_files(file, self.context)
         return Client(config)

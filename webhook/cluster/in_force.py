@@ -81,7 +81,7 @@ class Claim(Struct):
     policies: str | None = None
     #: `rules` with their versions, and the writes that change labels. None from a release that knows only `rules`.
     wants: list[Want] | None = None
-    #: When it was written, and when the certificate being served expires, in seconds since 1970. 0 if not known.
+    #: The time of that heartbeat, and when the certificate being served expires, in seconds since 1970. 0 if not known.
     written: int = 0
     expires: int = 0
     #: By name, why a policy that has loaded cannot do all its work. Only the first `MAX_FAULTS` are listed.

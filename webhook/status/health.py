@@ -33,7 +33,8 @@ def add_health(status: Status, found: InForce, now: float) -> None:
     live = {each.name: found.claims[each.name] for each in status.replicas if each.state in ("running", "differs")}
     if not live:
         outcome = "refused" if status.registration.failure_policy == "Fail" else "admitted unchecked"
-        status.faults.append(f"no replica is running, so the writes that policies match are {outcome}")
+        effect = f"the writes that policies match are {outcome}" if rules else "nothing is reviewed"
+        status.faults.append(f"no replica is running, so {effect}")
     for name, claim in live.items():
         if 0 < claim.expires <= now:
             status.faults.append(f"the certificate of replica {name} expired at {timestamp(claim.expires)}")

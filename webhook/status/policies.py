@@ -105,7 +105,7 @@ class Listing(Struct):
             yield ExceptionStatus(
                 name=own.name,
                 source=source,
-                policies=[*dict.fromkeys(policy for policy, _ in own.rules)],
+                policies=[*dict.fromkeys(policy for entry in own.entries for policy, _ in entry.rules)],
                 rules=spec.get("rules") or [],
                 match=matches,
                 reason=own.reason,

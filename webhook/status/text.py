@@ -1,6 +1,7 @@
 """The status for people: the policies, what is not in force, and the health of the webhook."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Final
 
 import msgspec
@@ -9,7 +10,7 @@ from webhook.base.data import JSON, Object
 from webhook.base.text import count, printable, shorten, some_of
 from webhook.kube.selectors import NAME_LABEL
 from webhook.reports.terminal import Paint, painter, table, wants_colour
-from webhook.status.model import PolicyStatus, Status
+from webhook.status.model import NotInForce, PolicyStatus, Status
 
 _STYLES: Final = {"Deny": "bold red", "Warn": "bold yellow", "Audit": "bold blue"}
 _OPERATORS: Final = {"In": "in", "NotIn": "notin", "Exists": "exists", "DoesNotExist": "is absent"}
@@ -70,9 +71,20 @@ def _exceptions(status: Status, paint: Paint) -> Iterator[str]:
 def _not_in_force(status: Status, paint: Paint) -> Iterator[str]:
     if status.not_in_force:
         yield paint("Not in force as written", "bold")
-    for each in status.not_in_force:
+    for each in _folded(status.not_in_force):
         yield f"  {paint(each.name, 'bold')}  {paint(each.state, 'bold red' if each.is_fault else 'bold yellow')}"
         yield from (f"    {printable(line)}" for line in each.reason.split("\n"))
+
+
+def _folded(entries: list[NotInForce]) -> Iterator[NotInForce]:
+    """The entries, with one for all of a state that tends to come by the hundred for a single reason."""
+    for state, group in groupby(sorted(entries, key=lambda each: each.state), lambda each: each.state):
+        alike = [*group]
+        if state in ("unused", "unwatched") and len(alike) > _MOST_NAMED:
+            reason = f"the first: {alike[0].reason}\n-o json lists each"
+            yield NotInForce(name=some_of([each.name for each in alike], _MOST_NAMED), state=state, reason=reason)
+        else:
+            yield from alike
 
 
 def _webhook(status: Status, paint: Paint) -> Iterator[str]:

@@ -56,7 +56,7 @@ class Registration(Controller):
         self._refusals = Refusals(self._try_out, lambda: replica.served.refresh(self._discover_since))
         self._digest = ""
         self._missing: dict[str, str] = {}
-        self._beat = 0
+        self._beat = self._beat_at = 0
         self._next_beat = 0.0
         self._active = False
         self._ready_since: float | None = None
@@ -140,7 +140,9 @@ class Registration(Controller):
         configuration = self._mirror.read()
         due = time.monotonic() >= self._next_beat
         if due or self._beside_earlier or self._done != (claim, configuration):
-            claim_now = structs.replace(claim, beat=self._beat + 1 if due else self._beat, written=int(time.time()))
+            if due:
+                self._beat_at = int(time.time())
+            claim_now = structs.replace(claim, beat=self._beat + 1 if due else self._beat, written=self._beat_at)
             claims = await exchange(self._replica, self._peers, claim_now, self._beat, configuration)
             self._beside_earlier = any(each.wants is None for each in claims)
             if due:
