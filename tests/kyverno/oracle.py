@@ -54,9 +54,9 @@ def by_admit(policies, resources, exceptions=(), values=None, user=None):
     return {
         (status.name, rule, *identity_of(resource)): (result, message)
         for status in run.lowered
-        if status.rules
+        if status.rules or status.mutators
         for resource in resources
-        for rule, result, message in run.results(status, resource)
+        for rule, result, message, _ in run.results(status, resource)
     }
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Final
+from typing import Final, TypeVar
 
 from msgspec import convert, structs
 
@@ -17,6 +17,7 @@ _CONTROLLERS: Final = [kind for _, kind in POD_PATHS if kind != "Pod"]
 _TEMPLATE, _CRON_TEMPLATE = POD_PATHS["apps", "Deployment"], POD_PATHS["batch", "CronJob"]
 _LONGEST_NAME: Final = 63
 PREFIXES: Final = ("autogen-", "autogen-cronjob-")
+_Rule = TypeVar("_Rule", bound=model.AnyRule)
 
 
 def names_with_generated(rule: str) -> tuple[str, ...]:
@@ -28,7 +29,7 @@ def _has_pod(kinds: Sequence[str]) -> bool:
 
 
 def forbids_generating(rule: Object) -> bool:
-    """Whether a rule generates or applies a JSON patch. Admit leaves it out, but it still turns autogen off."""
+    """Whether a rule generates or applies a JSON patch, which turns autogen off even if the rule is left out."""
     loops = dig(rule, ("mutate", "foreach"))
     mutations = [rule.get("mutate"), *(loops if type(loops) is list else ())]
     return "generate" in rule or any(dig(each, ("patchesJson6902",)) for each in mutations)
@@ -52,7 +53,7 @@ def controllers_for(matches: Sequence[model.Match], annotation: JSON, place: Pla
     return [] if annotation in ("none", "") else str(annotation).split(",")
 
 
-def generate(rule: model.Rule, raw: Object, controllers: Sequence[str]) -> Iterator[tuple[model.Rule, list[str]]]:
+def generate(rule: _Rule, raw: Object, controllers: Sequence[str]) -> Iterator[tuple[_Rule, list[str]]]:
     """Each derived rule, and the only kinds that it is for, whatever else its filters list."""
     matched, excluded = (
         [kind for each in (match, *match.any, *match.all) for kind in each.resources.kinds]
@@ -60,6 +61,8 @@ def generate(rule: model.Rule, raw: Object, controllers: Sequence[str]) -> Itera
     )
     if rule.name.startswith("autogen-") or not _has_pod(matched) or (excluded and not _has_pod(excluded)):
         return
+    if any(each.get("patchesJson6902") for each in _patch_holders(raw.get("mutate"))):
+        return  # Its paths lead into a Pod. Only one in a nested foreach leaves autogen on for the other rules.
     _, plain, cron = names_with_generated(rule.name)
     others = [kind for kind in controllers if kind != "CronJob"]
     variants = [(plain, _TEMPLATE, others, False)] if others else []
@@ -67,24 +70,37 @@ def generate(rule: model.Rule, raw: Object, controllers: Sequence[str]) -> Itera
         variants.append((cron, _CRON_TEMPLATE, ["CronJob"], True))
     for name, path, kinds, everywhere in variants:
         match, exclude = (_retargeted(each, kinds, everywhere) for each in (rule.match, rule.exclude))
-        yield structs.replace(convert(_moved(raw, path), model.Rule), name=name, match=match, exclude=exclude), kinds
+        yield structs.replace(convert(_moved(raw, path), type(rule)), name=name, match=match, exclude=exclude), kinds
 
 
 def _moved(raw: Object, path: Path) -> Object:
-    """A copy of a Pod rule whose variables and patterns reach into the pod template at `path`."""
+    """A copy of a Pod rule whose variables, patterns and patches reach into the pod template at `path`."""
     text = json.dumps(raw)
     for side in ("request.object.", "request.oldObject."):
         # `spec` goes first, because the new text for `metadata` holds the old text for `spec`.
         for part in ("spec", "metadata"):
             text = text.replace(side + part, side + ".".join(map(str, (*path, part))))
     rule: Object = json.loads(text)
-    validate = rule["validate"]
+    validate, holders = rule.get("validate", {}), list(_patch_holders(rule.get("mutate")))
+    for holder in holders:
+        holder.pop("order", None)  # As Kyverno does.
     for step in reversed(path):
+        for holder in holders:
+            if "patchStrategicMerge" in holder:
+                holder["patchStrategicMerge"] = {step: holder["patchStrategicMerge"]}
         if validate.get("pattern") is not None:
             validate["pattern"] = {step: validate["pattern"]}
         if validate.get("anyPattern") is not None:
             validate["anyPattern"] = [{step: pattern} for pattern in validate["anyPattern"]]
     return rule
+
+
+def _patch_holders(mutate: Object | None) -> Iterator[Object]:
+    """A `mutate` and the entries of its `foreach`, at any depth."""
+    if mutate:
+        yield mutate
+        for entry in mutate.get("foreach", ()):
+            yield from _patch_holders(entry)
 
 
 def _retargeted(match: model.Match, kinds: list[str], everywhere: bool) -> model.Match:

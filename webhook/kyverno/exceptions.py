@@ -56,7 +56,20 @@ class RuleException:
         self.exclusions = compile_exclusions(spec.pod_security, place.at("podSecurity"), in_exception=True)
 
     def applies(self, state: RuleState) -> bool:
-        return self._matches(state.request) and self._conditions.held(state) is not None
+        return self._matches(state.policy_input or state.request) and self._conditions.held(state) is not None
+
+
+def applying(exceptions: Sequence[RuleException], state: RuleState) -> list[RuleException]:
+    """The exceptions that apply. If one cannot be evaluated, none does."""
+    try:
+        return [each for each in exceptions if each.applies(state)]
+    except FAULTS:
+        return []
+
+
+def skip_for(matched: Sequence[RuleException]) -> Remark:
+    names = tuple(each.name for each in matched)
+    return Remark("skip", f"rule is skipped due to policy exceptions {', '.join(names)}", exceptions=names)
 
 
 def unless_excepted(exceptions: Sequence[RuleException], body: RuleBody | PodSecurityBody) -> RuleBody:
@@ -64,10 +77,7 @@ def unless_excepted(exceptions: Sequence[RuleException], body: RuleBody | PodSec
     plain = body.run if isinstance(body, PodSecurityBody) else body
 
     def run(state: RuleState) -> Sequence[Remark] | None:
-        try:
-            matched = [each for each in exceptions if each.applies(state)]
-        except FAULTS:
-            matched = []
+        matched = applying(exceptions, state)
         if not matched:
             return plain(state)
         if isinstance(body, PodSecurityBody) and all(each.exclusions for each in matched):
@@ -76,7 +86,6 @@ def unless_excepted(exceptions: Sequence[RuleException], body: RuleBody | PodSec
                 return remarks
             if left := body.run(state, [exclusion for each in matched for exclusion in each.exclusions]):
                 return left
-        names = tuple(each.name for each in matched)
-        return [Remark("skip", f"rule is skipped due to policy exceptions {', '.join(names)}", exceptions=names)]
+        return [skip_for(matched)]
 
     return run if exceptions else plain

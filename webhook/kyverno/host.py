@@ -15,6 +15,8 @@ class Host:
 
     #: Only a webhook looks up users and data, refuses some policies at load, and runs enforcing rules apart.
     is_webhook: ClassVar[bool] = True
+    #: Where nothing would run a mutate rule, it is refused.
+    runs_mutators: ClassVar[bool] = False
 
     def settle_versions(self, scope: Scope, reads: Collection[Path]) -> Scope:
         """Choose the API versions in which a rule with these reads gets its objects."""

@@ -1,8 +1,8 @@
 """From a document of Kyverno's API groups to the engine's rules, with what is wrong and what was left out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Final
+from typing import Final, TypeVar
 
 from msgspec import Struct, structs
 
@@ -11,6 +11,7 @@ from webhook.base.errors import InputError, Problem
 from webhook.base.text import closest
 from webhook.documents import Document
 from webhook.documents.place import Place
+from webhook.engine.mutator import Mutator
 from webhook.engine.rule import PolicyInfo, Rule
 from webhook.kube.glob import compile_globs
 from webhook.kyverno import autogen, model
@@ -30,6 +31,7 @@ _VERSIONS: Final = {
 }
 _SEVERITIES: Final = ("critical", "high", "medium", "low", "info")
 _NOTE: Final = "policies.kyverno.io/"
+_Source = TypeVar("_Source", bound=model.AnyRule)
 
 
 class Lowered(Struct):
@@ -41,6 +43,7 @@ class Lowered(Struct):
     line: int
     #: The rules that run, generated ones included. A policy with a problem has none.
     rules: list[Rule] = []
+    mutators: list[Mutator] = []
     #: Set if the document is a sound PolicyException.
     exception: KyvernoException | None = None
     problems: list[Problem] = []
@@ -76,7 +79,9 @@ def lower_document(document: Document, exceptions: Sequence[KyvernoException] = 
             lowered.exception = exception
         else:
             rules = _lower_policy(value, place, exceptions, host, lowered)
-            lowered.rules = [] if lowered.problems else rules
+            if not lowered.problems:
+                lowered.rules = [each for each in rules if isinstance(each, Rule)]
+                lowered.mutators = [each for each in rules if isinstance(each, Mutator)]
     except (Unsupported, InputError) as error:
         lowered.report(error)
     return lowered
@@ -109,7 +114,7 @@ def _name_of(value: Object) -> str:
 
 def _lower_policy(
     value: Object, place: Place, exceptions: Sequence[KyvernoException], host: Host, lowered: Lowered
-) -> list[Rule]:
+) -> list[Rule | Mutator]:
     """The rules that can run. The problems of the others are reported to `lowered`."""
     if dig(value, MATCH_CONDITIONS):
         raise Unsupported(place.at(*MATCH_CONDITIONS), "webhookConfiguration.matchConditions (CEL)")
@@ -130,8 +135,13 @@ def _lower_policy(
     if any(map(autogen.forbids_generating, spec.rules)):
         controllers = []
     actions = PolicyActions(spec, host, place.at("spec"))
-    written: list[Rule] = []
-    generated: list[Rule] = []
+    written: list[Rule | Mutator] = []
+    generated: list[Rule | Mutator] = []
+
+    def add(source: _Source, raw: Object, lower: Callable[..., Rule | Mutator]) -> None:
+        written.append(lower(source))
+        generated.extend(lower(derived, only=kinds) for derived, kinds in autogen.generate(source, raw, controllers))
+
     for index, raw in enumerate(spec.rules):
         rule_place, label = rules_place.at(index), str(raw.get("name", index))
         refused = list(unsupported_in(raw, rule_place, host))
@@ -142,17 +152,21 @@ def _lower_policy(
         try:
             if any(rule.name == label for rule in written):
                 raise rule_place.at("name").error("another rule has this name")
-            source = rule_place.convert(raw, model.Rule)
-            own = RuleActions(actions, source.validate, host, rule_place.at("validate"))
-            written.append(lower_rule(source, settings, own, rule_place))
-            for derived, kinds in autogen.generate(source, raw, controllers):
-                generated.append(lower_rule(derived, settings, own, rule_place, kinds))
+            if "mutate" in raw:
+                from webhook.kyverno.mutate.rule import lower_mutator  # Policies that only validate need none of it.
+
+                lower = partial(lower_mutator, policy=settings, place=rule_place)
+                add(rule_place.convert(raw, model.MutateRule), raw, lower)
+            else:
+                source = rule_place.convert(raw, model.Rule)
+                own = RuleActions(actions, source.validate, host, rule_place.at("validate"))
+                add(source, raw, partial(lower_rule, policy=settings, actions=own, place=rule_place))
         except (Unsupported, InputError) as error:
             lowered.report(error, label)
     # A policy read back from an old cluster holds its generated rules, which the fresh ones replace.
     rules = [rule for rule in written if not (generated and rule.name.startswith("autogen-"))] + generated
     if spec.apply_rules == "One":
-        stop_at_first_verdict(rules, host)
+        stop_at_first_verdict([each for each in rules if isinstance(each, Rule)], host)
     return rules
 
 

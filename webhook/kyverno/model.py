@@ -151,16 +151,42 @@ class Validate(Body):
     allow_existing_violations: bool = True
 
 
-class Rule(Model):
+class Patches(Model, kw_only=True):
+    patch_strategic_merge: Any = None
+    patches_json6902: str = ""
+    foreach: list[MutateEach] = []
+
+
+class MutateEach(Patches):
+    items: str = field(name="list")
+    order: Literal["Ascending", "Descending"] | None = None
+    context: list[Entry] = []
+    preconditions: Conditions | list[Condition] = []
+
+
+class Mutate(Patches):
+    #: It concerns only `targets`, which are refused.
+    mutate_existing_on_policy_update: bool = False
+
+
+class AnyRule(Model, kw_only=True):
     name: str
     match: Match
-    validate: Validate
     exclude: Match = field(default_factory=Match)
     context: list[Entry] = []
     preconditions: Conditions | list[Condition] = []
     # These two concern Kyverno's reports and its own controllers, and no verdict.
     report_properties: dict[str, str] = {}
     skip_background_requests: bool = True
+
+
+class Rule(AnyRule):
+    validate: Validate
+
+
+class MutateRule(AnyRule):
+    mutate: Mutate
+    validate: Validate = field(default_factory=Validate)
 
 
 class Webhook(Model):
@@ -179,13 +205,17 @@ class Spec(Model):
     admission: bool = True
     background: bool = True
     webhook_configuration: Webhook = field(default_factory=Webhook)
-    # The rest has no bearing on validation.
+    # The rest has no bearing on admission.
     webhook_timeout_seconds: int = 10
     schema_validation: bool = True
     mutate_existing_on_policy_update: bool = False
     generate_existing_on_policy_update: bool = False
     generate_existing: bool = False
     use_server_side_apply: bool = False
+
+    @property
+    def ignores_errors(self) -> bool:
+        return (self.webhook_configuration.failure_policy or self.failure_policy) == "Ignore"
 
 
 class Metadata(Struct):

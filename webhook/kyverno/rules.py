@@ -1,16 +1,17 @@
 """One Kyverno rule, lowered to one rule of the engine."""
 
 from collections.abc import Iterator, Sequence
-from typing import Final
+from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
 
+from webhook.base.data import Path
 from webhook.documents.place import Place
 from webhook.engine.decide import decide
 from webhook.engine.indirect import label_subresources
 from webhook.engine.policy_set import PolicySet, guarded
 from webhook.engine.request import Request
-from webhook.engine.rule import Check, Finding, PolicyInfo, Rule
+from webhook.engine.rule import Check, Finding, PolicyInfo, Rule, Scope
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import Matcher
 from webhook.kyverno import model
@@ -27,6 +28,7 @@ from webhook.kyverno.variables.scope import NameScope, RuleNeeds, RuleState
 
 #: The `userInfo` of someone whom no policy names.
 _STRANGER: Final = {"username": "kyverno:kyverno-invalid-user", "groups": ["kyverno:invalidgroup"]}
+_Loops: TypeAlias = Sequence[model.ForEach | model.MutateEach]
 
 
 class PolicySettings(Struct):
@@ -41,25 +43,37 @@ class PolicySettings(Struct):
     host: Host
 
 
+class RuleHead:
+    """What a rule of any sort has before its body: its context, match, preconditions and exceptions."""
+
+    def __init__(self, source: model.AnyRule, loops: _Loops, policy: PolicySettings, place: Place) -> None:
+        declared = frozenset(entry.name for entry in (*source.context, *_inner_entries(loops)))
+        outermost = NameScope(RuleNeeds(), policy.host, policy.namespace, declared)
+        self.names = names = declare(source.context, outermost, place.at("context"))
+        self.scope = compile_scope(source.match, source.exclude, names, place)
+        self.preconditions = ConditionBlock(source.preconditions, names, place.at("preconditions"))
+        self.exceptions = [RuleException(each, names) for each, covers in policy.exceptions if covers(source.name)]
+
+    def settled_scope(self, reads: frozenset[Path], only: Sequence[str]) -> Scope:
+        """The scope in the versions that suit the rule's `reads`, and for a generated rule with `only` its kinds."""
+        scope = self.names.host.settle_versions(self.scope, reads | self.names.needs.reads)
+        return structs.replace(scope, kinds=tuple(KindPattern("*", kind) for kind in only)) if only else scope
+
+
 def lower_rule(
     source: model.Rule, policy: PolicySettings, actions: RuleActions, place: Place, only: Sequence[str] = ()
 ) -> Rule:
     """A generated rule is for the kinds in `only`, whatever its filters list. Raises `InputError` or `Unsupported`."""
-    needs, name, validate, host = RuleNeeds(), source.name, source.validate, policy.host
-    declared = frozenset(entry.name for entry in (*source.context, *_inner_entries(validate)))
-    names = declare(source.context, NameScope(needs, host, policy.namespace, declared), place.at("context"))
-    scope = compile_scope(source.match, source.exclude, names, place)
-    preconditions = ConditionBlock(source.preconditions, names, place.at("preconditions"))
-    exceptions = [RuleException(each, names) for each, covers in policy.exceptions if covers(name)]
+    name, validate, host = source.name, source.validate, policy.host
+    head = RuleHead(source, validate.foreach, policy, place)
+    names, needs, preconditions, exceptions = head.names, head.names.needs, head.preconditions, head.exceptions
     body = with_preconditions(preconditions, unless_excepted(exceptions, _body(validate, names, place.at("validate"))))
     if needs.user and policy.spec.background:
         raise needs.user.error("a background policy cannot depend on the user", "set spec.background to false")
+    reads = needs.object_reads(head.scope.kinds)
+    scope = head.settled_scope(reads, only)
     if preconditions.empty and not exceptions and not validate.deny and not validate.foreach:
         scope = structs.replace(scope, operations=scope.operations - {"DELETE"})
-    reads = needs.object_reads(scope.kinds)
-    scope = host.settle_versions(scope, reads | needs.reads)
-    if only:
-        scope = structs.replace(scope, kinds=tuple(KindPattern("*", kind) for kind in only))
     forgiving = validate.allow_existing_violations and actions.usual == "Deny"
     # Kyverno never excuses an old violation of a rule that has preconditions.
     excusable = forgiving and source.preconditions == []
@@ -106,10 +120,10 @@ def lower_rule(
     return rule
 
 
-def _inner_entries(body: model.Body) -> Iterator[model.Entry]:
-    for loop in body.foreach:
+def _inner_entries(loops: _Loops) -> Iterator[model.Entry]:
+    for loop in loops:
         yield from loop.context
-        yield from _inner_entries(loop)
+        yield from _inner_entries(loop.foreach)
 
 
 def _body(validate: model.Validate, names: NameScope, place: Place) -> RuleBody | PodSecurityBody:

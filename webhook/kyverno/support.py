@@ -9,7 +9,7 @@ from webhook.kyverno.errors import Unsupported
 from webhook.kyverno.host import Host
 
 _OF_RULE: Final[dict[Path, str]] = {
-    ("mutate",): "mutate",
+    ("mutate", "targets"): "mutate.targets (mutating existing resources)",
     ("generate",): "generate",
     ("verifyImages",): "verifyImages",
     ("imageExtractors",): "imageExtractors",
@@ -25,13 +25,17 @@ _OF_ENTRY: Final[dict[Path, str]] = {
 }
 MATCH_CONDITIONS: Final = ("spec", "webhookConfiguration", "matchConditions")
 # Null is data in these. Anywhere else it stands for a field that is not set.
-_OPAQUE: Final = frozenset({"pattern", "anyPattern", "key", "value", "default", "values", "globalValues"})
+_OPAQUE: Final = frozenset(
+    {"pattern", "anyPattern", "patchStrategicMerge", "key", "value", "default", "values", "globalValues"}
+)
 # What the API server writes back for parts of a rule that were not given.
-_OPTIONAL: Final = frozenset({*(path[-1] for path in _OF_RULE), MATCH_CONDITIONS[-1]})
+_OPTIONAL: Final = frozenset({*(path[-1] for path in _OF_RULE), "mutate", MATCH_CONDITIONS[-1]})
 
 
 def _is_empty(value: JSON) -> bool:
-    return all(map(_is_empty, value.values())) if type(value) is dict else value in (None, [])
+    if type(value) is not dict:
+        return value in (None, [])
+    return not value.get("patchStrategicMerge") and all(map(_is_empty, value.values()))
 
 
 def without_unset(value: JSON) -> JSON:
@@ -52,7 +56,10 @@ def unsupported_in(rule: Object, place: Place, host: Host) -> Iterator[Unsupport
     for path, feature in _OF_RULE.items():
         if dig(rule, path) is not None:
             yield Unsupported(place.at(*path), feature)
-    for holder, where in ((rule, place), *_loops(rule.get("validate"), place.at("validate"))):
+    if "mutate" in rule and not host.runs_mutators:
+        yield Unsupported(place.at("mutate"), "mutate")
+    loops = (loop for body in ("validate", "mutate") for loop in _loops(rule.get(body), place.at(body)))
+    for holder, where in ((rule, place), *loops):
         for index, entry in children(dig(holder, ("context",))):
             for path, feature in _OF_ENTRY.items():
                 if dig(entry, path) is not None and (host.is_webhook or path != ("globalReference",)):

@@ -56,7 +56,7 @@ class PolicyActions:
         place = place.at("validationFailureActionOverrides")
         self.overrides = _overrides(spec.validation_failure_action_overrides, host, place)
         self.mild: Action = "Warn" if spec.emit_warning else "Audit"
-        self.ignores_errors = (spec.webhook_configuration.failure_policy or spec.failure_policy) == "Ignore"
+        self.ignores_errors = spec.ignores_errors
         self.rules: list[RuleActions] = []
 
     def group_enforces(self, request: Request) -> bool:

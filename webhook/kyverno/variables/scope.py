@@ -44,6 +44,8 @@ class RuleState(Struct, eq=False):
     slots: list[JSON] = []
     anchors: dict[str, bool] = {}
     goes_on: bool = True
+    #: Outside the loops of a mutate rule: the request before any rule of the policy changed its object.
+    policy_input: Request | None = None
 
     def root(self) -> Object:
         """The variables that expressions see, without those that are loaded on demand. Callers must not change it."""
@@ -137,9 +139,10 @@ def reads_whole_request(path: Path) -> bool:
 
 
 def _load_images(state: RuleState, root: Object) -> None:
-    memo = state.request.memo
+    request = state.at_depth(0).policy_input or state.request
+    memo = request.memo
     if "kyverno images" not in memo:
-        memo["kyverno images"] = images_of(state.request)
+        memo["kyverno images"] = images_of(request)
     if found := memo["kyverno images"]:
         root["images"] = merged(root.get("images"), found)
 

@@ -96,6 +96,8 @@ class Slot(Struct, eq=False):
     """The place of a string with variables in a `ValueTemplate`'s skeleton."""
 
     index: int
+    #: The string, with a marker for each variable.
+    text: str
 
 
 def fill(skeleton: JSON, values: list[JSON]) -> JSON:
@@ -119,13 +121,13 @@ class ValueTemplate:
         #: The variable that is all of the value.
         self.only: BoundQuery | None = None
         #: The value with a `Slot` in place of each string that has variables.
-        self.skeleton = self._skeleton_of(_resolve_references(value, place), ())
+        self.skeleton = self._skeleton_of(resolve_references(value, place), ())
         self.constant = not self._parts
         self.evaluate: Evaluate = self._parts[0] if type(self.skeleton) is Slot else self._evaluate
 
-    def _slot(self, evaluate: Evaluate) -> Slot:
+    def _slot(self, evaluate: Evaluate, text: VariableText) -> Slot:
         self._parts.append(evaluate)
-        return Slot(len(self._parts) - 1)
+        return Slot(len(self._parts) - 1, text.text)
 
     def _skeleton_of(self, value: JSON, within: Path, is_key: bool = False) -> JSON:
         if type(value) is list:
@@ -140,14 +142,14 @@ class ValueTemplate:
         self.reads.update(*(query.reads for query in text.variables.values()))
         if not is_key:
             self.only = None if within else text.only
-            return self._slot(text.evaluate)
+            return self._slot(text.evaluate, text)
 
         def key(state: RuleState) -> str:
             if type(name := text.evaluate(state)) is not str:
                 raise EvaluationError("a variable in a key must give a string")
             return name
 
-        return self._slot(key)
+        return self._slot(key, text)
 
     def values(self, state: RuleState) -> list[JSON]:
         return [part(state) for part in self._parts]
@@ -159,7 +161,7 @@ class ValueTemplate:
 _REFERENCE: Final = re.compile(r"(\\?)(\$\(.[^ ]*\))")
 
 
-def _resolve_references(document: JSON, place: Place) -> JSON:
+def resolve_references(document: JSON, place: Place) -> JSON:
     """Replace each `$(./../name)` with the other leaf of the pattern that it names, which depends on no request."""
 
     def replace(found: re.Match[str], pointer: str) -> str:

@@ -1,12 +1,13 @@
 """A `kyverno-test.yaml`, as cases of `admit test`: one for each row that `kyverno test` prints.
 
-Unlike there, an expected `fail` needs a real one, and only `skip` is met by no result.
+Unlike there, an expected `fail` needs a real one, only `skip` is met by no result, and `patchedResources` must
+have the resource.
 """
 
 import os
 from collections.abc import Sequence
-from functools import partial
-from typing import TypeAlias, TypeVar
+from functools import cache, partial
+from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
@@ -15,7 +16,9 @@ from webhook.base.errors import InputError
 from webhook.base.text import suggest
 from webhook.documents import Document, find_files, read_file
 from webhook.engine.decide import decide
+from webhook.engine.mutator import run_mutators
 from webhook.engine.policy_set import PolicySet
+from webhook.engine.request import Request
 from webhook.kube.kinds import split_api_version
 from webhook.kyverno.autogen import names_with_generated
 from webhook.kyverno.load import Lowered, lower_document
@@ -23,14 +26,21 @@ from webhook.loading.classify import format_of, type_of
 from webhook.loading.compile import compile_each
 from webhook.testing.kyverno import formats
 from webhook.testing.kyverno.formats import decode
+from webhook.testing.kyverno.patched import PatchedResources
 from webhook.testing.kyverno.values import TestValues, as_resources, identity_of
 from webhook.testing.results import CaseResult
 
 _T = TypeVar("_T")
 NO_RESULT = "no result"
 _KUBERNETES_POLICIES = "admissionregistration.k8s.io"
-#: The name of a rule, its result and its message.
-_Result: TypeAlias = tuple[str, str, str]
+
+
+class RuleResult(NamedTuple):
+    rule: str
+    result: str
+    message: str
+    #: The resource after a mutate rule's whole policy, or as a validate rule saw it. None if the rule did not run.
+    patched: Object | None = None
 
 
 class CliRun:
@@ -47,38 +57,57 @@ class CliRun:
             if policy.kind != "PolicyException":
                 self._policies.setdefault(policy.name.rpartition("/")[2], []).append(policy)
         self._sets = {id(policy): PolicySet(policy.rules) for policy in self.lowered}
-        self._results: dict[tuple[int, int], list[_Result]] = {}
+        self._results: dict[tuple[int, int], list[RuleResult]] = {}
+        self._mutated: dict[int, tuple[Object, dict[int, list[RuleResult]]]] = {}
 
-    def results(self, policy: Lowered, resource: Object) -> list[_Result]:
+    def mutated(self, resource: Object) -> tuple[Object, dict[int, list[RuleResult]]]:
+        """A resource after all mutate rules, in the order of loading, and their results by the `id` of the policy."""
+        if id(resource) not in self._mutated:
+            patched, results = resource, {}
+            for policy in (each for each in self.lowered if each.mutators):
+                request, outcomes = run_mutators(policy.mutators, self._request(policy, patched))
+                patched = request.object or patched
+                results[id(policy)] = [RuleResult(k.name, v.result, v.message, patched) for k, v in outcomes.items()]
+            self._mutated[id(resource)] = patched, results
+        return self._mutated[id(resource)]
+
+    def _request(self, policy: Lowered, resource: Object) -> Request:
+        return self._values.request(policy.name.rpartition("/")[2], resource)
+
+    def results(self, policy: Lowered, resource: Object) -> list[RuleResult]:
         """The result of each rule of one policy that has one, with the first message for that result."""
-        decision = decide(self._sets[id(policy)], self._values.request(policy.name.rpartition("/")[2], resource))
-        results: list[_Result] = []
+        patched, mutations = self.mutated(resource)
+        decision = decide(self._sets[id(policy)], self._request(policy, patched))
+        results = list(mutations.get(id(policy), ()))
         for rule, result in decision.results():
             message = next((each.message for each in decision.by_rule.get(rule, ()) if each.result == result), "")
-            results.append((rule.name, "warn" if result == "fail" and not policy.scored else result, message))
+            shown = "warn" if result == "fail" and not policy.scored else result
+            results.append(RuleResult(rule.name, shown, message, patched))
         return results
 
-    def results_for(self, expectation: formats.Expectation, resource: Object) -> list[_Result]:
+    def results_for(self, expectation: formats.Expectation, resource: Object) -> list[RuleResult]:
         """The results that an expectation is held against, or one that says why there are none."""
         name, rule = expectation.policy.rpartition("/")[2], expectation.rule
         policies = self._policies.get(name)
         if not policies:
-            return [(rule, "not run", f'there is no policy "{name}"; {suggest(name, self._policies)}'.rstrip("; "))]
+            missing = f'there is no policy "{name}"; {suggest(name, self._policies)}'.rstrip("; ")
+            return [RuleResult(rule, "not run", missing)]
         if found := [result for policy in policies for result in self._of_rule(policy, rule, resource)]:
             return found
         rules = [each.name for policy in policies for each in policy.rules]
+        rules += [each.name for policy in policies for each in policy.mutators]
         missing = f'the policy has no rule "{rule}"; {suggest(rule, rules)}'.rstrip("; ")
-        return [(rule, NO_RESULT, "the rule does not apply to this resource" if rule in rules else missing)]
+        return [RuleResult(rule, NO_RESULT, "the rule does not apply to this resource" if rule in rules else missing)]
 
-    def _of_rule(self, policy: Lowered, rule: str, resource: Object) -> list[_Result]:
+    def _of_rule(self, policy: Lowered, rule: str, resource: Object) -> list[RuleResult]:
         if policy.problems:
-            return [(rule, "not run", str(policy.problems[0]))]
+            return [RuleResult(rule, "not run", str(policy.problems[0]))]
         if features := policy.left_out.get(rule) or policy.left_out.get(""):
-            return [(rule, "not run", f"{', '.join(features)} is not supported")]
+            return [RuleResult(rule, "not run", f"{', '.join(features)} is not supported")]
         key, names = (id(policy), id(resource)), names_with_generated(rule)
         if key not in self._results:
             self._results[key] = self.results(policy, resource)
-        return [result for result in self._results[key] if result[0] in names]
+        return [result for result in self._results[key] if result.rule in names]
 
 
 def run_test(document: Document) -> list[CaseResult]:
@@ -93,6 +122,10 @@ def run_test(document: Document) -> list[CaseResult]:
 
     def read_one(path: str, model: type[_T]) -> _T | None:
         return next((decode(each, model) for each in read(path)), None) if path else None
+
+    @cache
+    def read_patched(path: str) -> PatchedResources:
+        return PatchedResources(path, as_resources(each.value for each in read(path)))
 
     # Kyverno goes on without a file of resources, so the other rows are still worth having.
     present = [path for path in test.resources if os.path.exists(located(path))] or test.resources
@@ -118,15 +151,27 @@ def run_test(document: Document) -> list[CaseResult]:
     if not resources:
         raise InputError(document.problem(("resources",), "the test has no resources"))
     for index, expectation in enumerate(test.results):
-        for resource in _selected(expectation, resources):
-            for rule, actual, message in run.results_for(expectation, resource):
-                case = new_case(name="{}/{} on {} {}/{}".format(expectation.policy, rule, *identity_of(resource)))
-                if actual != expectation.result and (expectation.result, actual) != ("skip", NO_RESULT):
-                    case.failures = [f"expected {expectation.result}, got {actual}\n{message}".strip()]
+        selected, patched, unreadable = _selected(expectation, resources), None, ""
+        if path := expectation.patched_resources or expectation.patched_resource:
+            try:
+                patched = read_patched(path)
+            except InputError as error:
+                unreadable = str(error)
+        for resource in patched.meant(selected) if patched else selected:
+            for found in run.results_for(expectation, resource):
+                case = new_case(name="{}/{} on {} {}/{}".format(expectation.policy, found.rule, *identity_of(resource)))
+                if fault := _failure(expectation, found, patched) or (unreadable if found.patched else ""):
+                    case.failures = [fault]
                     # Finding a line means reading the file again, so only a failure has its own.
                     case.line = document.line_of(("results", index))
                 cases.append(case)
     return cases
+
+
+def _failure(expectation: formats.Expectation, found: RuleResult, patched: PatchedResources | None) -> str:
+    if found.result != expectation.result and (expectation.result, found.result) != ("skip", NO_RESULT):
+        return f"expected {expectation.result}, got {found.result}\n{found.message}".strip()
+    return patched.failure(found.patched, required=found.result == "pass") if patched and found.patched else ""
 
 
 def _selected(expectation: formats.Expectation, resources: list[Object]) -> list[Object]:

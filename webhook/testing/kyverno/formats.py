@@ -98,9 +98,10 @@ class Expectation(Model):
     kind: str = ""
     resources: list[str] | None = None
     resource_specs: list[ResourceSpec] = []
-    # The rest goes with sorts of policy that Admit refuses. Such a row fails, and says so.
     patched_resources: str = ""
+    #: The name that older versions of Kyverno gave to `patchedResources`.
     patched_resource: str = ""
+    # The rest goes with sorts of policy that Admit refuses. Such a row fails, and says so.
     generated_resource: str = ""
     clone_source_resource: str = ""
     is_validating_admission_policy: bool = False

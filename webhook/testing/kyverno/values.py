@@ -97,6 +97,7 @@ class TestValues(Host):
     """Runs rules as Kyverno's command line does. They can decide only the requests that `request` makes."""
 
     is_webhook = False
+    runs_mutators = True
 
     def __init__(self, values: Values, user: UserInfo | None) -> None:
         self._values = values
@@ -159,7 +160,11 @@ class TestValues(Host):
         return structs.replace(scope, applies=applies)
 
     def variables(self, request: Request, rule: str) -> Object:
-        variables = self.element_variables(request, rule, cast(_CaseLookups, request.lookups).variables)
+        lookups = cast(_CaseLookups, request.lookups)
+        variables = lookups.variables
+        if request.subject is not lookups.resource:  # An earlier rule has mutated it.
+            variables = {**variables, "request": {**variables["request"], "object": request.object}}
+        variables = self.element_variables(request, rule, variables)
         if not request.replayed:
             return variables
         old = {"object": request.object, "oldObject": request.old_object, "operation": request.target.operation}

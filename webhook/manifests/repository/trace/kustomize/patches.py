@@ -2,8 +2,7 @@
 
 from typing import Final
 
-from webhook.kube.kinds import split_api_version
-from webhook.kube.schema.table import KINDS, definition_of
+from webhook.kube.schema.merging import merge_field, type_of_kind
 from webhook.manifests.repository.trace.placed import Placed
 from webhook.manifests.repository.trace.traced import pinned
 
@@ -12,22 +11,17 @@ _DIRECTIVE: Final = "$patch"
 
 def merge_patch(target: Placed, patch: Placed) -> None:
     """Merges a patch into an object. The lists of a custom kind have no merge keys, and are replaced."""
-    group, version = split_api_version(target["apiVersion"].text)
-    kind = KINDS.get((group, target["kind"].text))
-    _merge_fields(target, patch, kind.types.get(version, "") if kind else "")
+    _merge_fields(target, patch, type_of_kind(target["apiVersion"].text, target["kind"].text))
 
 
 def _merge_fields(target: Placed, patch: Placed, type_name: str) -> None:
-    # The names of scalars and maps have no dot.
-    definition = definition_of(type_name) if "." in type_name and type_name[0] != "{" else None
     for key, change in patch.fields.items():
         if key.startswith("$"):
             continue
         if change.value is None or change[_DIRECTIVE].text == "delete":
             target.remove(key, change.place)
             continue
-        field_type = definition.fields.get(key, "").strip("[?") if definition else ""
-        merge_key = definition.merge_keys.get(key) if definition else None
+        field_type, merge_key = merge_field(type_name, key)
         if merge_key is not None and type(change.value) is list:
             target.fields[key] = _merged_list(target[key], change, merge_key, field_type)
         else:
