@@ -290,11 +290,13 @@ def test_kyverno_exceptions_count_only_in_the_named_namespaces(cluster, enforce)
 
 
 def test_an_unsupported_kyverno_policy_is_named_in_the_log(cluster, release):
-    obj = kyverno("mutates", "Pod", True, [])
-    obj["spec"]["rules"][0]["mutate"] = {"patchStrategicMerge": pod()}
+    obj = kyverno("generates", "Pod", True, [])
+    obj["spec"]["rules"][0]["generate"] = {"apiVersion": "v1", "kind": "ConfigMap", "name": "a"}
     del obj["spec"]["rules"][0]["validate"]
     cluster.create(obj)
-    eventually(lambda: "clusterpolicy.kyverno.io/mutates" in json.dumps(release.replicas[0].events("policy_rejected")))
+    eventually(
+        lambda: "clusterpolicy.kyverno.io/generates" in json.dumps(release.replicas[0].events("policy_rejected"))
+    )
     cluster.delete(obj)
 
 

@@ -30,7 +30,7 @@ def with_key(key):
 @pytest.mark.parametrize(
     ("refused", "feature"),
     [
-        ({"name": "r", "match": FINE["match"], "mutate": {"patchStrategicMerge": {"a": "b"}}}, "mutate"),
+        ({"name": "r", "match": FINE["match"], "mutate": {"targets": [{"kind": "Secret"}]}}, "mutate.targets"),
         ({"name": "r", "match": FINE["match"], "generate": {"kind": "ConfigMap"}}, "generate"),
         ({"name": "r", "match": FINE["match"], "verifyImages": [{"imageReferences": ["*"]}]}, "verifyImages"),
         (rule({"cel": {"expressions": [{"expression": "true"}]}}), "CEL"),
@@ -117,14 +117,14 @@ def test_there_are_51_functions_beyond_the_standard():
 
 def test_the_command_refuses_until_it_is_told_to_skip(tmp_path):
     mixed = policy(
-        {"name": "m", "match": FINE["match"], "mutate": {"foreach": [{}]}}, FINE, validationFailureAction="Enforce"
+        {"name": "m", "match": FINE["match"], "generate": {"kind": "Secret"}}, FINE, validationFailureAction="Enforce"
     )
     (tmp_path / "policy.yaml").write_text(dump_yaml(mixed))
     command = ("check", "-p", tmp_path / "policy.yaml", "-o", "json", "-")
     refused = run_admit(*command, input=dump_yaml(thing({})))
     skipped = run_admit(*command, "--skip-unsupported", input=dump_yaml(thing({})))
     assert (refused.returncode, skipped.returncode) == (2, 1)
-    assert "mutate is not supported" in refused.stderr and "mutate is not supported" in skipped.stderr
+    assert "generate is not supported" in refused.stderr and "generate is not supported" in skipped.stderr
     assert [each["rule"] for each in json.loads(skipped.stdout)["results"]] == ["fine"]
 
 
@@ -133,9 +133,9 @@ def test_the_command_refuses_until_it_is_told_to_skip(tmp_path):
     [
         ({"generate": {"kind": "ConfigMap"}}, 1),
         ({"mutate": {"patchesJson6902": "[]"}}, 1),
-        ({"mutate": {"foreach": [{"patchesJson6902": "[]"}]}}, 1),
+        ({"mutate": {"foreach": [{"list": "a", "patchesJson6902": "[]"}]}}, 1),
         ({"mutate": {"patchStrategicMerge": {"a": "b"}}}, 3),
     ],
 )
-def test_a_rule_that_is_left_out_can_still_turn_autogen_off(other, rules):
+def test_another_rule_can_turn_autogen_off(other, rules):
     assert len(load(policy(rule({"deny": {}}, ["Pod"]), {"name": "m", "match": FINE["match"], **other})).rules) == rules

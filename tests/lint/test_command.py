@@ -48,7 +48,7 @@ def kyverno(name, *bodies):
 
 
 VALIDATE = {"validate": {"pattern": {"spec": {"=(hostPID)": False}}}}
-MUTATE = {"mutate": {"patchStrategicMerge": {"metadata": {"labels": {"a": "b"}}}}}
+GENERATE = {"generate": {"kind": "ConfigMap"}}
 
 
 @pytest.fixture
@@ -131,19 +131,19 @@ def test_a_policy_cannot_act_on_the_terminal(lint):
 
 
 def test_every_kyverno_policy_gets_its_verdict(lint):
-    texts = [kyverno("a", {"validate": {"patern": {}}}), kyverno("b", MUTATE), kyverno("c", MUTATE, VALIDATE)]
-    result = lint([*texts, kyverno("d", VALIDATE), kyverno("d", MUTATE)])
+    texts = [kyverno("a", {"validate": {"patern": {}}}), kyverno("b", GENERATE), kyverno("c", GENERATE, VALIDATE)]
+    result = lint([*texts, kyverno("d", VALIDATE), kyverno("d", GENERATE)])
     assert [(each["name"], each["verdict"], each["leftOut"]) for each in json.loads(result.stdout)["kyverno"]] == [
         ("a", "invalid", {}),
-        ("b", "unsupported", {"r0": ["mutate"]}),
-        ("c", "partial", {"r0": ["mutate"]}),
+        ("b", "unsupported", {"r0": ["generate"]}),
+        ("c", "partial", {"r0": ["generate"]}),
         ("d", "unchanged", {}),
-        ("d", "unsupported", {"r0": ["mutate"]}),
+        ("d", "unsupported", {"r0": ["generate"]}),
     ]
     assert result.exit_code == 2
     text = lint([], "2.yaml", "3.yaml")
     assert text.exit_code == 1
-    assert "runs in part    ClusterPolicy c  2.yaml  (needs mutate)\n\nKyverno: 1 of 2 run unchanged" in text.stdout
+    assert "runs in part    ClusterPolicy c  2.yaml  (needs generate)\n\nKyverno: 1 of 2 run unchanged" in text.stdout
     assert lint([], "--skip-unsupported", "2.yaml").exit_code == 0
 
 

@@ -31,8 +31,8 @@ def names(loaded):
 
 
 def test_every_document_gets_a_status_however_many_are_broken():
-    mutating = kyverno.policy({"name": "m", "match": kyverno.rule({})["match"], "mutate": {"a": 1}}, name="m")
-    documents = files(a=good("a"), b=broken("b"), twin=good("a"), k=KYVERNO, k2=KYVERNO, m=mutating)
+    refused = kyverno.policy({"name": "m", "match": kyverno.rule({})["match"], "generate": {"a": 1}}, name="m")
+    documents = files(a=good("a"), b=broken("b"), twin=good("a"), k=KYVERNO, k2=KYVERNO, m=refused)
     found = {
         status.document.file: [key for key in ("rules", "problems", "clashes", "unsupported") if getattr(status, key)]
         for status in compile_each(documents)

@@ -111,15 +111,13 @@ def test_kyvernos_overrides_and_exceptions_show_as_admits_do():
 
 
 def test_why_something_is_not_in_force():
-    mutating = kyverno("mutating")
-    mutating["spec"]["rules"][0]["mutate"] = {"patchStrategicMerge": {"a": 1}}
-    del mutating["spec"]["rules"][0]["validate"]
+    refused = kyverno("refused")
+    refused["spec"]["rules"][0]["generate"] = {"kind": "ConfigMap"}
+    del refused["spec"]["rules"][0]["validate"]
     broken = [policy(name, ["Pod"], "\x1b[2J (") for name in ("new", "edited")]
-    status = listed(
-        *broken, mutating, kyverno("scan", spec={"admission": False}), last_good=[policy("edited", ["Pod"])]
-    )
+    status = listed(*broken, refused, kyverno("scan", spec={"admission": False}), last_good=[policy("edited", ["Pod"])])
     states = {each.name: each.state for each in status.not_in_force}
-    assert states == {"new": "invalid", "edited": "outdated", "mutating": "unsupported", "scan": "audit-only"}
+    assert states == {"new": "invalid", "edited": "outdated", "refused": "unsupported", "scan": "audit-only"}
     assert ([each.name for each in status.policies], status.exit_status()) == (["edited"], 1)
     assert "\x1b" not in render_text(status)
 

@@ -56,7 +56,7 @@ def unsupported_in(rule: Object, place: Place, host: Host) -> Iterator[Unsupport
     for path, feature in _OF_RULE.items():
         if dig(rule, path) is not None:
             yield Unsupported(place.at(*path), feature)
-    if "mutate" in rule and not host.runs_mutators:
+    if "mutate" in rule and not host.runs_mutators and not dig(rule, ("mutate", "targets")):
         yield Unsupported(place.at("mutate"), "mutate")
     loops = (loop for body in ("validate", "mutate") for loop in _loops(rule.get(body), place.at(body)))
     for holder, where in ((rule, place), *loops):

@@ -9,6 +9,7 @@ from webhook.base.data import EACH_ITEM, JSON, Path, Wildcard, children, dig
 from webhook.base.errors import Problem
 from webhook.base.text import closest
 from webhook.documents import Document
+from webhook.engine.mutator import Mutator
 from webhook.engine.rule import Rule
 from webhook.kube.kinds import GROUP_OF
 from webhook.lint.notes import noted, without_ignored
@@ -16,7 +17,7 @@ from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.values import TypeUnion, union
 
 
-def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Problem]:
+def misspelt_fields(document: Document, rules: Sequence[Rule | Mutator], catalog: Catalog) -> list[Problem]:
     """Warns of each field that a rule reads and that is nearly a known one. Such a policy still loads."""
     notes = []
     written = dig(document.value, ("spec", "rules"))
@@ -60,5 +61,5 @@ def _mentions(value: JSON, word: re.Pattern[str], at: Path) -> Iterator[tuple[Pa
     for key, child in children(value):
         if type(key) is str and word.search(key):
             yield (*at, key), None
-        if key not in ("message", "name") or "pattern" in at:
+        if key not in ("message", "name") or "pattern" in at or "patchStrategicMerge" in at:
             yield from _mentions(child, word, (*at, key))

@@ -16,6 +16,7 @@ from webhook.kyverno.variables.templates import Slot, fill
 
 #: Takes a part of the object, UNSET if that is absent, and gives the patch for it, UNSET if there is none.
 Resolver: TypeAlias = Callable[[JSON, RuleState], JSON]
+_Test: TypeAlias = Callable[[JSON, RuleState], bool]
 _Key: TypeAlias = str | Slot
 _CONDITIONS: Final = (GLOBAL, CONDITIONAL)
 
@@ -94,7 +95,7 @@ def _as_compared(value: JSON) -> JSON:
     return value if type(value) in (dict, list) else to_text(value)
 
 
-def _condition(pattern: JSON) -> Callable[[JSON, RuleState], bool]:
+def _condition(pattern: JSON) -> _Test:
     """A validate pattern, except that a scalar on either side is compared as text."""
     if type(pattern) is Slot:
         return lambda value, state: _condition(state.slots[pattern.index])(value, state)
@@ -103,7 +104,7 @@ def _condition(pattern: JSON) -> Callable[[JSON, RuleState], bool]:
 
 
 def _map(skeleton: dict[_Key, JSON], tested: bool) -> Resolver:
-    conditions = []
+    conditions: list[tuple[str, Callable[[RuleState], str], _Test | None]] = []
     fields = []
     for key in sorted(skeleton, key=lambda key: (_sort_of(key) != GLOBAL, _text_of(key))):
         sort, name, child = _sort_of(key), _name_of(key), skeleton[key]
@@ -168,7 +169,7 @@ def _patch_items(template: Resolver, items: list[JSON], state: RuleState) -> lis
 
 
 def _require(template: Resolver, items: list[JSON], state: RuleState) -> list[ItemPatch]:
-    """A template with a global anchor patches nothing. It raises `Unmet` if items fail that anchor and none meets it."""
+    """A template with a global anchor patches nothing. Raises `Unmet` if items fail that anchor and none meets it."""
     failed = False
     for item in items:
         try:

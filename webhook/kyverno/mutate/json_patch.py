@@ -57,7 +57,9 @@ def _apply(resource: JSON, operation: Object, budget: Context) -> JSON:
             resource = _apply(resource, {"op": "remove", "path": operation["from"]}, budget)
         operation = {"op": "add", "path": operation["path"], "value": value}
     try:
-        own, pointer, _ = _reach(resource, operation["path"], "insert" if action in ("move", "copy") else action, budget)
+        own, pointer, _ = _reach(
+            resource, operation["path"], "insert" if action in ("move", "copy") else action, budget
+        )
     except _Absent:
         if action == "remove" or (action == "test" and operation["value"] is None):
             return resource
