@@ -44,6 +44,7 @@ BLOCK = {
     "after-lines-of-text": ("a: |\n  x\n  # y\n\n# end\n", [put("b", 1)], "a: |\n  x\n  # y\nb: 1\n\n# end\n"),
     "after-kept-lines": ("a: |+\n  x\n\n", [put("b", 1)], "a: |+\n  x\n\nb: 1\n"),
     "lines-of-text": ("a: | # c\n  x\n", [put("a", "z\n"), put("b", "1\n2")], "a: | # c\n  z\nb: |-\n  1\n  2\n"),
+    "lines-below-a-gap": ("a:\n\n  b: 1\n", [put("a", "x\n")], 'a: "x\\n"\n\n'),
     "first-key-of-an-item": ("l:\n- a: 1\n  b: 2\n", [remove("l.0.a")], "l:\n- b: 2\n"),
     "emptied": ("a: # c\n  b: 1\nl:\n- 1\n", [remove("a.b"), remove("l.0")], "a: {} # c\nl: []\n"),
     "duplicate-key": ("a: 1\na: 2\nb: 1\nb: 2\n", [put("a", 3), remove("b")], "a: 1\na: 3\n"),

@@ -24,13 +24,13 @@ class BlockCutter:
         text, node, after = self._text, entry.node, entry.after
         column, stop = self._column(entry.start), next_line(text, node.end)
         quote, kept = quote_of(text, node), properties(node, value)
-        literal = not _LOOSE_LINE(text, stop)
+        first_line = next_line(text, after)
+        literal = node.body < first_line and not _LOOSE_LINE(text, stop)
         if type(entry.key) is str or kept:
             head, below = self._value(entry, value, column, literal, quote)
         else:
             head, below = self._style.item(value, column, self._dash(entry), literal, quote)
         head = (kept + head).rstrip(" ")
-        first_line = next_line(text, after)
         if text[after - 1] not in ":-":  # A `? key` with no value.
             self._cuts.append((stop, stop, f"{' ' * column}: {head}".rstrip() + f"\n{below}"))
             return
