@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support import eventually
-from tests.support.objects import config_map, definition, pod, policy, review_of
+from tests.support.objects import config_map, definition, policy, review_of
 from tests.support.release import Release
 
 VALUES = {

@@ -48,3 +48,7 @@ def workload(kind, spec, name="a", **metadata):
     inner = {"template": {"metadata": {k: v for k, v in metadata.items() if k != "namespace"}, "spec": spec}}
     api_version = {"CronJob": "batch/v1", "Job": "batch/v1", "ReplicationController": "v1"}.get(kind, "apps/v1")
     return thing({"jobTemplate": {"spec": inner}} if kind == "CronJob" else inner, name, kind, api_version, **metadata)
+
+
+def mutate_rule(mutate, kinds=("Pod",), name="r", **fields):
+    return {"name": name, "match": {"any": [{"resources": {"kinds": list(kinds)}}]}, "mutate": mutate, **fields}

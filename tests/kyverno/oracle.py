@@ -6,7 +6,7 @@ import subprocess
 import msgspec
 
 from tests.support import program
-from webhook.documents import Document, dump_yaml
+from webhook.documents import Document, dump_yaml, read_file
 from webhook.testing.kyverno.cases import CliRun
 from webhook.testing.kyverno.formats import UserInfo, Values
 from webhook.testing.kyverno.values import as_resources, identity_of
@@ -28,8 +28,8 @@ def parse_report(output):
     return results
 
 
-def by_kyverno(folder, policies, resources, exceptions=(), values=None, user=None):
-    command = [program("kyverno"), "apply", write(folder / "policies.yaml", policies)]
+def by_kyverno(folder, policies, resources, exceptions=(), values=None, user=None, options=()):
+    command = [program("kyverno"), "apply", write(folder / "policies.yaml", policies), *options]
     command += ["--policy-report", "--output-format", "json", "--continue-on-fail"]
     header = {"apiVersion": "cli.kyverno.io/v1alpha1"}
     files = {
@@ -57,6 +57,28 @@ def by_admit(policies, resources, exceptions=(), values=None, user=None):
         if status.rules or status.mutators
         for resource in resources
         for rule, result, message, _ in run.results(status, resource)
+    }
+
+
+def mutated_by_kyverno(folder, policies, resources):
+    """By the name of the resource: the result of each rule, and the patched object if there is one."""
+    (output := folder / "mutated").mkdir()
+    results = by_kyverno(folder, policies, resources, options=["--output", output])
+    documents = (each.value for file in output.iterdir() for each in read_file(file))
+    patched = {each["metadata"]["name"]: each for each in documents if each}
+    return {
+        name: ({key[1]: result for key, (result, _) in results.items() if key[-1] == name}, patched.get(name))
+        for *_, name in map(identity_of, resources)
+    }
+
+
+def mutated_by_admit(policies, resources):
+    run = CliRun([Document(each, "policies") for each in policies], Values(), None)
+    assert not [problem for each in run.lowered for problem in (*each.problems, *each.unsupported)]
+    mutated = {identity_of(resource)[2]: run.mutated(resource) for resource in resources}
+    return {
+        name: ({each.rule: each.result for found in results.values() for each in found}, patched)
+        for name, (patched, results) in mutated.items()
     }
 
 

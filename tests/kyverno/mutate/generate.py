@@ -1,0 +1,175 @@
+"""Seeded mutate rules and the objects that they patch. They keep clear of the differences in docs/kyverno.md."""
+
+import json
+
+from tests.kyverno.build import condition, mutate_rule, workload
+from webhook.documents import dump_yaml
+
+NAMES = ["a", "b", "c", "d"]
+SCALARS = ["x", "y", "5", "true", 5, 0, True, False]
+
+
+def some(rng, options, chance=0.5):
+    return {key: value for key, value in options.items() if rng.random() < chance}
+
+
+def a_few(rng, items, least=1):
+    return rng.sample(items, rng.randint(least, min(3, len(items))))
+
+
+def ports(rng):
+    protocols = rng.choice([[{}], [{"protocol": "TCP"}, {"protocol": "UDP"}]])
+    return [{"containerPort": n, **rng.choice(protocols), **some(rng, {"hostPort": 9})} for n in a_few(rng, [1, 2, 3])]
+
+
+def container_fields(rng, chance):
+    options = {
+        "env": [{"name": name.upper(), "value": rng.choice("xy")} for name in a_few(rng, NAMES)],
+        "args": a_few(rng, NAMES, 0),
+        "ports": ports(rng),
+        "volumeMounts": [{"name": rng.choice(NAMES), "mountPath": f"/{name}"} for name in a_few(rng, NAMES)],
+        "securityContext": some(rng, {"runAsUser": rng.choice([0, 7]), "privileged": rng.random() < 0.5}),
+        "imagePullPolicy": rng.choice(["Always", "Never"]),
+    }
+    return some(rng, options, chance)
+
+
+def pod_spec(rng):
+    def containers():
+        images = ["nginx:1", "nginx:latest", "ghcr.io/a/b:2"]
+        return [{"name": name, "image": rng.choice(images), **container_fields(rng, 0.5)} for name in a_few(rng, NAMES)]
+
+    sources = [{"emptyDir": {}}, {"hostPath": {"path": "/x"}}]
+    options = {
+        "initContainers": containers(),
+        "volumes": [{"name": name, **rng.choice(sources)} for name in a_few(rng, NAMES, 0)],
+        "tolerations": [{"key": name} for name in a_few(rng, NAMES, 0)],
+        "nodeSelector": rng.choice([{}, {"a": "x"}, {"a": "5", "b": "y"}]),
+        "hostNetwork": rng.random() < 0.5,
+        "priority": rng.choice([0, 5]),
+    }
+    return {"containers": containers(), **some(rng, options)}
+
+
+def a_workload(rng, kinds=("Pod", "Pod", "Deployment", "CronJob")):
+    return workload(rng.choice(kinds), pod_spec(rng), labels=some(rng, {"a": "x", "b": "y"}) | {"app": "web"})
+
+
+def added(rng, fields):
+    return {f"+({key})" if rng.random() < 0.5 else key: value for key, value in fields.items()}
+
+
+def container_patch(rng):
+    tests = [
+        {"(name)": rng.choice(["*", "a", "a|b", "!c"])},
+        {"(image)": rng.choice(["*:latest", "nginx*", "?*"])},
+        {"(name)": "?*", "securityContext": {"(runAsUser)": rng.choice([0, ">0"]), "runAsGroup": 3}},
+        {"<(image)": rng.choice(["*:latest", "ghcr.io/*"])},
+    ]
+    match rng.randrange(5):
+        case 0 | 1:
+            return [{**container_fields(rng, 0.3), **rng.choice(tests)}]
+        case 2:
+            return [{"(name)": rng.choice(NAMES), "$patch": "delete"}]
+    directives = [{}, {}, {}, {"$patch": "delete"}, {"$patch": "replace"}, {"env": None}]
+    items = [{"name": name, **container_fields(rng, 0.3), **rng.choice(directives)} for name in a_few(rng, NAMES)]
+    return items + ([{"$patch": rng.choice(["replace", "delete"])}] if rng.random() < 0.1 else [])
+
+
+def pod_patch(rng):
+    volumes = [
+        [{"name": rng.choice(NAMES), "emptyDir": rng.choice([{}, {"medium": "Memory"}])}],
+        [{"<(emptyDir)": {}}],
+        [{"hostPath": {"<(path)": "*"}}],
+        [{"(hostPath)": {"(path)": "/*"}, "$patch": "delete"}],
+        [],
+    ]
+    selectors = [{"a": rng.choice(SCALARS)}, {"a": None}, {"$patch": "replace", "c": "x"}, {"$patch": "delete"}, {}]
+    plain = {
+        "tolerations": [{"key": "z"}],
+        "nodeSelector": rng.choice([*selectors, {"+(a)": "z"}]),
+        "priority": rng.choice([1, "1", None]),
+        "hostname": "{{ request.object.metadata.labels.a }}",
+        "subdomain": "{{ request.object.spec.containers[0].name }}-x",
+    }
+    lists = {"containers": container_patch(rng), "initContainers": container_patch(rng), "volumes": rng.choice(volumes)}
+    tests = {"(hostNetwork)": rng.choice([True, "false"]), "<(priority)": ">1", "(nodeSelector)": {"+(b)": "z"}}
+    spec = {**added(rng, some(rng, plain, 0.2)), **some(rng, lists, 0.4), **some(rng, tests, 0.08)}
+    if "(nodeSelector)" in spec:
+        spec = {key: value for key, value in spec.items() if key not in ("nodeSelector", "+(nodeSelector)")}
+    labels = added(rng, some(rng, {"a": "new", "c": "new", "{{ request.object.metadata.labels.app }}": "v"}))
+    metadata = some(rng, {"labels": labels | some(rng, {"(b)": "y"}, 0.2), "finalizers": a_few(rng, NAMES)}, 0.4)
+    return {"metadata": metadata, "spec": spec}
+
+
+def strategic_merges(rng):
+    return [mutate_rule({"patchStrategicMerge": pod_patch(rng)})], a_workload(rng)
+
+
+def operation(rng):
+    paths = [
+        f"/spec/containers/{rng.choice(['0', '1', '-1', '4'])}{rng.choice(['', '/args/-', '/args/0', '/image'])}",
+        f"/spec/tolerations/{rng.choice(['-', '0', '2', '-1', '0/key', '2/key'])}",
+        rng.choice(["/spec/nodeSelector/a", "/spec/priority", "/metadata/annotations/a~1b", "/spec/a/b/c"]),
+    ]
+    op = rng.choice(["add", "add", "add", "remove", "remove", "replace", "copy", "move", "test"])
+    if op in ("copy", "move"):
+        return {"op": op, "from": rng.choice(paths), "path": rng.choice(["/spec/moved", "/spec/no/parent"])}
+    path = rng.choice(paths)
+    value = {"name": "z", "image": "z"} if path.count("/") == 3 and "containers" in path else rng.choice("xa")
+    return {"op": op, "path": path, **({} if op == "remove" else {"value": value})}
+
+
+def json_patches(rng):
+    text = rng.choice([json.dumps, dump_yaml])([operation(rng) for _ in range(rng.randint(1, 2))])
+    if text[0] != "[" and rng.random() < 0.4:
+        field = rng.choice(["spec.priority", "spec.nodeSelector.a", "spec.hostNetwork", "spec.containers[0].name"])
+        form = rng.choice(["{}", '"{}"', "'{}'", "x-{}", "[{}]"]).format(f"{{{{ request.object.{field} }}}}")
+        value = rng.choice([form, form, "{{ request.object.spec.containers[0] }}"])
+        text = f"{text.rstrip()}\n- op: add\n  path: /spec/filled\n  value: {value}\n"
+    return [mutate_rule({"patchesJson6902": text})], a_workload(rng, ["Pod"])
+
+
+def loop(rng):
+    field = rng.choice(["containers", "containers", "initContainers"])
+    entry = {"list": f"request.object.spec.{field}{rng.choice(['', '[]', '[]'])}"}
+    entry |= some(rng, {"order": rng.choice(["Ascending", "Descending"])}, 0.3)
+    at = f"/spec/{field}/{{{{ elementIndex }}}}"
+    if rng.random() < 0.15:
+        path = f"/spec/{field}/{{{{ elementIndex0 }}}}/env/{{{{ elementIndex1 }}}}"
+        inner = {"list": "element.env[]", "patchesJson6902": f"- {{op: remove, path: '{path}'}}"}
+        first = {"list": "`[]`", "patchesJson6902": "- {op: remove, path: /none}"}  # It turns autogen off.
+        return [first, entry | {"foreach": [inner | some(rng, {"order": "Descending"})]}]
+    image = "{{ images." + field + '."{{ element.name }}".registry }}/{{ n }}'
+    patches = [
+        {"patchStrategicMerge": {"spec": {field: [{"name": "{{ element.name }}", "image": image}]}}},
+        {"patchStrategicMerge": {"spec": {field: [{"(name)": "{{ element.name }}", **container_fields(rng, 0.3)}]}}},
+        {"patchStrategicMerge": {"metadata": {"labels": {"+({{ element.name }})": "n{{ elementIndex }}"}}}},
+        {"patchStrategicMerge": {"metadata": {"annotations": {"{{ element.name }}": "{{ element.image }}"}}}},
+        {"patchesJson6902": f"- op: add\n  path: {at}/args/-\n  value: n{{{{ n }}}}"},
+        {"patchesJson6902": f"- op: remove\n  path: {at}"},
+    ]
+    entry["context"] = [{"name": "n", "variable": {"jmesPath": "length(request.object.spec.containers)"}}]
+    tests = [condition("{{ element.name }}", "NotEquals", "a"), condition("{{ element.args[0] }}", "Equals", "b")]
+    return [entry | rng.choice(patches) | some(rng, {"preconditions": {"any": a_few(rng, tests)}}, 0.3)]
+
+
+def loops(rng):
+    entries = [entry for _ in range(rng.randint(1, 2)) for entry in loop(rng)]
+    return [mutate_rule({"foreach": entries})], a_workload(rng)
+
+
+def sequences(rng):
+    """Rules that see each other's output. None gives an error, after which Kyverno would run no more."""
+
+    def step(name):
+        label = f"{{{{ request.object.metadata.labels.{rng.choice('abc')} || 'none' }}}}"
+        patches = [
+            {"metadata": {"labels": added(rng, {rng.choice("abc"): rng.choice(["x", f"{label}-1"])})}},
+            {"spec": {"containers": [{"(image)": "nginx*", "image": "quay.io/n:3"}]}},
+            {"metadata": {"annotations": {name: "{{ join(',', sort(images.containers.*.registry)) }}"}}},
+        ]
+        fields = some(rng, {"preconditions": {"all": [condition(label, "NotEquals", "x")]}}, 0.4)
+        return mutate_rule({"patchStrategicMerge": rng.choice(patches)}, name=name, **fields)
+
+    return [step(name) for name in NAMES], a_workload(rng)
