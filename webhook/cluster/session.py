@@ -10,10 +10,10 @@ from urllib.parse import quote
 import httpx2
 
 from webhook.base.errors import InputError
+from webhook.base.proxy import is_local, proxy_for
 from webhook.cluster.credentials import CredentialError, Credentials, read_authority, read_credentials, tls_context
 from webhook.cluster.kubeconfig import Context, User
 from webhook.cluster.plugin import PluginCredentials
-from webhook.cluster.proxy import is_local, proxy_for
 
 #: How often token, certificate and CA files are read. The kubelet replaces a token minutes before it expires.
 REREAD_SECONDS: Final = 60

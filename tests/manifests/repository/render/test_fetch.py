@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,8 +10,7 @@ import pytest
 
 from tests.support.admit import run_admit
 from tests.support.builds import WRITTEN, chart, config_map, objects, rendered, write
-from tests.support.processes import Process, free_port
-from tests.support.programs import program
+from tests.support.registry import Registry
 from webhook.base.errors import InputError
 from webhook.manifests.repository.model import ChartBuild, NotRenderedError, RemoteChart
 from webhook.manifests.repository.render import cache, programs
@@ -199,18 +197,12 @@ def test_helm_has_the_users_credentials(server, each_helm):
 
 def test_a_registry(server, each_helm, tmp_path):
     publish(server, "1.0.0")
-    address = f"127.0.0.1:{(port := free_port())}"
-    write({"registry.yaml": {"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": address}}}, tmp_path)
-    registry = Process([program("docker-registry"), "serve", tmp_path / "registry.yaml"], tmp_path / "registry.log")
-    try:
-        registry.wait_until(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
-        url = f"oci://{address}/charts"
+    with Registry(tmp_path / "registry") as registry:
+        url = f"oci://{registry.host}/charts"
         push = ["helm", "push", "--plain-http", server.folder / "c-1.0.0.tgz", url]
         said = subprocess.run(push, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
         digest = said.partition("Digest: ")[2].split()[0]
         assert {version_of(remote(url, version)) for version in ("1.0.0", "1.x", digest)} == {"1.0.0"}
-    finally:
-        registry.kill()
 
 
 def test_size_and_time_are_bounded(server, monkeypatch):

@@ -1,7 +1,7 @@
 import httpx2
 import pytest
 
-from webhook.cluster.proxy import proxy_for
+from webhook.base.proxy import proxy_for
 
 
 @pytest.mark.parametrize(

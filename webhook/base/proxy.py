@@ -1,4 +1,4 @@
-"""Which proxy leads to an API server, by kubectl's rules. Those of HTTP libraries differ, and take in ALL_PROXY."""
+"""Which proxy leads to a server, as kubectl and Docker choose it. HTTP libraries differ, and take in ALL_PROXY."""
 
 import contextlib
 import ipaddress
@@ -10,8 +10,8 @@ import httpx2
 _SCHEMES: Final = ("http", "https", "socks5", "socks5h")
 
 
-def proxy_for(server: httpx2.URL, proxy_url: str) -> httpx2.URL | None:
-    """The kubeconfig's `proxy_url`, else the environment's. Raises ValueError, which does not quote a password."""
+def proxy_for(server: httpx2.URL, proxy_url: str = "") -> httpx2.URL | None:
+    """A kubeconfig's `proxy_url`, else the environment's. Raises ValueError, which does not quote a password."""
     source = "proxy-url"
     if not proxy_url:
         source = f"{server.scheme.upper()}_PROXY"

@@ -1,0 +1,139 @@
+"""A registry's credentials, from Docker's config.json and the credential helpers that it names."""
+
+import base64
+import json
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Final
+
+import msgspec
+from msgspec import Struct
+
+from webhook.base.text import printable
+from webhook.kube.image import DEFAULT_REGISTRY
+from webhook.registry.errors import NoCredentialsError
+from webhook.registry.helper import ask_helper
+
+_LARGEST: Final = 2**20
+#: The name under which `docker login` keeps Docker Hub's credentials.
+_HUB_KEY: Final = "https://index.docker.io/v1/"
+_HUB_HOSTS: Final = ("index.docker.io", "registry-1.docker.io")
+_HELPER_NAME: Final = re.compile(r"[\w.-]+").fullmatch
+
+
+class Login(Struct, frozen=True):
+    """Credentials, or none."""
+
+    #: For messages: where they are from, or why there are none.
+    note: str
+    #: `user:password`.
+    password: bytes = b""
+    #: What a token realm takes in place of a password.
+    identity_token: str = ""
+    #: What the registry itself takes, with no realm asked.
+    registry_token: str = ""
+
+    def __repr__(self) -> str:
+        return f"Login({self.note})"
+
+    @property
+    def basic(self) -> str:
+        """The password as an Authorization header."""
+        return "Basic " + base64.b64encode(self.password).decode() if self.password else ""
+
+
+class _Entry(Struct):
+    auth: str | None = None
+    username: str | None = None
+    password: str | None = None
+    identitytoken: str | None = None
+    registrytoken: str | None = None
+
+
+class _Config(Struct, rename="camel"):
+    auths: dict[str, _Entry | None] | None = None
+    cred_helpers: dict[str, str] | None = None
+    creds_store: str | None = None
+
+
+class _HelperOutput(Struct, rename="pascal"):
+    secret: str
+    username: str = ""
+
+
+async def login_for(registry: str, file: Path | None) -> Login:
+    """A fault gives no credentials and a note, so that public images can still be pulled."""
+    try:
+        if file:
+            config = _read_config(file)
+            helpers, auths = config.cred_helpers or {}, config.auths or {}
+            key = _key_of(registry, helpers)
+            helper = helpers[key] if key else config.creds_store
+            server = key or (_HUB_KEY if registry == DEFAULT_REGISTRY else registry)
+            if helper and (login := await _from_helper(helper, server)):
+                return login
+            key = _key_of(registry, auths)
+            if key and (entry := auths[key]) and (login := _from_entry(entry, file)):
+                return login
+    except NoCredentialsError as error:
+        return Login(printable(f"no credentials were sent, since {error}"))
+    return Login(f"there are no credentials for it; run docker login {registry}")
+
+
+def _read_config(file: Path) -> _Config:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(_LARGEST + 1)
+    except FileNotFoundError:
+        return _Config()
+    except OSError as error:
+        raise NoCredentialsError(f"{file} cannot be read: {error.strerror}") from None
+    if len(data) > _LARGEST:
+        raise NoCredentialsError(f"{file} is larger than {_LARGEST >> 20} MiB")
+    try:
+        return msgspec.convert(json.loads(data) if data.strip() else {}, _Config)
+    except (ValueError, RecursionError):
+        raise NoCredentialsError(f"{file} is not a valid Docker config") from None
+
+
+def _key_of(registry: str, entries: Collection[str]) -> str:
+    """The key for a registry, or "". One may be written as a URL, but its host and port must be the same."""
+    for key in (_HUB_KEY if registry == DEFAULT_REGISTRY else registry, *entries):
+        host = key.lower().removeprefix("https://").removeprefix("http://").partition("/")[0]
+        # Docker Desktop keeps the tokens of its own session below Docker Hub's key.
+        of_desktop = key.startswith(_HUB_KEY) and key != _HUB_KEY
+        if key in entries and not of_desktop and (DEFAULT_REGISTRY if host in _HUB_HOSTS else host) == registry:
+            return key
+    return ""
+
+
+def _from_entry(entry: _Entry, file: Path) -> Login | None:
+    try:
+        password = base64.b64decode(entry.auth or "").strip(b"\0\r\n")
+        if not password and entry.username:
+            password = f"{entry.username}:{entry.password or ''}".encode()
+    except ValueError:
+        raise NoCredentialsError(f"its auth in {file} is not base64") from None
+    if not (password or entry.identitytoken or entry.registrytoken):
+        return None
+    note = f"the credentials in {file} were refused"
+    return Login(note, password, entry.identitytoken or "", entry.registrytoken or "")
+
+
+async def _from_helper(name: str, server: str) -> Login | None:
+    program = f"docker-credential-{name}"
+    if not _HELPER_NAME(name):
+        raise NoCredentialsError(f'"{name}" is not the name of a credential helper')
+    if (output := await ask_helper(program, server)) is None:
+        return None
+    try:
+        said = msgspec.json.decode(output, type=_HelperOutput)
+    except (ValueError, RecursionError):
+        raise NoCredentialsError(f"{program} did not print credentials") from None
+    note = f"the credentials from {program} were refused"
+    if not said.secret:
+        return None
+    if said.username == "<token>":
+        return Login(note, identity_token=said.secret)
+    return Login(note, f"{said.username}:{said.secret}".encode())

@@ -1,0 +1,110 @@
+"""Signed-in reads from one registry. Each has its own connections and queue, so a slow one delays no other."""
+
+import asyncio
+import contextlib
+import functools
+from typing import Final
+
+import httpx2
+
+from webhook.base.proxy import is_local
+from webhook.kube.image import DEFAULT_REGISTRY
+from webhook.registry.authorization import Grant, sign_in
+from webhook.registry.connections import Answer, Connections, NoConnectionError, host_of
+from webhook.registry.credentials import Login, login_for
+from webhook.registry.errors import NotAllowedError, RegistryError, UnreachableError
+from webhook.registry.fetch import fetch
+from webhook.registry.settings import Settings
+from webhook.registry.shared import Shared
+
+#: How many reads are under way together.
+AT_ONCE: Final = 16
+#: How soon Docker's config is read again, and a helper asked again.
+LOGIN_SECONDS: Final = 10
+_HUB_HOST: Final = "registry-1.docker.io"
+
+
+class Session:
+    def __init__(self, registry: str, settings: Settings) -> None:
+        self._registry, self._settings = registry, settings
+        self._home = _home_url(registry)
+        self._connections = Connections(registry, self._home, settings)
+        self._logins = Shared[str, Login]()
+        self._grants = Shared[str, Grant]()
+        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._failures_in_a_row = 0
+
+    async def close(self) -> None:
+        await self._grants.close()
+        await self._logins.close()
+        await self._connections.close()
+
+    async def read(self, repository: str, path: str, accept: str, limit: int) -> Answer:
+        """The 200 or 404 for a path below `/v2/REPOSITORY/`. All else raises a `RegistryError`."""
+        queued = self._slots.locked()
+        async with self._slots:
+            if queued and self._failures_in_a_row >= AT_ONCE:  # Or a long queue would time out one turn at a time.
+                raise UnreachableError(self._registry, f"the {AT_ONCE} requests before this one failed")
+            failed = False
+            try:
+                async with asyncio.timeout(self._settings.seconds):
+                    return await self._signed_read(repository, path, accept, limit)
+            except TimeoutError:
+                failed = True
+                raise UnreachableError(self._registry, f"no answer within {self._settings.seconds:g} s") from None
+            except UnreachableError:
+                failed = True
+                raise
+            finally:
+                self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
+
+    async def _signed_read(self, repository: str, path: str, accept: str, limit: int) -> Answer:
+        grant = self._grants.kept(repository)
+        answer = await self._first_try(f"/v2/{repository}/{path}", accept, limit, grant)
+        signed_for = None
+        for _ in range(2):  # A redirect carries no credentials, so the registry may ask again at its other path.
+            if answer.status != 401 or answer.url == signed_for or not self._connections.is_home(answer.url):
+                break
+            self._grants.forget(repository, grant)
+            grant = await self._grants.get(repository, functools.partial(self._sign_in, answer, repository))
+            signed_for = answer.url
+            if grant.header:
+                answer = await fetch(self._connections, answer.url, limit, accept=accept, authorization=grant.header)
+        if answer.status in (200, 404):
+            return answer
+        if answer.status not in (401, 403):
+            raise RegistryError(f"{host_of(answer.url)} answered with status {answer.status}")
+        if not self._connections.is_home(answer.url):
+            reason = f"it redirects to {host_of(answer.url)}, which gets no credentials"
+        else:
+            reason = grant.note if grant else f"status {answer.status}"
+        raise NotAllowedError(f"{self._registry}/{repository}", reason)
+
+    async def _first_try(self, path: str, accept: str, limit: int, grant: Grant | None) -> Answer:
+        """As with Docker, a registry on loopback that does not speak HTTPS is read over plain HTTP."""
+        get = functools.partial(fetch, self._connections, limit=limit, accept=accept)
+        url, header = self._home.copy_with(path=path), grant.header if grant else ""
+        try:
+            answer = await get(url, authorization=header)
+        except NoConnectionError:
+            if url.scheme == "http" or not is_local(url) or self._connections.home_has_tls:
+                raise
+            answer = await get(url.copy_with(scheme="http"), authorization=header)
+            self._home = self._home.copy_with(scheme="http")
+        return answer
+
+    async def _sign_in(self, refusal: Answer, repository: str) -> tuple[Grant, float]:
+        async with asyncio.timeout(self._settings.seconds):  # It is shared, so no caller's time-out ends it.
+            login = await self._logins.get(self._registry, self._read_login)
+            return await sign_in(self._connections, refusal, repository, login)
+
+    async def _read_login(self) -> tuple[Login, float]:
+        return await login_for(self._registry, self._settings.docker_config), LOGIN_SECONDS
+
+
+def _home_url(registry: str) -> httpx2.URL:
+    with contextlib.suppress(httpx2.InvalidURL, ValueError):
+        url = httpx2.URL(f"https://{_HUB_HOST if registry == DEFAULT_REGISTRY else registry}")
+        if url.host and (url.port or 0) < 2**16:
+            return url
+    raise RegistryError("the image's registry is not a valid host and port")
