@@ -69,7 +69,8 @@ def test_the_documented_steps_lead_from_warning_to_enforcing(cluster, release):
         written.add(done.stdout)
     (text,) = written
     assert audit(cluster, "-o", "exceptions").stdout == text
-    assert [each["spec"]["match"]["namespaces"] for each in yaml.safe_load_all(text)] == [[namespace]] * 6
+    matches = [each["spec"]["match"] for each in yaml.safe_load_all(text)]
+    assert [[entry["namespaces"] for entry in match] for match in matches] == [[[namespace]] * 2] * 3
     cluster.kubectl("apply", "-f-", input=text)
     safe = report(cluster, "-p", "builtin:core")
     assert (safe["status"], {each["state"] for each in safe["exceptions"]}) == (0, {"active"})
@@ -78,19 +79,16 @@ def test_the_documented_steps_lead_from_warning_to_enforcing(cluster, release):
     eventually(lambda: cluster.try_create(pod(image=UNPINNED), namespace, dry_run=True).status == 403)
     eventually(lambda: report(cluster)["status"] == 0)
 
-    # Without the exceptions for their pods, the idle ones are not safe, and the webhook agrees.
-    for_pods = [
-        each for each in yaml.safe_load_all(text) if re.search("(sleeping|nightly)-pods", each["metadata"]["name"])
-    ]
-    for each in for_pods:
-        cluster.delete(each)
+    # Without the entries for their pods, the idle ones are not safe, and the webhook agrees.
+    for_idle = [each for each in yaml.safe_load_all(text) if re.search("sleeping|nightly", each["metadata"]["name"])]
+    for each in for_idle:
+        cluster.kubectl("apply", "-f-", input=each | {"spec": each["spec"] | {"match": each["spec"]["match"][0]}})
     unsafe = report(cluster)
     assert {each["resource"]["name"] for each in unsafe["results"] if each["result"] == "fail"} == {
         "nightly",
         "sleeping",
     }
-    for each in for_pods:
-        cluster.create(each)
+    cluster.kubectl("apply", "-f-", input=text)
     assert report(cluster)["status"] == 0
 
     cluster.kubectl("scale", "deploy/sleeping", "--replicas=1", "-n", namespace)
