@@ -12,7 +12,7 @@ from tests.support.programs import program, shared
 from webhook.base.errors import InputError
 from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.model import Edit, KustomizeBuild
-from webhook.manifests.repository.render import sources_of
+from webhook.manifests.repository.render import programs, sources_of, workspace
 
 K = "kustomization.yaml"
 POD = {
@@ -31,6 +31,7 @@ def built_in(kind, **fields):
 PATCHER = built_in("PatchTransformer", path="patch.yaml", target={"kind": "ConfigMap"})
 LOCAL = {"name": "local", "annotations": {"config.kubernetes.io/local-config": "true"}}
 BASE = {"app/map.yaml": config_map("m", a="1"), "app/patch.yaml": SET_DATA}
+HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata:\n  a: "
 CASES = {
     "generators": {
         f"app/{K}": {
@@ -68,6 +69,10 @@ CASES = {
     "text-like-an-origin": {
         f"app/{K}": {"resources": ["odd.yaml"], "commonAnnotations": {"a": "one\n\ntwo\n", "z": "admit-copy-0"}},
         "app/odd.yaml": config_map("m", a="metadata:\n  annotations:\nconfig.kubernetes.io/origin: |\n  path: x\n"),
+    },
+    "layouts": {
+        f"app/{K}": {"resources": ["a.yaml"], "configMapGenerator": [{"name": "g", "Options": {"immutable": True}}]},
+        "app/a.yaml": f"# a\n---\n{HEAD % 'a'}|+\n    x\n\n--- # b\n\n---\n{HEAD % 'b'}|\n    no line break",
     },
     "linked-base": {
         f"app/{K}": {"resources": ["link"]},
@@ -138,6 +143,32 @@ def test_helm_charts_equal_enable_helm(fields):
 def test_other_ways_to_name_a_chart(kustomization):
     write(chart("charts/c") | {K: kustomization})
     assert objects(".") == printed_by("kustomize", "build", "--enable-helm", ".")
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "origins"),
+    [
+        pytest.param(HEAD % "m" + "b\n", {"secretGenerator": [{"name": "s"}]}, [False], id="block"),
+        pytest.param(json.dumps(config_map("m")), {}, [True], id="json"),
+        pytest.param(HEAD % "m" + "b\n...\n", {}, [True], id="ended"),
+        pytest.param(f"apiVersion: v1\nkind: List\nitems: [{json.dumps(config_map('m'))}]\n", {}, [True], id="list"),
+        pytest.param(
+            HEAD % "m" + "b\n", {"configMapGenerator": [{"name": "m", "behavior": "merge"}]}, [False, True], id="merged"
+        ),
+    ],
+)
+def test_origins_are_asked_for_only_where_a_mark_will_not_do(text, fields, origins, monkeypatch):
+    asked = []
+
+    def run(command, environment):
+        asked.append("originAnnotations" in Path(command[-1], K).read_text())
+        return programs.run(command, environment)
+
+    monkeypatch.setattr(workspace, "run", run)
+    write({"app/m.yaml": text, f"app/{K}": {"resources": ["m.yaml"], **fields}})
+    documents = rendered("app")
+    assert [each.value for each in documents] == printed_by("kustomize", "build", "app")
+    assert documents[0].file == "app/m.yaml" and asked == origins
 
 
 def test_objects_are_named_after_their_files():

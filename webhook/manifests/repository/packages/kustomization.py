@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Final, TypeAlias
 
 from msgspec import Struct
@@ -28,7 +28,7 @@ def keys(names: str, **nested: Shape) -> Shape:
     return {**{name: {} for name in names.split()}, **nested}
 
 
-GENERATOR: Final = keys("name namespace behavior files envs env literals")
+GENERATOR: Final = keys("name namespace behavior files envs env literals", options=keys("annotations"))
 HELM_CHART: Final = keys(
     "name version repo releaseName nameTemplate namespace valuesFile valuesInline valuesMerge additionalValuesFiles"
     " includeCRDs skipHooks skipTests apiVersions kubeVersion chartHome"
@@ -82,7 +82,7 @@ class Reference(Struct):
     key: str = ""
 
 
-class Kustomization(Struct):
+class Kustomization(Struct, dict=True):
     folder: str
     file: str
     document: Document
@@ -95,7 +95,7 @@ class Kustomization(Struct):
     def is_component(self) -> bool:
         return bool(self.value.get("kind") == "Component")
 
-    @property
+    @cached_property
     def references(self) -> list[Reference]:
         """All that it names, except through `helmCharts` and the configurations of plugins."""
         return list(self.find_references(_PATHS))

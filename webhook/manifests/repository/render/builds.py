@@ -28,7 +28,7 @@ from webhook.manifests.repository.render.workspace import Workspace
 def render(build: Build, repository: Repository, options: RenderOptions) -> Output:
     """What a build deploys. Raises `InputError` or `NotRenderedError`. Builds can run in several threads at once."""
     try:
-        return _render(build, Bounds(repository.contains), options)
+        return _render(build, Bounds(repository.contains, real=repository.real), options)
     except NotRenderedError as error:
         way_out = f"or leave it out with --exclude {shlex.quote(_to_exclude(build, error, repository))}"
         raise NotRenderedError(*(replace(each, help=f"{each.help}, {way_out}") for each in error.problems)) from None

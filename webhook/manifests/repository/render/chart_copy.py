@@ -27,7 +27,7 @@ from webhook.manifests.repository.packages.chart import (
 from webhook.manifests.repository.packages.kustomization import mistake, without_links
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.fetch import Unrendered, fetch_chart
-from webhook.manifests.repository.render.workspace import Workspace, write
+from webhook.manifests.repository.render.workspace import Workspace
 
 _MAX_DEPTH: Final = 20
 _MAX_CHARTS: Final = 1000
@@ -52,11 +52,7 @@ class ChartCopy(Struct):
 
     def write(self, workspace: Workspace) -> str:
         folder = os.path.join(workspace.folder, workspace.name_for(self.chart.path))
-        try:
-            for name, data in self.files.items():
-                write(os.path.join(folder, name), data)
-        except OSError as error:
-            raise InputError(Problem(f"this chart cannot be copied: {error.strerror}", "", self.chart.path)) from None
+        workspace.unwritten |= {os.path.join(folder, name): data for name, data in self.files.items()}
         return folder
 
 

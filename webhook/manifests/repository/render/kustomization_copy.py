@@ -11,7 +11,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.base.data import JSON, Object, Path, dig
+from webhook.base.data import JSON, Object, Path, children, dig
 from webhook.documents import Chunk, decode
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.tree import is_within
@@ -30,8 +30,9 @@ from webhook.manifests.repository.render.failures import kustomize_failure
 from webhook.manifests.repository.render.fetch import Unrendered, fetch_file, fetch_resource
 from webhook.manifests.repository.render.helm import template
 from webhook.manifests.repository.render.inflation import Inflation, inflations
+from webhook.manifests.repository.render.marks import MARK, mark_generator, marked
 from webhook.manifests.repository.render.programs import ProgramError, installed
-from webhook.manifests.repository.render.workspace import Workspace, as_yaml, last_name, write
+from webhook.manifests.repository.render.workspace import Workspace, as_yaml, last_name
 
 MAX_DEPTH: Final = 50
 #: kustomize builds a base again each time that it is included.
@@ -66,6 +67,10 @@ class KustomizationCopier:
         #: For a base and the namespace that it inherits: its copy, and how many inclusions that stands for.
         self._copies: dict[tuple[str, str], tuple[str, int]] = {}
         self._inclusions = 0
+        #: The value of each copy, by its folder.
+        self.written: dict[str, Object] = {}
+        #: False once it is clear that some object will have no mark.
+        self.marks_all = True
         #: The outputs of `helmCharts`, by the folder of their kustomization.
         self.inflated: dict[str, list[Output]] = {}
 
@@ -86,7 +91,12 @@ class KustomizationCopier:
         trail = (*(above.trail if above else ()), bounds.real[kustomization.folder])
         visit = _Visit(kustomization, bounds, self._new_folder(bounds.source(kustomization.folder)), namespace, trail)
         value = {key: copy.deepcopy(each) for key, each in kustomization.value.items() if key not in _HELM_FIELDS}
-        self._note_secrets(value)
+        self.marks_all &= not value.get("generators")
+        for field in ("configMapGenerator", "secretGenerator"):
+            for _, generator in children(value.get(field)):
+                mark_generator(generator, self._workspace.name_for(bounds.source(kustomization.file)))
+                if field == "secretGenerator":
+                    self._workspace.secrets.values.append(dig(generator, ("literals",)))
         for reference in kustomization.references:
             with self._unrendered.noted(), bounds.blaming():
                 _replace(value, reference.path, self._copy_of(reference, visit))
@@ -98,7 +108,7 @@ class KustomizationCopier:
         added = [os.path.relpath(folder, visit.folder) for folder in (*extra, *visit.inflated)]
         if type(resources := value.get("resources") or []) is list and (added or not value):
             value["resources"] = resources + added
-        _write_kustomization(visit.folder, value)
+        self.write(visit.folder, value)
         return visit.folder
 
     def copy_chunks(self, chunks: list[Chunk], source: str, **fields: JSON) -> str:
@@ -106,11 +116,22 @@ class KustomizationCopier:
         folder, texts = self._new_folder(source), dict[str, list[str]]()
         for chunk in chunks:
             texts.setdefault(chunk.file, []).append(chunk.text)
-        contents = {file: "---\n".join(each).encode() for file, each in texts.items()}
-        self._workspace.secrets.manifests += contents.values()
-        resources = [self._workspace.put(folder, data, file) for file, data in contents.items()]
-        _write_kustomization(folder, {"resources": resources, **fields})
+        resources = [self._objects(folder, "---\n".join(each).encode(), file) for file, each in texts.items()]
+        self.write(folder, {"resources": resources, **fields})
         return folder
+
+    def write(self, folder: str, value: Object) -> None:
+        self.written[folder] = value
+        self._workspace.unwritten[os.path.join(folder, KUSTOMIZATIONS[0])] = as_yaml(value)
+
+    def _objects(self, folder: str, data: bytes, source: str) -> str:
+        """The name of a new copy of a file of objects."""
+        self._workspace.secrets.manifests.append(data)
+        name, text = self._workspace.name_for(source), decode(data)
+        with_marks = marked(text, name)
+        self.marks_all &= with_marks is not None
+        self._workspace.unwritten[os.path.join(folder, name)] = (with_marks or text).encode()
+        return name
 
     def _new_folder(self, source: str) -> str:
         # It keeps its last name, which a ValueAddTransformer can put into objects.
@@ -135,8 +156,7 @@ class KustomizationCopier:
         source = bounds.source(path or visit.kustomization.file)
         if field in PLUGINS:
             return self._configurations(data, source, reference.place, visit)
-        self._workspace.secrets.manifests.append(data)
-        return self._workspace.put(visit.folder, _as_text(data), source)
+        return self._objects(visit.folder, data, source)
 
     def _file(self, reference: Reference, visit: _Visit, secret: bool = False) -> str:
         data, secrets = self._content(reference, visit.bounds), self._workspace.secrets
@@ -145,7 +165,7 @@ class KustomizationCopier:
         else:
             secrets.manifests.append(data)
         if not (reference.key or {"env", "envs"}.intersection(reference.path)):
-            data = _as_text(data)
+            data = decode(data).encode()  # In UTF-8 with plain line ends, as Admit reads every other file.
         name = self._workspace.put(
             visit.folder, data, visit.bounds.source(reference.target or visit.kustomization.file)
         )
@@ -182,7 +202,7 @@ class KustomizationCopier:
         """What a folder of configurations gives. Its patches can change their paths, so it is built before the rest."""
         folder = self._new_folder(visit.kustomization.folder)
         keep = _annotator("config.kubernetes.io/local-config", "false")
-        _write_kustomization(folder, {"resources": [os.path.relpath(base, folder)], "transformers": [keep]})
+        self.write(folder, {"resources": [os.path.relpath(base, folder)], "transformers": [keep]})
         return self.build(folder, visit.kustomization.file).encode()
 
     def _configurations(self, data: bytes | str, file: str, asked: Place, visit: _Visit) -> str:
@@ -190,6 +210,7 @@ class KustomizationCopier:
         for configuration in plugins.read_configurations(data, file, visit.kustomization):
             plugins.check_built_in(configuration, asked)
             value = copy.deepcopy(configuration.value)
+            value.pop(MARK, None)
             if value["kind"] == plugins.INFLATOR:
                 self._inflate(Inflation(configuration, ()), visit)
                 continue
@@ -208,11 +229,6 @@ class KustomizationCopier:
             folder = self.copy_chunks(output.chunks, visit.kustomization.file, transformers=[_annotator(FROM_HELM)])
             visit.inflated.append(folder)
 
-    def _note_secrets(self, value: Object) -> None:
-        generators = value.get("secretGenerator")
-        if type(generators) is list:
-            self._workspace.secrets.values += [dig(each, ("literals",)) for each in generators]
-
 
 def _annotator(key: str, value: str = "true") -> str:
     """An inline transformer that annotates objects, and unlike `commonAnnotations` not their pod templates."""
@@ -221,14 +237,5 @@ def _annotator(key: str, value: str = "true") -> str:
     return as_yaml({**head, "annotations": {key: value}, "fieldSpecs": fields}).decode()
 
 
-def _as_text(data: bytes) -> bytes:
-    """A file of objects in UTF-8 with plain line ends, as Admit reads every other."""
-    return decode(data).encode()
-
-
 def _replace(value: JSON, path: Path, new: str) -> None:
     dig(value, path[:-1])[path[-1]] = new
-
-
-def _write_kustomization(folder: str, value: Object) -> None:
-    write(os.path.join(folder, KUSTOMIZATIONS[0]), as_yaml(value))

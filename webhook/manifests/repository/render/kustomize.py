@@ -15,6 +15,7 @@ from webhook.manifests.repository.render.kustomization_copy import (
     FROM_HELM,
     KustomizationCopier,
 )
+from webhook.manifests.repository.render.marks import MARK, take_mark
 from webhook.manifests.repository.render.workspace import Workspace
 from webhook.manifests.repository.trace import trace_kustomization, trace_post_renderer
 
@@ -22,13 +23,13 @@ _ORIGINS: Final = "originAnnotations"
 _ORIGIN: Final = "config.kubernetes.io/origin"
 #: kustomize prints every object in one layout, so its annotations can be found without parsing it.
 _ANNOTATIONS = re.compile(r"(?m)^metadata:\n(?:(?:  .*)?\n)*?(  annotations:\n((?:(?:    .*)?\n)*))").search
-_ENTRY = re.compile(r"(?m)^    (\S+):.*\n(?:      .*\n)*")
+_ANNOTATION = re.compile(r"(?m)^    (\S+):.*\n(?:      .*\n)*")
 
 
 def kustomize(build: KustomizeBuild, bounds: Bounds, workspace: Workspace) -> Output:
     copier = KustomizationCopier(workspace)
     top = top_of(build, bounds)
-    chunks = _chunks(top, copier.copy(_with_origins(top), bounds), copier, workspace)
+    chunks = _chunks(top, copier.copy(top, bounds), copier, workspace)
     return Output(chunks, trace_kustomization(top, copier.inflated))
 
 
@@ -39,7 +40,7 @@ def post_render(before: Output, edits: Sequence[Edit], bounds: Bounds, workspace
     copier, written = KustomizationCopier(workspace), edits[0].written.document
     top = Kustomization(os.path.dirname(written.file) or ".", written.file, written, {}).with_edits(edits)
     objects = copier.copy_chunks(before.chunks, written.file)
-    chunks = _chunks(top, copier.copy(_with_origins(top), bounds, extra=[objects]), copier, workspace)
+    chunks = _chunks(top, copier.copy(top, bounds, extra=[objects]), copier, workspace)
     return Output(chunks, trace_post_renderer(top, before))
 
 
@@ -50,26 +51,36 @@ def top_of(build: KustomizeBuild, bounds: Bounds) -> Kustomization:
     return listing(build.folder, build.resources).with_edits(build.edits)
 
 
-def _with_origins(top: Kustomization) -> Kustomization:
+def _chunks(top: Kustomization, copy: str, copier: KustomizationCopier, workspace: Workspace) -> list[Chunk]:
     asked = top.value.get("buildMetadata") or []
     if type(asked) is not list:
         raise mistake(top.place("buildMetadata"), "buildMetadata must be a list")
-    return replace(top, value={**top.value, "buildMetadata": [*asked, _ORIGINS]})
+
+    def build() -> list[Chunk]:
+        chunks = split(copier.build(copy, top.file), "")
+        for chunk in chunks:
+            _name(chunk, asked, top.folder, workspace)
+        return chunks
+
+    # An object loses its mark if a generator merges into it, or a patch replaces it as a whole.
+    if copier.marks_all and not asked:
+        chunks = build()
+        if all(chunk.file for chunk in chunks):
+            return chunks
+    copier.write(copy, copier.written[copy] | {"buildMetadata": [*asked, _ORIGINS]})
+    return [replace(chunk, file=chunk.file or top.file) for chunk in build()]
 
 
-def _chunks(top: Kustomization, copy: str, copier: KustomizationCopier, workspace: Workspace) -> list[Chunk]:
-    chunks = split(copier.build(copy, top.file), top.file)
-    asked = top.value.get("buildMetadata") or []
-    unwanted = (FROM_HELM,) if _ORIGINS in asked else (FROM_HELM, _ORIGIN)
-    for chunk in chunks:
-        if not (found := _ANNOTATIONS(chunk.text)):
-            continue
+def _name(chunk: Chunk, asked: list[str], folder: str, workspace: Workspace) -> None:
+    """Gives an object the file that its mark or origin names, and takes out what the user did not ask for."""
+    text, mark = take_mark(chunk.text)
+    if found := _ANNOTATIONS(text):
+        annotations = {each[1]: each[0] for each in _ANNOTATION.finditer(found[2])}
+        mark = mark or annotations.get(MARK) or annotations.get(_ORIGIN, "")
         kept = found[2]
-        for entry in _ENTRY.finditer(found[2]):
-            if entry[1] == _ORIGIN and (source := workspace.source_in(entry[0])):
-                chunk.file = (kustomization_file(source) if "configuredIn: " in entry[0] else None) or source
-            if entry[1] in unwanted:
-                kept = kept.replace(entry[0], "", 1)
-        kept = workspace.translate(kept, top.folder) if asked else kept
-        chunk.text = chunk.text[: found.start(1)] + (kept and f"  annotations:\n{kept}") + chunk.text[found.end(1) :]
-    return chunks
+        for key in (MARK, FROM_HELM) if _ORIGINS in asked else (MARK, FROM_HELM, _ORIGIN):
+            kept = kept.replace(annotations.get(key, ""), "", 1)
+        kept = workspace.translate(kept, folder) if asked else kept
+        text = text[: found.start(1)] + (kept and f"  annotations:\n{kept}") + text[found.end(1) :]
+    source = workspace.source_in(mark) or ""
+    chunk.text, chunk.file = text, (source and "configuredIn: " in mark and kustomization_file(source)) or source

@@ -24,7 +24,7 @@ from webhook.manifests.repository.render.inflation import Inflation, inflations
 
 def sources_of(build: Build, repository: Repository) -> set[str]:
     """The files, and the folders of kustomizations and charts. A missing file counts, and so does a link's target."""
-    walk = _Walk(Bounds(repository.contains))
+    walk = _Walk(Bounds(repository.contains, real=repository.real))
     if isinstance(build, FilesBuild):
         for file in build.files:
             walk.add(file)

@@ -8,7 +8,7 @@ from typing import Final
 
 from webhook.base.data import JSON
 from webhook.manifests.repository.model import RenderOptions
-from webhook.manifests.repository.render.programs import offline, run
+from webhook.manifests.repository.render.programs import ProgramError, offline, run
 from webhook.manifests.repository.render.redaction import Secrets
 
 _PREFIX: Final = "admit-copy-"
@@ -22,6 +22,8 @@ class Workspace:
         self.folder, self.options = os.path.realpath(folder), options
         self.secrets = Secrets()
         self._sources: list[str] = []
+        #: By path. They reach the disk only when a program runs, which for many builds is never.
+        self.unwritten: dict[str, bytes] = {}
 
     def name_for(self, source: str) -> str:
         """A new name for a copy of a file or folder."""
@@ -29,9 +31,9 @@ class Workspace:
         return f"{_PREFIX}{len(self._sources) - 1}"
 
     def put(self, folder: str, data: bytes, source: str) -> str:
-        """Writes a copy into one of the workspace's folders, and gives its name there."""
+        """Adds a copy to one of the workspace's folders, and gives its name there."""
         name = self.name_for(source)
-        write(os.path.join(folder, name), data)
+        self.unwritten[os.path.join(folder, name)] = data
         return name
 
     def source_in(self, text: str) -> str | None:
@@ -54,17 +56,20 @@ class Workspace:
 
     def run(self, command: Sequence[str]) -> str:
         """The output of helm or kustomize. Raises `ProgramError`."""
+        try:
+            for folder in {os.path.dirname(path) for path in self.unwritten}:
+                os.makedirs(folder, exist_ok=True)
+            while self.unwritten:
+                path, data = self.unwritten.popitem()
+                with open(path, "wb") as stream:
+                    stream.write(data)
+        except OSError as error:
+            raise ProgramError(f"its files cannot be copied: {error.strerror}") from None
         return run(command, offline(os.path.join(self.folder, "settings")))
 
 
 def last_name(folder: str) -> str:
     return os.path.basename(os.path.abspath(folder)) or "root"
-
-
-def write(path: str, data: bytes) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    with open(path, "wb") as stream:
-        stream.write(data)
 
 
 def as_yaml(value: JSON) -> bytes:
