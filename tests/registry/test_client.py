@@ -36,6 +36,8 @@ DIGEST, FOUND = digest_of(MANIFEST), (200, {}, MANIFEST)
         ((403, {}, b"s3cret"), "NotAllowedError", 1),
         ((401, {"WWW-Authenticate": "Negotiate"}, b""), "neither token nor basic", 1),
         ((401, {"WWW-Authenticate": "Bearer"}, b""), "not a URL", 1),
+        ((401, {"WWW-Authenticate": "Bearer realm=/t,scope=" + "%" * 30_000}, b""), "NotAllowedError", 2),
+        ((307, {"Location": "/" + "<" * 30_000}, b""), "not a URL", 1),
         ((418, {}, b""), "answered with status 418", 1),
         ((429, {"Retry-After": "soon"}, b""), "UnreachableError", 4),
         ((429, {"Retry-After": "3600"}, b""), "limits the rate of requests (status 429)", 1),

@@ -20,6 +20,7 @@ def login(tmp_path):
         ("r.test", "a.r.test", False),
         ("r.test.example", "r.test", False),
         ("docker.io", "docker.io", True),
+        ("registry-1.docker.io", "registry-1.docker.io", True),
         ("https://index.docker.io/v1/", "r.test", False),
         ("https://index.docker.io/v1/access-token", "docker.io", False),
         ("", "r.test", False),
@@ -41,6 +42,7 @@ def test_a_config_as_windows_saves_it(tmp_path, login, encoding):
     ("text", "note"),
     [
         ("", "run docker login r.test"),
+        ('{"auths": {"r.test": {"identitytoken": "\\ud800"}}}', "not a valid Docker config"),
         ("{s3cret", "not a valid Docker config"),
         ('{"auths": ["s3cret"]}', "not a valid Docker config"),
         ('{"auths": {"r.test": {"auth": "s3cret!"}}}', "is not base64"),
@@ -68,6 +70,11 @@ def test_a_bad_helper(docker, helper, login, monkeypatch, capfd, script, note):
     docker(credsStore="x")
     assert login() == credentials.Login(f"no credentials were sent, since docker-credential-x {note}")
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_config_that_is_not_text(tmp_path, login):
+    (tmp_path / "config.json").write_bytes(b"\xff\xfe\0\xd8\x80")
+    assert "not a valid Docker config" in login().note
 
 
 def test_a_store_with_nothing_leaves_it_to_the_file(docker, helper, login, tmp_path):

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.cluster.servers import proxy
 from tests.support import free_port
 from tests.support.registry import AUTH, IDENTITY_TOKEN, PASSWORD, USER, Registry
 from webhook.registry.pin import pin_images
@@ -93,3 +94,13 @@ def test_a_private_ca(tmp_path, docker, pinned):
         assert "not valid for 'localhost'" in pinned(f"{named}/app:1")
         (tmp_path / "certs.d" / registry.host / "ca.crt").write_text("nothing")
         assert pinned(image).endswith("ca.crt is not a PEM certificate")
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+def test_through_a_proxy(tmp_path, docker, pinned, monkeypatch, scheme):
+    with Registry(tmp_path / "certs.d" / "registry.test", "basic", tls=True) as registry:
+        docker(auths={"registry.test": {"auth": AUTH}})
+        with proxy(int(registry.host.partition(":")[2])) as (address, seen):
+            monkeypatch.setenv("HTTPS_PROXY", f"{scheme}://me:s3cret@{address}")
+            assert pinned("registry.test/app:1").startswith("NotFoundError")
+        assert set(seen) == {("registry.test", "me:s3cret")}

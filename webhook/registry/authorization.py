@@ -13,6 +13,7 @@ from webhook.registry.errors import RegistryError
 from webhook.registry.fetch import fetch, stated_url
 
 _LARGEST_TOKEN: Final = 2**16
+_LONGEST_CHALLENGE: Final = 2**12
 #: How long a token lasts that does not say, by the token protocol. A password is used for as long.
 _DEFAULT_SECONDS: Final = 60
 _LONGEST_SECONDS: Final = 3600
@@ -54,7 +55,7 @@ def challenges(header: str) -> dict[str, dict[str, str]]:
 
 async def sign_in(connections: Connections, refusal: Answer, repository: str, login: Login) -> tuple[Grant, float]:
     """A grant to pull from a repository, and how many seconds it lasts. `refusal` is the registry's own 401."""
-    offered = challenges(refusal.headers.get("WWW-Authenticate", ""))
+    offered = challenges(refusal.headers.get("WWW-Authenticate", "")[:_LONGEST_CHALLENGE])
     if "bearer" not in offered:
         if "basic" not in offered:
             return Grant("", "it offers neither token nor basic authentication"), 0

@@ -97,7 +97,7 @@ class Connections:
             try:
                 async with self._pool(url, proxy) as pool:
                     answer = await _read(url, await pool.handle_async_request(request), limit)
-            except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, UnicodeError) as error:
                 if reason := _certificate_fault(error):
                     raise UnreachableError(host, f"its certificate is not trusted ({reason})") from None
                 failure = NoConnectionError(host, "no connection could be made" + (" by the proxy" if proxy else ""))

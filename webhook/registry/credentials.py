@@ -1,7 +1,6 @@
 """A registry's credentials, from Docker's config.json and the credential helpers that it names."""
 
 import base64
-import json
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -11,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from webhook.base.text import printable
+from webhook.documents.reader import decode
 from webhook.kube.image import DEFAULT_REGISTRY
 from webhook.registry.errors import NoCredentialsError
 from webhook.registry.helper import ask_helper
@@ -92,7 +92,7 @@ def _read_config(file: Path) -> _Config:
     if len(data) > _LARGEST:
         raise NoCredentialsError(f"{file} is larger than {_LARGEST >> 20} MiB")
     try:
-        return msgspec.convert(json.loads(data) if data.strip() else {}, _Config)
+        return msgspec.json.decode(decode(data).strip() or "{}", type=_Config)
     except (ValueError, RecursionError):
         raise NoCredentialsError(f"{file} is not a valid Docker config") from None
 
@@ -103,7 +103,8 @@ def _key_of(registry: str, entries: Collection[str]) -> str:
         host = key.lower().removeprefix("https://").removeprefix("http://").partition("/")[0]
         # Docker Desktop keeps the tokens of its own session below Docker Hub's key.
         of_desktop = key.startswith(_HUB_KEY) and key != _HUB_KEY
-        if key in entries and not of_desktop and (DEFAULT_REGISTRY if host in _HUB_HOSTS else host) == registry:
+        same_host = host == registry or (host in _HUB_HOSTS and registry == DEFAULT_REGISTRY)
+        if key in entries and same_host and not of_desktop:
             return key
     return ""
 

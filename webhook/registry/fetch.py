@@ -16,6 +16,7 @@ from webhook.registry.errors import RegistryError, UnreachableError
 #: The seconds before each retry, where the server asks for no longer.
 PAUSES: Final = (0.25, 0.5, 1.0)
 _LONGEST_PAUSE: Final = 10
+_LONGEST_URL: Final = 2**14
 _MOST_REDIRECTS: Final = 5
 _REDIRECTS: Final = (301, 302, 303, 307, 308)
 
@@ -44,7 +45,7 @@ def stated_url(answer: Answer, text: str) -> httpx2.URL:
     """A URL that an answer points to, without any user and password."""
     with contextlib.suppress(httpx2.InvalidURL, ValueError):
         url = answer.url.join(text).copy_with(userinfo=b"", fragment=None)
-        if text and url.host and 0 <= (url.port or 0) < 2**16:
+        if text and url.host and 0 <= (url.port or 0) < 2**16 and len(str(url)) <= _LONGEST_URL:
             return url
     raise RegistryError(f"{host_of(answer.url)} points to something that is not a URL")
 
