@@ -38,3 +38,8 @@ def count(number: int, noun: str, plural: str = "") -> str:
 def some_of(names: Sequence[str], limit: int) -> str:
     """The first names, and how many more there are."""
     return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+
+
+def as_text(scalar: object) -> str:
+    """A scalar as YAML and Go print it. Null is empty."""
+    return "" if scalar is None else str(scalar).lower() if type(scalar) is bool else str(scalar)

@@ -9,8 +9,9 @@ from typing import Final
 from msgspec import Struct, structs
 
 from webhook.base.errors import InputError, Problem
-from webhook.documents import SUFFIXES, Document, decode, read_bytes
+from webhook.documents import SUFFIXES, Document
 from webhook.documents.files import CHART, KUSTOMIZATIONS
+from webhook.manifests.repository.files.reading import text_or_empty
 from webhook.manifests.repository.files.tree import Repository, is_within
 from webhook.manifests.repository.model import Build, ChartBuild, KustomizeBuild, RenderOptions
 from webhook.manifests.repository.packages.kustomization import read_kustomization
@@ -40,9 +41,9 @@ class Package(Struct, eq=False):
     def may_have_policies(self) -> bool:
         """Whether its files mention policies, or it was asked for by name and takes in what cannot be searched."""
         is_named = os.path.realpath(self.folder) in map(_real_folder, self.repository.named)
-        if is_named and not self.is_chart and _HAS_REMOTE_PARTS(_text_of(self.file)):
+        if is_named and not self.is_chart and _HAS_REMOTE_PARTS(text_or_empty(self.file)):
             return True
-        return any(file.endswith(".tgz") or _MENTIONS_POLICIES(_text_of(file)) for file in self.sources)
+        return any(file.endswith(".tgz") or _MENTIONS_POLICIES(text_or_empty(file)) for file in self.sources)
 
     def changes_nothing(self) -> bool:
         """Whether it is a kustomization that only lists files of its own folder."""
@@ -115,10 +116,3 @@ def find_packages(files: Iterable[str], named: Collection[str]) -> list[Package]
 
 def _real_folder(path: str) -> str:
     return os.path.realpath(path if os.path.isdir(path) else os.path.dirname(path))
-
-
-def _text_of(file: str) -> str:
-    try:
-        return decode(read_bytes(file))
-    except InputError:
-        return ""

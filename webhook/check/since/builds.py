@@ -4,12 +4,10 @@ import hashlib
 import os
 from collections.abc import Callable
 
-import msgspec
-
 from webhook.base.errors import InputError
-from webhook.documents import Document, read_bytes
+from webhook.documents import read_bytes
 from webhook.manifests.repository.files.tree import Repository
-from webhook.manifests.repository.model import Build, Output, RenderOptions
+from webhook.manifests.repository.model import Build, Output, RenderOptions, key_of
 from webhook.manifests.repository.render import render, sources_of
 
 
@@ -24,17 +22,11 @@ class SharedBuilds:
         self._outputs: dict[str, Output] = {}
 
     def render(self, build: Build, repository: Repository, options: RenderOptions) -> Output:
-        settings = msgspec.to_builtins(build, enc_hook=_without_place)
         contents = [(path, _digest(path)) for path in sorted(sources_of(build, repository))]
-        key = self._common_name(repr((settings, contents)))
+        key = self._common_name(repr((key_of(build, places=False), contents)))
         if key not in self._outputs:
             self._outputs[key] = render(build, repository, options)
         return self._outputs[key]
-
-
-def _without_place(value: object) -> str | None:
-    """Where a setting is written has no bearing on the output."""
-    return None if isinstance(value, Document) else repr(value)
 
 
 def _digest(path: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.base.data import JSON, Object
 from webhook.base.errors import InputError, Problem
@@ -17,6 +17,11 @@ from webhook.manifests.repository.files.tree import Repository
 
 class NotRenderedError(InputError):
     """Something is deployed that Admit cannot see, such as a remote chart. Each problem says how to include it."""
+
+    def __init__(self, *problems: Problem | str, path: str = "") -> None:
+        super().__init__(*problems)
+        #: What to exclude to be rid of it, if that is neither its deployer's file nor its package.
+        self.path = path
 
 
 class RenderOptions(Struct, frozen=True):
@@ -48,8 +53,6 @@ class Values(Struct):
     written: Place | None = None
     #: For an assignment, the option that gives it to helm. `--values` names a file inside the chart.
     option: str = "--set"
-    #: It comes from a Secret, so helm's errors must not quote it.
-    secret: bool = False
 
 
 class RemoteChart(Struct, frozen=True):
@@ -96,6 +99,32 @@ class FilesBuild(Struct):
 Build: TypeAlias = ChartBuild | KustomizeBuild | FilesBuild
 
 
+def package_of(build: Build) -> str:
+    """The folder or packaged chart that a build starts from. Empty for plain files and for a remote chart."""
+    if isinstance(build, KustomizeBuild):
+        return build.folder
+    return build.chart if isinstance(build, ChartBuild) and isinstance(build.chart, str) else ""
+
+
+def values_files(build: Build) -> list[str]:
+    """The files in which a chart's further values are written."""
+    layers = build.values if isinstance(build, ChartBuild) else ()
+    return [layer.written.document.file for layer in layers if layer.written]
+
+
+def key_of(build: Build, *, places: bool = True) -> str:
+    """The same text for builds with equal settings. With `places`, these must also be written in the same places."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, Place):
+            return (value.document.file, value.document.line, value.path) if places else None
+        if isinstance(value, Struct):
+            return type(value).__name__, *map(plain, structs.astuple(value))
+        return [*map(plain, value)] if isinstance(value, list | tuple) else value
+
+    return repr(plain(build))
+
+
 class EntryPoint(Struct, kw_only=True, eq=False):
     """Something that is deployed as a whole."""
 
@@ -108,6 +137,8 @@ class EntryPoint(Struct, kw_only=True, eq=False):
     namespace: str = ""
     #: Flux's `postBuild`, on the text of one object. It leaves `${NAME}` where that is unknown.
     substitute: Callable[[str], str] | None = None
+    #: Values that are unknown were handed to the build as `${NAME}`, and stay unknown where they come out.
+    has_unknowns: bool = False
     #: Changes each object in place, last of all, as Flux's `commonMetadata` does.
     amend: Callable[[Object], None] | None = None
     #: Files that decide it although the build does not read them, such as those of a git generator.

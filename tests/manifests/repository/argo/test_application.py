@@ -57,7 +57,7 @@ def test_jsonnet_is_named_and_the_rest_is_built():
     write({"web/a.yaml": "", "web/b.jsonnet": "{}"})
     followed = Followed(application(path="web"))
     assert followed.entries[0].build.files == ["web/a.yaml"]
-    assert followed.error.startswith("NotRenderedError") and "--exclude web/b.jsonnet" in followed.error
+    assert followed.error.startswith("NotRenderedError") and followed.errors[0].path == "web/b.jsonnet"
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_folder_with_unseen_settings_is_not_judged_as_it_stands(blocks, reason
     [entry] = Followed(application(path="web", **blocks)).entries
     assert (entry.buildable, entry.build.chart) == (False, "web")
     text = str(entry.unseen[0])
-    assert reason in text and "--exclude app.yaml" in text and "hunter2" not in text
+    assert reason in text and "hunter2" not in text
 
 
 def test_values_weakest_first():

@@ -122,7 +122,7 @@ def test_a_value_from_an_unknown_cluster_is_a_placeholder():
     helm = {"values": "a: x-{{.name}}\nb: 1", "parameters": [{"name": "c", "value": "{{.server}}"}]}
     [entry] = Followed(application_set("a", {"clusters": {}}, source={"helm": helm})).entries
     assert [each.value for each in entry.build.values] == [{"a": "x-${CLUSTER}", "b": 1}, "c=${CLUSTER}"]
-    assert entry.buildable and entry.substitute and "only Argo CD knows" in entry.unseen[0].message
+    assert entry.buildable and entry.has_unknowns and "only Argo CD knows" in entry.unseen[0].message
     for values in ("{{ if .metadata.labels.big }}b: 1{{ end }}", "a: 1\n{{ .metadata.annotations.more }}"):
         [entry] = Followed(application_set("a", {"clusters": {}}, source={"helm": {"values": values}})).entries
         assert not entry.buildable
@@ -163,7 +163,7 @@ def test_sprig_and_normalize(programs):
 @pytest.mark.parametrize(
     ("generator", "path", "kind", "text"),
     [
-        ({"pullRequest": {}}, "web", "NotRenderedError", "--exclude app.yaml"),
+        ({"pullRequest": {}}, "web", "NotRenderedError", "offline"),
         (matrix(listed({}), {"scmProvider": {}}), "web", "NotRenderedError", "scmProvider generator"),
         (git("directories", "elsewhere/*"), "web", "NotRenderedError", "not this repository"),
         (listed({"n": "a"}, {"n": "b"}), "{{.path.path}}", "NotRenderedError", "no generator gives"),

@@ -117,7 +117,7 @@ def test_a_chart_that_branches_on_an_unknown_value_is_not_built(follow, template
 def test_an_unknown_inline_value_is_named(follow, value):
     entry = follow(release(values={"a": {"b": value}}) | {"sops": SOPS}, files=CHART)
     assert entry.unseen[0].message.endswith("unknown: a.b")
-    assert entry.substitute and entry.build.values[0].value["a"]["b"].startswith("${")
+    assert entry.has_unknowns and entry.build.values[0].value["a"]["b"].startswith("${")
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_no_field_calls_a_server(server):
     write(chart("app/charts/c"))
     for kustomization in naming(f"{server.url}/map.yaml"):
         write({f"app/{K}": kustomization})
-        assert type(refused("app", "pass --fetch to include it, or .* --exclude app$")) is NotRenderedError
+        assert type(refused("app", "pass --fetch to include it$")) is NotRenderedError
     assert server.requests == []
 
 
@@ -161,8 +161,8 @@ def test_kustomize_errors_quote_no_secret(files):
 
 
 def test_helm_errors_quote_no_secret():
-    write(chart("c", {"templates/x.yaml": '{{ fail (print "bad " .Values.a .Values.db.password) }}'}))
-    layers = [Values({"a": SECRET}, secret=True), Values({"db": {"password": "swordfish"}})]
+    write(chart("c", {"templates/x.yaml": '{{ fail (print "bad " .Values.token .Values.db.password) }}'}))
+    layers = [Values(f"token={SECRET}"), Values({"db": {"password": "swordfish"}})]
     assert "swordfish" not in str(refused(ChartBuild(chart="c", values=layers), "bad "))
 
 

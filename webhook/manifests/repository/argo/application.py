@@ -10,7 +10,7 @@ from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.argo.directory import JSONNET, directory_files
-from webhook.manifests.repository.argo.field import AppField, or_exclude
+from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.helm import chart_build, remote_chart
 from webhook.manifests.repository.argo.kustomize import kustomize_build
 from webhook.manifests.repository.argo.source import ADDRESS_KEYS, Application, AppSource
@@ -24,6 +24,7 @@ from webhook.manifests.repository.model import (
     KustomizeBuild,
     NotRenderedError,
     RemoteChart,
+    values_files,
 )
 from webhook.manifests.repository.packages.kustomization import kustomization_file
 
@@ -146,21 +147,22 @@ def _as_it_stands(source: AppSource, folder: str) -> Build:
     return FilesBuild([file for file in directory_files(bare, folder)[0] if file != source.application.file])
 
 
-def _by_plugin(source: AppSource) -> NotRenderedError:
+def _by_plugin(source: AppSource) -> InputError:
     return source.field.at("plugin").not_rendered("this source is rendered by a plugin", _RENDER_ELSEWHERE)
 
 
 def _take_chart(point: EntryPoint, source: AppSource, chart: str | RemoteChart) -> None:
     point.build = build = chart_build(source, chart)
-    files = [layer.written.document.file for layer in build.values if layer.written]
-    point.reads = [file for file in dict.fromkeys([*point.reads, *files]) if file != source.application.file]
+    point.reads = [
+        file for file in dict.fromkeys([*point.reads, *values_files(build)]) if file != source.application.file
+    ]
 
 
 def _take_directory(point: EntryPoint, source: AppSource, folder: str) -> list[NotRenderedError]:
     files, point.leaves_out = directory_files(source, folder)
     point.build = FilesBuild([file for file in files if not file.endswith(JSONNET)])
     return [
-        NotRenderedError(Problem(f"{point.name} deploys this Jsonnet file", or_exclude(_RENDER_ELSEWHERE, file), file))
+        NotRenderedError(Problem(f"{point.name} deploys this Jsonnet file", _RENDER_ELSEWHERE, file), path=file)
         for file in files
         if file.endswith(JSONNET) and not source.application.repository.is_excluded(file)
     ]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from typing import TypeVar
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from webhook.base.data import JSON, Object, dig, find_unknown
 from webhook.base.errors import InputError
 from webhook.documents import Document, read_documents, read_file
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.model import NotRenderedError
 
 _T = TypeVar("_T")
@@ -78,14 +78,9 @@ class AppField(Struct, frozen=True):
         if unknown := find_unknown(self.value):
             raise self.not_rendered("the input does not show all that this deploys", unknown.hint)
 
-    def not_rendered(self, message: str, remedy: str) -> NotRenderedError:
+    def not_rendered(self, message: str, remedy: str) -> InputError:
         """The error for something that is deployed from here and cannot be seen. `remedy` says how to include it."""
-        problem = self.place.problem(message)
-        return NotRenderedError(structs.replace(problem, help=or_exclude(remedy, problem.file), source=""))
-
-
-def or_exclude(remedy: str, file: str) -> str:
-    return f"{remedy}, or leave it out with --exclude {os.path.relpath(file)}"
+        return mistake(self.place, message, remedy, NotRenderedError)
 
 
 def _merge_patch(target: JSON, patch: JSON) -> JSON:

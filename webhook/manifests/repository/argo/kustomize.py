@@ -6,11 +6,13 @@ from typing import Final
 
 from msgspec import Struct
 
-from webhook.base.data import Object, children, dig
+from webhook.base.data import Object
 from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.source import AppSource
 from webhook.manifests.repository.model import Edit, KustomizeBuild
-from webhook.manifests.repository.packages.kustomization import kustomization_file, read_kustomization
+from webhook.manifests.repository.packages.kustomization import (
+    readable_kustomization,
+)
 
 #: In an image, it keeps that part as the kustomization has it.
 _KEEP: Final = "*"
@@ -81,12 +83,7 @@ def _image(source: AppSource, folder: str, written: AppField) -> Object:
         raise written.place.error("this image changes nothing", "write NAME:TAG, NAME@DIGEST or NAME=IMAGE")
     item = {"name": name or image, "newName": image if renames else "", "newTag": tag, "digest": digest}
     if _KEEP in item.values():
-        own = _own_image(source, folder, item["name"])
+        kustomization = readable_kustomization(folder, source.inside)
+        own = kustomization.images.get(item["name"], {}) if kustomization else {}
         item = {key: own.get(key, "") if value == _KEEP else value for key, value in item.items()}
     return {key: value for key, value in item.items() if value}
-
-
-def _own_image(source: AppSource, folder: str, name: str) -> Object:
-    file = kustomization_file(folder)
-    images = read_kustomization(folder).value.get("images") if file and source.inside(file) else None
-    return next((image for _, image in children(images) if dig(image, ("name",)) == name), {})

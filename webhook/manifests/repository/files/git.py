@@ -1,6 +1,8 @@
 """Runs git, so that it neither writes to a repository, nor starts its hooks, nor reaches the network."""
 
 import os
+import re
+import subprocess
 from collections.abc import Mapping
 from typing import Final
 
@@ -8,9 +10,9 @@ from webhook.base.errors import InputError, Problem
 
 _TIMEOUT_SECONDS: Final = 300
 #: A commit hook is started with these, and they would lead git to that repository from any folder.
-_OF_ONE_REPOSITORY: Final = frozenset(
-    {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"}
-)
+_OF_ONE_REPOSITORY: Final = r"GIT_(?:\w*DIR\w*|WORK_TREE|PREFIX|NAMESPACE|\w+_FILE|QUARANTINE_PATH)"
+#: git with no hooks and no file monitor, which are programs that a repository can name.
+GIT: Final = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 _READ_ONLY: Final = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 
 
@@ -18,15 +20,16 @@ class GitError(InputError):
     """Git ran, and failed."""
 
 
+def git_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not re.fullmatch(_OF_ONE_REPOSITORY, name)}
+
+
 def git(folder: str, *arguments: str, environment: Mapping[str, str] | None = None) -> str:
     """What a git command prints in `folder`. Raises `InputError`."""
-    import subprocess  # A check of plain files never gets here.
-
-    inherited = {name: value for name, value in os.environ.items() if name not in _OF_ONE_REPOSITORY}
     try:
         done = subprocess.run(
-            ["git", "-C", folder, "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *arguments],
-            env={**inherited, **_READ_ONLY, **(environment or {})},
+            [*GIT, "-C", folder, *arguments],
+            env={**git_environment(), **_READ_ONLY, **(environment or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,

@@ -10,7 +10,6 @@ from typing import Final
 
 from webhook.base.errors import InputError, Problem
 from webhook.documents.files import KUSTOMIZATIONS, find_files
-from webhook.manifests.repository.files.git import git, remote_urls
 from webhook.manifests.repository.files.real_paths import RealPaths
 
 SETTINGS_FILE: Final = ".admit.yaml"
@@ -124,6 +123,8 @@ class Repository:
         """The absolute paths of the ignored files. A folder stands for all that is in it."""
         if not self.in_git:
             return frozenset()
+        from webhook.manifests.repository.files.git import git  # A check of named files saves this import.
+
         try:
             listed = git(self.root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         except InputError as error:
@@ -134,6 +135,8 @@ class Repository:
 
     @cached_property
     def _remote_names(self) -> set[str]:
+        from webhook.manifests.repository.files.git import remote_urls  # As in `_ignored`.
+
         try:
             return set(map(repository_name, remote_urls(self.root) if self.in_git else ()))
         except InputError:

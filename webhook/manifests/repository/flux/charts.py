@@ -4,12 +4,12 @@ import os
 import re
 from typing import Final
 
+from webhook.base.text import as_text
 from webhook.documents import decode, read_bytes, read_file
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.flux.objects import (
-    OR_EXCLUDE,
     SOURCES,
     find_beside,
     known,
@@ -18,9 +18,10 @@ from webhook.manifests.repository.flux.objects import (
     title_of,
 )
 from webhook.manifests.repository.flux.sources import find_source
-from webhook.manifests.repository.flux.specs import ChartSpec, ObjectReference, ReleaseSpec, SourceSpec, as_text
+from webhook.manifests.repository.flux.specs import ChartSpec, ObjectReference, ReleaseSpec, SourceSpec
 from webhook.manifests.repository.flux.trees import SourceTree, to_name
 from webhook.manifests.repository.model import CHART, ChartBuild, Deployed, NotRenderedError, RemoteChart, Values
+from webhook.manifests.repository.packages.chart import values_of
 
 _ACTION: Final = re.compile(r"\{\{([^{}]*)\}\}")
 _BRANCHES: Final = frozenset({"if", "with", "range", "ternary"})
@@ -70,18 +71,18 @@ def _from_spec(spec: ChartSpec, owner: Manifest, place: Place, deployed: Deploye
         chart = RemoteChart(_url_of(read_spec(found, SourceSpec), found), spec.chart, as_text(spec.version))
         if files and spec.ignore_missing_values_files:
             message = f"{title_of(owner)} takes optional values files from inside the remote chart {chart.name}"
-            raise NotRenderedError(files[0][1].problem(message, f"list only those that it has, {OR_EXCLUDE}"))
+            raise NotRenderedError(files[0][1].problem(message, "list only those that it has"))
         build = _remote(chart, place.at("chart"))
         build.values = [Values(to_name(known(name, at, "the values file")), at, "--values") for name, at in files]
         build.own_values = not files
         return build
     source = find_source(spec.source_ref, owner, place.at("sourceRef"), deployed)
     build = ChartBuild(chart=_local_chart(source, spec.chart, place.at("chart")), written=place.at("chart"))
-    layers = []
+    layers: list[Values] = []
     for name, written in files:
         path = source.locate(to_name(known(name, written, "the values file")))
         if path and os.path.isfile(path):
-            layers += _read_values(path)
+            layers += map(values_of, read_file(path)[:1])
             build.own_values = False
         elif not spec.ignore_missing_values_files:
             raise written.error(f'the source has no file "{name}"', "the path starts at the root of sourceRef")
@@ -106,7 +107,7 @@ def _required(reference: ObjectReference, owner: Manifest, place: Place, deploye
     if found := find_beside(owner, deployed, SOURCES, reference.kind, name, reference.namespace):
         return found
     message = f"{title_of(owner)} has a remote chart from {reference.kind} {name}, which is not among the objects"
-    raise NotRenderedError(place.problem(message, f"check it together with that object and --fetch, {OR_EXCLUDE}"))
+    raise NotRenderedError(place.problem(message, "check it together with that object and --fetch"))
 
 
 def _url_of(spec: SourceSpec, source: Manifest) -> str:
@@ -114,10 +115,3 @@ def _url_of(spec: SourceSpec, source: Manifest) -> str:
     if not spec.url:
         raise place.error('"url" is missing', key=True)
     return known(spec.url, place, f"the address of {title_of(source)}").rstrip("/")
-
-
-def _read_values(path: str) -> list[Values]:
-    documents = read_file(path)[:1]
-    if documents and type(documents[0].value) is not dict:
-        raise Place(documents[0]).error("a values file must hold a map")
-    return [Values(document.value, Place(document)) for document in documents]

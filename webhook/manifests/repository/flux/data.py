@@ -4,10 +4,11 @@ import base64
 from typing import Final
 
 from webhook.base.data import JSON, dig
+from webhook.base.text import as_text
 from webhook.documents import decode
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.flux.objects import field_of, find_beside, is_encrypted
-from webhook.manifests.repository.flux.specs import DataReference, as_text
+from webhook.manifests.repository.flux.specs import DataReference
 from webhook.manifests.repository.model import Deployed
 
 _SWITCHES: Final = frozenset({"", "true", "false", *"0123456789"})

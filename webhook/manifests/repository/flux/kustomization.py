@@ -1,6 +1,5 @@
 """The entry point for a Flux Kustomization, and for the folder that a cluster is bootstrapped from."""
 
-import contextlib
 import os
 import posixpath
 
@@ -13,7 +12,7 @@ from webhook.manifests.repository.flux.overrides import edits_of, metadata_sette
 from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import KustomizationSpec
 from webhook.manifests.repository.flux.trees import Assembly, OwnTree, SourceTree, name_below, to_name
-from webhook.manifests.repository.flux.variables import KeepUnknowns, substitution_of
+from webhook.manifests.repository.flux.variables import substitution_of
 from webhook.manifests.repository.model import (
     CHART,
     KUSTOMIZATIONS,
@@ -23,7 +22,7 @@ from webhook.manifests.repository.model import (
     KustomizeBuild,
     NotRenderedError,
 )
-from webhook.manifests.repository.packages.kustomization import Kustomization, kustomization_file, read_kustomization
+from webhook.manifests.repository.packages.kustomization import Kustomization, readable_kustomization
 
 
 def follow_kustomization(deployer: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
@@ -54,15 +53,15 @@ def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
         build = KustomizeBuild(folder=source.locate(name) or os.curdir)
     else:
         build = _generated(name, files, source)
-    substitute = substitution_of(spec.post_build, deployer, deployed)
     point = EntryPoint(
         name=title_of(deployer),
         build=build,
         deployer=deployer,
-        substitute=substitute or (KeepUnknowns() if deployer.partial else None),
+        substitute=substitution_of(spec.post_build, deployer, deployed),
+        has_unknowns=deployer.partial,
         amend=metadata_setter(spec.common_metadata),
     )
-    own = _own_kustomization(build, deployed.repository)
+    own = readable_kustomization(build.folder, deployed.repository.contains) if build.resources is None else None
     try:
         if own and isinstance(source, Assembly):
             _check_layout(own, name, source)
@@ -121,15 +120,6 @@ def _generated(top: str, files: dict[str, str], source: SourceTree) -> Kustomize
     return KustomizeBuild(folder=folder or os.curdir, resources=resources)
 
 
-def _own_kustomization(build: KustomizeBuild, repository: Repository) -> Kustomization | None:
-    """None if the folder has none that can be read. The build then says why."""
-    file = kustomization_file(build.folder)
-    if build.resources is None and file and repository.contains(file):
-        with contextlib.suppress(InputError):
-            return read_kustomization(build.folder)
-    return None
-
-
 def _check_layout(own: Kustomization, name: str, source: Assembly) -> None:
     """Raises `NotRenderedError` if a base or patch is not the same in the artifact as in the repository."""
     for reference in own.references:
@@ -144,9 +134,8 @@ def _edits(spec: KustomizationSpec, place: Place, own: Kustomization | None) -> 
         ("namePrefix", "namePrefix", spec.name_prefix),
         ("nameSuffix", "nameSuffix", spec.name_suffix),
     )
-    images = own.value.get("images") if own else None
     edits = [Edit(field, value, place.at(key)) for field, key, value in fields if value]
-    return edits + edits_of(spec, place, images if type(images) is list else ())
+    return edits + edits_of(spec, place, own.images if own else None)
 
 
 def _components(spec: KustomizationSpec, place: Place, source: SourceTree, folder: str) -> list[Edit]:

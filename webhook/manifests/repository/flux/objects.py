@@ -16,7 +16,6 @@ from webhook.manifests.repository.model import Deployed, NotRenderedError
 _T = TypeVar("_T")
 
 SOURCES: Final = "source.toolkit.fluxcd.io"
-OR_EXCLUDE: Final = "or leave this file out with --exclude"
 _HIDDEN: Final = re.compile(r"\$\{[^{}\n]+\}|ENC\[AES256_GCM,[^\[\]\n]*\]")
 
 
@@ -97,7 +96,7 @@ def known(text: str, place: Place, what: str) -> str:
 
 
 def unknown_setting(place: Place, what: str) -> NotRenderedError:
-    help = f"write it in plain text or set its variable in postBuild, {OR_EXCLUDE}"
+    help = "write it in plain text or set its variable in postBuild"
     return NotRenderedError(place.problem(f"{what} is encrypted, or has a variable whose value is unknown", help))
 
 

@@ -1,18 +1,18 @@
 """What Kustomizations and HelmReleases both change in their objects: patches, images and `commonMetadata`."""
 
 import json
-from collections.abc import Sequence
 
 from msgspec import Struct
 
-from webhook.base.data import JSON, Object
+from webhook.base.data import Object
+from webhook.base.text import as_text
 from webhook.documents.place import Place
 from webhook.manifests.repository.flux.objects import is_unknown, unknown_setting
-from webhook.manifests.repository.flux.specs import CommonMetadata, KustomizeSettings, as_text
+from webhook.manifests.repository.flux.specs import CommonMetadata, KustomizeSettings
 from webhook.manifests.repository.model import Edit
 
 
-def edits_of(overrides: KustomizeSettings, place: Place, own_images: Sequence[JSON] = ()) -> list[Edit]:
+def edits_of(overrides: KustomizeSettings, place: Place, own_images: dict[str, Object] | None = None) -> list[Edit]:
     """The edits for the overrides at `place`, in a kustomization that has `own_images` already."""
     edits = [Edit("patches", each, place.at("patches", n)) for n, each in enumerate(overrides.patches)]
     for index, patch in enumerate(overrides.patches_strategic_merge):
@@ -23,7 +23,7 @@ def edits_of(overrides: KustomizeSettings, place: Place, own_images: Sequence[JS
     for edit in edits:
         if is_unknown(edit.value.get("patch")):
             raise unknown_setting(edit.written, "the patch")
-    images = {image["name"]: image for image in own_images if type(image) is dict and type(image.get("name")) is str}
+    images = dict(own_images or {})
     for index, image in enumerate(overrides.images):
         if type(name := image.get("name")) is not str:
             raise place.at("images", index).error('an item of "images" needs a "name"')

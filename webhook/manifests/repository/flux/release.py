@@ -10,8 +10,7 @@ from webhook.manifests.repository.flux.objects import known, metadata_of, read_s
 from webhook.manifests.repository.flux.overrides import edits_of, metadata_setter
 from webhook.manifests.repository.flux.specs import ReleaseSpec
 from webhook.manifests.repository.flux.values import ReleaseValues
-from webhook.manifests.repository.flux.variables import KeepUnknowns
-from webhook.manifests.repository.model import ChartBuild, Deployed, EntryPoint, NotRenderedError
+from webhook.manifests.repository.model import ChartBuild, Deployed, EntryPoint, NotRenderedError, values_files
 
 _LONGEST_NAME: Final = 53
 
@@ -54,9 +53,8 @@ def _configure(point: EntryPoint, build: ChartBuild, spec: ReleaseSpec, release:
     point.unseen = values.unseen
     # A branch that only a placeholder takes could be denied wrongly.
     point.buildable = values.buildable and not branches_on(build.chart, values.switches, deployed.repository)
-    point.reads = [layer.written.document.file for layer in build.values if layer.written]
-    if values.unseen or values.partial:
-        point.substitute = KeepUnknowns()
+    point.reads = values_files(build)
+    point.has_unknowns = bool(values.unseen) or values.partial
     point.amend = metadata_setter(spec.common_metadata)
 
 

@@ -9,7 +9,6 @@ from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import repository_name
 from webhook.manifests.repository.flux.objects import (
-    OR_EXCLUDE,
     SOURCES,
     field_of,
     find_beside,
@@ -23,11 +22,12 @@ from webhook.manifests.repository.flux.objects import (
 from webhook.manifests.repository.flux.specs import CopyOperation, GeneratorSpec, ObjectReference, SourceSpec
 from webhook.manifests.repository.flux.trees import Assembly, Copy, Elsewhere, OwnTree, SourceTree, to_name
 from webhook.manifests.repository.model import Deployed
+from webhook.manifests.repository.render.redaction import without_credentials
 
 #: What `flux bootstrap` calls its namespace, its folder, and the source for the repository that it is run on.
 BOOTSTRAP: Final = "flux-system"
 _KINDS: Final = ("GitRepository", "OCIRepository", "Bucket", "ExternalArtifact", "HelmChart")
-_CHECK_THERE: Final = f"run admit check where that source's files are, {OR_EXCLUDE}"
+_CHECK_THERE: Final = "run admit check where that source's files are"
 _FIRST_GLOB: Final = re.compile(r"(?:^|/)(?=[^/]*[*?\[{])")
 
 
@@ -53,8 +53,7 @@ class _Finder:
         found = find_beside(owner, self.deployed, SOURCES, kind, name, reference.namespace)
         spec = read_spec(found, SourceSpec) if found else SourceSpec()
         own = self.is_own(spec.url) if kind == "GitRepository" else None
-        # A password can stand before the host.
-        address = f" ({re.sub('//.*@', '//', spec.url)})" if spec.url else ""
+        address = f" ({without_credentials(spec.url)})" if spec.url else ""
         elsewhere = self.problem(f"{kind} {name}{address}, which is not known to be this repository")
         if kind == "GitRepository" and name == BOOTSTRAP:
             own = True
@@ -122,4 +121,4 @@ class _Finder:
 
     def rearranged(self, maker: Manifest) -> Problem:
         message = f"{title_of(self.deployer)} needs files that {title_of(maker)} merges or rearranges"
-        return self.place.problem(message, f"keep them as they are laid out in the repository, {OR_EXCLUDE}")
+        return self.place.problem(message, "keep them as they are laid out in the repository")

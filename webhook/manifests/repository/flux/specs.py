@@ -149,7 +149,3 @@ class GeneratedArtifact(_Model):
 class GeneratorSpec(_Model):
     sources: list[AliasedSource] = []
     artifacts: list[GeneratedArtifact] = []
-
-
-def as_text(value: Scalar | None) -> str:
-    return "" if value is None else str(value).lower() if type(value) is bool else str(value)

@@ -10,7 +10,6 @@ from webhook.manifests.forms.placeholders import is_exempt
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.flux.data import find_data, holds_no_secret
 from webhook.manifests.repository.flux.objects import (
-    OR_EXCLUDE,
     has_unknown,
     is_encrypted,
     is_unknown,
@@ -110,11 +109,11 @@ class ReleaseValues:
         if unknown:
             names = ", ".join(unknown[:3]) + (f" and {len(unknown) - 3} more" if unknown[3:] else "")
             message = f"{title_of(self._release)} has values that are secret or unknown: {names}"
-            help = f"write them in plain text outside a Secret or set their variables in postBuild, {OR_EXCLUDE}"
+            help = "write them in plain text outside a Secret or set their variables in postBuild"
             self.unseen.append(place.problem(message, help))
 
     def _miss(self, source: str, place: Place) -> None:
-        help = f"keep them in spec.values or in a ConfigMap in the repository, {OR_EXCLUDE}"
+        help = "keep them in spec.values or in a ConfigMap in the repository"
         self.unseen.append(place.problem(f"{title_of(self._release)} takes values from {source}", help))
 
     def _miss_layer(self, source: str, place: Place) -> None:

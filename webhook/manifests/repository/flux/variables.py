@@ -4,13 +4,14 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from webhook.base.text import as_text
 from webhook.documents import Chunk
 from webhook.manifests.forms.placeholders import FLUX_SWITCH, is_exempt
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.flux.data import find_data, holds_no_secret
 from webhook.manifests.repository.flux.envsubst import expand
 from webhook.manifests.repository.flux.objects import is_encrypted
-from webhook.manifests.repository.flux.specs import PostBuild, as_text
+from webhook.manifests.repository.flux.specs import PostBuild
 from webhook.manifests.repository.model import Deployed
 
 
@@ -35,13 +36,6 @@ class Substitution(Struct, frozen=True, dict=True):
 
     def _look_up(self, name: str) -> str | None:
         return self._values.get(name, None if self.complete else _unknown(name))
-
-
-class KeepUnknowns(Struct, frozen=True):
-    """Replaces nothing. It marks a build into which unknown variables were handed down, so that they stay unknown."""
-
-    def __call__(self, text: str) -> str:
-        return text
 
 
 def substitution_of(post_build: PostBuild, owner: Manifest, deployed: Deployed) -> Substitution | None:

@@ -5,49 +5,20 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Final
 
-from msgspec import Struct, structs
-
 from webhook.base.errors import InputError
-from webhook.documents.place import Place
 from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.model import (
     Build,
-    ChartBuild,
-    KustomizeBuild,
     Output,
     Renderer,
     RenderOptions,
+    key_of,
+    package_of,
 )
 from webhook.manifests.repository.render import render, sources_of
 
 #: A container may see far more cores than it has memory for.
 _MAX_AT_ONCE: Final = 16
-
-
-def location(build: Build) -> str:
-    """The folder or package that a build starts from. Empty for plain files and for a remote chart."""
-    if isinstance(build, KustomizeBuild):
-        return build.folder
-    return build.chart if isinstance(build, ChartBuild) and isinstance(build.chart, str) else ""
-
-
-def values_files(build: Build) -> list[str]:
-    """The files in which a chart's further values are written."""
-    layers = build.values if isinstance(build, ChartBuild) else ()
-    return [layer.written.document.file for layer in layers if layer.written]
-
-
-def key_of(build: Build) -> str:
-    """The same text for two builds that give the same objects and trace them to the same files."""
-    return repr(_plain(build))
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, Place):
-        return value.document.file, value.document.line, value.path
-    if isinstance(value, Struct):
-        return type(value).__name__, *map(_plain, structs.astuple(value))
-    return [*map(_plain, value)] if isinstance(value, list | tuple) else value
 
 
 class Builds:
@@ -64,7 +35,7 @@ class Builds:
     def sources(self, build: Build) -> frozenset[str]:
         """The real paths of the files and folders that a build reads."""
         if (key := key_of(build)) not in self._sources:
-            paths = [*sources_of(build, self.repository), location(build)]
+            paths = [*sources_of(build, self.repository), package_of(build)]
             self._sources[key] = frozenset(self._real[path] for path in paths if path)
         return self._sources[key]
 

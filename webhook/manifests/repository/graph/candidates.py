@@ -1,6 +1,5 @@
 """The places in a repository that are entry points unless a deployer turns out to cover them."""
 
-import contextlib
 import os
 from collections.abc import Callable, Iterator
 from enum import IntEnum
@@ -8,9 +7,9 @@ from enum import IntEnum
 from msgspec import Struct
 
 from webhook.base.errors import InputError
-from webhook.documents import decode, read_bytes, read_file
-from webhook.documents.place import Place
+from webhook.documents import read_file
 from webhook.manifests.pieces import IN_FOLDERS, name_to_print
+from webhook.manifests.repository.files.reading import text_or_empty
 from webhook.manifests.repository.flux import bootstrap
 from webhook.manifests.repository.graph.builds import Builds
 from webhook.manifests.repository.graph.survey import PACKAGED, Survey, mentions_deployer
@@ -23,8 +22,8 @@ from webhook.manifests.repository.model import (
     RenderOptions,
     Values,
 )
-from webhook.manifests.repository.packages.chart import read_chart
-from webhook.manifests.repository.packages.kustomization import read_kustomization
+from webhook.manifests.repository.packages.chart import read_chart, values_of
+from webhook.manifests.repository.packages.kustomization import readable_kustomization
 
 
 class Turn(IntEnum):
@@ -78,10 +77,9 @@ class Candidates:
         """Whether the text of any manifest or template that a build reads satisfies `matches`."""
         for source in self._builds.sources(build):
             if (matches, source) not in self._texts_match:
-                self._texts_match[matches, source] = False
-                if source.endswith(IN_FOLDERS) and os.path.isfile(source) and self._survey.repository.contains(source):
-                    with contextlib.suppress(InputError):  # The build reports it.
-                        self._texts_match[matches, source] = bool(matches(decode(read_bytes(source))))
+                is_text = source.endswith(IN_FOLDERS) and os.path.isfile(source)
+                text = text_or_empty(source) if is_text and self._survey.repository.contains(source) else ""
+                self._texts_match[matches, source] = bool(matches(text))
             if self._texts_match[matches, source]:
                 return True
         return False
@@ -97,7 +95,10 @@ class Candidates:
 
     def _kustomizations(self) -> Iterator[tuple[str, Build]]:
         survey = self._survey
-        referred = {survey.real[target] for folder in survey.kustomizations for target in _targets(folder)}
+        read = {folder: readable_kustomization(folder, survey.repository.contains) for folder in survey.kustomizations}
+        references = (reference for each in read.values() if each for reference in each.references)
+        referred = {survey.real[each.target] for each in references if each.target}
+        components = {folder for folder, each in read.items() if each and each.is_component}
         tops = [each for each in survey.kustomizations if each in survey.named or survey.real[each] not in referred]
         reached: set[str] = set()
         # What the tops do not reach is included only by a cycle, and its build says so.
@@ -106,7 +107,7 @@ class Candidates:
                 sources = self._builds.sources(build := KustomizeBuild(folder=folder))
                 reached |= sources
                 self.included |= sources - {survey.real[folder]}
-                if not _is_component(folder):
+                if folder not in components:
                     yield folder, build
 
     def _charts(self) -> Iterator[tuple[str, Build]]:
@@ -114,9 +115,13 @@ class Candidates:
         values = _given_values(options) if survey.charts else []
         builds: dict[str, Build] = {}
         for path in survey.charts:
-            if path not in survey.named and path.endswith(PACKAGED) and not _is_chart(path):
-                continue
-            if _is_library(path):
+            try:
+                is_library = read_chart(path).is_library
+            except InputError:
+                if path.endswith(PACKAGED) and path not in survey.named:
+                    continue  # It is some other archive.
+                is_library = False
+            if is_library:
                 survey.inputs.optional.update([name_to_print(path)] if survey.changed is None else [])
             else:
                 builds[path] = ChartBuild(chart=path, namespace=options.namespace, values=values)
@@ -130,39 +135,5 @@ class Candidates:
 
 def _given_values(options: RenderOptions) -> list[Values]:
     """The values of `--values` and `--set`. Raises `InputError`."""
-    layers = []
-    for document in (document for file in options.values for document in read_file(file)):
-        if type(document.value) is not dict:
-            raise InputError(document.problem((), "a values file must hold a map"))
-        layers.append(Values(document.value, Place(document)))
+    layers = [values_of(document) for file in options.values for document in read_file(file)]
     return [*layers, *map(Values, options.sets)]
-
-
-def _targets(folder: str) -> list[str]:
-    """What a kustomization refers to in the repository."""
-    try:
-        return [each.target for each in read_kustomization(folder).references if each.target]
-    except InputError:
-        return []
-
-
-def _is_component(folder: str) -> bool:
-    try:
-        return read_kustomization(folder).is_component
-    except InputError:
-        return False
-
-
-def _is_library(path: str) -> bool:
-    try:
-        return read_chart(path).is_library
-    except InputError:
-        return False
-
-
-def _is_chart(package: str) -> bool:
-    try:
-        read_chart(package)
-    except InputError:
-        return False
-    return True

@@ -7,20 +7,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Final
 
-from msgspec import structs
-
-from webhook.base.errors import InputError, Problem
+from webhook.base.errors import InputError
 from webhook.documents import decode, read_bytes
 from webhook.manifests.kind_index import identity
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Piece, claims_an_object, name_to_print
-from webhook.manifests.repository.graph.builds import Builds, values_files
+from webhook.manifests.repository.graph.builds import Builds
 from webhook.manifests.repository.graph.candidates import Candidate, Candidates, Turn
+from webhook.manifests.repository.graph.errors import add_errors
 from webhook.manifests.repository.graph.node import Node
 from webhook.manifests.repository.graph.reach import Reach
 from webhook.manifests.repository.graph.survey import Survey
-from webhook.manifests.repository.graph.walk import Graph
-from webhook.manifests.repository.model import FilesBuild, NotRenderedError, Renderer, RenderOptions
+from webhook.manifests.repository.graph.walk import Graph, paths_in
+from webhook.manifests.repository.model import FilesBuild, Renderer, RenderOptions, values_files
 
 #: Kinds that bear on the verdicts of other entry points, even for a policy that looks nothing up by name.
 _AMBIENT_KIND: Final = re.compile(r"""kind["']?\s*:\s*["']?(?:Namespace|LimitRange|\w+Class)\b""").search
@@ -45,7 +44,8 @@ def add_deployed(
     _name_entries(graph)
     survey.inputs.entries |= {node.entry.name for node in graph.nodes}
     _add_pieces(survey, graph, reach)
-    _add_errors(survey, graph, reach)
+    add_errors(survey, graph, reach)
+    survey.inputs.excluded += [point.name for asking, point in graph.excluded if reach.includes_deployer(asking)]
     _add_left_out(survey, graph, builds, candidates)
 
 
@@ -93,9 +93,8 @@ def _add_pieces(survey: Survey, graph: Graph, reach: Reach) -> None:
 
 def _settings_files(survey: Survey, graph: Graph) -> set[str]:
     """The real paths of the files that give values to charts, or parameters to deployers."""
-    reads = {id(point.reads): point.reads for point in graph.points}
-    lists = [*reads.values(), *(values_files(point.build) for point in graph.points)]
-    return {survey.real[path] for paths in lists for path in paths if path not in survey.named}
+    paths = paths_in(each for point in graph.points for each in (point.reads, values_files(point.build)))
+    return {survey.real[path] for path in paths - survey.named}
 
 
 def _not_overridden(node: Node, graph: Graph) -> list[Piece]:
@@ -107,26 +106,6 @@ def _not_overridden(node: Node, graph: Graph) -> list[Piece]:
     if not taken:
         return node.pieces or []
     return [piece for piece in node.pieces or () if not ((own := set(identities(piece))) and own <= taken)]
-
-
-def _add_errors(survey: Survey, graph: Graph, reach: Reach) -> None:
-    """A mistake that stops several entry points is told once, with their names."""
-    stopped: dict[tuple[Problem, bool], list[str]] = {}
-    for node in filter(reach.includes, graph.nodes):
-        for error in node.errors:
-            for problem in error.problems:
-                stopped.setdefault((problem, isinstance(error, NotRenderedError)), []).append(node.entry.name)
-    for asking, error in graph.refusals:
-        is_unseen = isinstance(error, NotRenderedError)
-        # A deployer that cannot be followed has no sources, and its path may be what was deleted.
-        if reach.includes_deployer(asking) or (reach.has_deletions and not is_unseen):
-            for problem in error.problems:
-                stopped.setdefault((problem, is_unseen), [])
-    for (problem, is_unseen), names in stopped.items():
-        if names and names != [os.path.dirname(problem.file) or "."]:
-            problem = structs.replace(problem, message=f"{problem.message} (for {', '.join(dict.fromkeys(names))})")
-        (survey.inputs.not_rendered if is_unseen else survey.inputs.problems).append(problem)
-    survey.inputs.excluded += [point.name for asking, point in graph.excluded if reach.includes_deployer(asking)]
 
 
 def _add_left_out(survey: Survey, graph: Graph, builds: Builds, candidates: Candidates) -> None:

@@ -5,9 +5,8 @@ from typing import Final
 
 from webhook.base.errors import InputError
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.graph.builds import location
 from webhook.manifests.repository.graph.node import Node
-from webhook.manifests.repository.model import EntryPoint
+from webhook.manifests.repository.model import EntryPoint, package_of
 
 MAX_ENTRY_POINTS: Final = 5_000
 MAX_DEPTH: Final = 20
@@ -25,8 +24,8 @@ def check_size(count: int, deployer: Manifest) -> None:
 def check_descent(parent: Node, point: EntryPoint, deployer: Manifest) -> InputError | None:
     """The error for an entry point that lies too deep, or whose folder keeps deploying itself with new settings."""
     above = [*parent.lineage()]
-    place = location(point.build)
-    if place and sum(location(node.point.build) == place for node in above) >= MAX_VISITS:
+    place = package_of(point.build)
+    if place and sum(package_of(node.point.build) == place for node in above) >= MAX_VISITS:
         help = "each round asks for it again, under another name or with other settings"
         return InputError(deployer.problem((), f"a cycle: {place} deploys itself without end", help))
     if len(above) > MAX_DEPTH:

@@ -6,12 +6,11 @@ from typing import Final
 
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import folders_up_from
-from webhook.manifests.repository.graph.builds import values_files
 from webhook.manifests.repository.graph.following import Asking
 from webhook.manifests.repository.graph.node import Node
 from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.graph.walk import Graph
-from webhook.manifests.repository.model import Build, ChartBuild, FilesBuild
+from webhook.manifests.repository.model import Build, ChartBuild, FilesBuild, values_files
 
 #: A kustomization's `replacements` copy from these into other objects.
 _SHARED_KINDS: Final = ("ConfigMap", "Secret")

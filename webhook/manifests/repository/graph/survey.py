@@ -37,7 +37,7 @@ class Survey:
         self.repository, self.inputs = repository, inputs
         self.real = repository.real
         self.changed = None if changed is None else {self.real[path] for path in changed}
-        paths = [_package_of(path) for path in repository.named if not is_settings_file(path)]
+        paths = [_standing_for(path) for path in repository.named if not is_settings_file(path)]
         #: What is judged whatever includes it, and must hold objects.
         self.named = set(paths)
         self.kustomizations: list[str] = []
@@ -168,7 +168,7 @@ class Survey:
         return found
 
 
-def _package_of(path: str) -> str:
+def _standing_for(path: str) -> str:
     """A Chart.yaml or a kustomization file stands for its folder. A folder gets the name that its files start with."""
     if os.path.basename(path) in _ROOT_FILES and os.path.isfile(path):
         path = os.path.dirname(path) or "."

@@ -1,23 +1,28 @@
 """The graph of a repository: from its candidates, through their deployers, to every entry point."""
 
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Final
 
 from webhook.base.errors import InputError, Problem
 from webhook.manifests.kind_index import identity
 from webhook.manifests.pieces import LOOSE, EntryContext
 from webhook.manifests.repository.files.tree import folders_up_from
-from webhook.manifests.repository.graph.builds import Builds, key_of, location
+from webhook.manifests.repository.graph.builds import Builds
 from webhook.manifests.repository.graph.candidates import Candidate, Turn
 from webhook.manifests.repository.graph.following import FOLLOWERS, Asking, NodeLookups
 from webhook.manifests.repository.graph.limits import check_descent, check_loop, check_size
 from webhook.manifests.repository.graph.node import Node
 from webhook.manifests.repository.graph.survey import Survey
-from webhook.manifests.repository.model import ChartBuild, EntryPoint
+from webhook.manifests.repository.model import ChartBuild, EntryPoint, key_of, package_of
 
 #: Each round gets at least one level further, unless deployers keep undoing what they look up.
 _MAX_ROUNDS: Final = 200
+
+
+def paths_in(lists: Iterable[Sequence[str]]) -> set[str]:
+    """All their paths. The entry points of one deployer may share one long list, which is read once."""
+    return set[str]().union(*{id(paths): paths for paths in lists}.values())
 
 
 class Graph:
@@ -58,14 +63,15 @@ class Graph:
 
     def node_of(self, point: EntryPoint, cluster: str) -> Node:
         """The one node for a deployer's name and settings in a cluster."""
-        key = cluster, point.name, key_of(point.build), point.namespace, point.substitute, point.amend, *point.unseen
+        settings = point.namespace, point.substitute, point.has_unknowns, point.amend, *point.unseen
+        key = cluster, point.name, key_of(point.build), settings
         if key not in self._known:
             self._known[key] = self._new_node(point, cluster)
         return self._known[key]
 
     def _new_node(self, point: EntryPoint, cluster: str) -> Node:
         entry = EntryContext(point.name, point.namespace, cluster, self._builds.sources(point.build))
-        entry.amend, entry.substituted = point.amend, point.substitute is not None
+        entry.amend, entry.substituted = point.amend, point.has_unknowns or point.substitute is not None
         return Node(point, entry)
 
     def _root(self, candidate: Candidate) -> Node:
@@ -76,9 +82,7 @@ class Graph:
 
     def _uncovered(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         coverers = self._coverers()
-        # The entry points of one deployer may share one long list.
-        omissions = {id(point.leaves_out): point.leaves_out for point in self.points}
-        omitted = {self._survey.real[path] for paths in omissions.values() for path in paths}
+        omitted = {self._survey.real[path] for path in paths_in(point.leaves_out for point in self.points)}
         return [
             each
             for each in candidates
@@ -99,7 +103,7 @@ class Graph:
     def _covers(self, node: Node, candidate: Candidate) -> bool:
         build = node.point.build
         if candidate.is_named:
-            return bool(location(build)) and self._survey.real[location(build)] == candidate.anchor
+            return bool(package_of(build)) and self._survey.real[package_of(build)] == candidate.anchor
         # Helm reads every file in a chart's folder, but deploys none as it is.
         return isinstance(candidate.point.build, ChartBuild) or not isinstance(build, ChartBuild)
 
@@ -126,7 +130,9 @@ class Graph:
         return bool(outdated)
 
     def _deployers(self, node: Node) -> set[tuple[str, str]]:
-        return {identity(each.deployer.value)[1::2] for each in self._askings.get(node, ())}
+        """The kind and name of each deployer in a node's output."""
+        identities = (identity(each.deployer.value) for each in self._askings.get(node, ()))
+        return {(kind, name) for _, kind, _, name in identities}
 
     def _settle(self) -> None:
         for _ in range(_MAX_ROUNDS):
@@ -181,7 +187,7 @@ class Graph:
         for result in asking.results(lookups):
             if isinstance(result, InputError):
                 self.refusals.append((asking, result))
-            elif (place := location(result.build)) and self._survey.is_package_excluded(place):
+            elif (place := package_of(result.build)) and self._survey.is_package_excluded(place):
                 self.excluded.append((asking, result))
             elif error := check_descent(asking.node, result, asking.deployer):
                 self.refusals.append((asking, error))

@@ -14,7 +14,8 @@ from webhook.base.errors import InputError, Problem
 from webhook.documents import Document, decode, read_bytes, read_documents
 from webhook.documents.files import unreadable
 from webhook.documents.place import Place
-from webhook.manifests.repository.model import CHART
+from webhook.manifests.repository.files.reading import mistake
+from webhook.manifests.repository.model import CHART, Values
 
 #: helm's own limit on an unpacked chart.
 MAX_CHART_BYTES: Final = 100 * 2**20
@@ -81,6 +82,13 @@ def _dependencies(document: Document) -> list[Dependency]:
         name, version, repository, alias = (str(item.get(k) or "") for k in ("name", "version", "repository", "alias"))
         found.append(Dependency(name, version, repository, alias, place.at(index)))
     return found
+
+
+def values_of(document: Document) -> Values:
+    """A document of a values file, as a layer. Raises `InputError`."""
+    if type(document.value) is not dict:
+        raise mistake(Place(document), "a values file must hold a map")
+    return Values(document.value, Place(document))
 
 
 def chart_files(folder: str, contains: Callable[[str], bool]) -> Iterator[str]:

@@ -1,18 +1,20 @@
 """A kustomization file as kustomize reads it, and every file, folder and address that it names."""
 
+import contextlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Final, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.base.data import EACH_ITEM, JSON, Object, Path, dig, expand
+from webhook.base.data import EACH_ITEM, JSON, Object, Path, children, dig, expand
 from webhook.base.errors import InputError, Problem
-from webhook.documents import Document, read_bytes, read_documents
+from webhook.documents import Document, read_bytes
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import mistake, parse_unquoted
 from webhook.manifests.repository.files.real_paths import RealPaths
 from webhook.manifests.repository.model import KUSTOMIZATIONS, Edit
 
@@ -95,6 +97,12 @@ class Kustomization(Struct, dict=True):
     def is_component(self) -> bool:
         return bool(self.value.get("kind") == "Component")
 
+    @property
+    def images(self) -> dict[str, Object]:
+        """The items of `images`, by name."""
+        items = (item for _, item in children(self.value.get("images")))
+        return {name: item for item in items if type(name := dig(item, ("name",))) is str}
+
     @cached_property
     def references(self) -> list[Reference]:
         """All that it names, except through `helmCharts` and the configurations of plugins."""
@@ -164,6 +172,14 @@ def read_kustomization(folder: str) -> Kustomization:
     return _parse(folder, file, read_bytes(file))
 
 
+def readable_kustomization(folder: str, contains: Callable[[str], bool]) -> Kustomization | None:
+    """None if the folder has none that can be read and that `contains` allows. Its build then says why."""
+    if (file := kustomization_file(folder)) and contains(file):
+        with contextlib.suppress(InputError):
+            return read_kustomization(folder)
+    return None
+
+
 def listing(folder: str, resources: Sequence[str]) -> Kustomization:
     """The kustomization that Flux writes for a folder that has none."""
     folder = without_links(folder)
@@ -208,16 +224,3 @@ def without_links(path: str, known: RealPaths | None = None) -> str:
     if real == os.path.abspath(path):
         return os.path.normpath(path)
     return real if os.path.isabs(path) else os.path.relpath(real)
-
-
-def parse_unquoted(data: bytes | str, file: str) -> list[Document]:
-    """The documents of a file whose lines may hold secrets, and so are not quoted in errors."""
-    try:
-        return read_documents(data, file)
-    except InputError as error:
-        raise InputError(*(replace(problem, source="") for problem in error.problems)) from None
-
-
-def mistake(place: Place, message: str, help: str = "", sort: type[InputError] = InputError) -> InputError:
-    """An error that names a line without quoting it, as it may hold a literal of a Secret or a password in a URL."""
-    return sort(replace(place.problem(message, help), source=""))

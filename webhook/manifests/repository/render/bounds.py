@@ -11,11 +11,11 @@ from webhook.base.errors import InputError, Problem
 from webhook.documents import read_bytes
 from webhook.documents.files import unreadable
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.files.real_paths import RealPaths
 from webhook.manifests.repository.packages.kustomization import (
     Kustomization,
     kustomization_file,
-    mistake,
     read_kustomization,
     without_links,
 )

@@ -13,6 +13,7 @@ from webhook.base.data import JSON
 from webhook.base.errors import InputError, Problem
 from webhook.documents import decode
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.model import CHART, RemoteChart
 from webhook.manifests.repository.packages.chart import (
     MAX_CHART_BYTES,
@@ -24,7 +25,7 @@ from webhook.manifests.repository.packages.chart import (
     parse_chart,
     unpack,
 )
-from webhook.manifests.repository.packages.kustomization import mistake, without_links
+from webhook.manifests.repository.packages.kustomization import without_links
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.fetch import Unrendered, fetch_chart
 from webhook.manifests.repository.render.workspace import Workspace

@@ -9,6 +9,7 @@ from typing import Final
 from urllib.parse import urlsplit
 
 from webhook.base.errors import InputError
+from webhook.manifests.repository.files.git import GIT, git_environment
 from webhook.manifests.repository.model import RemoteChart
 from webhook.manifests.repository.render import programs
 from webhook.manifests.repository.render.redaction import Secrets
@@ -18,8 +19,6 @@ from webhook.manifests.repository.render.remote import GitBase
 FETCHED: Final = "fetched"
 _IDLE_SECONDS: Final = 30
 _GIT_SETTINGS: Final = (
-    f"core.hooksPath={os.devnull}",
-    "core.fsmonitor=false",
     "core.autocrlf=false",
     "maintenance.auto=false",
     "gc.auto=0",
@@ -28,17 +27,13 @@ _GIT_SETTINGS: Final = (
 )
 #: Such as `latest`, which helm does not take for a version.
 _IS_TAG = re.compile(r"(?![vV]\d|[xX]\b)[A-Za-z][\w.-]*").fullmatch
-#: git sets these for its hooks, and they would turn a fetch on the user's own repository.
-_OF_A_CHECKOUT = re.compile(
-    r"GIT_(?:\w*DIR\w*|WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|\w+_FILE|QUARANTINE_PATH)"
-).fullmatch
 
 
 def download_base(base: GitBase, folder: str, scratch: str) -> None:
     """Checks out one commit, without submodules or hooks. Its .git, which has the address, is not kept."""
-    environment = {name: value for name, value in os.environ.items() if not _OF_A_CHECKOUT(name)}
+    environment = git_environment()
     environment |= {"GIT_ALLOW_PROTOCOL": "https:http:ssh", "GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
-    git = ["git", *(word for each in _GIT_SETTINGS for word in ("-c", each))]
+    git = [*GIT, *(word for each in _GIT_SETTINGS for word in ("-c", each))]
     git += [f"--git-dir={scratch}/git", f"--work-tree={folder}"]
     _run([*git, "init", "--quiet", "--template="], environment, scratch)
     fetch = ["fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", base.url, base.ref]

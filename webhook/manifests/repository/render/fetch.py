@@ -8,9 +8,10 @@ from functools import partial
 from webhook.base.errors import InputError, Problem
 from webhook.documents import SUFFIXES, read_bytes
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.files.tree import is_within
 from webhook.manifests.repository.model import NotRenderedError, RemoteChart, RenderOptions
-from webhook.manifests.repository.packages.kustomization import Reference, mistake
+from webhook.manifests.repository.packages.kustomization import Reference
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.cache import cached
 from webhook.manifests.repository.render.download import FETCHED, download_base, download_chart, download_file

@@ -6,8 +6,8 @@ from typing import Final
 
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, split
+from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.model import CHART, ChartBuild, Output, Values
-from webhook.manifests.repository.packages.kustomization import mistake
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.chart_copy import ChartCopier, ChartCopy
 from webhook.manifests.repository.render.failures import helm_failure
@@ -51,7 +51,7 @@ def _option(layer: Values, copy: ChartCopy, bounds: Bounds, workspace: Workspace
     def as_file(data: bytes) -> str:
         return os.path.join(workspace.folder, workspace.put(workspace.folder, data, source))
 
-    (workspace.secrets.values if layer.secret else workspace.secrets.settings).append(layer.value)
+    workspace.secrets.settings.append(layer.value)
     if not isinstance(layer.value, str):
         return f"--values={as_file(as_yaml(layer.value))}"
     key, _, value = layer.value.partition("=")

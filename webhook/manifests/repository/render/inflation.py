@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from webhook.base.data import JSON, Object, Path, dig
 from webhook.base.errors import InputError
-from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import mistake, parse_unquoted
 from webhook.manifests.repository.model import ChartBuild, NotRenderedError, RemoteChart, Values
-from webhook.manifests.repository.packages.kustomization import Kustomization, Reference, mistake, parse_unquoted
+from webhook.manifests.repository.packages.chart import values_of
+from webhook.manifests.repository.packages.kustomization import Kustomization, Reference
 
 #: The fields of the older `helmChartInflationGenerator`, by their names in `helmCharts`.
 _OLD_NAMES: Final = {
@@ -121,9 +122,8 @@ def _values(reference: Reference, data: bytes) -> Values:
     documents = parse_unquoted(data, reference.target or reference.place.document.file)
     if not documents:
         return Values({}, reference.place)
-    if type(documents[0].value) is not dict:
-        raise mistake(reference.place, "a file of values must hold a map")
-    return Values(documents[0].value, Place(documents[0]) if reference.target else reference.place)
+    layer = values_of(documents[0])
+    return layer if reference.target else Values(layer.value, reference.place)
 
 
 def _without(values: JSON, nulls: JSON) -> Object:

@@ -14,6 +14,7 @@ from msgspec import Struct
 from webhook.base.data import JSON, Object, Path, children, dig
 from webhook.documents import Chunk, decode
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.files.tree import is_within
 from webhook.manifests.repository.model import KUSTOMIZATIONS, Output
 from webhook.manifests.repository.packages.kustomization import (
@@ -22,7 +23,6 @@ from webhook.manifests.repository.packages.kustomization import (
     Kustomization,
     Reference,
     kustomization_file,
-    mistake,
 )
 from webhook.manifests.repository.render import plugins
 from webhook.manifests.repository.render.bounds import Bounds

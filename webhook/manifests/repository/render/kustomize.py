@@ -8,8 +8,9 @@ from typing import Final
 from msgspec.structs import replace
 
 from webhook.documents import Chunk, split
+from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.model import Edit, KustomizeBuild, Output
-from webhook.manifests.repository.packages.kustomization import Kustomization, kustomization_file, listing, mistake
+from webhook.manifests.repository.packages.kustomization import Kustomization, kustomization_file, listing
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.kustomization_copy import (
     FROM_HELM,

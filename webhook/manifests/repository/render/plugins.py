@@ -6,6 +6,7 @@ from typing import Final
 from webhook.base.data import EACH_ITEM, Path, dig, expand
 from webhook.documents import Document
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import mistake, parse_unquoted
 from webhook.manifests.repository.model import NotRenderedError
 from webhook.manifests.repository.packages.kustomization import (
     GENERATOR,
@@ -17,8 +18,6 @@ from webhook.manifests.repository.packages.kustomization import (
     in_usual_case,
     is_inline,
     keys,
-    mistake,
-    parse_unquoted,
 )
 
 INFLATOR: Final = "HelmChartInflationGenerator"

@@ -22,7 +22,8 @@ _DUMP = re.compile(
     | (?<=unmarshal\ !!str\ )`[^`]*` | (?<=unknown\ anchor\ )'[^']*'
     | (?:apiVersion|kind|data|stringData):\s[^\n]{0,200}\n.*"""
 )
-_USER = re.compile(r"(?<=://)[^/\s]*@")
+#: A password may have a slash in it.
+_USER = re.compile(r"(?<=://)(?:[^/\s]*|[^/\s:\[]+:(?!\d+/)\S{,500})@")
 _QUERY = re.compile(r"(?<=[?&])(?!(?:ref|version)=)([\w.%-]+=)[^&\s\"']+")
 _SENSITIVE_KEY = re.compile(r"(?i)passw|secret|token|credential|key$").search
 

@@ -12,9 +12,8 @@ from webhook.manifests.repository.packages.kustomization import (
     BASES,
     PLUGINS,
     Kustomization,
-    kustomization_file,
     listing,
-    read_kustomization,
+    readable_kustomization,
     without_links,
 )
 from webhook.manifests.repository.render import plugins
@@ -54,10 +53,7 @@ class _Walk:
         return inside
 
     def read(self, folder: str) -> Kustomization | None:
-        if self.add(folder) and (file := kustomization_file(folder)) and self.add(file):
-            with suppress(InputError):
-                return read_kustomization(folder)
-        return None
+        return readable_kustomization(folder, self.add) if self.add(folder) else None
 
     def follow(self, top: Kustomization | None) -> None:
         # Each kustomization comes with the one whose plugins it configures, if that is what it is for.

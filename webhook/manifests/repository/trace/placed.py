@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
 from webhook.base.data import JSON, Path, Unknown, dig
+from webhook.base.text import as_text
 from webhook.documents import Location
 from webhook.documents.place import Place
 
@@ -45,7 +46,7 @@ class Placed:
 
     @property
     def text(self) -> str:
-        return "" if self.value is None or self.value is OPAQUE or not self.is_scalar else as_text(self.value)
+        return "" if self.value is OPAQUE or not self.is_scalar else as_text(self.value)
 
     def __getitem__(self, key: str) -> Placed:
         """A field, or a null in the place where it would be."""
@@ -120,8 +121,3 @@ class Placed:
         # A reference to another object gets that object's prefix, suffix and hash.
         is_name = any(str(key).endswith(("name", "Name")) for key in self.place.path[-1:])
         return is_name and type(actual) is str and bool(self.text) and self.text in actual
-
-
-def as_text(scalar: JSON) -> str:
-    """A scalar as YAML and Go print it."""
-    return str(scalar).lower() if type(scalar) is bool else str(scalar)

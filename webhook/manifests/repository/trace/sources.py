@@ -3,21 +3,15 @@
 from functools import lru_cache
 
 from webhook.base.errors import InputError
-from webhook.documents import Chunk, Document, decode, read_bytes, split
+from webhook.documents import Chunk, Document, split
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import text_or_empty
 from webhook.manifests.repository.trace.traced import pinned
-
-
-def read_text(file: str) -> str:
-    try:
-        return decode(read_bytes(file))
-    except InputError:
-        return ""
 
 
 def documents_in(file: str, mentioning: str = "") -> list[Document]:
     """The documents of a file. Those whose text lacks the word `mentioning` are not parsed."""
-    chunks = split(read_text(file), file)
+    chunks = split(text_or_empty(file), file)
     return [each for chunk in chunks if mentioning in chunk.text for each in parse(chunk.text, file, chunk.line)]
 
 
@@ -37,7 +31,7 @@ def embedded(text: str, place: Place) -> list[tuple[Document, Place]]:
     """
     at = place.locate()
     lines = text.rstrip().split("\n")
-    written = read_text(at.file).split("\n") if at.line else []
+    written = text_or_empty(at.file).split("\n") if at.line else []
     for start in (at.line, at.line - 1):
         if (margin := _margin(lines, written[start : start + len(lines)])) is not None:
             found = [

@@ -25,7 +25,6 @@ from webhook.manifests.repository.argo.sets.rows import (
 )
 from webhook.manifests.repository.argo.sets.templates import Templates
 from webhook.manifests.repository.files.tree import is_within
-from webhook.manifests.repository.flux.variables import KeepUnknowns
 from webhook.manifests.repository.model import ChartBuild, Deployed, EntryPoint
 
 #: The parts of an Application that decide what it deploys. The rest of a template is not filled.
@@ -119,7 +118,7 @@ def _follow(
     unseen = spec.not_rendered("some values depend on clusters that only Argo CD knows", ADD_CLUSTERS).problems
     for point in found:
         if isinstance(point, EntryPoint) and isinstance(point.build, ChartBuild) and point.buildable:
-            point.unseen, point.substitute = unseen, KeepUnknowns()
+            point.unseen, point.has_unknowns = unseen, True
     return found
 
 

@@ -5,10 +5,11 @@ from itertools import chain, takewhile
 from typing import Final
 
 from webhook.base.data import JSON, Path, dig
+from webhook.base.text import as_text
 from webhook.documents import Location
 from webhook.manifests.repository.trace.chart.outline import ACTION, Part
 from webhook.manifests.repository.trace.chart.values import Defaults
-from webhook.manifests.repository.trace.placed import OPAQUE, Placed, as_text
+from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 
 #: Text that is not simply a value: a block, a flow collection, an anchor, a tag or an escape.
 _NOT_PLAIN: Final = re.compile(r"^[|>{\[&*!]|\\|''|\$\{|\n|\s#|^[\"']").search

@@ -65,7 +65,7 @@ def _set_pairs(resource: Replayed, path: Iterable[str], pairs: Placed, create: b
 
 
 def set_replicas(resource: Replayed, entry: Placed) -> None:
-    if resource.kind in _SCALED and any(name == entry["name"].text for _, _, name in resource.identities):
+    if resource.kind in _SCALED and any(name == entry["name"].text for _, _, name in resource.ids):
         for spec in resource.node.maps_at(["spec"], create=True):
             spec.fields["replicas"] = Placed(entry["count"].value or 0, pinned(entry["count"].place))
 

@@ -5,11 +5,11 @@ from typing import Final
 
 from webhook.documents import Location
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.reading import text_or_empty
 from webhook.manifests.repository.trace.kustomize.fields import set_metadata
 from webhook.manifests.repository.trace.kustomize.resource import Replayed
 from webhook.manifests.repository.trace.kustomize.stage import Stage
 from webhook.manifests.repository.trace.placed import OPAQUE, Placed
-from webhook.manifests.repository.trace.sources import read_text
 from webhook.manifests.repository.trace.traced import pinned
 
 GENERATORS: Final = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
@@ -33,7 +33,7 @@ def regenerate(stage: Stage, resource: Replayed) -> None:
     """Applies the generators that merge into an object of a base, or replace its data."""
     for entry in stage.settings[GENERATORS.get(resource.kind, "")].items:
         wanted = (resource.kind, entry["namespace"].text or "default", entry["name"].text)
-        if entry["behavior"].text in _CHANGES_ANOTHER and wanted in resource.identities:
+        if entry["behavior"].text in _CHANGES_ANOTHER and wanted in resource.ids:
             if entry["behavior"].text == "replace" or not resource.node["data"].fields:
                 resource.node.fields["data"] = Placed({}, pinned(entry.place))
             _fill(resource, stage, entry)
@@ -49,7 +49,7 @@ def _fill(resource: Replayed, stage: Stage, entry: Placed) -> None:
 def _keys(stage: Stage, entry: Placed) -> Iterator[tuple[str, Place | Location]]:
     for name in (*entry["envs"].items, entry["env"]):
         file = stage.path_of(name.text)
-        for number, line in enumerate(read_text(file).split("\n") if name.text else (), 1):
+        for number, line in enumerate(text_or_empty(file).split("\n") if name.text else (), 1):
             if line.strip() and not line.lstrip().startswith("#"):
                 yield line.partition("=")[0].strip(), Location(file, number)
     for literal in entry["literals"].items:

@@ -35,27 +35,28 @@ class Replayed:
         return NAMESPACED.get((split_api_version(self.node["apiVersion"].text)[0], self.kind), True)
 
     @property
-    def identity(self) -> tuple[str, str, str]:
+    def id(self) -> tuple[str, str, str]:
+        """Its kind, namespace and name, as kustomize compares them."""
         return self.kind, self.node["metadata"]["namespace"].text or "default", self.name
 
     @property
-    def identities(self) -> list[tuple[str, str, str]]:
-        return [*self._earlier, self.identity]
+    def ids(self) -> list[tuple[str, str, str]]:
+        return [*self._earlier, self.id]
 
     def remember(self) -> None:
         """Call before anything that may rename it."""
-        self._earlier.append(self.identity)
+        self._earlier.append(self.id)
 
     def is_named_by(self, patch: Placed) -> bool:
         """Whether a strategic merge patch that has no target is for this object."""
-        wanted = Replayed(patch).identity
+        wanted = Replayed(patch).id
         return patch["apiVersion"].text in ("", self.node["apiVersion"].text) and any(
-            each == wanted or (each[::2] == wanted[::2] and not self.is_namespaced) for each in self.identities
+            each == wanted or (each[::2] == wanted[::2] and not self.is_namespaced) for each in self.ids
         )
 
     def is_target(self, target: Placed) -> bool:
         """Whether a patch's target, whose fields are regular expressions, selects this object."""
-        first, last = self.identities[0], self.identity
+        first, last = self.ids[0], self.id
         group, version = split_api_version(self.node["apiVersion"].text)
         options = {"group": [group], "version": [version], "kind": [self.kind]}
         options |= {"namespace": [first[1], last[1]], "name": [first[2], last[2]]}
@@ -69,7 +70,7 @@ class Replayed:
         keys = ("group", "version", "kind", "namespace", "name")
         return self._has_labels(selector) and any(
             all(selector[key].text in ("", text) for key, text in zip(keys, (group, version, *each), strict=True))
-            for each in self.identities
+            for each in self.ids
         )
 
     def _has_labels(self, target: Placed) -> bool:

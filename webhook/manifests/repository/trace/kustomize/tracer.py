@@ -72,7 +72,7 @@ class _Tracer:
             found = [each for each in named if each.kind == kind]
             if len(found) > 1:
                 namespace = dig(actual, ("metadata", "namespace")) or "default"
-                found = [each for each in found if each.identity[1] == namespace]
+                found = [each for each in found if each.id[1] == namespace]
             if found:
                 return found[0] if len(found) == 1 else None
         return None
