@@ -206,3 +206,49 @@ def test_outside_git_and_in_a_shallow_clone(write, check, tmp_path):
     git("clone", "--depth=1", tmp_path.as_uri(), "clone")
     assert "fetch-depth: 0" in check("--since", "HEAD~", "clone").stderr
     assert check("--since", "HEAD", "clone").exit_code == 0
+
+
+APPLICATION = """\
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: web}
+spec: {source: {repoURL: "https://example.com/a.git", path: app}, destination: {%s}}
+"""
+FLUX = """\
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: web, namespace: flux-system}
+spec: {path: app, sourceRef: {kind: GitRepository, name: flux-system}, %s}
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        pytest.param(APPLICATION % "name: dev", APPLICATION % "name: prod", 1, id="name"),
+        pytest.param(APPLICATION % "server: a.example", APPLICATION % "server: b.example", 1, id="server"),
+        pytest.param(APPLICATION % "name: dev", APPLICATION.replace("web", "api") % "name: prod", 1, id="renamed-too"),
+        pytest.param(APPLICATION % "name: dev", APPLICATION.replace("web", "api") % "name: dev", 0, id="only-renamed"),
+        pytest.param(
+            APPLICATION % "name: in-cluster", APPLICATION % "server: 'https://kubernetes.default.svc'", 0, id="same"
+        ),
+        pytest.param("", APPLICATION % "name: dev", 0, id="taken-over"),
+        pytest.param(FLUX % "prune: true", FLUX % "kubeConfig: {secretRef: {name: prod}}", 1, id="flux"),
+    ],
+)
+def test_objects_that_are_sent_to_another_cluster_are_new(write, since, runs, before, after, status):
+    write("app/pod.yaml", BAD)
+    write("deployer.yaml", before)
+    commit()
+    write("deployer.yaml", after)
+    assert since().exit_code == status
+
+
+@pytest.mark.parametrize("output", ["json", "sarif", "junit", "github"])
+def test_what_is_let_through_is_in_every_format(write, check, runs, output):
+    write("remote/kustomization.yaml", "resources: [https://example.com/a.yaml]")
+    write("flawed.yaml", GOOD + "  hostpid: true\n")
+    commit()
+    done = check("--since", "HEAD", output=output)
+    assert done.exit_code == 0
+    assert "example.com/a.yaml" in done.stdout and "hostpid" in done.stdout

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -117,3 +118,21 @@ def test_a_test_runs_on_the_patched_policy():
     write("p/team.test.yaml", json.dumps({**test, "spec": {"policies": ["prod"], "cases": cases}}))
     done = admit("test", "p")
     assert done.exit_code == 0, done.output
+
+
+def test_lint_and_audit_also_name_a_policy_that_nothing_includes():
+    write("p/prod/extra.yaml", POLICY.replace("name: team", "name: extra"))
+    write("pod.json", json.dumps(pod()))
+    problems = json.loads(admit("lint", "-o", "json", "p").stdout)["problems"]
+    assert [(each["check"], each["file"]) for each in problems] == [("not-included", "p/prod/extra.yaml")]
+    assert "does not include this file" in admit("audit", "-p", "p", "--from", "pod.json").stderr
+
+
+def test_a_packaged_chart_through_each_command():
+    write("chart/Chart.yaml", "{apiVersion: v2, name: policies, version: 1.0.0}")
+    write("chart/templates/team.yaml", POLICY.replace("Warn", '{{ "Deny" }}'))
+    write("pod.json", json.dumps(pod()))
+    subprocess.run(["helm", "package", "chart"], check=True, capture_output=True)
+    assert admit("lint", "policies-1.0.0.tgz").exit_code == 0
+    assert admit("check", "-p", "policies-1.0.0.tgz", "pod.json").exit_code == 1
+    assert admit("audit", "-p", "policies-1.0.0.tgz", "--from", "pod.json").exit_code == 1

@@ -18,7 +18,7 @@ from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.manifests.gathered import Inputs, Strays
-from webhook.manifests.manifest import Manifest
+from webhook.manifests.manifest import GoTemplateError, Manifest
 from webhook.manifests.pieces import EntryContext, Piece
 from webhook.manifests.repository.model import NotRenderedError
 from webhook.manifests.simulate.requests import Scenario
@@ -40,6 +40,7 @@ Decided: TypeAlias = tuple[Request, Decision, dict[Rule, Request]]
 class _Share(Struct):
     report: Report
     strays: Strays
+    go_templates: list[Problem]
 
 
 class Checker(Struct):
@@ -65,6 +66,8 @@ class Checker(Struct):
                 report.flaws += share.report.flaws
                 report.not_rendered += share.report.not_rendered
                 report.uncovered += share.report.uncovered
+                for problem in share.go_templates:
+                    (report.not_rendered if problem.file in inputs.optional else report.problems).append(problem)
                 strays.update(share.strays)
                 progress.show(f"Checking: {done / len(shares):.0%}")
         report.problems += strays.mistakes(inputs.optional)
@@ -77,9 +80,13 @@ class Checker(Struct):
 
     def check_share(self, pieces: Sequence[Piece]) -> _Share:
         report, strays = Report(), Strays()
+        go_templates: list[Problem] = []
         failures = 1
         for done, piece in enumerate(pieces):
             for found in strays.sift(piece.read(positions=failures * _REPARSE_COST > done), piece.chunk.file):
+                if isinstance(found, GoTemplateError):
+                    go_templates += found.problems
+                    continue
                 if isinstance(found, InputError):
                     problems = report.not_rendered if isinstance(found, NotRenderedError) else report.problems
                     problems += found.problems
@@ -91,7 +98,7 @@ class Checker(Struct):
                     continue
                 report.objects.append(checked)
                 failures += bool(checked.records)
-        return _Share(report, strays)
+        return _Share(report, strays, go_templates)
 
     def decide(self, piece: Piece, manifest: Manifest, flaws: list[Problem] | None) -> Decided:
         """Adds to `flaws` what the API server would refuse in the object."""

@@ -13,7 +13,7 @@ from webhook.documents import Document
 from webhook.engine.mode import Mode
 from webhook.loading.classify import identity_of
 from webhook.loading.compile import Loaded, compile_documents
-from webhook.loading.load import ONLY_EXCEPTIONS, read_policies
+from webhook.loading.load import ONLY_EXCEPTIONS, find_policies, one_set
 from webhook.reports.model import Gap
 
 if TYPE_CHECKING:  # A run with no cluster saves importing the HTTP client.
@@ -100,13 +100,15 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
 
     A file replaces the cluster's document of the same kind and name, which is how a change is proposed.
     """
-    files, last_good = read_policies(names), {}
+    found = find_policies(names)
+    files, last_good = one_set(found), {}
     replaced = set(map(identity_of, files))
     if (in_force := installed.in_force) and (setup := in_force.setup):
         files = [*(document for document in setup.documents() if identity_of(document) not in replaced), *files]
         last_good, skip_unsupported = in_force.last_good, skip_unsupported or setup.skip_unsupported
     kept = {key: document for key, document in installed.resources.items() if identity_of(document) not in replaced}
     loaded = compile_documents(files, resources=kept, last_good=last_good, skip_unsupported=skip_unsupported)
+    loaded.warnings += found.warnings
     gaps = []
     for key, error in loaded.errors.items():
         reason = f"does not load: {error.splitlines()[0]}"

@@ -39,6 +39,7 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
     if needs_crds(native):
         crds = [*crds_in(files), *crds]
     catalog = Catalog(crds)
+    report.notes += [noted(each, "not-included", "warning") for each in found.warnings]
     report.notes += lint(native, crds)
     kyverno = (status for status in statuses if status.kyverno)
     for status in sorted(kyverno, key=lambda status: (status.document.file, status.document.line)):

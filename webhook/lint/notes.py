@@ -34,6 +34,7 @@ Check: TypeAlias = Literal[
     "unused",
     "unknown-name",
     "expired",
+    "not-included",
     "unsupported",
 ]
 Level: TypeAlias = Literal["error", "warning"]

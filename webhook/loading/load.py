@@ -28,7 +28,7 @@ _PACKAGE_FILES = (CHART, *KUSTOMIZATIONS)
 def load(names: Sequence[str], *, skip_unsupported: bool = False, rendering: RenderOptions | None = None) -> Loaded:
     """Load files, folders and `builtin:...` names. Raises `InputError`, also when there is no policy at all."""
     found = find_policies(names or DEFAULT_POLICIES, rendering=rendering)
-    loaded = compile_documents(_one_set(found), skip_unsupported=skip_unsupported)
+    loaded = compile_documents(one_set(found), skip_unsupported=skip_unsupported)
     loaded.warnings += found.warnings
     if not loaded.policies.rules:
         help = ONLY_EXCEPTIONS if loaded.policies.exceptions else ""
@@ -38,7 +38,7 @@ def load(names: Sequence[str], *, skip_unsupported: bool = False, rendering: Ren
 
 def read_policies(names: Iterable[str], *, allow_empty: bool = False) -> list[Document]:
     """The policy and exception documents that the names lead to. Raises `InputError`."""
-    return _one_set(find_policies(names, allow_empty=allow_empty))
+    return one_set(find_policies(names, allow_empty=allow_empty))
 
 
 def find_policies(names: Iterable[str], *, allow_empty: bool = False, rendering: RenderOptions | None = None) -> Found:
@@ -99,7 +99,7 @@ def _read_into(found: Found, file: str) -> bool:
     return bool(policies)
 
 
-def _one_set(found: Found) -> list[Document]:
+def one_set(found: Found) -> list[Document]:
     """The documents, if they can be in force together. Raises `InputError`."""
     twice = "several overlays have this policy, in different forms", "name one of them"
     raise_all([*found.problems, *(each.problem(("metadata", "name"), *twice) for each in found.alternatives)])

@@ -9,7 +9,7 @@ from webhook.base.data import JSON, Object, Path, Unknown, dig, find_unknown
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Document, Location
 from webhook.kube.kinds import GROUP_OF, join_api_version
-from webhook.manifests.forms.other_tools import looks_like_settings, tool_of
+from webhook.manifests.forms.other_tools import CIPHERTEXT, is_nearly_an_object, looks_like_settings, tool_of
 
 Form: TypeAlias = Literal["manifest", "template", "describe", "placeholders"]
 
@@ -28,6 +28,10 @@ class OtherToolError(NotAnObjectError):
     @classmethod
     def of(cls, manifest: "Manifest", tool: str) -> Self:
         return cls(_unquoted(manifest.problem(("kind",), f"not a Kubernetes object, but a document for {tool}")))
+
+
+class GoTemplateError(InputError):
+    """A Go template outside a chart. One that was found in a folder, and not named, only counts as not rendered."""
 
 
 class Manifest(Struct):
@@ -105,7 +109,7 @@ def find_objects(document: Document, form: Form = "manifest") -> Iterator[Manife
     else:
         implied = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
         for part in document.items() if items else ():
-            yield from _with_contents(_item(Manifest(part.value, part, form), implied))
+            yield from _with_contents(_item(Manifest(part.value, part, form), implied, value.get("sops")))
 
 
 def _with_contents(found: Manifest | InputError) -> list[Manifest | InputError]:
@@ -125,8 +129,11 @@ def _with_contents(found: Manifest | InputError) -> list[Manifest | InputError]:
     return [found, *(_item(item, {}) for item in items)]
 
 
-def _item(item: Manifest, implied: Object) -> Manifest | InputError:
-    """Checks an item of a List. One with no type of its own gets that which the List implies, as in a PodList."""
+def _item(item: Manifest, implied: Object, sops: JSON = None) -> Manifest | InputError:
+    """Checks an item of a List. One with no type of its own gets that which the List implies, as in a PodList.
+
+    `sops` is the List's record of its encryption, which holds for each item.
+    """
     value: JSON = item.value
     if type(value) is Unknown:
         return InputError(item.problem((), "the template decides what this item is", value.hint))
@@ -136,6 +143,8 @@ def _item(item: Manifest, implied: Object) -> Manifest | InputError:
         return InputError(item.problem(("items",), "kubectl does not take a list inside a list"))
     if not (value.get("apiVersion") or value.get("kind")):
         item.value = value | implied
+    if type(sops) is dict and CIPHERTEXT in str(sops.get("mac")):
+        item.value = item.value | {"sops": sops}
     return identified(item, in_list=True)
 
 
@@ -156,10 +165,10 @@ def identified(manifest: Manifest, in_list: bool = False) -> Manifest | InputErr
     missing = "apiVersion" if type(kind) is str and kind else "kind"
     if type(unknown := value.get(missing)) is Unknown:
         return InputError(manifest.problem((missing,), f"the template decides this object's {missing}", unknown.hint))
-    # What nearly is an object must not be passed over for a misspelt key.
-    signs = {key.lower() for key in value} & {"apiversion", "kind", "metadata", "spec"}
-    if in_list or built_in or len(signs) > 1:
+    if in_list or is_nearly_an_object(value):
         return InputError(manifest.problem((missing,), f"this object has no {missing}", _EXPECTED))
+    if built_in:
+        return NotAnObjectError(_unquoted(manifest.problem((missing,), f"this object has no {missing}", _EXPECTED)))
     return NotAnObjectError(_unquoted(manifest.problem((), "not a Kubernetes object", _EXPECTED)))
 
 

@@ -37,6 +37,8 @@ class EntryContext(Struct, eq=False):
     amend: Callable[[Object], None] | None = None
     #: Variables have been substituted, so every `${NAME}` that is left has an unknown value.
     substituted: bool = False
+    #: The cluster that its deployer, or one above that, sends it to. Empty if none says.
+    destination: str = ""
 
     def is_alternative_to(self, other: "EntryContext") -> bool:
         """Whether the two are taken to go to different clusters."""
@@ -80,7 +82,8 @@ class Piece(Struct, gc=False):
             for each in found:
                 if isinstance(each, Manifest):
                     entry.amend(each.value)
-        if "${" in text or "ENC[" in text:
+        # A generator puts ciphertext into a Secret as base64.
+        if "${" in text or "ENC[" in text or (entry.trace and "kind: Secret" in text):
             from webhook.manifests.forms.placeholders import with_placeholders
 
             return [

@@ -29,6 +29,7 @@ def render_github(report: Report) -> str:
     unseen = (
         ("warning", "not rendered", report.not_rendered),
         ("warning", "not read", report.unread),
+        ("notice", "not checked", report.unchanged),
         ("notice", "not covered", report.uncovered),
     )
     for level, title, problems in unseen:

@@ -71,6 +71,7 @@ def render_json(report: Report) -> str:
         "passedOver": report.passed_over,
         "notRendered": [*map(problem_json, report.not_rendered)],
         "unread": [*map(problem_json, report.unread)],
+        "unchanged": [*map(problem_json, report.unchanged)],
         "excluded": report.excluded,
         "notIncluded": report.not_included,
         "uncovered": [*map(problem_json, report.uncovered)],

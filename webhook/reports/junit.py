@@ -72,10 +72,9 @@ def render_junit(report: Report) -> str:
         cases.append(problem_case(problem, "admit check", f"input at line {problem.line}" if problem.line else "input"))
     cases += [problem_case(each, "admit check", f"not rendered: {each.message}") for each in report.not_rendered]
     cases += [problem_case(each, "admit check", f"not read: {each.message}") for each in report.unread]
-    for each in report.uncovered:
-        cases.append(
-            structs.replace(problem_case(each, "admit check", f"not covered: {each.message}"), status="skipped")
-        )
+    for words, problems in (("not covered", report.uncovered), ("not checked", report.unchanged)):
+        skipped = (problem_case(each, "admit check", f"{words}: {each.message}") for each in problems)
+        cases += [structs.replace(case, status="skipped") for case in skipped]
     for words, paths in report.left_out:
         message, details = f"{count(len(paths), 'path')} {words}", "\n".join(map(printable, paths))
         cases.append(JunitCase(suite="admit check", name=words, status="skipped", message=message, details=details))

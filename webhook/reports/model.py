@@ -209,6 +209,8 @@ class Report(Struct):
     uncovered: list[Problem] = []
     #: What a check against a cluster needed and could not read there.
     unread: list[Problem] = []
+    #: Under `--since`: errors and unrendered sources that the change does not reach, and that so do not fail it.
+    unchanged: list[Problem] = []
 
     @property
     def records(self) -> list[Record]:

@@ -120,6 +120,7 @@ def _notifications(report: Report) -> list[Object]:
         ("error", "", report.problems + report.flaws),
         ("warning", "not rendered: ", report.not_rendered),
         ("warning", "not read: ", report.unread),
+        ("warning", "not checked: ", report.unchanged),
         ("note", "not covered: ", report.uncovered),
         ("note", "", left_out),
     )

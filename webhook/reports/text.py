@@ -141,6 +141,8 @@ def summary_lines(report: Report, paint: Paint) -> list[str]:
         lines.append(printable(f"{count(len(paths), 'path')} {reason}: {some_of(paths, _MOST_PATHS)}."))
     if report.uncovered:
         lines.append(f"No policy covers {count(len(report.uncovered), 'pod template')}.")
+    if report.unchanged:
+        lines.append(f"Let through {count(len(report.unchanged), 'problem')} that the change does not reach.")
     if report.not_rendered:
         lines.append(paint(f"{count(len(report.not_rendered), 'source')} not rendered.", _STYLES["unknown"]))
     if problems := len(report.problems) + len(report.flaws):

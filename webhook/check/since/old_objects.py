@@ -17,6 +17,7 @@ class _Home(NamedTuple):
     cluster: str
     entry: str
     file: str
+    destination: str
 
 
 class _Slot(NamedTuple):
@@ -55,7 +56,11 @@ class OldObjects:
                 source, target = left[key][0], came[key][0]
                 # Two entry points that stand side by side may well go to different clusters.
                 renamed = source.home.entry not in new.entries and target.home.entry not in self._old_entries
-                if source.home.cluster or renamed or not source.home.entry:
+                # A deployer may take over a loose file or a folder, whose cluster nothing had named.
+                stays = source.home.destination == target.home.destination or (
+                    not source.home.cluster and not source.home.destination and source.home.entry != target.home.entry
+                )
+                if stays and (source.home.cluster or renamed or not source.home.entry):
                     self._old[target] = self._old[source]
 
     def of(self, piece: Piece, manifest: Manifest) -> Manifest | None:
@@ -85,7 +90,8 @@ class OldObjects:
 
     def _home(self, piece: Piece) -> _Home:
         entry = piece.entry
-        return _Home(*map(self._common_name, (entry.cluster, entry.name, "" if entry.name else piece.chunk.file)))
+        file = "" if entry.name else piece.chunk.file
+        return _Home(*map(self._common_name, (entry.cluster, entry.name, file, entry.destination)))
 
 
 def _by_object(slots: Iterable[_Slot]) -> dict[tuple[str, ...], list[_Slot]]:

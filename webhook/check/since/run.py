@@ -45,8 +45,8 @@ def check_since(
                 touched = job.gather(files, builds.render)
                 had = {checkout.outside(each.file) for each in (*old.problems, *old.not_rendered)}
                 fresh = {each for each in (*judged.problems, *judged.not_rendered) if each.file not in had}
-                warnings += spare_untouched(report, job.checker_for(touched).run(touched), fresh)
-    return report, warnings
+                spare_untouched(report, job.checker_for(touched).run(touched), fresh)
+    return report, [*warnings, *report.unchanged]
 
 
 def _root_of(paths: Sequence[str]) -> str:

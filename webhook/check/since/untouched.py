@@ -13,13 +13,13 @@ def has_gaps(report: Report) -> bool:
     return bool(report.problems or report.flaws or report.not_rendered or any(undecided))
 
 
-def spare_untouched(report: Report, touched: Report, new: Container[Problem]) -> list[Problem]:
-    """Takes the problems out of `report` that are neither `new` nor in `touched`, and returns them as warnings.
+def spare_untouched(report: Report, touched: Report, new: Container[Problem]) -> None:
+    """Moves the problems of `report` that are neither `new` nor in `touched` to its `unchanged`, as warnings.
 
     `touched` is the report on just what the changed files reach. An `unknown` in any other object only warns.
     """
     places = {(each.file, each.line) for each in (*touched.problems, *touched.flaws, *touched.not_rendered)}
-    spared = []
+    spared = report.unchanged
     for problems in (report.problems, report.flaws, report.not_rendered):
         old = dict.fromkeys(each for each in problems if each not in new and (each.file, each.line) not in places)
         problems[:] = [each for each in problems if each not in old]
@@ -30,4 +30,3 @@ def spare_untouched(report: Report, touched: Report, new: Container[Problem]) ->
             for record in each.records:
                 if record.finding.verdict == "undecided":
                     record.finding = structs.replace(record.finding, action="Warn")
-    return spared

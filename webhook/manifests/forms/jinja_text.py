@@ -8,6 +8,7 @@ from typing import Final, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from webhook.documents.source import SourceText
+from webhook.manifests.manifest import GoTemplateError
 
 #: Stands for an expression. YAML takes it as a letter, and no manifest has it.
 MARK: Final = "\ue000"
@@ -15,7 +16,9 @@ MARK: Final = "\ue000"
 Branch: TypeAlias = tuple[int, ...]
 
 _MAX_BLOCKS: Final = 100
-_HELM: Final = "pass the chart's folder, or render it: helm template CHART | admit check -"
+_HELM: Final = (
+    "pass its chart's folder, render it (helm template CHART | admit check -), or leave it out with --exclude"
+)
 _OPENING = re.compile(r"\{[{%#]")
 _TAGS: Final = {
     "{#": re.compile(r"\{#.*?#\}", re.DOTALL),
@@ -53,7 +56,8 @@ def _tokens(source: SourceText) -> Iterator[tuple[str, str, int]]:
         at = tag.end()
         if opening[0] == "{{":
             if _GO_SYNTAX(tag[0]):
-                raise source.error(start, "this is a Helm template, which only Helm can fill in", _HELM, width=2)
+                error = source.error(start, "this is a Go or Helm template, which Admit cannot fill in", _HELM, width=2)
+                raise GoTemplateError(*error.problems)
             yield "comment" if "ansible_managed" in tag[0] and "comment" in tag[0] else "value", tag[0], start
         elif opening[0] == "{#":
             yield "comment", tag[0], start

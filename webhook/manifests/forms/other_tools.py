@@ -24,6 +24,7 @@ _TOOLS: Final = {
     "ctlptl.dev": "ctlptl",
     "eksctl.io": "eksctl",
     "fn.kpt.dev": "kpt",
+    "garden.io": "Garden",
     "k0sctl.k0sproject.io": "k0sctl",
     "k3d.io": "k3d",
     "kapp.k14s.io": "kapp",
@@ -40,6 +41,7 @@ _TOOLS: Final = {
     "kuttl.dev": "kuttl",
     "pod-security.admission.config.k8s.io": "kube-apiserver",
     "scaffolder.backstage.io": "Backstage",
+    "score.dev": "Score",
     "skaffold": "Skaffold",
     "tanka.dev": "Tanka",
     "test.gatekeeper.sh": "gator",
@@ -65,6 +67,19 @@ def _lacks_pod(value: Object, group: str) -> bool:
     """Whether this is a workload that no cluster would take, so that a file's name alone never hides one."""
     path = POD_PATHS.get((group, value["kind"]))
     return path is not None and not dig(value, (*path, "spec", "containers"))
+
+
+def is_nearly_an_object(value: Object) -> bool:
+    """Whether a map that lacks an apiVersion or a kind was meant to have both, and so must not be passed over."""
+    api_version, kind = value.get("apiVersion"), value.get("kind")
+    signs = {key.lower() for key in value} & {"apiversion", "kind", "metadata", "spec"}
+    if type(kind) is str and kind in GROUP_OF:
+        # A chart's values may well say `kind: DaemonSet`.
+        return len(signs) > 1 or any(closest(key, value, 0.8) for key in ("apiVersion", "metadata"))
+    if type(api_version) is str and split_api_version(api_version)[0] in _TOOLS:
+        return False
+    # The settings of Garden and others have only a `kind` and a `spec`.
+    return len(signs) > 1 and (signs != {"kind", "spec"} or bool(closest("metadata", value, 0.7)))
 
 
 def looks_like_settings(value: Object) -> bool:

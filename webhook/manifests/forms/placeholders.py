@@ -10,6 +10,7 @@ from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, children,
 from webhook.base.errors import InputError
 from webhook.kube.schema.decode import SchemaProblem, conform
 from webhook.manifests.forms.other_tools import CIPHERTEXT
+from webhook.manifests.forms.sops import without_sops
 from webhook.manifests.manifest import Manifest, identified
 from webhook.manifests.repository.model import NotRenderedError
 
@@ -39,8 +40,8 @@ def with_placeholders(manifest: Manifest, everywhere: bool = False) -> Manifest 
         return manifest
     if value["kind"].startswith(CIPHERTEXT):
         return _wholly_encrypted(manifest)
-    if encrypted := type(value.get("sops")) is dict:
-        value = {key: item for key, item in value.items() if key != "sops"}
+    value = without_sops(value)
+    encrypted = value is not manifest.value
     if everywhere and is_exempt(value):
         everywhere, names = False, set()
     else:

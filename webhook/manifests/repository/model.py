@@ -135,6 +135,8 @@ class EntryPoint(Struct, kw_only=True, eq=False):
     deployer: Manifest | None = None
     #: For objects that name none. Empty for that of the command line.
     namespace: str = ""
+    #: The cluster that the deployer sends it to, if the deployer names one.
+    destination: str = ""
     #: Flux's `postBuild`, on the text of one object. It leaves `${NAME}` where that is unknown.
     substitute: Callable[[str], str] | None = None
     #: Values that are unknown were handed to the build as `${NAME}`, and stay unknown where they come out.

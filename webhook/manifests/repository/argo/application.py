@@ -70,6 +70,7 @@ def entry_points(
     for number, source in deploying.items():
         title = f"Application {name}" + (f", source {number}" if len(deploying) > 1 else "")
         point = EntryPoint(name=title, build=FilesBuild(()), deployer=deployer, namespace=source.application.namespace)
+        point.destination = _cluster_of(spec.at("destination"))
         try:
             found += [point, *_complete(point, source)]
         except InputError as error:
@@ -78,6 +79,12 @@ def entry_points(
     for position, point in enumerate(points, 1):
         point.overridden_by = points[position:]
     return found
+
+
+def _cluster_of(destination: AppField) -> str:
+    """The cluster's name or address. Argo CD's own has one of each."""
+    cluster = str(destination.at("name").value or destination.at("server").value or "").rstrip("/")
+    return "in-cluster" if cluster == "https://kubernetes.default.svc" else cluster
 
 
 def _source_fields(spec: AppField) -> list[AppField]:

@@ -7,7 +7,7 @@ from webhook.base.errors import InputError
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import Repository
-from webhook.manifests.repository.flux.objects import known, read_spec, spec_place, title_of
+from webhook.manifests.repository.flux.objects import destination_of, known, read_spec, spec_place, title_of
 from webhook.manifests.repository.flux.overrides import edits_of, metadata_setter
 from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import KustomizationSpec
@@ -57,6 +57,7 @@ def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
         name=title_of(deployer),
         build=build,
         deployer=deployer,
+        destination=destination_of(deployer),
         substitute=substitution_of(spec.post_build, deployer, deployed),
         has_unknowns=deployer.partial,
         amend=metadata_setter(spec.common_metadata),

@@ -61,6 +61,13 @@ def title_of(manifest: Manifest) -> str:
     return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
 
 
+def destination_of(manifest: Manifest) -> str:
+    """The other cluster that a Kustomization or a HelmRelease applies to, as its `kubeConfig` names it, if any."""
+    config = field_of(manifest, "spec", "kubeConfig")
+    name = dig(config, ("secretRef", "name")) or dig(config, ("configMapRef", "name"))
+    return f"{metadata_of(manifest, 'namespace')}/{name}" if name else ""
+
+
 def spec_place(manifest: Manifest) -> Place:
     return Place(manifest.document, ("spec",))
 

@@ -6,7 +6,14 @@ from typing import Final
 from webhook.base.errors import InputError
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.flux.charts import branches_on, chart_of
-from webhook.manifests.repository.flux.objects import known, metadata_of, read_spec, spec_place, title_of
+from webhook.manifests.repository.flux.objects import (
+    destination_of,
+    known,
+    metadata_of,
+    read_spec,
+    spec_place,
+    title_of,
+)
 from webhook.manifests.repository.flux.overrides import edits_of, metadata_setter
 from webhook.manifests.repository.flux.specs import ReleaseSpec
 from webhook.manifests.repository.flux.values import ReleaseValues
@@ -21,7 +28,7 @@ def follow_release(deployer: Manifest, deployed: Deployed) -> list[EntryPoint | 
         build = chart_of(spec, deployer, deployed)
     except InputError as error:
         return [error]
-    point = EntryPoint(name=title_of(deployer), build=build, deployer=deployer)
+    point = EntryPoint(name=title_of(deployer), build=build, deployer=deployer, destination=destination_of(deployer))
     try:
         _configure(point, build, spec, deployer, deployed)
     except InputError as error:

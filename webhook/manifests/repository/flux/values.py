@@ -1,6 +1,7 @@
 """The values that a HelmRelease gives its chart, and those of them that cannot be seen."""
 
 import re
+from typing import Final
 
 from webhook.base.data import JSON, Path, dig, format_path
 from webhook.base.errors import InputError, Problem
@@ -18,6 +19,8 @@ from webhook.manifests.repository.flux.objects import (
 )
 from webhook.manifests.repository.flux.specs import DataReference, ReleaseSpec
 from webhook.manifests.repository.model import Deployed, Values
+
+_READ_BY_PODS: Final = "let pods read secrets from the Secret itself (often the chart's existingSecret)"
 
 
 class ReleaseValues:
@@ -109,15 +112,15 @@ class ReleaseValues:
         if unknown:
             names = ", ".join(unknown[:3]) + (f" and {len(unknown) - 3} more" if unknown[3:] else "")
             message = f"{title_of(self._release)} has values that are secret or unknown: {names}"
-            help = "write them in plain text outside a Secret or set their variables in postBuild"
+            help = f"set their variables in postBuild, or {_READ_BY_PODS}"
             self.unseen.append(place.problem(message, help))
 
-    def _miss(self, source: str, place: Place) -> None:
-        help = "keep them in spec.values or in a ConfigMap in the repository"
+    def _miss(self, source: str, place: Place, first: str = "") -> None:
+        help = f"{first}keep plain values in spec.values or a ConfigMap and {_READ_BY_PODS}"
         self.unseen.append(place.problem(f"{title_of(self._release)} takes values from {source}", help))
 
     def _miss_layer(self, source: str, place: Place) -> None:
-        self._miss(source, place)
+        self._miss(source, place, "take each value by targetPath, so that the rest of the chart can be checked; or ")
         self.buildable = False
 
 

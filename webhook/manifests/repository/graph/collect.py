@@ -101,7 +101,7 @@ def _not_overridden(node: Node, graph: Graph) -> list[Piece]:
     def identities(piece: Piece) -> Iterator[tuple[str, ...]]:
         return (identity(each.named, piece.entry.namespace) for each in piece.read() if isinstance(each, Manifest))
 
-    later = [graph.node_of(point, node.entry.cluster) for point in node.point.overridden_by]
+    later = [graph.node_of(point, node.entry) for point in node.point.overridden_by]
     taken = {each for other in later for piece in other.pieces or () for each in identities(piece)}
     if not taken:
         return node.pieces or []

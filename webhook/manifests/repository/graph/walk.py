@@ -61,12 +61,14 @@ class Graph:
             while self._drop_covered_roots():
                 self._settle()
 
-    def node_of(self, point: EntryPoint, cluster: str) -> Node:
-        """The one node for a deployer's name and settings in a cluster."""
+    def node_of(self, point: EntryPoint, parent: EntryContext) -> Node:
+        """The one node for a deployer's name and settings in a cluster. `parent` is what deploys the deployer."""
+        cluster, destination = parent.cluster, point.destination or parent.destination
         settings = point.namespace, point.substitute, point.has_unknowns, point.amend, *point.unseen
-        key = cluster, point.name, key_of(point.build), settings
+        key = cluster, destination, point.name, key_of(point.build), settings
         if key not in self._known:
             self._known[key] = self._new_node(point, cluster)
+            self._known[key].entry.destination = destination
         return self._known[key]
 
     def _new_node(self, point: EntryPoint, cluster: str) -> Node:
@@ -158,7 +160,7 @@ class Graph:
         while queue:
             for asking in self._askings_of(queue.popleft(), lookups):
                 for point in self._accepted(asking, lookups):
-                    child = self.node_of(point, asking.node.entry.cluster)
+                    child = self.node_of(point, asking.node.entry)
                     self.edges.append((asking, point, child))
                     if child not in reached:
                         child.parent, child.origin = asking.node, asking.node.origin
