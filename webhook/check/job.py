@@ -19,6 +19,8 @@ class Job(Struct):
     rendering: RenderOptions
     #: Rules look up other objects among the inputs, so a checker is made for them.
     checker_for: Callable[[Inputs], Checker]
+    #: Stands in for `render`, so that a job that runs several times can keep its builds.
+    renderer: Renderer | None = None
 
     def gather(self, changed: Sequence[str] | None = None, renderer: Renderer | None = None) -> Inputs:
         with Progress() as progress:
@@ -27,6 +29,6 @@ class Job(Struct):
                 self.rendering,
                 exclude=self.exclude,
                 changed=changed,
-                renderer=renderer,
+                renderer=renderer or self.renderer,
                 progress=progress.show,
             )

@@ -1,17 +1,13 @@
 """A dry run of policies on inputs. On large inputs each core parses and checks a share of the pieces."""
 
-import contextlib
-import os
-import signal
-import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Final, TypeAlias
 
-from msgspec import Struct, msgpack, structs
+from msgspec import Struct, structs
 
 from webhook.base.errors import InputError, Problem
 from webhook.check.coverage import uncovered
+from webhook.check.workers import divide, share_out
 from webhook.engine.decide import Decision
 from webhook.engine.display import REDACTED
 from webhook.engine.policy_set import PolicySet
@@ -28,7 +24,6 @@ from webhook.reports.terminal import Progress
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
 _SHARE_CHARACTERS: Final = 200_000
-_SHARES_PER_PROCESS: Final = 2
 #: Parsing a piece again for its line numbers costs this many times as much as noting them the first time. They are
 #: noted as long as at least one piece in this many has findings.
 _REPARSE_COST: Final = 12
@@ -55,12 +50,14 @@ class Checker(Struct):
     old_of: Callable[[Piece, Manifest], Manifest | None] | None = None
     #: Whether a large input may be shared among processes. A connection to a cluster cannot be.
     forks: bool = True
+    #: Gives each object's `advice`, in the process that has parsed it.
+    advise: "Callable[[Checker, Piece, Manifest, ObjectReport], bytes] | None" = None
 
     def run(self, inputs: Inputs) -> Report:
-        shares = _divide(inputs.pieces)
+        shares = divide(inputs.pieces, lambda piece: len(piece.chunk.text), _SHARE_CHARACTERS)
         report, strays = Report(problems=list(inputs.problems), not_rendered=list(inputs.not_rendered)), Strays()
         with Progress() as progress:
-            for done, share in enumerate(_check_shares(self, shares), 1):
+            for done, share in enumerate(share_out(self.check_share, shares, _Share, self.forks), 1):
                 report.objects += share.report.objects
                 report.problems += share.report.problems
                 report.flaws += share.report.flaws
@@ -96,6 +93,8 @@ class Checker(Struct):
                 except InputError as error:
                     report.problems += error.problems
                     continue
+                if self.advise:
+                    checked.advice = self.advise(self, piece, found, checked)
                 report.objects.append(checked)
                 failures += bool(checked.records)
         return _Share(report, strays, go_templates)
@@ -134,60 +133,3 @@ class Checker(Struct):
             return ObjectReport(resource, records, [], file, line, invalid=True, entry=entry)
         passed = [(rule.policy.name, rule.name) for rule in decision.plan.rules if rule not in decision.by_rule]
         return ObjectReport(resource, records, passed, file, line, entry=entry)
-
-
-def _divide(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    shares: list[list[Piece]] = []
-    room = 0
-    for piece in pieces:
-        if room <= 0:
-            shares.append([])
-            room = _SHARE_CHARACTERS
-        shares[-1].append(piece)
-        room -= len(piece.chunk.text)
-    return shares
-
-
-def _check_shares(checker: Checker, shares: list[list[Piece]]) -> Iterator[_Share]:
-    """Checks the shares in order, on several cores if there are enough. Compiled policies reach a worker by forking."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    processes, pool = min(cores, len(shares) // _SHARES_PER_PROCESS), None
-    if processes > 1 and checker.forks and hasattr(os, "fork"):
-        # A small run saves these imports.
-        from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-        from multiprocessing import get_context
-
-        with contextlib.suppress(OSError, NotImplementedError):  # Some sandboxes have no semaphores.
-            pool = ProcessPoolExecutor(processes, get_context("fork"), _start_worker, (checker, shares))
-    if pool is None:
-        yield from map(checker.check_share, shares)
-        return
-    try:
-        yield from map(msgpack.Decoder(_Share).decode, pool.map(_check_in_worker, range(len(shares))))
-    except BrokenProcessPool:
-        raise InputError(Problem("a worker process was killed", "check fewer files at once")) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-_work: tuple[Checker, list[list[Piece]]]
-
-
-def _start_worker(checker: Checker, shares: list[list[Piece]]) -> None:
-    from multiprocessing import parent_process
-
-    def exit_with_parent() -> None:
-        """A worker whose parent was killed would otherwise wait for ever, holding the parent's output open."""
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    global _work
-    _work = checker, shares
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-
-
-def _check_in_worker(number: int) -> bytes:
-    checker, shares = _work
-    return msgpack.encode(checker.check_share(shares[number]))

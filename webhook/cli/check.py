@@ -7,7 +7,7 @@ import click
 
 from webhook.check.output import render
 from webhook.cli.check_options import CheckOptions, check_options
-from webhook.cli.checking import check
+from webhook.cli.checking import conclude, job_for, run
 from webhook.cli.options import output_option
 
 
@@ -32,9 +32,9 @@ def command(options: CheckOptions, output: str, explain: bool, verbose: bool) ->
     """
     # Manifests make millions of maps and lists and no cycles, so the collector would only cost time.
     gc.disable()
-    report, policies = check(options, explain)
-    for problem in report.problems + report.flaws:
-        click.echo(problem, err=True)
+    with job_for(options, explain) as (job, policies):
+        report, warnings = run(options, job)
+    conclude(options, report, warnings)
     click.echo(render(report, output, policies.rules, verbose).encode(errors="replace"), nl=False)
     # Spares the interpreter a last look at every object.
     gc.freeze()

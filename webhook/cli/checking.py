@@ -1,7 +1,8 @@
 """From `CheckOptions` to a report, for the commands that check manifests."""
 
+import contextlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -23,14 +24,17 @@ if TYPE_CHECKING:
     from webhook.manifests.repository.files.history import Checkout
 
 
-def check(options: CheckOptions, explain: bool = False) -> tuple[Report, PolicySet]:
-    """Checks what the options name, and also returns the policies. Warnings go to standard error."""
+@contextlib.contextmanager
+def job_for(options: CheckOptions, explain: bool = False) -> Iterator[tuple[Job, PolicySet]]:
+    """The job that the options name, and its policies. It can be run for as long as the context lasts."""
     if options.live:
         from webhook.cli.checking_live import live_checkers  # A check with no cluster saves importing the HTTP client.
 
         with live_checkers(options, options.live, explain) as (loaded, live_checker_for):
             _warn(loaded.warnings)
-            return _run(options, live_checker_for), loaded.policies.for_admission()
+            job = Job(options.paths, options.exclude, options.rendering, live_checker_for)
+            yield job, loaded.policies.for_admission()
+        return
     # Values are meant for the charts that are checked, and not for one that holds policies.
     rendering = structs.replace(options.rendering, values=(), sets=())
     loaded = load(options.policy, skip_unsupported=options.skip_unsupported, rendering=rendering)
@@ -40,24 +44,28 @@ def check(options: CheckOptions, explain: bool = False) -> tuple[Report, PolicyS
     def checker_for(inputs: Inputs) -> Checker:
         return Checker(policies, options.request.scenarios(inputs), explain, options.allow_unknown)
 
-    return _run(options, checker_for), policies
+    yield Job(options.paths, options.exclude, options.rendering, checker_for), policies
 
 
-def _run(options: CheckOptions, checker_for: Callable[[Inputs], Checker]) -> Report:
-    job = Job(options.paths, options.exclude, options.rendering, checker_for)
+def run(options: CheckOptions, job: Job) -> tuple[Report, list[Problem]]:
+    """The job's report, and warnings. Nothing is printed."""
     changed = None if options.changed is None or _reach_everything(options.changed, options) else options.changed
     if options.since is None:
         inputs = job.gather(changed)
-        report, warnings = checker_for(inputs).run(inputs), inputs.warnings
-    else:
-        from webhook.check.since.run import check_since  # Slow to import.
+        return job.checker_for(inputs).run(inputs), inputs.warnings
+    from webhook.check.since.run import check_since  # Slow to import.
 
-        report, warnings = check_since(job, options.since, changed, lambda old: _rendering_in(old, options))
+    return check_since(job, options.since, changed, lambda old: _rendering_in(old, options))
+
+
+def conclude(options: CheckOptions, report: Report, warnings: Sequence[Problem]) -> None:
+    """Adds to a report the signs of wrong paths, and prints the warnings and its problems to standard error."""
     _warn(warnings)
     # With --since, a warning may stand for all that there is.
     if options.changed is None and (options.since is None or report.objects or not warnings):
         mind_wrong_paths(report, options.paths, bool(options.policy or (options.live and options.live.watch)))
-    return report
+    for problem in report.problems + report.flaws:
+        click.echo(problem, err=True)
 
 
 def _reach_everything(changed: Sequence[str], options: CheckOptions) -> bool:

@@ -1,8 +1,10 @@
 """Finding and opening input files: the one folder walk that policies, tests and manifests share."""
 
+import contextlib
 import os
 import stat
-from collections.abc import Callable, Collection, Iterable
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import BinaryIO, Final
 
 from webhook.base.errors import InputError, Problem
@@ -19,6 +21,10 @@ _TOOL_FOLDERS: Final = frozenset(
 )
 # A kubelet's `..data` and the dated folder behind it, Emacs's locks, and macOS's resource forks.
 _NEVER: Final = ("..", ".#", "._")
+STDIN: Final = "<stdin>"
+
+#: What `drafted` puts in the place of files.
+_drafts: dict[tuple[int, int] | str, bytes] = {}
 
 
 def find_files(
@@ -75,8 +81,36 @@ def find_files(
     return found
 
 
+@contextlib.contextmanager
+def drafted(contents: Mapping[str, bytes]) -> Iterator[None]:
+    """While it lasts, these files read as if they had these contents, by whatever name or link they are reached.
+
+    That shows what edits would lead to before any is written. `STDIN` stands for standard input.
+    """
+    global _drafts
+    outer = _drafts
+    _drafts = outer | {_draft_key(file): data for file, data in contents.items()}
+    try:
+        yield
+    finally:
+        _drafts = outer
+
+
+def _draft_key(path: str | os.PathLike[str]) -> tuple[int, int] | str:
+    if path == STDIN:
+        return STDIN
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def read_stdin() -> bytes:
+    return _drafts[STDIN] if STDIN in _drafts else read_stream(sys.stdin.buffer, STDIN)
+
+
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
+        if _drafts and (draft := _drafts.get(_draft_key(path))) is not None:
+            return draft
         with open(path, "rb", buffering=0) as stream:
             check_size(os.fstat(stream.fileno()).st_size, os.fspath(path))
             return read_stream(stream, os.fspath(path))

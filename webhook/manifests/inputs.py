@@ -1,20 +1,17 @@
 """From paths to objects."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Final
 
 from webhook.base.errors import InputError, Problem, raise_all
-from webhook.documents import SUFFIXES, decode, read_stream
+from webhook.documents import SUFFIXES, decode
+from webhook.documents.files import STDIN, read_stdin
 from webhook.manifests.gathered import Inputs, Strays
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import cut
 from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.model import Renderer, RenderOptions
-
-STDIN: Final = "<stdin>"
 
 
 def gather(
@@ -34,7 +31,7 @@ def gather(
     """
     inputs = Inputs()
     if "-" in paths:
-        inputs.pieces += cut(decode(read_stream(sys.stdin.buffer, STDIN)), STDIN)
+        inputs.pieces += cut(decode(read_stdin()), STDIN)
     for repository in Repository.all_around([path for path in paths if path != "-"], exclude):
         survey = Survey(repository, inputs, changed)
         if survey.has_packages or (follow and survey.with_deployers):

@@ -119,6 +119,14 @@ class PlainFinding(Struct, frozen=True, gc=False, omit_defaults=True):
         return lines if self.result == "skip" else [*lines, *advice]
 
 
+class SuggestedFix(Struct):
+    """The edits to an object's files that cure its findings."""
+
+    description: str
+    #: By file, each part to replace: its line and column, the line and column after it, and the new text.
+    replacements: dict[str, list[tuple[int, int, int, int, str]]]
+
+
 class Record(Struct, gc=False):
     """A finding, with its object and its place. Every report format is written from these."""
 
@@ -138,6 +146,7 @@ class Record(Struct, gc=False):
     values: tuple[str, int] | None = None
     #: The field with list items named, as in `spec.containers.web.image`, so that reordering does not change it.
     stable_field: str = ""
+    suggested: SuggestedFix | None = None
 
     @property
     def seen_on_all(self) -> str:
@@ -189,6 +198,8 @@ class ObjectReport(Struct):
     invalid: bool = False
     #: The entry point that deploys it. Empty for a loose file.
     entry: str = ""
+    #: How to fix it, if that was asked for, as `fix/advice.py` encodes it.
+    advice: bytes = b""
 
 
 class Report(Struct):

@@ -16,7 +16,7 @@ from webhook.base.errors import Problem
 from webhook.base.text import count, some_of
 from webhook.engine.rule import Rule
 from webhook.reports.json import to_json
-from webhook.reports.model import VERDICTS, Record, Report
+from webhook.reports.model import VERDICTS, Record, Report, SuggestedFix
 
 _SCHEMA: Final = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS: Final = {"Deny": "error", "Warn": "warning", "Audit": "note"}
@@ -27,6 +27,7 @@ _MOST_RESULTS: Final = 25_000
 _LONGEST_NAME: Final = 255
 _LONGEST_DESCRIPTION: Final = 1024
 _MOST_PATHS: Final = 20
+_REGION: Final = ("startLine", "startColumn", "endLine", "endColumn")
 _INDEX: Final = re.compile(r"\[\d+\]")
 
 
@@ -46,6 +47,7 @@ def render_sarif(report: Report, rules: Iterable[Rule]) -> str:
     run = {
         "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": succeeded, "toolExecutionNotifications": notifications}],
+        "columnKind": "unicodeCodePoints",
         "results": [_result(record, fingerprint, indexes) for record, fingerprint in found],
     }
     return to_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
@@ -89,10 +91,25 @@ def _result(record: Record, fingerprint: str, indexes: dict[str, int]) -> Object
         "message": _message(f"{prefix}{resource}: {record.message}", *record.details),
         "locations": [location],
         **({"relatedLocations": [{"id": 1, **_location(*record.values)}]} if record.values else {}),
+        **({"fixes": [_fix(record.suggested)]} if record.suggested else {}),
         # Code scanning reads only this key. It need not be the hash of a line.
         "partialFingerprints": {"primaryLocationLineHash": fingerprint},
         "properties": properties | ({"entry": record.entry} if record.entry else {}),
     }
+
+
+def _fix(suggested: SuggestedFix) -> Object:
+    changes = [
+        {
+            "artifactLocation": _artifact(file),
+            "replacements": [
+                {"deletedRegion": dict(zip(_REGION, region, strict=True)), "insertedContent": {"text": text}}
+                for *region, text in replacements
+            ],
+        }
+        for file, replacements in suggested.replacements.items()
+    ]
+    return {"description": _message(suggested.description), "artifactChanges": changes}
 
 
 def _fingerprints(records: Iterable[Record]) -> Iterator[str]:
@@ -146,6 +163,10 @@ def _description(text: str) -> Object:
 
 
 def _location(file: str, line: int) -> Object:
+    return {"physicalLocation": {"artifactLocation": _artifact(file), "region": {"startLine": line or 1}}}
+
+
+def _artifact(file: str) -> Object:
     path = Path(os.path.abspath("stdin" if file == "<stdin>" else file))
     uri = quote(path.relative_to(Path.cwd()).as_posix()) if path.is_relative_to(Path.cwd()) else path.as_uri()
-    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line or 1}}}
+    return {"uri": uri}

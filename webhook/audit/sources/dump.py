@@ -12,12 +12,11 @@ from webhook.audit.sources.dump_chunks import chunks_of
 from webhook.base.data import Object, dig
 from webhook.base.errors import InputError, Problem
 from webhook.documents import find_files
-from webhook.documents.files import unreadable
+from webhook.documents.files import STDIN, unreadable
 from webhook.engine.lookups import UnknownError
 from webhook.engine.target import KindPattern
 from webhook.kube.kinds import plural
 from webhook.manifests.gathered import Strays
-from webhook.manifests.inputs import STDIN
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Piece, find_kind, name_to_print
 from webhook.manifests.simulate.lookups import OfflineLookups

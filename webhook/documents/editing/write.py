@@ -15,7 +15,7 @@ def rewrite(file: str, before: bytes, after: bytes) -> None:
     """
     try:
         status = os.lstat(file)
-        reason = _obstacle(file, status, before)
+        reason = obstacle(file, before)
         if not reason:
             write_atomically(file, after, stat.S_IMODE(status.st_mode), (status.st_uid, status.st_gid))
             return
@@ -24,7 +24,9 @@ def rewrite(file: str, before: bytes, after: bytes) -> None:
     raise EditError(reason, file, None)
 
 
-def _obstacle(file: str, status: os.stat_result, before: bytes) -> str:
+def obstacle(file: str, before: bytes | None = None) -> str:
+    """Why a file cannot be rewritten, or nothing. `before` is the content that it must still have. Raises `OSError`."""
+    status = os.lstat(file)
     if stat.S_ISLNK(status.st_mode):
         return "it is a symbolic link"
     if not stat.S_ISREG(status.st_mode):
@@ -33,4 +35,6 @@ def _obstacle(file: str, status: os.stat_result, before: bytes) -> str:
         return "it has another hard link, which would keep the old text"
     if not (status.st_mode & 0o222 and os.access(file, os.W_OK)):
         return "it is read-only"
-    return "it has changed since it was read" if read_bytes(file) != before else ""
+    if not os.access(os.path.dirname(file) or ".", os.W_OK):
+        return "its folder is read-only"
+    return "it has changed since it was read" if before is not None and read_bytes(file) != before else ""
