@@ -74,7 +74,8 @@ def mutated_by_kyverno(folder, policies, resources):
 
 def mutated_by_admit(policies, resources):
     run = CliRun([Document(each, "policies") for each in policies], Values(), None)
-    assert not [problem for each in run.lowered for problem in (*each.problems, *each.unsupported)]
+    problems = [str(problem) for each in run.lowered for problem in (*each.problems, *each.unsupported)]
+    assert not problems, problems
     mutated = {identity_of(resource)[2]: run.mutated(resource) for resource in resources}
     return {
         name: ({each.rule: each.result for found in results.values() for each in found}, patched)

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.kyverno.build import condition, mutate_rule, workload
+from tests.kyverno.build import condition, mutate_rule, thing, workload
 from webhook.documents import dump_yaml
 
 NAMES = ["a", "b", "c", "d"]
@@ -59,7 +59,7 @@ def added(rng, fields):
     return {f"+({key})" if rng.random() < 0.5 else key: value for key, value in fields.items()}
 
 
-def container_patch(rng):
+def container_patch(rng, exists):
     tests = [
         {"(name)": rng.choice(["*", "a", "a|b", "!c"])},
         {"(image)": rng.choice(["*:latest", "nginx*", "?*"])},
@@ -73,7 +73,7 @@ def container_patch(rng):
             return [{"(name)": rng.choice(NAMES), "$patch": "delete"}]
     directives = [{}, {}, {}, {"$patch": "delete"}, {"$patch": "replace"}, {"env": None}]
     items = [{"name": name, **container_fields(rng, 0.3), **rng.choice(directives)} for name in a_few(rng, NAMES)]
-    return items + ([{"$patch": rng.choice(["replace", "delete"])}] if rng.random() < 0.1 else [])
+    return items + ([{"$patch": rng.choice(["replace", "delete"])}] if exists and rng.random() < 0.1 else [])
 
 
 def pod_patch(rng):
@@ -92,7 +92,8 @@ def pod_patch(rng):
         "hostname": "{{ request.object.metadata.labels.a }}",
         "subdomain": "{{ request.object.spec.containers[0].name }}-x",
     }
-    lists = {"containers": container_patch(rng), "initContainers": container_patch(rng), "volumes": rng.choice(volumes)}
+    lists = {name: container_patch(rng, exists=name == "containers") for name in ("containers", "initContainers")}
+    lists["volumes"] = rng.choice(volumes)
     tests = {"(hostNetwork)": rng.choice([True, "false"]), "<(priority)": ">1", "(nodeSelector)": {"+(b)": "z"}}
     spec = {**added(rng, some(rng, plain, 0.2)), **some(rng, lists, 0.4), **some(rng, tests, 0.08)}
     if "(nodeSelector)" in spec:
@@ -173,3 +174,69 @@ def sequences(rng):
         return mutate_rule({"patchStrategicMerge": rng.choice(patches)}, name=name, **fields)
 
     return [step(name) for name in NAMES], a_workload(rng)
+
+
+def corners():
+    """Pairs of rules and an object, for what the families above do not reach."""
+    containers = [{"name": "a", "image": "nginx:1", "tty": True}, {"name": "b", "image": "nginx:2", "args": ["x"]}]
+    labels = {"app": "web", "a/b": "7"}
+    pod = workload("Pod", {"containers": containers, "priority": None, "overhead": {}}, labels=labels, finalizers=["f"])
+    service = thing({"ports": [{"port": 1, "protocol": "TCP"}, {"port": 2}]}, kind="Service", api_version="v1")
+    custom = thing({"containers": containers, "v": 1.5}, finalizers=["f"])
+    deployment = workload("Deployment", {"containers": containers}, labels=labels)
+    missing = "{{ request.object.missing }}"
+
+    def merge(patch, resource=pod, **fields):
+        kind = "Pod" if resource is deployment else resource["kind"]
+        return [mutate_rule({"patchStrategicMerge": patch}, [kind], **fields)], resource
+
+    def add(value):
+        return [mutate_rule({"patchesJson6902": f"- op: add\n  path: /spec/new\n  value: {value}"})], pod
+
+    def variable(**fields):
+        return [{"name": "v", "variable": fields}]
+
+    marked = {"spec": {"hostname": "h"}}
+    either = [condition(1, "Equals", 1), condition(missing, "Equals", 1)]
+    return [
+        merge({"spec": {"containers": [{"name": "a", "image": "r/{{@}}"}]}}),
+        merge({"metadata": {"labels": {"app": "{{ to_upper('{{@}}') }}"}}}, deployment),
+        merge({"spec": {"hostname": "h", "subdomain": "$(./../hostname)"}}),
+        merge({"spec": {"containers": [{"name": "b", "args": ["\\$(HOME)", "\\{{ text }}"]}]}}),
+        merge({"spec": {"+(priority)": 1, "+(overhead)": {"cpu": 1}}}),
+        merge({"spec": {"(priority)": "null", "hostname": "h"}}),
+        merge({"spec": {"(overhead)": "*", "hostname": "h"}}),
+        merge({"spec": {"=(hostname)": "h", "X(a)": "b"}}),
+        merge({"spec": {"containers": {"name": "a"}}}),
+        merge({"spec": {"overhead": "none"}}),
+        merge({"spec": {"overhead": {"$patch": "other", "a": 1}}}),
+        merge({"spec": {"containers": [{"name": "c", "(tty)": True, "stdin": True}]}}),
+        merge({"spec": {"containers": [{"name": "z", "image": "z"}, {"(name)": "b", "stdin": True}]}}),
+        merge({"spec": {"containers": [{"(name)": "*", "+(stdin)": True, "resources": {"+(limits)": {"cpu": 1}}}]}}),
+        merge({"spec": {"+(volumes)": [{"name": "v", "emptyDir": {}}], "+(dnsConfig)": {"+(searches)": ["a"]}}}),
+        merge({"spec": {"tolerations": [{"key": "a", "value": None, "$patch": "delete"}]}}),
+        merge({"spec": {"topologySpreadConstraints": [{"topologyKey": "a", "whenUnsatisfiable": "b"}]}}),
+        merge({"metadata": {"(labels)": {"app": "web"}, "finalizers": ["g"]}}),
+        merge({"metadata": {"(labels)": {"(app)": "db"}, "finalizers": ["g"]}}),
+        merge({"(metadata)": {"(labels)": {"(app)": "w*"}}, **marked}),
+        merge({"metadata": {"labels": {"(app)": "{{ request.object.metadata.labels.app }}"}}, **marked}),
+        merge({"metadata": {"labels": {"app": "{{ request.object.spec.priority }}"}}}),
+        merge({"metadata": {"annotations": "{{ request.object.metadata.labels }}"}}),
+        merge({"metadata": {"labels": {"a/b": "{{ length(request.object.spec.containers) }}"}}}),
+        merge({"metadata": {"finalizers": ["g"]}, "spec": {"containers": [{"name": "z"}], "v": 2}}, custom),
+        merge({"spec": {"ports": [{"port": 1, "name": "a"}, {"port": 2, "name": "b"}, {"port": 3}]}}, service),
+        merge({"spec": {"ports": [{"port": 1, "protocol": "UDP"}]}}, service),
+        merge(marked, context=variable(value=missing)),
+        merge(marked, context=variable(jmesPath="request.object.missing")),
+        merge(marked, preconditions={"any": either}),
+        merge({"spec": "{{ v }}"}, context=variable(value={"hostname": "h", "affinity": {}})),
+        add("{{ to_string(request.object.spec.containers) }}"),
+        add("'{{ request.object.metadata.labels }}'"),
+        add('{{ request.object.metadata.labels."a/b" }}'),
+        add('"{{ request.object.metadata.labels."a/b" }}"'),
+        add("{{ request.object.spec.priority }}"),
+        add("{{ request.object.spec.hostname || '' }}"),
+        add("|\n    {{ request.object.metadata.labels.app }}: {{ to_number(`1`) }}\n"),
+        add("{ {{ request.object.metadata.labels.app }}: yes, b: 010 }"),
+        add("\\$(HOME)"),
+    ]

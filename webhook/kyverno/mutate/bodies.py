@@ -50,10 +50,10 @@ def compile_body(holder: _Holder, scope: NameScope, place: Place) -> MutateBody:
         patch = _json_patch(body.patches_json6902, scope, place.at(*within, "patchesJson6902"))
     else:
         patch = _strategic_merge(body.patch_strategic_merge, scope, place, (*within, "patchStrategicMerge"))
-    others = _other_variables(holder, scope, place)
+    others = _other_variables(holder, scope, place) if isinstance(holder, model.MutateRule) else None
 
     def run(resource: Object, state: RuleState) -> Object:
-        if not others.constant:
+        if others and not others.constant:
             with failing_as("variable substitution failed"):
                 others.values(state)
         patched: Object = patch(resource, state)
@@ -64,11 +64,11 @@ def compile_body(holder: _Holder, scope: NameScope, place: Place) -> MutateBody:
     return run
 
 
-def _other_variables(holder: _Holder, scope: NameScope, place: Place) -> ValueTemplate:
-    """Before it patches, Kyverno fills in even the context entries and the conditions that it had no need of."""
-    parts = {"context": to_builtins(holder.context)}
-    if isinstance(holder.preconditions, model.Conditions) and holder.preconditions.any:
-        parts["preconditions"] = {"any": [None, *to_builtins(holder.preconditions.any[1:])]}
+def _other_variables(rule: model.MutateRule, scope: NameScope, place: Place) -> ValueTemplate:
+    """Outside a `foreach`, Kyverno fills in even the context entries and the conditions that it had no need of."""
+    parts = {"context": to_builtins(rule.context)}
+    if isinstance(rule.preconditions, model.Conditions) and rule.preconditions.any:
+        parts["preconditions"] = {"any": [None, *to_builtins(rule.preconditions.any[1:])]}
     return ValueTemplate(parts, scope, place)
 
 

@@ -80,6 +80,8 @@ def _reach(resource: JSON, path: str, action: str, budget: Context) -> tuple[JSO
         inserts, creates = is_last and action in ("add", "insert"), not is_last and action == "add"
         key: str | int = step
         if type(holder) is list:
+            if is_last and action == "remove" and not _INDEX(step):
+                raise JsonPointerException("not an index")
             key = len(holder) if inserts and step == "-" else _index(step, len(holder) + inserts)
             steps[depth] = str(key)
             if creates:

@@ -35,7 +35,17 @@ def _parsed(text: str) -> JSON:
     return documents[0].value if documents else []
 
 
+def _has_computed_shape(tree: JSON) -> bool:
+    """Whether a variable stands for the patch, an operation, a key, an `op` or the start of a pointer."""
+    parts = []
+    for each in tree if type(tree) is list else [tree]:
+        parts += [*each, each.get("op"), each.get("path"), each.get("from")] if type(each) is dict else [each]
+    return any(type(part) is str and _STAND_IN.match(part) for part in parts)
+
+
 class PatchText:
+    """Raises `InputError` for a text that can give no patch."""
+
     def __init__(self, text: str, scope: NameScope, place: Place) -> None:
         if _STAND_IN.search(text):
             raise place.error("the text holds a character that is reserved")
@@ -46,7 +56,7 @@ class PatchText:
             tree = _parsed(outline)
         except EvaluationError as error:
             raise place.error(str(error)) from None
-        if len(pieces) == 1 and (mistake := mistake_in(tree)):
+        if not _has_computed_shape(tree) and (mistake := mistake_in(tree)):
             raise place.error(mistake)
         scalars = (each for each in yaml.scan(outline, yaml.CSafeLoader) if isinstance(each, yaml.ScalarToken))
         self._unquoted = {each.value for each in scalars if each.plain}
