@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from webhook.base.memo import memoize
 from webhook.kube.kinds import split_api_version
 from webhook.kube.schema.table import KINDS, definition_of
 
@@ -15,6 +16,7 @@ def type_of_kind(api_version: str, kind: str) -> str:
     return types.get(version) or next(iter(types.values()), "")
 
 
+@memoize
 def merge_field(type_name: str, key: str) -> tuple[str, str | None]:
     """The type of a field or of its items, and its merge key: empty for scalars, and None if a patch replaces it."""
     # The names of scalars and maps have no dot.

@@ -59,12 +59,14 @@ def _merged_map(old: Object, patch: Object, schema: str, budget: Context) -> JSO
     budget.spend(len(old) // 8 + len(patch))
     new = {} if directive == "replace" else old.copy()
     for key, change in patch.items():
-        if key != _DIRECTIVE:
-            value = _merged(new.get(key), change, key, *merge_field(schema, key), budget)
-            if value is UNSET:
-                new.pop(key, None)
-            else:
-                new[key] = value
+        if key == _DIRECTIVE:
+            continue
+        field_type, merge_key = merge_field(schema, key) if type(change) in (dict, list) else ("", None)
+        value = _merged(new.get(key), change, key, field_type, merge_key, budget)
+        if value is UNSET:
+            new.pop(key, None)
+        else:
+            new[key] = value
     return new
 
 
