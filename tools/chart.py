@@ -61,7 +61,7 @@ def structural(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str,
     Admit can suggest the right one. Nulls are kept too, since without its blank key an exception would cover more.
     """
     options = [option for option in schema.get("anyOf", [schema]) if option.get("type") != "null"]
-    if len(options) > 1:
+    if len(options) > 1 or schema.keys() <= {"description"}:
         result: dict[str, Any] = {_OPEN: True}
     elif options[0] is not schema:
         result = structural(options[0], definitions)

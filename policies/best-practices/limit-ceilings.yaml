@@ -22,9 +22,17 @@ spec:
       assert: quantity(limit.value) <= quantity(lookup(params.maxLimits, limit.key))
       message: the {{ limit.key }} limit of container "{{ container.name }}" is above {{ lookup(params.maxLimits, limit.key) }}
       fix: lower resources.limits.{{ limit.key }}
+      remedy:
+        - set: limit.value
+          value: "{{ lookup(params.maxLimits, limit.key) }}"
+          caution: a container is throttled at its CPU limit, and killed at its memory limit
     - name: pod-limit-ceiling
       forEach: limit in items(pod.spec.resources.limits)
       when: lookup(params.maxLimits, limit.key) != `null`
       assert: quantity(limit.value) <= quantity(lookup(params.maxLimits, limit.key))
       message: the pod's {{ limit.key }} limit is above {{ lookup(params.maxLimits, limit.key) }}
       fix: lower the pod's resources.limits.{{ limit.key }}
+      remedy:
+        - set: limit.value
+          value: "{{ lookup(params.maxLimits, limit.key) }}"
+          caution: a container is throttled at its CPU limit, and killed at its memory limit

@@ -24,3 +24,9 @@ spec:
       field: pod.spec.automountServiceAccountToken
       message: the pod does not turn off the API token of ServiceAccount "{{ account }}"
       fix: set automountServiceAccountToken to false or, if the pod calls the API, to true with a ServiceAccount of its own
+      remedy:
+        # A pod with a ServiceAccount of its own may well call the API.
+        - set: pod.spec.automountServiceAccountToken
+          value: false
+          when: account == 'default'
+          caution: a pod with no token cannot call the Kubernetes API

@@ -17,3 +17,6 @@ spec:
       assert: cidr_contains(params.externalCIDRs, address)
       message: Service "{{ object.metadata.name }}" claims the address {{ address }}
       fix: remove it from externalIPs, and use a LoadBalancer or an Ingress
+      remedy:
+        - remove: address
+          caution: traffic to a removed external IP no longer reaches the Service

@@ -21,3 +21,7 @@ spec:
       field: container.securityContext.readOnlyRootFilesystem
       message: container "{{ container.name }}" can write to its root filesystem
       fix: set securityContext.readOnlyRootFilesystem to true, and mount an emptyDir where it has to write
+      remedy:
+        - set: container.securityContext.readOnlyRootFilesystem
+          value: true
+          caution: with a read-only root filesystem, a program needs a volume wherever it writes, such as /tmp

@@ -11,9 +11,14 @@ spec:
   params:
     # The labels that a pod needs.
     labels: [app.kubernetes.io/name]
+    # The values that the remedy fills in, by label.
+    defaultLabels: {}
   rules:
     - name: label
       forEach: label in params.labels
       assert: (lookup(pod.metadata.labels, label) || '') != ''
       message: the pod has no label {{ label }}
       fix: set it in metadata.labels of the pod or the pod template
+      remedy:
+        - set: lookup(pod.metadata.labels, label)
+          value: "{{ lookup(params.defaultLabels, label) }}"

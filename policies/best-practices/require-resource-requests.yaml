@@ -13,6 +13,8 @@ spec:
   params:
     # The resources that need a request.
     requests: [cpu, memory]
+    # The requests that the remedy fills in, such as {cpu: 100m, memory: 128Mi}.
+    defaultRequests: {}
   rules:
     - name: resource-requests
       forEach:
@@ -23,3 +25,7 @@ spec:
         || quantity(not_null(lookup(pod.spec.resources.requests, resource), lookup(pod.spec.resources.limits, resource))) > `0`
       message: container "{{ container.name }}" has no {{ resource }} request
       fix: set resources.requests.{{ resource }} above zero on the container or the pod
+      remedy:
+        - set: lookup(container.resources.requests, resource)
+          value: "{{ lookup(params.defaultRequests, resource) }}"
+          caution: a pod waits until a node has room for its requests

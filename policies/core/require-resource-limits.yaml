@@ -13,6 +13,8 @@ spec:
   params:
     # The resources that need a limit.
     resources: [cpu, memory]
+    # The limits that the remedy fills in, such as {cpu: 500m, memory: 256Mi}.
+    defaultLimits: {}
   rules:
     - name: resource-limits
       forEach:
@@ -23,3 +25,7 @@ spec:
         || quantity(lookup(pod.spec.resources.limits, resource)) > `0`
       message: container "{{ container.name }}" has no {{ resource }} limit
       fix: set resources.limits.{{ resource }} above zero on the container or the pod
+      remedy:
+        - set: lookup(container.resources.limits, resource)
+          value: "{{ lookup(params.defaultLimits, resource) }}"
+          caution: a container is throttled at its CPU limit, and killed at its memory limit

@@ -15,3 +15,14 @@ spec:
         && not_null(container.securityContext.runAsUser, pod.spec.securityContext.runAsUser) != `0`
       message: container "{{ container.name }}" may run as root
       fix: set securityContext.runAsNonRoot to true on the pod or the container, and do not set runAsUser to 0
+      remedy:
+        - set: container.securityContext.runAsNonRoot
+          value: true
+          when: not_null(container.securityContext.runAsNonRoot, pod.spec.securityContext.runAsNonRoot) != `true`
+          caution: runAsNonRoot stops an image that runs as root, or whose user is not a number
+        - remove: container.securityContext.runAsUser
+          when: container.securityContext.runAsUser == `0`
+          caution: without runAsUser, a container runs as its image's user
+        - remove: pod.spec.securityContext.runAsUser
+          when: pod.spec.securityContext.runAsUser == `0` && not_null(container.securityContext.runAsUser, `0`) == `0`
+          caution: without runAsUser, a container runs as its image's user

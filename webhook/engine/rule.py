@@ -19,6 +19,7 @@ Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
 #: fingerprint if the request is `compared`. Whatever it raises becomes an `error`, and `UnknownError` an `unknown`.
 Check: TypeAlias = Callable[[Request], Sequence["Finding"] | None]
 RequestTest: TypeAlias = Callable[[Request], bool]
+EditOp: TypeAlias = Literal["set", "add", "remove"]
 
 #: Strictest first.
 ACTIONS: Final[tuple[Action, ...]] = get_args(Action)
@@ -76,6 +77,19 @@ class Override(Struct, frozen=True):
     params: Object = {}
 
 
+class Edit(Struct, frozen=True):
+    """One step of a remedy, worked out for a finding. `engine.remedies` decides whether it is made."""
+
+    op: EditOp
+    #: Into `Request.subject`. For `add`, that of the list.
+    path: Path
+    #: None for a `remove`, and where the remedy has no value to give.
+    value: JSON = None
+    caution: str = ""
+    #: Where there is no value, the param that should have given one.
+    param: str = ""
+
+
 class Rule(Struct, eq=False, kw_only=True):
     """One compiled rule. It only reports findings: the engine applies exceptions and the update rule to them."""
 
@@ -94,6 +108,10 @@ class Rule(Struct, eq=False, kw_only=True):
     #: The message with nothing of the request in it, used where the real one could hold a secret.
     plain_message: str = ""
     fix: str = ""
+    #: The edits that would put one of its failures right. It may read more than `reads`, and raises as `check` does.
+    remedy: Callable[[Request, "Finding"], Sequence[Edit]] | None = None
+    #: Whether its policy asks for the remedy to be applied to a request at admission. None if it never does.
+    mutates: RequestTest | None = None
     #: All that `scope` and `check` may look at, each path with everything beneath it. A path starts with `object`
     #: (for the new and the old one alike), `pod` or `namespaceObject`. The server decodes nothing else.
     reads: frozenset[Path] = EVERYTHING

@@ -26,8 +26,8 @@ _TOKEN_SOURCES: Final = [
     {"downwardAPI": {"items": [_NAMESPACE_FILE]}},
 ]
 _TOKEN_VOLUME: Final = {"name": _TOKEN_MOUNT["name"], "projected": {"sources": _TOKEN_SOURCES, "defaultMode": 420}}
-_APPARMOR: Final = "container.apparmor.security.beta.kubernetes.io/"
-_APPARMOR_PROFILES: Final = {"runtime/default": {"type": "RuntimeDefault"}, "unconfined": {"type": "Unconfined"}}
+APPARMOR_ANNOTATION: Final = "container.apparmor.security.beta.kubernetes.io/"
+APPARMOR_PROFILES: Final = {"runtime/default": {"type": "RuntimeDefault"}, "unconfined": {"type": "Unconfined"}}
 
 
 def edited(value: JSON, path: Path, change: Callable[[JSON], JSON]) -> JSON:
@@ -149,12 +149,12 @@ def with_apparmor_fields(pod: JSON) -> JSON:
     """The older AppArmor annotation fills a container's `appArmorProfile`."""
     annotations = dig(pod, ("metadata", "annotations"))
     keys = annotations if type(annotations) is dict else ()
-    if type(annotations) is not Unknown and not any(key is OTHER_KEYS or _APPARMOR in key for key in keys):
+    if type(annotations) is not Unknown and not any(key is OTHER_KEYS or APPARMOR_ANNOTATION in key for key in keys):
         return pod
 
     def copy(container: Object) -> JSON:
-        written = dig(annotations, (f"{_APPARMOR}{container.get('name')}",))
-        profile: JSON = written if type(written) is Unknown else _APPARMOR_PROFILES.get(str(written))
+        written = dig(annotations, (f"{APPARMOR_ANNOTATION}{container.get('name')}",))
+        profile: JSON = written if type(written) is Unknown else APPARMOR_PROFILES.get(str(written))
         if type(written) is str and written.startswith("localhost/"):
             profile = {"type": "Localhost", "localhostProfile": written.removeprefix("localhost/")}
         if not profile or profile == dig(pod, ("spec", "securityContext", "appArmorProfile")):

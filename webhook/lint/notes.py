@@ -29,6 +29,7 @@ Check: TypeAlias = Literal[
     "argument-order",
     "may-be-null",
     "not-a-list",
+    "remedy-value",
     "unknown-kind",
     "never-matches",
     "unused",

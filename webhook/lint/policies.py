@@ -16,12 +16,14 @@ from webhook.lint.expressions.reporter import TooManyNotes
 from webhook.lint.metadata import check_namespace
 from webhook.lint.notes import noted, without_ignored
 from webhook.lint.overrides import check_overrides
+from webhook.lint.remedies import check_mutate, check_remedy
 from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.names import names_of
 from webhook.lint.types.values import ANY
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.extends import Definition, excludes_of
 from webhook.policy.model import Match
+from webhook.policy.remedy import ParsedRemedy, Remedy
 from webhook.policy.rule import ParsedRule
 
 
@@ -37,13 +39,14 @@ class _Linter:
         self.spec, self.place = policy.definition.layers[-1]
         self.notes: list[Problem] = []
         self.override_notes: list[Problem] = []
+        self.remedies = {parsed: rule.remedy.parsed for rule, parsed in policy.rules if isinstance(rule.remedy, Remedy)}
 
     def run(self) -> list[Problem]:
         with suppress(TooManyNotes):
             self._expressions()
             self.override_notes += self._with_params_of_overrides()
         notes = [*self._kinds(), *(self._of_extension() if self.spec.extends else [*self.notes, *self._unused()])]
-        notes += [*self.override_notes, *check_overrides(self.policy)]
+        notes += [*self.override_notes, *check_overrides(self.policy), *check_mutate(self.policy)]
         notes += check_namespace(self.place.document, [self.spec.match or Match()])
         return sorted(without_ignored(notes, self.place.document), key=lambda note: (note.line, note.column))
 
@@ -104,8 +107,7 @@ class _Linter:
     def _check(self, scope: Scope, rules: list[ParsedRule], notes: list[Problem]) -> None:
         declared = rules[0].names
         custom = [kind for kind, _ in self.policy.rules[0][0].pod_paths]
-        only_for_others = {name for _, rule in self.policy.rules for name in _names_read(rule)}
-        only_for_others -= {name for rule in rules for name in _names_read(rule)}
+        only_for_others = self._names_read_by(rule for _, rule in self.policy.rules) - self._names_read_by(rules)
         own = {name: each for name, each in declared.variables.items() if name not in only_for_others}
         unchecked = {name: ANY for name in declared.variables if name not in own}
         checker = TypeChecker(names_of(scope, declared, custom, self.catalog) | unchecked, own, notes)
@@ -113,10 +115,18 @@ class _Linter:
             conditions = [*(guard.expression for guard in rule.guards), rule.assertion]
             loops = [(loop.name, loop.source) for loop in rule.loops]
             checker.rule(loops, rule.expressions, conditions, rule.assertion)
+            if remedy := self.remedies.get(rule):
+                notes += check_remedy(remedy, loops, checker)
             notes += _idle_loops(rule)
             used = _names_read(rule)
             variables = [each for name, each in declared.variables.items() if name in used]
             checker.settle_doubts([*conditions, *(source for _, source in loops), *variables])
+
+    def _names_read_by(self, rules: Iterable[ParsedRule]) -> set[str]:
+        """The names that some rules or their remedies read."""
+        return {
+            name for rule in rules for part in (rule, self.remedies.get(rule)) if part for name in _names_read(part)
+        }
 
     def _of_extension(self) -> Iterator[Problem]:
         """The notes for a policy that extends another: its own, and those on inherited rules that its params break."""
@@ -128,7 +138,10 @@ class _Linter:
 
     def _unused(self) -> Iterator[Problem]:
         rules = [rule for _, rule in self.policy.rules]
-        used = {name for rule in rules for name in _names_read(rule)}
+        used = self._names_read_by(rules)
+        for_remedies = {
+            origin[1:2] for each in self.remedies.values() for origin in each.origins if origin[0] == "params"
+        }
         declared = (("variables", "variable", self.policy.names.variables), ("data", "data", self.policy.names.data))
         for key, noun, names in declared:
             for index, name in enumerate(names):
@@ -136,7 +149,8 @@ class _Linter:
                     problem = self.place.at(key, index, "name").problem(f'no rule uses the {noun} "{name}"')
                     yield noted(problem, "unused", "warning", name)
         for name in self.spec.params:
-            if not any(rule.reads_from("params", key) for rule in rules for key in (name, EACH_VALUE)):
+            by_rules = any(rule.reads_from("params", key) for rule in rules for key in (name, EACH_VALUE))
+            if not by_rules and for_remedies.isdisjoint([(), (name,), (EACH_VALUE,)]):
                 problem = self.place.at("params", name).problem(f'no rule uses the param "{name}"', key=True)
                 yield noted(problem, "unused", "warning", name)
 
@@ -176,7 +190,7 @@ def _idle_loops(rule: ParsedRule) -> Iterator[Problem]:
             yield noted(loop.source.problem(loop.source.tree, message), "unused", "warning", loop.name)
 
 
-def _names_read(rule: ParsedRule) -> set[str]:
+def _names_read(rule: ParsedRule | ParsedRemedy) -> set[str]:
     """The names that a rule reads, directly or through a variable."""
     analysis = rule.analysis
     return {node.value for node, holder in analysis.inputs.items() if node.type == "field" and holder is analysis.root}

@@ -1,5 +1,6 @@
 """Lowers a Policy document to the engine's rules."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +20,7 @@ from webhook.engine.versions import with_versions
 from webhook.kube.kinds import NAMESPACED
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import POD_PATHS
+from webhook.policy.bundled import FOLDER
 from webhook.policy.codegen import compile_check
 from webhook.policy.expression import Expression
 from webhook.policy.extends import Definition, definitions, excludes_of
@@ -35,6 +37,7 @@ from webhook.policy.model import Data, Match, OverrideSpec, RuleSpec
 from webhook.policy.names import Names
 from webhook.policy.overrides import CompiledOverride, Overrides, Variant, follow_overrides
 from webhook.policy.partial_check import check_partial
+from webhook.policy.remedy import Remedy
 from webhook.policy.rule import ParsedRule
 
 #: What a Scale shows of its parent. A rule that reads no more needs no look-up of the parent.
@@ -170,7 +173,14 @@ class _Lowering:
 
     def _rule(self, spec: RuleSpec, place: Place) -> tuple[Rule, ParsedRule]:
         parsed = ParsedRule(spec, place, self.names, self.guards)
-        sources = tuple(source for name, source in self.names.data.items() if parsed.reads_from("data", name))
+        remedy = Remedy(spec, place, parsed, self.overrides) if spec.remedy else None
+        # A bundled remedy has no mistakes to report and reads no data, so start-up need not parse it.
+        for_remedy = remedy.parsed.origins if remedy and not place.document.file.startswith(FOLDER + os.sep) else ()
+        sources = tuple(
+            source
+            for name, source in self.names.data.items()
+            if parsed.reads_from("data", name) or any(origin[:2] == ("data", name) for origin in for_remedy)
+        )
         match = self.spec.match or Match()
         by_user = bool(match.users or match.groups) or parsed.reads_from("request", "userInfo")
         by_old = parsed.reads_old
@@ -194,6 +204,8 @@ class _Lowering:
             check=NotImplemented,
             plain_message=parsed.message.redacted(),
             fix=parsed.fix.redacted(),
+            remedy=remedy,
+            mutates=self.overrides.mutation_test(bool(self.spec.mutate)) if remedy else None,
             reads=reads,
             sources=sources,
             indirect=(*label_subresources(scope, reads), *scales),

@@ -84,12 +84,12 @@ def definitions(document: Document, params: Object | None = None, bases: Sequenc
 
 
 def _widens(path: Path) -> bool:
-    """Whether a blank key there would make a match, an exclusion or an override take in more, or lose its action.
+    """Whether a blank key there would make a match, an exclusion or an override take in more, or lose a setting.
 
     A blank `exclude` is safe.
     """
     if path[1:2] == ("overrides",):
-        return path[3:4] in (("match",), ("action",))
+        return path[3:4] in (("match",), ("action",), ("mutate",))
     return path[1:2] == ("match",) or (path[1:2] == ("exclude",) and len(path) > 2)
 
 
@@ -104,9 +104,11 @@ def _bases(spec: PolicySpec, place: Place, own: Sequence[Definition]) -> Sequenc
 
 
 def _tuned(name: str, base: Definition, spec: PolicySpec, place: Place) -> Definition:
-    """The base with an extension's settings. Its action and params hold in the base's rules and overrides too."""
+    """The base with an extension's settings. They hold in the base's rules and overrides too."""
     keys = ("description", "severity", "category", "link", "action", "existing_violations")
     settings = {key: getattr(spec, key) for key in keys if getattr(spec, key)}
+    if spec.mutate is not None:
+        settings["mutate"] = spec.mutate
     if spec.match:
         given = {key: value for key, value in structs.asdict(spec.match).items() if value is not None}
         settings["match"] = structs.replace(base.spec.match or Match(), **given)
@@ -115,9 +117,8 @@ def _tuned(name: str, base: Definition, spec: PolicySpec, place: Place) -> Defin
     overrides = []
     for override, at in base.overrides:
         params = {key: value for key, value in override.params.items() if key not in spec.params}
-        overrides.append(
-            (structs.replace(override, action=None if spec.action else override.action, params=params), at)
-        )
+        action, mutate = None if spec.action else override.action, override.mutate if spec.mutate is None else None
+        overrides.append((structs.replace(override, action=action, mutate=mutate, params=params), at))
     return Definition(name, structs.replace(base.spec, **settings), [*base.layers, (spec, place)], overrides, base)
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Final, Literal, TypeAlias
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, field
 
 from webhook.engine.rule import Action
 from webhook.engine.target import Operation
@@ -14,6 +14,7 @@ Text: TypeAlias = Annotated[str, Meta(min_length=1)]
 Texts: TypeAlias = Annotated[list[Text], Meta(min_length=1)]
 Name: TypeAlias = Annotated[str, Meta(pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$", max_length=253)]
 Identifier: TypeAlias = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Mutate: TypeAlias = Annotated[bool, Meta(description="Apply the remedies at admission, if the webhook may mutate.")]
 
 
 class Model(Struct, forbid_unknown_fields=True, rename="camel", omit_defaults=True):
@@ -46,10 +47,11 @@ class Match(Model, kw_only=True):
 
 
 class OverrideSpec(Model, kw_only=True):
-    """Another action or other params for some requests."""
+    """Other settings for some requests."""
 
     match: Match
     action: Action | None = None
+    mutate: Mutate | None = None
     params: Annotated[dict[str, Any], Meta(description="Replace the policy's params of these names.")] = {}
 
 
@@ -76,6 +78,17 @@ class CustomWorkload(Model, kw_only=True):
     template: Annotated[Text, Meta(description="The path of its pod template, such as spec.template.")]
 
 
+class RemedyStep(Model, kw_only=True):
+    """One change: `set`, `add` or `remove`, with a path from `object`, `pod` or a forEach name."""
+
+    set: Annotated[str, Meta(description="The field to give the value.")] = ""
+    add: Annotated[str, Meta(description="The list to add the value to.")] = ""
+    remove: Annotated[str, Meta(description="The field or item to remove.")] = ""
+    value: Annotated[Any, Meta(description="Plain YAML. Strings may hold {{ expressions }}.")] = UNSET
+    when: Annotated[str, Meta(description="The step is skipped unless this expression is true.")] = ""
+    caution: Annotated[str, Meta(max_length=300, description="What may stop working after this change.")] = ""
+
+
 class RuleSpec(Model, kw_only=True):
     name: Name
     action: Annotated[Action, Meta(description="Holds whatever the policy and its overrides say.")] | None = None
@@ -86,6 +99,7 @@ class RuleSpec(Model, kw_only=True):
     assertion: Annotated[Text, Meta(description="The expression that must be true.")] = field(name="assert")
     message: Annotated[str, Meta(description="What is wrong. May hold {{ expressions }}.")] = ""
     fix: Annotated[str, Meta(description="How to put it right. May hold {{ expressions }}.")] = ""
+    remedy: Annotated[list[RemedyStep], Meta(max_length=64, description="The changes that put it right.")] = []
     field: Annotated[str, Meta(description="The offending field, if not the one that `assert` reads.")] = ""
 
 
@@ -95,6 +109,7 @@ class PolicySpec(Model, kw_only=True):
     category: str = ""
     link: Annotated[str, Meta(description="The http(s) address of a page that denials and reports show.")] = ""
     action: Action | None = None
+    mutate: Mutate | None = None
     overrides: Annotated[list[OverrideSpec], Meta(max_length=256, description="The first that matches applies.")] = []
     extends: Annotated[str, Meta(description="What to reuse: a policy of yours, or such as builtin:core.")] = ""
     match: Match | None = None

@@ -10,7 +10,7 @@ from webhook.engine.display import describe_error
 from webhook.engine.lookups import UnknownError
 from webhook.engine.overrides import strictest
 from webhook.engine.request import Request
-from webhook.engine.rule import ACTIONS, Action, Check, Finding, Override, Rule
+from webhook.engine.rule import ACTIONS, Action, Check, Finding, Override, RequestTest, Rule
 from webhook.policy.findings.build import Reporter
 from webhook.policy.match import CompiledMatch
 from webhook.policy.model import OverrideSpec
@@ -66,6 +66,15 @@ class Overrides:
             choice.positions.append(last)
             request.memo[self] = choice
         return choice
+
+    def mutation_test(self, usual: bool) -> RequestTest | None:
+        """`Rule.mutates` for a policy whose own `mutate` is `usual`. In doubt, a request is left alone."""
+        settings = [*(usual if each.spec.mutate is None else each.spec.mutate for each in self.members), usual]
+        if all(settings):
+            return lambda request: True
+        if any(settings):
+            return lambda request: all(settings[position] for position in self.choose(request).positions)
+        return None
 
     def in_namespace(self, request: Request) -> Iterator[int]:
         """The positions, as in a `Choice`, that any request in this one's namespace can get."""

@@ -65,6 +65,10 @@ spec:
                 - Audit
                 - Deny
                 - Warn
+              mutate:
+                type: boolean
+                nullable: true
+                description: Apply the remedies at admission, if the webhook may mutate.
               overrides:
                 type: array
                 items:
@@ -199,6 +203,10 @@ spec:
                       - Audit
                       - Deny
                       - Warn
+                    mutate:
+                      type: boolean
+                      nullable: true
+                      description: Apply the remedies at admission, if the webhook may mutate.
                     params:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -206,7 +214,7 @@ spec:
                       description: Replace the policy's params of these names.
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
-                  description: Another action or other params for some requests.
+                  description: Other settings for some requests.
                 nullable: true
                 description: The first that matches applies.
               extends:
@@ -441,6 +449,41 @@ spec:
                       type: string
                       nullable: true
                       description: How to put it right. May hold {{ expressions }}.
+                    remedy:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          set:
+                            type: string
+                            nullable: true
+                            description: The field to give the value.
+                          add:
+                            type: string
+                            nullable: true
+                            description: The list to add the value to.
+                          remove:
+                            type: string
+                            nullable: true
+                            description: The field or item to remove.
+                          value:
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                            description: Plain YAML. Strings may hold {{ expressions }}.
+                          when:
+                            type: string
+                            nullable: true
+                            description: The step is skipped unless this expression is true.
+                          caution:
+                            type: string
+                            nullable: true
+                            description: What may stop working after this change.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        description: 'One change: `set`, `add` or `remove`, with a path from `object`, `pod` or a forEach
+                          name.'
+                      nullable: true
+                      description: The changes that put it right.
                     field:
                       type: string
                       nullable: true

@@ -64,16 +64,19 @@ best-practices/read-only-root-filesystem:
 best-practices/require-ingress-tls:
   plainHosts: []
 best-practices/require-labels:
+  defaultLabels: {}
   labels:
   - app.kubernetes.io/name
 best-practices/require-probes:
   probes:
   - readinessProbe
 best-practices/require-resource-requests:
+  defaultRequests: {}
   requests:
   - cpu
   - memory
 core/require-resource-limits:
+  defaultLimits: {}
   resources:
   - cpu
   - memory

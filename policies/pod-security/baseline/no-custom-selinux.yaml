@@ -27,6 +27,9 @@ spec:
       assert: "!(option.value) || (option.key == 'type' && contains(allowed, option.value))"
       message: the pod sets the SELinux {{ option.key }} {{ option.value }}
       fix: remove securityContext.seLinuxOptions.{{ option.key }} from the pod
+      remedy:
+        - remove: option
+          caution: with the default SELinux label, a container may lose access to files
     - name: selinux
       forEach:
         - container in containers
@@ -35,3 +38,6 @@ spec:
       assert: "!(option.value) || (option.key == 'type' && contains(allowed, option.value))"
       message: container "{{ container.name }}" sets the SELinux {{ option.key }} {{ option.value }}
       fix: remove securityContext.seLinuxOptions.{{ option.key }}
+      remedy:
+        - remove: option
+          caution: with the default SELinux label, a container may lose access to files

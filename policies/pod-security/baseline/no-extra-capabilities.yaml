@@ -32,3 +32,6 @@ spec:
       assert: contains(params.defaultCapabilities, capability)
       message: container "{{ container.name }}" adds {{ capability }}, which is not a default capability
       fix: remove it from securityContext.capabilities.add
+      remedy:
+        - remove: capability
+          caution: a program that needs a removed capability fails

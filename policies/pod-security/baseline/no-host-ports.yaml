@@ -19,3 +19,6 @@ spec:
       assert: port.hostPort == `null` || port.hostPort == `0` || contains(params.hostPorts, port.hostPort)
       message: container "{{ container.name }}" uses port {{ port.hostPort }} of the node
       fix: remove hostPort, and reach the container through a Service
+      remedy:
+        - remove: port.hostPort
+          caution: without hostPort, a container is not reached at the node's address

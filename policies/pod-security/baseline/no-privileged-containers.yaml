@@ -14,3 +14,6 @@ spec:
       assert: container.securityContext.privileged != `true`
       message: container "{{ container.name }}" is privileged
       fix: remove securityContext.privileged
+      remedy:
+        - remove: container.securityContext.privileged
+          caution: a container that is not privileged cannot use the node's devices

@@ -23,3 +23,14 @@ spec:
         && !(container.lifecycle.preStop.httpGet.host) && !(container.lifecycle.preStop.tcpSocket.host)
       message: a probe or lifecycle hook of container "{{ container.name }}" names a host
       fix: remove host, so that the request goes to the pod
+      remedy:
+        - remove: container.livenessProbe.httpGet.host
+        - remove: container.livenessProbe.tcpSocket.host
+        - remove: container.readinessProbe.httpGet.host
+        - remove: container.readinessProbe.tcpSocket.host
+        - remove: container.startupProbe.httpGet.host
+        - remove: container.startupProbe.tcpSocket.host
+        - remove: container.lifecycle.postStart.httpGet.host
+        - remove: container.lifecycle.postStart.tcpSocket.host
+        - remove: container.lifecycle.preStop.httpGet.host
+        - remove: container.lifecycle.preStop.tcpSocket.host

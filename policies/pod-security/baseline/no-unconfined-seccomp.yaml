@@ -15,6 +15,10 @@ spec:
         || contains(['RuntimeDefault', 'Localhost'], pod.spec.securityContext.seccompProfile.type)
       message: the pod turns seccomp off
       fix: set the pod's securityContext.seccompProfile.type to RuntimeDefault or Localhost
+      remedy:
+        - set: pod.spec.securityContext.seccompProfile.type
+          value: RuntimeDefault
+          caution: the RuntimeDefault seccomp profile blocks some system calls
     - name: unconfined
       forEach: container in containers
       assert: >-
@@ -22,3 +26,7 @@ spec:
         || contains(['RuntimeDefault', 'Localhost'], container.securityContext.seccompProfile.type)
       message: container "{{ container.name }}" turns seccomp off
       fix: set securityContext.seccompProfile.type to RuntimeDefault or Localhost
+      remedy:
+        - set: container.securityContext.seccompProfile.type
+          value: RuntimeDefault
+          caution: the RuntimeDefault seccomp profile blocks some system calls

@@ -22,3 +22,6 @@ spec:
       assert: not_null(container.securityContext.procMount, 'Default') == 'Default' || inUserNamespace
       message: container "{{ container.name }}" unmasks /proc
       fix: remove securityContext.procMount
+      remedy:
+        - remove: container.securityContext.procMount
+          caution: a container that runs containers of its own may need /proc unmasked

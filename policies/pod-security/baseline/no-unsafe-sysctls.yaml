@@ -34,3 +34,6 @@ spec:
       assert: contains(allowed, sysctl.name)
       message: sysctl {{ sysctl.name }} is not among the safe ones
       fix: remove it from securityContext.sysctls
+      remedy:
+        - remove: sysctl
+          caution: a removed sysctl goes back to its default

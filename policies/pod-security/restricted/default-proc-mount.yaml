@@ -20,3 +20,6 @@ spec:
       assert: not_null(container.securityContext.procMount, 'Default') == 'Default'
       message: container "{{ container.name }}" unmasks /proc
       fix: remove securityContext.procMount
+      remedy:
+        - remove: container.securityContext.procMount
+          caution: a container that runs containers of its own may need /proc unmasked

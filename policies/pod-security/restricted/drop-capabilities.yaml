@@ -21,6 +21,10 @@ spec:
         || (params.exemptWindows && pod.spec.os.name == 'windows')
       message: container "{{ container.name }}" does not drop all capabilities
       fix: set securityContext.capabilities.drop to [ALL]
+      remedy:
+        - add: container.securityContext.capabilities.drop
+          value: ALL
+          caution: with no capabilities, a program cannot change its user or the owner of a file, and may not bind a port below 1024
     - name: added-capability
       forEach:
         - container in containers
@@ -28,3 +32,6 @@ spec:
       assert: contains(params.capabilities, capability) || (params.exemptWindows && pod.spec.os.name == 'windows')
       message: container "{{ container.name }}" adds {{ capability }} back
       fix: remove it from securityContext.capabilities.add
+      remedy:
+        - remove: capability
+          caution: a program that needs a removed capability fails

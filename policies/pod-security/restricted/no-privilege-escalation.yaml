@@ -19,3 +19,7 @@ spec:
         || (params.exemptWindows && pod.spec.os.name == 'windows')
       message: container "{{ container.name }}" allows privilege escalation
       fix: set securityContext.allowPrivilegeEscalation to false
+      remedy:
+        - set: container.securityContext.allowPrivilegeEscalation
+          value: false
+          caution: without privilege escalation, sudo and other setuid programs fail

@@ -21,8 +21,14 @@ spec:
       assert: pod.spec.securityContext.runAsUser != `0` || inUserNamespace
       message: the pod asks to run as root
       fix: set the pod's securityContext.runAsUser above 0, or remove it
+      remedy:
+        - remove: pod.spec.securityContext.runAsUser
+          caution: without runAsUser, a container runs as its image's user
     - name: root-user
       forEach: container in containers
       assert: container.securityContext.runAsUser != `0` || inUserNamespace
       message: container "{{ container.name }}" asks to run as root
       fix: set securityContext.runAsUser above 0, or remove it
+      remedy:
+        - remove: container.securityContext.runAsUser
+          caution: without runAsUser, a container runs as its image's user

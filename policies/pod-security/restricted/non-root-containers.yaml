@@ -21,6 +21,10 @@ spec:
       assert: pod.spec.securityContext.runAsNonRoot != `false` || inUserNamespace
       message: the pod lets its containers run as root
       fix: set the pod's securityContext.runAsNonRoot to true
+      remedy:
+        - set: pod.spec.securityContext.runAsNonRoot
+          value: true
+          caution: runAsNonRoot stops an image that runs as root, or whose user is not a number
     - name: non-root
       forEach: container in containers
       # A container that inherits false is left to the rule above.
@@ -30,3 +34,7 @@ spec:
         || inUserNamespace
       message: container "{{ container.name }}" may run as root
       fix: set securityContext.runAsNonRoot to true on the pod or the container
+      remedy:
+        - set: container.securityContext.runAsNonRoot
+          value: true
+          caution: runAsNonRoot stops an image that runs as root, or whose user is not a number

@@ -19,6 +19,10 @@ spec:
         || (params.exemptWindows && pod.spec.os.name == 'windows')
       message: the pod's seccomp profile does not confine it
       fix: set the pod's securityContext.seccompProfile.type to RuntimeDefault or Localhost
+      remedy:
+        - set: pod.spec.securityContext.seccompProfile.type
+          value: RuntimeDefault
+          caution: the RuntimeDefault seccomp profile blocks some system calls
     - name: seccomp-profile
       forEach: container in containers
       # A container that inherits a bad profile is left to the rule above.
@@ -28,3 +32,7 @@ spec:
         || (params.exemptWindows && pod.spec.os.name == 'windows')
       message: container "{{ container.name }}" is not confined by a seccomp profile
       fix: set securityContext.seccompProfile.type to RuntimeDefault on the pod or the container
+      remedy:
+        - set: container.securityContext.seccompProfile.type
+          value: RuntimeDefault
+          caution: the RuntimeDefault seccomp profile blocks some system calls

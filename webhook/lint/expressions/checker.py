@@ -41,6 +41,10 @@ class TypeChecker:
         if assertion:
             logic.check_assertion(self._reporters[assertion], assertion.tree)
 
+    def type_of(self, expression: Expression) -> TypeUnion:
+        """The type of an expression that has been checked."""
+        return self._reporters[expression].inference.result
+
     def settle_doubts(self, deciding: Sequence[Expression]) -> None:
         """Report the doubts that nothing guards against. Any other mention of a key counts as a guard of it."""
         doubts = [doubt for each in deciding for doubt in self._reporters[each].doubts]

@@ -117,16 +117,16 @@ def _leading_field(node: Node, variables: Mapping[str, Expression]) -> Field | N
     """The field that a node starts with, if any."""
     kind, children = node.type, node.children
     if kind == "field":
-        alias = _whole(variables[node.value].tree, variables) if node.value in variables else None
+        alias = whole_field(variables[node.value].tree, variables) if node.value in variables else None
         return alias or Field(node, node.value)
-    if function_name(node) == "lookup" and (base := _whole(children[0], variables)):
+    if function_name(node) == "lookup" and (base := whole_field(children[0], variables)):
         key = children[1].value if type(children[1].value) is str and children[1].type == "literal" else children[1]
         return Field(node, base.name, (*base.steps, key) if base.exact else base.steps, base.exact)
-    if kind in (*PROJECTIONS, "flatten") and (base := _whole(children[0], variables)):
+    if kind in (*PROJECTIONS, "flatten") and (base := whole_field(children[0], variables)):
         return Field(node, base.name, base.steps, exact=False)
     if starts_with_root(node):
         return _leading_field(Node(kind, children[1:]), variables) if children[1:] else None
-    if kind not in CHAINS or (field := _whole(children[0], variables)) is None:
+    if kind not in CHAINS or (field := whole_field(children[0], variables)) is None:
         return None
     for child in children[1:]:
         if any(part.type in _COMPUTING for part in _spine(child)):
@@ -137,7 +137,7 @@ def _leading_field(node: Node, variables: Mapping[str, Expression]) -> Field | N
     return field
 
 
-def _whole(node: Node, variables: Mapping[str, Expression]) -> Field | None:
+def whole_field(node: Node, variables: Mapping[str, Expression]) -> Field | None:
     """The node as a field, if all of it is one."""
     if any(part.type in _COMPUTING and part.value != "lookup" for part in _spine(node)):
         return None

@@ -1,0 +1,167 @@
+"""Tries remedies out: makes their changes on a copy, decides that, and refuses whatever does harm or does not help."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.base.changes import Change
+from webhook.base.data import Object, Path, dig
+from webhook.base.errors import InputError
+from webhook.engine.containers import container_path, name_containers
+from webhook.engine.decide import Decision
+from webhook.engine.drafts import Draft, Drafted, Held
+from webhook.engine.exceptions import apply_exceptions, candidates
+from webhook.engine.policy_set import PolicySet
+from webhook.engine.request import Request
+from webhook.engine.rule import Edit, Finding, Rule
+from webhook.expr.budget import OverBudget
+from webhook.kube.conflicts import INHERITED, conflicts
+from webhook.kube.pod_defaults import items_at
+from webhook.kube.schema.decode import SchemaProblem, conform
+from webhook.kube.workloads import CONTAINER_LISTS
+
+#: How often one object may be decided again. Most need one trial, since all their remedies are tried together first.
+_MAX_TRIALS: Final = 200
+
+
+class Proposal(Struct, eq=False):
+    """A finding on its way to being remedied."""
+
+    finding: Finding
+    edits: Sequence[Edit] = ()
+    #: What the edits come to on their own, and the author's fields that were kept from them.
+    changes: Sequence[Change] = ()
+    keeps: Sequence[Path] = ()
+    held: Held | None = None
+
+
+class State:
+    """An object as it is written, with its request and its decision."""
+
+    def __init__(self, written: Object, request: Request, decision: Decision) -> None:
+        self.written, self.request, self.decision = written, request, decision
+        # Findings are counted by rule and container, since their paths and messages change with the object.
+        self.objections = Counter((each.rule, each.container) for each in decision.findings if each.result != "skip")
+        self.excepted = Counter((each.rule, each.container) for each in decision.findings if each.exceptions)
+
+    @cached_property
+    def faults(self) -> list[str]:
+        """The reasons for which Kubernetes would refuse the object, as far as they are known here."""
+        request, problems = self.request, list[SchemaProblem]()
+        conform({**self.written, "apiVersion": request.target.api_version, "kind": request.target.kind}, problems)
+        in_pod = () if request.pod_path is None else conflicts(request.subject, request.pod_path)
+        return [*(each.message for each in problems), *in_pod]
+
+
+class Success(Struct):
+    state: State
+    changes: list[Change]
+    drafted: list[tuple[Finding, Drafted]]
+
+
+class Trials:
+    """The trials for one object. The arguments are those of `remedied`."""
+
+    def __init__(
+        self,
+        policies: PolicySet,
+        request_for: Callable[[Object], Request],
+        decider: Callable[[Request], Decision],
+        defaulted: Callable[[Path], bool],
+    ) -> None:
+        self._policies, self._request_for, self._decider, self._defaulted = policies, request_for, decider, defaulted
+        self._count = 0
+        self.over_budget = False
+
+    def best(self, state: State, proposals: Sequence[Proposal], keep: bool) -> Success | None:
+        """The result of as many proposals as go together. One that fails on its own is told why."""
+        if self._policies.exceptions:
+            proposals = [each for each in proposals if self._spares_exceptions(state.request, each)]
+        passed = list(self._sift(state, proposals, keep)) if proposals else []
+        if len(passed) > 1:
+            try:
+                return self._try(state, [each for group, _ in passed for each in group], keep)
+            except Held:
+                pass  # They get in each other's way, so the first goes alone.
+        return passed[0][1] if passed else None
+
+    def _sift(
+        self, state: State, group: Sequence[Proposal], keep: bool
+    ) -> Iterator[tuple[Sequence[Proposal], Success]]:
+        """The parts of a group that pass. A rule's findings stay together longest, as some can only change together."""
+        try:
+            yield group, self._try(state, group, keep)
+        except Held as held:
+            if len(group) == 1 or self._count > _MAX_TRIALS or self.over_budget:
+                for proposal in group:
+                    proposal.held = held
+                return
+            borders = [at for at in range(1, len(group)) if group[at].finding.rule is not group[at - 1].finding.rule]
+            middle = borders[len(borders) // 2] if borders else len(group) // 2
+            yield from self._sift(state, group[:middle], keep)
+            yield from self._sift(state, group[middle:], keep)
+
+    def _try(self, before: State, group: Sequence[Proposal], keep: bool) -> Success:
+        """Make the changes of some proposals. Raises `Held` unless that helps and does no harm."""
+        self._count += 1
+        if self._count > _MAX_TRIALS:
+            raise Held("error", f"the object's remedies need more than {_MAX_TRIALS} trials")
+        draft = Draft(before.request, before.written, self._defaulted, keep)
+        drafted = [(each.finding, draft.add(each.edits)) for each in group]
+        written, changes = draft.finish()
+        try:
+            request = self._request_for(written)
+        except InputError as error:
+            raise Held("invalid", f"after the remedy, {error.problems[0].message}") from None
+        after = State(written, request, self._decider(request))
+        if after.decision.over_budget:
+            self.over_budget = True
+            raise Held("error", "a rule ran out of budget, so the change could not be checked")
+        for fault in (each for each in after.faults if each not in before.faults):
+            raise Held("invalid", f"after the remedy, {fault}")
+        for rule, _ in before.excepted - after.excepted:
+            raise Held("exception", f"the remedy would change what an exception to {rule.full_name} covers")
+        cured = Counter((each.finding.rule, each.finding.container) for each in group)
+        for key in after.objections - (before.objections - cured):
+            if key in cured:
+                raise Held("ineffective", "the remedy does not make the rule pass")
+            raise Held("breaks", f"after the remedy, {key[0].full_name} would object")
+        return Success(after, changes, drafted)
+
+    def _spares_exceptions(self, request: Request, proposal: Proposal) -> bool:
+        """Whether no container that would inherit a change is excepted from the policy. It need have no finding."""
+        rules = self._policies.by_policy[proposal.finding.rule.policy.name]
+        heirs = dict.fromkeys(heir for change in proposal.changes for heir in _heirs(request, change.path))
+        try:
+            covered = next((each for rule in rules if heirs for each in self._covered(request, rule, [*heirs])), None)
+        except OverBudget:
+            self.over_budget, proposal.held = True, Held("error", "the exceptions ran out of budget")
+            return False
+        if covered:
+            why = f'container "{covered.container}" would inherit the change, and an exception covers it'
+            proposal.held = Held("exception", why)
+        return covered is None
+
+    def _covered(self, request: Request, rule: Rule, containers: Sequence[Path]) -> Iterator[Finding]:
+        """A made-up finding for each container that an exception to a rule covers, or may cover."""
+        request.steps = request.budget
+        matched = candidates(self._policies.exceptions_for(rule, request.namespace), request)
+        findings = [Finding(rule, "fail", rule.action, "", item=path) for path in containers if matched]
+        name_containers(request, findings)
+        return (each for each in findings if apply_exceptions(matched, request, each).result != "fail")
+
+
+def _heirs(request: Request, path: Path) -> Iterator[Path]:
+    """The containers that a change to the pod's `securityContext` or `resources` bears on."""
+    spec = (*(request.pod_path or ()), "spec")
+    setting = path[len(spec) : len(spec) + 2]
+    if request.pod_path is None or path[: len(spec)] != spec or container_path(request, path):
+        return
+    if setting in INHERITED or setting == ("securityContext",) or setting[:1] == ("resources",):
+        for key in CONTAINER_LISTS:
+            for index, container in enumerate(items_at(dig(request.subject, spec), key)):
+                if setting not in INHERITED or dig(container, setting) is None:
+                    yield (*spec, key, index)
