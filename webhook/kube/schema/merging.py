@@ -1,8 +1,7 @@
 """Which lists a strategic merge patch merges, and by which field of their items."""
 
-from functools import cache
+from functools import cache, lru_cache
 
-from webhook.base.memo import memoize
 from webhook.kube.kinds import split_api_version
 from webhook.kube.schema.table import KINDS, definition_of
 
@@ -16,7 +15,7 @@ def type_of_kind(api_version: str, kind: str) -> str:
     return types.get(version) or next(iter(types.values()), "")
 
 
-@memoize
+@lru_cache(maxsize=4096)
 def merge_field(type_name: str, key: str) -> tuple[str, str | None]:
     """The type of a field or of its items, and its merge key: empty for scalars, and None if a patch replaces it."""
     # The names of scalars and maps have no dot.
