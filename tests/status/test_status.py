@@ -78,6 +78,35 @@ def test_health(found, fault):
     assert (fault or "in working order") in render_text(status)
 
 
+def test_a_late_heartbeat_is_no_proof_that_the_webhook_works():
+    found = installation(structs.replace(CLAIM, written=NOW - 45))
+    add_health(alone := Status(server=""), found, NOW)
+    found.claims["two"] = CLAIM
+    add_health(both := Status(server=""), found, NOW)
+    assert [each.state for each in both.replicas] == ["late", "running"]
+    assert (alone.exit_status(), both.exit_status()) == (3, 0)
+
+
+def test_a_namespace_shows_its_own_overrides_and_params():
+    overrides = [
+        {"match": {"namespaces": ["other"], "names": ["big"]}, "params": {"most": 9}},
+        {"match": {"namespaceSelector": IS_PROD}, "action": "Deny", "params": {"most": 2}},
+        {"match": {"namespaces": ["*"]}, "params": {"most": 7}},
+    ]
+    bound = "object.spec.replicas <= params.most"
+    written = policy("p", ["Deployment"], bound, action="Warn", params={"most": 5}, overrides=overrides)
+    # A rule with its own action must not make an override show twice.
+    written["spec"]["rules"].insert(0, {"name": "advice", "action": "Audit", "assert": bound})
+
+    def shown(namespace):
+        (found,) = listed(written, namespace=namespace).policies
+        return found.params["most"], [(each.action, each.params["most"]) for each in found.overrides]
+
+    assert shown(None) == (5, [(None, 9), ("Deny", 2), (None, 7)])
+    assert shown(PROD) == (2, [("Deny", 2)])
+    assert shown({**PROD, "metadata": {"name": "other"}}) == (5, [(None, 9), (None, 7)])
+
+
 @pytest.mark.parametrize(
     ("written", "applies"),
     [
@@ -128,6 +157,14 @@ def test_an_exception_with_several_entries_counts_where_any_does():
     elsewhere = {**PROD, "metadata": {"name": "third"}}
     found = [listed(policy("p", ["Pod"]), exception, namespace=each) for each in (PROD, elsewhere)]
     assert [each.policies[0].exceptions for each in found] == [["e"], []]
+
+
+def test_an_entry_for_another_namespace_lifts_no_policy_here():
+    match = [{"namespaces": ["other"], "policies": ["p"]}, {"namespaces": ["shop"], "policies": ["q"]}]
+    spec = {"policies": ["p", "q"], "match": match, "reason": "old"}
+    exception = {"apiVersion": "admit.dev/v1", "kind": "PolicyException", "metadata": {"name": "e"}, "spec": spec}
+    status = listed(policy("p", ["Pod"]), policy("q", ["Pod"]), exception, namespace=PROD)
+    assert ([each.exceptions for each in status.policies], status.exceptions[0].match) == ([[], ["e"]], match[1:])
 
 
 def test_many_unused_exceptions_are_one_entry_for_people():

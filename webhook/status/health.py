@@ -11,7 +11,8 @@ from webhook.certs import issue
 from webhook.cluster.in_force import Claim, InForce
 from webhook.status.model import AuthorityStatus, RegistrationStatus, ReplicaStatus, Status
 
-#: A replica writes its claim every 30 s. The rest allows for clocks that differ.
+#: A replica writes its claim every 30 s. Once that is late, either the replica has died or the clocks differ.
+_LATE_SECONDS: Final = 40
 _SILENT_SECONDS: Final = 120
 _MOST_NAMED: Final = 5
 
@@ -30,11 +31,14 @@ def add_health(status: Status, found: InForce, now: float) -> None:
     if found.claims is None:
         return
     status.replicas = [_replica(name, claim, found, now) for name, claim in sorted(found.claims.items())]
-    live = {each.name: found.claims[each.name] for each in status.replicas if each.state in ("running", "differs")}
+    serving = [each for each in status.replicas if each.state in ("running", "differs", "late")]
+    live = {each.name: found.claims[each.name] for each in serving}
     if not live:
         outcome = "refused" if status.registration.failure_policy == "Fail" else "admitted unchecked"
         effect = f"the writes that policies match are {outcome}" if rules else "nothing is reviewed"
         status.faults.append(f"no replica is running, so {effect}")
+    elif all(each.state == "late" for each in serving):
+        status.doubts.append("every replica's heartbeat is late: none may be running, or this machine's clock is ahead")
     for name, claim in live.items():
         if 0 < claim.expires <= now:
             status.faults.append(f"the certificate of replica {name} expired at {timestamp(claim.expires)}")
@@ -57,10 +61,13 @@ def _replica(name: str, claim: Claim, found: InForce, now: float) -> ReplicaStat
     replica = ReplicaStatus(
         name=name, state="running", heartbeat=timestamp(claim.written), certificate_expires=timestamp(claim.expires)
     )
-    if claim.written and now - claim.written > _SILENT_SECONDS:
+    age = now - claim.written if claim.written else 0
+    if age > _SILENT_SECONDS:
         replica.state = "silent"
     elif claim.rules is None:
         replica.state = "starting"
+    elif age > _LATE_SECONDS:
+        replica.state = "late"
     elif found.setup and claim.policies != found.setup.digest:
         replica.state = "differs"
     return replica

@@ -35,6 +35,7 @@ class PolicyStatus(_Part, kw_only=True):
     #: The blocks of its `match` and `exclude`. A request is taken in by one of the first and none of the second.
     match: list[Object]
     exclude: list[Object]
+    #: For one namespace: the overrides that can apply there and, if one does to all its objects, that one's params.
     params: Object
     overrides: list[Override]
     #: The names of the exceptions in force that name it.
@@ -67,7 +68,7 @@ class NotInForce(_Part, kw_only=True):
 
 class ReplicaStatus(_Part, kw_only=True):
     name: str
-    state: Literal["running", "starting", "differs", "silent"]
+    state: Literal["running", "starting", "differs", "late", "silent"]
     #: RFC 3339 times. Empty for a release that does not record them.
     heartbeat: str
     certificate_expires: str

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-import msgspec
 from msgspec import Struct
 
 from webhook.base.data import Object, dig
@@ -17,6 +16,7 @@ from webhook.loading.compile import DocumentStatus, Loaded
 from webhook.manifests import OfflineLookups
 from webhook.status.health import timestamp
 from webhook.status.model import ExceptionStatus, NotInForce, PolicyStatus, RuleStatus, Status
+from webhook.status.overrides import overrides_of, params_in
 from webhook.status.scope import WrittenScope, distinct, kyverno_scopes, native_scope
 
 
@@ -68,7 +68,7 @@ class Listing(Struct):
         if not (rules := [rule for rule in rules if rule.admission and not (self.namespace and _is_global(rule))]):
             return
         info, listed = rules[0].policy, [RuleStatus(name=rule.name, actions=self._actions(rule)) for rule in rules]
-        overrides = {msgspec.json.encode(each): each for rule in rules for each in rule.overrides}
+        overrides = overrides_of(rules, self.namespace)
         yield PolicyStatus(
             name=info.name,
             source=self._source(document),
@@ -79,8 +79,8 @@ class Listing(Struct):
             rules=listed,
             match=distinct(block for scope in scopes for block in scope.match),
             exclude=distinct(block for scope in scopes for block in scope.exclude),
-            params=params,
-            overrides=[*overrides.values()],
+            params=params_in(self.namespace, params, overrides),
+            overrides=overrides,
         )
 
     def _actions(self, rule: Rule) -> list[Action]:
@@ -93,7 +93,9 @@ class Listing(Struct):
         spec, source = dig(document.document.value, ("spec",)), self._source(document)
         if own := document.exception:
             matches = spec["match"] if type(spec["match"]) is list else [spec["match"]]
-            if not self._reaches([WrittenScope(matches)]):
+            written = zip(matches, own.entries, strict=True)
+            entries = [(match, entry) for match, entry in written if self._reaches([WrittenScope([match])])]
+            if not entries:
                 return
             if own.expires is not None and own.expires <= self.now:
                 reason = f"the exception expired at {timestamp(own.expires)}"
@@ -105,9 +107,9 @@ class Listing(Struct):
             yield ExceptionStatus(
                 name=own.name,
                 source=source,
-                policies=[*dict.fromkeys(policy for entry in own.entries for policy, _ in entry.rules)],
+                policies=[*dict.fromkeys(policy for _, entry in entries for policy, _ in entry.rules)],
                 rules=spec.get("rules") or [],
-                match=matches,
+                match=[match for match, _ in entries],
                 reason=own.reason,
                 expires=timestamp(own.expires),
             )

@@ -21,8 +21,8 @@ class WrittenScope(Struct):
 
     def reaches(self, namespace: Object) -> bool:
         """Whether it takes in any request in this Namespace."""
-        excluded = any(_takes_all(block, namespace) for block in self.exclude)
-        return not excluded and any(_takes_some(block, namespace) for block in self.match)
+        excluded = any(takes_all(block, namespace) for block in self.exclude)
+        return not excluded and any(takes_some(block, namespace) for block in self.match)
 
 
 def native_scope(definition: Definition) -> WrittenScope:
@@ -60,9 +60,10 @@ def _flat(block: JSON) -> Object:
     return {key: value for key, value in tests.items() if value and key != "resources"}
 
 
-def _takes_some(block: Object, namespace: Object) -> bool:
+def takes_some(block: Object, namespace: Object) -> bool:
+    """Whether a block may take in a request in this Namespace."""
     if "all" in block:
-        return all(_takes_some(each, namespace) for each in block["all"])
+        return all(takes_some(each, namespace) for each in block["all"])
     metadata = namespace["metadata"]
     if (globs := block.get("namespaces")) and not compile_globs(globs)(metadata["name"]):
         return False
@@ -70,11 +71,12 @@ def _takes_some(block: Object, namespace: Object) -> bool:
     return requirements is None or compile_selector(requirements)(metadata.get("labels", {}))
 
 
-def _takes_all(block: Object, namespace: Object) -> bool:
+def takes_all(block: Object, namespace: Object) -> bool:
+    """Whether a block surely takes in every request in this Namespace."""
     if "all" in block:
-        return all(_takes_all(each, namespace) for each in block["all"])
+        return all(takes_all(each, namespace) for each in block["all"])
     only_namespaces = bool(block) and block.keys() <= {"namespaces", "namespaceSelector"}
-    return only_namespaces and _requirements(block) is not None and _takes_some(block, namespace)
+    return only_namespaces and _requirements(block) is not None and takes_some(block, namespace)
 
 
 def _requirements(block: Object) -> list[Requirement] | None:
