@@ -40,6 +40,14 @@ def test_sarif(check, write):
     assert run["invocations"][0]["executionSuccessful"] is False
 
 
+def test_json_and_sarif_have_a_policys_link(check, write):
+    link = "https://wiki.example/mine"
+    args = write("pod.yaml", GOOD), "-p", write("p.yaml", json.dumps(policy("`false`", link=link)))
+    assert [each["link"] for each in check(*args).results] == [link]
+    (run,) = json.loads(check(*args, output="sarif").stdout)["runs"]
+    assert [each["helpUri"] for each in run["tool"]["driver"]["rules"]] == [link]
+
+
 def test_junit(check, write):
     files = write("bad.yaml", BAD), write("good.yaml", GOOD), write("t.yaml", TEMPLATE), write("x", "a: b: c")
     root = ElementTree.fromstring(check(*files, output="junit").stdout)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from webhook.base.data import Object, dig
 from webhook.base.errors import InputError
-from webhook.base.text import suggest
+from webhook.base.text import closest, suggest
 from webhook.documents import Document
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
@@ -55,7 +55,7 @@ class Bases(Struct, kw_only=True):
             self.load(changed, True)
         base = self._find(name, document)
         if base is None:
-            raise _missing_base(document, self.policies)
+            raise _missing_base(document, self.policies, is_resource=document.file in self.resources)
         if self.files_stand_alone and base.file in self.resources and document.file not in self.resources:
             help = "make both files, or both resources"
             raise _extends_place(document).error("a policy file cannot extend a resource", help)
@@ -112,12 +112,13 @@ def _cycle_error(cycle: Sequence[Document]) -> InputError:
     return _extends_place(cycle[0]).error(f"a policy cannot extend itself: {names}", _bundled_help(cycle[0]))
 
 
-def _missing_base(document: Document, known: Collection[str]) -> InputError:
+def _missing_base(document: Document, known: Collection[str], is_resource: bool) -> InputError:
     """A `MissingBase`, unless a bundled set is surely meant. Raises `InputError` if the document is malformed."""
     convert(document, Policy)
     name = base_name(document)
-    others = [each for each in known if each != policy_name(document)]
-    help = _bundled_help(document) or suggest(name, others) or "load that policy too"
+    like = closest(name, [each for each in known if each != policy_name(document)])
+    remedy = "apply that policy too" if is_resource else "name its file too, with another -p or as a path to lint"
+    help = _bundled_help(document) or (f'did you mean "{like}"? If not, {remedy}' if like else remedy)
     error = InputError if PREFIX + name in bundled_names() else MissingBase
     return error(_extends_place(document).problem(f'no loaded Policy of admit.dev is named "{name}"', help))
 
