@@ -10,13 +10,11 @@ from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import read_file
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.tree import Repository
+from webhook.manifests.repository.model import ASSIGNMENT_FORM, KUBE_VERSION_FORM
 from webhook.policy.bundled import PREFIX
 from webhook.policy.model import API_VERSION, Model, Text, Texts
 
-#: The forms of a namespace's name, and of the values of --set and --kube-version.
-NAMESPACE_FORM = r"^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$"
-ASSIGNMENT_FORM = r"^[^=]+="
-KUBE_VERSION_FORM = r"^v?[0-9]+\.[0-9]+(\.[0-9]+)?([-+][0-9A-Za-z.+-]+)?$"
+_NAMESPACE_FORM = r"^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$"
 
 _Assignment = Annotated[str, Meta(pattern=ASSIGNMENT_FORM)]
 _PATH_FIELDS = ("paths", "policies", "values", "cluster")
@@ -32,7 +30,7 @@ class Settings(Model, kw_only=True):
     exclude: Annotated[tuple[Text, ...], Meta(description="What to leave out, written as in .gitignore.")] = ()
     skip_unsupported: bool = False
     allow_unknown: bool = False
-    namespace: Annotated[str, Meta(pattern=NAMESPACE_FORM)] | None = None
+    namespace: Annotated[str, Meta(pattern=_NAMESPACE_FORM)] | None = None
     user: Text | None = None
     groups: tuple[Text, ...] = ()
     cluster: Annotated[tuple[Text, ...], Meta(description="Objects for rules to look up.")] = ()

@@ -13,12 +13,11 @@ from click.core import ParameterSource
 from msgspec import Struct
 
 from webhook.base.errors import InputError, Problem
-from webhook.check.settings import ASSIGNMENT_FORM, KUBE_VERSION_FORM, read_settings
 from webhook.cli.live_options import LiveOptions, live_options
 from webhook.cli.options import Command, combined, given_options, policy_options, refuse_together
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.manifests.repository.files.tree import SETTINGS_FILE, Repository
-from webhook.manifests.repository.model import RenderOptions
+from webhook.manifests.repository.model import ASSIGNMENT_FORM, KUBE_VERSION_FORM, RenderOptions
 
 #: The parameters whose key in the settings has another name.
 _KEY_OF: Final = {"policy": "policies", "sets": "set"}
@@ -130,6 +129,8 @@ def _with_settings(command: Command) -> Command:
 
 def settings_not_overridden(file: str) -> dict[str, Any]:
     """By parameter, the values in a settings file that the command line does not replace. Raises `InputError`."""
+    from webhook.check.settings import read_settings  # Its model is slow to make.
+
     settings, context = read_settings(file), click.get_current_context()
     return {
         name: value

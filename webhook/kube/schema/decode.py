@@ -108,16 +108,19 @@ def _decoder(name: str) -> _Decoder:
     return _scalar_decoder(name) if name in _SCALARS else _struct_decoder(name)
 
 
+def _field(marked: str) -> tuple[type | None, bool, _Decoder]:
+    """A field's Python type if that is all there is to check, whether it stays when empty, and its decoder."""
+    bare = marked.removesuffix("?")
+    return _PLAIN.get(bare), bare != marked or not (bare in _PLAIN or bare[0] in "[{"), _decoder(bare)
+
+
 def _struct_decoder(name: str) -> _Decoder:
     definition = definition_of(name)
-    # For each field: its Python type if that is all there is to check, whether it stays when empty, and its decoder.
-    fields = {}
-    for key, marked in definition.all_fields().items():
-        bare = marked.removesuffix("?")
-        stays = bare != marked or not (bare in _PLAIN or bare[0] in "[{")
-        fields[key] = (_PLAIN.get(bare), stays, _decoder(bare))
+    declared = definition.all_fields()
+    # Filled as fields are met: a Pod can lead to a hundred types, and has few of them.
+    fields: dict[str, tuple[type | None, bool, _Decoder]] = {}
     constants = definition.defaults or {}
-    defaults = [(key, value, fields[key][2] if type(value) is dict else None) for key, value in constants.items()]
+    defaults = [(key, value, _field(declared[key])[2] if type(value) is dict else None) for key, value in constants.items()]
 
     def decode(value: JSON, trail: _Trail, problems: list[SchemaProblem]) -> JSON:
         if type(value) is not dict:
@@ -127,9 +130,11 @@ def _struct_decoder(name: str) -> _Decoder:
             try:
                 plain, stays, decode_field = fields[key]
             except KeyError:
-                if key is not OTHER_KEYS and len(problems) < _MAX_PROBLEMS:
-                    problems.append(_unknown_field(_path(trail), key, fields))
-                continue
+                if key not in declared:
+                    if key is not OTHER_KEYS and len(problems) < _MAX_PROBLEMS:
+                        problems.append(_unknown_field(_path(trail), key, declared))
+                    continue
+                plain, stays, decode_field = fields[key] = _field(declared[key])
             if type(item) is not plain:
                 if item is None:
                     del result[key]

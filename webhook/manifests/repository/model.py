@@ -14,6 +14,10 @@ from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import Repository
 
+#: The forms of the values of --set and --kube-version.
+ASSIGNMENT_FORM = r"^[^=]+="
+KUBE_VERSION_FORM = r"^v?[0-9]+\.[0-9]+(\.[0-9]+)?([-+][0-9A-Za-z.+-]+)?$"
+
 
 class NotRenderedError(InputError):
     """Something is deployed that Admit cannot see, such as a remote chart. Each problem says how to include it."""

@@ -51,7 +51,8 @@ class ChartCopy(Struct):
             return self.subcharts[subchart].source_of(rest)
         return os.path.normpath(os.path.join(self.chart.path, name)) if self.is_folder else self.chart.path
 
-    def write(self, workspace: Workspace) -> str:
+    def add_to(self, workspace: Workspace) -> str:
+        """Gives the folder that it has there."""
         folder = os.path.join(workspace.folder, workspace.name_for(self.chart.path))
         workspace.unwritten |= {os.path.join(folder, name): data for name, data in self.files.items()}
         return folder

@@ -36,7 +36,7 @@ def template(build: ChartBuild, bounds: Bounds, workspace: Workspace) -> Output:
     options += [_option(layer, copy, bounds, workspace) for layer in build.values]
     if not build.own_values:
         copy.files.pop("values.yaml", None)
-    command = [installed(["helm"], file, _HELP), "template", *options, "--", build.release, copy.write(workspace)]
+    command = [installed(["helm"], file, _HELP), "template", *options, "--", build.release, copy.add_to(workspace)]
     try:
         chunks = split(workspace.run(command), file)
     except ProgramError as error:
