@@ -12,6 +12,7 @@ from webhook.base.errors import InputError
 from webhook.documents import SUFFIXES, Chunk, Document, split
 from webhook.manifests.forms.pasted import unwrap
 from webhook.manifests.manifest import Form, Manifest, NotAnObjectError, find_objects
+from webhook.manifests.repository.model import EntryPoint
 
 _TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")
 #: How the names of the files end that are read from a folder.
@@ -37,6 +38,8 @@ class EntryContext(Struct, eq=False):
     amend: Callable[[Object], None] | None = None
     #: Variables have been substituted, so every `${NAME}` that is left has an unknown value.
     substituted: bool = False
+    #: What is built, and who asks for it. None for loose files.
+    point: "EntryPoint | None" = None
     #: The cluster that its deployer, or one above that, sends it to. Empty if none says.
     destination: str = ""
 

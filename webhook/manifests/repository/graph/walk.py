@@ -72,7 +72,7 @@ class Graph:
         return self._known[key]
 
     def _new_node(self, point: EntryPoint, cluster: str) -> Node:
-        entry = EntryContext(point.name, point.namespace, cluster, self._builds.sources(point.build))
+        entry = EntryContext(point.name, point.namespace, cluster, self._builds.sources(point.build), point=point)
         entry.amend, entry.substituted = point.amend, point.has_unknowns or point.substitute is not None
         return Node(point, entry)
 
