@@ -105,7 +105,7 @@ def test_the_files_of_a_server_cannot_extend_a_resource():
 def test_a_missing_base_says_how_to_supply_it():
     with pytest.raises(InputError, match="help: name its file too, with another -p or as a path to lint"):
         compile_documents(files(q=extension("q", "ceiling")))
-    with pytest.raises(InputError, match='did you mean "ceilings". If not, name its file too'):
+    with pytest.raises(InputError, match=r'did you mean "ceilings"\? If not, name its file too'):
         compile_documents(files(p=good("ceilings"), q=extension("q", "ceiling")))
     errors = compile_documents([], resources={"q": Document(extension("q", "ceiling"), "q")}).errors
     assert "apply that policy too" in errors["q"]
