@@ -71,3 +71,29 @@ def test_ciphertext_in_a_list_is_unknown(write, check):
     write("list.json", {"apiVersion": "v1", "kind": "List", "items": [secret], "sops": {"mac": CIPHERTEXT}})
     done = check("-p", write("policy.yaml", SHORT_PASSWORD), "list.json")
     assert (done.exit_code, [(each["rule"], each["result"]) for each in done.results]) == (3, [("short", "unknown")])
+
+
+@pytest.mark.parametrize(
+    ("api_version", "kind"),
+    [
+        ("helm.cattle.io/v1", "HelmChart"),
+        ("helm.fluxcd.io/v1", "HelmRelease"),
+        ("helm.crossplane.io/v1beta1", "Release"),
+    ],
+)
+def test_a_chart_that_another_tool_installs_is_named(write, check, api_version, kind):
+    write("pod.yaml", GOOD)
+    write("chart.json", {"apiVersion": api_version, "kind": kind, "metadata": {"name": "web"}, "spec": {}})
+    done = check(".")
+    assert (done.exit_code, [each["file"] for each in done.json["notRendered"]]) == (3, ["chart.json"])
+    assert check(".", "--exclude", "chart.json").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "key", "says"),
+    [('{{ required "no" .Values.a }}', "help", "if the chart needs values"), ("'!'", "message", "data.a must be")],
+)
+def test_what_is_said_of_a_chart_that_fails(write, check, renderers, value, key, says):
+    write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+    write("web/templates/a.yaml", f"apiVersion: v1\nkind: Secret\nmetadata: {{name: a}}\ndata:\n  a: {value}\n")
+    assert check(".").json["problems"][0][key].startswith(says)

@@ -43,6 +43,13 @@ def test_capabilities():
     assert objects(ChartBuild(chart="c"), kube_version="1.29.0", api_versions=("a/v1",))[0]["says"] == "29 true"
 
 
+def test_a_chart_is_told_of_the_built_in_kinds():
+    asked = ("v1/Pod", "networking.k8s.io/v1/Ingress", "networking.k8s.io/v1beta1/Ingress")
+    text = " ".join(f'{{{{ .Capabilities.APIVersions.Has "{each}" }}}}' for each in asked)
+    write(chart("c", {"templates/show.yaml": f"{{kind: X, apiVersion: v1, says: '{text}'}}"}))
+    assert objects(ChartBuild(chart="c"))[0]["says"] == "true true false"
+
+
 def test_crds_hooks_and_tests_can_be_left_out():
     def hook(name):
         return config_map(name) | {"metadata": {"name": name, "annotations": {"helm.sh/hook": name}}}

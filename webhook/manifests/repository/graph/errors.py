@@ -11,7 +11,7 @@ from webhook.base.errors import InputError, Problem
 from webhook.manifests.repository.graph.reach import Reach
 from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.graph.walk import Graph
-from webhook.manifests.repository.model import CHART, NotRenderedError, package_of
+from webhook.manifests.repository.model import CHART, ChartBuild, EntryPoint, NotRenderedError, package_of
 from webhook.manifests.repository.packages.kustomization import kustomization_file
 
 
@@ -36,12 +36,24 @@ def _errors(graph: Graph, reach: Reach) -> Iterator[tuple[InputError, str, str]]
     for node in filter(reach.includes, graph.nodes):
         point = node.point
         file = point.deployer.file if point.deployer else ""
-        for error in node.errors:
+        for error in map(_with_values_help, node.errors) if _is_bare_chart(point) else node.errors:
             yield error, node.entry.name, file if error.problems == [*point.unseen] else package_of(point.build) or file
     for asking, error in graph.refusals:
         # A deployer that cannot be followed has no sources, and its path may be what was deleted.
         if reach.includes_deployer(asking) or (reach.has_deletions and not isinstance(error, NotRenderedError)):
             yield error, "", asking.deployer.file
+
+
+def _is_bare_chart(point: EntryPoint) -> bool:
+    return isinstance(point.build, ChartBuild) and point.deployer is None
+
+
+def _with_values_help(error: InputError) -> InputError:
+    """A chart that is kept for others to install often cannot be rendered with only its own values."""
+    if isinstance(error, NotRenderedError):
+        return error
+    help = "if the chart needs values, give them with --values or --set, or leave it out with --exclude"
+    return InputError(*(structs.replace(each, help=each.help or help) for each in error.problems))
 
 
 def _pattern_for(path: str, root: str) -> str:

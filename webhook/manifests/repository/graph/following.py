@@ -10,11 +10,12 @@ from webhook.base.errors import InputError
 from webhook.manifests.kind_index import identity
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository import argo, flux
+from webhook.manifests.repository.graph import installers
 from webhook.manifests.repository.graph.builds import Builds
 from webhook.manifests.repository.graph.node import Node
 from webhook.manifests.repository.model import EntryPoint, Follow
 
-FOLLOWERS: Final[dict[tuple[str, str], Follow]] = {**flux.FOLLOWERS, **argo.FOLLOWERS}
+FOLLOWERS: Final[dict[tuple[str, str], Follow]] = {**flux.FOLLOWERS, **argo.FOLLOWERS, **installers.FOLLOWERS}
 
 
 class DeployedObject(Struct, eq=False):

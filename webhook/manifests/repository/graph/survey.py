@@ -19,15 +19,15 @@ _SUFFIXES: Final = (*IN_FOLDERS, PACKAGED, "kustomization")
 #: What lies in these folders of a chart is the chart's own business.
 _CHART_FOLDERS: Final = frozenset({"templates", "charts", "crds", "files", "ci", "tests"})
 _BOOTSTRAP_FILES: Final = ("gotk-sync.yaml", "gotk-components.yaml")
-_DEPLOYER_GROUP: Final = r"(?:fluxcd\.(?:controlplane\.)?io|argoproj\.io)\\?/v\d"
+_DEPLOYER_GROUP: Final = r"(?:fluxcd\.(?:controlplane\.)?io|argoproj\.io|helm\.(?:cattle|crossplane)\.io)\\?/v\d"
 
 #: Where a folder lies: in none of these, or else in the nearest.
 _Setting: TypeAlias = Literal["", "kustomization", "chart", "part of a chart"]
 
 
 def mentions_deployer(text: str) -> bool:
-    """Whether the text may hold an object of Flux or Argo CD."""
-    return ("fluxcd." in text or "argoproj.io" in text) and bool(re.search(_DEPLOYER_GROUP, text))
+    """Whether the text may hold a deployer."""
+    return ("fluxcd." in text or "argoproj.io" in text or "helm.c" in text) and bool(re.search(_DEPLOYER_GROUP, text))
 
 
 class Survey:

@@ -6,6 +6,8 @@ from typing import Final
 
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, split
+from webhook.kube.kinds import join_api_version
+from webhook.kube.schema.table import KINDS
 from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.model import CHART, ChartBuild, Output, Values
 from webhook.manifests.repository.render.bounds import Bounds
@@ -16,6 +18,10 @@ from webhook.manifests.repository.render.workspace import Workspace, as_yaml
 from webhook.manifests.repository.trace import trace_chart
 
 _ASSIGNMENTS: Final = ("--set", "--set-string", "--set-json", "--set-literal")
+#: A cluster tells a chart of its kinds, as in `Has "policy/v1/PodDisruptionBudget"`, but `helm template` does not.
+_BUILT_IN_KINDS: Final = ",".join(
+    f"{join_api_version(each.group, version)}/{each.kind}" for each in KINDS.values() for version in each.types
+)
 _SOURCE = re.compile(r"# Source: (?:(?!crds/)[^/\n]+/|crds/(?=templates/|crds/))?(.+)").match
 _HELP: Final = "install it, or render elsewhere and pipe the result in: helm template FOLDER | admit check -"
 
@@ -30,7 +36,8 @@ def template(build: ChartBuild, bounds: Bounds, workspace: Workspace) -> Output:
         "--skip-tests": not build.with_tests,
     }
     options = [f"--namespace={build.namespace}", *(flag for flag, wanted in flags.items() if wanted)]
-    options += [f"--api-versions={each}" for each in (*build.api_versions, *workspace.options.api_versions)]
+    api_versions = (_BUILT_IN_KINDS, *build.api_versions, *workspace.options.api_versions)
+    options += [f"--api-versions={each}" for each in api_versions]
     if version := build.kube_version or workspace.options.kube_version:
         options.append(f"--kube-version={version}")
     options += [_option(layer, copy, bounds, workspace) for layer in build.values]

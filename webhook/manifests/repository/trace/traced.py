@@ -37,7 +37,8 @@ class Traced(Document):
     def problem(self, path: Path, message: str, help: str = "", **caret: Any) -> Problem:
         at = self._locate(path)
         if at.document is None:
-            return Problem(f"{format_path(path)}: {message}" if path else message, help, at.file, at.line)
+            field = format_path(path)
+            return Problem(message if message.startswith(field) else f"{field}: {message}", help, at.file, at.line)
         problem = at.document.problem(at.path, message, help, **caret)
         # A patch does not always say that it is for a Secret.
         is_secret = type(self.value) is dict and self.value.get("kind") == "Secret"
