@@ -20,7 +20,7 @@ def write(path, documents):
 def parse_report(output):
     """By (policy, rule, kind, namespace, name): the result and the message."""
     results = {}
-    for line in output.splitlines():
+    for line in output.replace("applied successfully.", "\n").splitlines():
         if line.startswith('{"kind"'):
             for entry in json.loads(line).get("results", ()):
                 about = (entry["resources"][0].get(key, "") for key in ("kind", "namespace", "name"))

@@ -73,7 +73,9 @@ def container_patch(rng, exists):
             return [{"(name)": rng.choice(NAMES), "$patch": "delete"}]
     directives = [{}, {}, {}, {"$patch": "delete"}, {"$patch": "replace"}, {"env": None}]
     items = [{"name": name, **container_fields(rng, 0.3), **rng.choice(directives)} for name in a_few(rng, NAMES)]
-    return items + ([{"$patch": rng.choice(["replace", "delete"])}] if exists and rng.random() < 0.1 else [])
+    if exists and rng.random() < 0.2 and not any("$patch" in item for item in items):
+        items.append({"$patch": rng.choice(["replace", "delete"])})
+    return items
 
 
 def pod_patch(rng):
