@@ -97,3 +97,13 @@ def test_what_is_said_of_a_chart_that_fails(write, check, renderers, value, key,
     write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
     write("web/templates/a.yaml", f"apiVersion: v1\nkind: Secret\nmetadata: {{name: a}}\ndata:\n  a: {value}\n")
     assert check(".").json["problems"][0][key].startswith(says)
+
+
+def test_a_release_with_a_secret_that_only_the_cluster_has_is_told_what_to_do(write, check, renderers):
+    write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}")
+    chart = {"spec": {"chart": "web", "sourceRef": {"kind": "GitRepository", "name": "flux-system"}}}
+    release = {"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": "web"}}
+    write("release.json", release | {"spec": {"chart": chart, "valuesFrom": [{"kind": "Secret", "name": "db"}]}})
+    (problem,) = check(".").json["notRendered"]
+    assert problem["message"] == "HelmRelease web takes values from Secret db, which only the cluster has"
+    assert all(way in problem["help"] for way in ("targetPath", "existingSecret", "--exclude /release.json"))

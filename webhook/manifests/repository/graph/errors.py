@@ -26,9 +26,15 @@ def add_errors(survey: Survey, graph: Graph, reach: Reach) -> None:
             names = stopped.setdefault((structs.replace(problem, help=problem.help + way_out), bool(way_out)), [])
             names += [name] if name else []
     for (problem, is_unseen), names in stopped.items():
-        if names and names != [os.path.dirname(problem.file) or "."]:
+        if names and not _goes_without_saying(names, problem):
             problem = structs.replace(problem, message=f"{problem.message} (for {', '.join(dict.fromkeys(names))})")
         (survey.inputs.not_rendered if is_unseen else survey.inputs.problems).append(problem)
+
+
+def _goes_without_saying(names: list[str], problem: Problem) -> bool:
+    """Whether a problem stops one entry point, which a reader can already tell from it."""
+    folder = os.path.dirname(problem.file) or "."
+    return len(names) == 1 and (names[0] == folder or problem.message.startswith(f"{names[0]} "))
 
 
 def _errors(graph: Graph, reach: Reach) -> Iterator[tuple[InputError, str, str]]:
