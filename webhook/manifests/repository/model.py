@@ -8,8 +8,6 @@ from msgspec import Struct, structs
 from webhook.base.data import JSON, Object
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Chunk, Document
-from webhook.documents.files import CHART as CHART
-from webhook.documents.files import KUSTOMIZATIONS as KUSTOMIZATIONS
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import Repository
@@ -185,6 +183,6 @@ class Deployed(Protocol):
         """All the objects of a kind."""
 
 
-#: Gives the entry points that a deployer asks for, and an error for each that cannot be built. It must have no side
-#: effects: if it looked for an object that has not been rendered yet, it is called again later.
+#: Gives the entry points that a deployer asks for, and an error for each that cannot be built; or raises one for all.
+#: It must have no side effects: if it looked for an object that has not been rendered yet, it is called again later.
 Follow: TypeAlias = Callable[[Manifest, Deployed], Sequence[EntryPoint | InputError]]

@@ -3,6 +3,7 @@
 import textwrap
 from pathlib import Path
 
+from webhook.base.errors import InputError
 from webhook.documents import dump_yaml, read_file
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.argo import FOLLOWERS
@@ -37,7 +38,10 @@ class Followed:
         self.repository = Repository.around(["."])
         [document] = read_file("app.yaml")
         self._secrets = [Manifest(secret, document) for secret in secrets]
-        found = FOLLOWERS["argoproj.io", document.value["kind"]](Manifest(document.value, document), self)
+        try:
+            found = FOLLOWERS["argoproj.io", document.value["kind"]](Manifest(document.value, document), self)
+        except InputError as error:
+            found = [error]
         self.entries = [each for each in found if isinstance(each, EntryPoint)]
         self.errors = [each for each in found if not isinstance(each, EntryPoint)]
         self.names = [entry.name.removeprefix("Application ") for entry in self.entries]

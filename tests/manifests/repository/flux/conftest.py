@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from webhook.base.errors import InputError
 from webhook.documents import dump_yaml, read_file
 from webhook.kube.kinds import split_api_version
 from webhook.manifests.forms.placeholders import with_placeholders
@@ -42,6 +43,9 @@ def follow(tmp_path, monkeypatch):
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
         deployed = Objects("objects.yaml")
-        return FOLLOWERS[type_of(deployed.all[0])](deployed.all[0], deployed)[-1]
+        try:
+            return FOLLOWERS[type_of(deployed.all[0])](deployed.all[0], deployed)[-1]
+        except InputError as error:
+            return error
 
     return follow

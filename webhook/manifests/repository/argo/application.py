@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem
+from webhook.documents.files import CHART
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.argo.directory import JSONNET, directory_files
 from webhook.manifests.repository.argo.field import AppField
@@ -15,7 +16,6 @@ from webhook.manifests.repository.argo.helm import chart_build, remote_chart
 from webhook.manifests.repository.argo.kustomize import kustomize_build
 from webhook.manifests.repository.argo.source import ADDRESS_KEYS, Application, AppSource
 from webhook.manifests.repository.model import (
-    CHART,
     Build,
     ChartBuild,
     Deployed,

@@ -10,9 +10,7 @@ from webhook.base.data import Object
 from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.source import AppSource
 from webhook.manifests.repository.model import Edit, KustomizeBuild
-from webhook.manifests.repository.packages.kustomization import (
-    readable_kustomization,
-)
+from webhook.manifests.repository.packages.kustomization import readable_kustomization
 
 #: In an image, it keeps that part as the kustomization has it.
 _KEEP: Final = "*"

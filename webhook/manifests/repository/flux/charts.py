@@ -6,21 +6,15 @@ from typing import Final
 
 from webhook.base.text import as_text
 from webhook.documents import decode, read_bytes, read_file
+from webhook.documents.files import CHART
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import Repository
-from webhook.manifests.repository.flux.objects import (
-    SOURCES,
-    find_beside,
-    known,
-    read_spec,
-    spec_place,
-    title_of,
-)
+from webhook.manifests.repository.flux.objects import SOURCES, find_beside, known, read_spec, spec_place, title_of
 from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import ChartSpec, ObjectReference, ReleaseSpec, SourceSpec
 from webhook.manifests.repository.flux.trees import SourceTree, to_name
-from webhook.manifests.repository.model import CHART, ChartBuild, Deployed, NotRenderedError, RemoteChart, Values
+from webhook.manifests.repository.model import ChartBuild, Deployed, NotRenderedError, RemoteChart, Values
 from webhook.manifests.repository.packages.chart import values_of
 
 _ACTION: Final = re.compile(r"\{\{([^{}]*)\}\}")

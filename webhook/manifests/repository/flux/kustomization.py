@@ -4,6 +4,7 @@ import os
 import posixpath
 
 from webhook.base.errors import InputError
+from webhook.documents.files import CHART, KUSTOMIZATIONS
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import Repository
@@ -13,23 +14,8 @@ from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import KustomizationSpec
 from webhook.manifests.repository.flux.trees import Assembly, OwnTree, SourceTree, name_below, to_name
 from webhook.manifests.repository.flux.variables import substitution_of
-from webhook.manifests.repository.model import (
-    CHART,
-    KUSTOMIZATIONS,
-    Deployed,
-    Edit,
-    EntryPoint,
-    KustomizeBuild,
-    NotRenderedError,
-)
+from webhook.manifests.repository.model import Deployed, Edit, EntryPoint, KustomizeBuild, NotRenderedError
 from webhook.manifests.repository.packages.kustomization import Kustomization, readable_kustomization
-
-
-def follow_kustomization(deployer: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
-    try:
-        return [_entry_point(deployer, deployed)]
-    except InputError as error:
-        return [error]
 
 
 def bootstrap(folder: str, repository: Repository) -> EntryPoint:
@@ -42,7 +28,7 @@ def bootstrap(folder: str, repository: Repository) -> EntryPoint:
     return _with_omissions(point, source, files)
 
 
-def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
+def follow_kustomization(deployer: Manifest, deployed: Deployed) -> list[EntryPoint]:
     spec, place = read_spec(deployer, KustomizationSpec), spec_place(deployer)
     source = find_source(spec.source_ref, deployer, place.at("sourceRef"), deployed)
     name = to_name(known(spec.path, place.at("path"), f"the path of {title_of(deployer)}"))
@@ -70,7 +56,7 @@ def _entry_point(deployer: Manifest, deployed: Deployed) -> EntryPoint:
     except NotRenderedError as error:
         # The entry point still covers the folder, which would otherwise be judged without the overrides.
         point.unseen, point.buildable = error.problems, False
-    return _with_omissions(point, source, files) if isinstance(source, OwnTree) else point
+    return [_with_omissions(point, source, files) if isinstance(source, OwnTree) else point]
 
 
 def _with_omissions(point: EntryPoint, source: OwnTree, files: dict[str, str]) -> EntryPoint:

@@ -23,11 +23,8 @@ _LONGEST_NAME: Final = 53
 
 
 def follow_release(deployer: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
-    try:
-        spec = read_spec(deployer, ReleaseSpec)
-        build = chart_of(spec, deployer, deployed)
-    except InputError as error:
-        return [error]
+    spec = read_spec(deployer, ReleaseSpec)
+    build = chart_of(spec, deployer, deployed)
     point = EntryPoint(name=title_of(deployer), build=build, deployer=deployer, destination=destination_of(deployer))
     try:
         _configure(point, build, spec, deployer, deployed)

@@ -10,13 +10,7 @@ from webhook.documents.place import Place
 from webhook.manifests.forms.placeholders import is_exempt
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.flux.data import find_data, holds_no_secret
-from webhook.manifests.repository.flux.objects import (
-    has_unknown,
-    is_encrypted,
-    is_unknown,
-    spec_place,
-    title_of,
-)
+from webhook.manifests.repository.flux.objects import has_unknown, is_encrypted, is_unknown, spec_place, title_of
 from webhook.manifests.repository.flux.specs import DataReference, ReleaseSpec
 from webhook.manifests.repository.model import Deployed, Values
 

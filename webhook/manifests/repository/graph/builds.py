@@ -7,14 +7,7 @@ from typing import Final
 
 from webhook.base.errors import InputError
 from webhook.manifests.repository.graph.survey import Survey
-from webhook.manifests.repository.model import (
-    Build,
-    Output,
-    Renderer,
-    RenderOptions,
-    key_of,
-    package_of,
-)
+from webhook.manifests.repository.model import Build, Output, Renderer, RenderOptions, key_of, package_of
 from webhook.manifests.repository.render import render, sources_of
 
 #: A container may see far more cores than it has memory for.

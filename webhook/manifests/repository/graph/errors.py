@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from webhook.base.errors import InputError, Problem
+from webhook.documents.files import CHART
 from webhook.manifests.repository.graph.reach import Reach
 from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.graph.walk import Graph
-from webhook.manifests.repository.model import CHART, ChartBuild, EntryPoint, NotRenderedError, package_of
+from webhook.manifests.repository.model import ChartBuild, EntryPoint, NotRenderedError, package_of
 from webhook.manifests.repository.packages.kustomization import kustomization_file
 
 

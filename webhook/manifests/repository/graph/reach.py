@@ -36,12 +36,9 @@ class Reach:
         reads = {id(point.reads): point.reads for _, point, _ in graph.edges}
         hits = {key for key, paths in reads.items() if self._any_changed(paths)}
         self._redefined = {child for _, point, child in graph.edges if id(point.reads) in hits}
-        count = -1
-        while count != len(self._redefined):
-            count = len(self._redefined)
-            for asking, _, child in graph.edges:
-                if child not in self._redefined and child is not asking.node and self.includes_deployer(asking):
-                    self._redefined.add(child)
+        edges = [(asking, child) for asking, _, child in graph.edges if child is not asking.node]
+        while more := {child for by, child in edges if child not in self._redefined and self.includes_deployer(by)}:
+            self._redefined |= more
 
     def includes_sources(self, build: Build, sources: frozenset[str]) -> bool:
         if self._changed is None or not sources.isdisjoint(self._changed):

@@ -21,8 +21,8 @@ _CHART_FOLDERS: Final = frozenset({"templates", "charts", "crds", "files", "ci",
 _BOOTSTRAP_FILES: Final = ("gotk-sync.yaml", "gotk-components.yaml")
 _DEPLOYER_GROUP: Final = r"(?:fluxcd\.(?:controlplane\.)?io|argoproj\.io|helm\.(?:cattle|crossplane)\.io)\\?/v\d"
 
-#: Where a folder lies: in none of these, or else in the nearest.
-_Setting: TypeAlias = Literal["", "kustomization", "chart", "part of a chart"]
+#: The nearest package that a folder is in, if any. "part of a chart" is a folder such as its templates/.
+_Surrounding: TypeAlias = Literal["", "kustomization", "chart", "part of a chart"]
 
 
 def mentions_deployer(text: str) -> bool:
@@ -50,7 +50,7 @@ class Survey:
         #: Those of them that may hold a deployer.
         self.with_deployers: set[str] = set()
         self.below_kustomizations: list[str] = []
-        self._settings: dict[str, _Setting] = {}
+        self._surroundings: dict[str, _Surrounding] = {}
         self._files = [file for path in paths for file in repository.files(path, _SUFFIXES)]
         if len(paths) > 1:
             self._files = self._distinct(self._files)
@@ -96,8 +96,8 @@ class Survey:
     def _sort(self, file: str) -> None:
         folder, _, name = file.rpartition("/")
         is_named = file in self.named
-        setting = "" if is_named else self._setting(folder)
-        if setting == "part of a chart":
+        within = "" if is_named else self._surrounding(folder)
+        if within == "part of a chart":
             return
         if not is_named and self._leads_outside(file):
             return
@@ -112,12 +112,12 @@ class Survey:
         if not is_named and name in _BOOTSTRAP_FILES and os.path.basename(folder) == "flux-system":
             self.bootstraps[os.path.dirname(folder) or "."] = file
         if self.repository.is_excluded(file):
-            if self.has_changed(file) and setting != "chart":
+            if self.has_changed(file) and within != "chart":
                 self.exclude(file)
-        elif setting == "kustomization":
+        elif within == "kustomization":
             self.below_kustomizations.append(file)
         else:
-            self._read(file, only_deployers=setting == "chart")
+            self._read(file, only_deployers=within == "chart")
 
     def _leads_outside(self, file: str) -> bool:
         repository = self.repository
@@ -140,22 +140,22 @@ class Survey:
         except InputError as error:
             self.loose[file] = error
 
-    def _setting(self, folder: str) -> _Setting:
-        if folder not in self._settings:
+    def _surrounding(self, folder: str) -> _Surrounding:
+        if folder not in self._surroundings:
             above, _, name = folder.rpartition("/")
             # The working folder, which is "", does not lie above an absolute path or one that leaves it.
             is_top = not folder or name == ".." or folder == f"/{name}"
-            outer = "" if is_top else self._setting(above)
+            outer = "" if is_top else self._surrounding(above)
             names = self._root_files.get(folder, set())
             if outer == "part of a chart" or (
                 outer and name in _CHART_FOLDERS and CHART in self._root_files.get(above, ())
             ):
-                self._settings[folder] = "part of a chart"
+                self._surroundings[folder] = "part of a chart"
             elif names:
-                self._settings[folder] = "chart" if CHART in names else "kustomization"
+                self._surroundings[folder] = "chart" if CHART in names else "kustomization"
             else:
-                self._settings[folder] = outer
-        return self._settings[folder]
+                self._surroundings[folder] = outer
+        return self._surroundings[folder]
 
     @cached_property
     def _root_files(self) -> dict[str, set[str]]:

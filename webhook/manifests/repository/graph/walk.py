@@ -120,6 +120,7 @@ class Graph:
                 if node is root or top in outdated or not self._covers(node, candidate):
                     continue
                 if top is not root and candidate.turn != Turn.BOOTSTRAP:
+                    # A deployer from another root deploys it.
                     del self.roots[candidate]
                     self._dropped.add(candidate)
                 elif top is root and not root.point.deployer and self._deployers(root) <= self._deployers(node):

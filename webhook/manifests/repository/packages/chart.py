@@ -12,10 +12,10 @@ from msgspec import Struct
 from webhook.base.data import dig
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Document, decode, read_bytes, read_documents
-from webhook.documents.files import unreadable
+from webhook.documents.files import CHART, unreadable
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import mistake
-from webhook.manifests.repository.model import CHART, Values
+from webhook.manifests.repository.model import Values
 
 #: helm's own limit on an unpacked chart.
 MAX_CHART_BYTES: Final = 100 * 2**20
@@ -84,11 +84,12 @@ def _dependencies(document: Document) -> list[Dependency]:
     return found
 
 
-def values_of(document: Document) -> Values:
-    """A document of a values file, as a layer. Raises `InputError`."""
+def values_of(document: Document, named_at: Place | None = None) -> Values:
+    """A document of a values file, as a layer. `named_at` stands for a remote file. Raises `InputError`."""
+    place = named_at or Place(document)
     if type(document.value) is not dict:
-        raise mistake(Place(document), "a values file must hold a map")
-    return Values(document.value, Place(document))
+        raise mistake(place, "a values file must hold a map")
+    return Values(document.value, place)
 
 
 def chart_files(folder: str, contains: Callable[[str], bool]) -> Iterator[str]:

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from webhook.base.data import EACH_ITEM, JSON, Object, Path, children, dig, expand
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Document, read_bytes
+from webhook.documents.files import KUSTOMIZATIONS
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import mistake, parse_unquoted
 from webhook.manifests.repository.files.real_paths import RealPaths
-from webhook.manifests.repository.model import KUSTOMIZATIONS, Edit
+from webhook.manifests.repository.model import Edit
 
 #: The keys of a map, each with the keys of its own value or items.
 Shape: TypeAlias = Mapping[str, "Shape"]

@@ -4,13 +4,7 @@ import tempfile
 
 from webhook.documents import decode, split
 from webhook.manifests.repository.files.tree import Repository
-from webhook.manifests.repository.model import (
-    Build,
-    FilesBuild,
-    KustomizeBuild,
-    Output,
-    RenderOptions,
-)
+from webhook.manifests.repository.model import Build, FilesBuild, KustomizeBuild, Output, RenderOptions
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.helm import template
 from webhook.manifests.repository.render.kustomize import kustomize, post_render

@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from webhook.base.data import JSON
 from webhook.base.errors import InputError, Problem
 from webhook.documents import decode
+from webhook.documents.files import CHART
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import mistake
-from webhook.manifests.repository.model import CHART, RemoteChart
+from webhook.manifests.repository.model import RemoteChart
 from webhook.manifests.repository.packages.chart import (
     MAX_CHART_BYTES,
     TOO_LARGE,

@@ -6,10 +6,11 @@ from typing import Final
 
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, split
+from webhook.documents.files import CHART
 from webhook.kube.kinds import join_api_version
 from webhook.kube.schema.table import KINDS
 from webhook.manifests.repository.files.reading import mistake
-from webhook.manifests.repository.model import CHART, ChartBuild, Output, Values
+from webhook.manifests.repository.model import ChartBuild, Output, Values
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.chart_copy import ChartCopier, ChartCopy
 from webhook.manifests.repository.render.failures import helm_failure

@@ -122,8 +122,7 @@ def _values(reference: Reference, data: bytes) -> Values:
     documents = parse_unquoted(data, reference.target or reference.place.document.file)
     if not documents:
         return Values({}, reference.place)
-    layer = values_of(documents[0])
-    return layer if reference.target else Values(layer.value, reference.place)
+    return values_of(documents[0], None if reference.target else reference.place)
 
 
 def _without(values: JSON, nulls: JSON) -> Object:

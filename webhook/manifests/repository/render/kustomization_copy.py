@@ -13,10 +13,11 @@ from msgspec import Struct
 
 from webhook.base.data import JSON, Object, Path, children, dig
 from webhook.documents import Chunk, decode
+from webhook.documents.files import KUSTOMIZATIONS
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.files.tree import is_within
-from webhook.manifests.repository.model import KUSTOMIZATIONS, Output
+from webhook.manifests.repository.model import Output
 from webhook.manifests.repository.packages.kustomization import (
     BASES,
     PLUGINS,

@@ -12,10 +12,7 @@ from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.model import Edit, KustomizeBuild, Output
 from webhook.manifests.repository.packages.kustomization import Kustomization, kustomization_file, listing
 from webhook.manifests.repository.render.bounds import Bounds
-from webhook.manifests.repository.render.kustomization_copy import (
-    FROM_HELM,
-    KustomizationCopier,
-)
+from webhook.manifests.repository.render.kustomization_copy import FROM_HELM, KustomizationCopier
 from webhook.manifests.repository.render.marks import MARK, take_mark
 from webhook.manifests.repository.render.workspace import Workspace
 from webhook.manifests.repository.trace import trace_kustomization, trace_post_renderer

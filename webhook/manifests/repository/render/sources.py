@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from webhook.base.data import dig
 from webhook.base.errors import InputError
+from webhook.documents.files import CHART
 from webhook.manifests.repository.files.tree import Repository
-from webhook.manifests.repository.model import CHART, Build, ChartBuild, FilesBuild
+from webhook.manifests.repository.model import Build, ChartBuild, FilesBuild
 from webhook.manifests.repository.packages.chart import chart_files, read_chart
 from webhook.manifests.repository.packages.kustomization import (
     BASES,

@@ -43,11 +43,8 @@ class _Spec(Struct, rename="camel"):
 
 def follow_set(manifest: Manifest, deployed: Deployed) -> list[EntryPoint | InputError]:
     spec = AppField.of(manifest.document).holding(manifest.value).at("spec")
-    try:
-        spec.require_known()
-        go = spec.convert(_Spec).go_template
-    except InputError as error:
-        return [error]
+    spec.require_known()
+    go = spec.convert(_Spec).go_template
     git = GitGenerators(deployed.repository, manifest.file, go)
     generators = Generators(deployed, Templates(go, spec), git)
     found: list[EntryPoint | InputError] = []

@@ -7,10 +7,11 @@ import tempfile
 from collections.abc import Sequence
 from typing import Final
 
+from webhook.documents.files import CHART
 from webhook.manifests.repository.argo.sets.go_template import GoTemplate
 from webhook.manifests.repository.argo.sets.rows import Row
 from webhook.manifests.repository.files.tree import Repository
-from webhook.manifests.repository.model import CHART, ChartBuild, RenderOptions, Values
+from webhook.manifests.repository.model import ChartBuild, RenderOptions, Values
 from webhook.manifests.repository.render import render
 
 _CHART_FILES: Final = {
