@@ -120,7 +120,9 @@ def _struct_decoder(name: str) -> _Decoder:
     # Filled as fields are met: a Pod can lead to a hundred types, and has few of them.
     fields: dict[str, tuple[type | None, bool, _Decoder]] = {}
     constants = definition.defaults or {}
-    defaults = [(key, value, _field(declared[key])[2] if type(value) is dict else None) for key, value in constants.items()]
+    defaults = [
+        (key, value, _field(declared[key])[2] if type(value) is dict else None) for key, value in constants.items()
+    ]
 
     def decode(value: JSON, trail: _Trail, problems: list[SchemaProblem]) -> JSON:
         if type(value) is not dict:
