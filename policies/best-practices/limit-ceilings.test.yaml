@@ -21,6 +21,8 @@ spec:
     - name: just above
       set: {spec.containers.0.resources.limits.cpu: 16001m}
       expect: {limit-ceiling: {message: is above 16, field: "spec.containers[0].resources.limits.cpu"}}
+      overwrite: true
+      fixed: {spec.containers.0.resources.limits.cpu: '16'}
     - name: another unit
       set: {spec.containers.0.resources.limits.memory: 69G}
       expect: fail
@@ -37,6 +39,8 @@ spec:
     - name: the pod's limit
       set: {spec.resources.limits.memory: 1Ti}
       expect: {pod-limit-ceiling: {field: spec.resources.limits.memory}}
+      overwrite: true
+      fixed: {spec.resources.limits.memory: 64Gi}
     - name: a resize in place
       subresource: resize
       set: {spec.containers.0.resources.limits.cpu: 32}

@@ -18,12 +18,15 @@ spec:
     - name: not set
       set: {spec.automountServiceAccountToken: null}
       expect: {token: {message: ServiceAccount "default", field: spec.automountServiceAccountToken}}
+      fixed: {spec.automountServiceAccountToken: false}
     - name: not set, with an account of its own
       set: {spec.automountServiceAccountToken: null, spec.serviceAccountName: web}
       expect: fail
     - name: asked for, of the default account
       set: {spec.automountServiceAccountToken: true}
       expect: fail
+      overwrite: true
+      fixed: {spec.automountServiceAccountToken: false}
     - name: asked for, of its own account
       set: {spec.automountServiceAccountToken: true, spec.serviceAccountName: web}
       expect: pass

@@ -14,6 +14,8 @@ spec:
     - name: an address
       set: {spec.externalIPs: [192.0.2.1]}
       expect: {external-ip: {message: the address 192.0.2.1}}
+      overwrite: true
+      fixed: {spec.externalIPs.0: null}
     - name: in an allowed range
       params: {externalCIDRs: [192.0.2.0/24]}
       set: {spec.externalIPs: [192.0.2.1]}

@@ -18,9 +18,12 @@ spec:
     - name: not set
       set: {spec.containers.0.securityContext: null}
       expect: {read-only-root: {field: "spec.containers[0].securityContext.readOnlyRootFilesystem"}}
+      fixed: {spec.containers.0.securityContext.readOnlyRootFilesystem: true}
     - name: set to false
       set: {spec.containers.0.securityContext.readOnlyRootFilesystem: false}
       expect: fail
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.readOnlyRootFilesystem: true}
     - name: an init container
       set: {spec.initContainers.0: {name: setup, image: "busybox:1.37"}}
       expect: {read-only-root: {message: container "setup"}}

@@ -47,3 +47,7 @@ spec:
             spec: {containers: [{name: app, image: "nginx:1.29"}]}
       set: {metadata.labels."app.kubernetes.io/name": web}
       expect: {label: {field: 'spec.template.metadata.labels."app.kubernetes.io/name"'}}
+    - name: a default label is filled in
+      params: {labels: [team], defaultLabels: {team: unowned}}
+      expect: fail
+      fixed: {metadata.labels.team: unowned}

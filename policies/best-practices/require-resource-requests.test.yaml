@@ -47,3 +47,8 @@ spec:
     - name: another resource
       params: {requests: [ephemeral-storage]}
       expect: fail
+    - name: the default requests fill in what is absent
+      params: {defaultRequests: {cpu: 100m, memory: 128Mi}}
+      set: {spec.containers.0.resources: {limits: {cpu: 1}}}
+      expect: fail
+      fixed: {spec.containers.0.resources.requests.memory: 128Mi}

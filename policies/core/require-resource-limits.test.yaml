@@ -44,3 +44,17 @@ spec:
           schedule: "@daily"
           jobTemplate: {spec: {template: {spec: {restartPolicy: OnFailure, containers: [{name: app, image: "report:1"}]}}}}
       expect: fail
+    - name: no limit is invented
+      set: {spec.containers.0.resources: null}
+      expect: fail
+      fixed: {}
+    - name: the default limits fill in what is absent
+      params: {defaultLimits: {cpu: 1, memory: 1Gi}}
+      set: {spec.containers.0.resources.limits.memory: null}
+      expect: fail
+      fixed: {spec.containers.0.resources.limits.memory: 1Gi}
+    - name: no limit is put below its request
+      params: {defaultLimits: {cpu: 1, memory: 1Gi}}
+      set: {spec.containers.0.resources: {requests: {memory: 2Gi}}}
+      expect: fail
+      fixed: {spec.containers.0.resources.limits.cpu: 1}

@@ -21,9 +21,12 @@ spec:
     - name: not set
       set: {spec.securityContext: null}
       expect: {run-as-non-root: {message: container "app" may run as root}}
+      fixed: {spec.containers.0.securityContext.runAsNonRoot: true}
     - name: the container overrides the pod
       set: {spec.containers.0.securityContext.runAsNonRoot: false}
       expect: fail
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.runAsNonRoot: true}
     - name: user 0
       set: {spec.securityContext.runAsUser: 0}
       expect: fail

@@ -1,6 +1,6 @@
 """Which container, or image volume, a finding is about."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final, TypeAlias
 
 from webhook.base.data import JSON, Object, Path, dig
@@ -18,6 +18,13 @@ def container_path(request: Request, path: Path) -> Path:
     start = len(request.pod_path or ())
     inside = len(path) > start + 2 and path[start + 1] in CONTAINER_LISTS and path[start] == "spec"
     return path[: start + 3] if inside and path[:start] == request.pod_path else ()
+
+
+def values_at(request: Request, path: Path) -> Iterator[JSON]:
+    """What a rule can see at a path: in the object, and in the pod that its template becomes."""
+    yield dig(request.subject, path)
+    if request.pod_path and path[: len(request.pod_path)] == request.pod_path:
+        yield dig(request.pod, path[len(request.pod_path) :])
 
 
 def name_containers(request: Request, findings: Sequence[Finding]) -> None:

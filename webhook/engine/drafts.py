@@ -6,8 +6,8 @@ from typing import Final, Literal, TypeAlias
 from msgspec import Struct
 
 from webhook.base.changes import Change, ChangeError, applied, same
-from webhook.base.data import JSON, Object, Path, Unknown, dig, find_unknown, format_path
-from webhook.engine.containers import container_path
+from webhook.base.data import JSON, Object, Path, Unknown, children, dig, find_unknown, format_path
+from webhook.engine.containers import container_path, values_at
 from webhook.engine.request import Request
 from webhook.engine.rule import Edit
 from webhook.kube.conflicts import INHERITED
@@ -55,7 +55,7 @@ class Draft:
 
     def __init__(self, request: Request, written: Object, defaulted: Callable[[Path], bool], keep: bool) -> None:
         self._request, self._defaulted, self._keep = request, defaulted, keep
-        self._value = written
+        self._written = self._value = written
         self._changes: list[Change] = []
         #: Items leave their lists last, so that the paths of other findings hold until then.
         self._leaving: set[Path] = set()
@@ -91,8 +91,9 @@ class Draft:
     def _changes_for(self, edit: Edit, drafted: Drafted) -> Iterator[Change]:
         path, old = edit.path, self._at(edit.path)
         item = path[: max((length for length, step in enumerate(path, 1) if type(step) is int), default=0)]
-        if dig(self._value, item) is None and dig(self._pod_or_subject(), item) is not None:
-            raise Held("not-written", f"{format_path(item)} is added by Kubernetes, not written in the object")
+        needed = path if edit.op == "remove" else item
+        if dig(self._value, needed) is None and self._is_added(needed):
+            raise Held("not-written", f"{format_path(needed)} is added by Kubernetes, not written in the object")
         if edit.op == "remove":
             if old is not None:
                 drafted.replaced += [] if self._defaulted(path) else [path]
@@ -104,13 +105,21 @@ class Draft:
             drafted.kept.append(path)
         elif edit.op == "set":
             yield from self._set(path, edit.value, drafted)
-        elif old is not None and type(old) is not list:
-            raise Held("error", f"cannot add to {format_path(path)}, which is not a list")
-        elif (index := _index_of(edit.value, old or [])) is None:
-            if self._may_replace(self._inherited(path), drafted):
-                yield Change("insert", (*path, len(old or ())), edit.value)
         else:
-            yield from self._set((*path, index), edit.value, drafted)
+            yield from self._add(path, edit.value, drafted)
+
+    def _add(self, path: Path, item: JSON, drafted: Drafted) -> Iterator[Change]:
+        items = dig(self._value, path)
+        if items is None:
+            # A default such as a NetworkPolicy's `policyTypes` ends once the list is written. A pod's are appended.
+            items = (dig(self._request.subject, path) if self._request.pod_path is None else None) or []
+            yield from (Change("insert", (*path, index), each) for index, each in children(items))
+        if type(items) is not list:
+            raise Held("error", f"cannot add to {format_path(path)}, which is not a list")
+        if (index := _index_of(item, items)) is not None:
+            yield from self._set((*path, index), item, drafted)
+        elif self._may_replace(self._inherited(path), drafted):
+            yield Change("insert", (*path, len(items)), item)
 
     def _set(self, path: Path, value: JSON, drafted: Drafted) -> Iterator[Change]:
         """The changes that give a field a value. A map is merged into the one that is there."""
@@ -149,10 +158,9 @@ class Draft:
             raise Held("unknown", f"{format_path(path)} is not known")
         return value
 
-    def _pod_or_subject(self) -> JSON:
-        """The request's object, with the pod that its template becomes in the place of that."""
-        request = self._request
-        return applied(request.subject, [Change("set", request.pod_path, request.pod)] if request.pod_path else [])
+    def _is_added(self, path: Path) -> bool:
+        """Whether the rules saw a value that is not written."""
+        return dig(self._written, path) is None and any(each is not None for each in values_at(self._request, path))
 
 
 def _index_of(item: JSON, items: list[JSON]) -> int | None:

@@ -90,11 +90,11 @@ def remedied(
                 trials.over_budget, proposal.held = True, Held("error", "the remedy ran out of budget")
         ready = [each for each in proposals if not each.held]
         success = trials.best(state, list(_screened(ready, state, defaulted, overwrite, keep=True)), keep=True)
-        if success is None and overwrite:
-            replacing = [each for each in ready if each.keeps]
-            success = trials.best(state, list(_screened(replacing, state, defaulted, True, keep=False)), keep=False)
         if success is None:
-            left = [_left(each, overwrite) for each in proposals]
+            replacing = _screened([each for each in ready if each.keeps], state, defaulted, overwrite, keep=False)
+            success = trials.best(state, list(replacing), keep=False)
+        if success is None:
+            left = [Left(each.finding, each.held.reason, str(each.held)) for each in proposals if each.held]
             over_budget = trials.over_budget or state.decision.over_budget
             return Remedied(state.written, changes, made, left, state.request, state.decision, over_budget)
         changes += success.changes
@@ -115,13 +115,15 @@ def _edits_of(finding: Finding, state: State) -> Sequence[Edit]:
         raise Held("not-written", "the request does not write the object")
     if (version := rule.scope.version_for(request.target)) != request.target.version:
         raise Held("not-written", f"the rule reads {structs.replace(request.target, version=version).api_version}")
+    if finding.bindings is None:
+        raise Held("error", "no remedy runs for a rule that reads a Secret's data")
     request.steps = request.budget
     try:
         return rule.remedy(request, finding)
     except UnknownError as unknown:
         raise Held("unknown", str(unknown)) from None
     except Exception as error:
-        withheld = request.target.kind == "Secret" and finding.bindings is not None
+        withheld = request.target.kind == "Secret"
         raise Held("error", "the remedy failed" + ("" if withheld else f": {describe_error(error)}")) from None
 
 
@@ -134,27 +136,17 @@ def _screened(
             drafted = Draft(state.request, state.written, defaulted, keep).add(proposal.edits)
             proposal.keeps = drafted.kept
             if drafted.replaced and not overwrite:
-                raise _needs_overwrite(drafted.replaced[0])
+                field = format_path(drafted.replaced[0])
+                raise Held("overwrite", f"the remedy would override {field}, which the author set")
             if not proposal.edits:
                 raise Held("no-remedy", "the remedy has no step for this case")
             if not drafted.changes:
-                raise Held("not-written", "the remedy finds nothing to change in the object as it is written")
+                raise Held("ineffective", "the remedy changes nothing")
         except Held as held:
             proposal.held = held
         else:
             proposal.changes = drafted.changes
             yield proposal
-
-
-def _needs_overwrite(path: Path) -> Held:
-    return Held("overwrite", f"the remedy would override {format_path(path)}, which the author set")
-
-
-def _left(proposal: Proposal, overwrite: bool) -> Left:
-    held = proposal.held or Held("ineffective", "the remedy does not make the rule pass")
-    if proposal.keeps and not overwrite and held.reason in ("not-written", "ineffective"):
-        held = _needs_overwrite(proposal.keeps[0])
-    return Left(proposal.finding, held.reason, str(held))
 
 
 def _made(finding: Finding, drafted: Drafted, request: Request) -> Made:

@@ -48,12 +48,16 @@ class State:
         self.excepted = Counter((each.rule, each.container) for each in decision.findings if each.exceptions)
 
     @cached_property
-    def faults(self) -> list[str]:
-        """The reasons for which Kubernetes would refuse the object, as far as they are known here."""
+    def misfits(self) -> list[str]:
+        """Where the object does not fit its schema."""
         request, problems = self.request, list[SchemaProblem]()
         conform({**self.written, "apiVersion": request.target.api_version, "kind": request.target.kind}, problems)
-        in_pod = () if request.pod_path is None else conflicts(request.subject, request.pod_path)
-        return [*(each.message for each in problems), *in_pod]
+        return [each.message for each in problems]
+
+    @cached_property
+    def conflicts(self) -> list[str]:
+        request = self.request
+        return [] if request.pod_path is None else [*conflicts(request.subject, request.pod_path)]
 
 
 class Success(Struct):
@@ -115,20 +119,23 @@ class Trials:
         try:
             request = self._request_for(written)
         except InputError as error:
-            raise Held("invalid", f"after the remedy, {error.problems[0].message}") from None
+            raise Held("error", f"after the remedy, {error.problems[0].message}") from None
         after = State(written, request, self._decider(request))
         if after.decision.over_budget:
             self.over_budget = True
             raise Held("error", "a rule ran out of budget, so the change could not be checked")
-        for fault in (each for each in after.faults if each not in before.faults):
-            raise Held("invalid", f"after the remedy, {fault}")
+        if after.misfits and (misfit := _first_new(after.misfits, before.misfits)):
+            raise Held("error", f"after the remedy, {misfit}")
+        if after.conflicts and (conflict := _first_new(after.conflicts, before.conflicts)):
+            raise Held("invalid", f"after the remedy, {conflict}")
         for rule, _ in before.excepted - after.excepted:
             raise Held("exception", f"the remedy would change what an exception to {rule.full_name} covers")
         cured = Counter((each.finding.rule, each.finding.container) for each in group)
-        for key in after.objections - (before.objections - cured):
-            if key in cured:
-                raise Held("ineffective", "the remedy does not make the rule pass")
-            raise Held("breaks", f"after the remedy, {key[0].full_name} would object")
+        unexpected = after.objections - (before.objections - cured)
+        if not unexpected.keys().isdisjoint(cured):
+            raise Held("ineffective", "the remedy does not make the rule pass")
+        for rule, _ in unexpected:
+            raise Held("breaks", f"after the remedy, {rule.full_name} would object")
         return Success(after, changes, drafted)
 
     def _spares_exceptions(self, request: Request, proposal: Proposal) -> bool:
@@ -152,6 +159,11 @@ class Trials:
         findings = [Finding(rule, "fail", rule.action, "", item=path) for path in containers if matched]
         name_containers(request, findings)
         return (each for each in findings if apply_exceptions(matched, request, each).result != "fail")
+
+
+def _first_new(faults: list[str], earlier: list[str]) -> str:
+    known = set(earlier)
+    return next((each for each in faults if each not in known), "")
 
 
 def _heirs(request: Request, path: Path) -> Iterator[Path]:

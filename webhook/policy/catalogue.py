@@ -40,6 +40,7 @@ spec:
 ```
 
 `Workload` stands for Pods and their controllers. [Policies](policies.md) describes `extends` and exceptions.
+"Remedies" names the rules whose violations Admit can [put right](policies.md#remedies).
 """
 
 
@@ -64,6 +65,8 @@ class CatalogueEntry(Struct):
     params: list[CatalogueParam]
     #: The kinds that it looks up in the cluster.
     data: list[str]
+    #: The rules that have a remedy.
+    remedies: list[str]
 
 
 def entries_of(name: str | None) -> list[CatalogueEntry]:
@@ -93,6 +96,7 @@ def _entry(file: str) -> CatalogueEntry:
         rules=[rule.name for rule in spec.rules],
         params=[CatalogueParam(key, value, _comment_above(key, document.text)) for key, value in spec.params.items()],
         data=[each.kind for each in spec.data],
+        remedies=[rule.name for rule in spec.rules if rule.remedy],
     )
 
 
@@ -139,6 +143,8 @@ def markdown_lines(entries: Sequence[CatalogueEntry]) -> Iterator[str]:
             kinds, rules = (", ".join(f"`{each}`" for each in names) for names in (entry.kinds, entry.rules))
             yield f"\n### {entry.name}\n\n{_escaped(entry.description)}"
             yield f"\nSeverity: {entry.severity}. Kinds: {kinds}. Rules: {rules}."
+            if entry.remedies:
+                yield f"Remedies: {', '.join(f'`{each}`' for each in entry.remedies)}."
             if entry.data:
                 yield f"It must be able to list and watch {', '.join(f'`{each}`' for each in entry.data)}."
             if entry.params:

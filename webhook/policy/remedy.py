@@ -7,8 +7,9 @@ from typing import Final
 from msgspec import UNSET, Struct, json
 
 from webhook.base.changes import same
-from webhook.base.data import JSON, Path, Unknown, children, dig, find_unknown, format_path, type_name
+from webhook.base.data import JSON, Path, Unknown, children, find_unknown, format_path, type_name
 from webhook.documents.place import Place
+from webhook.engine.containers import values_at
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
 from webhook.engine.rule import Edit, EditOp, Finding
@@ -106,7 +107,7 @@ class ParsedRemedy:
         name, steps, fault = step.field.name, step.field.steps, ""
         loops = {loop.name: loop for loop in self._rule.loops if loop.locator.patterns}
         if name not in ("object", "pod", *loops):
-            fault = f"must start from {', '.join(['object', 'pod', *loops][:-1])} or {['pod', *loops][-1]}"
+            fault = "must start from object, pod, or the name of a forEach over a part of the object"
         elif name not in loops and not steps:
             fault = f"must name a field of {name}"
         elif name in loops and loops[name].locator.entries and steps[:1] not in ((), ("value",)):
@@ -118,7 +119,7 @@ class ParsedRemedy:
 
 
 class Remedy:
-    """What `Rule.remedy` calls. Its steps are parsed on first use, and each expression is compiled on its own first."""
+    """What `Rule.remedy` calls. It parses its steps, and compiles each expression, when they are first needed."""
 
     def __init__(self, spec: RuleSpec, place: Place, rule: ParsedRule, overrides: Overrides) -> None:
         self._spec, self._place, self._rule, self._overrides = spec, place, rule, overrides
@@ -138,8 +139,6 @@ class Remedy:
         ] + [usual]
 
     def __call__(self, request: Request, finding: Finding) -> list[Edit]:
-        if finding.bindings is None:
-            raise EvaluationError("no remedy runs for a rule that reads a Secret's data", "invalid-value")
         evaluators, doubt = set(self._evaluators), None
         if len(evaluators) > 1:
             choice = self._overrides.choose(request)
@@ -191,15 +190,9 @@ class Remedy:
         if self._rule.loops[depth].locator.entries:
             item, steps = item["value"], steps[1:]
         # For one of several equal items, the locator may give only the list that holds them.
-        if not path or not any(same(item, each) for each in _values_at(request, path)):
+        if not path or not any(same(item, each) for each in values_at(request, path)):
             raise EvaluationError(f'"{field.name}" is not one item of the object', "invalid-value")
         return path, steps
-
-
-def _values_at(request: Request, path: Path) -> Iterator[JSON]:
-    yield dig(request.subject, path)
-    if request.pod_path and path[: len(request.pod_path)] == request.pod_path:
-        yield dig(request.pod, path[len(request.pod_path) :])
 
 
 def _known(value: JSON) -> JSON:

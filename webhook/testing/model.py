@@ -60,6 +60,11 @@ class Case(Setting, kw_only=True):
     name: Text
     changes: Changes = field(name="set", default={})
     old_changes: Changes = field(name="setOld", default={})
+    fixed: (
+        Annotated[ObjectSource, Meta(description="After the remedies: changes as in `set`, or the object or its file.")]
+        | None
+    ) = None
+    overwrite: Annotated[bool, Meta(description="`fixed` is the result of `admit fix --overwrite`.")] = False
     expect: Annotated[
         CaseOutcome | Annotated[dict[str, CaseOutcome | Expectation], Meta(min_length=1)],
         Meta(description="The outcome of all rules together, or outcomes by rule, policy/rule or policy."),

@@ -1,12 +1,12 @@
 """From a case to the requests that an API server would send for it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Final
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from webhook.base.data import JSON, Object, dig
 from webhook.base.errors import InputError, Problem, raise_all
@@ -47,6 +47,18 @@ class SettledCase:
         return (self._spec_place if own is None and shared is not None else self.place).at(key, *rest)
 
 
+class CaseRequest(Struct):
+    """The request for one object of a case."""
+
+    request: DryRequest
+    #: What a remedy changes: the object as it is written, or else as it is sent.
+    written: Object
+    #: Makes the request for a changed `written`. None if that is the object as it is sent.
+    again: Callable[[Object], DryRequest] | None
+    #: What the case expects `written` to be after the remedies.
+    fixed: Object | None
+
+
 def beside(document: Document, path: str) -> str:
     """Resolves a path from the folder of a test. The result is never `-`, which would be standard input."""
     joined = os.path.normpath(os.path.join(os.path.dirname(document.file), path.replace("\\", "/")))
@@ -74,7 +86,7 @@ class CaseRequests:
         self._sources = sources
         self._files: dict[str, list[Manifest]] = {}
 
-    def of(self, settled: SettledCase) -> Iterator[DryRequest]:
+    def of(self, settled: SettledCase) -> Iterator[CaseRequest]:
         """A request for each object of the case. Raises `InputError`."""
         case = settled.case
         if case.object is None:
@@ -106,7 +118,26 @@ class CaseRequests:
             on_parent = "CREATE" if operation == "CONNECT" else operation
             sending = scenario(operation=on_parent, old=before, user=case.user or "", groups=case.groups or ())
             request = _request(sending, manifest, case, place)
-            yield _for_subresource(request, case, operation) if case.subresource else request
+            request = _for_subresource(request, case, operation) if case.subresource else request
+            if manifest.is_review or case.subresource in REVIEW_BODIES:
+                written, again = request.subject, None
+            else:
+                written, again = manifest.value, partial(_again, sending, manifest, case, operation)
+            yield CaseRequest(request, written, again, self._fixed(settled, written, lookups))
+
+    def _fixed(self, settled: SettledCase, written: Object, lookups: OfflineLookups) -> Object | None:
+        fixed, place = settled.case.fixed, settled.at("fixed")
+        if fixed is None:
+            if settled.case.overwrite:
+                raise settled.at("overwrite").error('"overwrite" needs "fixed"', key=True)
+            return None
+        if not isinstance(fixed, str) and "kind" not in fixed:
+            return changed(written, fixed, place)
+        for manifest in self._objects(fixed, place):
+            if lookups.identity(manifest.value) == lookups.identity(written):
+                return manifest.value
+        help = "give it the same kind, namespace and name"
+        raise place.error("the fixed object is not the same object", help, key=True)
 
     def _objects(self, source: ObjectSource, place: Place, may_be_empty: bool = False) -> list[Manifest]:
         if isinstance(source, str):
@@ -136,6 +167,11 @@ def _request(scenario: Scenario, manifest: Manifest, case: Case, place: Place) -
         request = scenario.request(manifest, None if case.allow_unknown else unknown)
         raise_all(unknown)
     return request
+
+
+def _again(scenario: Scenario, manifest: Manifest, case: Case, operation: str, value: Object) -> DryRequest:
+    request = scenario.request(structs.replace(manifest, value=value))
+    return _for_subresource(request, case, operation) if case.subresource else request
 
 
 def _changed(manifest: Manifest, changes: Object, place: Place) -> Manifest:

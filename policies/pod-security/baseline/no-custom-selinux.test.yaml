@@ -18,9 +18,13 @@ spec:
     - name: another type on the pod
       set: {spec.securityContext.seLinuxOptions.type: spc_t}
       expect: {pod-selinux: {field: spec.securityContext.seLinuxOptions.type}}
+      overwrite: true
+      fixed: {spec.securityContext.seLinuxOptions.type: null}
     - name: a user and a role
       set: {spec.containers.0.securityContext.seLinuxOptions: {user: system_u, role: system_r}}
       expect: {selinux: {message: the SELinux role system_r, count: 2}}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.seLinuxOptions.user: null, spec.containers.0.securityContext.seLinuxOptions.role: null}
     - name: a type's name as the user
       set: {spec.containers.0.securityContext.seLinuxOptions.user: container_t}
       expect: fail

@@ -18,6 +18,8 @@ spec:
     - name: two others
       set: {spec.containers.0.securityContext.capabilities.add: [CHOWN, NET_RAW, SYS_ADMIN]}
       expect: {extra-capability: {message: adds SYS_ADMIN, count: 2}}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.capabilities.add: [CHOWN]}
     - name: all
       set: {spec.containers.0.securityContext.capabilities.add: [ALL]}
       expect: fail

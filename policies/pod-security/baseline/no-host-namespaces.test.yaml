@@ -20,6 +20,10 @@ spec:
     - name: the network
       set: {spec.hostNetwork: true}
       expect: {host-network: {field: spec.hostNetwork}}
+      overwrite: true
+      fixed: {spec.hostNetwork: null}
     - name: processes and IPC
       set: {spec.hostPID: true, spec.hostIPC: true}
       expect: {host-pid: fail, host-ipc: fail}
+      overwrite: true
+      fixed: {spec.hostPID: null, spec.hostIPC: null}

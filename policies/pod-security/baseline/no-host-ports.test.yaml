@@ -21,6 +21,8 @@ spec:
     - name: a host port
       set: {spec.containers.0.ports.0.hostPort: 80}
       expect: {host-port: {message: uses port 80}}
+      overwrite: true
+      fixed: {spec.containers.0.ports.0.hostPort: null}
     - name: the host's network makes every port a host port
       set: {spec.hostNetwork: true}
       expect: {host-port: {message: uses port 8080}}

@@ -18,6 +18,10 @@ spec:
     - name: on the pod
       set: {spec.securityContext.windowsOptions.hostProcess: true}
       expect: {pod-host-process: fail}
+      overwrite: true
+      fixed: {spec.securityContext.windowsOptions.hostProcess: null}
     - name: on a container
       set: {spec.containers.0.securityContext.windowsOptions.hostProcess: true}
       expect: {host-process: {message: container "app"}}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.windowsOptions.hostProcess: null}

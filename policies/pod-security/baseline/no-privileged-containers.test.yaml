@@ -20,6 +20,8 @@ spec:
     - name: privileged
       set: {spec.containers.0.securityContext.privileged: true}
       expect: {privileged: {field: "spec.containers[0].securityContext.privileged"}}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.privileged: null}
     - name: an init container
       set: {spec.initContainers.0: {name: setup, image: "busybox:1.37", securityContext: {privileged: true}}}
       expect: {privileged: {message: container "setup"}}

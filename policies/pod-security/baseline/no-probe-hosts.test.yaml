@@ -18,6 +18,8 @@ spec:
     - name: livenessProbe with httpGet
       set: {spec.containers.0.livenessProbe.httpGet: {host: example.com, port: 80}}
       expect: {probe-host: {field: "spec.containers[0].livenessProbe.httpGet.host"}}
+      overwrite: true
+      fixed: {spec.containers.0.livenessProbe.httpGet.host: null}
     - name: livenessProbe with tcpSocket
       set: {spec.containers.0.livenessProbe.tcpSocket: {host: example.com, port: 80}}
       expect: {probe-host: {field: "spec.containers[0].livenessProbe.tcpSocket.host"}}

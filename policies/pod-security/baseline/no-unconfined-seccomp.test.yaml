@@ -20,6 +20,10 @@ spec:
     - name: off for the pod
       set: {spec.securityContext.seccompProfile.type: Unconfined}
       expect: {pod-unconfined: fail}
+      overwrite: true
+      fixed: {spec.securityContext.seccompProfile.type: RuntimeDefault}
     - name: off for a container
       set: {spec.containers.0.securityContext.seccompProfile.type: Unconfined}
       expect: {unconfined: {message: container "app"}}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.seccompProfile.type: RuntimeDefault}

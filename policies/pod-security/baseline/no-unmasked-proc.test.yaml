@@ -20,6 +20,8 @@ spec:
     - name: unmasked
       set: {spec.containers.0.securityContext.procMount: Unmasked}
       expect: {proc-mount: {message: container "app", field: "spec.containers[0].securityContext.procMount"}}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.procMount: null}
     - name: unmasked in a user namespace
       set: {spec.containers.0.securityContext.procMount: Unmasked, spec.hostUsers: false}
       expect: pass

@@ -18,6 +18,8 @@ spec:
     - name: an unsafe one
       set: {spec.securityContext.sysctls.0.name: kernel.msgmax}
       expect: {sysctl: {message: kernel.msgmax}}
+      overwrite: true
+      fixed: {spec.securityContext.sysctls.0: null}
     - name: an allowed one
       params: {sysctls: [kernel.msgmax]}
       set: {spec.securityContext.sysctls.0.name: kernel.msgmax}

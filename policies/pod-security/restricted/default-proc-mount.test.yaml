@@ -20,6 +20,8 @@ spec:
     - name: unmasked, even in a user namespace
       set: {spec.containers.0.securityContext.procMount: Unmasked, spec.hostUsers: false}
       expect: {default-proc-mount: {message: container "app"}}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.procMount: null}
     - name: left to the baseline in v1.34
       params: {version: v1.34}
       set: {spec.containers.0.securityContext.procMount: Unmasked, spec.hostUsers: false}

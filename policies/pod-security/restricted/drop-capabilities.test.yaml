@@ -21,9 +21,12 @@ spec:
     - name: another added back
       set: {spec.containers.0.securityContext.capabilities.add: [CHOWN]}
       expect: {added-capability: {message: adds CHOWN}}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.capabilities.add.0: null}
     - name: none dropped
       set: {spec.containers.0.securityContext: null}
       expect: {drop-all: {field: "spec.containers[0].securityContext.capabilities.drop"}}
+      fixed: {spec.containers.0.securityContext.capabilities.drop: [ALL]}
     - name: all in lower case
       set: {spec.containers.0.securityContext.capabilities.drop: [all]}
       expect: {drop-all: fail}

@@ -20,9 +20,13 @@ spec:
     - name: root on a container
       set: {spec.containers.0.securityContext.runAsUser: 0}
       expect: {root-user: {message: container "app"}}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.runAsUser: null}
     - name: root on the pod, though the container overrides it
       set: {spec.securityContext.runAsUser: 0, spec.containers.0.securityContext.runAsUser: 1000}
       expect: {pod-root-user: fail}
+      overwrite: true
+      fixed: {spec.securityContext.runAsUser: null}
     - name: root in a user namespace
       set: {spec.securityContext.runAsUser: 0, spec.containers.0.securityContext.runAsUser: 0, spec.hostUsers: false}
       expect: pass

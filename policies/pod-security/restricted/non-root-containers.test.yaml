@@ -21,12 +21,17 @@ spec:
     - name: not set
       set: {spec.securityContext: null}
       expect: {non-root: {message: container "app"}}
+      fixed: {spec.containers.0.securityContext.runAsNonRoot: true}
     - name: false on a container
       set: {spec.containers.0.securityContext.runAsNonRoot: false}
       expect: {non-root: fail}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.runAsNonRoot: true}
     - name: false on the pod, though the container overrides it
       set: {spec.securityContext.runAsNonRoot: false, spec.containers.0.securityContext.runAsNonRoot: true}
       expect: {pod-non-root: fail}
+      overwrite: true
+      fixed: {spec.securityContext.runAsNonRoot: true}
     - name: Windows is not exempt
       set: {spec.securityContext: null, spec.os.name: windows}
       expect: fail

@@ -21,12 +21,17 @@ spec:
     - name: not set
       set: {spec.securityContext: null}
       expect: {seccomp-profile: {message: container "app"}}
+      fixed: {spec.containers.0.securityContext.seccompProfile.type: RuntimeDefault}
     - name: off for the pod, which is said once
       set: {spec.securityContext.seccompProfile.type: Unconfined}
       expect: {pod-seccomp-profile: fail}
+      overwrite: true
+      fixed: {spec.securityContext.seccompProfile.type: RuntimeDefault}
     - name: off for a container
       set: {spec.containers.0.securityContext.seccompProfile.type: Unconfined}
       expect: {seccomp-profile: fail}
+      overwrite: true
+      fixed: {spec.containers.0.securityContext.seccompProfile.type: RuntimeDefault}
     - name: Windows
       set: {spec.securityContext: null, spec.os.name: windows}
       expect: pass
