@@ -44,7 +44,7 @@ policies:
   # anything from any Kyverno policy, so none are loaded by default.
   # @schema {items: {type: string}, uniqueItems: true}
   kyvernoExceptionNamespaces: []
-  # Load the supported rules of a Kyverno policy that also has unsupported ones, such as mutate. Otherwise the whole
+  # Load the supported rules of a Kyverno policy that also has unsupported ones, such as generate. Otherwise the whole
   # policy is refused.
   skipUnsupported: false
 
@@ -52,6 +52,12 @@ policies:
 # another admission controller.
 # @schema {enum: [enforce, warn, audit]}
 mode: enforce
+
+mutation:
+  # Change objects at admission: by Kyverno's mutate rules, and by the remedies of policies with `mutate: true`. It adds
+  # a MutatingWebhookConfiguration with the settings under `webhook`. Whoever can write a policy can then put anything,
+  # such as a container, into others' objects.
+  enabled: false
 
 webhook:
   # What the API server does with a request when Admit is unreachable or too slow. Fail lets nothing in unchecked,
@@ -70,7 +76,7 @@ webhook:
   # CEL conditions ({name, expression}) that a request must meet to be sent.
   # @schema {items: {type: object, required: [name, expression]}}
   matchConditions: []
-  # Annotations of the ValidatingWebhookConfiguration. The chart adds admissions.enforcer/disabled: "true", which
+  # Annotations of the webhook configurations. The chart adds admissions.enforcer/disabled: "true", which
   # keeps AKS from editing the namespaceSelector.
   annotations: {}
 

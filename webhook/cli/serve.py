@@ -31,6 +31,7 @@ _PORT = click.IntRange(0, 65535)
     show_default=True,
     help="Soften every policy: warn instead of denying, or only record.",
 )
+@click.option("--mutate", is_flag=True, help="Also serve POST /mutate: change objects where a policy asks for it.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on, or * for all.")
 @click.option("--port", type=_PORT, default=8443, show_default=True, help="For reviews, over TLS.")
 @click.option("--monitor-port", type=_PORT, help="Also serve health, readiness and metrics here, over plain HTTP.")

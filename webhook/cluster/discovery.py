@@ -40,6 +40,9 @@ SECRETS: Final = Resource("", "v1", "Secret", "secrets", namespaced=True)
 WEBHOOK_CONFIGURATIONS: Final = Resource(
     "admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"
 )
+MUTATING_CONFIGURATIONS: Final = Resource(
+    "admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations"
+)
 
 
 class Discovery(Struct, frozen=True):

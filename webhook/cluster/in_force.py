@@ -18,7 +18,7 @@ from msgspec import Struct, structs
 
 from webhook.base.data import Object, dig
 from webhook.base.errors import ClusterError
-from webhook.cluster.discovery import CONFIG_MAPS, WEBHOOK_CONFIGURATIONS
+from webhook.cluster.discovery import CONFIG_MAPS, MUTATING_CONFIGURATIONS, WEBHOOK_CONFIGURATIONS
 from webhook.cluster.policy_resources import as_document, list_resources, origin
 from webhook.documents import Document
 from webhook.documents.files import SUFFIXES
@@ -86,6 +86,8 @@ class Claim(Struct):
     expires: int = 0
     #: By name, why a policy that has loaded cannot do all its work. Only the first `MAX_FAULTS` are listed.
     faults: dict[str, str] = {}
+    #: What it wants the mutating webhook to send. None if it does not serve that.
+    mutating: list[Want] | None = None
 
     @classmethod
     def of(cls, wanted: Iterable[Want] | None, authorities: str = "", policies: str = "") -> Self:
@@ -99,13 +101,14 @@ class Claim(Struct):
         try:
             return msgspec.json.decode(text, type=cls)
         except ValueError:
-            return cls(wants=[])
+            return cls(wants=[], mutating=[])
 
 
 class Setup(Struct, kw_only=True):
     """A replica's settings and policy files."""
 
     mode: str
+    mutate: bool = False
     skip_unsupported: bool
     watch: tuple[str, ...]
     kyverno_exceptions: tuple[str, ...]
@@ -185,6 +188,19 @@ class InForce(Struct):
     claims: dict[str, Claim] | None = None
     #: By origin, the Ready condition of each resource whose latest version the replicas have reported on.
     conditions: dict[str, Object] = {}
+    #: The entries of the MutatingWebhookConfiguration. None if mutation is off, or that is not there.
+    mutating: list[Object] | None = None
+
+    @property
+    def why_not_mutating(self) -> str:
+        """Why the webhook changes no object. Empty if it does."""
+        if not (self.setup and self.setup.mutate):
+            return "mutation is off"
+        if self.mutating is None:
+            return f'there is no MutatingWebhookConfiguration "{self.name}"'
+        if any(claim.mutating is None for claim in (self.claims or {}).values()):
+            return "a replica runs with mutation off"
+        return "" if self.mode == "enforce" else f"the mode is {self.mode}"
 
     @property
     def added_conditions(self) -> list[str]:
@@ -235,6 +251,8 @@ async def _read(client: "Client", configuration: Object, webhook: Object) -> InF
     versions = unpack(versions_map, dict[str, Version]) or {}
     try:
         objects = await list_resources(client, setup.watch, setup.kyverno_exceptions)
+        if setup.mutate and (mutating := await client.get(MUTATING_CONFIGURATIONS.path(name=name))):
+            found.mutating = mutating.get("webhooks", [])
     except ClusterError as error:
         return structs.replace(found, setup=None, doubts=[f"{unknown}: {error}"])
     for obj in objects:

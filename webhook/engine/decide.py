@@ -19,7 +19,7 @@ from webhook.engine.updates import FindingsByRule, apply_update_rule
 from webhook.expr.budget import FULL_BUDGET, OverBudget
 
 _WORST_FIRST: Final[tuple[Result, ...]] = ("fail", "error", "unknown", "skip")
-_OVER_BUDGET: Final = "evaluation ran out of budget: the object is too large for what the rule does with it"
+OVER_BUDGET: Final = "evaluation ran out of budget: the object is too large for what the rule does with it"
 _TOO_MANY_EXCEPTIONS: Final = "evaluation ran out of budget while trying the rule's exceptions on its findings"
 
 
@@ -94,7 +94,7 @@ def _run(plan: Plan, request: Request, steps: Sequence[tuple[Rule, Check]]) -> D
             over_budget = True
             if _is_first_try(request):
                 break
-            findings = [_unevaluated(rule, request, "error", _OVER_BUDGET)]
+            findings = [_unevaluated(rule, request, "error", OVER_BUDGET)]
         except UnknownError as unknown:
             findings = [_unevaluated(rule, request, "unknown", str(unknown), unknown.hint)]
         except Exception as error:  # A broken rule has not passed, and must not hide the others.

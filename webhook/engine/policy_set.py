@@ -11,6 +11,7 @@ from webhook.base.memo import BoundedCache
 from webhook.engine.exceptions import CompiledException, EmbeddedException
 from webhook.engine.indirect import label_subresources
 from webhook.engine.lookups import Source, UnknownError
+from webhook.engine.mutator import Mutator
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Finding, Rule, unknown_finding
 from webhook.engine.target import KindPattern, Target
@@ -81,8 +82,12 @@ class PolicySet:
         rules: Iterable[Rule],
         exceptions: Iterable[CompiledException] = (),
         embedded_exceptions: Iterable[EmbeddedException] = (),
+        mutators: Iterable[Mutator] = (),
     ) -> None:
         self.rules = tuple(rules)
+        #: In the order in which they run: by policy name, with those of a namespace (NAMESPACE/NAME) last.
+        self.mutators = tuple(sorted(mutators, key=lambda each: ("/" in each.policy.name, each.policy.name)))
+        self.every_rule: tuple[Rule, ...] = (*self.rules, *self.mutators)
         self.exceptions = tuple(exceptions)
         self.embedded_exceptions = tuple(embedded_exceptions)
         self._plans: BoundedCache[Target, Plan] = BoundedCache(_MAX_PLANS)
@@ -96,11 +101,18 @@ class PolicySet:
 
     @property
     def sources(self) -> set[Source]:
-        return {source for rule in self.rules for source in rule.sources}
+        return {source for rule in self.every_rule for source in rule.sources}
 
     def for_admission(self) -> "PolicySet":
         """This set without the rules that only audits run."""
-        return PolicySet((rule for rule in self.rules if rule.admission), self.exceptions, self.embedded_exceptions)
+        rules, mutators = (r for r in self.rules if r.admission), (m for m in self.mutators if m.admission)
+        return PolicySet(rules, self.exceptions, self.embedded_exceptions, mutators)
+
+    @cached_property
+    def mutating(self) -> "PolicySet":
+        """A set whose `rules` are those that may change an object at admission, in the order in which they do."""
+        rules = (*self.mutators, *(rule for rule in self.rules if rule.mutates))
+        return PolicySet(rule for rule in rules if rule.admission)
 
     @cached_property
     def by_policy(self) -> dict[str, list[Rule]]:
@@ -118,7 +130,7 @@ class PolicySet:
 
     def _index(self, names_of: Callable[[Rule], Iterable[str]]) -> dict[str, list[Rule]]:
         index: dict[str, list[Rule]] = {}
-        for rule in self.rules:
+        for rule in self.every_rule:
             for name in dict.fromkeys(names_of(rule)):
                 index.setdefault(name, []).append(rule)
         return index
@@ -186,6 +198,13 @@ def _step(rule: Rule, check: Check, target: Target) -> Check:
         raise UnknownError(f"the object as {wanted.api_version}", hint)
 
     return guarded(rule, check if wanted == target else unconverted)
+
+
+def can_change(rule: Rule, operation: str, subresource: str) -> bool:
+    """Whether a mutating rule acts on such a request, if it matches it. A remedy is only for a whole object."""
+    if isinstance(rule, Mutator):
+        return operation != "DELETE"
+    return operation in ("CREATE", "UPDATE") and subresource in ("", "*", "ephemeralcontainers")
 
 
 def pod_path_of(target: Target, custom_workloads: Iterable[tuple[KindPattern, Path]]) -> Path | None:

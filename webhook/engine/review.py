@@ -93,6 +93,9 @@ class AdmissionResponse(Struct, rename="camel", gc=False, omit_defaults=True):
     status: Status | None = None
     warnings: list[str] | None = None
     audit_annotations: dict[str, str] | None = None
+    patch_type: Literal["JSONPatch"] | None = None
+    #: In base64.
+    patch: str | None = None
 
     def encode(self) -> bytes:
         """The AdmissionReview that carries this response."""

@@ -36,6 +36,11 @@ class Installed(Struct):
     def mode(self) -> Mode:
         return self.in_force.mode if self.in_force else "enforce"
 
+    @property
+    def mutates(self) -> bool:
+        """Whether to predict mutation: as the cluster has it where that is known, and else as the policies ask."""
+        return self.in_force is None or not self.in_force.why_not_mutating
+
 
 async def find_webhook(client: "Client", instance: str) -> tuple[InForce | None, list[str]]:
     """The cluster's one installation of Admit, or the one that is named, and any reasons to doubt what it enforces."""
@@ -101,13 +106,16 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
     A file replaces the cluster's document of the same kind and name, which is how a change is proposed.
     """
     found = find_policies(names)
-    files, last_good = one_set(found), {}
+    files, last_good, mutation = one_set(found), {}, True
     replaced = set(map(identity_of, files))
     if (in_force := installed.in_force) and (setup := in_force.setup):
         files = [*(document for document in setup.documents() if identity_of(document) not in replaced), *files]
         last_good, skip_unsupported = in_force.last_good, skip_unsupported or setup.skip_unsupported
+        mutation = setup.mutate
     kept = {key: document for key, document in installed.resources.items() if identity_of(document) not in replaced}
-    loaded = compile_documents(files, resources=kept, last_good=last_good, skip_unsupported=skip_unsupported)
+    loaded = compile_documents(
+        files, resources=kept, last_good=last_good, skip_unsupported=skip_unsupported, mutation=mutation
+    )
     loaded.warnings += found.warnings
     gaps = []
     for key, error in loaded.errors.items():
@@ -122,6 +130,6 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
 
 def require_rules(loaded: Loaded, gaps: Sequence[Gap]) -> None:
     """Raises `InputError` if there is no rule to judge by, with all that may explain why."""
-    if not loaded.policies.rules:
+    if not loaded.policies.every_rule:
         help = ONLY_EXCEPTIONS if loaded.statuses else ""
         raise InputError(*loaded.warnings, *map(str, gaps), Problem("no policies", help))

@@ -16,7 +16,7 @@ class Host:
     #: Only a webhook looks up users and data, refuses some policies at load, and runs enforcing rules apart.
     is_webhook: ClassVar[bool] = True
     #: Where nothing would run a mutate rule, it is refused.
-    runs_mutators: ClassVar[bool] = False
+    runs_mutators: ClassVar[bool] = True
 
     def settle_versions(self, scope: Scope, reads: Collection[Path]) -> Scope:
         """Choose the API versions in which a rule with these reads gets its objects."""
@@ -45,4 +45,9 @@ class Host:
         return self.tags(request.lookups.namespace(request.namespace), "labels")
 
 
+class _WithoutMutation(Host):
+    runs_mutators = False
+
+
 WEBHOOK: Final = Host()
+WEBHOOK_WITHOUT_MUTATION: Final = _WithoutMutation()

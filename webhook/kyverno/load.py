@@ -80,7 +80,7 @@ def lower_document(document: Document, exceptions: Sequence[KyvernoException] = 
         else:
             rules = _lower_policy(value, place, exceptions, host, lowered)
             if not lowered.problems:
-                lowered.rules = [each for each in rules if isinstance(each, Rule)]
+                lowered.rules = [each for each in rules if not isinstance(each, Mutator)]
                 lowered.mutators = [each for each in rules if isinstance(each, Mutator)]
     except (Unsupported, InputError) as error:
         lowered.report(error)
@@ -114,7 +114,7 @@ def _name_of(value: Object) -> str:
 
 def _lower_policy(
     value: Object, place: Place, exceptions: Sequence[KyvernoException], host: Host, lowered: Lowered
-) -> list[Rule | Mutator]:
+) -> list[Rule]:
     """The rules that can run. The problems of the others are reported to `lowered`."""
     if dig(value, MATCH_CONDITIONS):
         raise Unsupported(place.at(*MATCH_CONDITIONS), "webhookConfiguration.matchConditions (CEL)")
@@ -135,10 +135,10 @@ def _lower_policy(
     if any(map(autogen.forbids_generating, spec.rules)):
         controllers = []
     actions = PolicyActions(spec, host, place.at("spec"))
-    written: list[Rule | Mutator] = []
-    generated: list[Rule | Mutator] = []
+    written: list[Rule] = []
+    generated: list[Rule] = []
 
-    def add(source: _Source, raw: Object, lower: Callable[..., Rule | Mutator]) -> None:
+    def add(source: _Source, raw: Object, lower: Callable[..., Rule]) -> None:
         written.append(lower(source))
         generated.extend(lower(derived, only=kinds) for derived, kinds in autogen.generate(source, raw, controllers))
 
@@ -166,7 +166,7 @@ def _lower_policy(
     # A policy read back from an old cluster holds its generated rules, which the fresh ones replace.
     rules = [rule for rule in written if not (generated and rule.name.startswith("autogen-"))] + generated
     if spec.apply_rules == "One":
-        stop_at_first_verdict([each for each in rules if isinstance(each, Rule)], host)
+        stop_at_first_verdict([each for each in rules if not isinstance(each, Mutator)], host)
     return rules
 
 

@@ -57,7 +57,7 @@ def unsupported_in(rule: Object, place: Place, host: Host) -> Iterator[Unsupport
         if dig(rule, path) is not None:
             yield Unsupported(place.at(*path), feature)
     if "mutate" in rule and not host.runs_mutators and not dig(rule, ("mutate", "targets")):
-        yield Unsupported(place.at("mutate"), "mutate")
+        yield Unsupported(place.at("mutate"), "mutate without mutation.enabled (--mutate)")
     loops = (loop for body in ("validate", "mutate") for loop in _loops(rule.get(body), place.at(body)))
     for holder, where in ((rule, place), *loops):
         for index, entry in children(dig(holder, ("context",))):

@@ -36,7 +36,7 @@ def _notes(statuses: Sequence[DocumentStatus], catalog: Catalog, now: float) -> 
         str(dig(each.document.value, ("metadata", "name"))) for each in statuses if not is_exception(each.document)
     ]
     by_policy: dict[str, list[Rule]] = {name: [] for name in names}
-    by_policy |= PolicySet(rule for each in statuses for rule in each.rules).by_policy
+    by_policy |= PolicySet(rule for each in statuses for rule in each.every_rule).by_policy
     for status in statuses:
         if (exception := status.exception) is None:
             continue

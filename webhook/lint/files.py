@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem
 from webhook.documents import find_files, read_bytes, read_file
-from webhook.engine.mutator import Mutator
-from webhook.engine.rule import Rule
 from webhook.kube.kinds import NAMESPACED
 from webhook.lint.exceptions import check_exceptions
 from webhook.lint.kyverno import misspelt_fields
@@ -44,7 +42,7 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
     kyverno = (status for status in statuses if status.kyverno)
     for status in sorted(kyverno, key=lambda status: (status.document.file, status.document.line)):
         report.kyverno.append(_support_of(status))
-        report.notes += misspelt_fields(status.document, _rules_of(status), catalog)
+        report.notes += misspelt_fields(status.document, status.every_rule, catalog)
         level: Level = "warning" if skip_unsupported else "error"
         report.notes += [noted(each, "unsupported", level) for each in status.unsupported]
     report.notes += check_exceptions(statuses, catalog, time.time())
@@ -53,14 +51,10 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
     return report
 
 
-def _rules_of(status: DocumentStatus) -> list[Rule | Mutator]:
-    return [*status.rules, *(status.kyverno.mutators if status.kyverno else ())]
-
-
 def _support_of(status: DocumentStatus) -> KyvernoSupport:
     document, lowered = status.document, status.kyverno
     assert lowered is not None
-    verdict = "unchanged" if not lowered.left_out else "partial" if _rules_of(status) else "unsupported"
+    verdict = "unchanged" if not lowered.left_out else "partial" if status.every_rule else "unsupported"
     verdict = "invalid" if status.problems else verdict
     return KyvernoSupport(lowered.kind, lowered.name, document.file, document.line, verdict, lowered.left_out)
 

@@ -9,7 +9,6 @@ from webhook.base.data import EACH_ITEM, JSON, Path, Wildcard, children, dig
 from webhook.base.errors import Problem
 from webhook.base.text import closest
 from webhook.documents import Document
-from webhook.engine.mutator import Mutator
 from webhook.engine.rule import Rule
 from webhook.kube.kinds import GROUP_OF
 from webhook.lint.notes import noted, without_ignored
@@ -17,7 +16,7 @@ from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.values import TypeUnion, union
 
 
-def misspelt_fields(document: Document, rules: Sequence[Rule | Mutator], catalog: Catalog) -> list[Problem]:
+def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Problem]:
     """Warns of each field that a rule reads and that is nearly a known one. Such a policy still loads."""
     notes = []
     written = dig(document.value, ("spec", "rules"))

@@ -1,7 +1,7 @@
 """The one loader: from documents in either format to a policy set, with a status for each document."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from msgspec import Struct, structs
 
@@ -10,9 +10,10 @@ from webhook.base.errors import InputError, Problem, raise_all
 from webhook.base.text import suggest
 from webhook.documents import Document
 from webhook.engine.exceptions import CompiledException
+from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
-from webhook.kyverno.host import WEBHOOK, Host
+from webhook.kyverno.host import WEBHOOK, WEBHOOK_WITHOUT_MUTATION, Host
 from webhook.loading.bases import Bases, FindBase, MissingBase, base_name, bases_to_record, policy_name, recorded_bases
 from webhook.loading.classify import format_of, is_exception, type_of
 from webhook.policy.compile import CompiledPolicy, compile_policies
@@ -24,6 +25,8 @@ from webhook.policy.model import API_VERSION
 if TYPE_CHECKING:  # Kyverno's front end is slow to import, so that waits until one of its documents comes.
     from webhook.kyverno.exceptions import KyvernoException
     from webhook.kyverno.load import Lowered
+
+MUTATION_IS_OFF: Final = "it asks for mutation, which is off, so it only validates; set mutation.enabled, or --mutate"
 
 
 class DocumentStatus(Struct):
@@ -47,6 +50,14 @@ class DocumentStatus(Struct):
     exception: CompiledException | None = None
     #: For any document of Kyverno's.
     kyverno: "Lowered | None" = None
+
+    @property
+    def mutators(self) -> list[Mutator]:
+        return self.kyverno.mutators if self.kyverno else []
+
+    @property
+    def every_rule(self) -> list[Rule]:
+        return [*self.rules, *self.mutators]
 
 
 class Loaded(Struct):
@@ -90,6 +101,7 @@ def compile_documents(
     cache: dict[Document, list[CompiledPolicy]] | None = None,
     files_stand_alone: bool = False,
     find_base: FindBase | None = None,
+    mutation: bool = True,
 ) -> Loaded:
     """Compile `documents`, which load whole or not at all. Raises `InputError` with every mistake in them.
 
@@ -100,9 +112,12 @@ def compile_documents(
 
     `extends` can name a document or a resource, but with `files_stand_alone` a document cannot extend a resource.
     Failing those, `find_base` is asked. What it gives is compiled, but is not in the set.
+
+    Without `mutation`, Kyverno's mutate rules are unsupported, and a policy that asks for its remedies gets a warning.
     """
     loader = _Loader(resources, last_good or {}, skip_unsupported, params or {}, {} if cache is None else cache)
     loader.files_stand_alone, loader.find_base = files_stand_alone, find_base
+    loader.host = WEBHOOK if mutation else WEBHOOK_WITHOUT_MUTATION
     statuses = loader.run(documents)
     unsupported = [problem for status in statuses for problem in status.unsupported]
     problems = [problem for status in statuses for problem in status.problems]
@@ -113,8 +128,12 @@ def compile_documents(
         (rule for status in statuses for rule in status.rules),
         (status.exception for status in statuses if status.exception),
         (exception.describe() for exception in loader.kyverno_exceptions),
+        (mutator for status in statuses for mutator in status.mutators),
     )
     warnings = [*unsupported, *(problem for status in statuses for problem in status.dangling)]
+    if not mutation:
+        asking = {rule.policy: status.document for status in statuses for rule in status.rules if rule.mutates}
+        warnings += [Problem(f'policy "{p.name}": {MUTATION_IS_OFF}', file=each.file) for p, each in asking.items()]
     warnings = summarized(structs.replace(each, level="warning") for each in warnings)
     return Loaded(policies, warnings, statuses, loader.errors, loader.accepted, loader.orphans)
 
@@ -232,7 +251,7 @@ class _Loader(Struct):
             return DocumentStatus(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered)
         if is_exception(document):
             if self._by_policy is None:
-                self._by_policy = PolicySet(rule for status in self._kept for rule in status.rules).by_policy
+                self._by_policy = PolicySet(rule for status in self._kept for rule in status.every_rule).by_policy
             exception, dangling = compile_exception(document, self._by_policy)
             return DocumentStatus(document, dangling=dangling, exception=exception)
         if (kind := type_of(document)[1]) != "Policy":
@@ -269,7 +288,7 @@ def _names_of(status: DocumentStatus) -> Iterator[tuple[str, str, str, int]]:
     """What a document defines under a name that must be unique: the noun for it, the name, the file and the line."""
     if (lowered := status.kyverno) and lowered.kind in ("ClusterPolicy", "Policy"):  # Even if none of its rules run.
         yield "Kyverno policy", lowered.name, lowered.file, lowered.line
-    for policy in {rule.policy.name: rule.policy for rule in status.rules}.values():
+    for policy in {rule.policy.name: rule.policy for rule in status.every_rule}.values():
         yield "policy", policy.name, policy.file, policy.line
     if exception := status.exception:
         yield "exception", exception.name, exception.file, exception.line

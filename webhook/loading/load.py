@@ -30,7 +30,7 @@ def load(names: Sequence[str], *, skip_unsupported: bool = False, rendering: Ren
     found = find_policies(names or DEFAULT_POLICIES, rendering=rendering)
     loaded = compile_documents(one_set(found), skip_unsupported=skip_unsupported)
     loaded.warnings += found.warnings
-    if not loaded.policies.rules:
+    if not loaded.policies.every_rule:
         help = ONLY_EXCEPTIONS if loaded.policies.exceptions else ""
         raise InputError(*loaded.warnings, Problem(f"no policies in {', '.join(names)}", help))
     return loaded

@@ -19,13 +19,13 @@ _MOST_NAMED: Final = 3
 _FIRST_FAULT_LENGTH: Final = 400
 # Past 4,096 characters in all, the API server cuts each warning to 256 and drops the rest.
 _WARNINGS_TOTAL: Final = 4096
-_WARNING_LENGTH: Final = 256
+WARNING_LENGTH: Final = 256
 
 
-def refuse(uid: str, reason: str, code: int, action: Action) -> bytes:
+def refuse(uid: str, reason: str, code: int, action: Action, not_done: str) -> bytes:
     """The answer to a review that was not decided. An HTTP error would admit it under `failurePolicy: Ignore`."""
-    message = f"the request was not checked: {reason}"
-    response = AdmissionResponse(uid, action != "Deny", audit_annotations={"unchecked": reason})
+    message = f"the request was not {not_done}: {reason}"
+    response = AdmissionResponse(uid, action != "Deny", audit_annotations={f"un{not_done}": reason})
     if action == "Deny":
         response.status = Status(code=code, message=message)
     elif action == "Warn":
@@ -33,7 +33,7 @@ def refuse(uid: str, reason: str, code: int, action: Action) -> bytes:
     return response.encode()
 
 
-def answer(uid: str, findings: Sequence[Finding], mode: Mode) -> tuple[bytes, str, list[PlainFinding]]:
+def answer(uid: str, findings: Sequence[Finding], mode: Mode) -> tuple[AdmissionResponse, str, list[PlainFinding]]:
     """The answer to a review with findings, the strongest action taken (empty if none), and the findings to log."""
     softened = SOFTENED[mode]
     groups: dict[Action, list[Finding]] = {}
@@ -58,7 +58,7 @@ def answer(uid: str, findings: Sequence[Finding], mode: Mode) -> tuple[bytes, st
             annotations["violations"] = json.encode(entries).decode()
     response.audit_annotations = annotations or None
     strongest = "Deny" if "Deny" in groups else "Warn" if "Warn" in groups else "Audit" if groups else ""
-    return response.encode(), strongest, logged
+    return response, strongest, logged
 
 
 def _clean(text: str) -> str:
@@ -109,22 +109,22 @@ def _denial(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> str
 
 def _warnings(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> list[str]:
     warnings: list[str] = []
-    room = _WARNINGS_TOTAL - _WARNING_LENGTH
+    room = _WARNINGS_TOTAL - WARNING_LENGTH
     for finding, entry in zip(findings, entries, strict=False):
         text = _headline(entry)
         if finding.existing:
             text += " (as it was before this change)"
         found, link = finding.found and f" ({entry.field}: {finding.found})", finding.rule.policy.link
         for detail in (found, finding.fix and f"; fix: {finding.fix}", link and f"; see {link}"):
-            if len(text) + len(detail) <= _WARNING_LENGTH:
+            if len(text) + len(detail) <= WARNING_LENGTH:
                 text += _clean(detail)
-        text = shorten(text, _WARNING_LENGTH)
+        text = shorten(text, WARNING_LENGTH)
         room -= len(text)
         if room < 0:
             break
         warnings.append(text)
     if len(findings) > len(warnings):
-        warnings.append(shorten(_more(findings[len(warnings) :]), _WARNING_LENGTH))
+        warnings.append(shorten(_more(findings[len(warnings) :]), WARNING_LENGTH))
     return warnings
 
 

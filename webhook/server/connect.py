@@ -29,7 +29,7 @@ async def connect(
 ) -> AsyncIterator[tuple[WatchedLookups, list[Route]]]:
     """Yields the look-ups for reviews, and further routes to serve. On leaving, withdraws the replica's claim."""
     async with settings.cluster.client() as client:
-        namespace = settings.service.split(".")[1] if settings.service else client.namespace
+        namespace = settings.namespace or client.namespace
         replica = Replica(
             settings, namespace, settings.webhook_config or "", client, ServedKinds(client), store, tls, jobs
         )

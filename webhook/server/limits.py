@@ -132,3 +132,12 @@ class Lane:
         finally:
             self._waiting -= 1
             held.clear()
+
+
+class Capacity:
+    """The memory and the threads that all of a server's reviews share."""
+
+    def __init__(self) -> None:
+        self.bodies = BodyPool(MAX_BODY_BYTES, MAX_BYTES_IN_FLIGHT)
+        # Apart, so that a review that is only large does not wait behind those that use up their budget.
+        self.large, self.costly = Lane("large"), Lane("costly")

@@ -1,7 +1,7 @@
 """Counts of reviews and decisions, kept as plain numbers and turned into metrics only when scraped."""
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Final
@@ -19,11 +19,14 @@ _MAX_PLANS: Final = 1024
 
 
 class ReviewMetrics(Collector):
-    """The metrics about reviews. Use it only from the event loop's thread."""
+    """The metrics about reviews. Use it only from the event loop's thread.
 
-    def __init__(self, log: Log) -> None:
-        self._log = log
-        self._outcomes = dict.fromkeys(("allowed", "denied", "malformed", "refused"), 0)
+    Their names start with `prefix`. With `log`, they include its lost lines.
+    """
+
+    def __init__(self, log: Log | None, prefix: str = "admit") -> None:
+        self._log, self._prefix = log, prefix
+        self._outcomes = defaultdict(int, dict.fromkeys(("allowed", "denied", "malformed", "refused"), 0))
         self._buckets = [0] * (len(_BUCKETS) + 1)
         self._seconds = 0.0
         # A pass is not counted as it happens: it is a run of a plan in which the rule had no other result.
@@ -48,7 +51,7 @@ class ReviewMetrics(Collector):
     def keep_only(self, policies: PolicySet) -> None:
         """Forget the series of rules that are gone."""
         self._settle()
-        loaded = {(rule.policy.name, rule.name) for rule in policies.rules}
+        loaded = {(rule.policy.name, rule.name) for rule in policies.every_rule}
         self._totals = Counter({key: total for key, total in self._totals.items() if key[:2] in loaded})
 
     def _settle(self) -> None:
@@ -65,17 +68,18 @@ class ReviewMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         self._settle()
         decisions = CounterMetricFamily(
-            "admit_decisions", "Reviews by rule and that rule's result.", labels=["policy", "rule", "result"]
+            f"{self._prefix}_decisions", "Reviews by rule and that rule's result.", labels=["policy", "rule", "result"]
         )
         for labels, total in sorted(self._totals.items()):
             decisions.add_metric(labels, total)
         yield decisions
-        requests = CounterMetricFamily("admit_requests", "Reviews by outcome.", labels=["outcome"])
+        requests = CounterMetricFamily(f"{self._prefix}_requests", "Reviews by outcome.", labels=["outcome"])
         for outcome, total in self._outcomes.items():
             requests.add_metric([outcome], total)
         yield requests
         buckets = list(zip([*map(str, _BUCKETS), "+Inf"], accumulate(self._buckets), strict=True))
         yield HistogramMetricFamily(
-            "admit_request_duration_seconds", "Time to answer a review.", buckets, self._seconds
+            f"{self._prefix}_request_duration_seconds", "Time to answer a review.", buckets, self._seconds
         )
-        yield CounterMetricFamily("admit_log_lines_dropped", "Log lines lost to a blocked output.", self._log.dropped)
+        if log := self._log:
+            yield CounterMetricFamily("admit_log_lines_dropped", "Log lines lost to a blocked output.", log.dropped)

@@ -96,12 +96,13 @@ class PolicyStore:
             cache=self.current.cache,
             # Files must load before any resource is known.
             files_stand_alone=True,
+            mutation=self._settings.mutate,
         )
 
     def _load_files(self) -> tuple[list[Document], tuple[str, ...], Loaded]:
         documents = read_policies(self._settings.policies)
         loaded = self._compile(documents, self._resources)
-        if not loaded.policies.rules and not self._settings.watch:
+        if not loaded.policies.every_rule and not self._settings.watch:
             raise InputError(*loaded.warnings, f"no policies in {', '.join(self._settings.policies)}")
         return documents, tuple(digest_of(read_bytes(file)) for file in find_files(self._paths)), loaded
 
@@ -135,7 +136,7 @@ class PolicyStore:
             if warning not in self._said:
                 monitor.log.event("policy_warning", warning=warning)
         self._said = {*warnings, *loaded.errors.values()}
-        count = len({rule.policy.name for rule in policies.rules})
+        count = len({rule.policy.name for rule in policies.every_rule})
         monitor.policies.set(count)
         monitor.rejected.set(len(loaded.errors))
         monitor.reloaded("policies", healthy=not self.files_error, policies=count, exceptions=len(policies.exceptions))

@@ -23,7 +23,7 @@ from webhook.engine.lookups import Lookups
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.server.policy_store import PolicyStore
 from webhook.server.router import Router
-from webhook.server.routes import PATH, is_review_path
+from webhook.server.routes import PATH, is_mutate_path, is_review_path
 from webhook.server.settings import Settings
 from webhook.server.tls import Tls, serve_folder
 from webhook.server.validate import Validator
@@ -63,9 +63,15 @@ async def _serve(settings: Settings, log: Log) -> None:
 
         validator = Validator(lookups, settings.mode, monitor.registry, log)
         store.changed.listen(lambda: validator.use(Router(store.current.policies, served)))
+        mutating = None
+        if settings.mutate:
+            from webhook.server.mutate import Mutating, MutatingRouter  # A server that only validates does without.
+
+            mutating = Mutating(lookups, settings.mode, monitor.registry, log, validator.capacity, settings.namespace)
+            store.changed.listen(lambda: mutating.use(MutatingRouter(store.current.policies, served)))
         await store.start(jobs)
         server = Server(monitor, settings.drain)
-        server.listen(sock, _app(validator, store, routes), tls.context, settings.client_names)
+        server.listen(sock, _app(validator, mutating, store, routes), tls.context, settings.client_names)
         if settings.monitor_port is not None:
             server.listen_for_monitoring(plain)
 
@@ -79,13 +85,15 @@ async def _serve(settings: Settings, log: Log) -> None:
     log.event("stopped")
 
 
-def _app(validator: ASGIApp, store: PolicyStore, routes: list[Route]) -> ASGIApp:
+def _app(validator: ASGIApp, mutating: ASGIApp | None, store: PolicyStore, routes: list[Route]) -> ASGIApp:
     rest = Starlette(routes=routes)
     # Deciding with only some of the policies could admit what another denies. The API server tries again.
     loading = PlainTextResponse("the policies are still loading\n", 503, {"Retry-After": "1"})
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         if scope["path"] != PATH and not is_review_path(scope["path"]):
+            if mutating and is_mutate_path(scope["path"]):
+                return (mutating if store.complete else loading)(scope, receive, send)
             return rest(scope, receive, send)
         return (validator if store.complete else loading)(scope, receive, send)
 

@@ -37,14 +37,21 @@ class Route(Struct):
 class Router:
     """The routes of one policy set, each built when its first review comes."""
 
+    _prunes = True
+
     def __init__(self, policies: PolicySet, served: "ServedKinds | None" = None) -> None:
         self.policies = policies.for_admission()
         #: Whether any rule could deny anything.
-        self.can_deny = any(
-            "Deny" in (rule.action, *(each.action for each in rule.overrides)) for rule in self.policies.rules
-        )
+        self.can_deny = self._can_deny()
         self._served = served
         self._routes = BoundedCache[object, Route](_MAX_ROUTES)
+
+    def _routed(self) -> PolicySet:
+        """The set whose rules make up the plans."""
+        return self.policies
+
+    def _can_deny(self) -> bool:
+        return any("Deny" in (rule.action, *(each.action for each in rule.overrides)) for rule in self.policies.rules)
 
     def route(self, review: AdmissionRequest, path: str = PATH) -> Route:
         key: object = (review.operation, review.kind, review.resource, review.sub_resource)
@@ -75,10 +82,10 @@ class Router:
         target = sent = structs.replace(review.target(), preferred=preferred)
         if original := review.sent_resource():
             sent = structs.replace(target, group=original.group, version=original.version)
-        plan = plan_for(self.policies, path, target, sent)
+        plan = plan_for(self._routed(), path, target, sent)
         follows_cluster = any(
             each.version == PREFERRED and structs.replace(each, subresource="*").matches(target)
-            for rule in self.policies.plan(target).rules
+            for rule in self._routed().plan(target).rules
             for each in rule.scope.kinds
         )
-        return Route(target, plan, pruned_decoder(plan.reads()).decode, follows_cluster)
+        return Route(target, plan, pruned_decoder(plan.reads() if self._prunes else ()).decode, follows_cluster)

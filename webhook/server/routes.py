@@ -20,10 +20,16 @@ from webhook.engine.rule import Rule
 from webhook.engine.target import Target
 
 PATH: Final = "/validate"
-is_review_path: Final = re.compile(PATH + r"(/[a-z0-9-]{1,63}/[a-z0-9.-]{1,253})?").fullmatch
+MUTATE_PATH: Final = "/mutate"
+_SUFFIX: Final = r"(/[a-z0-9-]{1,63}/[a-z0-9.-]{1,253})?"
+is_review_path: Final = re.compile(PATH + _SUFFIX).fullmatch
 AS_SENT: Final = "any"
 #: These two API groups serve the same stored Events, each as v1.
 EVENT_GROUPS: Final = ("", "events.k8s.io")
+
+
+def is_mutate_path(path: str) -> bool:
+    return re.fullmatch(MUTATE_PATH + _SUFFIX, path) is not None
 
 
 def groups_of(group: str, resource: str) -> tuple[str, ...]:
@@ -39,13 +45,13 @@ def view(group: str, version: str) -> str:
 
 
 def suffix(own: str, views: Iterable[str]) -> str:
-    """What follows `PATH` for the entry that delivers one of a kind's views."""
+    """What follows `PATH` or `MUTATE_PATH` for the entry that delivers one of a kind's views."""
     return f"/{own}/{'.'.join(sorted(views))}"
 
 
 def plan_for(policies: PolicySet, path: str, target: Target, sent: Target) -> Plan:
     """The rules for a review of `target`, which the client sent as `sent`."""
-    own, _, names = path.removeprefix(PATH).strip("/").partition("/")
+    own, _, names = path[1:].partition("/")[2].partition("/")
     views = names.split(".")
     if own not in views:
         views = []

@@ -15,6 +15,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     watch: tuple[str, ...]
     kyverno_exceptions: tuple[str, ...]
     mode: Mode
+    mutate: bool = False
     host: str
     port: int
     monitor_port: int | None
@@ -27,6 +28,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     service: str
     webhook_config: str | None
     cluster: ClusterAccess
+
+    @property
+    def namespace(self) -> str:
+        """That of the Service, or empty."""
+        return self.service.split(".")[1] if self.service else ""
 
     @property
     def has_cluster(self) -> bool:

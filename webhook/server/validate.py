@@ -7,31 +7,34 @@ and counts the review's body against the limit on memory.
 import asyncio
 import re
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from time import perf_counter
 from typing import Final, TypeAlias, TypeVar
 
 from prometheus_client import CollectorRegistry
 from starlette.types import Receive, Scope, Send
 
+from webhook.base.data import Object
 from webhook.base.text import printable
 from webhook.cluster.lookups.fetching import decide_with_answers
 from webhook.daemon.log import Log
 from webhook.engine.decide import Decision, decide
 from webhook.engine.lookups import Lookups, Pending
 from webhook.engine.mode import SOFTENED, Mode
-from webhook.engine.policy_set import PolicySet
+from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.request import Request
 from webhook.engine.review import AdmissionRequest, AdmissionResponse, LiveRequest, MalformedReview, read_review
 from webhook.expr.budget import FULL_BUDGET
+from webhook.reports.model import PlainFinding
 from webhook.server import limits
 from webhook.server.answer import answer, refuse
-from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Body, Lane, Refused
+from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Body, Capacity, Lane, Refused
 from webhook.server.metrics import ReviewMetrics
 from webhook.server.router import Router
 
 _T = TypeVar("_T")
 #: The HTTP status, the body, and the outcome for metrics.
-_Reply: TypeAlias = tuple[int, bytes, str]
+Reply: TypeAlias = tuple[int, bytes, str]
 
 _JSON: Final = (b"content-type", b"application/json")
 _TEXT: Final = (b"content-type", b"text/plain; charset=utf-8")
@@ -43,18 +46,26 @@ _REFUSE_AFTER: Final = 0.9
 
 
 class Validator:
-    """The ASGI application that answers reviews."""
+    """The ASGI application that answers reviews. `server/mutate.py` extends it for those of the mutating webhook."""
 
-    def __init__(self, lookups: Lookups, mode: Mode, registry: CollectorRegistry, log: Log) -> None:
+    #: What a request that is refused was not.
+    _not_done = "checked"
+
+    def __init__(
+        self, lookups: Lookups, mode: Mode, registry: CollectorRegistry, log: Log, shared: Capacity | None = None
+    ) -> None:
         self._lookups, self._mode, self._log = lookups, mode, log
         self._router = Router(PolicySet(()))
-        self._metrics = ReviewMetrics(log)
+        self._decide: Callable[[PolicySet, Request, Plan | None], Decision] = decide
+        self._metrics = self._new_metrics()
         registry.register(self._metrics)
-        self._bodies = limits.BodyPool(limits.MAX_BODY_BYTES, limits.MAX_BYTES_IN_FLIGHT)
-        # Apart, so that a review that is only large does not wait behind those that use up their budget.
-        self._large, self._costly = Lane("large"), Lane("costly")
+        self.capacity = capacity = shared or Capacity()
+        self._bodies, self._large, self._costly = capacity.bodies, capacity.large, capacity.costly
         # The event loop waits this long for its turn, after each system call, while a lane is busy.
         sys.setswitchinterval(0.001)
+
+    def _new_metrics(self) -> ReviewMetrics:
+        return ReviewMetrics(self._log)
 
     def use(self, router: Router) -> None:
         """Decide later reviews by this router's policies."""
@@ -74,7 +85,7 @@ class Validator:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": reply})
 
-    async def _reply(self, scope: Scope, receive: Receive, body: Body, start: float) -> _Reply:
+    async def _reply(self, scope: Scope, receive: Receive, body: Body, start: float) -> Reply:
         review = None
         try:
             data = body.whole or await _in_time(scope, start, body.read(scope, receive))
@@ -119,7 +130,7 @@ class Validator:
         if router.needs_discovery(route):
             return None
         try:
-            return decide(router.policies, route.request(review, self._lookups, QUICK_BUDGET), route.plan)
+            return self._decide(router.policies, route.request(review, self._lookups, QUICK_BUDGET), route.plan)
         except Pending:
             return None
 
@@ -143,7 +154,7 @@ class Validator:
                 running = route.request(review, lookups, FULL_BUDGET if costly else QUICK_BUDGET)
                 if stopped:
                     running.stop()
-                decision = decide(router.policies, running, route.plan)
+                decision = self._decide(router.policies, running, route.plan)
             finally:
                 running = None
             return None if decision.over_budget and not costly else decision
@@ -165,32 +176,37 @@ class Validator:
             timer.cancel()
             stop()
 
-    def _conclude(self, review: AdmissionRequest, decision: Decision) -> _Reply:
+    def _conclude(self, review: AdmissionRequest, decision: Decision) -> Reply:
         self._metrics.decided(decision)
         if not decision.by_rule or not (findings := decision.findings):
             return 200, AdmissionResponse(review.uid, True).encode(), "allowed"
-        reply, action, logged = answer(review.uid, findings, self._mode)
-        if action:
-            self._log.event(
-                _EVENTS[action],
-                uid=review.uid,
-                operation=review.operation,
-                kind=review.kind.kind,
-                subresource=review.sub_resource,
-                namespace=review.namespace,
-                name=review.name,
-                user=review.username(),
-                dryRun=bool(review.dry_run),
-                findings=logged,
-            )
-        return 200, reply, "denied" if action == "Deny" else "allowed"
+        response, action, logged = answer(review.uid, findings, self._mode)
+        self._log_findings(review, action, logged)
+        return 200, response.encode(), "denied" if action == "Deny" else "allowed"
 
-    def _refuse(self, uid: str | None, code: int, reason: str) -> _Reply:
+    def _log_findings(self, review: AdmissionRequest, action: str, findings: list[PlainFinding]) -> None:
+        if action:
+            self._log.event(_EVENTS[action], **self._about(review), findings=findings)
+
+    def _about(self, review: AdmissionRequest) -> Object:
+        """What a log line says of its request."""
+        return {
+            "uid": review.uid,
+            "operation": review.operation,
+            "kind": review.kind.kind,
+            "subresource": review.sub_resource,
+            "namespace": review.namespace,
+            "name": review.name,
+            "user": review.username(),
+            "dryRun": bool(review.dry_run),
+        }
+
+    def _refuse(self, uid: str | None, code: int, reason: str) -> Reply:
         self._log.event("refused", uid=uid, reason=reason)
         if uid is None:
-            return code, f"the request was not checked: {reason}\n".encode(), "refused"
+            return code, f"the request was not {self._not_done}: {reason}\n".encode(), "refused"
         action = SOFTENED[self._mode]["Deny" if self._router.can_deny else "Warn"]
-        return 200, refuse(uid, reason, code, action), "refused"
+        return 200, refuse(uid, reason, code, action, self._not_done), "refused"
 
 
 def _timeout(scope: Scope) -> int:

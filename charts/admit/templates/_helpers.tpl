@@ -50,6 +50,16 @@ apiextensions.k8s.io/customresourcedefinitions/{{ . }}.admit.dev,
 scheduling.k8s.io/priorityclasses/{{ $name }}
 {{- end -}}
 
+{{/* Not empty if mutation is on. `helm upgrade --reuse-values` from a release without the value leaves it unset. */}}
+{{- define "admit.mutates" -}}
+{{- if (default dict .Values.mutation).enabled }}true{{ end -}}
+{{- end -}}
+
+{{/* The resources of the release's webhook configurations. */}}
+{{- define "admit.configurations" -}}
+validatingwebhookconfigurations{{ if include "admit.mutates" . }}, mutatingwebhookconfigurations{{ end }}
+{{- end -}}
+
 {{/* What every container has in common. */}}
 {{- define "admit.container" -}}
 {{- $repository := required "set image.repository to where you pushed the image: docker build -t REPOSITORY:TAG ." .Values.image.repository -}}

@@ -15,7 +15,7 @@ metadata:
 rules:
   {{- include "admit.readRules" . | nindent 2 }}
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
+    resources: [{{ include "admit.configurations" $ }}]
     resourceNames: [{{ $webhook }}]
     verbs: [get]
   - apiGroups: [""]

@@ -9,7 +9,7 @@ metadata:
     {{- include "admit.labels" (list $ "developers") | nindent 4 }}
 rules:
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
+    resources: [{{ include "admit.configurations" $ }}]
     verbs: [get, list]
   {{- if $.Values.policies.customResources }}
   - apiGroups: [admit.dev]

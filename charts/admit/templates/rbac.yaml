@@ -19,7 +19,7 @@ rules:
     verbs: [get]
   # No create: once Helm or an administrator deletes the configuration, it stays deleted.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
+    resources: [{{ include "admit.configurations" $ }}]
     resourceNames: [{{ $name }}]
     verbs: [list, watch, update]
   {{- if .Values.policies.customResources }}

@@ -12,11 +12,27 @@ clientConfig:
     port: {{ $root.Values.service.port }}
     path: {{ last . }}
 {{- end -}}
+{{- define "admit.webhookScope" -}}
+{{- $object := `request.resource.group + "/" + request.resource.resource + "/" + request.name` -}}
+{{- $notOwn := printf "!has(request.name) || !(%s in %s)" $object (splitList "," (include "admit.releaseObjects" .) | toJson) -}}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: {{ append .Values.webhook.excludeNamespaces .Release.Namespace | uniq | sortAlpha | toJson }}
+    {{- range .Values.webhook.namespaceMatchExpressions }}
+    - {{ toJson . }}
+    {{- end }}
+matchConditions:
+  - name: admit.dev/not-the-release
+    expression: {{ squote $notOwn }}
+  {{- range .Values.webhook.matchConditions }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end -}}
 {{- $own := include "admit.releaseObjects" . -}}
 {{- /* Without the second, AKS edits the namespaceSelector so that the label control-plane=true turns Admit off. */ -}}
 {{- $annotations := dict "admit.dev/release-objects" $own "admissions.enforcer/disabled" "true" -}}
-{{- $object := `request.resource.group + "/" + request.resource.resource + "/" + request.name` -}}
-{{- $notOwn := printf "!has(request.name) || !(%s in %s)" $object (splitList "," $own | toJson) -}}
 # The replicas fill in each caBundle and the first webhook's rules, and add copies of that webhook where policies read
 # a kind in several versions. Leaving those out here is what keeps upgrades free of conflicts, and it means that
 # nothing is sent to Admit before a replica is ready.
@@ -28,20 +44,7 @@ metadata:
 webhooks:
   - name: validate.admit.dev
     {{- include "admit.webhook" (list . "/validate") | nindent 4 }}
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: {{ append .Values.webhook.excludeNamespaces .Release.Namespace | uniq | sortAlpha | toJson }}
-        {{- range .Values.webhook.namespaceMatchExpressions }}
-        - {{ toJson . }}
-        {{- end }}
-    matchConditions:
-      - name: admit.dev/not-the-release
-        expression: {{ squote $notOwn }}
-      {{- range .Values.webhook.matchConditions }}
-      - {{ toJson . }}
-      {{- end }}
+    {{- include "admit.webhookScope" . | nindent 4 }}
   {{- if .Values.policies.customResources }}
   - name: policies.admit.dev
     {{- include "admit.webhook" (list . "/validate-policy") | nindent 4 }}
@@ -52,3 +55,17 @@ webhooks:
         operations: [CREATE, UPDATE]
         scope: "*"
   {{- end }}
+{{- if include "admit.mutates" . }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "admit.clusterMetadata" . | nindent 2 }}
+  annotations: {{ toJson $annotations }}
+webhooks:
+  - name: mutate.admit.dev
+    {{- include "admit.webhook" (list . "/mutate") | nindent 4 }}
+    {{- /* So that a container which a later webhook adds gets its remedies too. */}}
+    reinvocationPolicy: IfNeeded
+    {{- include "admit.webhookScope" . | nindent 4 }}
+{{- end }}

@@ -45,7 +45,7 @@ def lower_mutator(source: model.MutateRule, policy: PolicySettings, place: Place
         name=source.name,
         scope=structs.replace(scope, operations=scope.operations & ({"CREATE", "UPDATE"} | named - {"DELETE"})),
         apply=apply,
-        on_error="Warn" if policy.spec.ignores_errors else "Deny",
+        action="Warn" if policy.spec.ignores_errors else "Deny",
         ends_policy=policy.spec.apply_rules == "One",
         reads=reads,
         sources=tuple(sorted(needs.sources, key=repr)),

@@ -20,7 +20,7 @@ class Replica(Struct, frozen=True):
 
     settings: Settings
     namespace: str
-    #: The name of the ValidatingWebhookConfiguration, or empty if the replica does not register itself.
+    #: The name of the webhook configurations, or empty if the replica does not register itself.
     configuration: str
     client: Client
     served: ServedKinds

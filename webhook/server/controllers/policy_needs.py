@@ -82,7 +82,7 @@ class PolicyNeeds(Controller):
         return {name: "; ".join(each.missing) for name, each in self.remarks.items() if each.missing}
 
     def _follow(self) -> None:
-        if (needs := needs_of(self._replica.store.current.policies.rules)) != self._needs:
+        if (needs := needs_of(self._replica.store.current.policies.every_rule)) != self._needs:
             self._needs = needs
             self._wake.set()
 

@@ -12,7 +12,7 @@ from webhook.cluster.mirror import Mirror
 from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, as_written, collections, in_load_order, origin
 from webhook.daemon.jobs import until
 from webhook.engine.rule import Rule
-from webhook.loading.compile import Loaded
+from webhook.loading.compile import MUTATION_IS_OFF, Loaded
 from webhook.server.controllers.base import Controller, Replica
 from webhook.server.controllers.policy_needs import PolicyNeeds
 from webhook.server.controllers.record import LastGood
@@ -100,6 +100,7 @@ class PolicyWatch(Controller):
             "Invalid": [error] if error else [],
             "NotRegistered": [gaps[name] for name in names if name in gaps],
             "MissingData": [text for each in remarks for text in each.missing],
+            "MutationOff": [MUTATION_IS_OFF for rule in rules if rule.mutates and not self._replica.settings.mutate],
         }
         reason = next((reason for reason, texts in faults.items() if texts), "Loaded")
         texts = [text for texts in faults.values() for text in texts] or [t for each in remarks for t in each.notes]

@@ -66,6 +66,7 @@ class SetupRecord(Controller):
         settings = self._replica.settings
         setup = Setup(
             mode=settings.mode,
+            mutate=settings.mutate,
             skip_unsupported=settings.skip_unsupported,
             watch=settings.watch,
             kyverno_exceptions=settings.kyverno_exceptions,

@@ -97,7 +97,6 @@ class TestValues(Host):
     """Runs rules as Kyverno's command line does. They can decide only the requests that `request` makes."""
 
     is_webhook = False
-    runs_mutators = True
 
     def __init__(self, values: Values, user: UserInfo | None) -> None:
         self._values = values

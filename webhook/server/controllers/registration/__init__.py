@@ -1,1 +1,1 @@
-"""Telling the API server what to send: the rules and the caBundle of the ValidatingWebhookConfiguration."""
+"""Telling the API server what to send: the rules and the caBundle of the webhook configurations."""

@@ -84,3 +84,11 @@ def with_claimed_rules(configuration: Object, claims: Sequence[Claim]) -> Object
         resource, _, subresource = path.partition("/")
         wanted.append(Want(group, resource, subresource, operation))
     return with_rules(configuration, [wanted], only_noise=True)
+
+
+def with_claimed_mutations(configuration: Object, claims: Sequence[Claim]) -> Object:
+    """The same for the mutating webhook. It sends nothing while a replica runs that would not answer it."""
+    if any(claim.mutating is None for claim in claims):
+        return with_rules(configuration, [()])
+    stated = [claim.mutating or () for claim in claims if claim.rules is not None]
+    return with_rules(configuration, stated) if stated else configuration

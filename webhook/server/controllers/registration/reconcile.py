@@ -1,6 +1,5 @@
-"""The job that keeps the ValidatingWebhookConfiguration's rules and caBundle to what the replicas claim."""
+"""The job that keeps the webhook configurations' rules and caBundles to what the replicas claim."""
 
-import base64
 import time
 from typing import Final
 
@@ -12,13 +11,14 @@ from webhook.base.data import Object
 from webhook.base.errors import ClusterError
 from webhook.base.text import shorten
 from webhook.certs import issue
-from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
-from webhook.cluster.in_force import MAX_FAULTS, Claim, Want
+from webhook.cluster.discovery import MUTATING_CONFIGURATIONS, WEBHOOK_CONFIGURATIONS, Discovery
+from webhook.cluster.in_force import MAX_FAULTS, Claim
 from webhook.daemon.jobs import Signal, pause
-from webhook.server.controllers.base import Controller, Replica, SharedObject
-from webhook.server.controllers.registration.claims import Peers, exchange, with_bundle, with_claimed_rules
-from webhook.server.controllers.registration.wants import REFUSED, Matched, Refusals, matched
-from webhook.server.controllers.registration.webhook_rules import takes_reviews, with_rules
+from webhook.server.controllers.base import Controller, Replica
+from webhook.server.controllers.registration.claims import Peers, exchange, with_claimed_mutations, with_claimed_rules
+from webhook.server.controllers.registration.configuration import Configuration
+from webhook.server.controllers.registration.wants import REFUSED, Matched, matched
+from webhook.server.controllers.registration.webhook_rules import takes_reviews
 
 _JOB: Final = "webhook configuration"
 HEARTBEAT_SECONDS: Final = 30
@@ -28,7 +28,7 @@ _MAX_FAULT_LENGTH: Final = 400
 
 
 class Registration(Controller):
-    """Publishes this replica's claim, and sets the configuration to the union of all claims."""
+    """Publishes this replica's claim, and sets each configuration to the union of all claims."""
 
     def __init__(self, replica: Replica) -> None:
         super().__init__(replica)
@@ -48,12 +48,10 @@ class Registration(Controller):
         self._matches: dict[Matched, set[str]] | None = None
         #: The matches that the configuration was last seen to cover.
         self._covered: dict[Matched, set[str]] = {}
-        self._claimed: set[Want] | None = None
-        #: Whether a replica of a release that knows no versions is running.
+        #: Whether a replica of a release that knows no versions is running, or one that holds mutation back.
         self._beside_earlier = False
         #: Discovery from before this time is too old to go by.
         self._discover_since = time.monotonic()
-        self._refusals = Refusals(self._try_out, lambda: replica.served.refresh(self._discover_since))
         self._digest = ""
         self._missing: dict[str, str] = {}
         self._beat = self._beat_at = 0
@@ -62,12 +60,18 @@ class Registration(Controller):
         self._ready_since: float | None = None
         #: The claim and the configuration that were last found to agree.
         self._done: object = None
-        self._mirror = SharedObject(self._client, WEBHOOK_CONFIGURATIONS, name=self._name, changed=self._look_again)
+        hooks = self._discover, self._look_again
+        self._validating = Configuration(replica, WEBHOOK_CONFIGURATIONS, with_claimed_rules, *hooks)
+        self._mutating = None
+        if replica.settings.mutate:
+            self._mutating = Configuration(replica, MUTATING_CONFIGURATIONS, with_claimed_mutations, *hooks)
+        self._configurations = [each for each in (self._validating, self._mutating) if each]
         replica.tls.offered.listen(self._wake.set)
         replica.served.changed.listen(self._wake.set)
         replica.store.changed.listen(self._follow)
         self._monitor.conditions["the caBundle"] = self._trusts_us
-        self._mirror.start(replica.jobs)
+        for each in self._configurations:
+            each.mirror.start(replica.jobs)
         replica.jobs.start(_JOB, self._run)
 
     def _follow(self) -> None:
@@ -90,13 +94,22 @@ class Registration(Controller):
         return {policy: shorten(text, _MAX_FAULT_LENGTH) for policy, text in faults}
 
     def _trusts_us(self) -> bool:
-        """Whether the caBundle fits our certificate. True if the configuration was deleted to let a cluster recover."""
-        return self._mirror.synced and (self._mirror.read() is None or self._tls.trusted_by(self._bundle()))
+        """Whether each caBundle fits our certificate. A configuration may be deleted to let a cluster recover."""
+        return self._synced() and (not any(self._read()) or self._tls.trusted_by(self._bundle()))
+
+    def _synced(self) -> bool:
+        return all(each.mirror.synced for each in self._configurations)
+
+    def _read(self) -> list[Object | None]:
+        return [each.mirror.read() for each in self._configurations]
+
+    async def _discover(self) -> Discovery:
+        return await self._replica.served.refresh(self._discover_since)
 
     async def leave(self) -> None:
         """Withdraw this replica's claim. The last to leave changes nothing, so that failurePolicy still applies."""
-        configuration = self._mirror.read()
-        await self._update(configuration, await exchange(self._replica, self._peers, None, self._beat, configuration))
+        seen = self._read()
+        await self._update(seen, await exchange(self._replica, self._peers, None, self._beat, seen[0]))
 
     def _look_again(self) -> None:
         """Reconcile with fresh discovery, since another replica may have registered a new version of a kind."""
@@ -104,12 +117,13 @@ class Registration(Controller):
         self._wake.set()
 
     def _bundle(self) -> list[x509.Certificate]:
-        first = ((self._mirror.read() or {}).get("webhooks") or [{}])[0]
-        return issue.certificates(base64.b64decode(first.get("clientConfig", {}).get("caBundle", "")))
+        """The CAs that every configuration trusts."""
+        bundles = [each.bundle() for each in self._configurations if each.mirror.read()]
+        return [ca for ca in bundles[0] if all(ca in other for other in bundles)] if bundles else []
 
     async def _run(self) -> None:
         while True:
-            if self._mirror.synced:
+            if self._synced():
                 try:
                     await self._reconcile()
                 except ClusterError as error:
@@ -129,33 +143,38 @@ class Registration(Controller):
         matches = self._matches if self._matches is not None and self._may_take_reviews() else None
         gaps: dict[str, str] = {}
         failure = None
-        if matches is not None:
+        for each in self._configurations if matches is not None else ():
+            own = {match: names for match, names in (matches or {}).items() if match.mutating == (each is self._mutating)}
             try:
-                self._claimed, gaps = await self._refusals.registrable(matches)
+                each.claimed, missed = await each.refusals.registrable(own)
+                gaps = missed | gaps
             except ClusterError as error:
                 failure = error  # The last rules stand, and the heartbeat and the caBundle do not wait for new ones.
-        claim = Claim.of(self._claimed, issue.to_pem(self._tls.authorities()).decode(), self._digest)
+        claim = Claim.of(self._validating.claimed, issue.to_pem(self._tls.authorities()).decode(), self._digest)
         claim.expires, claim.faults = self._tls.expires, self._faults(gaps)
+        claim.mutating = sorted(self._mutating.claimed or ()) if self._mutating else None
         # Read before the claims: if another replica's claim is newer than those, its write makes ours conflict.
-        configuration = self._mirror.read()
+        seen = self._read()
         due = time.monotonic() >= self._next_beat
-        if due or self._beside_earlier or self._done != (claim, configuration):
+        if due or self._beside_earlier or self._done != (claim, seen):
             if due:
                 self._beat_at = int(time.time())
             claim_now = structs.replace(claim, beat=self._beat + 1 if due else self._beat, written=self._beat_at)
-            claims = await exchange(self._replica, self._peers, claim_now, self._beat, configuration)
-            self._beside_earlier = any(each.wants is None for each in claims)
+            claims = await exchange(self._replica, self._peers, claim_now, self._beat, seen[0])
+            self._beside_earlier = any(c.wants is None or (self._mutating and c.mutating is None) for c in claims)
             if due:
                 self._beat, self._next_beat = claim_now.beat, time.monotonic() + HEARTBEAT_SECONDS
                 if self._beat % _RETRY_HEARTBEATS == 0:
-                    self._refusals.refused.clear()
-            if await self._update(configuration, claims):
+                    for each in self._configurations:
+                        each.refusals.refused.clear()
+            if await self._update(seen, claims):
                 return  # The watch brings the result.
-            self._done = claim, configuration
+            self._done = claim, seen
         if failure:
             raise failure
-        absent = f'there is no ValidatingWebhookConfiguration "{self._name}", so nothing is being reviewed'
-        self._monitor.job(_JOB, "" if configuration else absent)
+        absent = [each for each, found in zip(self._configurations, seen, strict=True) if not found]
+        effect = "reviewed" if self._validating in absent else "changed"
+        self._monitor.job(_JOB, f'there is no {absent[0].kind} "{self._name}", so nothing is being {effect}' if absent else "")
         if matches is not None and matches is self._matches:
             self._covered, self.current = matches, True
             self._report(gaps)
@@ -165,7 +184,7 @@ class Registration(Controller):
         if not self._active and not self._monitor.waiting_for():
             now, probed = time.monotonic(), self._monitor.reported_ready
             self._ready_since = self._ready_since or now
-            webhooks = (self._mirror.read() or {}).get("webhooks", ())
+            webhooks = (self._validating.mirror.read() or {}).get("webhooks", ())
             self._active = (
                 any(webhook.get("rules") for webhook in webhooks if takes_reviews(webhook))
                 or (probed is not None and now - probed > 1)
@@ -173,14 +192,10 @@ class Registration(Controller):
             )
         return self._active
 
-    async def _try_out(self, wanted: list[Want]) -> None:
-        if configuration := self._mirror.read():
-            path = WEBHOOK_CONFIGURATIONS.path(name=self._name)
-            await self._client.request("PUT", path, with_rules(configuration, [wanted]), params={"dryRun": "All"})
-
     def _report_failure(self, error: ClusterError) -> None:
         """Report the policies that a refused update leaves unregistered, and try every want again next time."""
-        self._refusals.accepted.clear()
+        for each in self._configurations:
+            each.refusals.accepted.clear()
         matches = self._matches or {}
         waiting = {name for match, names in matches.items() if match not in self._covered for name in names}
         self._report(dict.fromkeys(waiting, f"the webhook's rules could not be updated: {error}") | self.gaps)
@@ -195,25 +210,14 @@ class Registration(Controller):
             self.gaps = gaps
             self.gaps_changed.send()
 
-    async def _update(self, configuration: Object | None, claims: list[Claim]) -> bool:
-        """Bring the configuration up to the claims. Returns whether it has changed, by this call or by another's.
-
-        The caBundle and the rules are written apart, so that a cluster that refuses one still gets the other.
-        """
-        if configuration is None:
-            return False
-        latest, refusal = configuration, None
-        for change in (with_bundle, with_claimed_rules):
-            if (wanted := change(latest, claims)) == latest:
-                continue
+    async def _update(self, seen: list[Object | None], claims: list[Claim]) -> bool:
+        """Bring each configuration up to the claims, even if another is refused. Returns whether any has changed."""
+        changed, refusal = False, None
+        for each, found in zip(self._configurations, seen, strict=True):
             try:
-                latest = await self._client.replace(WEBHOOK_CONFIGURATIONS.path(name=self._name), wanted)
+                changed |= await each.update(found, claims)
             except ClusterError as error:
-                if error.status in (404, 409):
-                    return True
-                refusal = error
-            else:
-                self._monitor.log.event("webhook_updated", name=self._name)
+                refusal = refusal or error
         if refusal:
             raise refusal
-        return latest is not configuration
+        return changed

@@ -1,6 +1,7 @@
 """From the kinds that policies match to the resources, and the versions of them, that the API server must send."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from itertools import product
 from typing import Final, NamedTuple
 
 from msgspec import structs
@@ -8,7 +9,7 @@ from msgspec import structs
 from webhook.base.errors import ClusterError
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.cluster.in_force import UNDISCOVERED, Want
-from webhook.engine.policy_set import PolicySet
+from webhook.engine.policy_set import PolicySet, can_change
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import has_wildcard
 from webhook.kube.kinds import GROUP_OF, NAMESPACED, plural
@@ -28,6 +29,8 @@ class Matched(NamedTuple):
     operation: str
     #: Only the writes that change `metadata.labels`.
     labels_only: bool = False
+    #: It is for the mutating webhook.
+    mutating: bool = False
 
 
 def matched(policies: PolicySet) -> dict[Matched, set[str]]:
@@ -38,6 +41,10 @@ def matched(policies: PolicySet) -> dict[Matched, set[str]]:
         matches += [Matched(kind, "UPDATE", kind.subresource in LABEL_SUBRESOURCES) for kind in policies.indirect(rule)]
         for match in matches:
             found.setdefault(match, set()).add(rule.policy.name)
+    for rule in policies.mutating.rules:
+        for kind, operation in product(rule.scope.kinds, rule.scope.operations):
+            if can_change(rule, operation, kind.subresource):
+                found.setdefault(Matched(kind, operation, mutating=True), set()).add(rule.policy.name)
     return found
 
 

@@ -1,4 +1,4 @@
-"""From what the replicas want sent to the entries of a ValidatingWebhookConfiguration: rules and match conditions."""
+"""From what the replicas want sent to the entries of a webhook configuration: rules and match conditions."""
 
 import copy
 import json
@@ -17,13 +17,14 @@ _NO_NOISE: Final = "admit.dev/no-wildcard-noise"
 _NO_LOCK_IN: Final = "admit.dev/no-wildcard-lock-in"
 _NOT_ELSEWHERE: Final = "admit.dev/not-sent-elsewhere"
 _LABELS_CHANGE: Final = "admit.dev/labels-change"
+_PATHS: Final = (routes.PATH, routes.MUTATE_PATH)
 _OURS: Final = (_NO_NOISE, _NO_LOCK_IN, _NOT_ELSEWHERE, _LABELS_CHANGE)
 
 
 def takes_reviews(webhook: Object) -> bool:
     """Whether this entry is one that the chart or an administrator made for Admit to fill in."""
     holder, key = _address(webhook)
-    return str(holder.get(key)).endswith(routes.PATH)
+    return str(holder.get(key)).endswith(_PATHS)
 
 
 def with_rules(configuration: Object, claims: Sequence[Collection[Want]], only_noise: bool = False) -> Object:
@@ -61,7 +62,7 @@ def _address(webhook: Object) -> tuple[Object, str]:
 
 def _is_further(webhook: Object) -> bool:
     holder, key = _address(webhook)
-    return ".of." in webhook["name"] and f"{routes.PATH}/" in str(holder.get(key))
+    return ".of." in webhook["name"] and any(f"{path}/" in str(holder.get(key)) for path in _PATHS)
 
 
 def _by_entry(claims: Sequence[Collection[Want]]) -> tuple[set[Want], dict[str, set[Want]], list[tuple[str, str]]]:

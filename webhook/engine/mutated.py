@@ -1,0 +1,68 @@
+"""What mutation made of a request, and the words for it."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from msgspec import Struct
+
+from webhook.base.changes import Change
+from webhook.base.data import JSON, Object, Path, dig, format_path
+from webhook.base.text import some_of
+from webhook.engine.decide import Decision
+from webhook.engine.display import show
+from webhook.engine.rule import Rule
+
+_MOST_NAMED: Final = 10
+
+
+class Alteration(Struct):
+    """The changes that one rule made to an object."""
+
+    rule: Rule
+    changes: Sequence[Change]
+    #: The object is a Secret or the rule can read one, so that a value or a computed key may be secret.
+    secret: bool
+
+    def describe(self, values: bool = True) -> str:
+        """Such as `set spec.hostNetwork to false`. Without `values` it names only the fields, as a log should."""
+        if self.secret:
+            return f"changed {some_of([*dict.fromkeys(str(each.path[0]) for each in self.changes)], _MOST_NAMED)}"
+        return some_of([_words(change, values) for change in self.changes], _MOST_NAMED)
+
+
+def _words(change: Change, values: bool) -> str:
+    path = change.path
+    if change.op == "remove":
+        return f"removed {format_path(path)}"
+    # Environment variables and HTTP headers keep what may be a password under `value`.
+    shown = show(change.value) if values and path[-1] != "value" else ""
+    if change.op == "insert":
+        return f"added {shown or 'an item'} to {format_path(path[:-1])}"
+    return f"set {format_path(path)} to {shown}" if shown else f"set {format_path(path)}"
+
+
+class Mutation(Decision, kw_only=True):
+    """A rule passes if it changed the object. The findings are the errors, unknowns and skips of mutators."""
+
+    #: The object before and after. They share what did not change.
+    sent: Object | None
+    object: Object | None
+    #: What leads from the one to the other.
+    changes: list[Change] = []
+    made: list[Alteration] = []
+
+    def path_as_sent(self, path: Path) -> Path:
+        """Where a field of the new object is in the one that was sent. For an item that was added, its list."""
+        old: JSON = self.sent
+        new: JSON = self.object
+        steps: list[str | int] = []
+        for step in path:
+            new = dig(new, (step,))
+            if type(step) is int and type(old) is list and type(name := dig(new, ("name",))) is str:
+                indexes = [index for index, item in enumerate(old) if dig(item, ("name",)) == name]
+                if not indexes:
+                    break
+                step = step if step in indexes else indexes[0]
+            old = dig(old, (step,))
+            steps.append(step)
+        return tuple(steps)
