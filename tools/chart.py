@@ -26,6 +26,7 @@ class Tuning(msgspec.Struct, forbid_unknown_fields=True):
     params: dict[str, Any] = {}
     exclude: model.Match | list[model.Match] = []
     link: Annotated[str, msgspec.Meta(pattern="^https?://")] = ""
+    mutate: bool = False
 
 
 def values_schema() -> str:

@@ -25,8 +25,8 @@ policies:
   builtin:
     # @schema {enum: [Deny, Warn, Audit, Disabled]}
     core: Warn
-  # More settings for what `builtin` turns on, by the same names: `overrides`, `params`, `exclude` and `link`, each as
-  # in a policy. A policy gets those of its own entry first, and then those of its sets.
+  # More settings for what `builtin` turns on, by the same names: `overrides`, `params`, `exclude`, `link` and `mutate`,
+  # each as in a policy. A policy gets those of its own entry first, and then those of its sets.
   # @schema {additionalProperties: {$ref: "#/definitions/Tuning"}}
   tuning: {}
   # Your own policy files, by name: text (`--set-file policies.files.team=team.yaml`) or one object. They do what

@@ -102,7 +102,10 @@ class Auditor(Struct):
         for warning in dict.fromkeys(chain(installed.warnings, *(each.warnings for each, _ in selections))):
             self.warn(warning)
         namespaces = Namespaces(settings.namespace, settings.exclude_namespace, installed.scope)
-        scan = Scan([each.policies for each, _ in selections], namespaces, self.lineage)
+        scan = Scan([each.policies for each, _ in selections], namespaces, self.lineage, installed.mutates)
+        if any(side.mutating.rules for side in scan.sides) and not installed.in_force:
+            message = "some policies change objects at admission, and this audit takes mutation to be on"
+            self.warn(Problem(message, "--watch admit goes by what the cluster has on", level="warning"))
         scan.gaps += installed.gaps
         scan.images = Images() if self.keeps_images else None
         return selections, scan
@@ -114,7 +117,8 @@ class Auditor(Struct):
                 self.warn(Problem(f'found nothing to audit in namespace "{name}"', level="warning"))
         audits = []
         for side, (loaded, gaps) in zip(scan.sides, selections, strict=True):
-            audits.append(audit := Audit(scan.namespaces.describe(subject), now, loaded.policies.rules))
+            rules = loaded.policies.every_rule if scan.mutates else loaded.policies.rules
+            audits.append(audit := Audit(scan.namespaces.describe(subject), now, rules))
             side.grouping.finish(audit, scan.parents, scan.running)
             reasons = ((rule, why_not_auditable(rule)) for rule in audit.rules)
             audit.gaps = [*scan.gaps, *(Gap("rule", rule.full_name, why) for rule, why in reasons if why), *gaps]

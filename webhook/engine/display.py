@@ -6,7 +6,8 @@ from typing import Final
 
 from msgspec import json
 
-from webhook.base.data import JSON, Unknown
+from webhook.base.changes import Change
+from webhook.base.data import format_path, JSON, Unknown
 from webhook.base.text import shorten
 from webhook.engine.lookups import CallFailed, UnknownError
 from webhook.expr.errors import EvaluationError
@@ -27,6 +28,17 @@ def describe_error(error: Exception) -> str:
 def show(value: JSON) -> str:
     """A value as short, JSON-like text, without what may be a password."""
     return shorten(_show(value, 3), _VALUE_LIMIT)
+
+
+def describe_change(change: Change, values: bool) -> str:
+    """A change in words. Even with `values`, it shows none of an environment variable or a header."""
+    path = change.path
+    if change.op == "remove":
+        return f"removed {format_path(path)}"
+    shown = show(change.value) if values and "value" not in path and "env" not in path else ""
+    if change.op == "insert":
+        return f"added {shown or 'an item'} to {format_path(path[:-1])}"
+    return f"set {format_path(path)} to {shown}" if shown else f"set {format_path(path)}"
 
 
 def _show(value: JSON, depth: int) -> str:

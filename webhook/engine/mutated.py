@@ -6,10 +6,10 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.base.changes import Change
-from webhook.base.data import JSON, Object, Path, dig, format_path
+from webhook.base.data import JSON, Object, Path, dig
 from webhook.base.text import some_of
 from webhook.engine.decide import Decision
-from webhook.engine.display import show
+from webhook.engine.display import describe_change
 from webhook.engine.rule import Rule
 
 _MOST_NAMED: Final = 10
@@ -27,18 +27,7 @@ class Alteration(Struct):
         """Such as `set spec.hostNetwork to false`. Without `values` it names only the fields, as a log should."""
         if self.secret:
             return f"changed {some_of([*dict.fromkeys(str(each.path[0]) for each in self.changes)], _MOST_NAMED)}"
-        return some_of([_words(change, values) for change in self.changes], _MOST_NAMED)
-
-
-def _words(change: Change, values: bool) -> str:
-    path = change.path
-    if change.op == "remove":
-        return f"removed {format_path(path)}"
-    # Environment variables and HTTP headers keep what may be a password under `value`.
-    shown = show(change.value) if values and path[-1] != "value" else ""
-    if change.op == "insert":
-        return f"added {shown or 'an item'} to {format_path(path[:-1])}"
-    return f"set {format_path(path)} to {shown}" if shown else f"set {format_path(path)}"
+        return some_of([describe_change(change, values) for change in self.changes], _MOST_NAMED)
 
 
 class Mutation(Decision, kw_only=True):

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from webhook.base.changes import Change
 from webhook.base.data import Object, Path, format_path
 from webhook.engine.decide import Decision, decide
-from webhook.engine.display import describe_error, show
+from webhook.engine.display import describe_change, describe_error
 from webhook.engine.drafts import Draft, Drafted, Held, Reason
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import PolicySet
@@ -150,14 +150,5 @@ def _screened(
 
 
 def _made(finding: Finding, drafted: Drafted, request: Request) -> Made:
-    def words(change: Change) -> str:
-        secret = request.target.kind == "Secret" or "value" in change.path or "env" in change.path
-        if change.op == "remove":
-            return f"removed {format_path(change.path)}"
-        if change.op == "insert":
-            return f"added {'an item' if secret else show(change.value)} to {format_path(change.path[:-1])}"
-        return f"set {format_path(change.path)}" + ("" if secret else f" to {show(change.value)}")
-
-    return Made(
-        finding, drafted.changes, tuple(dict.fromkeys(drafted.cautions)), ", ".join(map(words, drafted.changes))
-    )
+    summary = ", ".join(describe_change(change, request.target.kind != "Secret") for change in drafted.changes)
+    return Made(finding, drafted.changes, tuple(dict.fromkeys(drafted.cautions)), summary)

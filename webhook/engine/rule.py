@@ -174,6 +174,8 @@ class Finding(Struct):
     existing: bool = False
     #: The names of the exceptions that made this a `skip`.
     exceptions: tuple[str, ...] = ()
+    #: In an audit: mutation would put it right, so it needs no exception.
+    mended: bool = False
 
     @property
     def denies(self) -> bool:

@@ -117,6 +117,8 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
         files, resources=kept, last_good=last_good, skip_unsupported=skip_unsupported, mutation=mutation
     )
     loaded.warnings += found.warnings
+    if in_force and loaded.policies.mutating.rules and (why := in_force.why_not_mutating):
+        installed.warnings.append(Problem(f"objects are judged as they are written, since {why}", level="warning"))
     gaps = []
     for key, error in loaded.errors.items():
         reason = f"does not load: {error.splitlines()[0]}"

@@ -32,6 +32,8 @@ class PolicyStatus(_Part, kw_only=True):
     #: What a failure does, strictest first: in the namespace that was asked about, or else where no override matches.
     actions: list[Action]
     rules: list[RuleStatus]
+    #: It asks to change objects at admission, everywhere or through an override.
+    mutates: bool = False
     #: The blocks of its `match` and `exclude`. A request is taken in by one of the first and none of the second.
     match: list[Object]
     exclude: list[Object]
@@ -57,7 +59,7 @@ class NotInForce(_Part, kw_only=True):
     """A policy or an exception that the cluster holds, and that does not apply as it is written."""
 
     name: str
-    state: Literal["invalid", "outdated", "impaired", "unsupported", "unwatched", "audit-only", "expired", "unused"]
+    state: Literal["invalid", "outdated", "impaired", "unsupported", "unwatched", "audit-only", "softened", "expired", "unused"]
     reason: str
 
     @property
@@ -96,6 +98,8 @@ class Status(_Part, kw_only=True):
     #: The name of the webhook's configuration.
     instance: str = ""
     mode: str = ""
+    #: Whether the webhook changes objects.
+    mutation: bool = False
     #: The namespace that was asked about, if any, and whether the webhook is sent its requests.
     namespace: str = ""
     reviewed: bool = True

@@ -9,6 +9,7 @@ from msgspec import Struct
 from webhook.base.data import Object, dig
 from webhook.cluster.in_force import InForce
 from webhook.engine.mode import SOFTENED
+from webhook.engine.mutator import Mutator
 from webhook.engine.overrides import actions_in
 from webhook.engine.rule import Action, Rule
 from webhook.kube.kinds import NAMESPACED
@@ -56,8 +57,8 @@ class Listing(Struct):
             if document.unsupported:
                 reason = "\n".join(each.message for each in document.unsupported)
                 self.status.not_in_force.append(NotInForce(name=lowered.name, state="unsupported", reason=reason))
-            if document.rules and self._reaches(scopes := kyverno_scopes(document)):
-                yield from self._policy(document, document.rules, scopes, {})
+            if document.every_rule and self._reaches(scopes := kyverno_scopes(document)):
+                yield from self._policy(document, document.every_rule, scopes, {})
 
     def _policy(
         self, document: DocumentStatus, rules: Sequence[Rule], scopes: Sequence[WrittenScope], params: Object
@@ -69,6 +70,12 @@ class Listing(Struct):
             return
         info, listed = rules[0].policy, [RuleStatus(name=rule.name, actions=self._actions(rule)) for rule in rules]
         overrides = overrides_of(rules, self.namespace)
+        mutates = any(isinstance(rule, Mutator) or rule.mutates for rule in rules)
+        if mutates and (why := self.found.why_not_mutating):
+            reason = f"it asks for mutation, but no object is changed: {why}"
+            is_chosen = self.found.mode != "enforce"
+            entry = NotInForce(name=info.name, state="softened" if is_chosen else "impaired", reason=reason)
+            self.status.not_in_force.append(entry)
         yield PolicyStatus(
             name=info.name,
             source=self._source(document),
@@ -77,6 +84,7 @@ class Listing(Struct):
             link=info.link,
             actions=[action for action in get_args(Action) if any(action in rule.actions for rule in listed)],
             rules=listed,
+            mutates=mutates,
             match=distinct(block for scope in scopes for block in scope.match),
             exclude=distinct(block for scope in scopes for block in scope.exclude),
             params=params_in(self.namespace, params, overrides),
@@ -84,6 +92,8 @@ class Listing(Struct):
         )
 
     def _actions(self, rule: Rule) -> list[Action]:
+        if isinstance(rule, Mutator):
+            return []
         actions = [rule.action]
         if namespace := self.namespace:
             actions = actions_in(rule, namespace["metadata"]["name"], OfflineLookups([namespace]))

@@ -29,7 +29,7 @@ async def read_status(client: Client, instance: str, namespace: str) -> Status:
     add_health(status, found, now)
     if found.setup is None:
         return status
-    status.mode = found.setup.mode
+    status.mode, status.mutation = found.setup.mode, not found.why_not_mutating
     subject = await _read_namespace(client, status, found) if namespace else None
     if subject or not namespace:
         loaded, _ = select((), Installed(found, found.resources), skip_unsupported=False)

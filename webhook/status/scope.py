@@ -32,7 +32,7 @@ def native_scope(definition: Definition) -> WrittenScope:
 
 def kyverno_scopes(status: DocumentStatus) -> list[WrittenScope]:
     """The scope of each rule that a policy of Kyverno's runs, or that of one of its exceptions."""
-    value, names = status.document.value, {rule.name for rule in status.rules}
+    value, names = status.document.value, {rule.name for rule in status.every_rule}
     written = [rule for rule in value["spec"].get("rules") or () if rule.get("name") in names] or [value["spec"]]
     scopes = [WrittenScope([*_blocks(each.get("match"))], [*_blocks(each.get("exclude"))]) for each in written]
     if value["kind"] == "Policy" and (namespace := value["metadata"].get("namespace")):

@@ -26,6 +26,7 @@ def render_text(status: Status) -> str:
 def _heading(status: Status, paint: Paint) -> Iterator[str]:
     if status.instance:
         mode = f", in the mode {status.mode}" if status.mode else ""
+        mode += ", with mutation on" if status.mutation else ""
         yield paint(f'Admit "{status.instance}" at {status.server}{mode}', "bold")
     if status.mode not in ("", "enforce"):
         yield paint("Nothing is denied in this mode, whatever a policy or an override says.", "bold yellow")
@@ -40,6 +41,7 @@ def _policies(status: Status, paint: Paint) -> Iterator[str]:
     yield paint(f"{count(len(status.policies), 'policy', 'policies')} in force{where}", "bold")
     for policy in status.policies:
         actions = "/".join(paint(action, _STYLES[action]) for action in policy.actions)
+        actions = ", ".join(filter(None, [actions, "mutates" if policy.mutates else ""]))
         yield f"  {paint(policy.name, 'bold')}  {actions}  {paint(policy.source, 'dim')}"
         yield from _labelled(_details(policy), "    ", paint)
 
@@ -51,7 +53,7 @@ def _details(policy: PolicyStatus) -> Iterator[tuple[str, str]]:
         change = ", ".join(filter(None, [override.action, _params(override.params)]))
         yield "override", f"{change or 'no change'} for {_words(override.match)}"
     if any(rule.actions != policy.actions for rule in policy.rules):
-        yield "rules", ", ".join(f"{rule.name} {'/'.join(rule.actions)}" for rule in policy.rules)
+        yield "rules", ", ".join(f"{rule.name} {'/'.join(rule.actions) or 'mutates'}" for rule in policy.rules)
     yield "params", _params(policy.params)
     yield "exceptions", some_of(policy.exceptions, _MOST_NAMED)
     yield "see", policy.link

@@ -40,6 +40,7 @@
       {{- $_ := set $spec "exclude" (concat $spec.exclude (kindIs "slice" . | ternary . (list .))) -}}
     {{- end -}}
     {{- if and $entry.link (not $spec.link) }}{{ $_ := set $spec "link" $entry.link }}{{ end -}}
+    {{- if and (hasKey $entry "mutate") (not (hasKey $spec "mutate")) }}{{ $_ := set $spec "mutate" $entry.mutate }}{{ end -}}
     {{- $_ := set $tuned $policy $spec -}}
   {{- end -}}
   {{- if not $listed -}}

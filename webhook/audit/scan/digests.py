@@ -84,6 +84,7 @@ class Digests:
             ephemeral=plan.pod_path == () and (finding.item or finding.path)[:2] == ("spec", "ephemeralContainers"),
             about_one=bool(finding.item),
             exceptions=finding.exceptions,
+            mended=finding.mended,
         )
         if new not in self._shared:
             # Findings that differ, say in the image found, still have most of their texts in common.

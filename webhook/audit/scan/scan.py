@@ -63,19 +63,24 @@ def why_not_auditable(rule: Rule) -> str:
 class Side:
     """The rules of one policy set that an audit can run, and what they have found."""
 
-    def __init__(self, policies: PolicySet) -> None:
+    def __init__(self, policies: PolicySet, mutates: bool) -> None:
         # Of two exceptions for one finding, the one that lasts longer counts as in use.
         exceptions = sorted(policies.exceptions, key=lambda each: -(each.expires or math.inf))
-        self.auditable = PolicySet((rule for rule in policies.rules if not why_not_auditable(rule)), exceptions)
+        rules = (rule for rule in policies.rules if not why_not_auditable(rule))
+        mutators = (each for each in policies.mutators if mutates and each.admission and not why_not_auditable(each))
+        self.auditable = PolicySet(rules, exceptions, mutators=mutators)
+        #: The rules whose changes to objects are predicted.
+        self.mutating = self.auditable.mutating if mutates else PolicySet(())
         self.grouping = Grouping()
 
 
 class Scan:
     """What one pass has learnt so far. A source adds objects to it through a `KindScan` for each kind."""
 
-    def __init__(self, policy_sets: Sequence[PolicySet], namespaces: Namespaces, lineage: Lineage | None) -> None:
-        self.sides = [Side(each) for each in policy_sets]
-        self.rules = [rule for side in self.sides for rule in side.auditable.rules]
+    def __init__(self, policy_sets: Sequence[PolicySet], namespaces: Namespaces, lineage: Lineage | None, mutates: bool = True) -> None:
+        self.sides = [Side(each, mutates) for each in policy_sets]
+        self.rules = [rule for side in self.sides for rule in side.auditable.every_rule]
+        self.mutates = mutates
         self.namespaces = namespaces
         self.lineage = lineage
         self.images: Images | None = None
@@ -98,7 +103,8 @@ class Scan:
     def begin(self, saw_all: Callable[[KindPattern], bool], fetch: Callable[[Source], Iterable[Object]]) -> None:
         """A source calls this first. `saw_all` tells if it has a kind in full, and `fetch` lists a kind's objects."""
         self.saw_all = saw_all
-        self.next_pods = NextPods({path for side in self.sides for path in side.auditable.plan(POD).reads()}, fetch)
+        reads = {path for side in self.sides for path in side.auditable.plan(POD).reads()}
+        self.next_pods = NextPods(reads | {path for side in self.sides for path in side.mutating.plan(POD).reads()}, fetch)
 
 
 class KindScan:
@@ -118,7 +124,7 @@ class KindScan:
         #: Each rule that is left to another version, with that version.
         self.left: dict[Rule, str] = {}
         for side in scan.sides:
-            rules = [rule for rule in side.auditable.rules if rule not in taken and self._matches(rule)]
+            rules = [rule for rule in side.auditable.every_rule if rule not in taken and self._matches(rule)]
             for version, plan in PolicySet(rules).plans(target).items() if rules else ():
                 if not (convert or version == target.version):
                     self.left |= dict.fromkeys(plan.rules, version)
@@ -126,6 +132,8 @@ class KindScan:
                     self._work.append((side, plan))
         self._unconverted = memoize(lambda plan: PolicySet(plan.rules).plan(target))
         self.plans = [plan for _, plan in self._work]
+        #: Mutation needs the whole of each object.
+        self.is_mutated = any(side.mutating.plan(target).rules for side in scan.sides)
         custom = [each for rule in scan.rules for each in rule.pod_paths]
         makes = (POD, INTERMEDIATE.get(self.group_kind, POD))
         is_ruled = any(rule.scope.selects(made) for rule in scan.rules for made in makes)
@@ -143,7 +151,7 @@ class KindScan:
         return self.target.kind != "CronJob" and all(
             rule in own and rule.reads_only_pod_spec and not rule.scope.applies
             for made in makes
-            for rule in side.auditable.plan(made).rules
+            for rule in (*side.auditable.plan(made).rules, *side.mutating.plan(made).rules)
         )
 
     def _matches(self, rule: Rule) -> bool:
@@ -219,6 +227,10 @@ class KindScan:
         self, side: Side, plan: Plan, obj: Object, namespace: str, name: str, lookups: Lookups
     ) -> Digest | None:
         request = Request(plan.target, obj, None, namespace, name, lookups, _REQUEST_FIELDS)
+        if side.mutating.rules and side.mutating.plan(plan.target).rules:
+            from webhook.audit.scan.mutations import decide_stored  # Most audits do without.
+
+            return self._scan.digests.of(decide_stored(side.auditable, request, plan))
         return self._scan.digests.of(decide(side.auditable, request, plan))
 
     def _needs_predicting(self, key: Key, obj: Object, digests: list[tuple[Side, Digest | None]]) -> bool:

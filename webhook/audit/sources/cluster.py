@@ -124,6 +124,8 @@ def _unavailable(discovery: Discovery, scan: Scan) -> Iterator[Gap]:
 def _pages(client: Client, resource: Resource, namespace: str, kind: KindScan, scan: Scan) -> AsyncIterator[Page]:
     """The pages of a list, with only the fields that the scan reads decoded."""
     reads: set[Path] = set().union(_IDENTITY, *(plan.reads() for plan in kind.plans))
+    if kind.is_mutated:
+        reads.add(())
     if scan.lineage:
         reads |= _LINEAGE
     if kind.group_kind in owners.DEPENDENTS:
