@@ -108,7 +108,8 @@ rbac:
 
 developers:
   # Who may run `admit status` and `admit check --watch admit`, as RBAC subjects: [{kind: Group, name: developers}].
-  # In every namespace they can read policies, exceptions, what defaults come from, and rbac.extraReads but for Secrets.
+  # In every namespace they can read policies, exceptions, what defaults come from, and policies' data but for Secrets:
+  # rbac.extraReads, and with `platform` Deployments, StatefulSets, PodDisruptionBudgets, Services and Ingresses.
   # @schema {items: {type: object, required: [kind, name], additionalProperties: false, properties: {kind: {enum: [User, Group, ServiceAccount]}, name: {type: string}, namespace: {type: string}, apiGroup: {type: string}}}}
   subjects: []
   # A check also gets the stored form of each object, which whoever may apply it can already do. For those who deploy

@@ -204,12 +204,7 @@ builtin.{{ replace "/" "." $name }}.yaml: |
   resources: [clusterpolicies, policies{{ if .Values.policies.kyvernoExceptionNamespaces }}, policyexceptions{{ end }}]
   verbs: [list, watch]
 {{- end }}
-{{- $reads := .Files.Get "files/reads.yaml" | fromYaml }}
-{{- $needed := list }}
-{{- range $name, $action := include "admit.builtinActions" . | fromJson }}
-{{- if ne $action "Disabled" }}{{ $needed = concat $needed (get $reads $name | default list) }}{{ end }}
-{{- end }}
-{{- range $needed | default list | uniq }}
+{{- range include "admit.builtinReads" . | fromJsonArray }}
 - {{ toJson . }}
 {{- end }}
 {{- range .Values.rbac.extraReads }}
@@ -220,6 +215,16 @@ builtin.{{ replace "/" "." $name }}.yaml: |
   resources: [subjectaccessreviews]
   verbs: [create]
 {{- end }}
+{{- end -}}
+
+{{/* A list of the RBAC rules for the data of the bundled policies that are turned on. */}}
+{{- define "admit.builtinReads" -}}
+{{- $reads := .Files.Get "files/reads.yaml" | fromYaml -}}
+{{- $needed := list -}}
+{{- range $name, $action := include "admit.builtinActions" . | fromJson -}}
+{{- if ne $action "Disabled" }}{{ $needed = concat $needed (get $reads $name | default list) }}{{ end -}}
+{{- end -}}
+{{- $needed | default list | uniq | toJson -}}
 {{- end -}}
 
 {{/* RBAC rules for the replicas' record of what they enforce, and the policy files that it is compared with. */}}

@@ -37,7 +37,7 @@ rules:
     verbs: [get, list]
   {{- end }}
   {{- /* What policies read, less all that could reach a Secret. A get of a subresource can open a shell. */}}
-  {{- range $read := $.Values.rbac.extraReads }}
+  {{- range $read := concat (include "admit.builtinReads" $ | fromJsonArray) ($.Values.rbac.extraReads | default list) }}
   {{- $core := or (has "" $read.apiGroups) (has "*" $read.apiGroups) }}
   {{- $resources := list }}
   {{- range $read.resources }}
