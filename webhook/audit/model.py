@@ -33,6 +33,8 @@ class AuditFinding(PlainFinding, frozen=True, gc=False, kw_only=True):
     about_one: bool
     #: The names in `exception`. Several of Kyverno's exceptions can cover one finding together.
     exceptions: tuple[str, ...]
+    #: Mutation would put it right. An exception for it would prevent that.
+    mended: bool = False
 
 
 class PodFinding(Record, gc=False):

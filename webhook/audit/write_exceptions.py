@@ -161,7 +161,7 @@ def _entries(
     """Copies of `match`, narrowed to cover the findings and nothing else. Those of debug containers are left out."""
     containers: dict[Family, set[str]] = {}
     for finding in findings:
-        if finding.result in ("fail", "error") and not finding.ephemeral:
+        if finding.result in ("fail", "error") and not (finding.ephemeral or finding.mended):
             containers.setdefault(finding.family, set()).add(finding.container if finding.about_one else "")
     groups: dict[tuple[str, ...], list[Rule]] = {}
     for each, names in containers.items():

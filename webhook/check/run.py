@@ -10,6 +10,7 @@ from webhook.check.coverage import uncovered
 from webhook.check.workers import divide, share_out
 from webhook.engine.decide import Decision
 from webhook.engine.display import REDACTED
+from webhook.engine.mutated import Mutation
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
@@ -18,8 +19,8 @@ from webhook.manifests.manifest import GoTemplateError, Manifest
 from webhook.manifests.pieces import EntryContext, Piece
 from webhook.manifests.repository.model import NotRenderedError
 from webhook.manifests.simulate.requests import Scenario
-from webhook.manifests.simulate.versions import decide_in_versions
-from webhook.reports.model import ObjectName, ObjectReport, PlainFinding, Record, Report, stable_field
+from webhook.manifests.simulate.versions import DryRequest, decide_in_versions
+from webhook.reports.model import Changed, ObjectName, ObjectReport, PlainFinding, Record, Report, stable_field
 from webhook.reports.terminal import Progress
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
@@ -52,6 +53,9 @@ class Checker(Struct):
     forks: bool = True
     #: Gives each object's `advice`, in the process that has parsed it.
     advise: "Callable[[Checker, Piece, Manifest, ObjectReport], bytes] | None" = None
+
+    #: Whether objects are decided as mutation would leave them, and not as they are written.
+    mutates: bool = False
 
     def run(self, inputs: Inputs) -> Report:
         shares = divide(inputs.pieces, lambda piece: len(piece.chunk.text), _SHARE_CHARACTERS)
@@ -103,7 +107,14 @@ class Checker(Struct):
         """Adds to `flaws` what the API server would refuse in the object."""
         old = self.old_of(piece, manifest) if self.old_of else None
         request = self.scenario_for(piece.entry).request(manifest, flaws, old)
-        return request, *decide_in_versions(self.policies, request)
+        return self._admit(self.policies, request)
+
+    def _admit(self, policies: PolicySet, request: DryRequest) -> Decided:
+        if self.mutates and policies.mutating.rules:
+            from webhook.manifests.simulate.admission import decide_mutated  # Most checks do without.
+
+            return decide_mutated(policies, request)
+        return request, *decide_in_versions(policies, request)
 
     def _check(self, piece: Piece, manifest: Manifest, report: Report) -> ObjectReport:
         """Decides one object, and adds to `report` what the API server would refuse in it and what no policy covers."""
@@ -116,8 +127,9 @@ class Checker(Struct):
             *_, namespace, name = scenario.lookups.identity(manifest.named)
             resource = structs.replace(resource, namespace=namespace, name=name or resource.name)
         records = []
+        mutation = decision if isinstance(decision, Mutation) else None
         for finding in decision.findings:
-            at = manifest.locate(finding.path)
+            at = manifest.locate(mutation.path_as_sent(finding.path) if mutation else finding.path)
             record = Record(PlainFinding.of(finding), resource, at.file, at.line, entry=entry)
             record.values = (at.values.file, at.values.line) if at.values else None
             record.stable_field = stable_field(request.subject, finding.path)
@@ -126,10 +138,15 @@ class Checker(Struct):
                 parts = finding.rule.explain(converted.get(finding.rule, request), finding)
                 record.explanation = tuple((text, REDACTED if secret else value) for text, value in parts)
             records.append(record)
+        changes = (
+            [Changed(each.rule.policy.name, each.rule.name, each.describe()) for each in mutation.made]
+            if mutation
+            else []
+        )
         # Tracing a built object to its line is costly, and is worth it only if there is something to edit.
-        line = manifest.line if records or not entry else 0
+        line = manifest.line if records or changes or not entry else 0
         if len(flaws) > earlier:
             # Nothing counts as passed: a misspelt field may be the very one that a rule was looking for.
             return ObjectReport(resource, records, [], file, line, invalid=True, entry=entry)
         passed = [(rule.policy.name, rule.name) for rule in decision.plan.rules if rule not in decision.by_rule]
-        return ObjectReport(resource, records, passed, file, line, entry=entry)
+        return ObjectReport(resource, records, passed, file, line, entry=entry, changes=changes)

@@ -30,6 +30,7 @@ class Settings(Model, kw_only=True):
     exclude: Annotated[tuple[Text, ...], Meta(description="What to leave out, written as in .gitignore.")] = ()
     skip_unsupported: bool = False
     allow_unknown: bool = False
+    no_mutation: bool = False
     namespace: Annotated[str, Meta(pattern=_NAMESPACE_FORM)] | None = None
     user: Text | None = None
     groups: tuple[Text, ...] = ()

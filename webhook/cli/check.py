@@ -35,7 +35,7 @@ def command(options: CheckOptions, output: str, explain: bool, verbose: bool) ->
     with job_for(options, explain) as (job, policies):
         report, warnings = run(options, job)
     conclude(options, report, warnings)
-    click.echo(render(report, output, policies.rules, verbose).encode(errors="replace"), nl=False)
+    click.echo(render(report, output, policies.every_rule, verbose).encode(errors="replace"), nl=False)
     # Spares the interpreter a last look at every object.
     gc.freeze()
     sys.exit(report.exit_status())

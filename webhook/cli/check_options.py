@@ -30,6 +30,7 @@ class CheckOptions(Struct, kw_only=True):
     policy: Sequence[str]
     skip_unsupported: bool
     allow_unknown: bool
+    no_mutation: bool
     exclude: Sequence[str]
     since: str | None
     #: With `--changed`, the arguments. `paths` are then those of the settings, or the repository's root.
@@ -65,6 +66,7 @@ def check_options(command: Command) -> Command:
         live_options,
         _render_options,
         click.option("--allow-unknown", is_flag=True, help="Accept fields, kinds and versions unknown to Admit."),
+        click.option("--no-mutation", is_flag=True, help="Judge objects as written, as if mutation were off."),
     )(as_one)
 
 

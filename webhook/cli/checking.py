@@ -42,7 +42,8 @@ def job_for(options: CheckOptions, explain: bool = False) -> Iterator[tuple[Job,
     policies = loaded.policies.for_admission()
 
     def checker_for(inputs: Inputs) -> Checker:
-        return Checker(policies, options.request.scenarios(inputs), explain, options.allow_unknown)
+        scenarios = options.request.scenarios(inputs)
+        return Checker(policies, scenarios, explain, options.allow_unknown, mutates=not options.no_mutation)
 
     yield Job(options.paths, options.exclude, options.rendering, checker_for), policies
 
@@ -61,6 +62,10 @@ def run(options: CheckOptions, job: Job) -> tuple[Report, list[Problem]]:
 def conclude(options: CheckOptions, report: Report, warnings: Sequence[Problem]) -> None:
     """Adds to a report the signs of wrong paths, and prints the warnings and its problems to standard error."""
     _warn(warnings)
+    if not (options.live and "admit" in options.live.watch) and any(each.changes for each in report.objects):
+        message = "some objects are judged as mutation would change them, and a cluster does that only with mutation on"
+        help = "--no-mutation judges them as written, and --watch admit goes by what a cluster has on"
+        _warn([Problem(message, help, level="warning")])
     # With --since, a warning may stand for all that there is.
     if options.changed is None and (options.since is None or report.objects or not warnings):
         mind_wrong_paths(report, options.paths, bool(options.policy or (options.live and options.live.watch)))

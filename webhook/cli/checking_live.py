@@ -40,6 +40,7 @@ def live_checkers(
                 explain,
                 options.allow_unknown,
                 forks=False,
+                mutates=session.installed.mutates and not options.no_mutation,
                 reader=session.reader,
                 installed=session.installed,
                 gaps=gaps,

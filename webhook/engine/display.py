@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import json
 
 from webhook.base.changes import Change
-from webhook.base.data import format_path, JSON, Unknown
+from webhook.base.data import JSON, Unknown, format_path
 from webhook.base.text import shorten
 from webhook.engine.lookups import CallFailed, UnknownError
 from webhook.expr.errors import EvaluationError

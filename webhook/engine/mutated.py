@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from webhook.base.changes import Change
 from webhook.base.data import JSON, Object, Path, dig
@@ -37,8 +37,8 @@ class Mutation(Decision, kw_only=True):
     sent: Object | None
     object: Object | None
     #: What leads from the one to the other.
-    changes: list[Change] = []
-    made: list[Alteration] = []
+    changes: list[Change] = field(default_factory=list)
+    made: list[Alteration] = field(default_factory=list)
 
     def path_as_sent(self, path: Path) -> Path:
         """Where a field of the new object is in the one that was sent. For an item that was added, its list."""

@@ -68,6 +68,11 @@ def render_json(report: Report) -> str:
     if problems := report.problems + report.flaws:
         document["problems"] = [*map(problem_json, problems)]
     optional: Object = {
+        "mutations": [
+            {**msgspec.to_builtins(change), "resource": each.resource, "file": each.file, "line": each.line}
+            for each in report.objects
+            for change in each.changes
+        ],
         "passedOver": report.passed_over,
         "notRendered": [*map(problem_json, report.not_rendered)],
         "unread": [*map(problem_json, report.unread)],

@@ -185,6 +185,14 @@ class Gap(Struct, frozen=True):
         return f"{self.type} {self.name}: {self.reason}"
 
 
+class Changed(Struct, frozen=True):
+    """What one rule would change in an object at admission."""
+
+    policy: str
+    rule: str
+    message: str
+
+
 class ObjectReport(Struct):
     """All the results for one object."""
 
@@ -200,6 +208,8 @@ class ObjectReport(Struct):
     entry: str = ""
     #: How to fix it, if that was asked for, as `fix/advice.py` encodes it.
     advice: bytes = b""
+    #: Its records are about the object with these changes.
+    changes: list[Changed] = []
 
 
 class Report(Struct):

@@ -37,10 +37,22 @@ def render_text(report: Report, verbose: bool) -> str:
             lines += [*unchecked, ""]
     else:
         lines = [line for each in fold(report.objects) for line in object_lines(each.shown, paint, False, each.entries)]
+    lines += _change_lines([each for each in report.objects if each.changes], paint)
     lines += _unseen_lines("Not rendered, and so not checked", report.not_rendered, paint)
     lines += _unseen_lines("Not read from the cluster, so its verdicts may differ", report.unread, paint)
     lines += _unseen_lines("Pod templates that no policy covers", report.uncovered, paint)
     return "\n".join(lines + summary_lines(report, paint)) + "\n"
+
+
+def _change_lines(changed: Sequence[ObjectReport], paint: Paint) -> Iterator[str]:
+    if changed:
+        yield paint("Changed at admission, and judged with these changes:", _STYLES["warning"])
+        for checked in changed:
+            place = paint(_place(checked.file, checked.line), "dim")
+            yield f"  {paint(str(checked.resource), 'bold')}  {place}".rstrip()
+            for each in checked.changes:
+                yield f"    {printable(each.message)}  {paint(f'[{each.policy}/{each.rule}]', 'dim')}"
+        yield ""
 
 
 def _unseen_lines(heading: str, problems: Sequence[Problem], paint: Paint) -> Iterator[str]:
@@ -135,6 +147,8 @@ def summary_lines(report: Report, paint: Paint) -> list[str]:
             lines.append(printable(f"No rule applied to {unchecked}."))
     elif kinds:
         lines.append(paint(f"No rule applied to {unchecked}, so nothing was checked.", _STYLES["warning"]))
+    if changed := sum(bool(each.changes) for each in report.objects):
+        lines.append(f"{count(changed, 'object')} would be changed at admission.")
     if report.passed_over:
         lines.append(f"Passed over {count(len(report.passed_over), 'file')} with no Kubernetes objects.")
     for reason, paths in report.left_out:

@@ -22,7 +22,7 @@ from webhook.engine.mutation import mutate
 from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
-from webhook.engine.review import AdmissionRequest, AdmissionResponse
+from webhook.engine.review import AdmissionRequest
 from webhook.server.answer import MAX_FINDINGS, WARNING_LENGTH, answer
 from webhook.server.limits import Capacity
 from webhook.server.metrics import ReviewMetrics

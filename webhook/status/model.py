@@ -59,7 +59,9 @@ class NotInForce(_Part, kw_only=True):
     """A policy or an exception that the cluster holds, and that does not apply as it is written."""
 
     name: str
-    state: Literal["invalid", "outdated", "impaired", "unsupported", "unwatched", "audit-only", "softened", "expired", "unused"]
+    state: Literal[
+        "invalid", "outdated", "impaired", "unsupported", "unwatched", "audit-only", "softened", "expired", "unused"
+    ]
     reason: str
 
     @property

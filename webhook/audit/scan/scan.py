@@ -77,7 +77,9 @@ class Side:
 class Scan:
     """What one pass has learnt so far. A source adds objects to it through a `KindScan` for each kind."""
 
-    def __init__(self, policy_sets: Sequence[PolicySet], namespaces: Namespaces, lineage: Lineage | None, mutates: bool = True) -> None:
+    def __init__(
+        self, policy_sets: Sequence[PolicySet], namespaces: Namespaces, lineage: Lineage | None, mutates: bool = True
+    ) -> None:
         self.sides = [Side(each, mutates) for each in policy_sets]
         self.rules = [rule for side in self.sides for rule in side.auditable.every_rule]
         self.mutates = mutates
@@ -104,7 +106,9 @@ class Scan:
         """A source calls this first. `saw_all` tells if it has a kind in full, and `fetch` lists a kind's objects."""
         self.saw_all = saw_all
         reads = {path for side in self.sides for path in side.auditable.plan(POD).reads()}
-        self.next_pods = NextPods(reads | {path for side in self.sides for path in side.mutating.plan(POD).reads()}, fetch)
+        self.next_pods = NextPods(
+            reads | {path for side in self.sides for path in side.mutating.plan(POD).reads()}, fetch
+        )
 
 
 class KindScan:

@@ -22,7 +22,6 @@ from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import Piece
 from webhook.manifests.simulate.apply import applied
 from webhook.manifests.simulate.filling import section
-from webhook.manifests.simulate.versions import decide_in_versions
 from webhook.reports.model import Report
 
 
@@ -59,7 +58,8 @@ class LiveChecker(Checker, kw_only=True):
         if manifest.is_review or scenario.operation == "CREATE":
             return None
         operations = [scenario.operation] if scenario.operation else ["CREATE", "UPDATE"]
-        plans = (self.policies.plan(lookups.target(value["apiVersion"], value["kind"], each)) for each in operations)
+        targets = [lookups.target(value["apiVersion"], value["kind"], each) for each in operations]
+        plans = (each.plan(target) for each in (self.policies, self.policies.mutating) for target in targets)
         return lookups.address_of(value) if any(plan.rules for plan in plans) else None
 
     def decide(self, piece: Piece, manifest: Manifest, flaws: list[Problem] | None) -> Decided:
@@ -77,7 +77,7 @@ class LiveChecker(Checker, kw_only=True):
             elif manifest.form != "describe":
                 manifest = structs.replace(manifest, value=applied(manifest.value, stored))
             request = scenario.request(manifest, None, old)
-        decision, converted = decide_in_versions(self.policies if self._is_sent(request) else PolicySet(()), request)
+        admitted, decision, converted = self._admit(self.policies if self._is_sent(request) else PolicySet(()), request)
         for findings in decision.by_rule.values():
             for finding in findings:
                 finding.action = SOFTENED[self.installed.mode][finding.action]
@@ -85,7 +85,7 @@ class LiveChecker(Checker, kw_only=True):
             # The stored object may have the missing field, or the same violation, which would excuse it.
             for rule, findings in decision.by_rule.items():
                 decision.by_rule[rule] = [each.doubted(doubt) if each.denies else each for each in findings]
-        return request, decision, converted
+        return admitted, decision, converted
 
     def _is_sent(self, request: Request) -> bool:
         scope, labels = self.installed.scope, None

@@ -61,7 +61,9 @@ class Configuration:
                     return True
                 refusal = error
             else:
-                self._replica.jobs.monitor.log.event("webhook_updated", name=self._replica.configuration, kind=self.kind)
+                self._replica.jobs.monitor.log.event(
+                    "webhook_updated", name=self._replica.configuration, kind=self.kind
+                )
         if refusal:
             raise refusal
         return latest is not seen

@@ -144,7 +144,9 @@ class Registration(Controller):
         gaps: dict[str, str] = {}
         failure = None
         for each in self._configurations if matches is not None else ():
-            own = {match: names for match, names in (matches or {}).items() if match.mutating == (each is self._mutating)}
+            own = {
+                match: names for match, names in (matches or {}).items() if match.mutating == (each is self._mutating)
+            }
             try:
                 each.claimed, missed = await each.refusals.registrable(own)
                 gaps = missed | gaps
@@ -174,7 +176,9 @@ class Registration(Controller):
             raise failure
         absent = [each for each, found in zip(self._configurations, seen, strict=True) if not found]
         effect = "reviewed" if self._validating in absent else "changed"
-        self._monitor.job(_JOB, f'there is no {absent[0].kind} "{self._name}", so nothing is being {effect}' if absent else "")
+        self._monitor.job(
+            _JOB, f'there is no {absent[0].kind} "{self._name}", so nothing is being {effect}' if absent else ""
+        )
         if matches is not None and matches is self._matches:
             self._covered, self.current = matches, True
             self._report(gaps)
