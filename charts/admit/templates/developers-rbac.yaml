@@ -1,4 +1,5 @@
-{{- with .Values.developers.subjects -}}
+{{- /* With --reuse-values, an upgrade from a release that had no `developers` still has none. */ -}}
+{{- with (.Values.developers).subjects -}}
 {{- $webhook := include "admit.fullname" $ -}}
 {{- $name := printf "%s-developers" $webhook -}}
 apiVersion: rbac.authorization.k8s.io/v1
