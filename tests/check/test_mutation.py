@@ -49,7 +49,7 @@ def test_an_audit_keeps_what_mutation_would_put_right_as_a_warning_with_no_excep
     pod = bare("Pod")
     pod["metadata"]["namespace"] = "team"
     args = "-p", write(tmp_path, RESTRICTED, mutating("label", ["Pod"], labelled(a="1")))
-    args += (write(tmp_path, pod, name="dump.yaml"),)
+    args += "--from", write(tmp_path, pod, name="dump.yaml")
     result = run_admit("audit", *args, "-o", "json")
     assert "takes mutation to be on" in result.stderr
     assert "mutation would put this right: set spec" in result.stdout
