@@ -82,8 +82,26 @@ class Policy(NamedTuple):
             and not any(_holds(block, new, namespace) for block in self.spec.get("exclude", ()))
             # An exception selects a controller by its pods' labels, so that it can cover both.
             and not any(_holds(block, new, namespace, by_pod=True) for block in self.exceptions)
+            and self._action(new, namespace) == "Deny"
             and self.rule.forbids(old, new)
         )
+
+    def _action(self, obj, namespace):
+        chosen = next((each for each in self.spec.get("overrides", ()) if _holds(each["match"], obj, namespace)), {})
+        return chosen.get("action") or self.spec.get("action", "Deny")
+
+
+def _staging(rng, rule):
+    """An action, and overrides that make the policy stricter or milder for some objects."""
+    overrides = []
+    for _ in range(rng.choice([1, 2])):
+        # Half of them test labels, which a write can change.
+        match = rng.choice([{"selector": rng.choice(_SELECTORS)}, _conditions(rng, 1)])
+        changes = [{"action": "Deny"}, {"action": "Deny"}, {"action": "Warn"}]
+        if rule.other_params:
+            changes += [{"params": rule.other_params}, {"action": "Deny", "params": rule.other_params}] * 2
+        overrides.append({"match": match, **rng.choice(changes)})
+    return {"action": rng.choice(["Deny", "Deny", "Warn", "Audit"]), "overrides": overrides}
 
 
 def _policy(rng, number, rule, kind):
@@ -98,6 +116,8 @@ def _policy(rng, number, rule, kind):
         spec["exclude"] = [_conditions(rng, rng.choice([1, 2]))]
     if rng.random() < 0.1:
         spec["existingViolations"] = "Deny"
+    if rng.random() < 0.4:
+        spec |= _staging(rng, rule)
     exceptions = [_conditions(rng, rng.choice([1, 2])) for _ in range(rng.choice([0, 0, 0, 0, 1, 2]))]
     if rule.body.get("forEach", "").startswith("c in"):
         exceptions = [match | rng.choice([{}, *_NARROWINGS]) for match in exceptions]

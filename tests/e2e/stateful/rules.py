@@ -36,6 +36,8 @@ class Rule(NamedTuple):
     #: For a rule on `oldObject`, which audit cannot run: whether going from `old` (at first None) to `new` breaks it.
     forbids: Callable | None = None
     updates_only: bool = False
+    #: What an override may set in place of its params.
+    other_params: dict | None = None
 
 
 def _body(assertion, offending, **more):
@@ -74,6 +76,7 @@ _ON_METADATA = [
         _ANY,
         _body(f"!intersection(params.banned, [{_DEBUG}])", _DEBUG),
         {"params": {"banned": ["on", "full"]}},
+        other_params={"banned": ["full"]},
     ),
     Rule("has-tier", _ANY, _body("contains(keys(object.metadata.labels || `{}`), 'tier')", "'no tier'")),
     Rule("no-injection", _ANY, _body(f"!({_INJECT})", _INJECT)),
@@ -102,6 +105,7 @@ _ON_PODS = [
         _PODS,
         _each_container("!intersection(params.banned, [c.image])", "c.image"),
         {"params": {"banned": list(BAD_IMAGES)}},
+        other_params={"banned": list(BAD_IMAGES)[:1]},
     ),
     Rule("unprivileged", _PODS, _each_container("!(c.securityContext.privileged)", "'privileged'")),
     Rule("no-host-pid", _PODS, _body("!(pod.spec.hostPID)", "'hostPID'")),
@@ -116,7 +120,13 @@ _ON_LIMITS = [
 ]
 
 _ON_COUNTS = [
-    Rule("replica-cap", _DEPLOYMENTS | _WIDGETS, _body(f"{_REPLICAS} <= `5`", _REPLICAS)),
+    Rule(
+        "replica-cap",
+        _DEPLOYMENTS | _WIDGETS,
+        _body(f"{_REPLICAS} <= params.most", _REPLICAS),
+        {"params": {"most": 5}},
+        other_params={"most": 2},
+    ),
     Rule(
         "size-cap",
         {WIDGET.name: [["Widget.v1beta1.example.com"]]},
