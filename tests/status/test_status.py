@@ -139,6 +139,18 @@ def test_kyvernos_overrides_and_exceptions_show_as_admits_do():
     assert listed(staged, namespace=PROD).policies[0].actions == ["Deny"]
 
 
+@pytest.mark.parametrize("own", [["Audit"], ["Enforce"], [None, "Audit"], ["Enforce", "Audit"]], ids=str)
+def test_a_kyverno_override_shows_the_action_that_it_really_gives(own):
+    staged = kyverno(spec={"validationFailureActionOverrides": [{"action": "Enforce", "namespaces": ["shop"]}]})
+    (rule,) = staged["spec"]["rules"]
+    staged["spec"]["rules"] = [
+        rule | {"name": f"r{n}", "validate": rule["validate"] | ({"failureAction": action} if action else {})}
+        for n, action in enumerate(own)
+    ]
+    shown = [each.action for each in listed(staged).policies[0].overrides]
+    assert shown == listed(staged, namespace=PROD).policies[0].actions
+
+
 def test_why_something_is_not_in_force():
     refused = kyverno("refused")
     refused["spec"]["rules"][0]["generate"] = {"kind": "ConfigMap"}

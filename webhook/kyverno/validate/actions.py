@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import to_builtins
 
+from webhook.base.data import dig
 from webhook.documents.place import Place
 from webhook.engine.request import Request
 from webhook.engine.rule import Action, Override
@@ -15,6 +16,16 @@ from webhook.kyverno.match import compile_namespace_selector
 
 def _enforces(action: str) -> bool:
     return action.lower() == "enforce"
+
+
+def _audits_regardless(spec: model.Spec) -> bool:
+    """Whether the first rule with settings of its own says Audit, which then stands for the whole enforcing group."""
+    for rule in spec.rules:
+        if dig(rule, ("validate", "failureActionOverrides")):
+            break
+        if type(action := dig(rule, ("validate", "failureAction"))) is str:
+            return not _enforces(action)
+    return False
 
 
 class _Override:
@@ -56,6 +67,8 @@ class PolicyActions:
         place = place.at("validationFailureActionOverrides")
         self.overrides = _overrides(spec.validation_failure_action_overrides, host, place)
         self.mild: Action = "Warn" if spec.emit_warning else "Audit"
+        #: The action where one of `overrides` says Enforce, for the rules that have no overrides of their own.
+        self.overridden: Action = self.mild if _audits_regardless(spec) else "Deny"
         self.ignores_errors = spec.ignores_errors
         self.rules: list[RuleActions] = []
 
@@ -83,7 +96,8 @@ class RuleActions:
         policy.rules.append(self)
 
     def describe(self) -> tuple[Override, ...]:
-        return tuple(Override(each.match, "Deny" if each.enforces else self._policy.mild) for each in self.overrides)
+        enforced = "Deny" if self.own_overrides else self._policy.overridden
+        return tuple(Override(each.match, enforced if each.enforces else self._policy.mild) for each in self.overrides)
 
     def in_group(self, request: Request) -> Action:
         """The action of the group that the rule is in for this request."""
