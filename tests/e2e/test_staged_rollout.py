@@ -195,6 +195,48 @@ def test_check_sees_the_clusters_data_defaults_and_definitions(cluster, dana):
     assert [each["name"] for each in status(dana, "-n", "prod")[1]["policies"]] == ["disk", "owner", "size"]
 
 
+def test_check_makes_a_kyverno_policys_api_calls_and_follows_the_settings(cluster, dana, tmp_path):
+    enforce(cluster, owner("Deny"))
+    call = {"urlPath": "/api/v1/namespaces/{{request.namespace}}/services", "jmesPath": "length(items)"}
+    rule = {
+        "name": "none",
+        "match": {"any": [{"resources": {"kinds": ["Deployment"]}}]},
+        "context": [{"name": "services", "apiCall": call}],
+        "validate": {"deny": {"conditions": {"any": [{"key": "{{services}}", "operator": "Equals", "value": 0}]}}},
+    }
+    spec = {"validationFailureAction": "Enforce", "rules": [rule]}
+    files = {
+        "served.yaml": {
+            "apiVersion": "kyverno.io/v1",
+            "kind": "ClusterPolicy",
+            "metadata": {"name": "k"},
+            "spec": spec,
+        },
+        ".admit.yaml": {
+            "apiVersion": "admit.dev/v1",
+            "kind": "Settings",
+            "paths": ["k8s"],
+            "policies": ["builtin:core"],
+        },
+        "k8s/a.yaml": deployment("new", "default"),
+        "k8s/b.yaml": deployment("new", "dev", owner="a"),
+    }
+    (tmp_path / "k8s").mkdir()
+    for name, value in files.items():
+        (tmp_path / name).write_text(json.dumps(value))
+
+    def failures(*args):
+        result = run_admit("check", "--kubeconfig", dana, "--watch", "admit", "-o", "json", *args, cwd=tmp_path)
+        found = json.loads(result.stdout)["results"]
+        return {(each["resource"]["namespace"], each["policy"], each["result"]) for each in found}
+
+    assert failures() == {("default", "owner", "fail")}
+    assert failures("-p", "served.yaml") == {("default", "owner", "fail"), ("dev", "k", "fail")}
+    call["urlPath"] = "/api/v1/nodes"
+    (tmp_path / "served.yaml").write_text(json.dumps(files["served.yaml"]))
+    assert failures("-p", "served.yaml", "k8s/b.yaml") == {("dev", "k", "unknown")}
+
+
 def test_developers_only_read_and_never_a_secret(cluster, dana):
     assert status(dana)[0] == check(dana, deployment("new", "dev", owner="a"))[0] == 0
     user = "system:serviceaccount:default:dana"
@@ -230,6 +272,7 @@ def test_status_says_what_is_not_in_force(cluster, release, dana):
     enforce(cluster, policy("nodes", ["Service"], "length(nodes) > `0`", data=[{"name": "nodes", "kind": "Node"}]))
     eventually(lambda: "may not list nodes" in str(release.get("configmaps", "admit-replicas")["data"]))
     result = run_admit("status", "--kubeconfig", dana)
+    cluster.delete(policy("nodes", ["Service"]))
     assert result.returncode == 1
     assert "  nodes  impaired\n    Admit may not list nodes" in result.stdout
     assert "    override    Deny for namespaceSelector env=prod\n" in result.stdout
@@ -237,7 +280,6 @@ def test_status_says_what_is_not_in_force(cluster, release, dana):
 
 def test_a_softer_mode_and_then_no_replica(cluster, release, dana):
     enforce(cluster, owner("Deny"))
-    cluster.delete(policy("nodes", ["Service"]))
     release.stop(release.replicas[0])
     code, said = status(dana)
     assert (code, said["faults"]) == (1, ["no replica is running, so the writes that policies match are refused"])
