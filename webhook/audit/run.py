@@ -86,8 +86,8 @@ class Auditor(Struct):
         lookups = ListedLookups(client, discovery, now, client.namespace if settings.cluster.in_cluster else "")
         await scan_cluster(client, discovery, scan, lookups, self.progress)
         scan.gaps += [Gap("data", what, reason) for what, reason in lookups.unread.items()]
-        server = client.address
-        return self._end(selections, scan, server, now, whole=not scan.gaps, is_dump=False), discovery, scan.unlisted
+        audit = self._end(selections, scan, client.server, now, whole=not scan.gaps, is_dump=False)
+        return audit, discovery, scan.unlisted
 
     def _begin(self, installed: Installed) -> tuple[_Selections, Scan]:
         settings = self.settings

@@ -46,9 +46,8 @@ class Client:
 
     def __init__(self, context: Context) -> None:
         self._session = Session(context)
+        #: Its URL, without any user name and password.
         self.server = self._session.server
-        #: The server for reports. Its URL can hold a password.
-        self.address = self.server.rpartition("@")[2]
         #: The namespace of the context, or of the pod.
         self.namespace = context.namespace
         #: Cleared when a call cannot connect, and set when one succeeds.

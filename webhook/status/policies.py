@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import get_args
 
 from msgspec import Struct
 
@@ -11,7 +10,7 @@ from webhook.cluster.in_force import InForce
 from webhook.engine.mode import SOFTENED
 from webhook.engine.mutator import Mutator
 from webhook.engine.overrides import actions_in
-from webhook.engine.rule import Action, Rule
+from webhook.engine.rule import ACTIONS, Action, Rule
 from webhook.kube.kinds import NAMESPACED
 from webhook.loading.compile import DocumentStatus, Loaded
 from webhook.manifests import OfflineLookups
@@ -82,7 +81,7 @@ class Listing(Struct):
             description=info.description,
             severity=info.severity,
             link=info.link,
-            actions=[action for action in get_args(Action) if any(action in rule.actions for rule in listed)],
+            actions=[action for action in ACTIONS if any(action in rule.actions for rule in listed)],
             rules=listed,
             mutates=mutates,
             match=distinct(block for scope in scopes for block in scope.match),

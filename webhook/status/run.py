@@ -19,12 +19,12 @@ async def read_status(client: Client, instance: str, namespace: str) -> Status:
     """`instance` and `namespace` may be empty. Raises `ClusterError` and `InputError`."""
     discovery, now = await client.discover(), time.time()
     found, doubts = await find_webhook(client, instance)
-    status = Status(server=client.address, namespace=namespace, doubts=[*doubts])
+    status = Status(server=client.server, namespace=namespace, doubts=[*doubts])
     if found is None:
         if doubts:
             return status
         named = f" named {instance}" if instance else ""
-        raise InputError(Problem(f"{client.address} has no Admit webhook{named}, so Admit enforces nothing there"))
+        raise InputError(Problem(f"{client.server} has no Admit webhook{named}, so Admit enforces nothing there"))
     status.instance = found.name
     add_health(status, found, now)
     if found.setup is None:
@@ -46,7 +46,7 @@ async def _read_namespace(client: Client, status: Status, found: InForce) -> Obj
         status.doubts.append(f'cannot tell what applies in namespace "{status.namespace}": {error}')
         return None
     if namespace is None:
-        raise InputError(Problem(f'{client.address} has no namespace "{status.namespace}"'))
+        raise InputError(Problem(f'{client.server} has no namespace "{status.namespace}"'))
     status.reviewed = WebhookScope(found.webhook).sends(status.namespace, namespace["metadata"].get("labels"))
     return namespace
 

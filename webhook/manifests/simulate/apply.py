@@ -11,11 +11,10 @@ from typing import Final
 import msgspec
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, dig, find_unknown
-from webhook.kube.kinds import split_api_version
+from webhook.kube.kinds import LAST_APPLIED, split_api_version
 from webhook.kube.schema.table import KINDS, definition_of
 from webhook.manifests.simulate.filling import section
 
-_LAST_APPLIED: Final = "kubectl.kubernetes.io/last-applied-configuration"
 #: The field managers that also remove what a manifest drops, and keep their record of it in `managedFields`.
 _DEPLOYERS: Final = ("kubectl", "helm", "helm-controller", "kustomize-controller", "argocd-controller")
 #: The types whose keys exclude one another, so that a change keeps only the manifest's: the strategy `retainKeys`.
@@ -44,7 +43,7 @@ def applied(written: Object, stored: Object) -> Object:
 def _last_applied(stored: Object) -> JSON:
     """What was applied last. Only its keys count, and what identifies its lists' items."""
     try:
-        if text := dig(stored, ("metadata", "annotations", _LAST_APPLIED)):
+        if text := dig(stored, LAST_APPLIED):
             return msgspec.json.decode(text)
     except (ValueError, RecursionError):
         return None
