@@ -31,6 +31,8 @@ spec:
     - name: the control plane's
       set: {spec.template.spec.tolerations: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]}
       expect: {taint: fail}
+      overwrite: true
+      fixed: {spec.template.spec.tolerations.0: null}
     - name: every taint
       set: {spec.template.spec.tolerations: [{operator: Exists}]}
       expect: {every-taint: fail}

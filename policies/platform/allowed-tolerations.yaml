@@ -37,3 +37,6 @@ spec:
         || (glob_match(params.allowedTaints, toleration.key) && !glob_match(params.reservedTaints, toleration.key))
       message: the taint {{ toleration.key }} may not be tolerated
       fix: remove the toleration
+      remedy:
+        - remove: toleration
+          caution: without its toleration, a pod no longer runs on the tainted nodes

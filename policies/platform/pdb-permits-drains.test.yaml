@@ -25,6 +25,8 @@ spec:
     - name: none may go
       set: {spec.maxUnavailable: 0}
       expect: {max-unavailable: {field: spec.maxUnavailable}}
+      overwrite: true
+      fixed: {spec.maxUnavailable: 1}
     - name: none as a percentage
       set: {spec.maxUnavailable: 0%}
       expect: {max-unavailable: fail}

@@ -26,6 +26,10 @@ spec:
       assert: int_or_percent(object.spec.maxUnavailable, `100`) != `0`
       message: maxUnavailable is {{ object.spec.maxUnavailable }}, so no pod can be evicted
       fix: set maxUnavailable to 1 or more
+      remedy:
+        - set: object.spec.maxUnavailable
+          value: 1
+          caution: with maxUnavailable at 1, a drain stops a workload that has one replica
     - name: min-available
       assert: object.spec.minAvailable != '100%'
       message: minAvailable is 100%, so no pod can be evicted

@@ -1,4 +1,4 @@
-"""The bundled remedies, judged by a real API server."""
+"""The bundled remedies as a whole. Each policy's own test has their cases."""
 
 from collections import Counter
 
@@ -10,6 +10,13 @@ from tests.policy.deciding import compiled, document
 from webhook.documents import Document
 from webhook.engine.remedies import remedied
 from webhook.manifests import Manifest, OfflineLookups, Scenario
+from webhook.policy.bundled import bundled_names
+
+
+def test_no_remedy_reads_cluster_data():
+    """They are not parsed at load, so the server would not know to watch it."""
+    rules = compiled(builtin=[name for name in bundled_names() if "/" not in name]).policies.rules
+    assert "data" not in {origin[0] for rule in rules if rule.remedy for origin in rule.remedy.parsed.origins}
 
 
 @pytest.mark.parametrize("overwrite", [False, True])

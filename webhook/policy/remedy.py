@@ -1,220 +1,38 @@
-"""A rule's `remedy`: its steps, parsed, and the edits that they ask for to put one finding right."""
+"""A rule's `remedy`. Most runs apply none, so the code that parses and evaluates one is imported on first use."""
 
-from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Final
+from typing import TYPE_CHECKING
 
-from msgspec import UNSET, Struct, json
-
-from webhook.base.changes import same
-from webhook.base.data import JSON, Path, Unknown, children, find_unknown, format_path, type_name
 from webhook.documents.place import Place
-from webhook.engine.containers import values_at
-from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
-from webhook.engine.rule import Edit, EditOp, Finding
-from webhook.expr.errors import EvaluationError
-from webhook.expr.partial import truth
-from webhook.expr.tree import Node
-from webhook.policy.evaluator import Bindings, Evaluator
-from webhook.policy.expression import Expression, Template
-from webhook.policy.findings.fields import Field, whole_field
-from webhook.policy.findings.locator import locate_bindings
-from webhook.policy.model import RemedyStep, RuleSpec
+from webhook.engine.rule import Edit, Finding
+from webhook.policy.model import RuleSpec
 from webhook.policy.overrides import Overrides
 from webhook.policy.rule import ParsedRule
 
-_OPS: Final[tuple[EditOp, ...]] = ("set", "add", "remove")
-_IDENTITY: Final = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
-
-
-class Step(Struct, eq=False):
-    """One step of a remedy, parsed."""
-
-    op: EditOp
-    place: Place
-    target: Expression
-    field: Field
-    #: As it was written, with a `Template` for each string that has placeholders.
-    value: JSON
-    when: Expression | None
-    caution: str
-
-    @property
-    def placeholders(self) -> list[Expression]:
-        return list(_placeholders(self.value))
-
-    @property
-    def expressions(self) -> list[Expression]:
-        return [self.target, *self.placeholders, *([self.when] if self.when else [])]
-
-
-class ParsedRemedy:
-    """A remedy's steps, checked against the names of its rule. Raises `InputError`."""
-
-    def __init__(self, spec: RuleSpec, place: Place, rule: ParsedRule) -> None:
-        self._rule, self._owner = rule, f'rule "{spec.name}"'
-        self.steps = [self._step(each, place.at("remedy", index)) for index, each in enumerate(spec.remedy)]
-        self.expressions = [each for step in self.steps for each in step.expressions]
-        names = rule.names
-        # Apart from the rule's analysis, since a review need not decode what only a remedy reads.
-        self.analysis = names.analysis([*(loop.source for loop in rule.loops), *self.expressions])
-        for depth, loop in enumerate(rule.loops):
-            names.bind_loop(self.analysis, loop.name, loop.source, rule.bindings[:depth])
-        for expression in self.expressions:
-            self.analysis.use(names.follow(self.analysis, expression))
-            names.require_compiles(expression, rule.bindings)
-        #: The paths that it reads, each starting with a name in scope.
-        self.origins = self.analysis.reads()
-        for step in self.steps:
-            self._check_target(step)
-
-    def params_of(self, step: Step) -> list[str]:
-        """The params that the value of a step names."""
-        nodes = (node for each in step.placeholders for node in each.tree.walk() if node.type == "field")
-        return [node.value for node in nodes if self.analysis.inputs[node].paths == {("params",)}]
-
-    def _step(self, spec: RemedyStep, place: Place) -> Step:
-        given = [op for op in _OPS if getattr(spec, op)]
-        if len(given) != 1:
-            raise place.error(f'{self._owner}: a step of a remedy needs exactly one of "set", "add" and "remove"')
-        op = given[0]
-        if op == "remove" and spec.value is not UNSET:
-            help = "to remove an item of a list, loop over the list with forEach and remove the loop's name"
-            raise place.at("value").error(f'{self._owner}: "remove" takes no value', help, key=True)
-        if op != "remove" and spec.value in (UNSET, None):
-            raise place.at(op).error(f'{self._owner}: "{op}" needs a "value"', '"remove" removes a field', key=True)
-        target = Expression.parse(getattr(spec, op), place.at(op), self._owner)
-        field = whole_field(target.tree, self._rule.names.variables)
-        if field is None or not field.exact or any(type(step) is int and step < 0 for step in field.steps):
-            help = "write keys, indexes from 0 and lookup(map, key). For several items, give the rule a forEach"
-            raise target.place.error(f'{self._owner}: "{op}" must be a path to one field', help)
-        when = Expression.parse(spec.when, place.at("when"), self._owner) if spec.when else None
-        value = None if op == "remove" else self._value(spec.value, place.at("value"))
-        return Step(op, place, target, field, value, when, " ".join(spec.caution.split()))
-
-    def _value(self, value: JSON, place: Place) -> JSON:
-        if type(value) is list:
-            return [self._value(item, place.at(index)) for index, item in enumerate(value) if item is not None]
-        if type(value) is dict:
-            for key in (key for key in value if "{{" in key):
-                help = "put it in the path, as in lookup(pod.metadata.labels, key). Quote a value that starts with {{"
-                raise place.at(key).error(f"{self._owner}: a key cannot hold an expression", help, key=True)
-            return {key: self._value(each, place.at(key)) for key, each in value.items() if each is not None}
-        return Template.parse(value, place, self._owner) if type(value) is str and "{{" in value else value
-
-    def _check_target(self, step: Step) -> None:
-        name, steps, fault = step.field.name, step.field.steps, ""
-        loops = {loop.name: loop for loop in self._rule.loops if loop.locator.patterns}
-        if name not in ("object", "pod", *loops):
-            fault = "must start from object, pod, or the name of a forEach over a part of the object"
-        elif name not in loops and not steps:
-            fault = f"must name a field of {name}"
-        elif name in loops and loops[name].locator.entries and steps[:1] not in ((), ("value",)):
-            fault = f"can change only {name} or {name}.value"
-        elif name == "object" and steps in _IDENTITY:
-            fault = "cannot change which object it is"
-        if fault:
-            raise step.target.place.error(f'{self._owner}: "{step.op}" {fault}')
+if TYPE_CHECKING:
+    from webhook.policy.remedy_edits import EditMaker
+    from webhook.policy.remedy_steps import ParsedRemedy
 
 
 class Remedy:
-    """What `Rule.remedy` calls. It parses its steps, and compiles each expression, when they are first needed."""
+    """What `Rule.remedy` holds."""
 
     def __init__(self, spec: RuleSpec, place: Place, rule: ParsedRule, overrides: Overrides) -> None:
         self._spec, self._place, self._rule, self._overrides = spec, place, rule, overrides
 
+    def __call__(self, request: Request, finding: Finding) -> list[Edit]:
+        return self._maker.edits_for(request, finding)
+
     @cached_property
-    def parsed(self) -> ParsedRemedy:
+    def parsed(self) -> "ParsedRemedy":
+        """Its steps. Raises `InputError`."""
+        from webhook.policy.remedy_steps import ParsedRemedy
+
         return ParsedRemedy(self._spec, self._place, self._rule)
 
     @cached_property
-    def _evaluators(self) -> list[Evaluator]:
-        """One for the params of each override, and then one for none of them."""
-        read = {origin[1:2] for origin in self.parsed.origins if origin[0] == "params"}
-        usual = self._rule.evaluator
-        return [
-            Evaluator(each.names, self._rule.bindings) if read and each.spec.params else usual
-            for each in self._overrides.members
-        ] + [usual]
+    def _maker(self) -> "EditMaker":
+        from webhook.policy.remedy_edits import EditMaker
 
-    def __call__(self, request: Request, finding: Finding) -> list[Edit]:
-        evaluators, doubt = set(self._evaluators), None
-        if len(evaluators) > 1:
-            choice = self._overrides.choose(request)
-            evaluators, doubt = {self._evaluators[position] for position in choice.positions}, choice.doubt
-        if doubt and len(evaluators) > 1:
-            raise doubt
-        paths, _ = locate_bindings(request, self._rule.loops, finding.bindings, self)
-        return list(self._edits(request, evaluators.pop(), finding.bindings, paths))
-
-    def _edits(
-        self, request: Request, evaluator: Evaluator, bindings: Bindings, paths: Sequence[Path | None]
-    ) -> Iterator[Edit]:
-        def evaluate(node: Node) -> JSON:
-            return _known(evaluator.value(request, node, bindings))
-
-        def filled(value: JSON) -> JSON:
-            """A step's value with its placeholders filled in. None if one of them is null."""
-            if type(value) is Template:
-                return _joined([part if isinstance(part, str) else evaluate(part.tree) for part in value.parts])
-            if type(value) not in (list, dict):
-                return value
-            members = {key: filled(member) for key, member in children(value)}
-            return None if None in members.values() else members if type(value) is dict else [*members.values()]
-
-        for step in self.parsed.steps:
-            if step.when and not _known(truth(evaluator.value(request, step.when.tree, bindings))):
-                continue
-            path, steps = self._start(request, step.field, bindings, paths)
-            for each in steps:
-                key = evaluate(each) if isinstance(each, Node) else each
-                if type(key) not in (str, int):
-                    raise EvaluationError(f"a key must be a string, and got {type_name(key)}", "invalid-type")
-                path += (key,)
-            value = filled(step.value)
-            params = self.parsed.params_of(step) if value is None else ()
-            yield Edit(step.op, path, value, step.caution, next(iter(params), ""))
-
-    def _start(
-        self, request: Request, field: Field, bindings: Bindings, paths: Sequence[Path | None]
-    ) -> tuple[Path, Sequence[JSON]]:
-        """The path of the name that a field starts from, and the steps that are left."""
-        if field.name in ("object", "pod"):
-            start = request.pod_path if field.name == "pod" else ()
-            if start is None:
-                raise EvaluationError("the object has no pod", "invalid-value")
-            return start, field.steps
-        depth = self._rule.bindings.index(field.name)
-        item, path, steps = bindings[depth], paths[depth], field.steps
-        if self._rule.loops[depth].locator.entries:
-            item, steps = item["value"], steps[1:]
-        # For one of several equal items, the locator may give only the list that holds them.
-        if not path or not any(same(item, each) for each in values_at(request, path)):
-            raise EvaluationError(f'"{field.name}" is not one item of the object', "invalid-value")
-        return path, steps
-
-
-def _known(value: JSON) -> JSON:
-    unknown: Unknown | None = find_unknown(value)
-    if unknown:
-        raise UnknownError(format_path(unknown.path) or "a value", unknown.hint)
-    return value
-
-
-def _joined(parts: list[JSON]) -> JSON:
-    """The value of a string's parts. A lone placeholder keeps its type."""
-    if len(parts) == 1:
-        return parts[0]
-    for part in (part for part in parts if type(part) in (list, dict)):
-        raise EvaluationError(f"text can hold a string, number or boolean, and got {type_name(part)}", "invalid-type")
-    return (
-        None if None in parts else "".join(part if type(part) is str else json.encode(part).decode() for part in parts)
-    )
-
-
-def _placeholders(value: JSON) -> Iterator[Expression]:
-    if type(value) is Template:
-        yield from value.placeholders
-    for _, member in children(value):
-        yield from _placeholders(member)
+        return EditMaker(self.parsed, self._rule, self._overrides)
