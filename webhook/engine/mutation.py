@@ -225,7 +225,8 @@ def joined(mutation: Mutation, decision: Decision) -> Mutation:
     """A mutation and the decision on its object as one result, as a user of the cluster meets them."""
     mutators = tuple(rule for rule in mutation.plan.rules if isinstance(rule, Mutator))
     own = {rule: mutation.by_rule[rule] for rule in mutators if rule in mutation.by_rule}
-    by_rule, plan = dict(decision.by_rule), decision.plan
+    plan = decision.plan
+    by_rule = {rule: findings for rule, findings in decision.by_rule.items() if rule not in mutators}
     for finding in (each for findings in own.values() for each in findings if each.result == "unknown"):
         doubt = UnknownError(f"what {finding.rule.full_name} would change", finding.fix)
         written = plan.reads_of(finding.rule)

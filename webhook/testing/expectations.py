@@ -21,7 +21,7 @@ def _named(name: str, policies: PolicySet, place: Place) -> list[Rule]:
         raise place.error(f'several policies have a rule "{name}"', help, key=True)
     if rules := policies.find(name):
         return rules
-    known = {*(policies.by_name if "/" in name else (rule.name for rule in policies.rules)), *policies.by_policy}
+    known = {*(policies.by_name if "/" in name else (rule.name for rule in policies.every_rule)), *policies.by_policy}
     raise place.error(f'no rule or policy of this test is named "{name}"', suggest(name, known), key=True)
 
 
@@ -34,7 +34,7 @@ class Expected:
         #: Each has the label for its failures, some rules, and what is expected of them together.
         self._parts: list[tuple[str, Sequence[Rule], Expectation]] = []
         if isinstance(expect, str):
-            self._parts.append(("", policies.rules, Expectation(result=expect)))
+            self._parts.append(("", policies.every_rule, Expectation(result=expect)))
             return
         for name, wanted in expect.items():
             expectation = Expectation(result=wanted) if isinstance(wanted, str) else wanted

@@ -65,6 +65,10 @@ class Case(Setting, kw_only=True):
         | None
     ) = None
     overwrite: Annotated[bool, Meta(description="`fixed` is the result of `admit fix --overwrite`.")] = False
+    mutated: (
+        Annotated[ObjectSource, Meta(description="After mutation, written as `fixed` is. `expect` is then about that.")]
+        | None
+    ) = None
     expect: Annotated[
         CaseOutcome | Annotated[dict[str, CaseOutcome | Expectation], Meta(min_length=1)],
         Meta(description="The outcome of all rules together, or outcomes by rule, policy/rule or policy."),

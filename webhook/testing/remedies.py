@@ -1,7 +1,6 @@
 """Runs the remedies on a case's object: each must work, and the result must be what the case's `fixed` says."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Final
 
 from webhook.base.changes import difference
@@ -25,7 +24,7 @@ def remedy_failures(policies: PolicySet, sent: CaseRequest, decision: Decision, 
         yield from _faults(policies, sent, _remedied(policies, sent, sent.request, sent.written, overwrite=True))
     if sent.fixed is not None:
         result = _remedied(policies, sent, sent.request, sent.written, overwrite)
-        if lines := [*islice(_differences(sent.fixed, result.object), _MAX_SHOWN)]:
+        if lines := differences(sent.fixed, result.object):
             lines += [f"left {each.finding.rule.full_name}: {each.why}" for each in result.left[:_MAX_SHOWN]]
             yield "\n".join(map(printable, ["the fixed object is not as expected", *lines]))
 
@@ -46,10 +45,14 @@ def _faults(policies: PolicySet, sent: CaseRequest, result: Remedied) -> Iterato
             yield printable(f"{made.finding.rule.full_name}: a second application of the remedy {made.summary}")
 
 
-def _differences(expected: Object, actual: Object) -> Iterator[str]:
+def differences(expected: Object, actual: Object) -> list[str]:
+    """A line for each of the first fields in which two objects differ."""
+
     def shown(value: JSON) -> str:
         return "nothing" if value is None else show(value)
 
-    for change in difference(actual, expected):
+    lines = []
+    for change in difference(actual, expected)[:_MAX_SHOWN]:
         got = None if change.op == "insert" else dig(actual, change.path)
-        yield f"{format_path(change.path)}: expected {shown(change.value)}, got {shown(got)}"
+        lines.append(f"{format_path(change.path)}: expected {shown(change.value)}, got {shown(got)}")
+    return lines

@@ -57,6 +57,8 @@ class CaseRequest(Struct):
     again: Callable[[Object], DryRequest] | None
     #: What the case expects `written` to be after the remedies.
     fixed: Object | None
+    #: And what it expects after mutation at admission.
+    mutated: Object | None
 
 
 def beside(document: Document, path: str) -> str:
@@ -123,21 +125,23 @@ class CaseRequests:
                 written, again = request.subject, None
             else:
                 written, again = manifest.value, partial(_again, sending, manifest, case, operation)
-            yield CaseRequest(request, written, again, self._fixed(settled, written, lookups))
-
-    def _fixed(self, settled: SettledCase, written: Object, lookups: OfflineLookups) -> Object | None:
-        fixed, place = settled.case.fixed, settled.at("fixed")
-        if fixed is None:
-            if settled.case.overwrite:
+            if case.overwrite and case.fixed is None:
                 raise settled.at("overwrite").error('"overwrite" needs "fixed"', key=True)
+            fixed, mutated = (self._expected(settled, key, written, lookups) for key in ("fixed", "mutated"))
+            yield CaseRequest(request, written, again, fixed, mutated)
+
+    def _expected(self, settled: SettledCase, key: str, written: Object, lookups: OfflineLookups) -> Object | None:
+        """The object that the case's `fixed` or `mutated` stands for."""
+        source, place = getattr(settled.case, key), settled.at(key)
+        if source is None:
             return None
-        if not isinstance(fixed, str) and "kind" not in fixed:
-            return changed(written, fixed, place)
-        for manifest in self._objects(fixed, place):
+        if not isinstance(source, str) and "kind" not in source:
+            return changed(written, source, place)
+        for manifest in self._objects(source, place):
             if lookups.identity(manifest.value) == lookups.identity(written):
                 return manifest.value
         help = "give it the same kind, namespace and name"
-        raise place.error("the fixed object is not the same object", help, key=True)
+        raise place.error(f"the {key} object is not the same object", help, key=True)
 
     def _objects(self, source: ObjectSource, place: Place, may_be_empty: bool = False) -> list[Manifest]:
         if isinstance(source, str):

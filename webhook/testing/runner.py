@@ -16,11 +16,11 @@ from webhook.engine.rule import Result, Rule
 from webhook.loading.classify import is_exception, type_of
 from webhook.loading.compile import Loaded, compile_documents
 from webhook.loading.load import packages_at, read_policies
-from webhook.manifests.simulate.versions import decide_in_versions
 from webhook.policy.bundled import PREFIX
 from webhook.testing.discovery import Discovered, candidates
 from webhook.testing.expectations import Expected
 from webhook.testing.model import Test
+from webhook.testing.mutation import decide_case
 from webhook.testing.remedies import remedy_failures
 from webhook.testing.requests import SettledCase, beside, blaming
 from webhook.testing.results import CaseResult, Run
@@ -146,7 +146,7 @@ class Suite:
     def _require_rules(self, loaded: Loaded) -> None:
         """Refuses a set with no rules, or with an exception that names nothing. Either lets a test pass wrongly."""
         raise_all(structs.replace(warning, level="error") for warning in loaded.warnings)
-        if not loaded.policies.rules:
+        if not loaded.policies.every_rule:
             raise self._place.at("policies").error("the test has no policy", "these hold only exceptions", key=True)
 
     def _failures(self, settled: SettledCase) -> list[str]:
@@ -156,8 +156,9 @@ class Suite:
         results: list[tuple[Rule, Result]] = []
         for sent in self._session.requests.of(settled):
             request = sent.request
-            decision = decide_in_versions(policies, request)[0]
-            found = [*expected.failures(decision), *remedy_failures(policies, sent, decision, settled.case.overwrite)]
+            decision, differing = decide_case(policies, sent)
+            found = [*expected.failures(decision), *differing]
+            found += remedy_failures(policies, sent, decision, settled.case.overwrite)
             outcomes.append((printable(f"{request.target.kind} {request.name}: "), found))
             results += decision.results()
         failures = [(label if len(outcomes) > 1 else "") + each for label, found in outcomes for each in found]

@@ -9,7 +9,7 @@ from tests.kyverno.build import condition, exception, mutate_rule, policy, thing
 from webhook.base.changes import difference
 from webhook.base.data import format_path
 from webhook.documents import Document
-from webhook.engine.mutator import run_mutators
+from webhook.engine.mutation import run_mutators
 from webhook.engine.request import Request
 from webhook.engine.target import Target
 from webhook.kyverno.host import Host
@@ -172,7 +172,7 @@ def test_settings_and_needs_reach_the_mutator():
     user = {"all": [condition("{{ request.userInfo.username }}", "Equals", "{{ c.data.a }}")]}
     stored = {"validate": {"allowExistingViolations": True}, "context": context, "preconditions": user}
     (mutator,) = load(mutate_rule(LABEL, ["Thing"], **stored), failurePolicy="Ignore").mutators
-    assert (mutator.on_error, [each.kind for each in mutator.sources]) == ("Warn", ["ConfigMap"])
+    assert (mutator.action, [each.kind for each in mutator.sources]) == ("Warn", ["ConfigMap"])
     assert mutator.needs_live_request and ("object", "metadata", "labels", "new") in mutator.reads
 
 
