@@ -1,4 +1,4 @@
-"""Admit beside Kyverno's command line, on Kyverno's own pod-security policies and its own tests."""
+"""Admit beside Kyverno's command line, on Kyverno's own pod-security and mutate policies and its own tests."""
 
 import json
 import re
@@ -9,13 +9,27 @@ from pathlib import Path
 
 from benchmarks.check import deployments
 from benchmarks.common import QUICK, Row, faster_row, time_in_turn
+from tests.kyverno.build import policy, rule
 from tests.kyverno.corpus import LENIENT_FAILURES
-from tests.kyverno.oracle import parse_report, write
+from tests.kyverno.oracle import mutated_by_admit, mutated_by_kyverno, parse_report, write
 from tests.support import ADMIT, program, shared
 from webhook.base.data import Object
+from webhook.documents import read_file
 
 COUNT = 50 if QUICK else 1000
 ROUNDS = 1 if QUICK else 3
+#: Those of Kyverno's mutate policies that apply to Deployments and need no cluster.
+MUTATING = (
+    "add-default-resources",
+    "add-default-securitycontext",
+    "add-env-vars-from-cm",
+    "add-imagepullsecrets-for-containers-and-initcontainers",
+    "add-ndots",
+    "add-nodeSelector",
+    "add-pod-proxies",
+    "create-pod-antiaffinity",
+    "mitigate-log4shell",
+)
 
 
 def output(command: Sequence[str | Path]) -> str:
@@ -55,6 +69,25 @@ def apply(folder: Path) -> Row:
     return faster_row(work, "kyverno apply", seconds["admit"], seconds["kyverno apply"], 15)
 
 
+def mutate(folder: Path) -> Row:
+    root = shared("conformance", "kyverno-mutate", "policies", "other")
+    policies = [each.value for name in MUTATING for each in read_file(root / name / f"{name}.yaml")]
+    values = [value for value, _ in deployments(COUNT)]
+    if mutated_by_admit(policies, values[:100]) != mutated_by_kyverno(folder, policies, values[:100]):
+        raise RuntimeError("the results or the mutated objects differ")
+    # It passes only on a mutated object, and so shows that a timed command does the work.
+    witness = policy(rule({"failureAction": "Enforce", "pattern": {"spec": {"dnsConfig": {}}}}, ["Pod"]))
+    file, resources = write(folder / "mutate.yaml", [*policies, witness]), write(folder / "plain.yaml", values)
+    commands: dict[str, list[str | Path]] = {
+        "admit": [*ADMIT, "check", f"--policy={file}", resources],
+        "kyverno apply": [program("kyverno"), "apply", file, "--resource", resources],
+    }
+    subprocess.run(commands["admit"], capture_output=True, check=True)
+    seconds = time_in_turn(commands, ROUNDS)
+    work = f"`admit check`, {len(policies)} Kyverno mutate policies, {COUNT:,} Deployments"
+    return faster_row(work, "kyverno apply", seconds["admit"], seconds["kyverno apply"], 15)
+
+
 def test() -> Row:
     corpus = shared("conformance", "kyverno")
     commands: dict[str, list[str | Path]] = {
@@ -71,7 +104,7 @@ def test() -> Row:
 
 def run() -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        return [apply(Path(folder)), test()]
+        return [apply(Path(folder)), mutate(Path(folder)), test()]
 
 
 if __name__ == "__main__":

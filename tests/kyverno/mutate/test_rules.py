@@ -12,13 +12,7 @@ from webhook.documents import Document
 from webhook.engine.mutation import run_mutators
 from webhook.engine.request import Request
 from webhook.engine.target import Target
-from webhook.kyverno.host import Host
 from webhook.kyverno.load import lower_document
-
-
-class Mutating(Host):
-    runs_mutators = True
-
 
 MOUNTS = [{"name": "v", "mountPath": "/v"}, {"name": "w", "mountPath": "/w"}]
 TWICE = [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]
@@ -32,7 +26,7 @@ LABEL = {"patchStrategicMerge": {"metadata": {"labels": {"new": "x"}}}}
 
 def load(*rules, exceptions=(), **spec):
     excepted = [lower_document(Document(each, "exception.yaml")).exception for each in exceptions]
-    return lower_document(Document(policy(*rules, **spec), "policy.yaml"), excepted, Mutating())
+    return lower_document(Document(policy(*rules, **spec), "policy.yaml"), excepted)
 
 
 def run(rules, resource=POD, **more):
