@@ -16,6 +16,7 @@ from webhook.base.text import closest
 _COMMANDS = {
     "serve": "Run the admission webhook.",
     "check": "Check manifests against policies, or against a cluster's.",
+    "fix": "Edit manifests so that they pass.",
     "test": "Run policy tests.",
     "lint": "Find mistakes in policies.",
     "audit": "Report on a live cluster, or a dump of one.",

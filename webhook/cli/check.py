@@ -33,7 +33,12 @@ def command(options: CheckOptions, output: str, explain: bool, verbose: bool) ->
     # Manifests make millions of maps and lists and no cycles, so the collector would only cost time.
     gc.disable()
     with job_for(options, explain) as (job, policies):
-        report, warnings = run(options, job)
+        if output == "sarif" and any(rule.remedy for rule in policies.rules):
+            from webhook.cli.fixing import run_with_suggestions  # The other formats save importing the editor.
+
+            report, warnings = run_with_suggestions(options, job)
+        else:
+            report, warnings = run(options, job)
     conclude(options, report, warnings)
     click.echo(render(report, output, policies.every_rule, verbose).encode(errors="replace"), nl=False)
     # Spares the interpreter a last look at every object.

@@ -14,9 +14,9 @@ from webhook.manifests.forms.pasted import unwrap
 from webhook.manifests.manifest import Form, Manifest, NotAnObjectError, find_objects
 from webhook.manifests.repository.model import EntryPoint
 
-_TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")
+TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")
 #: How the names of the files end that are read from a folder.
-IN_FOLDERS: Final = (*SUFFIXES, *(first + second for first in SUFFIXES for second in _TEMPLATE_SUFFIXES))
+IN_FOLDERS: Final = (*SUFFIXES, *(first + second for first in SUFFIXES for second in TEMPLATE_SUFFIXES))
 _DESCRIBED = re.compile(r"\s*Name:[ \t]+\S+[ \t]*\n\s*[A-Z][\w -]*:").match
 _HAS_TAGS = re.compile(r"\{[{%#]").search
 #: Compiled on first use, which only a file that does not parse brings about.
@@ -148,7 +148,7 @@ def cut(text: str, file: str) -> list[Piece]:
     if found and not seen and pieces[0].form == "template":
         # The template is refused as a whole.
         return pieces
-    return [*pieces, *map(Piece, overlooked_chunks(text, file, seen, file.endswith(_TEMPLATE_SUFFIXES)))]
+    return [*pieces, *map(Piece, overlooked_chunks(text, file, seen, file.endswith(TEMPLATE_SUFFIXES)))]
 
 
 def _cut_by_form(text: str, file: str) -> list[Piece]:
@@ -158,6 +158,6 @@ def _cut_by_form(text: str, file: str) -> list[Piece]:
     if "{" in text and _HAS_TAGS(text):
         from webhook.manifests.forms.template import needs_rendering  # Lazy, as in `Piece.read`.
 
-        if file.endswith(_TEMPLATE_SUFFIXES) or any(needs_rendering(c) for c in chunks if _HAS_TAGS(c.text)):
+        if file.endswith(TEMPLATE_SUFFIXES) or any(needs_rendering(c) for c in chunks if _HAS_TAGS(c.text)):
             return [Piece(Chunk(text, file), "template")]
     return [Piece(chunk) for chunk in chunks]

@@ -1,0 +1,190 @@
+"""`admit fix` on plain files."""
+
+import codecs
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.fix.examples import AS_ROOT, FILLED, FIXED, NON_ROOT, WEB, files, policy, text
+from tests.support import run_admit
+from tests.support.git import commit, git
+from webhook.documents import read_file
+from webhook.fix.run import Fixer
+
+SAVED = {
+    "plain": str.encode,
+    "crlf-and-mark": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "no-final-break": lambda text: text.rstrip().encode(),
+}
+
+
+@pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
+def test_only_the_missing_lines_are_added(fix, write, save):
+    os.chmod(write("web.yaml", save(WEB)), 0o640)
+    done = fix(*NON_ROOT, "web.yaml")
+    assert (done.exit_code, files(), os.stat("web.yaml").st_mode & 0o777) == (0, {"web.yaml": save(FIXED)}, 0o640)
+    assert "set spec.template.spec.containers[0].securityContext.runAsNonRoot to true" in done.stdout
+    assert "Try out:\n  runAsNonRoot stops an image that runs as root" in done.stdout
+    assert done.stdout.endswith("Fixed 1 finding in 1 file.\n")
+    assert fix(*NON_ROOT, "web.yaml").stdout.endswith("Changed nothing.\n")
+
+
+def test_what_is_left_is_explained_and_decides_the_status(fix, check, write):
+    write("web.yaml", WEB)
+    done = fix(".")
+    assert (done.exit_code, text("web.yaml")) == (1, FIXED)
+    assert "defaultLimits" in done.stdout and "pass --pin-images" in done.stdout
+    write("web.yaml", WEB)
+    done = fix("-o", "json", ".")
+    assert json.loads(done.stdout) == check(".").json and "Left:" in done.stderr
+
+
+def test_an_authors_value_needs_overwrite(fix, write):
+    write("web.yaml", AS_ROOT)
+    done = fix(*NON_ROOT, ".")
+    assert (done.exit_code, text("web.yaml")) == (1, AS_ROOT) and "pass --overwrite" in done.stdout
+    assert (fix(*NON_ROOT, "--overwrite", ".").exit_code, text("web.yaml")) == (0, FIXED)
+
+
+def test_several_items_leave_a_list(fix, write):
+    added = "        securityContext: {capabilities: {add: [%s]}}\n"
+    write("web.yaml", WEB + added % "SYS_ADMIN, CHOWN, NET_ADMIN, KILL")
+    assert fix("-p", "builtin:pod-security/baseline", "--overwrite", ".").exit_code == 0
+    assert text("web.yaml") == WEB + added % "CHOWN, KILL"
+
+
+def test_the_diff_applies_and_nothing_is_written(fix, write):
+    names = {"plain": "a/web.yaml", "crlf-and-mark": "b c.yaml", "no-final-break": 'd"\t.yaml'}
+    for form, name in names.items():
+        write(name, SAVED[form](WEB))
+    commit()
+    before, done = files(), fix(*NON_ROOT, "--diff", ".")
+    assert (done.exit_code, files()) == (1, before) and "Would fix 3 findings in 3 files." in done.stderr
+    git("apply", write(".git/fix.patch", done.stdout_bytes))
+    assert files() == {name: SAVED[form](FIXED) for form, name in names.items()}
+
+
+def test_standard_input_is_filtered(fix, write):
+    done = fix(*NON_ROOT, "-", input=WEB)
+    assert (done.exit_code, done.stdout, files()) == (0, FIXED, {}) and "1 allowed" in done.stderr
+    assert fix(*NON_ROOT, "-", input=AS_ROOT).stdout == AS_ROOT
+    assert fix("-", write("web.yaml", WEB), input=WEB).exit_code == fix("--diff", "-o", "json", ".").exit_code == 2
+
+
+def test_a_pipe_is_still_judged_when_another_file_is_fixed(fix, write):
+    reading, writing = os.pipe()
+    os.write(writing, WEB.encode())
+    os.close(writing)
+    done = fix(*NON_ROOT, write("web.yaml", WEB), f"/dev/fd/{reading}")
+    os.close(reading)
+    assert (done.exit_code, text("web.yaml")) == (1, FIXED) and "is not a regular file" in done.stdout
+
+
+SECRET = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {a: 'ENC[AES256_GCM,data:x]'}\nsops: {}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "why"),
+    [
+        ("web.yaml", WEB + SECRET, "is encrypted"),
+        ("web.yaml", WEB.replace("'nginx:1.29'", "{{ image }}"), "in a template"),
+        ("web.yaml.j2", WEB, "is a template"),
+    ],
+)
+def test_some_files_are_never_edited(fix, write, name, content, why):
+    done = fix(*NON_ROOT, write(name, content))
+    assert (done.exit_code, text(name)) == (1, content) and why in done.stdout
+
+
+def test_a_link_is_followed_only_within_the_paths(fix, write):
+    write("elsewhere/web.yaml", WEB)
+    os.mkdir("app")
+    os.symlink("../elsewhere/web.yaml", "app/link.yaml")
+    for path in ("app", "app/link.yaml"):
+        assert "leads outside the paths given" in fix(*NON_ROOT, path).stdout and text("app/link.yaml") == WEB
+    assert fix(*NON_ROOT, ".").exit_code == 0
+    assert os.path.islink("app/link.yaml") and text("elsewhere/web.yaml") == FIXED
+
+
+def test_a_file_that_cannot_be_written_is_left_and_the_others_are_fixed(fix, write):
+    os.chmod(write("a.yaml", WEB), 0o444)
+    done = fix(*NON_ROOT, "a.yaml", write("b.yaml", WEB))
+    assert (done.exit_code, text("a.yaml"), text("b.yaml")) == (1, WEB, FIXED) and "read-only" in done.stdout
+
+
+def test_nothing_is_written_if_a_file_changes_meanwhile(fix, write, monkeypatch):
+    run = Fixer.run
+    monkeypatch.setattr(Fixer, "run", lambda self: (run(self), write("b.yaml", AS_ROOT)))
+    done = fix(*NON_ROOT, write("a.yaml", WEB), write("b.yaml", WEB))
+    assert (done.exit_code, text("a.yaml"), text("b.yaml")) == (2, WEB, AS_ROOT)
+
+
+def test_an_edit_that_harms_an_object_through_a_look_up_is_dropped(fix, write):
+    label = "{name: label, assert: object.metadata.labels.tier, remedy: [{set: object.metadata.labels.tier, value: x}]}"
+    write("p/a.yaml", policy(label, "Namespace"))
+    write("p/b.yaml", policy("{name: tier, assert: '!namespaceObject.metadata.labels.tier'}").replace("own", "other"))
+    write("m/ns.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: default}\n")
+    write("m/web.yaml", WEB)
+    done = fix("-p", "p", *NON_ROOT, "m")
+    assert "other/tier would object to Deployment default/web" in done.stdout
+    assert "tier" not in text("m/ns.yaml") and text("m/web.yaml") == FIXED
+
+
+def test_changed_and_since_narrow_what_is_edited(fix, write):
+    write("old.yaml", old := WEB.replace("name: web", "name: old"))
+    commit()
+    for arguments in (["--since", "HEAD"], ["--changed", "new.yaml"]):
+        write("new.yaml", WEB)
+        assert fix(*NON_ROOT, *arguments).exit_code == 0
+        assert (text("old.yaml"), text("new.yaml")) == (old, FIXED)
+
+
+def apply_suggestions(results):
+    """Makes the distinct fixes of SARIF results, as an editor would."""
+    changes = [change for result in results for fix in result.get("fixes", ()) for change in fix["artifactChanges"]]
+    parts = {
+        (change["artifactLocation"]["uri"], *each["deletedRegion"].values(), each["insertedContent"]["text"])
+        for change in changes
+        for each in change["replacements"]
+    }
+    for file, line, column, end_line, end_column, new in sorted(parts, reverse=True):
+        lines = text(file).splitlines(keepends=True)
+        start, end = (len("".join(lines[: row - 1])) + at - 1 for row, at in ((line, column), (end_line, end_column)))
+        Path(file).write_text(text(file)[:start] + new + text(file)[end:])
+
+
+def test_sarif_suggests_the_same_edits(fix, check, write):
+    item = "- " + WEB.partition("\n")[2].replace("\n", "\n  ").rstrip(" ")
+    write("list.yaml", "apiVersion: v1\nkind: List\nitems:\n" + item + item.replace("name: web", "name: api"))
+    write("two.yaml", f"{WEB}---\n{AS_ROOT}---\n{WEB}")
+    write(
+        "web.json",
+        json.dumps(
+            read_file("two.yaml")[0].value | {"metadata": {"annotations": {"a": "é😀"}, "name": "j"}},
+            ensure_ascii=False,
+        ),
+    )
+    before, policies = files(), ("-p", "builtin:pod-security/restricted")
+    results = json.loads(check(*policies, ".", output="sarif").stdout)["runs"][0]["results"]
+    assert files() == before
+    apply_suggestions(results[:1])
+    assert {each["resource"]["name"] for each in check(*policies, "list.yaml").results} == {"api"}
+    write("list.yaml", before["list.yaml"])
+    apply_suggestions(results)
+    suggested = files()
+    for name, data in before.items():
+        write(name, data)
+    fix(*policies, ".")
+    assert files() == suggested != before
+
+
+@pytest.mark.slow
+def test_many_files_are_shared_among_processes(write):
+    padding = "# padding\n" * 300
+    for number in range(400):
+        write(f"{number}.yaml", padding + WEB)
+    assert run_admit("fix", *NON_ROOT, ".").returncode == 0
+    assert set(files().values()) == {(padding + WEB + FILLED).encode()}

@@ -1,0 +1,149 @@
+"""Works out the fixes of one object, in the process that checks it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Final
+
+from msgspec import Struct, structs
+
+from webhook.base.changes import Change, applied, same
+from webhook.base.data import Object, Path, dig
+from webhook.check.run import Checker
+from webhook.engine.decide import Decision
+from webhook.engine.remedies import Left, Remedied, remedied
+from webhook.engine.request import Request
+from webhook.engine.rule import Finding
+from webhook.fix.model import Advice, Proposal
+from webhook.fix.sites import place
+from webhook.kube.conflicts import conflicts
+from webhook.kube.workloads import CONTAINER_LISTS
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.pieces import Piece
+from webhook.reports.model import ObjectReport, stable_field
+
+PINNING: Final = "--pin-images"
+_IMAGE_FIELDS: Final = {**dict.fromkeys(CONTAINER_LISTS, ("image",)), "volumes": ("image", "reference")}
+
+
+class Adviser(Struct):
+    overwrite: bool = False
+    #: Leave alone what the old object of an update had too.
+    only_new: bool = False
+    #: None unless images are to be pinned. By reference, the same with its digest or why there is none.
+    pins: Mapping[str, str | Exception] | None = None
+
+    def advise(self, checker: Checker, piece: Piece, manifest: Manifest, checked: ObjectReport) -> bytes:
+        """An encoded `Advice`, or nothing if there is nothing to say."""
+        if not (checked.records or checked.entry or self.pins is not None):
+            return b""
+        decisions: dict[int, Decision] = {}
+
+        def request_for(value: Object) -> Request:
+            request, decision, _ = checker.decide(piece, structs.replace(manifest, value=value), None)
+            decisions[id(request)] = decision
+            return request
+
+        request = request_for(manifest.value)
+        decision, advice = decisions[id(request)], Advice()
+        if checked.entry:
+            advice.value = manifest.document.value
+            advice.faults = [] if request.pod_path is None else [*conflicts(request.subject, request.pod_path)]
+        if obstacle := _obstacle(manifest, checked):
+            advice.left = [(each.rule.full_name, obstacle) for each in decision.findings if each.result != "skip"]
+            return advice.encoded()
+        result = remedied(
+            checker.policies,
+            request,
+            written=manifest.value,
+            request_for=request_for,
+            decider=lambda request: decisions[id(request)],
+            wanted=lambda request, finding: self._wants(finding),
+            overwrite=self.overwrite,
+        )
+        images = dict(_unpinned(manifest.value, request.pod_path))
+        advice.proposals = _proposals(result, manifest.value, request)
+        advice.left = [(each.finding.rule.full_name, why) for each in result.left if (why := self._why(each, images))]
+        if self.pins is not None and any(decision.results()):
+            self._pin(advice, result, images, self.pins)
+        for proposal in advice.proposals:
+            place(proposal, manifest)
+        return advice.encoded()
+
+    def _wants(self, finding: Finding) -> bool:
+        return not (self.only_new and finding.existing)
+
+    def _why(self, left: Left, images: Mapping[Path, str]) -> str:
+        """The reason for a finding that is left. Nothing if pinning will give its own."""
+        finding = left.finding
+        if left.reason == "no-remedy" and finding.path in images and "digest" in finding.rule.full_name:
+            return f"the digest is in the registry; pass {PINNING}" if self.pins is None else ""
+        return f"{left.why}; pass --overwrite" if left.reason == "overwrite" else left.why
+
+    def _pin(
+        self, advice: Advice, result: Remedied, images: Mapping[Path, str], pins: Mapping[str, str | Exception]
+    ) -> None:
+        findings = result.decision.findings
+        excepted = {each.path for each in findings if each.exceptions}
+        objected = {each.path for each in findings if each.result == "fail" and self._wants(each)}
+        for path, image in images.items():
+            # An image that a remedy changes is pinned in the next round.
+            if path in excepted or dig(result.object, path) != image or (self.only_new and path not in objected):
+                continue
+            pinned = pins.get(image)
+            if pinned is None:
+                advice.images.append(image)
+            elif isinstance(pinned, Exception):
+                advice.left.append((PINNING, f"{image} is not pinned: {pinned}"))
+            else:
+                key = PINNING, stable_field(result.object, path)
+                advice.proposals.append(Proposal([key], [Change("set", path, pinned)], f"pinned {pinned}"))
+
+
+def in_order(changes: Iterable[Change]) -> list[Change]:
+    """The changes of several remedies as one series. Items leave their lists last, so that all the paths hold."""
+    series, leaving = list[Change](), list[Change]()
+    for change in changes:
+        (leaving if _removes_an_item(change) else series).append(change)
+    return series + sorted(leaving, key=lambda each: [(type(step) is int, step) for step in each.path], reverse=True)
+
+
+def _removes_an_item(change: Change) -> bool:
+    return change.op == "remove" and type(change.path[-1]) is int
+
+
+def _obstacle(manifest: Manifest, checked: ObjectReport) -> str:
+    if manifest.is_review or manifest.form == "describe":
+        return "the input is a record of an object, and not its manifest"
+    if manifest.form == "template":
+        return "it is written in a template"
+    return "the object has an error, which comes first" if checked.invalid else ""
+
+
+def _proposals(result: Remedied, written: Object, request: Request) -> list[Proposal]:
+    proposals: list[Proposal] = []
+    for made in result.made:
+        key = made.finding.rule.full_name, stable_field(request.subject, made.finding.path)
+        if made.changes:
+            proposals.append(Proposal([key], made.changes, made.summary, made.cautions))
+        elif proposals:
+            proposals[-1].findings.append(key)
+    first = next((at for at, each in enumerate(proposals) if any(map(_removes_an_item, each.changes))), None)
+    if first is not None and not _lead_to(result.object, written, proposals):
+        # The later paths count on the item being gone, so they wait for the next round.
+        return proposals[: first + 1]
+    return proposals
+
+
+def _lead_to(fixed: Object, written: Object, proposals: Iterable[Proposal]) -> bool:
+    try:
+        return same(applied(written, in_order(change for each in proposals for change in each.changes)), fixed)
+    except ValueError:
+        return False
+
+
+def _unpinned(value: Object, pod_path: Path | None) -> Iterator[tuple[Path, str]]:
+    """The images of a workload that have no digest, by path."""
+    for key, field in _IMAGE_FIELDS.items() if pod_path is not None else ():
+        items = dig(value, at := (*(pod_path or ()), "spec", key))
+        for index, item in enumerate(items if type(items) is list else ()):
+            if type(image := dig(item, field)) is str and "@" not in image:
+                yield (*at, index, *field), image

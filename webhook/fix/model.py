@@ -1,0 +1,105 @@
+"""What a check says about fixing an object, and what came of it."""
+
+import pickle
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from webhook.base.changes import Change
+from webhook.base.data import Object
+from webhook.reports.model import ObjectReport, Report
+
+#: Tells an object from the others in every check: its entry point, its file, and its number among those of both.
+ObjectKey: TypeAlias = tuple[str, str, int]
+#: A rule's full name, and the `stable_field` of one of its findings.
+FindingKey: TypeAlias = tuple[str, str]
+
+
+class Site(Struct, frozen=True):
+    """A document in a file, as plain data that can be sent between processes."""
+
+    file: str
+    #: The text that it was read from, the line on which that starts, and where in it the document does.
+    text: str
+    first_line: int
+    start: int
+    #: Where it starts, or the item of a List that is meant.
+    line: int
+
+
+class FileEdit(Struct, frozen=True):
+    site: Site
+    change: Change
+
+
+class Proposal(Struct):
+    """The changes that one remedy, or one pinned image, makes to an object."""
+
+    #: What it cures. For an image, `--pin-images` stands in for the rule.
+    findings: list[FindingKey]
+    #: Their paths are the object's.
+    changes: list[Change]
+    summary: str
+    cautions: tuple[str, ...] = ()
+    #: The same changes where they are written. Empty if there is an `obstacle`.
+    edits: list[FileEdit] = []
+    obstacle: str = ""
+
+
+class Advice(Struct):
+    """How to fix one object."""
+
+    proposals: list[Proposal] = []
+    #: For each finding that has no proposal, its rule and the reason.
+    left: list[tuple[str, str]] = []
+    #: The images to pin whose registry has yet to be asked.
+    images: list[str] = []
+    #: For an object of an entry point, which edits for other objects can reach: its value, and why a cluster would
+    #: refuse it.
+    value: Object | None = None
+    faults: list[str] = []
+
+    def encoded(self) -> bytes:
+        return pickle.dumps(self)
+
+
+class Advised(Struct, eq=False):
+    key: ObjectKey
+    checked: ObjectReport
+    advice: Advice
+
+    def __str__(self) -> str:
+        checked = self.checked
+        return f"{checked.resource} of {checked.entry}" if checked.entry else str(checked.resource)
+
+
+def advised(report: Report) -> dict[ObjectKey, Advised]:
+    """The objects of a report, each with its advice."""
+    found: dict[ObjectKey, Advised] = {}
+    counts: dict[tuple[str, str], int] = {}
+    none = Advice()
+    for each in report.objects:
+        counts[each.entry, each.file] = number = counts.get((each.entry, each.file), 0) + 1
+        key = each.entry, each.file, number
+        found[key] = Advised(key, each, pickle.loads(each.advice) if each.advice else none)
+    return found
+
+
+class Step(Struct, eq=False):
+    """Proposals for one object, and the edits by which they are tried."""
+
+    subject: Advised
+    proposals: list[Proposal]
+    edits: list[FileEdit]
+    #: If the edits add a patch to the entry point's kustomization, why the source was left alone.
+    moved: str = ""
+
+
+class Refusal(Struct):
+    """Why a proposal is not made."""
+
+    why: str
+    #: Its edit would harm another object, so a patch of its own entry point may do.
+    is_shared: bool = False
+    #: That patch was tried too.
+    was_moved: bool = False

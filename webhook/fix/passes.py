@@ -1,0 +1,83 @@
+"""Runs the checks that a fix needs: of the paths given, and of the other entry points that read the same files."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from msgspec import structs
+
+from webhook.base.errors import InputError, Problem
+from webhook.check.job import Job
+from webhook.check.run import Checker
+from webhook.fix.advice import Adviser
+from webhook.fix.harm import Pass
+from webhook.fix.model import advised
+from webhook.manifests.gathered import Inputs
+from webhook.manifests.pieces import EntryContext
+from webhook.manifests.repository.files.tree import Repository, marked_root
+from webhook.manifests.repository.model import Build, Output, Renderer, RenderOptions, package_of
+from webhook.reports.model import Report
+
+Run = Callable[[Job], tuple[Report, list[Problem]]]
+
+
+class Passes:
+    """Checks with advice. `run` runs a job as `admit check` would, and `is_partial` says that it judges only a part."""
+
+    def __init__(self, job: Job, run: Run, adviser: Adviser, is_partial: bool) -> None:
+        self._plain, self._run, self._adviser = job, run, adviser
+        self._job = structs.replace(job, checker_for=self._checker_for, renderer=self._render)
+        self._builds: Renderer | None = None
+        self._entries: dict[str, EntryContext] = {}
+        self._unbuilt: dict[str, str] = {}
+        #: Those of the latest check of the paths.
+        self.warnings: list[Problem] = []
+        #: Whether work may be shared among processes.
+        self.forks = True
+        paths = [path for path in job.paths if path != "-"]
+        roots = [each.root for each in Repository.all_around(paths) if _is_repository(each.root)]
+        is_whole = not (is_partial or job.exclude) and {*map(os.path.realpath, roots)} <= {
+            *map(os.path.realpath, paths)
+        }
+        self._roots = [] if is_whole else roots
+
+    def of_paths(self) -> Pass:
+        self._entries, self._unbuilt = {}, {}
+        report, self.warnings = self._run(self._job)
+        return Pass(report, advised(report), self._entries, self._unbuilt)
+
+    def of_readers(self, files: Sequence[str]) -> Pass | None:
+        """The check of every entry point in the repository that reads some of the files. None if there is no need."""
+        if not self._roots:
+            return None
+        self._entries, self._unbuilt = {}, {}
+        inputs = structs.replace(self._job, paths=self._roots, exclude=()).gather(files)
+        inputs.unjudged += [piece for piece in inputs.pieces if not piece.entry.name]
+        inputs.pieces = [piece for piece in inputs.pieces if piece.entry.name]
+        if not (inputs.pieces or self._unbuilt):
+            return None
+        report = self._checker_for(inputs).run(inputs)
+        return Pass(report, advised(report), self._entries, self._unbuilt)
+
+    def _checker_for(self, inputs: Inputs) -> Checker:
+        self._entries |= {piece.entry.name: piece.entry for piece in inputs.pieces}
+        checker = self._plain.checker_for(inputs)
+        self.forks = checker.forks
+        return structs.replace(checker, advise=self._adviser.advise)
+
+    def _render(self, build: Build, repository: Repository, options: RenderOptions) -> Output:
+        """Builds again only what has changed, and notes what a build that fails would read."""
+        from webhook.check.since.builds import SharedBuilds  # Plain files save these imports.
+        from webhook.manifests.repository.render import sources_of
+
+        self._builds = self._builds or SharedBuilds(str).render
+        try:
+            return self._builds(build, repository, options)
+        except InputError:
+            sources = map(os.path.realpath, sources_of(build, repository))
+            self._unbuilt.update(dict.fromkeys(sources, package_of(build) or "a chart"))
+            raise
+
+
+def _is_repository(root: str) -> bool:
+    """With nothing to mark it, a root is the working folder, which may be one that holds everything."""
+    return bool(marked_root(root)) or os.path.realpath(root) not in (os.sep, os.path.realpath(os.path.expanduser("~")))
