@@ -28,6 +28,11 @@ def policy(rule, kinds="Deployment", more=""):
     return f"{head}spec:\n  match: {{kinds: [{kinds}]}}\n{more}  rules:\n  - {rule}\n"
 
 
+def needs_label(key, value="x"):
+    field = f"object.metadata.labels.{key}"
+    return f"{{name: label, assert: {field} != `null`, remedy: [{{set: {field}, value: '{value}'}}]}}"
+
+
 def files():
     """The bytes of every file below the working folder, less git's own."""
     found = (Path(folder, name) for folder, _, names in os.walk(".") for name in names)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.fix.examples import AS_ROOT, FILLED, FIXED, NON_ROOT, WEB, files, policy, text
+from tests.fix.examples import AS_ROOT, FILLED, FIXED, NON_ROOT, WEB, files, needs_label, policy, text
 from tests.support import run_admit
 from tests.support.git import commit, git
 from webhook.documents import read_file
@@ -123,14 +123,24 @@ def test_nothing_is_written_if_a_file_changes_meanwhile(fix, write, monkeypatch)
 
 
 def test_an_edit_that_harms_an_object_through_a_look_up_is_dropped(fix, write):
-    label = "{name: label, assert: object.metadata.labels.tier, remedy: [{set: object.metadata.labels.tier, value: x}]}"
-    write("p/a.yaml", policy(label, "Namespace"))
-    write("p/b.yaml", policy("{name: tier, assert: '!namespaceObject.metadata.labels.tier'}").replace("own", "other"))
+    write("p/a.yaml", policy(needs_label("tier"), "Namespace"))
+    write(
+        "p/b.yaml",
+        policy("{name: tier, assert: namespaceObject.metadata.labels.tier == `null`}").replace("own", "other"),
+    )
     write("m/ns.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: default}\n")
     write("m/web.yaml", WEB)
     done = fix("-p", "p", *NON_ROOT, "m")
-    assert "other/tier would object to Deployment default/web" in done.stdout
+    assert "other/tier would object to Deployment default/web" in done.output
     assert "tier" not in text("m/ns.yaml") and text("m/web.yaml") == FIXED
+
+
+def test_what_admission_would_fill_in_is_written_all_the_same(fix, check, write):
+    write("p.yaml", policy(needs_label("team"), more="  mutate: true\n"))
+    assert check("-p", "p.yaml", write("web.yaml", WEB)).exit_code == 0
+    assert fix("-p", "p.yaml", "web.yaml").exit_code == 0 and "team: x" in text("web.yaml")
+    os.chmod(write("web.yaml", WEB), 0o444)
+    assert fix("-p", "p.yaml", "web.yaml").exit_code == 0
 
 
 def test_changed_and_since_narrow_what_is_edited(fix, write):

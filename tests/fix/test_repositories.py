@@ -8,7 +8,7 @@ import textwrap
 import pytest
 import yaml
 
-from tests.fix.examples import FIXED, NON_ROOT, WEB, files, policy, text
+from tests.fix.examples import FIXED, NON_ROOT, WEB, files, needs_label, policy, text
 from tests.fix.test_files import apply_suggestions
 from tests.support import shared
 from tests.support.builds import printed_by
@@ -21,7 +21,7 @@ apiVersion: admit.dev/v1
 kind: PolicyException
 metadata: {name: legacy}
 spec:
-  policies: [{name: require-run-as-non-root}]
+  policies: [require-run-as-non-root]
   match: {namespaces: [prod]}
   reason: it binds port 80
 """
@@ -87,8 +87,7 @@ def test_an_overlay_with_an_exception_is_spared(fix, write, overlays, tmp_path_f
 
 
 def test_overlays_that_need_different_values_each_get_a_patch(fix, check, write, overlays):
-    remedy = "[{set: object.metadata.labels.stage, value: '{{ request.namespace }}'}]"
-    write(".git/p.yaml", policy(f"{{name: stage, assert: object.metadata.labels.stage, remedy: {remedy}}}"))
+    write(".git/p.yaml", policy(needs_label("stage", "{{ request.namespace }}")))
     assert fix("-p", ".git/p.yaml", *NON_ROOT, ".").exit_code == check("-p", ".git/p.yaml", ".").exit_code == 0
     assert text("base/web.yaml") == FIXED
     assert "stage: dev" in text("dev/kustomization.yaml") and "stage: prod" in text("prod/kustomization.yaml")
@@ -103,18 +102,15 @@ def test_a_base_is_left_alone_if_an_overlay_of_it_cannot_be_built(fix, overlays)
 
 def test_an_edit_that_a_patch_would_undo_is_not_made(fix, overlays):
     shutil.rmtree("prod")
-    operation = "[{op: add, path: /spec/template/spec/containers/0/securityContext, value: {privileged: false}}]"
-    append("dev/kustomization.yaml", f"patches:\n- target: {{kind: Deployment}}\n  patch: '{operation}'\n")
+    operation = "{op: add, path: /spec/template/spec/containers/0/securityContext, value: {privileged: false}}"
+    append("dev/kustomization.yaml", f"patches:\n- target: {{kind: Deployment}}\n  patch: |\n    - {operation}\n")
     done = fix(*NON_ROOT, ".")
-    assert text("base/web.yaml") == WEB and "runAsNonRoot" in done.stdout
+    assert (done.exit_code, text("base/web.yaml")) == (0, WEB), done.output
 
 
 def test_for_a_base_outside_the_paths_the_printed_patch_works(fix, check, write, overlays):
-    write(
-        "base/web.yaml",
-        WEB
-        + "      initContainers:\n      - {name: a, image: a, securityContext: {runAsNonRoot: true}}\n      - {name: b, image: b}\n",
-    )
+    first = "{name: a, image: a, securityContext: {runAsNonRoot: true}}"
+    write("base/web.yaml", WEB + f"      initContainers: [{first}, {{name: b, image: b}}]\n")
     before, done = files(), fix(*NON_ROOT, "dev")
     assert (done.exit_code, files()) == (1, before) and "base/web.yaml lies outside the paths given" in done.stdout
     append("dev/kustomization.yaml", printed_patch(done.stdout, "Add this to dev/kustomization.yaml"))

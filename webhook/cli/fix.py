@@ -46,8 +46,7 @@ def command(
     gc.disable()  # As in `admit check`.
     adviser = Adviser(overwrite, pins={} if pin_images else None)
     with job_for(options, explain) as (job, policies), drafted(piped := read_once(options.paths)):
-        fixer, warnings = plan(options, job, adviser, writes=not diff)
-        report = (fixer.first if diff else fixer.last).report
+        fixer, report, warnings = plan(options, job, adviser, writes=not diff)
     is_alone = output == "text" and not (diff or is_filter)
     summary = render_summary(fixer, not diff, painter(is_alone and wants_colour()))
     if diff:

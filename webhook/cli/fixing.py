@@ -15,20 +15,25 @@ from webhook.fix.run import Fixer, read_once
 from webhook.reports.model import Report
 
 
-def plan(options: CheckOptions, job: Job, adviser: Adviser, writes: bool) -> tuple[Fixer, list[Problem]]:
-    """The edits, none of which is written, and warnings. With `writes`, files that cannot be written are left out."""
+def plan(options: CheckOptions, job: Job, adviser: Adviser, writes: bool) -> tuple[Fixer, Report, list[Problem]]:
+    """The edits, none of which is written yet, and the report and warnings of `admit check` afterwards.
+
+    If the caller `writes` them, the report counts on that, and files that cannot be written are left out.
+    """
     adviser.only_new = options.since is not None
     passes = Passes(job, partial(run, options), adviser, is_partial=options.changed is not None)
     named = options.paths if options.changed is None else options.changed
     fixer = Fixer(passes, adviser, Bounds(named, options.exclude, writes))
     fixer.run()
-    return fixer, passes.warnings
+    if passes.mutates:
+        with drafted(fixer.contents() if writes else {}):
+            return fixer, *run(options, job)
+    return fixer, (fixer.last if writes else fixer.first).report, passes.warnings
 
 
 def run_with_suggestions(options: CheckOptions, job: Job) -> tuple[Report, list[Problem]]:
     """As `run`, with the edits that `admit fix` would make in the report's records."""
     with drafted(read_once(options.paths)):
-        fixer, warnings = plan(options, job, Adviser(), writes=False)
-        report = fixer.first.report
+        fixer, report, warnings = plan(options, job, Adviser(), writes=False)
     suggest(fixer, report)
     return report, warnings

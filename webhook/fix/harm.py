@@ -7,14 +7,16 @@ ask for. No rule need see that: an overlay with an exception may well have to ru
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TypeAlias
 
 from msgspec import Struct
 
 from webhook.base.changes import applied
 from webhook.base.data import JSON, Path, dig
-from webhook.fix.advice import in_order
+from webhook.fix.advice import PINNING, in_order
 from webhook.fix.model import Advised, ObjectKey, Proposal, Refusal, Step
+from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.pieces import EntryContext
 from webhook.reports.model import VERDICTS, ObjectReport, Report
 
@@ -75,14 +77,16 @@ class Blame:
     def _worse(self, before: Pass, after: Pass) -> Iterator[tuple[Step, Refusal]]:
         for key, old in before.objects.items():
             if why := _how_worse(old, after.objects.get(key)):
-                own = self._by_object.get(key)
-                changed = key not in after.objects or old.advice.value != after.objects[key].advice.value
-                # An object that has not changed can be harmed through one that its rules look up.
-                looked_up = (
-                    step for step in self._steps if step.subject.checked.resource.kind != old.checked.resource.kind
-                )
-                blamed = own or (changed and self._near(old, before)) or [*looked_up] or self._steps
-                yield from ((step, Refusal(f"after the edit, {why}", is_shared=not own)) for step in blamed)
+                own = self._by_object.get(key, [])
+                is_changed = key not in after.objects or old.advice.value != after.objects[key].advice.value
+                # An object's remedies were tried on it, all together. If it got just those, the cause is elsewhere.
+                made = [proposal.findings[0][0] for step in own for proposal in step.proposals]
+                is_tried = len(made) == len(old.advice.proposals) and PINNING not in made
+                if own:
+                    blamed = (is_tried and self._looked_up(old)) or own
+                else:
+                    blamed = self._near(old, before) if is_changed else self._looked_up(old) or self._steps
+                yield from ((step, Refusal(f"after the edit, {why}", is_shared=step not in own)) for step in blamed)
 
     def _ineffective(self, before: Pass, after: Pass) -> Iterator[tuple[Step, Refusal]]:
         """The steps whose object has a finding still, since something later in its build undoes the edit."""
@@ -92,6 +96,19 @@ class Blame:
                 touched = _touched(step)
                 if touched and not touched & _differing(_leaves(old.advice.value), _leaves(new.advice.value)):
                     yield step, Refusal("a later step of the build would undo the edit", is_shared=True)
+
+    def _looked_up(self, subject: Advised) -> list[Step]:
+        """The steps for objects that an object's rules are likely to look up, such as its Namespace."""
+        resource = subject.checked.resource
+        others = [(step, step.subject.checked.resource) for step in self._for_no_workloads]
+        others = [(step, other) for step, other in others if other.kind != resource.kind]
+        nearby = [step for step, other in others if resource.namespace in (other.namespace, other.name)]
+        return nearby or [step for step, _ in others]
+
+    @cached_property
+    def _for_no_workloads(self) -> list[Step]:
+        named = ((step, step.subject.checked.resource) for step in self._steps)
+        return [step for step, resource in named if (resource.group, resource.kind) not in POD_PATHS]
 
     def _near(self, subject: Advised, before: Pass) -> Sequence[Step]:
         """The steps that edit a file which an object's entry point reads."""

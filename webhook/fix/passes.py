@@ -33,6 +33,8 @@ class Passes:
         self.warnings: list[Problem] = []
         #: Whether work may be shared among processes.
         self.forks = True
+        #: Whether `admit check` would predict a mutation. These checks never do: fixes are for objects as written.
+        self.mutates = False
         paths = [path for path in job.paths if path != "-"]
         roots = [each.root for each in Repository.all_around(paths) if _is_repository(each.root)]
         is_whole = not (is_partial or job.exclude) and {*map(os.path.realpath, roots)} <= {
@@ -62,7 +64,8 @@ class Passes:
         self._entries |= {piece.entry.name: piece.entry for piece in inputs.pieces}
         checker = self._plain.checker_for(inputs)
         self.forks = checker.forks
-        return structs.replace(checker, advise=self._adviser.advise)
+        self.mutates = checker.mutates and bool(checker.policies.mutating.rules)
+        return structs.replace(checker, advise=self._adviser.advise, mutates=False)
 
     def _render(self, build: Build, repository: Repository, options: RenderOptions) -> Output:
         """Builds again only what has changed, and notes what a build that fails would read."""
