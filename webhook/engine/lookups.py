@@ -1,12 +1,16 @@
 """All that a rule can ask about beyond its request. Callers supply it, so the engine itself does no I/O."""
 
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from typing import Final, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Final, Literal, Protocol, TypeAlias, cast
 
 from msgspec import Struct
 
 from webhook.base.data import JSON, Object
 from webhook.engine.target import Target
+
+if TYPE_CHECKING:  # Few policies ask about images.
+    from webhook.kube.image import Image
+    from webhook.kube.signers import Signer, Verification
 
 
 class Source(Struct, frozen=True):
@@ -30,6 +34,25 @@ class ApiCall(Struct, frozen=True):
     body: str = ""
 
 
+class ImageQuestion(Struct, frozen=True):
+    """What a registry is asked. See the method of `ImageLookups` that `about` names."""
+
+    about: Literal["verification", "digest", "contents"]
+    image: "Image"
+    named: bool
+    signer: "Signer | None" = None
+
+
+class ImageContents(Struct, frozen=True):
+    """What a registry holds for an image. For several platforms, `manifest` and `config` are those of linux/amd64."""
+
+    #: Of the index, if there is one.
+    digest: str
+    index: Object | None
+    manifest: Object
+    config: JSON
+
+
 class UnknownError(Exception):
     """The input cannot show something that a rule needs. The rule's result is `unknown`."""
 
@@ -40,16 +63,18 @@ class UnknownError(Exception):
 
 
 class CallFailed(Exception):
-    """The API server refused a look-up, or did not answer within the limits."""
+    """The API server or a registry refused a look-up, or did not answer within the limits."""
 
 
-#: Gets the answer to one question from the cluster.
+#: Gets the answer to one question from the cluster or a registry.
 Fetch: TypeAlias = Callable[[], Awaitable[JSON]]
 #: Questions that have no answer yet, in the order in which rules asked them.
 Questions: TypeAlias = dict[Hashable, Fetch]
 
 #: How many questions of one request are fetched together. It bounds the request's connections and memory.
 MAX_QUESTIONS: Final = 16
+#: The same for questions about images, which have a queue for each registry.
+MAX_IMAGE_QUESTIONS: Final = 256
 
 
 class Pending(BaseException):
@@ -69,11 +94,41 @@ class Pending(BaseException):
         """Add these questions to those collected so far. Raises `Pending` with them all once there are enough."""
         questions.update(self.questions)
         if len(questions) >= MAX_QUESTIONS:
-            raise Pending(questions) from None
+            about_images = sum(type(question) is ImageQuestion for question in questions)
+            if about_images >= MAX_IMAGE_QUESTIONS or len(questions) - about_images >= MAX_QUESTIONS:
+                raise Pending(questions) from None
+
+
+class ImageLookups:
+    """What a rule can ask of registries. Each method may raise `CallFailed`, `UnknownError` or `Pending`.
+
+    `image` is normalized. `named` says that the policy spells out the host that has to be contacted. If it does not, a
+    pod's author could choose one, so the question is answered only for the hosts that the operator lists.
+
+    This base class reaches no registry.
+    """
+
+    def verification(self, image: "Image", signer: "Signer", named: bool, label: str = "") -> "Verification":
+        """What a signer has said of an image, which must have a digest. A test knows the signer by its `label`."""
+        return cast("Verification", self.answer(ImageQuestion("verification", image, named, signer)))
+
+    def digest(self, image: "Image", named: bool) -> str:
+        """The digest that the image's tag has now."""
+        return image.digest or cast(str, self.answer(ImageQuestion("digest", image, named)))
+
+    def contents(self, image: "Image", named: bool) -> ImageContents:
+        return cast(ImageContents, self.answer(ImageQuestion("contents", image, named)))
+
+    def answer(self, question: ImageQuestion) -> object:
+        image = question.image
+        what = f"who signed {image.name}" if question.signer else f"what the registry holds for {image.name}"
+        raise UnknownError(what, "pass --registry to ask its registry")
 
 
 class Lookups(Protocol):
     """What a rule can ask. Methods never block, run on any thread, and may raise `UnknownError` or `Pending`."""
+
+    images: ImageLookups = ImageLookups()
 
     def now(self) -> float:
         """Seconds since 1970."""

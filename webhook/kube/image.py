@@ -25,12 +25,25 @@ class Image(Struct, frozen=True):
     tag: str | None
     digest: str | None
 
+    @property
+    def name(self) -> str:
+        """`registry/repository`, with neither tag nor digest."""
+        return f"{self.registry}/{self.repository}" if self.registry else self.repository
+
     def normalized(self) -> "Image":
         """The reference as a runtime pulls it: `nginx` is `library/nginx` at `docker.io`."""
         if self.registry not in (None, DEFAULT_REGISTRY, "index.docker.io"):
             return self
         repository = self.repository if "/" in self.repository else "library/" + self.repository
         return Image(DEFAULT_REGISTRY, repository, self.tag, self.digest)
+
+
+def registry_named_by(glob: str) -> str | None:
+    """The registry that a glob on images spells out before its first slash, in lower case. None if it does not."""
+    first, slash, _ = glob.partition("/")
+    if not (slash and _REGISTRY(first) and ("." in first or ":" in first or first == "localhost")):
+        return None
+    return DEFAULT_REGISTRY if first.lower() == "index.docker.io" else first.lower()
 
 
 def parse_image(reference: str) -> Image:

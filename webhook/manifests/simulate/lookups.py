@@ -8,7 +8,7 @@ from typing import TypeAlias
 from msgspec import structs
 
 from webhook.base.data import JSON, Object, Unknown, dig, find_unknown, format_path
-from webhook.engine.lookups import ApiCall, CallFailed, Source, UnknownError
+from webhook.engine.lookups import ApiCall, CallFailed, ImageLookups, Source, UnknownError
 from webhook.engine.target import Target
 from webhook.kube.kinds import (
     AUTOSCALER,
@@ -45,6 +45,8 @@ class OfflineLookups:
     name, but do not tell what else the cluster holds. `complete` says that `cluster` is the whole truth for every kind,
     and that a Namespace which is not in it has no labels of its own.
     """
+
+    images = ImageLookups()
 
     def __init__(
         self,
@@ -86,6 +88,7 @@ class OfflineLookups:
         other._subject_namespace = namespace or self._namespace
         other._cluster, other._decodings, other.unknowns = self._cluster, self._decodings, self.unknowns
         other._shared_indexes, other._by_namespace = self._shared_indexes, self._by_namespace
+        other.images = self.images
         return other
 
     def now(self) -> float:
