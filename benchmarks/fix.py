@@ -45,7 +45,8 @@ def run() -> list[Row]:
         folder = Path(name)
         write_inputs(folder, COUNT)
         (limits := folder / "limits.yaml").write_text(LIMITS)
-        core, restricted = ["-p", "builtin:core", "-p", str(limits)], ["-p", "builtin:pod-security/restricted"]
+        others = ["-p", "builtin:core/require-run-as-non-root", "-p", "builtin:core/require-image-digest"]
+        core, restricted = [*others, "-p", str(limits)], ["-p", "builtin:pod-security/restricted"]
         return [
             compare(f"`admit fix`, {COUNT:,} files, one in 12 edited", folder, core, ["--overwrite"]),
             compare(f"`admit fix`, {COUNT:,} files, all edited", folder, restricted, []),

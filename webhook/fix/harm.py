@@ -82,6 +82,7 @@ class Blame:
                 # An object's remedies were tried on it, all together. If it got just those, the cause is elsewhere.
                 made = [proposal.findings[0][0] for step in own for proposal in step.proposals]
                 is_tried = len(made) == len(old.advice.proposals) and PINNING not in made
+                blamed: Sequence[Step]
                 if own:
                     blamed = (is_tried and self._looked_up(old)) or own
                 else:
