@@ -60,7 +60,7 @@ class Trust(Struct, frozen=True):
     log_keys: str = ""
     #: PEM keys of certificate transparency logs.
     ct_keys: str = ""
-    #: PEM certificates of timestamp authorities, with their chains. With these, a timestamp is required.
+    #: PEM certificates of timestamp authorities, with their chains.
     timestamp_authorities: str = ""
 
 

@@ -24,7 +24,9 @@ _CONNECT_SECONDS: Final = 5
 _ADDRESS_SECONDS: Final = 30
 #: To how many hosts connections are kept open. A registry could name any number.
 _KEPT_POOLS: Final = 8
-_LIMITS: Final = httpx2.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=30)
+#: To one host. The search for an image's signatures begins with four requests.
+MOST_CONNECTIONS: Final = 64
+_LIMITS: Final = httpx2.Limits(max_connections=None, max_keepalive_connections=MOST_CONNECTIONS, keepalive_expiry=30)
 
 
 class Answer(Struct, frozen=True):

@@ -19,6 +19,10 @@ class NotFoundError(RegistryError):
         super().__init__(f"not found: {host} has no {what}")
 
 
+class CorruptError(RegistryError):
+    """What the registry sent is not the thing that was asked for."""
+
+
 class NotAllowedError(RegistryError):
     """The registry wants other credentials. Many say this too of a repository that does not exist."""
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+from collections.abc import Container
 from typing import Final
 
 import httpx2
@@ -10,15 +11,17 @@ import httpx2
 from webhook.base.proxy import is_local
 from webhook.kube.image import DEFAULT_REGISTRY
 from webhook.registry.authorization import Grant, sign_in
-from webhook.registry.connections import Answer, Connections, NoConnectionError, host_of
+from webhook.registry.connections import MOST_CONNECTIONS, Answer, Connections, NoConnectionError, host_of
 from webhook.registry.credentials import Login, login_for
-from webhook.registry.errors import NotAllowedError, RegistryError, UnreachableError
+from webhook.registry.errors import NotAllowedError, RegistryError
 from webhook.registry.fetch import fetch
 from webhook.registry.settings import Settings
 from webhook.registry.shared import Shared
+from webhook.registry.turns import Turns
 
-#: How many reads are under way together.
-AT_ONCE: Final = 16
+#: How many reads are under way together, and for how many images signatures are searched together.
+AT_ONCE: Final = MOST_CONNECTIONS
+IMAGES_AT_ONCE: Final = 16
 #: How soon Docker's config is read again, and a helper asked again.
 LOGIN_SECONDS: Final = 10
 _HUB_HOST: Final = "registry-1.docker.io"
@@ -31,34 +34,24 @@ class Session:
         self._connections = Connections(registry, self._home, settings)
         self._logins = Shared[str, Login]()
         self._grants = Shared[str, Grant]()
-        self._slots = asyncio.Semaphore(AT_ONCE)
-        self._failures_in_a_row = 0
+        self._reads = Turns(registry, AT_ONCE, settings.seconds)
+        self.images = Turns(registry, IMAGES_AT_ONCE, settings.seconds)
+        #: Whether it has answered a request for referrers with a list.
+        self.has_referrers_api = False
 
     async def close(self) -> None:
         await self._grants.close()
         await self._logins.close()
         await self._connections.close()
 
-    async def read(self, repository: str, path: str, accept: str, limit: int) -> Answer:
-        """The 200 or 404 for a path below `/v2/REPOSITORY/`. All else raises a `RegistryError`."""
-        queued = self._slots.locked()
-        async with self._slots:
-            if queued and self._failures_in_a_row >= AT_ONCE:  # Or a long queue would time out one turn at a time.
-                raise UnreachableError(self._registry, f"the {AT_ONCE} requests before this one failed")
-            failed = False
-            try:
-                async with asyncio.timeout(self._settings.seconds):
-                    return await self._signed_read(repository, path, accept, limit)
-            except TimeoutError:
-                failed = True
-                raise UnreachableError(self._registry, f"no answer within {self._settings.seconds:g} s") from None
-            except UnreachableError:
-                failed = True
-                raise
-            finally:
-                self._failures_in_a_row = self._failures_in_a_row + 1 if failed else 0
+    async def read(
+        self, repository: str, path: str, accept: str, limit: int, absent: Container[int] = (404,)
+    ) -> Answer:
+        """The answer for a path and query below `/v2/REPOSITORY/`: a 200, or one of `absent`. All else raises."""
+        async with self._reads.take():
+            return await self._signed_read(repository, path, accept, limit, absent)
 
-    async def _signed_read(self, repository: str, path: str, accept: str, limit: int) -> Answer:
+    async def _signed_read(self, repository: str, path: str, accept: str, limit: int, absent: Container[int]) -> Answer:
         grant = self._grants.kept(repository)
         answer = await self._first_try(f"/v2/{repository}/{path}", accept, limit, grant)
         signed_for = None
@@ -70,7 +63,7 @@ class Session:
             signed_for = answer.url
             if grant.header:
                 answer = await fetch(self._connections, answer.url, limit, accept=accept, authorization=grant.header)
-        if answer.status in (200, 404):
+        if answer.status == 200 or answer.status in absent:
             return answer
         if answer.status not in (401, 403):
             raise RegistryError(f"{host_of(answer.url)} answered with status {answer.status}")
@@ -83,7 +76,7 @@ class Session:
     async def _first_try(self, path: str, accept: str, limit: int, grant: Grant | None) -> Answer:
         """As with Docker, a registry on loopback that does not speak HTTPS is read over plain HTTP."""
         get = functools.partial(fetch, self._connections, limit=limit, accept=accept)
-        url, header = self._home.copy_with(path=path), grant.header if grant else ""
+        url, header = self._home.copy_with(raw_path=path.encode()), grant.header if grant else ""
         try:
             answer = await get(url, authorization=header)
         except NoConnectionError:
