@@ -25,15 +25,18 @@ _PACKAGES = {
     "kyverno": "kyverno-cli=1.17.1",
     "conftest": "conftest",
 }
+#: Versions that stand beside another, each in a folder of its own: the name of the binary, and the package.
+_VERSIONS = {
+    "helm3": ("helm", "kubernetes-helm=3"),
+    "cosign2": ("cosign", "cosign=2.6"),
+    "cosign3": ("cosign", "cosign=3.0"),
+}
 
 
 def program(name):
-    """The path of a program: from PATH, KUBEBUILDER_ASSETS or .tools/bin, where it is installed if need be.
-
-    `helm3` is Helm 3, which has a folder of its own.
-    """
-    if name == "helm3":
-        prefix, binary, package = TOOLS / "helm3", "helm", "kubernetes-helm=3"
+    """The path of a program: from PATH, KUBEBUILDER_ASSETS or .tools/bin, where it is installed if need be."""
+    if name in _VERSIONS:
+        prefix, (binary, package) = TOOLS / name, _VERSIONS[name]
     else:
         prefix, binary, package = TOOLS, name, _PACKAGES.get(name)
     folders = [os.environ.get("PATH", ""), os.environ.get("KUBEBUILDER_ASSETS", "")]
@@ -89,5 +92,5 @@ def shared_files(pattern):
 
 def install_all():
     """Prints where each program is, and fails if one cannot be had."""
-    for name in (*_PACKAGES, "helm3"):
+    for name in (*_PACKAGES, *_VERSIONS):
         print(program(name))

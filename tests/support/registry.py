@@ -77,16 +77,20 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Registry:
-    """`auth` is None, "basic" or "token". With tokens, anyone may pull below `public/`. `ca` is set with `tls`."""
+    """`auth` is None, "basic" or "token". With tokens, anyone may pull below `public/`. `ca` is set with `tls`.
 
-    def __init__(self, folder, auth=None, tls=False):
+    Images are kept in memory, or in the folder `storage`.
+    """
+
+    def __init__(self, folder, auth=None, tls=False, storage=None):
         binary, port = program("docker-registry"), free_port()
         folder.mkdir(parents=True, exist_ok=True)
         self.host, self.realm = f"127.0.0.1:{port}", None
         self._authority = issue.new_authority(datetime.now(UTC))
         self.ca = folder / "ca.crt"
         self.ca.write_bytes(self._authority.cert)
-        config = {"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": self.host}}
+        driver = {"filesystem": {"rootdirectory": str(storage)}} if storage else {"inmemory": {}}
+        config = {"version": "0.1", "storage": driver, "http": {"addr": self.host}}
         if tls:
             leaf = issue.new_leaf(self._authority, ["127.0.0.1", "registry.test"], datetime.now(UTC))
             (pem := folder / "tls.pem").write_bytes(leaf.cert + leaf.key)
