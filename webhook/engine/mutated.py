@@ -27,7 +27,18 @@ class Alteration(Struct):
         """Such as `set spec.hostNetwork to false`. Without `values` it names only the fields, as a log should."""
         if self.secret:
             return f"changed {some_of([*dict.fromkeys(str(each.path[0]) for each in self.changes)], _MOST_NAMED)}"
-        return some_of([describe_change(change, values) for change in self.changes], _MOST_NAMED)
+        alike: dict[object, list[Change]] = {}
+        for change in self.changes:
+            alike.setdefault((change.op, without_positions(change.path), repr(change.value)), []).append(change)
+        parts = [
+            describe_change(first, values) + (f" (and {len(rest):,} more alike)" if rest else "")
+            for first, *rest in alike.values()
+        ]
+        return some_of(parts, _MOST_NAMED)
+
+
+def without_positions(path: Path) -> Path:
+    return tuple(step for step in path if type(step) is str)
 
 
 class Mutation(Decision, kw_only=True):

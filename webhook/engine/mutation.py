@@ -10,14 +10,13 @@ from typing import Final
 from msgspec import Struct, structs
 
 from webhook.base.changes import Change, difference
-from webhook.base.data import JSON, Object, Path, dig, format_path, overlaps
-from webhook.base.memo import memoize
+from webhook.base.data import JSON, Object, Path, dig, format_path
 from webhook.engine import mutable
-from webhook.engine.decide import OVER_BUDGET, Decision
+from webhook.engine.decide import OVER_BUDGET
 from webhook.engine.display import describe_error
 from webhook.engine.exceptions import apply_exceptions, candidates
 from webhook.engine.lookups import Pending, UnknownError
-from webhook.engine.mutated import Alteration, Mutation
+from webhook.engine.mutated import Alteration, Mutation, without_positions
 from webhook.engine.mutator import Mutator, Outcome
 from webhook.engine.policy_set import Plan, PolicySet, can_change, pod_path_of
 from webhook.engine.remedies import remedied
@@ -133,21 +132,17 @@ class _Run(Struct):
         mutation.changes = difference(mutation.sent, mutation.object)
         if self.request.target.operation == "UPDATE" or not mutation.changes:
             # List positions shift from one rule to the next, so fields are compared without them.
-            fields = {_keys(change.path) for change in mutation.changes}
+            fields = {without_positions(change.path) for change in mutation.changes}
             starts = {field[:length] for field in fields for length in range(len(field))}
 
             def is_left(change: Change) -> bool:
-                keys = _keys(change.path)
+                keys = without_positions(change.path)
                 return keys in starts or any(keys[:length] in fields for length in range(len(keys) + 1))
 
             left = (structs.replace(each, changes=[*filter(is_left, each.changes)]) for each in mutation.made)
             mutation.made = [each for each in left if each.changes]
         for each in mutation.made:
             del mutation.by_rule[each.rule]
-
-
-def _keys(path: Path) -> Path:
-    return tuple(step for step in path if type(step) is str)
 
 
 def _finding(mutator: Mutator, outcome: Outcome) -> Finding:
@@ -219,25 +214,3 @@ def _outcome(
     if outcome.result in ("error", "unknown") and (mutator.confidential or request.target.kind == "Secret"):
         return Outcome(outcome.result, _WITHHELD)
     return outcome
-
-
-def joined(mutation: Mutation, decision: Decision) -> Mutation:
-    """A mutation and the decision on its object as one result, as a user of the cluster meets them."""
-    mutators = tuple(rule for rule in mutation.plan.rules if isinstance(rule, Mutator))
-    own = {rule: mutation.by_rule[rule] for rule in mutators if rule in mutation.by_rule}
-    plan = decision.plan
-    by_rule = {rule: findings for rule, findings in decision.by_rule.items() if rule not in mutators}
-    for finding in (each for findings in own.values() for each in findings if each.result == "unknown"):
-        doubt = UnknownError(f"what {finding.rule.full_name} would change", finding.fix)
-        written = plan.reads_of(finding.rule)
-        for rule, findings in by_rule.items():
-            if any(overlaps(read, path) for read in plan.reads_of(rule) for path in written):
-                by_rule[rule] = [each.doubted(doubt) if each.denies else each for each in findings]
-    return structs.replace(mutation, plan=_with_mutators((plan, mutators)), by_rule=own | by_rule)
-
-
-@memoize
-def _with_mutators(key: tuple[Plan, tuple[Rule, ...]]) -> Plan:
-    """The same plan each time, since an audit keeps what it works out for each."""
-    plan, mutators = key
-    return structs.replace(plan, rules=(*dict.fromkeys([*mutators, *plan.rules]),))

@@ -6,12 +6,12 @@ from msgspec import structs
 
 from webhook.base.data import Object, dig
 from webhook.engine.decide import Decision, decide
-from webhook.engine.mutation import joined, mutate
+from webhook.engine.mutation import mutate
 from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding
-from webhook.manifests.simulate.admission import defaulted
+from webhook.manifests.simulate.admission import defaulted, joined
 from webhook.manifests.simulate.lookups import OfflineLookups
 
 _NOTHING_SUPPLIED: Final = OfflineLookups()

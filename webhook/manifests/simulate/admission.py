@@ -1,9 +1,15 @@
 """A dry run of both phases of admission: the object is mutated, gets its defaults again, and is then decided."""
 
-from webhook.base.data import Object
+from msgspec import structs
+
+from webhook.base.data import Object, overlaps
+from webhook.base.memo import memoize
+from webhook.engine.decide import Decision
+from webhook.engine.lookups import UnknownError
 from webhook.engine.mutated import Mutation
-from webhook.engine.mutation import joined, mutate
-from webhook.engine.policy_set import PolicySet
+from webhook.engine.mutation import mutate
+from webhook.engine.mutator import Mutator
+from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.kube.schema.decode import SchemaProblem, is_usable
@@ -33,3 +39,25 @@ def defaulted(mutation: Mutation, request: Request, supplied: Supplied) -> Objec
     problems: list[SchemaProblem] = []
     result = with_defaults(value, supplied, request.namespace, problems, request.old_object or value)
     return result if is_usable(problems) else value
+
+
+def joined(mutation: Mutation, decision: Decision) -> Mutation:
+    """A mutation and the decision on its object as one result, as a user of the cluster meets them."""
+    mutators = tuple(rule for rule in mutation.plan.rules if isinstance(rule, Mutator))
+    own = {rule: mutation.by_rule[rule] for rule in mutators if rule in mutation.by_rule}
+    plan = decision.plan
+    by_rule = {rule: findings for rule, findings in decision.by_rule.items() if rule not in mutators}
+    for finding in (each for findings in own.values() for each in findings if each.result == "unknown"):
+        doubt = UnknownError(f"what {finding.rule.full_name} would change", finding.fix)
+        written = plan.reads_of(finding.rule)
+        for rule, findings in by_rule.items():
+            if any(overlaps(read, path) for read in plan.reads_of(rule) for path in written):
+                by_rule[rule] = [each.doubted(doubt) if each.denies else each for each in findings]
+    return structs.replace(mutation, plan=_with_mutators((plan, mutators)), by_rule=own | by_rule)
+
+
+@memoize
+def _with_mutators(key: tuple[Plan, tuple[Rule, ...]]) -> Plan:
+    """The same plan each time, since an audit keeps what it works out for each."""
+    plan, mutators = key
+    return structs.replace(plan, rules=(*dict.fromkeys([*mutators, *plan.rules]),))

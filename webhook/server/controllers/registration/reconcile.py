@@ -143,13 +143,9 @@ class Registration(Controller):
         matches = self._matches if self._matches is not None and self._may_take_reviews() else None
         gaps: dict[str, str] = {}
         failure = None
-        for each in self._configurations if matches is not None else ():
-            own = {
-                match: names for match, names in (matches or {}).items() if match.mutating == (each is self._mutating)
-            }
+        if matches is not None:
             try:
-                each.claimed, missed = await each.refusals.registrable(own)
-                gaps = missed | gaps
+                gaps = await self._claim(matches)
             except ClusterError as error:
                 failure = error  # The last rules stand, and the heartbeat and the caBundle do not wait for new ones.
         claim = Claim.of(self._validating.claimed, issue.to_pem(self._tls.authorities()).decode(), self._digest)
@@ -174,14 +170,21 @@ class Registration(Controller):
             self._done = claim, seen
         if failure:
             raise failure
-        absent = [each for each, found in zip(self._configurations, seen, strict=True) if not found]
-        effect = "reviewed" if self._validating in absent else "changed"
-        self._monitor.job(
-            _JOB, f'there is no {absent[0].kind} "{self._name}", so nothing is being {effect}' if absent else ""
-        )
+        absent = (each.kind for each, found in zip(self._configurations, seen, strict=True) if not found)
+        faults = (f'there is no {kind} "{self._name}", so nothing is being reviewed through it' for kind in absent)
+        self._monitor.job(_JOB, "; ".join(faults))
         if matches is not None and matches is self._matches:
             self._covered, self.current = matches, True
             self._report(gaps)
+
+    async def _claim(self, matches: dict[Matched, set[str]]) -> dict[str, str]:
+        """Work out what each configuration must send, and return the gaps. Raises `ClusterError`."""
+        gaps: dict[str, str] = {}
+        for each in self._configurations:
+            own = {match: names for match, names in matches.items() if match.mutating == (each is self._mutating)}
+            each.claimed, missed = await each.refusals.registrable(own)
+            gaps = missed | gaps
+        return gaps
 
     def _may_take_reviews(self) -> bool:
         """Whether rules may be claimed. Until the Service can have an endpoint, they would fail others' writes."""
