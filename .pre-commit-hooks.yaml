@@ -8,3 +8,11 @@
   types_or: [file, symlink]
   # One run sees every file, so that a Namespace can supply labels to the objects beside it.
   require_serial: true
+- id: admit-fix
+  name: admit fix
+  description: Fix what admission policies find in a commit's Kubernetes manifests, and check what they reach.
+  entry: admit fix --changed
+  language: python
+  types: []
+  types_or: [file, symlink]
+  require_serial: true

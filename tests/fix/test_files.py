@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.fix.examples import AS_ROOT, FILLED, FIXED, NON_ROOT, WEB, files, needs_label, policy, text
-from tests.support import run_admit
+from tests.support import ROOT, run_admit
 from tests.support.git import commit, git
 from webhook.documents import read_file
 from webhook.fix.run import Fixer
@@ -150,6 +150,14 @@ def test_changed_and_since_narrow_what_is_edited(fix, write):
         write("new.yaml", WEB)
         assert fix(*NON_ROOT, *arguments).exit_code == 0
         assert (text("old.yaml"), text("new.yaml")) == (old, FIXED)
+
+
+def test_the_pre_commit_hook_edits_only_the_files_of_the_commit(fix, write):
+    [hook] = [each for each in read_file(ROOT / ".pre-commit-hooks.yaml")[0].value if each["id"] == "admit-fix"]
+    write(".admit.yaml", f"apiVersion: admit.dev/v1\nkind: Settings\npolicies: [{NON_ROOT[1]}]\n")
+    write("other.yaml", WEB)
+    assert fix(*hook["entry"].split()[2:], write("web.yaml", WEB), write("notes.txt", "text")).exit_code == 0
+    assert (text("web.yaml"), text("other.yaml")) == (FIXED, WEB)
 
 
 def apply_suggestions(results):

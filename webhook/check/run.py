@@ -52,7 +52,7 @@ class Checker(Struct):
     #: Whether a large input may be shared among processes. A connection to a cluster cannot be.
     forks: bool = True
     #: Gives each object's `advice`, in the process that has parsed it.
-    advise: "Callable[[Checker, Piece, Manifest, ObjectReport], bytes] | None" = None
+    advise: "Callable[[Checker, Piece, Manifest, Decided, ObjectReport], bytes] | None" = None
 
     #: Whether objects are decided as mutation would leave them, and not as they are written.
     mutates: bool = False
@@ -92,13 +92,16 @@ class Checker(Struct):
                     problems = report.not_rendered if isinstance(found, NotRenderedError) else report.problems
                     problems += found.problems
                     continue
+                earlier = len(report.flaws)
                 try:
-                    checked = self._check(piece, found, report)
+                    decided = self.decide(piece, found, None if self.allow_unknown else report.flaws)
+                    checked = self._report_on(piece, found, decided, invalid=len(report.flaws) > earlier)
                 except InputError as error:
                     report.problems += error.problems
                     continue
+                report.uncovered += uncovered(found, decided[1].plan, self.policies)
                 if self.advise:
-                    checked.advice = self.advise(self, piece, found, checked)
+                    checked.advice = self.advise(self, piece, found, decided, checked)
                 report.objects.append(checked)
                 failures += bool(checked.records)
         return _Share(report, strays, go_templates)
@@ -116,12 +119,9 @@ class Checker(Struct):
             return decide_mutated(policies, request)
         return request, *decide_in_versions(policies, request)
 
-    def _check(self, piece: Piece, manifest: Manifest, report: Report) -> ObjectReport:
-        """Decides one object, and adds to `report` what the API server would refuse in it and what no policy covers."""
-        flaws, entry = report.flaws, piece.entry.name
-        earlier, scenario = len(flaws), self.scenario_for(piece.entry)
-        request, decision, converted = self.decide(piece, manifest, None if self.allow_unknown else flaws)
-        report.uncovered += uncovered(manifest, decision.plan, self.policies)
+    def _report_on(self, piece: Piece, manifest: Manifest, decided: Decided, invalid: bool) -> ObjectReport:
+        request, decision, converted = decided
+        entry, scenario = piece.entry.name, self.scenario_for(piece.entry)
         resource, file = ObjectName.of(request), manifest.file
         if manifest.form == "placeholders":
             *_, namespace, name = scenario.lookups.identity(manifest.named)
@@ -145,7 +145,7 @@ class Checker(Struct):
         )
         # Tracing a built object to its line is costly, and is worth it only if there is something to edit.
         line = manifest.line if records or changes or not entry else 0
-        if len(flaws) > earlier:
+        if invalid:
             # Nothing counts as passed: a misspelt field may be the very one that a rule was looking for.
             return ObjectReport(resource, records, [], file, line, invalid=True, entry=entry)
         passed = [(rule.policy.name, rule.name) for rule in decision.plan.rules if rule not in decision.by_rule]

@@ -118,7 +118,8 @@ def _with_settings(command: Command) -> Command:
         roots = [each.root for each in Repository.all_around([path for path in paths if path != "-"] or ["."])]
         file = None if no_settings else _settings_file(roots)
         if not (paths or file or changed or parameters["since"] is not None):
-            raise click.UsageError(f"Give a PATH, as in `admit check .`, or keep the options in {SETTINGS_FILE}.")
+            name = click.get_current_context().info_name
+            raise click.UsageError(f"Give a PATH, as in `admit {name} .`, or keep the options in {SETTINGS_FILE}.")
         settled = settings_not_overridden(file) if file else {}
         # Later patterns win.
         settled["exclude"] = [*settled.get("exclude", ()), *parameters["exclude"]]

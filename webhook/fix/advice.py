@@ -7,8 +7,7 @@ from msgspec import Struct, structs
 
 from webhook.base.changes import Change, applied, same
 from webhook.base.data import Object, Path, dig
-from webhook.check.run import Checker
-from webhook.engine.decide import Decision
+from webhook.check.run import Checker, Decided
 from webhook.engine.remedies import Left, Remedied, remedied
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding
@@ -31,19 +30,20 @@ class Adviser(Struct):
     #: None unless images are to be pinned. By reference, the same with its digest or why there is none.
     pins: Mapping[str, str | Exception] | None = None
 
-    def advise(self, checker: Checker, piece: Piece, manifest: Manifest, checked: ObjectReport) -> bytes:
+    def advise(
+        self, checker: Checker, piece: Piece, manifest: Manifest, decided: Decided, checked: ObjectReport
+    ) -> bytes:
         """An encoded `Advice`, or nothing if there is nothing to say."""
         if not (checked.records or checked.entry or self.pins is not None):
             return b""
-        decisions: dict[int, Decision] = {}
+        request, decision, _ = decided
+        decisions, advice = {id(request): decision}, Advice()
 
         def request_for(value: Object) -> Request:
             request, decision, _ = checker.decide(piece, structs.replace(manifest, value=value), None)
             decisions[id(request)] = decision
             return request
 
-        request = request_for(manifest.value)
-        decision, advice = decisions[id(request)], Advice()
         if checked.entry:
             advice.value = manifest.document.value
             advice.faults = [] if request.pod_path is None else [*conflicts(request.subject, request.pod_path)]
