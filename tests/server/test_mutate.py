@@ -25,7 +25,7 @@ def test_a_patch_comes_with_a_warning_a_log_line_and_a_count(serve, tmp_path):
     assert (response["patchType"], json.loads(base64.b64decode(response["patch"]))) == ("JSONPatch", [operation])
     assert response["warnings"] == ['label changed the object: set metadata.labels to {example.com/team: "blue"}']
     (event,) = server.wait_until(lambda: server.events("mutated"))
-    assert event["rules"] == [{"policy": "label", "rule": "rule-0", "changes": "set metadata.labels"}]
+    assert event["findings"] == [{"policy": "label", "rule": "rule-0", "message": "set metadata.labels"}]
     assert server.metric("admit_mutation_decisions_total", policy="label", result="pass") == 1
     assert server.metric("admit_mutation_requests_total", outcome="changed") == 1
 

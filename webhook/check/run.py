@@ -1,7 +1,7 @@
 """A dry run of policies on inputs. On large inputs each core parses and checks a share of the pieces."""
 
 from collections.abc import Callable, Sequence
-from typing import Final, TypeAlias
+from typing import TYPE_CHECKING, Final, TypeAlias, cast
 
 from msgspec import Struct, structs
 
@@ -10,7 +10,6 @@ from webhook.check.coverage import uncovered
 from webhook.check.workers import divide, share_out
 from webhook.engine.decide import Decision
 from webhook.engine.display import REDACTED
-from webhook.engine.mutated import Mutation
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
@@ -22,6 +21,9 @@ from webhook.manifests.simulate.requests import Scenario
 from webhook.manifests.simulate.versions import DryRequest, decide_in_versions
 from webhook.reports.model import Changed, ObjectName, ObjectReport, PlainFinding, Record, Report, stable_field
 from webhook.reports.terminal import Progress
+
+if TYPE_CHECKING:  # A check with no mutation saves the import.
+    from webhook.engine.mutated import Mutation
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
 _SHARE_CHARACTERS: Final = 200_000
@@ -127,7 +129,7 @@ class Checker(Struct):
             *_, namespace, name = scenario.lookups.identity(manifest.named)
             resource = structs.replace(resource, namespace=namespace, name=name or resource.name)
         records = []
-        mutation = decision if isinstance(decision, Mutation) else None
+        mutation = None if type(decision) is Decision else cast("Mutation", decision)
         for finding in decision.findings:
             at = manifest.locate(mutation.path_as_sent(finding.path) if mutation else finding.path)
             record = Record(PlainFinding.of(finding), resource, at.file, at.line, entry=entry)

@@ -2,13 +2,15 @@
 
 import re
 from itertools import islice
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from msgspec import json
 
-from webhook.base.changes import Change
 from webhook.base.data import JSON, Unknown, format_path
 from webhook.base.text import shorten
+
+if TYPE_CHECKING:  # Only what changes objects needs to import this.
+    from webhook.base.changes import Change
 from webhook.engine.lookups import CallFailed, UnknownError
 from webhook.expr.errors import EvaluationError
 
@@ -30,7 +32,7 @@ def show(value: JSON) -> str:
     return shorten(_show(value, 3), _VALUE_LIMIT)
 
 
-def describe_change(change: Change, values: bool) -> str:
+def describe_change(change: "Change", values: bool) -> str:
     """A change in words. Even with `values`, it shows none of an environment variable or a header."""
     path = change.path
     if change.op == "remove":

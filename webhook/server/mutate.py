@@ -27,7 +27,7 @@ from webhook.server.answer import MAX_FINDINGS, WARNING_LENGTH, answer
 from webhook.server.limits import Capacity
 from webhook.server.metrics import ReviewMetrics
 from webhook.server.router import Router
-from webhook.server.validate import Reply, Validator
+from webhook.server.validate import EVENTS, Reply, Validator
 
 #: The API server has room for 16 warnings of full length, and validation must get its share.
 _MAX_WARNINGS: Final = 6
@@ -68,7 +68,8 @@ class Mutating(Validator):
     def _conclude(self, review: AdmissionRequest, decision: Decision) -> Reply:
         assert isinstance(decision, Mutation)
         response, action, logged = answer(review.uid, decision.findings, self._mode)
-        self._log_findings(review, action, logged)
+        if action:
+            self._log_review(EVENTS[action], review, logged)
         if action == "Deny":
             decision.by_rule |= {each.rule: () for each in decision.made}
         self._metrics.decided(decision)
@@ -76,10 +77,10 @@ class Mutating(Validator):
             return 200, response.encode(), "denied" if action == "Deny" else "allowed"
         applies = self._mode == "enforce"
         made = [
-            {"policy": each.rule.policy.name, "rule": each.rule.name, "changes": _short(each.describe(values=False))}
+            {"policy": each.rule.policy.name, "rule": each.rule.name, "message": _short(each.describe(values=False))}
             for each in decision.made[:MAX_FINDINGS]
         ]
-        self._log.event("mutated" if applies else "would_mutate", **self._about(review), rules=made)
+        self._log_review("mutated" if applies else "would_mutate", review, made)
         annotation = {"mutations" if applies else "unapplied-mutations": json.encode(made).decode()}
         response.audit_annotations = (response.audit_annotations or {}) | annotation
         if self._mode != "audit":

@@ -7,14 +7,13 @@ and counts the review's body against the limit on memory.
 import asyncio
 import re
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from time import perf_counter
 from typing import Final, TypeAlias, TypeVar
 
 from prometheus_client import CollectorRegistry
 from starlette.types import Receive, Scope, Send
 
-from webhook.base.data import Object
 from webhook.base.text import printable
 from webhook.cluster.lookups.fetching import decide_with_answers
 from webhook.daemon.log import Log
@@ -25,7 +24,6 @@ from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.review import AdmissionRequest, AdmissionResponse, LiveRequest, MalformedReview, read_review
 from webhook.expr.budget import FULL_BUDGET
-from webhook.reports.model import PlainFinding
 from webhook.server import limits
 from webhook.server.answer import answer, refuse
 from webhook.server.limits import QUICK_BODY_BYTES, QUICK_BUDGET, QUICK_OBJECT_BYTES, Body, Capacity, Lane, Refused
@@ -38,7 +36,7 @@ Reply: TypeAlias = tuple[int, bytes, str]
 
 _JSON: Final = (b"content-type", b"application/json")
 _TEXT: Final = (b"content-type", b"text/plain; charset=utf-8")
-_EVENTS: Final = {"Deny": "denied", "Warn": "warned", "Audit": "audited"}
+EVENTS: Final = {"Deny": "denied", "Warn": "warned", "Audit": "audited"}
 _DEFAULT_TIMEOUT: Final = 10
 #: The shares of a review's timeout after which its rules are stopped, and after which it is refused.
 _STOP_AFTER: Final = 0.7
@@ -181,25 +179,23 @@ class Validator:
         if not decision.by_rule or not (findings := decision.findings):
             return 200, AdmissionResponse(review.uid, True).encode(), "allowed"
         response, action, logged = answer(review.uid, findings, self._mode)
-        self._log_findings(review, action, logged)
+        if action:
+            self._log_review(EVENTS[action], review, logged)
         return 200, response.encode(), "denied" if action == "Deny" else "allowed"
 
-    def _log_findings(self, review: AdmissionRequest, action: str, findings: list[PlainFinding]) -> None:
-        if action:
-            self._log.event(_EVENTS[action], **self._about(review), findings=findings)
-
-    def _about(self, review: AdmissionRequest) -> Object:
-        """What a log line says of its request."""
-        return {
-            "uid": review.uid,
-            "operation": review.operation,
-            "kind": review.kind.kind,
-            "subresource": review.sub_resource,
-            "namespace": review.namespace,
-            "name": review.name,
-            "user": review.username(),
-            "dryRun": bool(review.dry_run),
-        }
+    def _log_review(self, event: str, review: AdmissionRequest, findings: Sequence[object]) -> None:
+        self._log.event(
+            event,
+            uid=review.uid,
+            operation=review.operation,
+            kind=review.kind.kind,
+            subresource=review.sub_resource,
+            namespace=review.namespace,
+            name=review.name,
+            user=review.username(),
+            dryRun=bool(review.dry_run),
+            findings=findings,
+        )
 
     def _refuse(self, uid: str | None, code: int, reason: str) -> Reply:
         self._log.event("refused", uid=uid, reason=reason)
