@@ -10,14 +10,13 @@ spec:
   match:
     kinds: [Ingress]
   data:
-    - name: ingresses
+    - name: ingressesByHost
       kind: Ingress
-  variables:
-    - name: takenHosts
-      expression: ingresses[?metadata.namespace != root().request.namespace].spec.rules[].host
+      indexBy: spec.rules[].host
   rules:
     - name: unique-host
       forEach: route in object.spec.rules
-      assert: "!contains(takenHosts, route.host)"
+      assert: "!(lookup(ingressesByHost, route.host)[?metadata.namespace != root().request.namespace])"
+      field: route.host
       message: host {{ route.host }} is already served from another namespace
       fix: choose another host

@@ -5,13 +5,14 @@ import contextlib
 import functools
 import random
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Mapping
 from typing import TYPE_CHECKING, Final
 
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client, Throttled
 from webhook.cluster.discovery import Resource
+from webhook.engine.store import Key, Store
 
 if TYPE_CHECKING:  # A single audit uses the functions below, and need not import the metrics library.
     from webhook.daemon.jobs import Jobs
@@ -37,8 +38,7 @@ class Mirror:
         changed: Callable[[], object] = lambda: None,
     ) -> None:
         self.resource, self.namespace, self.name = resource, namespace, name
-        #: By namespace ("" if there is none) and name.
-        self.items: dict[tuple[str, str], Object] = {}
+        self.store = Store({})
         #: Whether the items have ever been complete.
         self.synced = False
         #: Why the items may be out of date.
@@ -50,6 +50,10 @@ class Mirror:
         self._report_health: Callable[[str], object] = lambda error: None
         self._version = ""
         self._pause = _FIRST_PAUSE
+
+    @property
+    def items(self) -> Mapping[Key, Object]:
+        return self.store.objects
 
     def start(self, jobs: "Jobs") -> asyncio.Task[None]:
         """Run as a background job, whose health the monitor reports."""
@@ -127,15 +131,12 @@ class Mirror:
                 self._version = obj["metadata"]["resourceVersion"]
                 if kind == "BOOKMARK":
                     continue
-                if kind == "DELETED":
-                    self.items.pop(key_of(obj), None)
-                else:
-                    self.items[key_of(obj)] = without_managed_fields(obj)
+                self.store.put(key_of(obj), None if kind == "DELETED" else without_managed_fields(obj))
                 self._changed()
 
-    def _replace(self, items: dict[tuple[str, str], Object]) -> None:
+    def _replace(self, items: dict[Key, Object]) -> None:
         if items != self.items or not self.synced or self.forbidden:
-            self.items, self.synced, self.forbidden = items, True, False
+            self.store, self.synced, self.forbidden = Store(items), True, False
             self._changed()
 
     def _set_error(self, error: ClusterError | None) -> None:
@@ -155,5 +156,5 @@ def only_named(name: str) -> dict[str, str]:
     return {"fieldSelector": f"metadata.name={name}"} if name else {}
 
 
-def key_of(obj: Object) -> tuple[str, str]:
+def key_of(obj: Object) -> Key:
     return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]

@@ -1,11 +1,12 @@
 """All that a rule can ask about beyond its request. Callers supply it, so the engine itself does no I/O."""
 
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable
 from typing import TYPE_CHECKING, Final, Literal, Protocol, TypeAlias, cast
 
 from msgspec import Struct
 
 from webhook.base.data import JSON, Object
+from webhook.engine.store import Listing
 from webhook.engine.target import Target
 
 if TYPE_CHECKING:  # Few policies ask about images.
@@ -136,7 +137,7 @@ class Lookups(Protocol):
     def namespace(self, name: str) -> Object:
         """The Namespace with this name."""
 
-    def objects(self, source: Source) -> Sequence[Object]:
+    def objects(self, source: Source) -> Listing:
         """The objects of a source that some loaded rule declares, each with `apiVersion` and `kind`."""
 
     def get(self, source: Source, namespace: str, name: str) -> Object | None:

@@ -19,11 +19,15 @@ _NULL: Final = frozenset({"null"})
 
 
 class Virtual(Struct):
-    """A map that exists only at compile time, such as the names in a rule's scope."""
+    """A map or list that need not be built, such as the names in a rule's scope, or cluster data."""
 
     field: Callable[[str], Value | Virtual]
     #: Builds the real thing, for an expression that needs more than a field of it.
     whole: Callable[[], Value]
+    #: Of a list: builds a part of it that has every item for which a filter's condition is true or raises.
+    narrowed: Callable[[Node], Value] | None = None
+    #: Of a map: builds what lookup() gives for a key.
+    member: Callable[[Value], Value] | None = None
 
 
 class Generator:
@@ -69,8 +73,10 @@ class Generator:
                 return out.assign(f"{out.bind(values.sliced)}({_real(current).code}, {out.bind(slice(*node.value))})")
             case "flatten":
                 return out.assign(f"{out.bind(values.flatten)}({self.value(children[0], current).code}, r)")
-            case "projection" | "filter_projection":
-                return self.project(self.value(children[0], current), *children[1:])
+            case "projection":
+                return self.project(self.value(children[0], current), children[1])
+            case "filter_projection":
+                return self.project(_narrowed(self._visit(children[0], current), children[2]), *children[1:])
             case "value_projection":
                 source = self.value(children[0], current).code
                 items = out.assign(f"list({source}.values()) if type({source}) is dict else None")
@@ -91,7 +97,18 @@ class Generator:
             return self.root
         if function.flow is Flow.BRANCH:
             return self.choose(children, current)
+        if function.flow is Flow.MEMBER:
+            return self.member(node, current)
         return calls.generate(out, node, function, lambda argument: self.value(argument, current))
+
+    def member(self, node: Node, current: Value | Virtual) -> Value:
+        """Generate lookup()."""
+        collection, key = node.children
+        source = self._visit(collection, current)
+        if isinstance(source, Virtual) and source.member:
+            return source.member(self.value(key, current))
+        arguments = {collection: _real(source), key: self.value(key, current)}
+        return calls.generate(self.out, node, self.functions[node.value], arguments.__getitem__)
 
     def field(self, source: Value, key: str) -> Value:
         if source.is_constant or "object" not in source.types:
@@ -213,6 +230,10 @@ class Generator:
             self.out.line(f"return {self.value(body, Value(argument)).code}")
         self.loops -= 1
         return Value(name, frozenset({"expref"}))
+
+
+def _narrowed(source: Value | Virtual, condition: Node) -> Value:
+    return source.narrowed(condition) if isinstance(source, Virtual) and source.narrowed else _real(source)
 
 
 def _real(value: Value | Virtual) -> Value:

@@ -56,6 +56,11 @@ def call(name: str, *arguments: Node) -> Node:
     return Node("function_expression", arguments, name)
 
 
+def conjuncts(node: Node) -> list[Node]:
+    """The operands of the `&&`s at the top of an expression."""
+    return [part for child in node.children for part in conjuncts(child)] if node.type == "and_expression" else [node]
+
+
 class _Parser(parser.Parser):
     def _token_led_lbracket(self, left: dict[str, Any]) -> Any:
         # The library folds a slice into the index before it, and so forgets that `a[0][1:].b` is a projection.

@@ -112,6 +112,8 @@ class _Linter:
         own = {name: each for name, each in declared.variables.items() if name not in only_for_others}
         unchecked = {name: ANY for name in declared.variables if name not in own}
         checker = TypeChecker(names_of(scope, declared, custom, self.catalog) | unchecked, own, notes)
+        for name, index_by in declared.index_by.items():
+            checker.index(name, index_by)
         for rule in rules:
             conditions = [*(guard.expression for guard in rule.guards), rule.assertion]
             loops = [(loop.name, loop.source) for loop in rule.loops]

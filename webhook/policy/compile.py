@@ -164,7 +164,7 @@ class _Lowering:
         names = Names(params, has_pods)
         for index, data in enumerate(self.spec.data):
             place = self.home.at("data", index)
-            names.add_data(data.name, _source(data, place), place.at("name"))
+            names.add_data(data.name, _source(data, place), place.at("name"), _index_by(data, place))
         for index, variable in enumerate(self.spec.variables):
             place = self.home.at("variables", index)
             expression = Expression.parse(variable.expression, place.at("expression"), f'variable "{variable.name}"')
@@ -248,6 +248,14 @@ def _params_read(rule: ParsedRule, params: Object) -> tuple[bytes, ...]:
     """Those of the params that a rule reads, in a form that can be compared."""
     read = (name for name in params if rule.reads_from("params", name))
     return tuple(json.encode([name, params[name]], order="sorted") for name in read)
+
+
+def _index_by(data: Data, place: Place) -> Expression | None:
+    if not data.index_by:
+        return None
+    if data.object_name:
+        raise place.at("indexBy").error('"indexBy" needs a list, and "objectName" gives one object', key=True)
+    return Expression.parse(data.index_by, place.at("indexBy"), f'data "{data.name}"')
 
 
 def _source(data: Data, place: Place) -> Source:

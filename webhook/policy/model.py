@@ -69,6 +69,9 @@ class Data(Model, kw_only=True):
     kind: Text
     namespace: str = ""
     object_name: str = ""
+    index_by: Annotated[
+        str, Meta(description="An expression for an object's keys. The name is then a map from a key to its objects.")
+    ] = ""
 
 
 class CustomWorkload(Model, kw_only=True):

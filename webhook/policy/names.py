@@ -1,7 +1,7 @@
 """The names that a policy's expressions can use: what each may hold, and the code that fetches it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any, Final, NoReturn
 
 from webhook.base.data import EACH_ITEM, JSON, Object, Unknown, dig
@@ -52,6 +52,9 @@ class Names:
         self.params = params
         self.variables: dict[str, Expression] = {}
         self.data: dict[str, Source] = {}
+        #: The names in `data` that have `indexBy`, each with that expression.
+        self.index_by: dict[str, Expression] = {}
+        self._collections: dict[str, Callable[[Generator], Virtual]] = {}
         self._getters: dict[str, Callable[[Request], JSON]] = {}
         self._reader = cache(self._compile_reader)
         self._origins = {
@@ -71,11 +74,18 @@ class Names:
         """The names whose values come from the stored object."""
         return OLD_NAMES - self.data.keys() - self.variables.keys()
 
-    def add_data(self, name: str, source: Source, place: Place) -> None:
+    def add_data(self, name: str, source: Source, place: Place, index_by: Expression | None = None) -> None:
         self.require_free(name, place)
         self.data[name] = source
         self._origins[name] = Origins.at("data", name)
-        self._add_getter(name, partial(_read_data, source))
+        if source.name:
+            self._add_getter(name, lambda request: [request.lookups.get(source, source.namespace, source.name)])
+            return
+        from webhook.policy.data import IndexedData, ListedData  # Few policies need them.
+
+        if index_by:
+            self.index_by[name] = index_by
+        self._collections[name] = (IndexedData(source, index_by) if index_by else ListedData(source)).generate
 
     def add_variable(self, name: str, expression: Expression, place: Place) -> None:
         used = (word for each in self.variables.values() for word in each.tree.field_names() if word in _OLD_POD)
@@ -158,11 +168,14 @@ class Names:
                 return out.constant(self.params)
             if name == "request":
                 return Virtual(request_field, lambda: fetch("r.admission()"))
+            if name in self._collections:
+                return self._collections[name](generator)
             if name in _OLD_POD and name not in self._getters:
                 return fetch(f"{out.bind(_as_stored)}(r).{_OLD_POD[name]}")
             return fetch(_FETCH.get(name) or f"{out.bind(self._getters[name])}(r)")
 
-        return Generator(out, FUNCTIONS, Virtual(resolve, _refuse_whole_scope), loops)
+        generator = Generator(out, FUNCTIONS, Virtual(resolve, _refuse_whole_scope), loops)
+        return generator
 
     def function(self, parts: Sequence[Node | Template], bindings: Sequence[str]) -> Callable[..., Any]:
         """Compile a function of a request and the loops' items that returns the value of each part."""
@@ -233,15 +246,6 @@ def _as_stored(request: Request) -> Request:
         stored = request.memo[key] = request.replace(object=None, fields=None)
         stored.find_pod(None if stored.subject is None else request.pod_path, request.prediction)
     return stored
-
-
-def _read_data(source: Source, request: Request) -> list[JSON]:
-    """Fetch cluster data. Like a compiled variable, this returns a list of its one value."""
-    if source.name:
-        return [request.lookups.get(source, source.namespace, source.name)]
-    objects = list(request.lookups.objects(source))
-    request.spend(len(objects))
-    return [objects]
 
 
 def _name_or_namespace(request: Request, key: str) -> JSON:

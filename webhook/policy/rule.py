@@ -9,11 +9,11 @@ from webhook.base.data import EACH_VALUE, Path
 from webhook.documents.place import Place
 from webhook.expr.functions.function import Flow
 from webhook.expr.reads import Analysis
-from webhook.expr.tree import Node, unparse
+from webhook.expr.tree import Node, conjuncts, unparse
 from webhook.policy.evaluator import Evaluator
 from webhook.policy.expression import FUNCTIONS, Expression, Template, parse_loop
 from webhook.policy.findings.compared_values import compared_beside_items, compared_values
-from webhook.policy.findings.fields import Field, conjuncts, fields_in, forbidden, sources
+from webhook.policy.findings.fields import Field, fields_in, forbidden, sources
 from webhook.policy.findings.locator import Locator, Loop, locator_for, object_path
 from webhook.policy.model import RuleSpec
 from webhook.policy.names import Names

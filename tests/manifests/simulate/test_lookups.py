@@ -45,12 +45,12 @@ def test_the_cluster_is_the_whole_truth_for_its_kinds():
 
 def test_an_empty_list_says_that_there_are_none(tmp_path):
     (tmp_path / "none.yaml").write_text("{apiVersion: v1, kind: ConfigMapList, items: []}")
-    assert OfflineLookups(m.value for m in load_objects([tmp_path], empty_lists=True)).objects(MAPS) == []
+    assert OfflineLookups(m.value for m in load_objects([tmp_path], empty_lists=True)).objects(MAPS).all() == []
 
 
 def test_a_complete_lookups_has_no_doubts():
     lookups = OfflineLookups(complete=True)
-    assert lookups.objects(MAPS) == []
+    assert lookups.objects(MAPS).all() == []
     assert show(lookups.namespace("a"))["metadata"]["labels"] == {"kubernetes.io/metadata.name": "a"}
 
 

@@ -9,6 +9,7 @@ from webhook.base.data import JSON, Object
 from webhook.check.live.reader import Address, ClusterReader
 from webhook.cluster.mirror import key_of
 from webhook.engine.lookups import ApiCall, Source, UnknownError
+from webhook.engine.store import Key, Listing, Store
 from webhook.kube.kinds import NAMESPACED, split_api_version
 from webhook.kube.schema.crd import CustomKind
 from webhook.manifests import OfflineLookups
@@ -37,9 +38,6 @@ class ClusterLookups(OfflineLookups):
             return found
         raise UnknownError(f'namespace "{name}"', "the cluster has none of that name: add it to the input, or pass -n")
 
-    def objects(self, source: Source, version: str = "") -> Sequence[Object]:
-        return _overlaid(self._reader.ask(lambda cluster: cluster.objects(source)), super().objects(source, version))
-
     def get(self, source: Source, namespace: str, name: str, version: str = "") -> Object | None:
         written = super().get(source, namespace, name, version)
         return written or self._reader.stored(self._reader.address(source.group, source.kind, namespace, name))
@@ -60,14 +58,24 @@ class ClusterLookups(OfflineLookups):
         written = super().known(group, kind, namespace)
         if kind in _SOURCES_OF_DEFAULTS and self._reader.resource(group, kind):
             with contextlib.suppress(UnknownError):
-                stored = self._reader.ask(lambda cluster: cluster.objects(Source(group, kind, namespace)))
-                return _overlaid(stored, written)
+                return _overlaid(self._listed(Source(group, kind, namespace)), written)
         return written
 
     def custom_kind(self, group: str, kind: str) -> CustomKind | None:
         return (
             None if (group, kind) in NAMESPACED else super().custom_kind(group, kind) or self._stored_kind(group, kind)
         )
+
+    def _gathered(self, source: Source, version: str) -> tuple[Store, dict[Key, Object]]:
+        stored = {key_of(each): each for each in self._listed(source)}
+        written, unserved = super()._gathered(source, version)
+        return Store(stored | written.objects), unserved
+
+    def _before(self, source: Source, key: Key, version: str) -> Object | None:
+        return self._listed(source).get(key)
+
+    def _listed(self, source: Source) -> Listing:
+        return self._reader.ask(lambda cluster: cluster.objects(source))
 
     def _read_kind(self, group: str, kind: str) -> CustomKind | None:
         resource = self._reader.resource(group, kind)
@@ -83,7 +91,7 @@ class ClusterLookups(OfflineLookups):
             yield applied(written, stored) if stored else written
 
 
-def _overlaid(stored: Sequence[Object], written: Sequence[Object]) -> list[Object]:
+def _overlaid(stored: Iterable[Object], written: Sequence[Object]) -> list[Object]:
     if not written:
         return [*stored]
     return [each for _, each in sorted({key_of(each): each for each in (*stored, *written)}.items())]

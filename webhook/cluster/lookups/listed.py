@@ -1,7 +1,6 @@
 """What rules see of a cluster during one scan. Each thing is fetched when a rule first asks for it, and then kept."""
 
 from collections import deque
-from collections.abc import Sequence
 from typing import Final, Self
 from urllib.parse import quote
 
@@ -13,6 +12,7 @@ from webhook.cluster.lookups.api_calls import send
 from webhook.cluster.lookups.fetching import REFUSAL, LiveLookups, OwnSecrets
 from webhook.cluster.mirror import key_of, only_named, without_managed_fields
 from webhook.engine.lookups import ApiCall, CallFailed, Questions, Source, UnknownError
+from webhook.engine.store import Key, Listing, Store
 from webhook.engine.target import Target
 
 _NAMESPACES: Final = Source("", "Namespace")
@@ -33,6 +33,7 @@ class ListedLookups(LiveLookups):
         self.unread: dict[str, str] = {}
         self._own_secrets = OwnSecrets(own_namespace)
         self._subject: tuple[JSON, JSON] = None, None
+        self._subject_key: Key = "", ""
         #: The API calls that have an answer, the oldest first. Unlike lists, there can be one for every object.
         self._calls: deque[ApiCall] = deque()
 
@@ -44,6 +45,7 @@ class ListedLookups(LiveLookups):
     def turn_to(self, obj: Object) -> None:
         """Make `obj` the object that is left out of answers, and forget the oldest API calls."""
         self._subject = obj["kind"], obj["metadata"].get("uid")
+        self._subject_key = obj["metadata"].get("namespace", ""), obj["metadata"].get("name", "")
         while len(self._calls) > _MAX_CALLS_KEPT:
             self._answers.pop(self._calls.popleft(), None)
 
@@ -52,22 +54,24 @@ class ListedLookups(LiveLookups):
 
     def namespace(self, name: str) -> Object:
         listed = self._answer(_NAMESPACES, lambda: self._list(_NAMESPACES))
-        if isinstance(listed, dict) and (found := listed.get(("", name))):
-            return found  # type: ignore[no-any-return]
+        if isinstance(listed, Store) and (found := listed.objects.get(("", name))):
+            return found
         # The namespace is newer than the list, or this user may get namespaces but not list them.
         path = NAMESPACES.path(name=quote(name, safe=""))
         answer = self._answer(path, lambda: self._client.request("GET", path))
         return without_managed_fields(self._known(answer, f'namespace "{name}"'))
 
-    def objects(self, source: Source) -> Sequence[Object]:
-        return self._others(source.kind, [*self._index(source).values()])
+    def objects(self, source: Source) -> Listing:
+        store = self._listed(source)
+        found = store.objects.get(self._subject_key)
+        return store.listing({self._subject_key: None} if found and not self._others(source.kind, [found]) else None)
 
     def get(self, source: Source, namespace: str, name: str) -> Object | None:
-        found = self._index(source).get((namespace, name))
+        found = self._listed(source).objects.get((namespace, name))
         return found if found and self._others(source.kind, [found]) else None
 
     def parent(self, target: Target, namespace: str, name: str) -> Object | None:
-        return self._index(Source(target.group, target.kind, namespace, name)).get((namespace, name))
+        return self._listed(Source(target.group, target.kind, namespace, name)).objects.get((namespace, name))
 
     def call(self, call: ApiCall) -> JSON:
         answer = self._answer(call, lambda: send(self._client, call, self._own_secrets))
@@ -84,11 +88,11 @@ class ListedLookups(LiveLookups):
             return items
         return [item for item in items if item["metadata"].get("uid") != self._subject[1]]
 
-    def _index(self, source: Source) -> dict[tuple[str, str], Object]:
+    def _listed(self, source: Source) -> Store:
         answer = self._answer(source, lambda: self._list(source))
         return self._known(answer, f"the cluster's list of {source.kind} objects")  # type: ignore[no-any-return]
 
-    async def _list(self, source: Source) -> dict[tuple[str, str], Object]:
+    async def _list(self, source: Source) -> Store:
         resource = self._discovery.find(source.group, source.kind)
         if resource is None:
             raise ClusterError(no_such_kind(source.group, source.kind))
@@ -97,7 +101,7 @@ class ListedLookups(LiveLookups):
         found = {}
         async for page in self._client.pages(resource, source.namespace, size=100, params=only_named(source.name)):
             found.update({key_of(item): without_managed_fields(item) for item in page.items})
-        return dict(sorted(found.items()))
+        return Store(found)
 
     def _known(self, answer: JSON, what: str) -> JSON:
         """The answer, unless it is an error. Then `what` is noted as unread, and `UnknownError` is raised."""

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import time
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable
 from typing import Final, Self
 from urllib.parse import quote
 
@@ -19,6 +19,7 @@ from webhook.cluster.mirror import Mirror, without_managed_fields
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs, until
 from webhook.engine.lookups import MAX_QUESTIONS, ApiCall, CallFailed, Fetch, Questions, Source
+from webhook.engine.store import Listing, Store
 from webhook.engine.target import Target
 
 MAX_FETCHES: Final = 100
@@ -39,8 +40,6 @@ class Feed:
         self.mirror: Mirror | None = None
         self._source, self._monitor = source, jobs.monitor
         self._fault = ""
-        self._changes = 0
-        self._listed: tuple[int, list[Object]] = (-1, [])
         self._job = f"find {source.kind}.{source.group}".rstrip(".")
         self._tasks = [jobs.start(self._job, lambda: self._find(client, served, jobs))]
 
@@ -49,21 +48,15 @@ class Feed:
         """Whether the feed has its objects, or knows why it has not."""
         return bool(self.mirror.synced or self.mirror.error) if self.mirror else bool(self._fault)
 
-    def items(self) -> dict[tuple[str, str], Object]:
-        """The objects by namespace and name. Raises `CallFailed` if they cannot be trusted."""
+    def store(self) -> Store:
+        """The objects. Raises `CallFailed` if they cannot be trusted."""
         mirror = self.mirror
         if mirror and mirror.synced and not mirror.forbidden and not (mirror.error and mirror.error.status == 404):
-            return mirror.items
+            return mirror.store
         reason = mirror.error if mirror else self._fault
         if mirror and mirror.error and mirror.error.status == 403:
             reason = f"{reason}; {how_to_grant(mirror.resource)}"
         raise CallFailed(f"cannot read {self._source.kind} objects: {reason or 'they are still being listed'}")
-
-    def objects(self) -> Sequence[Object]:
-        changes, items = self._changes, self.items()
-        if self._listed[0] != changes:
-            self._listed = changes, [obj for _, obj in sorted(items.copy().items())]
-        return self._listed[1]
 
     def stop(self) -> None:
         for task in self._tasks:
@@ -77,11 +70,8 @@ class Feed:
             self._monitor.job(self._job, self._fault)
             await asyncio.sleep(_DISCOVERY_SECONDS)
         self._monitor.job_ended(self._job)
-        self.mirror = Mirror(client, resource, source.namespace, source.name, self._changed)
+        self.mirror = Mirror(client, resource, source.namespace, source.name)
         self._tasks.append(self.mirror.start(jobs))
-
-    def _changed(self) -> None:
-        self._changes += 1
 
 
 class WatchedLookups(LiveLookups):
@@ -133,12 +123,12 @@ class WatchedLookups(LiveLookups):
             raise CallFailed(f'there is no namespace "{name}"')
         return found
 
-    def objects(self, source: Source) -> Sequence[Object]:
-        return self._feed(source).objects()
+    def objects(self, source: Source) -> Listing:
+        return self._feed(source).store().listing()
 
     def get(self, source: Source, namespace: str, name: str) -> Object | None:
         feed = self._feed(source)
-        found = feed.items().get((namespace, name))
+        found = feed.store().objects.get((namespace, name))
         declared = namespace and name and source.namespace in ("", namespace) and source.name in ("", name)
         if found is None and source.kind == "ConfigMap" and declared and feed.mirror:
             # It may have been applied a moment ago, along with the object under review.

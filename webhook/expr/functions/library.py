@@ -63,7 +63,7 @@ def _identity(value: JSON) -> Hashable:
     return (bool, value) if kind is bool else value
 
 
-def _key(context: Context, value: JSON) -> Hashable:
+def identity_of(context: Context, value: JSON) -> Hashable:
     """An item's `_identity`, charged to the budget: a call pays for its lists' lengths, and not for their depth."""
     if type(value) is str:
         return value
@@ -77,8 +77,10 @@ def _overlap(name: str, *, shared: bool) -> Function:
     def run(context: Context, items: list[JSON] | None, others: list[JSON] | None) -> list[JSON]:
         if not items:
             return []
-        known = {other if type(other) is str else _key(context, other) for other in others or ()}
-        return [item for item in items if ((item if type(item) is str else _key(context, item)) in known) is shared]
+        known = {other if type(other) is str else identity_of(context, other) for other in others or ()}
+        return [
+            item for item in items if ((item if type(item) is str else identity_of(context, item)) in known) is shared
+        ]
 
     return Function(name, ("array|null",) * 2, "array", run, takes_context=True, flow=Flow.SOME_ITEMS, selects=True)
 
@@ -86,14 +88,16 @@ def _overlap(name: str, *, shared: bool) -> Function:
 def _unique(context: Context, items: list[JSON] | None) -> list[JSON]:
     first: dict[Hashable, JSON] = {}
     for item in items or ():
-        first.setdefault(_key(context, item), item)
+        first.setdefault(identity_of(context, item), item)
     return list(first.values())
 
 
 def _label_match(context: Context, wanted: Object | None, labels: Object | None) -> bool:
     labels = labels or {}
     pairs = (wanted or {}).items()
-    return all(key in labels and _key(context, labels[key]) == _key(context, value) for key, value in pairs)
+    return all(
+        key in labels and identity_of(context, labels[key]) == identity_of(context, value) for key, value in pairs
+    )
 
 
 def _remainder(left: Any, right: Any) -> Any:

@@ -41,6 +41,18 @@ class TypeChecker:
         if assertion:
             logic.check_assertion(self._reporters[assertion], assertion.tree)
 
+    def index(self, name: str, index_by: Expression) -> None:
+        """Check the `indexBy` of a data name. It starts from one of the objects."""
+        if index_by in self._reporters:
+            return
+        inference = Inference(index_by.tree, self._names[name].members().items())
+        reporter = self._reporters[index_by] = LintReporter(index_by, inference, self._notes)
+        _check_nodes(reporter)
+        keys = inference.result
+        if not (keys.may_be("string") or (keys.may_be("array") and keys.items().may_be("string"))) and keys.present:
+            message = f"indexBy needs a string or a list of strings, and {text(index_by.tree)} is {keys}"
+            reporter.report(index_by.tree, "argument-type", message, "to_string() makes a key of a number")
+
     def type_of(self, expression: Expression) -> TypeUnion:
         """The type of an expression that has been checked."""
         return self._reporters[expression].inference.result

@@ -5,12 +5,11 @@ from typing import Final
 
 from webhook.base.data import JSON, type_name
 from webhook.base.text import closest, shorten
-from webhook.expr.tree import OPERATORS, Node, unparse
+from webhook.expr.tree import OPERATORS, Node, conjuncts, unparse
 from webhook.expr.values import equal, truthy
 from webhook.kube.quantity import canonical_quantity
 from webhook.lint.expressions.reporter import LintReporter, last_name, text
 from webhook.lint.types.values import TypeUnion
-from webhook.policy.findings.fields import conjuncts
 from webhook.policy.names import OLD_NAMES
 
 _NO_LITERAL: Final = object()

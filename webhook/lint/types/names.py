@@ -49,6 +49,8 @@ def names_of(scope: Scope, declared: Names, custom: Collection[KindPattern], cat
     for name, source in declared.data.items():
         each = catalog.of(KindPattern(source.group, source.kind, version=PREFERRED))
         names[name] = each.or_null() if source.name else list_of(each)
+        if name in declared.index_by:
+            names[name] = one("object", rest=list_of(each))
     return names
 
 

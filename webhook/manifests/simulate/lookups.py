@@ -1,7 +1,7 @@
 """The cluster as a dry run knows it: from the objects that it was given, and no further."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TypeAlias
 
@@ -9,6 +9,7 @@ from msgspec import structs
 
 from webhook.base.data import JSON, Object, Unknown, dig, find_unknown, format_path
 from webhook.engine.lookups import ApiCall, CallFailed, ImageLookups, Source, UnknownError
+from webhook.engine.store import Key, Listing, Store
 from webhook.engine.target import Target
 from webhook.kube.kinds import (
     AUTOSCALER,
@@ -29,7 +30,7 @@ from webhook.manifests.simulate.filling import text_of
 from webhook.manifests.simulate.plugins import FILLED_FROM_OTHERS
 
 #: Objects by namespace and name.
-_Index: TypeAlias = dict[tuple[str, str], Object]
+_Index: TypeAlias = dict[Key, Object]
 
 
 def if_stored(value: Object) -> Object | None:
@@ -73,6 +74,8 @@ class OfflineLookups:
         self._shared_indexes: dict[tuple[str, str, int], tuple[object, tuple[_Index, _Index]]] = {}
         #: By the `id` of an index.
         self._by_namespace: dict[int, tuple[_Index, dict[str, list[Object]]]] = {}
+        #: By the `id` of an index, a source and a version: the objects that can be served, and the others.
+        self._stores: dict[tuple[int, Source, str], tuple[Store, _Index]] = {}
         #: By the `id` of each partly unknown object that has been looked at, its first unknown value.
         self.unknowns: dict[int, Unknown] = {}
         self._watched_versions: dict[tuple[str, str], str] = {}
@@ -88,6 +91,7 @@ class OfflineLookups:
         other._subject_namespace = namespace or self._namespace
         other._cluster, other._decodings, other.unknowns = self._cluster, self._decodings, self.unknowns
         other._shared_indexes, other._by_namespace = self._shared_indexes, self._by_namespace
+        other._stores = self._stores
         other.images = self.images
         return other
 
@@ -103,17 +107,19 @@ class OfflineLookups:
         hint = f"add its Namespace to the input: kubectl get namespace {name} -o yaml"
         raise UnknownError(f'namespace "{name}"', hint)
 
-    def objects(self, source: Source, version: str = "") -> Sequence[Object]:
+    def objects(self, source: Source, version: str = "") -> Listing:
         """The objects of a source in `version`, or else in the one that the server would watch."""
         self._require(source.group, source.kind, f"the cluster's list of {plural(source.kind)}")
-        found = self.known(source.group, source.kind, source.namespace)
-        if self.subject[:2] == (source.group, source.kind):
-            stored, merged = self._index(source.group, source.kind)
-            new, old = merged.get(self.subject[2:]), stored.get(self.subject[2:])
-            found = [item for value in found if (item := old if value is new else value)]
-        if source.name:
-            found = [value for value in found if value["metadata"]["name"] == source.name]
-        return self._served(found, source, version)
+        question = id(self._index(source.group, source.kind)[1]), source, version
+        if question not in self._stores:
+            self._stores[question] = self._gathered(source, version)
+        store, unserved = self._stores[question]
+        own = self.subject[2:] if self.subject[:2] == (source.group, source.kind) else None
+        if faulty := next((value for key, value in unserved.items() if key != own), None):
+            self._served([faulty], source, version)  # Raises.
+        if own and (own in store.objects or own in unserved):
+            return store.listing({own: self._before(source, own, version)})
+        return store.listing()
 
     def get(self, source: Source, namespace: str, name: str, version: str = "") -> Object | None:
         stored, merged = self._index(source.group, source.kind)
@@ -141,7 +147,7 @@ class OfflineLookups:
             hint = f"pass --cluster a file from: kubectl get {query.resource}.{query.group} -A -o yaml"
             raise UnknownError(f"the cluster's list of {query.resource}", hint)
         if not query.name:
-            return query.listing(kind, self.objects(Source(query.group, kind, query.namespace), query.version))
+            return query.listing(kind, self.objects(Source(query.group, kind, query.namespace), query.version).all())
         if (found := self.get(Source(query.group, kind), query.namespace, query.name, query.version)) is None:
             raise CallFailed(f'{query.resource} "{query.name}" not found')
         return found
@@ -217,6 +223,23 @@ class OfflineLookups:
         declared = (key[1] for key, each in self._custom_kinds.items() if (key[0], each.resource) == (group, resource))
         guessed = (kind for known, kind in self._cluster if known == group and plural(kind) == resource)
         return KIND_OF.get((group, resource)) or next(declared, "") or next(guessed, "")
+
+    def _gathered(self, source: Source, version: str) -> tuple[Store, _Index]:
+        """A source's objects once the input is applied, and apart from them those that `_served` refuses."""
+        served, unserved = {}, {}
+        for value in self.known(source.group, source.kind, source.namespace):
+            key = self.identity(value)[2:]
+            if source.name in ("", key[1]):
+                try:
+                    served[key] = self._served([value], source, version)[0]
+                except UnknownError:
+                    unserved[key] = value
+        return Store(served), unserved
+
+    def _before(self, source: Source, key: Key, version: str) -> Object | None:
+        """An object as the cluster holds it before the input is applied."""
+        old = self._index(source.group, source.kind)[0].get(key)
+        return old and self._served([old], source, version)[0]
 
     def _served(self, values: list[Object], source: Source, version: str) -> list[Object]:
         """Supplied objects as a look-up returns them: with no unknowns, and all in one version."""

@@ -23,11 +23,6 @@ class Field(Struct, eq=False):
     exact: bool = True
 
 
-def conjuncts(node: Node) -> list[Node]:
-    """The operands of the `&&`s at the top of an expression."""
-    return [part for child in node.children for part in conjuncts(child)] if node.type == "and_expression" else [node]
-
-
 def operands(node: Node, at_root: bool) -> Iterator[tuple[Node, bool]]:
     """Each child of a node, and whether it starts from the names in scope. `at_root` says that the node itself does.
 
