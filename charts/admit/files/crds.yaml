@@ -385,6 +385,10 @@ spec:
                     objectName:
                       type: string
                       nullable: true
+                    indexBy:
+                      type: string
+                      nullable: true
+                      description: An expression for an object's keys. The name is then a map from a key to its objects.
                   x-kubernetes-preserve-unknown-fields: true
                   nullable: true
                   description: 'A name for objects in the cluster: a list of them or, with `objectName`, one object or null.'
