@@ -46,7 +46,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "cluster" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.cluster)
-        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+        if item.nodeid.removeprefix("tests/").startswith(SLOW) or "signed" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.slow)
 
 
@@ -72,6 +72,18 @@ def cluster(request, tmp_path_factory):
     """A control plane of the module's own. The module's CLUSTER_OPTIONS, if any, are passed to `ControlPlane`."""
     with ControlPlane(tmp_path_factory.mktemp("cluster"), **getattr(request.module, "CLUSTER_OPTIONS", {})) as plane:
         yield plane
+
+
+@pytest.fixture(scope="session")
+def signed(tmp_path_factory):
+    """The images of tests/support/signed.py. The workers of one run share them."""
+    from tests.support.signed import Signed
+
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "signed"
+    images = Signed(folder, tmp_path_factory.mktemp("signed-registry"))
+    with images.registry:
+        yield images
 
 
 @pytest.fixture
