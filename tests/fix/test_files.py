@@ -56,6 +56,21 @@ def test_several_items_leave_a_list(fix, write):
     assert text("web.yaml") == WEB + added % "CHOWN, KILL"
 
 
+def test_an_anchor_is_not_edited_for_an_object_that_needs_no_change(fix, write):
+    head = "- apiVersion: v1\n  kind: Pod\n  metadata: {name: %s}\n  spec:\n"
+    first = head % "a" + "    containers: &all\n    - {name: app, image: web}\n"
+    second = head % "b" + "    securityContext: {runAsNonRoot: true}\n    containers: *all\n"
+    listed = f"apiVersion: v1\nkind: List\nitems:\n{first}{second}"
+    done = fix(*NON_ROOT, write("all.yaml", f"{WEB}---\n{listed}---\n{WEB}"))
+    assert (done.exit_code, text("all.yaml")) == (1, f"{FIXED}---\n{listed}---\n{FIXED}")
+    assert "all.yaml:17 cannot be edited" in done.stdout
+
+
+def test_variables_stay(fix, write):
+    content = WEB.replace("{name: web}", "{name: ${NAME}}").replace("1.29", "${TAG:=1}")
+    assert (fix(*NON_ROOT, write("web.yaml", content)).exit_code, text("web.yaml")) == (0, content + FILLED)
+
+
 def test_the_diff_applies_and_nothing_is_written(fix, write):
     names = {"plain": "a/web.yaml", "crlf-and-mark": "b c.yaml", "no-final-break": 'd"\t.yaml'}
     for form, name in names.items():

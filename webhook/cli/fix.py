@@ -54,7 +54,7 @@ def command(
     elif is_filter:
         click.echo((piped | fixer.contents())[STDIN], nl=False)
     else:
-        write(fixer.files)
+        write(fixer.files, forks=not options.live)
     conclude(options, report, warnings)
     if not diff:
         text = render(report, output, policies.rules, verbose)

@@ -2,23 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Final
+from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
 
 from webhook.base.changes import Change
 from webhook.base.errors import InputError
 from webhook.check.workers import divide, share_out
-from webhook.documents import Document, read_bytes
+from webhook.documents import Document, decode, read_bytes, split
 from webhook.documents.editing import EditError, Replacement, edited, replacements
 from webhook.documents.files import STDIN, read_stdin
 from webhook.documents.source import SourceText
+from webhook.documents.variables import masked
 from webhook.fix.advice import in_order
 from webhook.fix.bounds import content_refusal
-from webhook.fix.model import FileEdit, Site
+from webhook.fix.model import FileEdit, Site, TextMark
 
 #: About 50 ms of work.
-_SHARE_CHARACTERS: Final = 50_000
+_SHARE_LINES: Final = 5_000
+
+_Changes: TypeAlias = dict[Site, list[Change]]
 
 
 class Draft(Struct):
@@ -30,28 +33,29 @@ class Draft(Struct):
     refused: dict[int, str]
 
 
-def is_embedded(site: Site) -> bool:
-    """Whether a document stands in a string of another, as an inline patch does, and so is indented."""
-    return site.text[0].isspace() and all(line[:1] in ("", " ") for line in site.text.split("\n"))
-
-
 def draft_all(files: Sequence[list[FileEdit]], forks: bool) -> list[Draft]:
     """The draft for each list of edits, which are all of one file."""
-    shares = divide(files, lambda edits: len(edits[0].site.text), _SHARE_CHARACTERS)
+    shares = divide(files, lambda edits: edits[0].site.text.lines, _SHARE_LINES)
     drafted = share_out(lambda share: [*map(_draft, share)], shares, list[Draft], forks)
     return [each for share in drafted for each in share]
 
 
 def replacements_for(data: bytes, edits: Sequence[FileEdit]) -> list[Replacement]:
-    """What edits that have been drafted replace in a file, in order."""
+    """What edits that have been drafted replace in a file, in order of their lines and columns."""
+
+    def within(data: bytes, changes: _Changes) -> list[Replacement]:
+        by_document = {document: changes[site] for document, site in _documents(data, changes).items()}
+        return replacements(data, edits[0].site.file, by_document)
+
     changes = _by_site(edits)
-    if not all(map(is_embedded, changes)):
-        return replacements(data, edits[0].site.file, {_document(site): each for site, each in changes.items()})
-    found = []
+    if not all(site.text.is_indented for site in changes):
+        return within(data, changes)
     lines = data.splitlines(keepends=True)
-    for sites, rows, inner in _embedded(changes):
-        for each in replacements(b"".join(lines[rows]), sites[0].file, inner):
-            found.append(structs.replace(each, line=each.line + rows.start, end_line=each.end_line + rows.start))
+    found = [
+        structs.replace(each, line=each.line + rows.start, end_line=each.end_line + rows.start)
+        for rows, inner in _apart(changes)
+        for each in within(b"".join(lines[rows]), inner)
+    ]
     return sorted(found, key=lambda each: each.line)
 
 
@@ -64,30 +68,39 @@ def _draft(edits: list[FileEdit]) -> Draft:
     if why := content_refusal(file, data):
         return Draft(data, data, {site.line: why for site in changes})
     refused: dict[int, str] = {}
-    if all(map(is_embedded, changes)):
+    if all(site.text.is_indented for site in changes):
         lines = data.splitlines(keepends=True)
-        for group, rows, inner in _embedded(changes):
-            try:
-                lines[rows] = [edited(b"".join(lines[rows]), file, inner)]
-            except EditError as error:
-                refused |= {site.line: _words(error, site) for site in group}
+        for rows, inner in _apart(changes):
+            lines[rows] = [_edited(b"".join(lines[rows]), inner, refused)]
         return Draft(data, b"".join(lines), refused)
-    sites = {_document(site): site for site in changes}
+    try:
+        by_document = {document: changes[site] for document, site in _documents(data, changes).items()}
+        return Draft(data, edited(data, file, by_document), refused)
+    except EditError:
+        # Each text is tried alone first, or every refusal would cost an edit of the whole file.
+        texts = {chunk.line: chunk.text for chunk in split(decode(data), file)}
+        for rows, inner in _apart(changes):
+            _edited(texts.get(rows.start + 1, "").encode(), inner, refused)
+    others = {site: each for site, each in changes.items() if site.line not in refused}
+    return Draft(data, _edited(data, others, refused), refused)
+
+
+def _edited(data: bytes, changes: _Changes, refused: dict[int, str]) -> bytes:
+    """The bytes with the changes that can be made. The sites of the others are added to `refused`."""
+    sites = _documents(data, changes) if changes else {}
     while sites:
         try:
-            return Draft(data, edited(data, file, {each: changes[site] for each, site in sites.items()}), refused)
+            return edited(data, next(iter(sites)).file, {document: changes[site] for document, site in sites.items()})
         except EditError as error:
-            for document in [error.document] if error.document else [*sites]:
+            # The editor cannot tell which item of a List is at fault.
+            start = sites[error.document].first_line if error.document else None
+            for document in [each for each, site in sites.items() if start in (None, site.first_line)]:
                 site = sites.pop(document)
-                refused[site.line] = _words(error, site)
-    return Draft(data, data, refused)
+                refused[site.line] = f"{site.file}:{site.line} cannot be edited: {error.reason}"
+    return data
 
 
-def _words(error: EditError, site: Site) -> str:
-    return f"{site.file}:{site.line} cannot be edited: {error.reason}"
-
-
-def _by_site(edits: Iterable[FileEdit]) -> dict[Site, list[Change]]:
+def _by_site(edits: Iterable[FileEdit]) -> _Changes:
     """Each change once, although every overlay of a base asks for it."""
     distinct: dict[Site, dict[str, Change]] = {}
     for edit in edits:
@@ -95,15 +108,22 @@ def _by_site(edits: Iterable[FileEdit]) -> dict[Site, list[Change]]:
     return {site: in_order(changes.values()) for site, changes in distinct.items()}
 
 
-def _embedded(changes: dict[Site, list[Change]]) -> Iterator[tuple[list[Site], slice, dict[Document, list[Change]]]]:
-    """From the end of the file up, the sites of each embedded text, its lines, and the changes as if it were a file."""
+def _apart(changes: _Changes) -> Iterator[tuple[slice, _Changes]]:
+    """From the end of the file up, the lines of each text, and its changes as if it were a file of its own."""
     for first, group in groupby(sorted(changes, key=lambda site: -site.first_line), lambda site: site.first_line):
         sites = [*group]
-        rows = slice(first - 1, first - 1 + sites[0].text.count("\n"))
-        yield sites, rows, {_document(structs.replace(site, first_line=1)): changes[site] for site in sites}
+        rows = slice(first - 1, first - 1 + sites[0].text.lines)
+        yield rows, {structs.replace(site, first_line=1): changes[site] for site in sites}
 
 
-def _document(site: Site) -> Document:
-    """A document that tells the editor where it is. The editor reads the value itself."""
-    source = SourceText(site.text, site.file, site.first_line)
-    return Document(None, site.file, source, (site.start, site.start, len(site.text), None))
+def _documents(data: bytes, sites: Iterable[Site]) -> dict[Document, Site]:
+    """For each site, a document that tells the editor where it is. The editor refuses one whose text is not there."""
+    chunks = {chunk.line: chunk.text for chunk in split(decode(data), "")}
+    documents = {}
+    for site in sites:
+        text = chunks.get(site.first_line, "")
+        if TextMark.of(text) != site.text:
+            text = masked(text) if TextMark.of(masked(text)) == site.text else ""
+        source = SourceText(text, site.file, site.first_line)
+        documents[Document(None, site.file, source, (site.start, site.start, len(text), None))] = site
+    return documents

@@ -7,7 +7,7 @@ ask for. No rule need see that: an overlay with an exception may well have to ru
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -39,6 +39,7 @@ class Blame:
 
     def __init__(self, steps: Sequence[Step], name_of: Callable[[str], str]) -> None:
         self._steps = steps
+        self._touched = cache(_touched)
         self._by_file: dict[str, list[Step]] = {}
         self._by_object: dict[ObjectKey, list[Step]] = {}
         for step in steps:
@@ -68,7 +69,7 @@ class Blame:
             had, has = _leaves(old.advice.value), _leaves(new.advice.value)
             if unasked := {path for path in _differing(had, has) if has.get(path) != asked.get(path)}:
                 near = self._near(old, before)
-                blamed = [step for step in near if not unasked.isdisjoint(_touched(step))]
+                blamed = [step for step in near if not unasked.isdisjoint(self._touched(step))]
                 alike = [step for step in blamed if step.subject.checked.file == old.checked.file]
                 others = [step for step in alike or blamed or near if step.subject.key != key]
                 refusal = Refusal(f"the edit would also change {old}, which needs no such change", is_shared=True)
@@ -94,7 +95,7 @@ class Blame:
         for step in self._steps:
             old, new = step.subject, after.objects.get(step.subject.key)
             if new and old.checked.entry and old.key in before.objects:
-                touched = _touched(step)
+                touched = self._touched(step)
                 if touched and not touched & _differing(_leaves(old.advice.value), _leaves(new.advice.value)):
                     yield step, Refusal("a later step of the build would undo the edit", is_shared=True)
 

@@ -1,6 +1,7 @@
 """What a check says about fixing an object, and what came of it."""
 
 import pickle
+from functools import lru_cache
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -15,12 +16,28 @@ ObjectKey: TypeAlias = tuple[str, str, int]
 FindingKey: TypeAlias = tuple[str, str]
 
 
+class TextMark(Struct, frozen=True):
+    """Stands for a text, which may be a long List that would otherwise be sent along with each of its items."""
+
+    digest: int
+    lines: int
+    #: As it is if it stands in a string of another document, like an inline patch.
+    is_indented: bool
+
+    @staticmethod
+    @lru_cache(maxsize=4)
+    def of(text: str) -> "TextMark":
+        is_indented = text[:1].isspace() and all(line[:1] in ("", " ") for line in text.split("\n"))
+        # The reader drops the backslash of this escape, which only kubectl knows.
+        return TextMark(hash(text.replace("\\'", "'")), text.count("\n"), is_indented)
+
+
 class Site(Struct, frozen=True):
     """A document in a file, as plain data that can be sent between processes."""
 
     file: str
     #: The text that it was read from, the line on which that starts, and where in it the document does.
-    text: str
+    text: TextMark
     first_line: int
     start: int
     #: Where it starts, or the item of a List that is meant.

@@ -4,9 +4,11 @@ import difflib
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Final
 
 from webhook.base.errors import Problem, raise_all
+from webhook.check.workers import divide, share_out
 from webhook.documents.editing import EditError, obstacle, rewrite
 from webhook.documents.files import STDIN
 from webhook.fix.drafts import replacements_for
@@ -15,24 +17,31 @@ from webhook.fix.run import EditedFile, Fixer
 from webhook.manifests.repository.files.tree import git_root
 from webhook.reports.model import Report, SuggestedFix
 
+_FILES_IN_A_SHARE: Final = 200
 #: To git, a lone carriage return ends no line.
 _LINES = re.compile(rb"[^\n]*\n|[^\n]+").findall
 _NEEDS_ESCAPE = re.compile(rb'[\x00-\x1f\x7f"\\]')
 
 
-def write(files: Mapping[str, EditedFile]) -> None:
+def write(files: Mapping[str, EditedFile], forks: bool) -> None:
     """Writes the files, or none if one has changed in the meantime. Raises `InputError`."""
     raise_all(
         Problem(f"nothing was written, since {why}", "run the command again", file.name)
         for path, file in files.items()
         if (why := obstacle(path, file.before))
     )
-    for done, (path, file) in enumerate(files.items()):
+    shares = divide(files.items(), lambda each: 1, _FILES_IN_A_SHARE)
+    raise_all(problem for share in share_out(_write_share, shares, list[Problem], forks) for problem in share)
+
+
+def _write_share(files: Sequence[tuple[str, EditedFile]]) -> list[Problem]:
+    problems = []
+    for path, file in files:
         try:
             rewrite(path, file.before, file.after)
         except EditError as error:
-            help = f"{done:,} of {len(files):,} files were written; run the command again for the others"
-            raise_all([Problem(f"cannot write this: {error.reason}", help, file.name)])
+            problems.append(Problem(f"cannot write this: {error.reason}", "the other files are fixed", file.name))
+    return problems
 
 
 def unified_diff(files: Mapping[str, EditedFile]) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ from webhook.documents import read_bytes
 from webhook.documents.files import STDIN, drafted, read_stdin
 from webhook.fix.advice import Adviser
 from webhook.fix.bounds import Bounds
-from webhook.fix.drafts import Draft, draft_all, is_embedded
+from webhook.fix.drafts import Draft, draft_all
 from webhook.fix.harm import Blame, Pass
 from webhook.fix.model import Advised, FileEdit, FindingKey, ObjectKey, Proposal, Refusal, Step
 from webhook.fix.passes import Passes
@@ -153,7 +153,7 @@ class Fixer:
             for proposal in subject.advice.proposals
             if not self.refusal(subject, proposal)
         ]
-        plain = [step for step in steps if not all(is_embedded(edit.site) for edit in step.edits)]
+        plain = [step for step in steps if not all(edit.site.text.is_indented for edit in step.edits)]
         return plain or steps or [*self._moved_steps()]
 
     def _moved_steps(self) -> Iterator[Step]:

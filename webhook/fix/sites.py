@@ -8,7 +8,7 @@ from webhook.base.changes import Change
 from webhook.base.data import Path, dig, format_path
 from webhook.base.errors import InputError
 from webhook.documents import Document, Location, read_file
-from webhook.fix.model import FileEdit, Proposal, Site
+from webhook.fix.model import FileEdit, Proposal, Site, TextMark
 from webhook.kube.image import parse_image
 from webhook.manifests.manifest import Manifest
 
@@ -39,7 +39,7 @@ def site_of(document: Document) -> Site:
     written = document.written_at()
     assert written
     source, start, _ = written
-    return Site(document.file, source.text, source.first_line, start, document.line)
+    return Site(document.file, TextMark.of(source.text), source.first_line, start, document.line)
 
 
 def _traced(change: Change, manifest: Manifest) -> Iterator[FileEdit]:
