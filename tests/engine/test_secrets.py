@@ -102,9 +102,10 @@ def all_that_is_shown(loaded, password):
 def test_nothing_shown_depends_on_an_environment_variable_whatever_function_it_goes_through(name):
     holders = ["object", "containers", "containers[0].env[0]", "containers[0].env[0].value", "to_string(pod.spec)"]
     fillers = {"expref": "&to_string(@)", "number": "`1`", "object": "`{}`", "array": "`[]`"}
+    text = "'v1.34'" if name == "release_at_least" else "'x'"
     params, compared = FUNCTIONS[name].params, 0
     for holder, position in product(holders, range(len(params))):
-        arguments = [fillers.get(each.split("|")[0], "'x'") for each in params]
+        arguments = [fillers.get(each.split("|")[0], text) for each in params]
         arguments[position] = holder
         call = f"{name}({', '.join(arguments)})"
         rules = [
