@@ -10,7 +10,7 @@ from tests.support.objects import config_map
 from webhook.base.changes import Change, applied
 from webhook.documents import Document
 from webhook.engine.decide import decide
-from webhook.engine.mutation import mutate
+from webhook.engine.mutation.run import mutate
 from webhook.engine.request import Request
 from webhook.engine.target import Target
 from webhook.loading.compile import compile_documents

@@ -6,7 +6,7 @@ from tests.policy.deciding import compiled, document
 from webhook.base.changes import applied
 from webhook.base.data import Unknown, dig
 from webhook.documents import Document
-from webhook.engine.remedies import remedied
+from webhook.engine.remedies.run import remedied
 from webhook.manifests import Manifest, OfflineLookups, Scenario
 
 RESTRICTED = "builtin:pod-security/restricted"

@@ -8,7 +8,7 @@ from tests.policies.pods import Pods
 from tests.policies.test_pod_security import enforce
 from tests.policy.deciding import compiled, document
 from webhook.documents import Document
-from webhook.engine.remedies import remedied
+from webhook.engine.remedies.run import remedied
 from webhook.manifests import Manifest, OfflineLookups, Scenario
 from webhook.policy.bundled import bundled_names
 

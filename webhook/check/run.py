@@ -23,7 +23,7 @@ from webhook.reports.model import Changed, ObjectName, ObjectReport, PlainFindin
 from webhook.reports.terminal import Progress
 
 if TYPE_CHECKING:  # A check with no mutation saves the import.
-    from webhook.engine.mutated import Mutation
+    from webhook.engine.mutation.result import Mutation
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
 _SHARE_CHARACTERS: Final = 200_000

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from webhook.base.changes import Change, applied, same
 from webhook.base.data import Object, Path, dig
 from webhook.check.run import Checker, Decided
-from webhook.engine.remedies import Left, Remedied, remedied
+from webhook.engine.remedies.run import Left, Remedied, remedied
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding
 from webhook.fix.model import Advice, Proposal

@@ -23,8 +23,8 @@ from webhook.lint.types.values import ANY
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.extends import Definition, excludes_of
 from webhook.policy.model import Match
-from webhook.policy.remedy import Remedy
-from webhook.policy.remedy_steps import ParsedRemedy
+from webhook.policy.remedy.lazy import Remedy
+from webhook.policy.remedy.steps import ParsedRemedy
 from webhook.policy.rule import ParsedRule
 
 

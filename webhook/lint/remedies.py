@@ -14,7 +14,7 @@ from webhook.lint.notes import noted
 from webhook.lint.types.values import STRING, TypeUnion, of_data, union
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.expression import Expression, Template
-from webhook.policy.remedy_steps import ParsedRemedy
+from webhook.policy.remedy.steps import ParsedRemedy
 
 _LIKE_AN_EXPRESSION: Final = re.compile(r"`.*`$|'.*'$|(params|object|pod|request|namespaceObject)\.\w|lookup\(").match
 _QUOTING: Final = {

@@ -37,7 +37,7 @@ from webhook.policy.model import Data, Match, OverrideSpec, RuleSpec
 from webhook.policy.names import Names
 from webhook.policy.overrides import CompiledOverride, Overrides, Variant, follow_overrides
 from webhook.policy.partial_check import check_partial
-from webhook.policy.remedy import Remedy
+from webhook.policy.remedy.lazy import Remedy
 from webhook.policy.rule import ParsedRule
 
 #: What a Scale shows of its parent. A rule that reads no more needs no look-up of the parent.

@@ -17,8 +17,8 @@ from webhook.daemon.log import Log
 from webhook.engine.decide import Decision
 from webhook.engine.lookups import Lookups
 from webhook.engine.mode import Mode
-from webhook.engine.mutated import Mutation
-from webhook.engine.mutation import mutate
+from webhook.engine.mutation.result import Mutation
+from webhook.engine.mutation.run import mutate
 from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request

@@ -9,7 +9,7 @@ from webhook.base.text import printable
 from webhook.engine.decide import Decision, decide
 from webhook.engine.display import show
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.remedies import Remedied, remedied
+from webhook.engine.remedies.run import Remedied, remedied
 from webhook.engine.request import Request
 from webhook.manifests.simulate.versions import DryRequest, decide_in_versions
 from webhook.testing.requests import CaseRequest

@@ -9,7 +9,7 @@ from tests.kyverno.build import condition, exception, mutate_rule, policy, thing
 from webhook.base.changes import difference
 from webhook.base.data import format_path
 from webhook.documents import Document
-from webhook.engine.mutation import run_mutators
+from webhook.engine.mutation.run import run_mutators
 from webhook.engine.request import Request
 from webhook.engine.target import Target
 from webhook.kyverno.load import lower_document

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from webhook.base.data import Object, dig
 from webhook.engine.decide import Decision, decide
-from webhook.engine.mutation import mutate
+from webhook.engine.mutation.run import mutate
 from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request

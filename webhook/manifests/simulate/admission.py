@@ -6,8 +6,8 @@ from webhook.base.data import Object, overlaps
 from webhook.base.memo import memoize
 from webhook.engine.decide import Decision
 from webhook.engine.lookups import UnknownError
-from webhook.engine.mutated import Mutation
-from webhook.engine.mutation import mutate
+from webhook.engine.mutation.result import Mutation
+from webhook.engine.mutation.run import mutate
 from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request

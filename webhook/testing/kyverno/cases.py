@@ -16,7 +16,7 @@ from webhook.base.errors import InputError
 from webhook.base.text import suggest
 from webhook.documents import Document, find_files, read_file
 from webhook.engine.decide import decide
-from webhook.engine.mutation import run_mutators
+from webhook.engine.mutation.run import run_mutators
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.kube.kinds import split_api_version

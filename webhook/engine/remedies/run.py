@@ -12,12 +12,12 @@ from webhook.base.changes import Change
 from webhook.base.data import Object, Path, format_path
 from webhook.engine.decide import Decision, decide
 from webhook.engine.display import describe_change, describe_error
-from webhook.engine.drafts import Draft, Drafted, Held, Reason
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import PolicySet
+from webhook.engine.remedies.drafts import Draft, Drafted, Held, Reason
+from webhook.engine.remedies.trials import Proposal, State, Trials
 from webhook.engine.request import Request
 from webhook.engine.rule import Edit, Finding
-from webhook.engine.trials import Proposal, State, Trials
 from webhook.expr.budget import OverBudget
 
 

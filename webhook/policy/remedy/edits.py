@@ -18,7 +18,7 @@ from webhook.policy.expression import Template
 from webhook.policy.findings.fields import Field
 from webhook.policy.findings.locator import locate_bindings
 from webhook.policy.overrides import Overrides
-from webhook.policy.remedy_steps import ParsedRemedy
+from webhook.policy.remedy.steps import ParsedRemedy
 from webhook.policy.rule import ParsedRule
 
 

@@ -12,9 +12,9 @@ from webhook.base.data import Object, Path, dig
 from webhook.base.errors import InputError
 from webhook.engine.containers import container_path, name_containers
 from webhook.engine.decide import Decision
-from webhook.engine.drafts import Draft, Drafted, Held
 from webhook.engine.exceptions import apply_exceptions, candidates
 from webhook.engine.policy_set import PolicySet
+from webhook.engine.remedies.drafts import Draft, Drafted, Held
 from webhook.engine.request import Request
 from webhook.engine.rule import Edit, Finding, Rule
 from webhook.expr.budget import OverBudget

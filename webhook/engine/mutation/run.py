@@ -11,15 +11,15 @@ from msgspec import Struct, structs
 
 from webhook.base.changes import Change, difference
 from webhook.base.data import JSON, Object, Path, dig, format_path
-from webhook.engine import mutable
 from webhook.engine.decide import OVER_BUDGET
 from webhook.engine.display import describe_error
 from webhook.engine.exceptions import apply_exceptions, candidates
 from webhook.engine.lookups import Pending, UnknownError
-from webhook.engine.mutated import Alteration, Mutation, without_positions
+from webhook.engine.mutation import protected
+from webhook.engine.mutation.result import Alteration, Mutation, without_positions
 from webhook.engine.mutator import Mutator, Outcome
 from webhook.engine.policy_set import Plan, PolicySet, can_change, pod_path_of
-from webhook.engine.remedies import remedied
+from webhook.engine.remedies.run import remedied
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Rule
 from webhook.expr.budget import OverBudget
@@ -38,7 +38,7 @@ def mutate(policies: PolicySet, request: Request, plan: Plan | None = None) -> M
     plan = plan or policies.mutating.plan(request.target)
     mutation = Mutation(plan, dict.fromkeys(plan.rules, ()), sent=request.object, object=request.object)
     rules = [rule for rule, _ in plan.steps if can_change(rule, request.target.operation, request.target.subresource)]
-    if rules and not mutable.is_left_alone(request):
+    if rules and not protected.is_left_alone(request):
         run = _Run(policies, request, mutation, policies.plan(request.target).pod_path or plan.pod_path)
         mutators = [rule for rule in rules if isinstance(rule, Mutator)]
         for _, own in groupby(mutators, lambda mutator: mutator.policy.name):
@@ -79,7 +79,7 @@ class _Run(Struct):
             again = run_mutators(mutators, self._request_for(value), self._vetted)[0]
             if difference(value, again.object):
                 # It would change the stored object anew with every update, as by adding another prefix.
-                value = mutable.only_where_written(before, after.subject)
+                value = protected.only_where_written(before, after.subject)
         mutation.object = value
         mutation.made += made
 
@@ -92,7 +92,7 @@ class _Run(Struct):
                 return Outcome(left.result, left.message, exceptions=left.exceptions, fix=left.fix)
         if outcome.object is None:
             return outcome
-        if mutable.only_repeats(request.object, difference(request.object, outcome.object)):
+        if protected.only_repeats(request.object, difference(request.object, outcome.object)):
             return Outcome("skip", "the object has these items already")
         if fault := _fault_in(outcome.object, request):
             # The API server would fail the request on such a patch, whatever the failure policy.
@@ -107,7 +107,7 @@ class _Run(Struct):
         asking = {rule for rule in rules if rule.mutates and rule.mutates(request)}
         if not asking:
             return
-        closed = mutable.closed_paths(self.request, self.pod_path)
+        closed = protected.closed_paths(self.request, self.pod_path)
 
         def wanted(request: Request, finding: Finding) -> bool:
             return finding.rule in asking and not any(finding.path[: len(path)] == path for path in closed)
@@ -128,7 +128,7 @@ class _Run(Struct):
         mutation = self.mutation
         if mutation.object is None or not mutation.made:
             return
-        mutation.object = mutable.permitted(self.request, mutation.object, self.pod_path)
+        mutation.object = protected.permitted(self.request, mutation.object, self.pod_path)
         mutation.changes = difference(mutation.sent, mutation.object)
         if self.request.target.operation == "UPDATE" or not mutation.changes:
             # List positions shift from one rule to the next, so fields are compared without them.

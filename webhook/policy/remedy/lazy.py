@@ -11,8 +11,8 @@ from webhook.policy.overrides import Overrides
 from webhook.policy.rule import ParsedRule
 
 if TYPE_CHECKING:
-    from webhook.policy.remedy_edits import EditMaker
-    from webhook.policy.remedy_steps import ParsedRemedy
+    from webhook.policy.remedy.edits import EditMaker
+    from webhook.policy.remedy.steps import ParsedRemedy
 
 
 class Remedy:
@@ -27,12 +27,12 @@ class Remedy:
     @cached_property
     def parsed(self) -> "ParsedRemedy":
         """Its steps. Raises `InputError`."""
-        from webhook.policy.remedy_steps import ParsedRemedy
+        from webhook.policy.remedy.steps import ParsedRemedy
 
         return ParsedRemedy(self._spec, self._place, self._rule)
 
     @cached_property
     def _maker(self) -> "EditMaker":
-        from webhook.policy.remedy_edits import EditMaker
+        from webhook.policy.remedy.edits import EditMaker
 
         return EditMaker(self.parsed, self._rule, self._overrides)
