@@ -3,7 +3,7 @@ import sys
 import threading
 import weakref
 
-from webhook.engine.store import Store
+from webhook.engine.store import MAX_INDEXES, Store
 from webhook.expr.indexes import Index
 
 
@@ -40,6 +40,12 @@ def test_a_store_keeps_neither_history_nor_an_index_that_nothing_needs():
     del listing, index
     gc.collect()
     assert old() is unused() is None
+
+
+def test_a_store_with_no_room_for_an_index_gives_every_object():
+    store = Store({("", str(i)): {"team": i} for i in range(3)})
+    indexes = [by_team() for _ in range(MAX_INDEXES + 1)]
+    assert [len(store.listing().search([(index, (1,))])) for index in indexes] == [1] * MAX_INDEXES + [3]
 
 
 def test_a_listing_sees_one_moment_while_another_thread_writes():

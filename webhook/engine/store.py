@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Hashable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Final, TypeAlias
 from weakref import WeakKeyDictionary
 
 from webhook.base.data import Object
@@ -15,6 +15,9 @@ if TYPE_CHECKING:  # Only a policy with `data` needs the module.
 #: An object's namespace ("" if it has none) and name. Objects are listed in this order.
 Key: TypeAlias = tuple[str, str]
 _Buckets: TypeAlias = dict[Hashable, set[Key]]
+
+#: No rule's budget pays for an index, so this bounds their memory, and the work for each event.
+MAX_INDEXES: Final = 32
 
 
 class _Moment:
@@ -60,9 +63,9 @@ class Store:
         """The objects as they are now, but for those that `instead` replaces or, with None, leaves out."""
         return Listing(self, self._now, instead or {})
 
-    def _buckets(self, index: Index) -> _Buckets:
+    def _buckets(self, index: Index) -> _Buckets | None:
         buckets = self._indexes.get(index)
-        if buckets is None:
+        if buckets is None and len(self._indexes) < MAX_INDEXES:
             buckets = {}
             for key, obj in self.objects.items():
                 _file(buckets, index, key, obj)
@@ -96,23 +99,25 @@ class Listing:
             return self._instead.get(key, self._store.objects.get(key))
 
     def search(self, choices: Iterable[tuple[Index, tuple[Hashable, ...]]]) -> list[Object]:
-        """The objects that an index files under any of some values, by whichever choice gives the fewest."""
-        store = self._store
-        with store._lock:
+        """The objects that an index files under any of some values, by whichever choice gives the fewest.
+
+        If the store has room for none of the indexes, this gives every object.
+        """
+        with self._store._lock:
             self._undo_later_changes()
-            options = []
-            for index, wanted in choices:
-                buckets = store._buckets(index)
-                found = [buckets[each] for each in wanted if each in buckets]
-                options.append((sum(map(len, found)), found, index, wanted))
-            _, found, index, wanted = min(options, key=lambda option: option[0])
-            keys: set[Key] = set().union(*found)
-            for key, obj in self._instead.items():
-                if obj is None or index.filed_under(obj).isdisjoint(wanted):
-                    keys.discard(key)
-                else:
-                    keys.add(key)
-            return self._objects(sorted(keys))
+            options = [
+                (index, wanted, [buckets[each] for each in wanted if each in buckets])
+                for index, wanted in choices
+                if (buckets := self._store._buckets(index)) is not None
+            ]
+            if options:
+                index, wanted, found = min(options, key=lambda option: sum(map(len, option[2])))
+                keys = set[Key]().union(*found).difference(self._instead)
+                for key, obj in self._instead.items():
+                    if obj is not None and not index.filed_under(obj).isdisjoint(wanted):
+                        keys.add(key)
+                return self._objects(sorted(keys))
+        return self.all()
 
     def _undo_later_changes(self) -> None:
         while self._moment.ended:
