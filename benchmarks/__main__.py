@@ -15,7 +15,7 @@ from benchmarks.common import QUICK
 from benchmarks.plot import plot
 from tests.support import ROOT
 
-NAMES = ("serve", "api_server", "check", "fix", "repository", "kyverno", "audit", "footprint", "endurance")
+NAMES = ("serve", "api_server", "check", "fix", "repository", "kyverno", "audit", "data", "footprint", "endurance")
 PAGE = ROOT / "docs" / "performance.md"
 HEAD = "| Work | Admit | Peer | Its figure | Ratio | Target | Met |\n|---|--:|---|--:|--:|--:|---|"
 
