@@ -155,6 +155,16 @@ def test_a_helm_releases_post_renderer_works(fix, check, write, chart):
     assert check(*NON_ROOT, ".").verdicts == {} and check(*NON_ROOT, ".").exit_code == 0
 
 
+def test_a_flux_kustomizations_patch_works(fix, check, write, overlays):
+    source = "apiVersion: source.toolkit.fluxcd.io/v1\nkind: GitRepository\nmetadata: {name: own}\nspec: {url: u}\n"
+    head = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: shop}\nspec:\n"
+    spec = "  path: base\n  namePrefix: p-\n  targetNamespace: shop\n  sourceRef: {kind: GitRepository, name: own}\n"
+    done = fix(*NON_ROOT, write("flux.yaml", f"{source}---\n{head}{spec}"))
+    assert done.exit_code == 1
+    append("flux.yaml", textwrap.indent(printed_patch(done.stdout, "to the spec of Kustomization"), "  "))
+    assert check(*NON_ROOT, "flux.yaml").exit_code == 0
+
+
 def test_the_microservices_demo(fix, check, write):
     shutil.copytree(shared("conformance", "repositories", "microservices-demo"), "demo", copy_function=shutil.copyfile)
     for folder, _, _ in os.walk("demo"):

@@ -12,9 +12,10 @@ from webhook.cli.fixing import plan
 from webhook.cli.options import output_option
 from webhook.documents.files import STDIN, drafted
 from webhook.fix.advice import Adviser
-from webhook.fix.output import unified_diff, write
+from webhook.fix.diff import unified_diff
 from webhook.fix.run import read_once
 from webhook.fix.summary import render_summary
+from webhook.fix.writing import write
 from webhook.reports.terminal import painter, wants_colour
 
 

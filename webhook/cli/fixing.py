@@ -9,9 +9,9 @@ from webhook.cli.checking import run
 from webhook.documents.files import drafted
 from webhook.fix.advice import Adviser
 from webhook.fix.bounds import Bounds
-from webhook.fix.output import suggest
 from webhook.fix.passes import Passes
 from webhook.fix.run import Fixer, read_once
+from webhook.fix.suggestions import suggest
 from webhook.reports.model import Report
 
 
