@@ -138,9 +138,10 @@ def _lower_policy(
     written: list[Rule] = []
     generated: list[Rule] = []
 
-    def add(source: _Source, raw: Object, lower: Callable[..., Rule]) -> None:
-        written.append(lower(source))
-        generated.extend(lower(derived, only=kinds) for derived, kinds in autogen.generate(source, raw, controllers))
+    def add(source: _Source, raw: Object, lower: Callable[..., Rule | list[Rule]]) -> None:
+        for variant, kinds in ((source, []), *autogen.generate(source, raw, controllers)):
+            made = lower(variant, only=kinds)
+            (generated if kinds else written).extend(made if isinstance(made, list) else [made])
 
     for index, raw in enumerate(spec.rules):
         rule_place, label = rules_place.at(index), str(raw.get("name", index))
@@ -152,7 +153,13 @@ def _lower_policy(
         try:
             if any(rule.name == label for rule in written):
                 raise rule_place.at("name").error("another rule has this name")
-            if "mutate" in raw:
+            if "verifyImages" in raw:
+                from webhook.kyverno.images.model import ImageRule  # Few policies need these, or cryptography.
+                from webhook.kyverno.images.rule import lower_image_rule
+
+                verifying = partial(lower_image_rule, policy=settings, place=rule_place)
+                add(rule_place.convert(raw, ImageRule), raw, verifying)
+            elif "mutate" in raw:
                 from webhook.kyverno.mutate.rule import lower_mutator  # Policies that only validate need none of it.
 
                 lower = partial(lower_mutator, policy=settings, place=rule_place)

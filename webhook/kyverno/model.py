@@ -92,11 +92,26 @@ class Call(Model):
     default: Any = None
 
 
+class Credentials(Model):
+    #: Refused.
+    allow_insecure_registry: bool = False
+    # A policy does not choose credentials: Admit uses those that it was given for the registry.
+    providers: list[str] = []
+    secrets: list[str] = []
+
+
+class ImageRegistry(Model):
+    reference: str
+    jmes_path: str = ""
+    image_registry_credentials: Credentials = field(default_factory=Credentials)
+
+
 class Entry(Model):
     name: str
     variable: Variable | None = None
     config_map: ConfigMap | None = None
     api_call: Call | None = None
+    image_registry: ImageRegistry | None = None
     #: Refused, except in a test, where values stand in for it.
     global_reference: Any = None
 

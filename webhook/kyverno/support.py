@@ -11,15 +11,12 @@ from webhook.kyverno.host import Host
 _OF_RULE: Final[dict[Path, str]] = {
     ("mutate", "targets"): "mutate.targets (mutating existing resources)",
     ("generate",): "generate",
-    ("verifyImages",): "verifyImages",
-    ("imageExtractors",): "imageExtractors",
     ("celPreconditions",): "celPreconditions (CEL)",
     ("validate", "cel"): "validate.cel (CEL)",
     ("validate", "assert"): "validate.assert (assertion trees)",
     ("validate", "manifests"): "validate.manifests (signed manifests)",
 }
 _OF_ENTRY: Final[dict[Path, str]] = {
-    ("imageRegistry",): "an imageRegistry context entry",
     ("apiCall", "service"): "an apiCall to an external service",
     ("globalReference",): "a globalReference context entry",
 }
@@ -29,7 +26,9 @@ _OPAQUE: Final = frozenset(
     {"pattern", "anyPattern", "patchStrategicMerge", "key", "value", "default", "values", "globalValues"}
 )
 # What the API server writes back for parts of a rule that were not given.
-_OPTIONAL: Final = frozenset({*(path[-1] for path in _OF_RULE), "mutate", MATCH_CONDITIONS[-1]})
+_OPTIONAL: Final = frozenset(
+    {*(path[-1] for path in _OF_RULE), "mutate", "verifyImages", "imageExtractors", MATCH_CONDITIONS[-1]}
+)
 
 
 def _is_empty(value: JSON) -> bool:
@@ -56,6 +55,8 @@ def unsupported_in(rule: Object, place: Place, host: Host) -> Iterator[Unsupport
     for path, feature in _OF_RULE.items():
         if dig(rule, path) is not None:
             yield Unsupported(place.at(*path), feature)
+    if "imageExtractors" in rule and "verifyImages" not in rule:
+        yield Unsupported(place.at("imageExtractors"), "imageExtractors without verifyImages")
     if "mutate" in rule and not host.runs_mutators and not dig(rule, ("mutate", "targets")):
         yield Unsupported(place.at("mutate"), "mutate without mutation.enabled (--mutate)")
     loops = (loop for body in ("validate", "mutate") for loop in _loops(rule.get(body), place.at(body)))

@@ -14,6 +14,7 @@ from webhook.expr.errors import EvaluationError
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS, Unavailable
 from webhook.kyverno.variables.dialect import MARKER
+from webhook.kyverno.variables.image_data import image_data
 from webhook.kyverno.variables.scalars import merged, to_json, to_text
 from webhook.kyverno.variables.scope import LazyName, NameScope, RuleState
 from webhook.kyverno.variables.templates import Evaluate, ValueTemplate, VariableText, bare_query
@@ -21,9 +22,10 @@ from webhook.kyverno.variables.templates import Evaluate, ValueTemplate, Variabl
 
 def declare(entries: Sequence[model.Entry], scope: NameScope, place: Place) -> NameScope:
     for index, entry in enumerate(entries):
-        sorts = (entry.variable, entry.config_map, entry.api_call, entry.global_reference)
+        sorts = (entry.variable, entry.config_map, entry.api_call, entry.image_registry, entry.global_reference)
         if not entry.name or sum(sort is not None for sort in sorts) != 1:
-            raise place.at(index).error("a context entry needs a name and one of variable, configMap and apiCall")
+            message = "a context entry needs a name and one of variable, configMap, apiCall and imageRegistry"
+            raise place.at(index).error(message)
         if not entry.global_reference:
             scope = structs.replace(scope, names=(*scope.names, _name(entry, scope, place.at(index))))
     return scope
@@ -37,6 +39,8 @@ def _name(entry: model.Entry, scope: NameScope, place: Place) -> LazyName:
         evaluate = _config_map(entry.config_map, scope, place.at("configMap"))
     elif entry.api_call:
         evaluate = _api_call(entry.api_call, scope, place.at("apiCall"))
+    elif entry.image_registry:
+        evaluate = image_data(entry.image_registry, scope, place.at("imageRegistry"))
     reads = frozenset(scope.needs.reads)
     scope.needs.reads |= outer
     name, depth, fetched = entry.name, scope.depth, entry.variable is None
