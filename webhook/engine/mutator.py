@@ -33,5 +33,7 @@ class Mutator(Rule, eq=False, kw_only=True):
     apply: Callable[[Request, Request], Outcome]
     #: Once it has changed the object, the policy's later mutators do not run.
     ends_policy: bool = False
+    #: It runs after the other mutators of every policy, so that it sees what they add.
+    late: bool = False
     #: It has nothing to validate.
     check: Check = lambda request: ()

@@ -86,7 +86,7 @@ class PolicySet:
     ) -> None:
         self.rules = tuple(rules)
         #: In the order in which they run: by policy name, with those of a namespace (NAMESPACE/NAME) last.
-        self.mutators = tuple(sorted(mutators, key=lambda each: ("/" in each.policy.name, each.policy.name)))
+        self.mutators = tuple(sorted(mutators, key=lambda each: (each.late, "/" in each.policy.name, each.policy.name)))
         self.every_rule: tuple[Rule, ...] = (*self.rules, *self.mutators)
         self.exceptions = tuple(exceptions)
         self.embedded_exceptions = tuple(embedded_exceptions)

@@ -198,5 +198,5 @@ def test_a_mistake_is_a_problem_at_load(rule, expected):
 
 
 def test_a_refused_context_entry_is_found_inside_a_foreach():
-    entry = {"list": "a", "context": [{"name": "e", "imageRegistry": {"reference": "a"}}], **LABEL}
-    assert load(mutate_rule({"foreach": [entry]})).left_out == {"r": ["an imageRegistry context entry"]}
+    entry = {"list": "a", "context": [{"name": "e", "globalReference": {"name": "a"}}], **LABEL}
+    assert load(mutate_rule({"foreach": [entry]})).left_out == {"r": ["a globalReference context entry"]}
