@@ -17,6 +17,8 @@ class Host:
     is_webhook: ClassVar[bool] = True
     #: Where nothing would run a mutate rule, it is refused.
     runs_mutators: ClassVar[bool] = True
+    #: Where it does not, values stand in for an `imageRegistry` entry.
+    reads_image_data: bool = True
 
     def settle_versions(self, scope: Scope, reads: Collection[Path]) -> Scope:
         """Choose the API versions in which a rule with these reads gets its objects."""

@@ -48,7 +48,7 @@ class _Extractor:
             step = self.steps[len(path)]
             if type(value) is not dict and (step != "*" or type(value) is not list):
                 raise EvaluationError(f"{format_path(path)} does not fit the path of an image extractor")
-            for key, child in children(value) if step == "*" else [(step, value.get(step))]:
+            for key, child in children(value) if step == "*" else [(step, dig(value, (step,)))]:
                 yield from self.fields(child, (*path, key))
 
 

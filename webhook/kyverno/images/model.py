@@ -1,5 +1,7 @@
 """The fields of a `verifyImages` rule."""
 
+# ruff: noqa: RUF012 (msgspec copies an empty default for each instance)
+
 from __future__ import annotations
 
 from typing import Any, Literal

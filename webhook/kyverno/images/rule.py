@@ -13,7 +13,7 @@ from webhook.base.changes import Change, applied
 from webhook.base.data import dig
 from webhook.documents.place import Place
 from webhook.engine.lookups import CallFailed, Pending, Questions, UnknownError
-from webhook.engine.mutable import is_left_alone
+from webhook.engine.mutation.protected import is_left_alone
 from webhook.engine.mutator import Mutator, Outcome
 from webhook.engine.request import Request
 from webhook.engine.rule import ACTIONS, Action, Finding, Rule

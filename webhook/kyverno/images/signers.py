@@ -32,10 +32,11 @@ def refuse_unsupported(attestor: model.Attestor, place: Place) -> None:
                 raise Unsupported(place.at("keyless"), f"keyless with both {name} and {name}RegExp")
             if not any(given) and not keyless.roots:
                 raise Unsupported(place.at("keyless"), f"keyless with no {name} and no roots")
-    elif (chain := attestor.certificates) and not chain.cert:
+    elif (
+        (chain := attestor.certificates) and chain.rekor.ignore_tlog and not (chain.cert or chain.ctlog.tsa_cert_chain)
+    ):
         # Nothing would say when the signature was made, and so whether its certificate was valid.
-        if chain.rekor.ignore_tlog and not chain.ctlog.tsa_cert_chain:
-            raise Unsupported(place.at("certificates"), "certChain with ignoreTlog, and no cert or tsaCertChain")
+        raise Unsupported(place.at("certificates"), "certChain with ignoreTlog, and no cert or tsaCertChain")
 
 
 def signers_of(attestor: model.Attestor) -> list[Signer]:

@@ -48,7 +48,7 @@ def _name(entry: model.Entry, scope: NameScope, place: Place) -> LazyName:
     follows = not depth and any(str(path[0]).startswith("element") for path in reads if path)
 
     def load(state: RuleState, root: Object) -> None:
-        if fetched and not state.host.is_webhook:
+        if fetched and not (state.host.reads_image_data if entry.image_registry else state.host.is_webhook):
             return
         home = state if follows else state.at_depth(depth)
         if evaluate not in home.loaded:

@@ -7,6 +7,7 @@ have the resource.
 import os
 from collections.abc import Sequence
 from functools import cache, partial
+from itertools import product
 from typing import NamedTuple, TypeVar
 
 from msgspec import structs
@@ -16,6 +17,7 @@ from webhook.base.errors import InputError
 from webhook.base.text import suggest
 from webhook.documents import Document, find_files, read_file
 from webhook.engine.decide import decide
+from webhook.engine.lookups import ImageLookups
 from webhook.engine.mutation.run import run_mutators
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
@@ -46,8 +48,14 @@ class RuleResult(NamedTuple):
 class CliRun:
     """Policies ready to decide resources as Kyverno's command line does."""
 
-    def __init__(self, documents: Sequence[Document], values: formats.Values, user: formats.UserInfo | None) -> None:
-        self._values = TestValues(values, user)
+    def __init__(
+        self,
+        documents: Sequence[Document],
+        values: formats.Values,
+        user: formats.UserInfo | None,
+        images: ImageLookups | None = None,
+    ) -> None:
+        self._values = TestValues(values, user, images)
         statuses = compile_each((each for each in documents if format_of(each) == "kyverno"), self._values)
         self.lowered = [status.kyverno for status in statuses if status.kyverno]
         # Kyverno's command line also runs Kubernetes' own policies. Lowering one says that Admit does not.
@@ -63,11 +71,14 @@ class CliRun:
     def mutated(self, resource: Object) -> tuple[Object, dict[int, list[RuleResult]]]:
         """A resource after all mutate rules, in the order of loading, and their results by the `id` of the policy."""
         if id(resource) not in self._mutated:
-            patched, results = resource, {}
-            for policy in (each for each in self.lowered if each.mutators):
-                request, outcomes = run_mutators(policy.mutators, self._request(policy, patched))
-                patched = request.object or patched
-                results[id(policy)] = [RuleResult(k.name, v.result, v.message, patched) for k, v in outcomes.items()]
+            patched = resource
+            results: dict[int, list[RuleResult]] = {}
+            for late, policy in product((False, True), self.lowered):
+                if mutators := [each for each in policy.mutators if each.late == late]:
+                    request, outcomes = run_mutators(mutators, self._request(policy, patched))
+                    patched = request.object or patched
+                    own = results.setdefault(id(policy), [])
+                    own += [RuleResult(k.name, v.result, v.message, patched) for k, v in outcomes.items()]
             self._mutated[id(resource)] = patched, results
         return self._mutated[id(resource)]
 
@@ -110,7 +121,7 @@ class CliRun:
         return [result for result in self._results[key] if result.rule in names]
 
 
-def run_test(document: Document) -> list[CaseResult]:
+def run_test(document: Document, images: ImageLookups | None = None) -> list[CaseResult]:
     """Raises `InputError` if the test, or a file that it names, cannot be read."""
     test = decode(document, formats.Test)
 
@@ -141,7 +152,7 @@ def run_test(document: Document) -> list[CaseResult]:
     if not test.results:
         return cases
     values = test.values or read_one(test.variables, formats.Values) or formats.Values()
-    run = CliRun(read(*test.policies, *test.exceptions), values, read_one(test.userinfo, formats.UserInfo))
+    run = CliRun(read(*test.policies, *test.exceptions), values, read_one(test.userinfo, formats.UserInfo), images)
     if broken := [each for one in run.lowered if one.kind == "PolicyException" for each in one.problems]:
         raise InputError(*broken)
     # Kyverno goes below a folder of policies, but not below one of resources.

@@ -11,7 +11,7 @@ from typing import cast
 from msgspec import Struct, structs, to_builtins
 
 from webhook.base.data import JSON, Object, Path, dig
-from webhook.engine.lookups import Lookups, Source
+from webhook.engine.lookups import ImageLookups, Lookups, Source
 from webhook.engine.request import Request
 from webhook.engine.rule import Scope
 from webhook.engine.target import Target
@@ -78,6 +78,7 @@ class _CaseLookups(Struct):
     namespace_labels: Object
     bindings: Sequence[Object]
     resource: JSON
+    images: ImageLookups
 
     def now(self) -> float:
         return time.time()
@@ -98,8 +99,9 @@ class TestValues(Host):
 
     is_webhook = False
 
-    def __init__(self, values: Values, user: UserInfo | None) -> None:
-        self._values = values
+    def __init__(self, values: Values, user: UserInfo | None, images: ImageLookups | None = None) -> None:
+        """With `images`, registries are asked, and an `imageRegistry` entry is read from one."""
+        self._values, self._images, self.reads_image_data = values, images or ImageLookups(), images is not None
         self._labels: dict[str, Object] = {entry.name: dict(entry.labels) for entry in values.namespace_selector}
         self._labels |= {each.metadata.name: dict(each.metadata.labels) for each in values.namespaces}
         self._bindings = _bindings(user) if user else []
@@ -135,7 +137,9 @@ class TestValues(Host):
         new, old = (dig(variables, ("request", side)) if side in sides else None for side in ("object", "oldObject"))
         new, old = (side if side is None or type(side) is dict else {} for side in (new, old))
         kind, namespace, name = identity_of(new or old or {})
-        lookups = _CaseLookups(variables, rule_values, labels, self._bindings, old if new is None else new)
+        lookups = _CaseLookups(
+            variables, rule_values, labels, self._bindings, old if new is None else new, self._images
+        )
         target, fields = self._target(resource, operation), {"userInfo": self._user_info}
         namespace = name if kind == "Namespace" else namespace
         return Request(target, new, old, namespace, name, cast(Lookups, lookups), fields)
