@@ -221,3 +221,8 @@ def test_many_files_are_shared_among_processes(write):
         write(f"{number}.yaml", padding + WEB)
     assert run_admit("fix", *NON_ROOT, ".").returncode == 0
     assert set(files().values()) == {(padding + WEB + FILLED).encode()}
+
+
+def test_against_a_cluster(fix, write, cluster):
+    done = fix(*NON_ROOT, "--kubeconfig", cluster.kubeconfig, write("web.yaml", WEB))
+    assert (done.exit_code, text("web.yaml")) == (0, FIXED), done.output

@@ -12,6 +12,7 @@ from tests.fix.examples import FIXED, NON_ROOT, WEB, files, needs_label, policy,
 from tests.fix.test_files import apply_suggestions
 from tests.support import shared
 from tests.support.builds import printed_by
+from tests.support.file_server import FileServer
 from tests.support.git import commit
 
 pytestmark = [pytest.mark.usefixtures("renderers"), pytest.mark.slow]
@@ -126,6 +127,17 @@ def test_a_patch_that_takes_an_item_out_of_a_list_works(fix, check, write, overl
     append("dev/kustomization.yaml", printed_patch(done.stdout, "Add this to"))
     assert check("-p", "builtin:pod-security/baseline", "dev").exit_code == 0
     assert "shm_rmid_forced" in str(printed_by("kustomize", "build", "dev"))
+
+
+def test_a_remote_bases_patch_works(fix, check, write, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    with FileServer(tmp_path_factory.mktemp("remote") / "served") as server:
+        (server.folder / "web.yaml").write_text(WEB)
+        write("kustomization.yaml", f"resources:\n- {server.url}/web.yaml\n")
+        before, done = files(), fix(*NON_ROOT, "--fetch", ".")
+        assert (done.exit_code, files()) == (1, before)
+        append("kustomization.yaml", printed_patch(done.stdout, "Add this to"))
+        assert check(*NON_ROOT, "--fetch", ".").exit_code == 0
 
 
 @pytest.fixture
