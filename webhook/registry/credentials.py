@@ -62,23 +62,28 @@ class _HelperOutput(Struct, rename="pascal"):
     username: str = ""
 
 
-async def login_for(registry: str, file: Path | None) -> Login:
-    """A fault gives no credentials and a note, so that public images can still be pulled."""
-    try:
-        if file:
-            config = _read_config(file)
-            helpers, auths = config.cred_helpers or {}, config.auths or {}
-            key = _key_of(registry, helpers)
-            helper = helpers[key] if key else config.creds_store
-            server = key or (_HUB_KEY if registry == DEFAULT_REGISTRY else registry)
-            if helper and (login := await _from_helper(helper, server)):
+async def login_for(registry: str, *files: Path | None) -> Login:
+    """From the first file that has any. A fault gives none and a note, so that public images can still be pulled."""
+    fault = ""
+    for file in filter(None, files):
+        try:
+            if login := await _from_file(registry, file):
                 return login
-            key = _key_of(registry, auths)
-            if key and (entry := auths[key]) and (login := _from_entry(entry, file)):
-                return login
-    except NoCredentialsError as error:
-        return Login(printable(f"no credentials were sent, since {error}"))
-    return Login(f"there are no credentials for it; run docker login {registry}")
+        except NoCredentialsError as error:
+            fault = fault or printable(f"no credentials were sent, since {error}")
+    return Login(fault or f"there are no credentials for it; run docker login {registry}")
+
+
+async def _from_file(registry: str, file: Path) -> Login | None:
+    config = _read_config(file)
+    helpers, auths = config.cred_helpers or {}, config.auths or {}
+    key = _key_of(registry, helpers)
+    helper = helpers[key] if key else config.creds_store
+    server = key or (_HUB_KEY if registry == DEFAULT_REGISTRY else registry)
+    if helper and (login := await _from_helper(helper, server)):
+        return login
+    key = _key_of(registry, auths)
+    return _from_entry(entry, file) if key and (entry := auths[key]) else None
 
 
 def _read_config(file: Path) -> _Config:

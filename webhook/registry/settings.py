@@ -5,6 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from webhook.base.errors import InputError, Problem
+from webhook.documents import read_bytes
+from webhook.documents.reader import decode
+
 
 class Settings(Struct, frozen=True):
     #: Docker's config.json. Without one, every pull is anonymous.
@@ -15,10 +19,43 @@ class Settings(Struct, frozen=True):
     internal_hosts: frozenset[str] = frozenset()
     #: How long one fetch may take, with signing in, redirects and retries.
     seconds: float = 30
+    #: A folder with a folder for each mounted pull Secret. They are tried before `docker_config`, by name.
+    pull_secrets: Path | None = None
+    #: The registries that rules may ask about although their policy does not spell out the host.
+    hosts: frozenset[str] = frozenset()
+    #: A Sigstore trusted root, in place of the one that ships with Admit.
+    trusted_root: Path | None = None
+
+    def credential_files(self) -> list[Path]:
+        """Listed anew for each call, since Secrets come and go."""
+        mounted = sorted(self.pull_secrets.glob("[!.]*/.dockerconfigjson")) if self.pull_secrets else []
+        return [*mounted, *filter(None, [self.docker_config])]
+
+    def read_trusted_root(self) -> str:
+        """Empty if there is none. Raises `InputError`."""
+        if self.trusted_root is None:
+            return ""
+        if not (text := decode(read_bytes(str(self.trusted_root))).strip()):
+            raise InputError(Problem(f"{self.trusted_root}, which ADMIT_TRUSTED_ROOT names, is empty"))
+        return text
 
 
 def user_settings() -> Settings:
     """The settings of the user who runs Admit, from where Docker keeps them."""
     folder = Path(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"))
-    hosts = os.environ.get("ADMIT_REGISTRY_INTERNAL_HOSTS", "").lower().replace(",", " ").split()
-    return Settings(folder / "config.json", (folder / "certs.d", Path("/etc/docker/certs.d")), frozenset(hosts))
+    return Settings(
+        folder / "config.json",
+        (folder / "certs.d", Path("/etc/docker/certs.d")),
+        _hosts("ADMIT_REGISTRY_INTERNAL_HOSTS"),
+        pull_secrets=_path("ADMIT_PULL_SECRETS"),
+        hosts=_hosts("ADMIT_REGISTRY_HOSTS"),
+        trusted_root=_path("ADMIT_TRUSTED_ROOT"),
+    )
+
+
+def _hosts(variable: str) -> frozenset[str]:
+    return frozenset(os.environ.get(variable, "").lower().replace(",", " ").split())
+
+
+def _path(variable: str) -> Path | None:
+    return Path(text) if (text := os.environ.get(variable)) else None

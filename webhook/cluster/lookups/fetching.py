@@ -1,19 +1,21 @@
 """What watched and listed look-ups share: fetching a decision's questions together, and the guard on Secrets."""
 
 import asyncio
+import copy
 import functools
 import posixpath
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Collection, Hashable
 from itertools import islice
-from typing import Final, Self, TypeAlias, TypeVar
+from typing import Final, Self, TypeAlias, TypeVar, cast
 from urllib.parse import unquote
 
 from msgspec import Struct
 
 from webhook.base.data import JSON
 from webhook.base.errors import ClusterError
-from webhook.engine.lookups import MAX_QUESTIONS, Fetch, Lookups, Pending, Questions, Source
+from webhook.cluster.lookups.images import PATIENCE_SECONDS, LiveImages
+from webhook.engine.lookups import MAX_QUESTIONS, Fetch, ImageQuestion, Lookups, Pending, Questions, Source
 
 T = TypeVar("T")
 #: Calls a function somewhere else, such as on a worker thread.
@@ -66,19 +68,33 @@ class LiveLookups(Lookups):
 
 
 async def decide_with_answers(
-    attempt: Callable[[Lookups], T], lookups: Lookups, run: Runner[T | Pending] | None = None
+    attempt: Callable[[Lookups], T],
+    lookups: Lookups,
+    run: Runner[T | Pending] | None = None,
+    patience: float = PATIENCE_SECONDS,
 ) -> tuple[T, Lookups]:
     """The result of the first `attempt` that leaves no question open, and the look-ups that hold its answers.
 
     Each attempt is made through `run`, if that is given. One that raises `Pending` must have changed nothing.
+    `patience` is how many seconds registries have to answer.
     """
     while True:
         work = functools.partial(_try, attempt, lookups)
         outcome = await run(work) if run else work()
         if not isinstance(outcome, Pending):
             return outcome, lookups
+        lookups = await _with_answers(lookups, outcome.questions, patience)
+
+
+async def _with_answers(lookups: Lookups, questions: Questions, patience: float) -> Lookups:
+    """The cluster is asked first, since its answers may show that a rule about images does not apply."""
+    if of_cluster := {question: fetch for question, fetch in questions.items() if type(question) is not ImageQuestion}:
         assert isinstance(lookups, LiveLookups)
-        lookups = await lookups.fetch(outcome.questions)
+        return await lookups.fetch(of_cluster)
+    assert isinstance(lookups.images, LiveImages)
+    mine = copy.copy(lookups)
+    mine.images = await lookups.images.with_answers(cast(Collection[ImageQuestion], questions), patience)
+    return mine
 
 
 def _try(attempt: Callable[[Lookups], T], lookups: Lookups) -> T | Pending:

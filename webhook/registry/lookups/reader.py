@@ -1,0 +1,121 @@
+"""Answers one question about an image from its registry. It keeps nothing, but concurrent questions share fetches."""
+
+import asyncio
+from functools import partial
+from typing import Final, Self
+
+import msgspec
+from msgspec import Struct, structs
+
+from webhook.base.data import JSON, Object
+from webhook.engine.lookups import ImageContents, ImageQuestion
+from webhook.kube.image import Image, parse_image
+from webhook.kube.signers import Signer, Verification
+from webhook.registry.client import RegistryClient
+from webhook.registry.errors import RegistryError, UnreachableError
+from webhook.registry.settings import Settings
+from webhook.registry.shared import Shared
+from webhook.registry.signatures.evidence import Evidence, fetch_evidence
+from webhook.registry.signatures.verify import verify
+
+_LARGEST_CONFIG: Final = 4 * 2**20
+#: How many fetches in a row may each take the time of one, however many pages and signatures an image has.
+_TURNS: Final = 2
+
+
+class _Platform(Struct):
+    os: str = ""
+    architecture: str = ""
+
+
+class _Descriptor(Struct):
+    digest: str
+    platform: _Platform | None = None
+
+
+class _Parts(Struct):
+    manifests: list[_Descriptor] | None = None
+    config: _Descriptor | None = None
+
+
+def host_for(question: ImageQuestion) -> str:
+    """The registry that has the answer."""
+    elsewhere = question.signer and question.signer.repository
+    return ((parse_image(elsewhere).normalized() if elsewhere else question.image).registry or "").lower()
+
+
+class ImageReader:
+    def __init__(self, settings: Settings) -> None:
+        """Raises `InputError` if the trusted root cannot be read."""
+        self._settings = settings
+        self._root = settings.read_trusted_root()
+        self._client = RegistryClient(settings)
+        self._evidence = Shared[tuple[Image, str], Evidence]()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._evidence.close()
+        await self._client.__aexit__()
+
+    async def answer(self, question: ImageQuestion) -> object:
+        """What the question's method of `ImageLookups` returns, or else a `RegistryError`."""
+        seconds = _TURNS * self._settings.seconds
+        try:
+            host = host_for(question)
+            if not (question.named or host in self._settings.hosts):
+                help = "spell it out in a cluster-wide policy, or add it to ADMIT_REGISTRY_HOSTS"
+                return RegistryError(f"the policy does not name the registry {host}, so it is not contacted: {help}")
+            async with asyncio.timeout(seconds):
+                if question.signer:
+                    return await self._verification(question.image, question.signer)
+                if question.about == "digest":
+                    return (await self._client.manifest(question.image)).digest
+                return await self._contents(question.image)
+        except TimeoutError:
+            return UnreachableError(host, f"no whole answer within {seconds:g} s")
+        except RegistryError as error:
+            error.__context__ = None
+            return error.with_traceback(None)  # Its frames hold the answer's body.
+        except ValueError as error:
+            return RegistryError(str(error))
+
+    async def _verification(self, image: Image, signer: Signer) -> Verification:
+        if not image.digest:
+            raise RegistryError(f"{image.name} has no digest, and a tag is never taken as verified")
+        if self._root and not signer.trust.root:
+            signer = structs.replace(signer, trust=structs.replace(signer.trust, root=self._root))
+        place = structs.replace(image, tag=None), signer.repository
+        evidence = await self._evidence.get(place, partial(self._fetch_evidence, *place))
+        return await asyncio.to_thread(verify, evidence, signer)
+
+    async def _fetch_evidence(self, image: Image, repository: str) -> tuple[Evidence, float]:
+        async with asyncio.timeout(_TURNS * self._settings.seconds):  # It is shared, so no caller's time-out ends it.
+            return await fetch_evidence(self._client, image, repository), 0
+
+    async def _contents(self, image: Image) -> ImageContents:
+        top = await self._client.manifest(image)
+        index, (manifest, parts) = None, _decoded(image, top.content)
+        if parts.manifests is not None:
+            usual = (each for each in parts.manifests if each.platform in (None, _Platform("linux", "amd64")))
+            if not (chosen := next(usual, None)):
+                raise RegistryError(f"{image.name} has no image for linux/amd64")
+            # Parsed, since the digest becomes part of a URL.
+            below = await self._client.manifest(parse_image(f"{image.name}@{chosen.digest}"))
+            index, (manifest, parts) = manifest, _decoded(image, below.content)
+        if parts.config is None:
+            raise RegistryError(f"the manifest of {image.name} has no config")
+        blob = await self._client.blob(image, parts.config.digest, _LARGEST_CONFIG)
+        try:
+            config: JSON = msgspec.json.decode(blob)
+        except (ValueError, RecursionError):
+            raise RegistryError(f"the config of {image.name} is not JSON") from None
+        return ImageContents(top.digest, index, manifest, config)
+
+
+def _decoded(image: Image, content: bytes) -> tuple[Object, _Parts]:
+    try:
+        return msgspec.json.decode(content), msgspec.json.decode(content, type=_Parts)
+    except (ValueError, RecursionError):
+        raise RegistryError(f"the manifest of {image.name} is malformed") from None
