@@ -59,6 +59,34 @@ mutation:
   # such as a container, into others' objects.
   enabled: false
 
+# For policies that verify images. With none loaded, no registry is contacted.
+registries:
+  # Secrets of the type kubernetes.io/dockerconfigjson in Admit's namespace. They are mounted, so Admit needs no right to
+  # read Secrets, and read again as they rotate.
+  # @schema {items: {type: string, pattern: "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$"}, uniqueItems: true}
+  pullSecrets: []
+  # Credential helpers by registry, such as {123456789012.dkr.ecr.eu-west-1.amazonaws.com: ecr-login}. The program
+  # docker-credential-NAME must be added to the image.
+  # @schema {additionalProperties: {type: string}, properties: {}}
+  credentialHelpers: {}
+  # For the service accounts of the webhook and the audit, to give a helper a cloud identity.
+  # @schema {additionalProperties: {type: string}, properties: {}}
+  serviceAccountAnnotations: {}
+  # The PEM certificates of private CAs, by HOST or HOST:PORT.
+  # @schema {additionalProperties: {type: string}, properties: {}}
+  certificateAuthorities: {}
+  # The JSON of a Sigstore trusted root, in place of the public one that ships with Admit. Give it with --set-file.
+  trustedRoot: ""
+  # Registries that a Kyverno policy may contact although it does not spell them out, as with the glob "*".
+  # @schema {items: {type: string}}
+  hosts: []
+  # Hosts with internal addresses to which a registry may send Admit, for tokens or for blobs.
+  # @schema {items: {type: string}}
+  internalHosts: []
+  # Further variables, such as HTTPS_PROXY and NO_PROXY, or what a helper needs.
+  # @schema {additionalProperties: {type: string}, properties: {}}
+  env: {}
+
 webhook:
   # What the API server does with a request when Admit is unreachable or too slow. Fail lets nothing in unchecked,
   # but an outage blocks matching writes. With Ignore, `admit audit` finds what got in meanwhile.
@@ -186,6 +214,10 @@ networkPolicy:
   # Peers that may read metrics. If empty, any.
   # @schema {items: {type: object}}
   metricsFrom: []
+  # NetworkPolicy egress rules. If there are any, Admit can reach nothing else, so list the API server and DNS, and for
+  # policies that verify images the registries, their token realms and their storage. If empty, egress is not limited.
+  # @schema {items: {type: object}}
+  egress: []
 
 serviceMonitor:
   # Needs the Prometheus Operator's CRDs.
@@ -226,6 +258,8 @@ audit:
   # else wgpolicyk8s.io ones, else none. The chart installs neither, because another tool may own them.
   # @schema {enum: [auto, openreports, wgpolicy, none]}
   reports: auto
+  # Ask the registries that policies name, once for each digest in a scan. If false, rules about signatures are unknown.
+  registry: true
   # Kinds that the scan may list beyond workloads, the common networking, storage and RBAC kinds, and rbac.extraReads.
   # Each entry is {apiGroups, resources}. Listing Secrets means reading them, so that is never granted by default. A
   # kind that a policy matches and the scan may not list is reported as not audited.

@@ -12,13 +12,13 @@ spec:
     kinds: [Workload]
   signers: params.signers
   params:
-    # Who may attest which images. Each has a name, globs of images, and a key or a keyless issuer and subject.
+    # Who may vouch for which images. Each has a name, globs of images, and a key or a keyless issuer and subject.
     signers: []
     # Globs on the builder's id.
     builders: ["*"]
     # Globs on what was built, as in git+https://github.com/acme/*@refs/heads/main. In v1 that is the first of resolvedDependencies, and in v0.2 configSource.
     sources: ["*"]
-    # Globs on registry/repository, for images that need no provenance, as in registry.k8s.io/*.
+    # Globs on registry/repository, for images that are not checked, as in registry.k8s.io/*.
     exemptImages: []
   variables:
     - name: provenance

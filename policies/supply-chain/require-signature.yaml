@@ -12,9 +12,9 @@ spec:
     kinds: [Workload]
   signers: params.signers
   params:
-    # Who may sign which images. Each has a name, globs of images, and a key or a keyless issuer and subject.
+    # Who may vouch for which images. Each has a name, globs of images, and a key or a keyless issuer and subject.
     signers: []
-    # Globs on registry/repository, for images that need no signature, as in registry.k8s.io/*.
+    # Globs on registry/repository, for images that are not checked, as in registry.k8s.io/*.
     exemptImages: []
   rules:
     - name: signed

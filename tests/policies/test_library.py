@@ -11,7 +11,7 @@ from tests.support import ROOT, run_admit
 from webhook.documents import read_documents, read_file
 from webhook.policy.bundled import bundled_files
 
-SETS = ["builtin:best-practices", "builtin:core", "builtin:platform", "builtin:pod-security"]
+SETS = ["builtin:best-practices", "builtin:core", "builtin:platform", "builtin:pod-security", "builtin:supply-chain"]
 FILES = [Path(file) for name in SETS for file in bundled_files(name)]
 BUDGET = {
     "apiVersion": "policy/v1",

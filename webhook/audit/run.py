@@ -1,5 +1,6 @@
 """One audit, from what was asked for to its result."""
 
+import contextlib
 import time
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -23,6 +24,7 @@ from webhook.reports.model import Gap
 if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.
     from webhook.cluster.client import Client
     from webhook.cluster.discovery import Discovery
+    from webhook.registry.lookups.background import BackgroundImages
 
 #: Each policy set, the proposed one first, with the gaps that loading it left.
 _Selections: TypeAlias = list[tuple[Loaded, list[Gap]]]
@@ -39,6 +41,7 @@ class AuditSettings(Struct, kw_only=True):
     #: What `policies` are compared with; None for a plain audit.
     current: Sequence[str] | None = None
     skip_unsupported: bool = False
+    registry: bool = False
     watch: Sequence[str] = ()
     kyverno_exceptions: Sequence[str] = ()
     namespace: Sequence[str] = ()
@@ -64,7 +67,8 @@ class Auditor(Struct):
 
         now = time.time()
         selections, scan = self._begin(Installed())
-        problems = scan_dumps(paths, scan, now, self.progress)
+        with self._registries() as scan.registries:
+            problems = scan_dumps(paths, scan, now, self.progress)
         audit = self._end(selections, scan, ", ".join(paths), now, whole=not problems, is_dump=True)
         audit.problems = problems
         return audit
@@ -84,10 +88,18 @@ class Auditor(Struct):
             installed.warnings.append(Problem(message, level="warning"))
         selections, scan = self._begin(installed)
         lookups = ListedLookups(client, discovery, now, client.namespace if settings.cluster.in_cluster else "")
-        await scan_cluster(client, discovery, scan, lookups, self.progress)
+        with self._registries() as scan.registries:
+            await scan_cluster(client, discovery, scan, lookups, self.progress)
         scan.gaps += [Gap("data", what, reason) for what, reason in lookups.unread.items()]
         audit = self._end(selections, scan, client.server, now, whole=not scan.gaps, is_dump=False)
         return audit, discovery, scan.unlisted
+
+    def _registries(self) -> "contextlib.AbstractContextManager[BackgroundImages | None]":
+        if not self.settings.registry:
+            return contextlib.nullcontext()
+        from webhook.registry.lookups.background import BackgroundImages
+
+        return BackgroundImages()
 
     def _begin(self, installed: Installed) -> tuple[_Selections, Scan]:
         settings = self.settings

@@ -1,6 +1,7 @@
 """A dry run of policies on inputs. On large inputs each core parses and checks a share of the pieces."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Final, TypeAlias, cast
 
 from msgspec import Struct, structs
@@ -22,7 +23,11 @@ from webhook.manifests.simulate.versions import DryRequest, decide_in_versions
 from webhook.reports.model import Changed, ObjectName, ObjectReport, PlainFinding, Record, Report, stable_field
 from webhook.reports.terminal import Progress
 
+if TYPE_CHECKING:
+    from webhook.registry.lookups.background import BackgroundImages
+
 if TYPE_CHECKING:  # A check with no mutation saves the import.
+from webhook.engine.lookups import Pending, Questions
     from webhook.engine.mutation.result import Mutation
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
@@ -58,12 +63,18 @@ class Checker(Struct):
 
     #: Whether objects are decided as mutation would leave them, and not as they are written.
     mutates: bool = False
+    #: With `--registry`, what the scenarios ask about images.
+    images: "BackgroundImages | None" = None
 
     def run(self, inputs: Inputs) -> Report:
         shares = divide(inputs.pieces, lambda piece: len(piece.chunk.text), _SHARE_CHARACTERS)
         report, strays = Report(problems=list(inputs.problems), not_rendered=list(inputs.not_rendered)), Strays()
+        forks = self.forks and not self.images
         with Progress() as progress:
-            for done, share in enumerate(share_out(self.check_share, shares, _Share, self.forks), 1):
+            if self.images:
+                progress.show("Asking registries")
+                self.images.read_ahead(partial(self._rehearse, piece) for piece in inputs.pieces)
+            for done, share in enumerate(share_out(self.check_share, shares, _Share, forks), 1):
                 report.objects += share.report.objects
                 report.problems += share.report.problems
                 report.flaws += share.report.flaws
@@ -80,6 +91,20 @@ class Checker(Struct):
         for problems in (report.problems, report.flaws, report.not_rendered, report.uncovered):
             problems[:] = {(each.file, each.line, each.column, each.message): each for each in problems}.values()
         return report
+
+    def _rehearse(self, piece: Piece) -> None:
+        """Decides a piece's objects only so that they ask their questions. Its mistakes are reported later."""
+        questions: Questions = {}
+        for found in piece.read():
+            try:
+                if isinstance(found, Manifest):
+                    self.decide(piece, found, None)
+            except Pending as pending:
+                questions |= pending.questions
+            except InputError:
+                continue
+        if questions:
+            raise Pending(questions)
 
     def check_share(self, pieces: Sequence[Piece]) -> _Share:
         report, strays = Report(), Strays()

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from webhook.base.errors import InputError, Problem
 from webhook.cli.live_options import LiveOptions, live_options
-from webhook.cli.options import Command, combined, given_options, policy_options, refuse_together
+from webhook.cli.options import Command, combined, given_options, policy_options, refuse_together, registry_option
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.manifests.repository.files.tree import SETTINGS_FILE, Repository
 from webhook.manifests.repository.model import ASSIGNMENT_FORM, KUBE_VERSION_FORM, RenderOptions
@@ -30,6 +30,7 @@ class CheckOptions(Struct, kw_only=True):
     policy: Sequence[str]
     skip_unsupported: bool
     allow_unknown: bool
+    registry: bool
     no_mutation: bool
     exclude: Sequence[str]
     since: str | None
@@ -65,6 +66,7 @@ def check_options(command: Command) -> Command:
         request_options,
         live_options,
         _render_options,
+        registry_option,
         click.option("--allow-unknown", is_flag=True, help="Accept fields, kinds and versions unknown to Admit."),
         click.option("--no-mutation", is_flag=True, help="Judge objects as written, as if mutation were off."),
     )(as_one)

@@ -22,15 +22,30 @@ from webhook.reports.model import Report
 
 if TYPE_CHECKING:
     from webhook.manifests.repository.files.history import Checkout
+    from webhook.registry.lookups.background import BackgroundImages
 
 
 @contextlib.contextmanager
 def job_for(options: CheckOptions, explain: bool = False) -> Iterator[tuple[Job, PolicySet]]:
     """The job that the options name, and its policies. It can be run for as long as the context lasts."""
+    if not options.registry:
+        with _job_for(options, explain, None) as found:
+            yield found
+        return
+    from webhook.registry.lookups.background import BackgroundImages  # Slow to import.
+
+    with BackgroundImages() as images, _job_for(options, explain, images) as found:
+        yield found
+
+
+@contextlib.contextmanager
+def _job_for(
+    options: CheckOptions, explain: bool, images: "BackgroundImages | None"
+) -> Iterator[tuple[Job, PolicySet]]:
     if options.live:
         from webhook.cli.checking_live import live_checkers  # A check with no cluster saves importing the HTTP client.
 
-        with live_checkers(options, options.live, explain) as (loaded, live_checker_for):
+        with live_checkers(options, options.live, explain, images) as (loaded, live_checker_for):
             _warn(loaded.warnings)
             job = Job(options.paths, options.exclude, options.rendering, live_checker_for)
             yield job, loaded.policies.for_admission()
@@ -42,8 +57,10 @@ def job_for(options: CheckOptions, explain: bool = False) -> Iterator[tuple[Job,
     policies = loaded.policies.for_admission()
 
     def checker_for(inputs: Inputs) -> Checker:
-        scenarios = options.request.scenarios(inputs)
-        return Checker(policies, scenarios, explain, options.allow_unknown, mutates=not options.no_mutation)
+        scenarios = options.request.scenarios(inputs, images)
+        return Checker(
+            policies, scenarios, explain, options.allow_unknown, mutates=not options.no_mutation, images=images
+        )
 
     yield Job(options.paths, options.exclude, options.rendering, checker_for), policies
 

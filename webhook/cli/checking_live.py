@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from webhook.check.live.checker import LiveChecker
 from webhook.check.live.lookups import ClusterLookups
@@ -16,10 +17,13 @@ from webhook.manifests import Scenario
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import EntryContext
 
+if TYPE_CHECKING:
+    from webhook.registry.lookups.background import BackgroundImages
+
 
 @contextlib.contextmanager
 def live_checkers(
-    options: CheckOptions, live: LiveOptions, explain: bool
+    options: CheckOptions, live: LiveOptions, explain: bool, images: "BackgroundImages | None"
 ) -> Iterator[tuple[Loaded, Callable[[Inputs], Checker]]]:
     """The policies, and what makes a checker for some inputs. Both last as long as the connection."""
     request = options.request
@@ -32,6 +36,7 @@ def live_checkers(
             def scenario_for(entry: EntryContext) -> Scenario:
                 alongside = functools.partial(inputs.of_kind, entry=entry)
                 lookups = ClusterLookups(session.reader, alongside, entry.namespace or request.namespace)
+                lookups.images = images or lookups.images
                 return Scenario(lookups, operation=request.operation or "", user=request.user, groups=request.groups)
 
             return LiveChecker(
@@ -40,6 +45,7 @@ def live_checkers(
                 explain,
                 options.allow_unknown,
                 forks=False,
+                images=images,
                 mutates=session.installed.mutates and not options.no_mutation,
                 reader=session.reader,
                 installed=session.installed,

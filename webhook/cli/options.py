@@ -138,3 +138,8 @@ def refuse_without(given: Collection[str], needed: str, present: object, *option
 
 def check_resource_options(given: dict[str, Any]) -> None:
     refuse_without(given, "--watch kyverno", "kyverno" in given.get("--watch", ()), "--kyverno-exceptions")
+
+
+registry_option = click.option(
+    "--registry", is_flag=True, help="Ask the registries that policies name, for rules about signatures."
+)

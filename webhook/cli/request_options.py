@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from webhook.base.data import Object
 from webhook.cli.options import Command, valid_names
+from webhook.engine.lookups import ImageLookups
 from webhook.manifests import OfflineLookups, Scenario, load_objects
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import EntryContext
@@ -30,9 +31,10 @@ class RequestOptions(Struct):
         old = load_objects(self.old)
         return Scenario(lookups, operation=self.operation or "", old=old, user=self.user, groups=self.groups)
 
-    def scenarios(self, inputs: Inputs) -> Callable[[EntryContext], Scenario]:
+    def scenarios(self, inputs: Inputs, images: ImageLookups | None = None) -> Callable[[EntryContext], Scenario]:
         """Gives the scenario of each entry point, in which it can look up only what goes to its own cluster."""
         base = self.scenario(lambda kind: ())
+        base.lookups.images = images or base.lookups.images
 
         @functools.cache
         def scenario_for(entry: EntryContext) -> Scenario:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from webhook.base.data import JSON, Path, type_name
+from webhook.base.data import JSON, Path, dig, type_name
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import closest, suggest
 from webhook.documents.document import Document
@@ -21,20 +21,21 @@ _SCALARS = {"StrType": "string", "BoolType": "boolean", "IntType": "number", "Fl
 _WORDS = {"object": "a map", "array": "a list", "null": "nothing", "boolean": "a boolean"}
 
 
-def convert(document: Document, model: type[T]) -> T:
-    """Convert a document, or raise `InputError`. A key with no value counts as left out, as for the API server."""
+def convert(document: Document, model: type[T], at: Path = ()) -> T:
+    """Convert a document or a part of it, or raise `InputError`. A blank key is left out, as by the API server."""
+    value = dig(document.value, at) if at else document.value
     try:
-        return msgspec.convert(document.value, model)
+        return msgspec.convert(value, model)
     except msgspec.ValidationError:
         from msgspec import inspect  # Slow to import, and most documents do not get here.
 
     walk = _Walk(document)
-    value = walk.clean(document.value, inspect.type_info(model), ())
+    value = walk.clean(value, inspect.type_info(model), at)
     if not walk.problems:
         try:
             return msgspec.convert(value, model)
         except msgspec.ValidationError as error:
-            walk.problems.append(document.problem((), str(error)))
+            walk.problems.append(document.problem(at, str(error)))
     raise InputError(*walk.problems)
 
 

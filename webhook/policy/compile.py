@@ -14,7 +14,7 @@ from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.engine.indirect import label_subresources, scale_subresources
 from webhook.engine.lookups import Source
-from webhook.engine.rule import PolicyInfo, Rule
+from webhook.engine.rule import Check, PolicyInfo, Rule
 from webhook.engine.target import KindPattern
 from webhook.engine.versions import with_versions
 from webhook.kube.kinds import NAMESPACED
@@ -39,6 +39,7 @@ from webhook.policy.overrides import CompiledOverride, Overrides, Variant, follo
 from webhook.policy.partial_check import check_partial
 from webhook.policy.remedy.lazy import Remedy
 from webhook.policy.rule import ParsedRule
+from webhook.policy.signer_functions import NO_SIGNERS, Signers, gathering
 
 #: What a Scale shows of its parent. A rule that reads no more needs no look-up of the parent.
 _IN_A_SCALE: Final = {
@@ -161,7 +162,7 @@ class _Lowering:
         custom = [kind for kind, _ in self.pod_paths]
         kinds = [kind for kind in self.filter.scope.kinds if kind.subresource in ("*", *WHOLE_OBJECT)]
         has_pods = any((kind.group, kind.kind) in POD_PATHS or kind in custom or kind.kind == "*" for kind in kinds)
-        names = Names(params, has_pods)
+        names = Names(params, has_pods, self._signers(params))
         for index, data in enumerate(self.spec.data):
             place = self.home.at("data", index)
             names.add_data(data.name, _source(data, place), place.at("name"), _index_by(data, place))
@@ -170,6 +171,13 @@ class _Lowering:
             expression = Expression.parse(variable.expression, place.at("expression"), f'variable "{variable.name}"')
             names.add_variable(variable.name, expression, place.at("name"))
         return names
+
+    def _signers(self, params: Object) -> Signers:
+        if not any(layer.signers for layer, _ in self.definition.layers):
+            return NO_SIGNERS
+        from webhook.policy.signers import compile_signers  # Few policies need it.
+
+        return compile_signers(self.definition, params)
 
     def _rule(self, spec: RuleSpec, place: Place) -> tuple[Rule, ParsedRule]:
         parsed = ParsedRule(spec, place, self.names, self.guards)
@@ -241,7 +249,11 @@ class _Lowering:
 
 
 def _variant(parsed: ParsedRule, reporter: Reporter) -> Variant:
-    return Variant(parsed, compile_check(parsed, reporter), partial(check_partial, parsed, reporter), reporter)
+    whole: Check = compile_check(parsed, reporter)
+    in_part: Check = partial(check_partial, parsed, reporter)
+    if parsed.names.signers.members:
+        whole, in_part = gathering(whole), gathering(in_part)
+    return Variant(parsed, whole, in_part, reporter)
 
 
 def _params_read(rule: ParsedRule, params: Object) -> tuple[bytes, ...]:

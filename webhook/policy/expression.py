@@ -19,8 +19,9 @@ from webhook.expr.functions.standard import STANDARD
 from webhook.expr.functions.structural import STRUCTURAL
 from webhook.expr.generator import Generator
 from webhook.expr.tree import PROJECTIONS, Node, parse, unparse
+from webhook.policy.signer_functions import NO_SIGNERS
 
-FUNCTIONS: Final = {**STANDARD, **STRUCTURAL, **LIBRARY}
+FUNCTIONS: Final = {**STANDARD, **STRUCTURAL, **LIBRARY, **NO_SIGNERS.functions}
 
 _KEYWORDS: Final = {"true": "true", "false": "false", "null": "null", "True": "true", "False": "false", "None": "null"}
 _STEPS: Final = ("subexpression", "index_expression", "flatten", *PROJECTIONS)
@@ -60,6 +61,11 @@ class Expression(Struct, eq=False):
             yield
         except ExpressionError as error:
             raise InputError(self.problem(error, error.message, error.help)) from None
+
+    @property
+    def asks_signers(self) -> bool:
+        calls = (node.value for node in self.tree.walk() if node.type == "function_expression")
+        return not NO_SIGNERS.functions.keys().isdisjoint(calls)
 
     def is_bare(self, name: Node) -> bool:
         """Whether a field is written with no dot before it and no quotes around it."""

@@ -81,6 +81,31 @@ class CustomWorkload(Model, kw_only=True):
     template: Annotated[Text, Meta(description="The path of its pod template, such as spec.template.")]
 
 
+class KeylessSpec(Model, kw_only=True):
+    """What the signing certificate must say. Each pattern must match the whole text."""
+
+    issuer: Annotated[str, Meta(description="A glob on the OIDC issuer.")] = ""
+    issuer_regex: str = ""
+    subject: Annotated[str, Meta(description="A glob on the identity: an email address or a URI.")] = ""
+    subject_regex: str = ""
+    extensions: Annotated[dict[str, Text], Meta(description="Globs on fields such as sourceRepositoryRef.")] = {}
+    certificate_transparency: Annotated[bool, Meta(description="The certificate must have been logged.")] = True
+
+
+class SignerSpec(Model, kw_only=True):
+    """Who may sign some images: the holder of `key`, or a `keyless` identity."""
+
+    name: Name
+    images: Annotated[Texts, Meta(description="Globs on registry/repository. The registry must be spelt out.")]
+    key: Annotated[str, Meta(description="A PEM public key.")] = ""
+    keyless: KeylessSpec | None = None
+    transparency_log: Annotated[bool, Meta(description="A signature must be in a log, such as Rekor.")] = True
+    trusted_root: Annotated[str, Meta(description="The JSON of a private Sigstore's trusted root.")] = ""
+    annotations: Annotated[dict[str, str], Meta(description="What `cosign sign -a` must have been given.")] = {}
+    repository: Annotated[str, Meta(description="Where the signatures are, if not beside the image.")] = ""
+    hash: Literal["sha224", "sha256", "sha384", "sha512"] | None = None
+
+
 class RemedyStep(Model, kw_only=True):
     """One change: `set`, `add` or `remove`, with a path from `object`, `pod` or a forEach name."""
 
@@ -119,6 +144,11 @@ class PolicySpec(Model, kw_only=True):
     exclude: Match | list[Match] | None = None
     workloads: list[CustomWorkload] = []
     params: Annotated[dict[str, Any], Meta(description="Values for expressions to read as params.NAME.")] = {}
+    signers: (
+        Annotated[list[SignerSpec], Meta(min_length=1)]
+        | Annotated[str, Meta(pattern=r"^params\.\w+$", description="The param that lists them.")]
+        | None
+    ) = None
     data: list[Data] = []
     variables: list[Variable] = []
     when: Annotated[str, Meta(description="The rules are skipped unless this expression is true.")] = ""

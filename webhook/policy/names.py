@@ -17,6 +17,7 @@ from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.policy.expression import FUNCTIONS, Expression, Template
+from webhook.policy.signer_functions import NO_SIGNERS, Signers
 
 _FETCH: Final = {
     "object": "r.object",
@@ -48,8 +49,9 @@ _COSTLY_STEPS: Final = 32_768
 class Names:
     """The names that the rules of one policy share: the built-in ones, params, data and variables."""
 
-    def __init__(self, params: Object, has_pods: bool) -> None:
-        self.params = params
+    def __init__(self, params: Object, has_pods: bool, signers: Signers = NO_SIGNERS) -> None:
+        self.params, self.signers = params, signers
+        self._functions = FUNCTIONS | signers.functions if signers.members else FUNCTIONS
         self.variables: dict[str, Expression] = {}
         self.data: dict[str, Source] = {}
         #: The names in `data` that have `indexBy`, each with that expression.
@@ -106,6 +108,10 @@ class Names:
         for name, variable in self.variables.items():
             if name in words:
                 analysis.root.fields[name] = analysis.visit(variable.tree)
+        if self.signers.param:
+            used = (variable for name, variable in self.variables.items() if name in words)
+            if any(each.asks_signers for each in (*expressions, *used)):
+                analysis.use(Origins.at("params", self.signers.param))
         return analysis
 
     def follow(self, analysis: Analysis, expression: Expression) -> Origins:
@@ -174,7 +180,7 @@ class Names:
                 return fetch(f"{out.bind(_as_stored)}(r).{_OLD_POD[name]}")
             return fetch(_FETCH.get(name) or f"{out.bind(self._getters[name])}(r)")
 
-        generator = Generator(out, FUNCTIONS, Virtual(resolve, _refuse_whole_scope), loops)
+        generator = Generator(out, self._functions, Virtual(resolve, _refuse_whole_scope), loops)
         return generator
 
     def function(self, parts: Sequence[Node | Template], bindings: Sequence[str]) -> Callable[..., Any]:
@@ -205,7 +211,7 @@ class Names:
             return value
 
         scope = LazyMap(resolve, _refuse_whole_scope)
-        return Interpreter(request, FUNCTIONS, scope).value(node, scope)
+        return Interpreter(request, self._functions, scope).value(node, scope)
 
     def _compile_reader(self, *keys: str) -> Callable[[Request], Sequence[JSON]]:
         return self.function([Node("pipe", tuple(Node("field", value=key) for key in keys))], ())

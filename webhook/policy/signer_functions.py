@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Final
 
+from msgspec import Struct
+
 from webhook.base.data import JSON
 from webhook.base.memo import memoize
 from webhook.engine.lookups import CallFailed, Pending, Questions
@@ -12,11 +14,11 @@ from webhook.engine.rule import Check, Finding
 from webhook.expr.budget import MAP_STEPS, OverBudget
 from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.function import Function, table
+from webhook.kube.glob import Matcher
 from webhook.kube.image import Image, parse_image
 
 if TYPE_CHECKING:  # Few policies have signers.
-    from webhook.kube.signers import Verification
-    from webhook.policy.signers import NamedSigner
+    from webhook.kube.signers import Signer, Verification
 
 #: What asking about one image and signer costs of the budget.
 _QUESTION_STEPS: Final = 10
@@ -25,10 +27,19 @@ _IMAGE: Final = "string|null"
 _GATHERED: Final = object()
 
 
+class NamedSigner(Struct, frozen=True):
+    name: str
+    #: Takes `registry/repository`.
+    is_for: Matcher
+    signer: "Signer"
+    #: Who it is, for a denial.
+    description: str
+
+
 class Signers:
     """A policy's signers. An image that is null, has no digest or is for none of them is signed by nobody."""
 
-    def __init__(self, members: Sequence["NamedSigner"] = (), param: str = "") -> None:
+    def __init__(self, members: Sequence[NamedSigner] = (), param: str = "") -> None:
         self.members = members
         #: The param that lists them, if one does.
         self.param = param
@@ -43,7 +54,7 @@ class Signers:
             Function("signature_summary", (_IMAGE,), "string", self._summary, takes_context=True),
         )
 
-    def _find(self, reference: str | None) -> tuple[Image, Sequence["NamedSigner"]]:
+    def _find(self, reference: str | None) -> tuple[Image, Sequence[NamedSigner]]:
         """The image without its tag, and the signers that are for it."""
         if reference is None:
             return Image(None, "", None, None), ()
@@ -57,7 +68,7 @@ class Signers:
             raise ValueError(f"the policy has no such signer; it has {', '.join(names)}")
         return name
 
-    def _verified(self, request: Request, reference: str | None) -> list[tuple["NamedSigner", "Verification"]]:
+    def _verified(self, request: Request, reference: str | None) -> list[tuple[NamedSigner, "Verification"]]:
         image, members = self._for_reference(reference)
         return [(each, found) for each in members if (found := _ask(request, image, each))]
 
@@ -122,7 +133,7 @@ def _found(verification: "Verification") -> str:
     return f"{signature} and {f'attestations of type {types}' if types else 'no attestation'}"
 
 
-def _ask(request: Request, image: Image, signer: "NamedSigner") -> "Verification | None":
+def _ask(request: Request, image: Image, signer: NamedSigner) -> "Verification | None":
     """None for an image with no digest, and for an answer that has yet to be fetched while questions are gathered."""
     if not image.digest:
         return None

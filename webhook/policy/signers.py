@@ -2,31 +2,20 @@
 
 from typing import Final
 
-from msgspec import Struct
-
 from webhook.base.data import Object, dig
 from webhook.base.text import shorten, suggest
 from webhook.documents import Document
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
-from webhook.kube.glob import Matcher, compile_globs, has_wildcard
+from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.kube.image import DEFAULT_REGISTRY, registry_named_by
 from webhook.kube.signers import EXTENSIONS, Keyless, Signer, TextPattern, Trust
 from webhook.policy.blanks import refuse_blanks
 from webhook.policy.extends import Definition
 from webhook.policy.model import KeylessSpec, SignerSpec
-from webhook.policy.signer_functions import Signers
+from webhook.policy.signer_functions import NamedSigner, Signers
 
 _MAX_SIGNERS: Final = 64
-
-
-class NamedSigner(Struct, frozen=True):
-    name: str
-    #: Takes `registry/repository`.
-    is_for: Matcher
-    signer: Signer
-    #: Who it is, for a denial.
-    description: str
 
 
 def compile_signers(definition: Definition, params: Object) -> Signers:

@@ -92,7 +92,7 @@ class Session:
             return await sign_in(self._connections, refusal, repository, login)
 
     async def _read_login(self) -> tuple[Login, float]:
-        return await login_for(self._registry, self._settings.docker_config), LOGIN_SECONDS
+        return await login_for(self._registry, *self._settings.credential_files()), LOGIN_SECONDS
 
 
 def _home_url(registry: str) -> httpx2.URL:

@@ -15,6 +15,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.certs.folder import LOCAL_NAMES
+from webhook.cluster.lookups.images import LiveImages
 from webhook.daemon.jobs import Jobs
 from webhook.daemon.listener import Server, bind
 from webhook.daemon.log import Log
@@ -55,6 +56,8 @@ async def _serve(settings: Settings, log: Log) -> None:
             routes += more_routes
         else:
             lookups, served = _NoCluster(), None
+        lookups.images = images = LiveImages()
+        stack.push_async_callback(images.close)
         stack.push_async_callback(jobs.stop)
         if not settings.cert_secret:
             unnamed = ("", "*", "0.0.0.0", "::", *LOCAL_NAMES)

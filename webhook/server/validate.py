@@ -41,6 +41,8 @@ _DEFAULT_TIMEOUT: Final = 10
 #: The shares of a review's timeout after which its rules are stopped, and after which it is refused.
 _STOP_AFTER: Final = 0.7
 _REFUSE_AFTER: Final = 0.9
+#: The share after which a registry counts as unreachable, which leaves the rules time to say so.
+_UNREACHABLE_AFTER: Final = 0.6
 
 
 class Validator:
@@ -166,7 +168,8 @@ class Validator:
         timer = asyncio.get_running_loop().call_later(_seconds_left(scope, start, _STOP_AFTER), stop)
         try:
             while True:
-                decision, lookups = await decide_with_answers(attempt, lookups, lane.run if lane else None)
+                patience = _seconds_left(scope, start, _UNREACHABLE_AFTER)
+                decision, lookups = await decide_with_answers(attempt, lookups, lane.run if lane else None, patience)
                 if decision:
                     return decision
                 lane = self._costly

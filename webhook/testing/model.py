@@ -34,6 +34,21 @@ class Expectation(Model, kw_only=True):
     count: Annotated[int, Meta(ge=1, description="How many findings have this result.")] | None = None
 
 
+class SuppliedAttestation(Model, kw_only=True):
+    signer: Text
+    predicate_type: Text
+    predicate: Any = None
+
+
+class SuppliedImage(Model, kw_only=True):
+    """What verifying an image would show. Signers go by their names in the policy."""
+
+    image: Annotated[Text, Meta(description="A reference with a digest.")]
+    signed_by: list[Text] = []
+    attestations: list[SuppliedAttestation] = []
+    unreachable: Annotated[bool, Meta(description="Its registry does not answer.")] = False
+
+
 class Setting(Model, kw_only=True):
     """The request and its surroundings. What a case gives replaces what its test gives; `params` are merged."""
 
@@ -51,6 +66,7 @@ class Setting(Model, kw_only=True):
     namespace_labels: dict[str, str] | None = None
     params: Annotated[dict[str, Any], Meta(description="Replace the params of these names.")] | None = None
     cluster: Annotated[list[ObjectSource], Meta(description="All the objects that the cluster holds.")] | None = None
+    images: Annotated[list[SuppliedImage], Meta(description="All the images that anybody has signed.")] | None = None
     exceptions: Annotated[list[ObjectSource], Meta(description="PolicyExceptions to load too.")] | None = None
     allow_unknown: Annotated[bool, Meta(description="Accept fields and kinds that Admit does not know.")] | None = None
     now: Annotated[Text, Meta(description="An RFC 3339 time, or a date. By default the real time.")] | None = None

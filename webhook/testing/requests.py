@@ -20,6 +20,7 @@ from webhook.manifests.simulate.requests import fields_of
 from webhook.manifests.simulate.versions import DryRequest
 from webhook.policy.exceptions import parse_moment
 from webhook.testing.changes import changed
+from webhook.testing.images import SuppliedImages
 from webhook.testing.model import Case, ObjectSource, Setting
 
 #: The settings that an AdmissionReview given as `object` has decided already.
@@ -99,6 +100,7 @@ class CaseRequests:
             for manifest in self._objects(source, settled.at("cluster", index), may_be_empty=True)
         ]
         now = parse_moment(case.now, settled.at("now")) if case.now else None
+        images = SuppliedImages(case.images or (), settled.at("images"))
         olds = self._objects(case.old_object, settled.at("oldObject")) if case.old_object is not None else []
         old_key = "setOld" if case.old_changes else "oldObject" if olds else "object"
         for base in self._objects(case.object, settled.at("object")):
@@ -111,6 +113,7 @@ class CaseRequests:
             stored = [*cluster, *_namespace(settled, manifest)]
             parents = [manifest.value] if case.subresource in REVIEW_BODIES else []
             lookups = OfflineLookups(stored, alongside=partial(_of_kind, parents), complete=True, now=now)
+            lookups.images = images
             scenario = partial(Scenario, lookups, how_to_allow="set allowUnknown: true")
             if before and lookups.identity(manifest.value) not in [lookups.identity(old.value) for old in before]:
                 help = "an update cannot change the kind, the namespace or the name"

@@ -24,7 +24,7 @@ spec:
       labels:
         {{- merge (include "admit.labels" (list . "audit") | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       {{- /* So that an upgrade of the policies is followed by a scan at once. */}}
-      annotations: {{ merge (dict "admit.dev/policies" (include "admit.policyFiles" . | sha256sum)) .Values.podAnnotations | toJson }}
+      annotations: {{ merge (dict "admit.dev/policies" (include "admit.policyFiles" . | sha256sum)) (include "admit.registryAnnotations" . | fromYaml) .Values.podAnnotations | toJson }}
     spec:
       {{- include "admit.pod" . | nindent 6 }}
       serviceAccountName: {{ $name }}-audit
@@ -38,11 +38,18 @@ spec:
             - --host=*
             - --monitor-port={{ .Values.ports.monitor }}
             - --reports={{ .Values.audit.reports }}
+            {{- if .Values.audit.registry }}
+            - --registry
+            {{- end }}
             - --instance={{ $name }}
             {{- range append .Values.webhook.excludeNamespaces .Release.Namespace | uniq | sortAlpha }}
             - {{ printf "--exclude-namespace=%s" . | quote }}
             {{- end }}
             {{- include "admit.policyArgs" . | trim | nindent 12 }}
+          {{- with include "admit.registryEnv" . | trim }}
+          env:
+            {{- . | nindent 12 }}
+          {{- end }}
           ports:
             - {name: monitor, containerPort: {{ .Values.ports.monitor }}}
           startupProbe:
@@ -56,11 +63,11 @@ spec:
             timeoutSeconds: 20
             failureThreshold: 6
           resources: {{ toJson .Values.audit.resources }}
-          {{- with include "admit.policyMounts" . | trim }}
+          {{- with print (include "admit.policyMounts" .) (include "admit.registryMounts" .) | trim }}
           volumeMounts:
             {{- . | nindent 12 }}
           {{- end }}
-      {{- with include "admit.policyVolumes" . | trim }}
+      {{- with print (include "admit.policyVolumes" .) (include "admit.registryVolumes" .) | trim }}
       volumes:
         {{- . | nindent 8 }}
       {{- end }}
@@ -84,7 +91,10 @@ spec:
   podSelector:
     matchLabels:
       {{- include "admit.selectorLabels" (list . "audit") | nindent 6 }}
-  policyTypes: [Ingress]
+  policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
+  {{- with .Values.networkPolicy.egress }}
+  egress: {{ toJson . }}
+  {{- end }}
   ingress:
     - ports: [{port: {{ .Values.ports.monitor }}, protocol: TCP}]
       {{- with .Values.networkPolicy.metricsFrom }}

@@ -7,7 +7,10 @@ spec:
   podSelector:
     matchLabels:
       {{- include "admit.selectorLabels" (list . "webhook") | nindent 6 }}
-  policyTypes: [Ingress]
+  policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
+  {{- with .Values.networkPolicy.egress }}
+  egress: {{ toJson . }}
+  {{- end }}
   ingress:
     - ports: [{port: {{ .Values.ports.webhook }}, protocol: TCP}]
       {{- with .Values.networkPolicy.webhookFrom }}

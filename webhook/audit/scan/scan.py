@@ -3,7 +3,8 @@
 import math
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Final, TypeAlias
+from functools import partial
+from typing import TYPE_CHECKING, Final, TypeAlias
 
 from msgspec import structs
 
@@ -35,6 +36,9 @@ from webhook.manifests.simulate.defaults import UID
 from webhook.manifests.simulate.filling import text_of
 from webhook.reports.model import Gap
 
+if TYPE_CHECKING:
+    from webhook.registry.lookups.background import BackgroundImages
+
 #: The kinds of policy reports. Only a policy that names them audits them, or reports about reports would never end.
 _REPORTS: Final = frozenset((each.group, each.kind_in(place)) for each in FLAVOURS.values() for place in ("", "any"))
 _REQUEST_FIELDS: Final[Object] = {"uid": UID, "dryRun": False}
@@ -42,6 +46,8 @@ _REQUEST_FIELDS: Final[Object] = {"uid": UID, "dryRun": False}
 _Convert: TypeAlias = Callable[[Object, str], Object]
 #: Is told what is being read, how many objects of it are done, and how many it has (0 if that is not known).
 OnProgress: TypeAlias = Callable[[str, int, int], object]
+#: `KindScan.decide` or `KindScan.rehearse`.
+Visit: TypeAlias = Callable[[Key, Object, Lookups], None]
 
 
 def stored_kinds(rule: Rule) -> list[KindPattern]:
@@ -86,6 +92,8 @@ class Scan:
         self.namespaces = namespaces
         self.lineage = lineage
         self.images: Images | None = None
+        #: With `--registry`, what rules ask about images.
+        self.registries: BackgroundImages | None = None
         #: Some exception is for certain containers, so the next pod of every idle controller must be looked at.
         entries = (entry for one in policy_sets for each in one.exceptions for entry in each.entries)
         self.excepts_containers = any(entry.containers or entry.images for entry in entries)
@@ -216,6 +224,15 @@ class KindScan:
         always = bool(predicted) and may_differ_from_running(obj)
         for side, made, digest in predicted:
             side.grouping.add_predicted(itself, made, always, digest, *place(digest))
+
+    def rehearse(self, key: Key, obj: Object, lookups: Lookups) -> None:
+        """Starts fetching what deciding an object will ask of registries. Nothing is counted."""
+        assert self._scan.registries
+        namespace, name = key[3 if self.target.is_namespace else 2], key[3]
+        for side, plan in self._work:
+            plan, converted = self._in_version(plan, obj)
+            request = Request(plan.target, converted, None, namespace, name, lookups, _REQUEST_FIELDS)
+            self._scan.registries.rehearse(partial(decide, side.auditable, request, plan))
 
     def _in_version(self, plan: Plan, obj: Object) -> tuple[Plan, Object]:
         """The plan, and the object in the version that it reads. If that fails, a plan whose rules give `unknown`."""

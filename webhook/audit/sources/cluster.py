@@ -7,7 +7,7 @@ from functools import partial
 from typing import Final
 
 from webhook.audit.scan import images, next_pods, owners
-from webhook.audit.scan.scan import KindScan, OnProgress, Scan, stored_kinds
+from webhook.audit.scan.scan import KindScan, OnProgress, Scan, Visit, stored_kinds
 from webhook.base.data import Object, Path
 from webhook.base.errors import ClusterError
 from webhook.base.text import count
@@ -39,6 +39,7 @@ async def scan_cluster(
 ) -> None:
     """Lists and decides every kind that a rule is about. A kind that cannot be listed becomes a gap of the scan."""
     unstored = {resource.kind for resource in discovery.versions if not _STORED.issubset(resource.verbs)}
+    lookups.images = scan.registries or lookups.images
     scan.begin(lambda kind: kind.kind not in unstored, partial(_objects, lookups, discovery, scan.namespaces.only))
     for resource, kind in _plan(discovery, scan):
         for namespace in scan.namespaces.only if resource.namespaced and scan.namespaces.only else [""]:
@@ -47,7 +48,10 @@ async def scan_cluster(
             try:
                 async with contextlib.aclosing(_ahead(_pages(client, resource, namespace, kind, scan))) as pages:
                     async for page in pages:
-                        await _decide_page(page, kind, lookups)
+                        if scan.registries:
+                            await _visit_page(page, kind, kind.rehearse, lookups)
+                            await asyncio.to_thread(scan.registries.wait)
+                        await _visit_page(page, kind, kind.decide, lookups)
                         done += len(page.items)
                         progress(name, done, done + (page.remaining or 0))
                         page.items.clear()
@@ -156,10 +160,10 @@ async def _ahead(pages: AsyncIterator[Page]) -> AsyncGenerator[Page]:
         coming.cancel()
 
 
-async def _decide_page(page: Page, kind: KindScan, lookups: ListedLookups) -> None:
+async def _visit_page(page: Page, kind: KindScan, visit: Visit, lookups: ListedLookups) -> None:
     for number, obj in enumerate(page.items):
         if number % 16 == 0:
             await asyncio.sleep(0)  # Lets the next request out, and probes in.
         if key := kind.key(obj):
             lookups.turn_to(obj)
-            await decide_with_answers(partial(kind.decide, key, obj), lookups)
+            await decide_with_answers(partial(visit, key, obj), lookups)

@@ -102,6 +102,8 @@ def scan_dumps(paths: Sequence[str], scan: Scan, now: float, progress: OnProgres
     with Dumps(paths) as dumps:
         objects = _DumpScan(scan, _DumpLookups(alongside=dumps.of_kind, now=now))
         scan.begin(objects.saw_all, lambda source: dumps.of_kind(source.kind))
+        if scan.registries:
+            _rehearse(dumps, objects)
         for file in dumps.files:
             strays, done = Strays(), 0
             try:
@@ -119,11 +121,21 @@ def scan_dumps(paths: Sequence[str], scan: Scan, now: float, progress: OnProgres
     return problems
 
 
+def _rehearse(dumps: Dumps, objects: "_DumpScan") -> None:
+    """Starts all the fetches from registries, so that the scan does not wait for one image at a time."""
+    for file in dumps.files:
+        with contextlib.suppress(InputError):  # The scan itself reports it.
+            for found in (each for piece in dumps.pieces(file) for each in piece.read()):
+                if isinstance(found, Manifest):
+                    objects.decide(found, rehearsal=True)
+
+
 class _DumpScan:
     """Hands each object of a dump, whatever its kind, to the `KindScan` for that kind."""
 
     def __init__(self, scan: Scan, lookups: OfflineLookups) -> None:
         self._scan, self._lookups = scan, lookups
+        lookups.images = scan.registries or lookups.images
         self._scenario = Scenario(lookups)
         self._kinds: dict[tuple[str, str], KindScan] = {}
 
@@ -132,7 +144,7 @@ class _DumpScan:
         kinds = {kind for _, kind in self._kinds} | {"ReplicationController"}
         return pattern.kind in kinds
 
-    def decide(self, manifest: Manifest) -> InputError | None:
+    def decide(self, manifest: Manifest, rehearsal: bool = False) -> InputError | None:
         """Decides an object, or returns why it cannot be decided."""
         obj = manifest.value
         types = obj["apiVersion"], obj["kind"]
@@ -150,5 +162,8 @@ class _DumpScan:
                 return error
         if key := kind.key(obj):
             self._lookups.subject = key
-            kind.decide(key, obj, self._lookups, manifest)
+            if rehearsal:
+                kind.rehearse(key, obj, self._lookups)
+            else:
+                kind.decide(key, obj, self._lookups, manifest)
         return None

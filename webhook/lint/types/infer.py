@@ -27,6 +27,10 @@ _IMAGE_FIELDS: Final = {"registry": STRING, "repository": STRING} | {
 #: The results of which more is known than `Function.returns` says.
 _RESULTS: Final = {
     "image": one("object", name="the result of image()", fields=_IMAGE_FIELDS).or_null(),
+    "signers": list_of(STRING),
+    "attestations": list_of(
+        one("object", name="an attestation", fields={"signer": STRING, "predicateType": STRING, "predicate": ANY})
+    ),
     "keys": list_of(STRING),
     "split": list_of(STRING),
     "weekday": one("string", values=WEEKDAYS, origin="schema"),

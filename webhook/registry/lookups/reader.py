@@ -12,15 +12,13 @@ from webhook.engine.lookups import ImageContents, ImageQuestion
 from webhook.kube.image import Image, parse_image
 from webhook.kube.signers import Signer, Verification
 from webhook.registry.client import RegistryClient
-from webhook.registry.errors import RegistryError, UnreachableError
+from webhook.registry.errors import RegistryError
 from webhook.registry.settings import Settings
 from webhook.registry.shared import Shared
 from webhook.registry.signatures.evidence import Evidence, fetch_evidence
 from webhook.registry.signatures.verify import verify
 
 _LARGEST_CONFIG: Final = 4 * 2**20
-#: How many fetches in a row may each take the time of one, however many pages and signatures an image has.
-_TURNS: Final = 2
 
 
 class _Platform(Struct):
@@ -61,20 +59,16 @@ class ImageReader:
 
     async def answer(self, question: ImageQuestion) -> object:
         """What the question's method of `ImageLookups` returns, or else a `RegistryError`."""
-        seconds = _TURNS * self._settings.seconds
         try:
             host = host_for(question)
             if not (question.named or host in self._settings.hosts):
                 help = "spell it out in a cluster-wide policy, or add it to ADMIT_REGISTRY_HOSTS"
                 return RegistryError(f"the policy does not name the registry {host}, so it is not contacted: {help}")
-            async with asyncio.timeout(seconds):
-                if question.signer:
-                    return await self._verification(question.image, question.signer)
-                if question.about == "digest":
-                    return (await self._client.manifest(question.image)).digest
-                return await self._contents(question.image)
-        except TimeoutError:
-            return UnreachableError(host, f"no whole answer within {seconds:g} s")
+            if question.signer:
+                return await self._verification(question.image, question.signer)
+            if question.about == "digest":
+                return (await self._client.manifest(question.image)).digest
+            return await self._contents(question.image)
         except RegistryError as error:
             error.__context__ = None
             return error.with_traceback(None)  # Its frames hold the answer's body.
@@ -91,8 +85,7 @@ class ImageReader:
         return await asyncio.to_thread(verify, evidence, signer)
 
     async def _fetch_evidence(self, image: Image, repository: str) -> tuple[Evidence, float]:
-        async with asyncio.timeout(_TURNS * self._settings.seconds):  # It is shared, so no caller's time-out ends it.
-            return await fetch_evidence(self._client, image, repository), 0
+        return await fetch_evidence(self._client, image, repository), 0
 
     async def _contents(self, image: Image) -> ImageContents:
         top = await self._client.manifest(image)

@@ -7,7 +7,7 @@ from typing import Final
 
 from webhook.engine.lookups import ImageContents, ImageQuestion
 from webhook.kube.signers import Verification
-from webhook.registry.errors import NotFoundError, RegistryError, UnreachableError
+from webhook.registry.errors import NotAllowedError, RegistryError, UnreachableError
 from webhook.registry.lookups.cache import AnswerCache
 from webhook.registry.lookups.reader import ImageReader, host_for
 from webhook.registry.settings import Settings
@@ -65,7 +65,7 @@ class ImageStore:
         await asyncio.wait([task], timeout=max(began + patience - time.monotonic(), 0))
         if task.done():
             return task.result()
-        return earlier.answer if earlier else UnreachableError(host, f"no answer within {seconds:.2g} s")
+        return earlier.answer if earlier else UnreachableError(host, f"no answer for {time.monotonic() - began:.1f} s")
 
     async def _refresh(self, question: ImageQuestion, host: str) -> object:
         try:
@@ -76,7 +76,7 @@ class ImageStore:
         now, earlier = time.monotonic(), self._verified.get(question)
         if isinstance(answer, Verification) and (answer.signed or answer.attestations):
             self._verified.keep(question, answer, now + FRESH_SECONDS)
-        elif earlier and isinstance(answer, RegistryError) and not isinstance(answer, NotFoundError):
+        elif earlier and isinstance(answer, UnreachableError | NotAllowedError):
             # The failure says nothing of the image, so its pods can still be replaced.
             self._verified.keep(question, answer := earlier.answer, now + FAILURE_SECONDS)
         elif isinstance(answer, RegistryError | Verification):
