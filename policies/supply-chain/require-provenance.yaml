@@ -42,7 +42,7 @@ spec:
           'found one built by ', runDetails.builder.id || builder.id || 'no named builder',
           ' from ', buildDefinition.resolvedDependencies[0].uri || invocation.configSource.uri || 'no named source'
         ) || signature_summary(container.image) }}
-      fix: use an image that {{ params.builders }} built from {{ params.sources }} and attested, by its digest
+      fix: use the digest of an image whose provenance has a builder among {{ params.builders }} and a source among {{ params.sources }}
     - name: volume-provenance
       forEach: volume in pod.spec.volumes
       when: >-
@@ -62,4 +62,4 @@ spec:
           'found one built by ', runDetails.builder.id || builder.id || 'no named builder',
           ' from ', buildDefinition.resolvedDependencies[0].uri || invocation.configSource.uri || 'no named source'
         ) || signature_summary(volume.image.reference) }}
-      fix: use an image that {{ params.builders }} built from {{ params.sources }} and attested, by its digest
+      fix: use the digest of an image whose provenance has a builder among {{ params.builders }} and a source among {{ params.sources }}

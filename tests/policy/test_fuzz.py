@@ -274,7 +274,7 @@ def test_no_policy_hits_a_bug(bugs):
 
 
 def test_the_policies_call_every_function():
-    text = json.dumps([Author(seed).policy() for seed in range(120)])
+    text = json.dumps([Author(seed).policy() for seed in range(300)])
     assert [name for name in FUNCTIONS if f"{name}(" not in text] == []
 
 

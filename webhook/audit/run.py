@@ -67,7 +67,7 @@ class Auditor(Struct):
 
         now = time.time()
         selections, scan = self._begin(Installed())
-        with self._registries() as scan.registries:
+        with self._registries(scan) as scan.registries:
             problems = scan_dumps(paths, scan, now, self.progress)
         audit = self._end(selections, scan, ", ".join(paths), now, whole=not problems, is_dump=True)
         audit.problems = problems
@@ -88,14 +88,14 @@ class Auditor(Struct):
             installed.warnings.append(Problem(message, level="warning"))
         selections, scan = self._begin(installed)
         lookups = ListedLookups(client, discovery, now, client.namespace if settings.cluster.in_cluster else "")
-        with self._registries() as scan.registries:
+        with self._registries(scan) as scan.registries:
             await scan_cluster(client, discovery, scan, lookups, self.progress)
         scan.gaps += [Gap("data", what, reason) for what, reason in lookups.unread.items()]
         audit = self._end(selections, scan, client.server, now, whole=not scan.gaps, is_dump=False)
         return audit, discovery, scan.unlisted
 
-    def _registries(self) -> "contextlib.AbstractContextManager[BackgroundImages | None]":
-        if not self.settings.registry:
+    def _registries(self, scan: Scan) -> "contextlib.AbstractContextManager[BackgroundImages | None]":
+        if not (self.settings.registry and any(rule.asks_registries for rule in scan.rules)):
             return contextlib.nullcontext()
         from webhook.registry.lookups.background import BackgroundImages
 

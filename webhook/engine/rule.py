@@ -117,6 +117,8 @@ class Rule(Struct, eq=False, kw_only=True):
     reads: frozenset[Path] = EVERYTHING
     #: The cluster data that it reads through `Lookups.objects` and `Lookups.get`.
     sources: tuple[Source, ...] = ()
+    #: It may use `Lookups.images`.
+    asks_registries: bool = False
     #: The subresources that it does not name, but through which what it reads can change. See `engine.indirect`.
     indirect: tuple[KindPattern, ...] = ()
     #: The subresources for which it needs `Lookups.parent`.

@@ -216,6 +216,7 @@ class _Lowering:
             mutates=self.overrides.mutation_test(bool(self.spec.mutate)) if remedy else None,
             reads=reads,
             sources=sources,
+            asks_registries=any(names.signers.members for names in (self.names, *(each.names for each in members))),
             indirect=(*label_subresources(scope, reads), *scales),
             parents=parents if reads <= _IN_A_SCALE else (*parents, *scales),
             confidential=any(source.kind == "Secret" for source in sources),

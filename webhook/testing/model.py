@@ -44,8 +44,8 @@ class SuppliedImage(Model, kw_only=True):
     """What verifying an image would show. Signers go by their names in the policy."""
 
     image: Annotated[Text, Meta(description="A reference with a digest.")]
-    signed_by: list[Text] = []
-    attestations: list[SuppliedAttestation] = []
+    signed_by: list[Text] = field(default_factory=list)
+    attestations: list[SuppliedAttestation] = field(default_factory=list)
     unreachable: Annotated[bool, Meta(description="Its registry does not answer.")] = False
 
 

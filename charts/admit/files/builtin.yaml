@@ -85,3 +85,6 @@ pod-security/restricted:
 - pod-security/restricted/non-root-containers
 - pod-security/restricted/require-seccomp-profile
 - pod-security/restricted/safe-volume-types
+supply-chain:
+- supply-chain/require-provenance
+- supply-chain/require-signature

@@ -368,6 +368,9 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 nullable: true
                 description: Values for expressions to read as params.NAME.
+              signers:
+                x-kubernetes-preserve-unknown-fields: true
+                nullable: true
               data:
                 type: array
                 items:

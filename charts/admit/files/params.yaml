@@ -149,3 +149,13 @@ pod-security/restricted/non-root-containers:
   version: latest
 pod-security/restricted/require-seccomp-profile:
   exemptWindows: true
+supply-chain/require-provenance:
+  builders:
+  - '*'
+  exemptImages: []
+  signers: []
+  sources:
+  - '*'
+supply-chain/require-signature:
+  exemptImages: []
+  signers: []

@@ -5,6 +5,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "admit.auditMetadata" . | nindent 2 }}
+  {{- with .Values.registries.serviceAccountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
