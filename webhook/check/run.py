@@ -11,6 +11,7 @@ from webhook.check.coverage import uncovered
 from webhook.check.workers import divide, share_out
 from webhook.engine.decide import Decision
 from webhook.engine.display import REDACTED
+from webhook.engine.lookups import Pending, Questions
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
@@ -23,12 +24,9 @@ from webhook.manifests.simulate.versions import DryRequest, decide_in_versions
 from webhook.reports.model import Changed, ObjectName, ObjectReport, PlainFinding, Record, Report, stable_field
 from webhook.reports.terminal import Progress
 
-if TYPE_CHECKING:
-    from webhook.registry.lookups.background import BackgroundImages
-
-if TYPE_CHECKING:  # A check with no mutation saves the import.
-from webhook.engine.lookups import Pending, Questions
+if TYPE_CHECKING:  # A check with no mutation or registry saves the imports.
     from webhook.engine.mutation.result import Mutation
+    from webhook.registry.lookups.background import BackgroundImages
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
 _SHARE_CHARACTERS: Final = 200_000
