@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from webhook.engine.containers import name_containers
 from webhook.engine.display import describe_error
-from webhook.engine.exceptions import apply_exceptions, candidates
+from webhook.engine.exceptions import Search, apply_exceptions, candidates
 from webhook.engine.indirect import as_direct_update
 from webhook.engine.lookups import Pending, Questions, UnknownError
 from webhook.engine.policy_set import Plan, PolicySet
@@ -120,23 +120,33 @@ def _unevaluated(rule: Rule, request: Request, result: Result, message: str, fix
 
 def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
     """Name each finding's container, keep secrets out of it, and apply exceptions."""
+    failed = []
     for rule, findings in decision.by_rule.items():
         if findings and (len(findings) > 1 or findings[0].result != "skip"):
             if request.pod_path is not None:
                 name_containers(request, findings)
             if rule.confidential or request.target.kind == "Secret":
                 redact(rule, decision.plan, request, findings)
-            if policies.exceptions and (exceptions := policies.exceptions_for(rule, request.namespace)):
-                request.steps = request.budget
-                try:
-                    matched = candidates(exceptions, request)
-                    left = [apply_exceptions(matched, request, finding) for finding in findings]
-                except OverBudget:
-                    decision.over_budget = True
-                    if _is_first_try(request):
-                        return
-                    left = [_unevaluated(rule, request, "error", _TOO_MANY_EXCEPTIONS)]
-                decision.by_rule[rule] = left
+            failed.append(rule)
+    if failed and policies.exceptions:
+        _apply_exceptions(policies, decision, request, failed)
+
+
+def _apply_exceptions(policies: PolicySet, decision: Decision, request: Request, failed: Sequence[Rule]) -> None:
+    by_rule, found = decision.by_rule, None
+    for rule in failed:
+        request.steps = request.budget
+        try:
+            if found is None:  # One search serves all the rules.
+                findings = [finding for each in failed for finding in by_rule[each]]
+                found = policies.exception_index.find(Search(request, failed, findings))
+            if matched := candidates([each for each in found if each.is_for(rule)], request):
+                by_rule[rule] = [apply_exceptions(matched, request, finding) for finding in by_rule[rule]]
+        except OverBudget:
+            decision.over_budget = True
+            if _is_first_try(request):
+                return
+            by_rule[rule] = [_unevaluated(rule, request, "error", _TOO_MANY_EXCEPTIONS)]
 
 
 def _replay(policies: PolicySet, decision: Decision, request: Request, rules: Collection[Rule]) -> FindingsByRule:

@@ -1,6 +1,6 @@
 """Compiled exceptions, and how they turn the findings that they cover into skips."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
@@ -9,10 +9,27 @@ from webhook.base.data import JSON, Path
 from webhook.engine.display import describe_error
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
-from webhook.engine.rule import Finding, Scope
+from webhook.engine.rule import Finding, Rule, Scope
 
 #: What it costs of the budget to try one exception on a request, or on a container.
 _MATCH_STEPS: Final = 10
+
+
+class Search(Struct):
+    """What exceptions are wanted for: some rules' findings on one request."""
+
+    request: Request
+    rules: Sequence[Rule]
+    #: With their containers named. None stands for findings on any container.
+    findings: Sequence[Finding] | None
+
+
+#: Gives the texts of one sort, such as images, that exceptions could match. None if it cannot tell.
+Texts: TypeAlias = Callable[[Search], Sequence[str] | None]
+#: Texts of one sort, and the start and the stop of a slice of each.
+Cut: TypeAlias = tuple[Texts, int, int | None]
+#: An exception cannot match unless, for one of these pairs, the cut leaves that text.
+Clue: TypeAlias = tuple[tuple[Cut, str], ...]
 
 
 class CompiledException(Struct, eq=False, kw_only=True):
@@ -29,6 +46,8 @@ class CompiledException(Struct, eq=False, kw_only=True):
     namespaces: tuple[str, ...] = ()
     containers: Callable[[str], bool] | None = None
     images: Callable[[str], bool] | None = None
+    #: What follows from `scope`, `containers` and `images`, for the index.
+    clues: tuple[Clue, ...] = ()
     #: Seconds since 1970.
     expires: float | None = None
     file: str = ""
@@ -39,6 +58,9 @@ class CompiledException(Struct, eq=False, kw_only=True):
     @property
     def entries(self) -> "tuple[CompiledException, ...]":
         return (self, *self.later_entries)
+
+    def is_for(self, rule: Rule) -> bool:
+        return (rule.policy.name, "") in self.rules or (rule.policy.name, rule.name) in self.rules
 
     def applies(self, request: Request) -> bool:
         """Whether it is in force for a request, `containers` and `images` aside."""

@@ -8,7 +8,8 @@ from msgspec import Struct, structs
 
 from webhook.base.data import EACH_ITEM, Path, expand, find_unknown, without_unknowns
 from webhook.base.memo import BoundedCache
-from webhook.engine.exceptions import CompiledException, EmbeddedException
+from webhook.engine.exception_index import ExceptionIndex
+from webhook.engine.exceptions import CompiledException, EmbeddedException, Search
 from webhook.engine.indirect import label_subresources
 from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.mutator import Mutator
@@ -80,7 +81,7 @@ class PolicySet:
     def __init__(
         self,
         rules: Iterable[Rule],
-        exceptions: Iterable[CompiledException] = (),
+        exceptions: Iterable[CompiledException] | ExceptionIndex = (),
         embedded_exceptions: Iterable[EmbeddedException] = (),
         mutators: Iterable[Mutator] = (),
     ) -> None:
@@ -88,16 +89,10 @@ class PolicySet:
         #: In the order in which they run: by policy name, with those of a namespace (NAMESPACE/NAME) last.
         self.mutators = tuple(sorted(mutators, key=lambda each: (each.late, "/" in each.policy.name, each.policy.name)))
         self.every_rule: tuple[Rule, ...] = (*self.rules, *self.mutators)
-        self.exceptions = tuple(exceptions)
+        self.exception_index = exceptions if isinstance(exceptions, ExceptionIndex) else ExceptionIndex(exceptions)
+        self.exceptions = self.exception_index.exceptions
         self.embedded_exceptions = tuple(embedded_exceptions)
         self._plans: BoundedCache[Target, Plan] = BoundedCache(_MAX_PLANS)
-        self._exceptions: dict[tuple[str, str], list[tuple[str, CompiledException]]] = {}
-        self._exception_reads: dict[tuple[str, str], set[Path]] = {}
-        for exception in (entry for each in self.exceptions for entry in each.entries):
-            for policy, rule in exception.rules:
-                self._exception_reads.setdefault((policy, rule), set()).update(exception.reads)
-                for namespace in exception.namespaces or ("*",):
-                    self._exceptions.setdefault((policy, namespace), []).append((rule, exception))
 
     @property
     def sources(self) -> set[Source]:
@@ -106,7 +101,7 @@ class PolicySet:
     def for_admission(self) -> "PolicySet":
         """This set without the rules that only audits run."""
         rules, mutators = (r for r in self.rules if r.admission), (m for m in self.mutators if m.admission)
-        return PolicySet(rules, self.exceptions, self.embedded_exceptions, mutators)
+        return PolicySet(rules, self.exception_index, self.embedded_exceptions, mutators)
 
     @cached_property
     def mutating(self) -> "PolicySet":
@@ -176,17 +171,21 @@ class PolicySet:
 
     def indirect(self, rule: Rule) -> tuple[KindPattern, ...]:
         """`Rule.indirect`, and the subresources through which an object could leave the selector of an exception."""
-        reads = {path for name in ("", rule.name) for path in self._exception_reads.get((rule.policy.name, name), ())}
+        by_rule = self.exception_index.reads
+        reads = {path for name in ("", rule.name) for path in by_rule.get((rule.policy.name, name), ())}
         return (*rule.indirect, *label_subresources(rule.scope, reads)) if reads else rule.indirect
 
-    def exceptions_for(self, rule: Rule, namespace: str) -> list[CompiledException]:
-        """The exceptions that name a rule and may apply in a namespace."""
-        return [
-            exception
-            for place in (namespace, "*")
-            for name, exception in self._exceptions.get((rule.policy.name, place), ())
-            if not name or name == rule.name
-        ]
+    def exceptions_for(self, rule: Rule, request: Request, findings: Sequence[Finding]) -> list[CompiledException]:
+        """The exceptions that name a rule and may cover these findings of it."""
+        return [each for each in self.exception_index.find(Search(request, [rule], findings)) if each.is_for(rule)]
+
+    def plans_like(self, other: "PolicySet") -> bool:
+        """Whether the two sets differ at most in exceptions, and in no way that shows in a plan."""
+        return (
+            self.every_rule == other.every_rule
+            and bool(self.exceptions) == bool(other.exceptions)
+            and self.exception_index.reads == other.exception_index.reads
+        )
 
 
 def _step(rule: Rule, check: Check, target: Target) -> Check:

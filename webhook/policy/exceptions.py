@@ -14,6 +14,7 @@ from webhook.engine.rule import Rule
 from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.policy.blanks import refuse_blanks
 from webhook.policy.dangling import Dangling, dangling_names
+from webhook.policy.exception_clues import clues_of
 from webhook.policy.match import compile_carve_out
 from webhook.policy.model import ExceptionMatch, ExceptionSpec, PolicyException
 
@@ -49,6 +50,7 @@ def compile_exception(
             namespaces=() if any(map(has_wildcard, match.namespaces or ())) else tuple(match.namespaces or ()),
             containers=compile_globs(match.containers) if match.containers else None,
             images=compile_globs(match.images) if match.images else None,
+            clues=clues_of(match),
             expires=expires,
             file=document.file,
             line=document.line,

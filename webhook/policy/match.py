@@ -154,10 +154,10 @@ def _filter(
     reads: set[Path] = set()
     if match.namespaces:
         in_namespaces = compile_globs(match.namespaces)
-        tests.append(lambda request: bool(name := _namespace(request)) and in_namespaces(name))
+        tests.append(lambda request: bool(name := namespace_of(request)) and in_namespaces(name))
     if match.names:
         named = compile_globs(match.names)
-        tests.append(lambda request: named(_name(request)))
+        tests.append(lambda request: named(name_of(request)))
     if match.selector:
         tests.append(_label_test(_requirements(match.selector, place.at("selector")), by_pod))
         reads |= {("object", "metadata", "labels"), ("pod", "metadata", "labels")}
@@ -196,13 +196,13 @@ def _known(value: JSON) -> JSON:
     return value
 
 
-def _namespace(request: Request) -> str:
+def namespace_of(request: Request) -> str:
     if request.partial:
         _known(dig(request.subject, ("metadata", "namespace")))
     return request.namespace
 
 
-def _name(request: Request) -> str:
+def name_of(request: Request) -> str:
     if request.name and not request.partial:
         return request.name
     name = _known(dig(request.subject, ("metadata", "name"))) or request.name
@@ -241,7 +241,7 @@ def _namespace_test(requirements: Sequence[Requirement]) -> RequestTest:
     by_name = all(key == NAME_LABEL for key, _, _ in requirements)
 
     def test(request: Request) -> bool:
-        if not (name := _namespace(request)):
+        if not (name := namespace_of(request)):
             return False
         labels = {} if by_name else _labels(request.namespace_object(), requirements)
         return selects({**labels, NAME_LABEL: name})

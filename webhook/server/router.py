@@ -46,6 +46,11 @@ class Router:
         self._served = served
         self._routes = BoundedCache[object, Route](_MAX_ROUTES)
 
+    def keep_routes(self, earlier: "Router") -> None:
+        """Go on with the routes of the router before this one, if they would come out the same."""
+        if self.policies.plans_like(earlier.policies):
+            self._routes = earlier._routes
+
     def _routed(self) -> PolicySet:
         """The set whose rules make up the plans."""
         return self.policies

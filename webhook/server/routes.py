@@ -63,7 +63,7 @@ def plan_for(policies: PolicySet, path: str, target: Target, sent: Target) -> Pl
 
     ours = {rule for wanted, rule in _views(policies, sent if own else target) if is_ours(wanted)}
     rules = [rule for rule in policies.rules if rule in ours]
-    plan = PolicySet(rules, policies.exceptions).plan(target)
+    plan = PolicySet(rules, policies.exception_index).plan(target)
     strays = [rule for rule in rules if rule not in plan.rules]
     steps = [(rule, guarded(rule, _unreadable)) for rule in strays]
     return structs.replace(plan, rules=(*plan.rules, *strays), steps=(*plan.steps, *steps))

@@ -69,6 +69,7 @@ class Validator:
 
     def use(self, router: Router) -> None:
         """Decide later reviews by this router's policies."""
+        router.keep_routes(self._router)
         self._router = router
         self._metrics.keep_only(router.policies)
 

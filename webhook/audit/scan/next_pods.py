@@ -9,6 +9,7 @@ from typing import Final
 
 from webhook.base.data import Object, Path, dig, overlaps
 from webhook.base.memo import memoize
+from webhook.engine.exceptions import Search
 from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
@@ -135,7 +136,8 @@ def exceptions_for_other_containers(policies: PolicySet, request: Request) -> It
     request.find_pod(())
     containers = [(dig(each, ("name",)), dig(each, ("image",))) for each in request.containers]
     rules = policies.plan(POD).rules
-    for exception in {each for rule in rules for each in policies.exceptions_for(rule, request.namespace)}:
+    found = policies.exception_index.find(Search(request, rules, None))
+    for exception in (each for each in found if any(map(each.is_for, rules))):
         scope = exception.scope
         if scope.selects(POD) and not any(exception.names(request, *each) for each in containers):
             try:

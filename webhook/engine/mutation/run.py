@@ -85,8 +85,9 @@ class _Run(Struct):
 
     def _vetted(self, mutator: Mutator, request: Request, outcome: Outcome) -> Outcome:
         """The outcome after Admit's own exceptions, and after a look at what it changes."""
-        if outcome.result != "skip" and (exceptions := self.policies.exceptions_for(mutator, request.namespace)):
+        if outcome.result != "skip" and self.policies.exceptions:
             doubt = Finding(mutator, "fail", mutator.action, "the object is not changed")
+            exceptions = self.policies.exceptions_for(mutator, request, [doubt])
             left = apply_exceptions(candidates(exceptions, request), request, doubt)
             if left.result == "skip" or left.result == "error" or left.result == "unknown":
                 return Outcome(left.result, left.message, exceptions=left.exceptions, fix=left.fix)
