@@ -1,6 +1,6 @@
 """The custom resources that hold policies and exceptions."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Final
 
 from webhook.base.data import Object
@@ -41,12 +41,12 @@ async def list_resources(
         except ClusterError as error:
             if error.status != 404:
                 raise ClusterError(f"cannot list {resource}: {error}", error.status) from None
-    return in_load_order(found)
+    return sorted(found, key=load_order)
 
 
-def in_load_order(objects: Iterable[Object]) -> list[Object]:
-    """The oldest resource first, so that the order is the same everywhere and a newcomer cannot take a name."""
-    return sorted(objects, key=lambda obj: (obj["metadata"]["creationTimestamp"], origin(obj)))
+def load_order(obj: Object) -> tuple[str, str]:
+    """Sorts the oldest resource first, so that the order is the same everywhere and a newcomer cannot take a name."""
+    return obj["metadata"]["creationTimestamp"], origin(obj)
 
 
 def as_document(obj: Object) -> Document:

@@ -29,6 +29,8 @@ class ExceptionIndex:
     def __init__(self, exceptions: Iterable[CompiledException], earlier: "ExceptionIndex | None" = None) -> None:
         self.exceptions = tuple(exceptions)
         self._ranks: dict[CompiledException, int] = dict(zip(self.exceptions, count()))
+        if earlier and len(earlier._ranks) > 2 * len(self._ranks):
+            earlier = None  # It is less work to start afresh.
         self._shelves: dict[str | None, _Shelf] = dict(earlier._shelves) if earlier else {}
         #: For each later entry of a `match` that is a list: its exception, and its place in the list.
         self._later: dict[CompiledException, tuple[CompiledException, int]] = dict(earlier._later) if earlier else {}

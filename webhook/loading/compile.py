@@ -1,6 +1,6 @@
 """The one loader: from documents in either format to a policy set, with a status for each document."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Final
 
 from msgspec import Struct, structs
@@ -9,6 +9,7 @@ from webhook.base.data import Object, Path
 from webhook.base.errors import InputError, Problem, raise_all
 from webhook.base.text import suggest
 from webhook.documents import Document
+from webhook.engine.exception_index import ExceptionIndex
 from webhook.engine.exceptions import CompiledException
 from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import PolicySet
@@ -18,7 +19,7 @@ from webhook.loading.bases import Bases, FindBase, MissingBase, base_name, bases
 from webhook.loading.classify import format_of, is_exception, type_of
 from webhook.policy.compile import CompiledPolicy, compile_policies
 from webhook.policy.dangling import Dangling, summarized
-from webhook.policy.exceptions import compile_exception
+from webhook.policy.exceptions import changed_policies, compile_exception
 from webhook.policy.extends import Definition
 from webhook.policy.model import API_VERSION
 
@@ -74,6 +75,9 @@ class Loaded(Struct):
     accepted: dict[str, Document] = {}
     #: The origins in `errors` whose latest version extends a policy that is not there.
     orphans: set[str] = set()
+    #: Admit's exceptions: the names of the files', and by origin the statuses of the resources', which end `statuses`.
+    file_exceptions: set[str] = set()
+    resource_exceptions: dict[str, DocumentStatus] = {}
 
     @property
     def native(self) -> list[CompiledPolicy]:
@@ -102,13 +106,15 @@ def compile_documents(
     files_stand_alone: bool = False,
     find_base: FindBase | None = None,
     mutation: bool = True,
+    earlier: Loaded | None = None,
 ) -> Loaded:
     """Compile `documents`, which load whole or not at all. Raises `InputError` with every mistake in them.
 
     `resources` are a cluster's, by origin and oldest first. One that does not load, or that clashes with an earlier
     document, keeps no other out: its version in `last_good` stands in if that loads, and `Loaded.errors` says why.
 
-    `params` replace those of the named policies. `cache` keeps compiled policies from one call to the next.
+    `params` replace those of the named policies. `cache` keeps compiled policies from one call to the next, and
+    the exceptions of an `earlier` set are compiled again only if they or the rules that they name have changed.
 
     `extends` can name a document or a resource, but with `files_stand_alone` a document cannot extend a resource.
     Failing those, `find_base` is asked. What it gives is compiled, but is not in the set.
@@ -118,6 +124,9 @@ def compile_documents(
     loader = _Loader(resources, last_good or {}, skip_unsupported, params or {}, {} if cache is None else cache)
     loader.files_stand_alone, loader.find_base = files_stand_alone, find_base
     loader.host = WEBHOOK if mutation else WEBHOOK_WITHOUT_MUTATION
+    if earlier:
+        loader.earlier = {each.document: each for each in earlier.statuses if _is_exception(each)}
+        loader.earlier_by_policy = earlier.policies.by_policy
     statuses = loader.run(documents)
     unsupported = [problem for status in statuses for problem in status.unsupported]
     problems = [problem for status in statuses for problem in status.problems]
@@ -126,16 +135,28 @@ def compile_documents(
     raise_all([*problems, *(problem for status in statuses for problem in status.clashes)])
     policies = PolicySet(
         (rule for status in statuses for rule in status.rules),
-        (status.exception for status in statuses if status.exception),
+        ExceptionIndex(
+            (status.exception for status in statuses if status.exception), earlier and earlier.policies.exception_index
+        ),
         (exception.describe() for exception in loader.kyverno_exceptions),
         (mutator for status in statuses for mutator in status.mutators),
     )
-    warnings = [*unsupported, *(problem for status in statuses for problem in status.dangling)]
+    loaded = Loaded(policies, warnings_of(statuses, mutation), statuses, loader.errors, loader.accepted, loader.orphans)
+    for status in statuses:
+        if status.exception and loader.accepted.get(status.document.file) is status.document:
+            loaded.resource_exceptions[status.document.file] = status
+        elif status.exception:
+            loaded.file_exceptions.add(status.exception.name)
+    return loaded
+
+
+def warnings_of(statuses: Sequence[DocumentStatus], mutation: bool) -> list[Problem]:
+    warnings = [problem for status in statuses for problem in status.unsupported]
+    warnings += [problem for status in statuses for problem in status.dangling]
     if not mutation:
         asking = {rule.policy: status.document for status in statuses for rule in status.rules if rule.mutates}
         warnings += [Problem(f'policy "{p.name}": {MUTATION_IS_OFF}', file=each.file) for p, each in asking.items()]
-    warnings = summarized(structs.replace(each, level="warning") for each in warnings)
-    return Loaded(policies, warnings, statuses, loader.errors, loader.accepted, loader.orphans)
+    return summarized(structs.replace(each, level="warning") for each in warnings)
 
 
 def compile_each(documents: Iterable[Document], host: Host = WEBHOOK) -> list[DocumentStatus]:
@@ -155,6 +176,9 @@ class _Loader(Struct):
     host: Host = WEBHOOK
     files_stand_alone: bool = False
     find_base: FindBase | None = None
+    #: The exceptions of an earlier load, and the rules that they were compiled against.
+    earlier: Mapping[Document, DocumentStatus] = {}
+    earlier_by_policy: Mapping[str, list[Rule]] = {}
     errors: dict[str, str] = {}
     accepted: dict[str, Document] = {}
     orphans: set[str] = set()
@@ -165,6 +189,8 @@ class _Loader(Struct):
     #: The status of each document whose turn has come. None while that lasts, and for a resource that is not in force.
     _settled: dict[Document, DocumentStatus | None] = {}
     _by_policy: Mapping[str, list[Rule]] | None = None
+    #: The names in which that differs from `earlier_by_policy`, as far as an exception can tell.
+    _changed_policies: set[str] = set()
     #: The place at which each name is first defined, by the noun for what it names and the name.
     _places: dict[tuple[str, str], str] = {}
     #: Where each custom workload has its pod template, by group and kind.
@@ -247,13 +273,12 @@ class _Loader(Struct):
         if format_of(document) == "kyverno":
             from webhook.kyverno.load import lower_document
 
+            if known := self.earlier.get(document):
+                return structs.replace(known)
             lowered = lower_document(document, self.kyverno_exceptions, self.host)
             return DocumentStatus(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered)
         if is_exception(document):
-            if self._by_policy is None:
-                self._by_policy = PolicySet(rule for status in self._kept for rule in status.every_rule).by_policy
-            exception, dangling = compile_exception(document, self._by_policy)
-            return DocumentStatus(document, dangling=dangling, exception=exception)
+            return self._compile_exception(document)
         if (kind := type_of(document)[1]) != "Policy":
             help = suggest(str(kind), ("Policy", "PolicyException", "Test"))
             raise InputError(document.problem(("kind",), f'unknown kind "{kind}" for {API_VERSION}', help))
@@ -262,6 +287,17 @@ class _Loader(Struct):
         if native is None or (bases and bases != [policy.definition.base for policy in native]):
             native = self.cache[document] = compile_policies(document, self.params.get(policy_name(document)), bases)
         return DocumentStatus(document, rules=[rule for policy in native for rule, _ in policy.rules], native=native)
+
+    def _compile_exception(self, document: Document) -> DocumentStatus:
+        if self._by_policy is None:
+            self._by_policy = PolicySet(rule for status in self._kept for rule in status.every_rule).by_policy
+            self._changed_policies = changed_policies(self.earlier_by_policy, self._by_policy)
+        if known := self.earlier.get(document):
+            changed = self._changed_policies  # The advice on a dangling name depends on all the others.
+            if not changed or (not known.dangling and changed.isdisjoint(document.value["spec"]["policies"])):
+                return structs.replace(known)
+        exception, dangling = compile_exception(document, self._by_policy)
+        return DocumentStatus(document, dangling=dangling, exception=exception)
 
     def _defined_by(self, base: Document, in_set: bool) -> list[Definition]:
         status = self._settle(base) if in_set else self._status(base)
@@ -282,6 +318,10 @@ class _Loader(Struct):
                 if paths.setdefault((kind.group, kind.kind), path) != path:
                     message = f"another policy puts the pod template of {kind.kind} elsewhere"
                     yield Problem(message, file=rule.policy.file, line=rule.policy.line)
+
+
+def _is_exception(status: DocumentStatus) -> bool:
+    return bool(status.exception or (status.kyverno and status.kyverno.exception))
 
 
 def _names_of(status: DocumentStatus) -> Iterator[tuple[str, str, str, int]]:

@@ -59,6 +59,15 @@ def compile_exception(
     return structs.replace(entries[0], later_entries=tuple(entries[1:])), dangling
 
 
+def changed_policies(before: Mapping[str, Sequence[Rule]], after: Mapping[str, Sequence[Rule]]) -> set[str]:
+    """The names for which `compile_exception` finds something else in one `by_policy` than in the other."""
+    old, new = (
+        {(name, rule.policy.name, rule.name, rule.pod_paths) for name, rules in by_policy.items() for rule in rules}
+        for by_policy in (before, after)
+    )
+    return {name for name, *_ in old ^ new}
+
+
 def matches_of(spec: ExceptionSpec, place: Place) -> list[tuple[ExceptionMatch, Place]]:
     """Each entry of the `match` of the spec at `place`, with its own place."""
     if isinstance(spec.match, list):

@@ -53,7 +53,7 @@ async def connect(
             PolicyWatch(replica, registration, needs)
         routes = []
         if "admit" in settings.watch:
-            routes.append(Route("/validate-policy", policy_endpoint(store, needs), methods=["POST"]))
+            routes.append(Route("/validate-policy", policy_endpoint(store, needs, client), methods=["POST"]))
 
         yield lookups, routes
 

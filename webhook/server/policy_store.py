@@ -13,6 +13,7 @@ from webhook.documents import Document, find_files
 from webhook.documents.files import read_bytes
 from webhook.engine.policy_set import PolicySet
 from webhook.loading.compile import Loaded, compile_documents
+from webhook.loading.exception_changes import exception_status, with_exceptions_changed
 from webhook.loading.load import files_behind, read_policies
 from webhook.policy.bundled import PREFIX
 from webhook.server.settings import Settings
@@ -71,20 +72,36 @@ class PolicyStore:
             await self._publish(self.current)
         jobs.start("reload policies", self._reload_files)
 
-    async def set_resources(self, written: dict[str, Object], last_good: dict[str, Object]) -> None:
-        """Load the custom resources, given by origin and oldest first, with the last good versions that are known."""
+    async def set_resources(self, origins: list[str], written: dict[str, Object], last_good: dict[str, Object]) -> None:
+        """Load the custom resources at `origins`, the oldest first. `written` has those that may have changed.
+
+        `last_good` has the last good versions that are known and may be needed.
+        """
         async with self._changing:
-            resources, before = _documents(written, self._resources), self._last_good
-            self._last_good = _documents(last_good, resources, self._resources, before)
+            old, before = self._resources, self._last_good
+            new = {key: each for key, each in _documents(written, old).items() if each is not old.get(key)}
+            self._last_good = _documents(last_good, new, old, before)
             other_stand_in = any(self._last_good.get(key) is not before.get(key) for key in self.current.errors)
-            if resources != self._resources or other_stand_in or not self.complete:
-                loaded = await asyncio.to_thread(self._compile, self.files, resources)
+            whole = other_stand_in or not self.complete
+            if new or whole or origins != list(old):
+                resources = {key: new.get(key) or old[key] for key in origins}
+                changed = [*new, *(key for key in old if key not in resources)]
+                loaded = await asyncio.to_thread(self._load_resources, resources, [] if whole else changed)
                 self._resources = resources
                 await self._publish(loaded)
 
+    def _load_resources(self, resources: dict[str, Document], changed: list[str]) -> Loaded:
+        """With nothing named as `changed`, all are loaded."""
+        loaded = with_exceptions_changed(self.current, resources, changed, self._settings.mutate) if changed else None
+        return loaded or self._compile(self.files, resources)
+
     def try_out(self, document: Document) -> Loaded:
-        """The set that would be in force with a resource's document. Changes nothing."""
-        others = {key: other for key, other in self.current.accepted.items() if key != document.file}
+        """Load a resource's document with as much of the set as bears on it, or it on that. Changes nothing."""
+        current = self.current
+        if status := exception_status(current, document):
+            return Loaded(statuses=[status])
+        left_out = {document.file, *current.resource_exceptions}
+        others = {key: other for key, other in current.accepted.items() if key not in left_out}
         return self._compile(self.files, {**others, document.file: document})
 
     def _compile(self, documents: list[Document], resources: dict[str, Document]) -> Loaded:
@@ -97,6 +114,7 @@ class PolicyStore:
             # Files must load before any resource is known.
             files_stand_alone=True,
             mutation=self._settings.mutate,
+            earlier=self.current,
         )
 
     def _load_files(self) -> tuple[list[Document], tuple[str, ...], Loaded]:

@@ -1,7 +1,8 @@
 """Writing the record of what is in force, in the formats of `cluster/in_force.py`, and restarting from it."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable, Mapping
+import time
+from collections.abc import Callable, Collection, Mapping
 from typing import Final
 
 import msgspec
@@ -12,9 +13,10 @@ from webhook.cluster import in_force
 from webhook.cluster.discovery import CONFIG_MAPS
 from webhook.cluster.in_force import CLAIMS, KEY, LAST_GOOD, SETUP, Setup, Version, pack, unpack
 from webhook.cluster.mirror import only_named
-from webhook.cluster.policy_resources import as_written, origin
+from webhook.cluster.policy_resources import as_written
 from webhook.daemon.jobs import pause, until
 from webhook.documents import Document
+from webhook.loading.compile import Loaded
 from webhook.server.controllers.base import Controller, Replica, SharedObject
 
 #: A ConfigMap holds 1 MiB, which is this much in base64.
@@ -22,6 +24,12 @@ MAX_PACKED: Final = 1_390_000
 #: A replica pauses after each write, so as to write no more bytes a second than this.
 _PACKED_PER_SECOND: Final = 128_000
 _SHORTEST_PAUSE: Final = 0.2
+#: A status waits for the record, but not for a pause that has longer than this to go.
+_PAUSE_WORTH_WAITING: Final = 0.5
+#: With more resources than this, new exceptions and deletions are gathered for a while, and recorded in one write.
+_MANY: Final = 200
+_GATHERING_PER_RESOURCE: Final = 0.01
+_LONGEST_GATHERING: Final = 60
 
 
 async def recorded_setup(replica: Replica) -> Setup | None:
@@ -89,7 +97,7 @@ class SetupRecord(Controller):
         elif self._written != digest or not recorded or recorded.digest not in running:
             if await self._map.write(seen, {"binaryData": {KEY: packed if fits else None}}):
                 self._written = digest
-            await _pause_after(packed)
+            await asyncio.sleep(_pause_after(packed))
         self._monitor.job(self._JOB, "" if fits else "the policy files are too large to record: over 1 MiB compressed")
 
 
@@ -110,6 +118,11 @@ class LastGood(Controller):
         self._recorded: dict[str, Version] = {}
         #: How often `_own` has changed, and how many of those changes have been dealt with.
         self._changes = self._saved = 0
+        #: The number of the last change that must not be left to gather.
+        self._urgent = 0
+        self._paused_until = 0.0
+        #: The origins that were broken when `remember` was last called.
+        self._standing_in: set[str] = set()
         if replica.configuration:
             self._map = shared = _watch(replica, LAST_GOOD, lambda: self._read(shared))
             replica.jobs.start(self._JOB, lambda: self._run(shared))
@@ -128,35 +141,57 @@ class LastGood(Controller):
         versions = filter(None, (self._own.get(uid), self._recorded.get(uid)))
         return max(versions, key=lambda version: version.generation, default=None)
 
-    def remember(self, objects: Iterable[Object], broken: Collection[str], bases: Mapping[str, Object]) -> None:
-        """Note the versions that loaded. `objects` are all the resources, and `broken` the origins that failed.
+    def remember(self, objects: Mapping[str, Object], deleted: Collection[str], loaded: Loaded) -> None:
+        """Note which versions of some resources, given by origin, have loaded, and forget the `deleted` uids.
 
-        `bases` has, by origin, what a policy extends, which is kept with it.
+        What a policy extends is kept with it. To lose a new exception is fail-safe, so that alone is not urgent.
         """
-        own = {}
-        for obj in objects:
-            version = self.get(obj)
-            generation = obj["metadata"]["generation"]
-            if origin(obj) not in broken and (version is None or version.generation <= generation):
-                version = Version(generation, as_written(obj) | bases.get(origin(obj), {}))
-            if version:
-                own[obj["metadata"]["uid"]] = version
-        if own != self._own or not self._changes:
-            self._own, self._changes = own, self._changes + 1
+        changed, urgent = bool(deleted), not self._changes
+        for uid in deleted:
+            self._own.pop(uid, None)
+        bases = loaded.bases if any(obj["kind"] == "Policy" for obj in objects.values()) else {}
+        for key, obj in objects.items():
+            uid, generation = obj["metadata"]["uid"], obj["metadata"]["generation"]
+            version = known = self.get(obj)
+            if key not in loaded.errors and (known is None or known.generation <= generation):
+                version = Version(generation, as_written(obj) | bases.get(key, {}))
+            if version and version != self._own.get(uid):
+                self._own[uid], changed = version, True
+                urgent |= not _is_exception(version) or known not in (None, version)
+            elif version and key in loaded.errors and uid not in self._recorded and key not in self._standing_in:
+                urgent = True
+        self._standing_in = set(loaded.errors)
+        if changed or urgent:
+            self._changes += 1
+            if urgent or len(self._own) <= _MANY:
+                self._urgent = self._changes
             self._wake.set()
             self._changed()
 
     async def saved(self) -> None:
-        """Waits until what has been remembered is in the record, unless that cannot be written."""
+        """Waits until what is urgent is in the record, unless that cannot be written, or not soon."""
+        urgent = self._urgent
+
+        def done() -> bool:
+            paused = self._paused_until - time.monotonic() > _PAUSE_WORTH_WAITING
+            return self._saved >= urgent or paused or self._monitor.failing(self._JOB)
+
         if self._map and self._map.synced:
-            changes = self._changes
-            await until(lambda: self._saved >= changes or self._monitor.failing(self._JOB), 20)
+            await until(done, 20)
 
     async def _run(self, shared: SharedObject) -> None:
         while True:
             if shared.synced:
                 await self._reconcile(shared)
             await pause(self._wake, None)
+            if len(self._own) > _MANY:
+                await self._gather(min(len(self._own) * _GATHERING_PER_RESOURCE, _LONGEST_GATHERING))
+
+    async def _gather(self, seconds: float) -> None:
+        """Wait so long, or until a change is urgent."""
+        end = time.monotonic() + seconds
+        while self._saved >= self._urgent and (left := end - time.monotonic()) > 0:
+            await pause(self._wake, left)
 
     async def _reconcile(self, shared: SharedObject) -> None:
         seen, recorded, changes = shared.read(), self._recorded, self._changes
@@ -166,7 +201,7 @@ class LastGood(Controller):
             if uid not in recorded or recorded[uid].generation < version.generation
         }
         # A replica removes entries only after a change of its own, or those that watch other kinds would fight.
-        wanted = self._own if changes > self._saved else recorded | ahead
+        wanted = dict(self._own) if changes > self._saved else recorded | ahead
         if wanted == recorded:
             self._saved = changes
             self._monitor.job(self._JOB)
@@ -175,18 +210,24 @@ class LastGood(Controller):
         if await shared.write(seen, {"binaryData": {KEY: packed}}):
             self._saved = changes
             self._monitor.job(self._JOB, fault)
-        await _pause_after(packed or "")
+        seconds = _pause_after(packed or "")
+        self._paused_until = time.monotonic() + seconds
+        await asyncio.sleep(seconds)
 
 
 def pack_what_fits(versions: dict[str, Version]) -> tuple[str | None, str]:
     """The packed record, and a message if it is incomplete. Exceptions are dropped first, which is fail-safe."""
     if len(packed := pack(dict(sorted(versions.items())))) <= MAX_PACKED:
         return packed, ""
-    policies = {uid: each for uid, each in sorted(versions.items()) if each.value.get("kind") != "PolicyException"}
+    policies = {uid: each for uid, each in sorted(versions.items()) if not _is_exception(each)}
     fault = "the last good versions of {} will not outlive a restart: they are over 1 MiB compressed"
     if len(packed := pack(policies)) <= MAX_PACKED:
         return packed, fault.format("exceptions")
     return None, fault.format("policy resources")
+
+
+def _is_exception(version: Version) -> bool:
+    return version.value.get("kind") == "PolicyException"
 
 
 def _watch(replica: Replica, suffix: str, changed: Callable[[], object]) -> SharedObject:
@@ -196,5 +237,5 @@ def _watch(replica: Replica, suffix: str, changed: Callable[[], object]) -> Shar
     return shared
 
 
-async def _pause_after(packed: str) -> None:
-    await asyncio.sleep(max(_SHORTEST_PAUSE, len(packed) / _PACKED_PER_SECOND))
+def _pause_after(packed: str) -> float:
+    return max(_SHORTEST_PAUSE, len(packed) / _PACKED_PER_SECOND)
