@@ -133,11 +133,10 @@ def compile_documents(
     if unsupported and not skip_unsupported:
         problems += [*unsupported, Problem("some rules cannot run", "--skip-unsupported loads the rest")]
     raise_all([*problems, *(problem for status in statuses for problem in status.clashes)])
+    index = earlier.policies.exception_index if earlier else None
     policies = PolicySet(
         (rule for status in statuses for rule in status.rules),
-        ExceptionIndex(
-            (status.exception for status in statuses if status.exception), earlier and earlier.policies.exception_index
-        ),
+        ExceptionIndex((status.exception for status in statuses if status.exception), index),
         (exception.describe() for exception in loader.kyverno_exceptions),
         (mutator for status in statuses for mutator in status.mutators),
     )

@@ -49,8 +49,10 @@ class PolicyStatus(Controller):
             self._rules = {status.document.file: status.rules for status in loaded.statuses if status.rules}
         self._loaded = loaded
         for key in gone:
-            for held in (self._reported, *self._objects.values(), *self._due.values()):
-                held.pop(key, None)
+            self._reported.pop(key, None)
+            for each in _OURS.values():
+                self._objects[each].pop(key, None)
+                self._due[each].pop(key, None)
         for key, obj in objects.items():
             if resource := _OURS.get((obj["apiVersion"], obj["kind"])):
                 self._objects[resource][key] = obj

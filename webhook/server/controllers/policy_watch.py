@@ -1,7 +1,6 @@
 """Loading policies from custom resources, with work only for those that an event can bear on."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 from webhook.base.data import Object
 from webhook.cluster.mirror import Mirror
@@ -14,8 +13,6 @@ from webhook.server.controllers.policy_status import PolicyStatus
 from webhook.server.controllers.record import LastGood
 from webhook.server.controllers.registration.reconcile import Registration
 
-_Items: TypeAlias = Mapping[tuple[str, str], Object]
-
 
 class PolicyWatch(Controller):
     def __init__(self, replica: Replica, registration: Registration | None, needs: PolicyNeeds) -> None:
@@ -25,7 +22,7 @@ class PolicyWatch(Controller):
         self._status = PolicyStatus(replica, registration, needs, self._last_good)
         settings = replica.settings
         #: Each mirror, with its items as they were last loaded.
-        self._mirrors: dict[Mirror, _Items] = {
+        self._mirrors: dict[Mirror, dict[tuple[str, str], Object]] = {
             Mirror(self._client, resource, namespace, changed=self._wake.set): {}
             for resource, namespace in collections(settings.watch, settings.kyverno_exceptions)
         }
