@@ -39,6 +39,11 @@ class SigningRegistry(Mock):
         self.key, self.delay, self.fault, self.files = new_key(), delay, None, {}
         super().__init__(self._answer)
 
+        class KeptOpen(self.RequestHandlerClass):
+            protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+        self.RequestHandlerClass = KeptOpen
+
     def signer(self, name="ci", **fields):
         key = public_pem(self.key).decode()
         return {"name": name, "images": [f"{self.host}/*"], "key": key, "transparencyLog": False, **fields}
@@ -75,6 +80,6 @@ class SigningRegistry(Mock):
         if self.fault == "stall":
             self.closed.wait()
         elif self.fault:
-            return self.fault, {"Retry-After": "3600"}, b""
+            return self.fault, {"Retry-After": "3600", "Content-Length": 0}, b""
         content = self.files.get(asked.path, b"{}" if asked.path == "/v2/" else b"")
         return 200 if content else 404, {"Content-Type": _MANIFEST, "Content-Length": len(content)}, content

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from webhook.base.errors import InputError, Problem
-from webhook.documents import read_bytes
 from webhook.documents.reader import decode
+from webhook.registry.errors import RegistryError
 
 
 class Settings(Struct, frozen=True):
@@ -32,11 +31,15 @@ class Settings(Struct, frozen=True):
         return [*mounted, *filter(None, [self.docker_config])]
 
     def read_trusted_root(self) -> str:
-        """Empty if there is none. Raises `InputError`."""
+        """Empty if there is none. Raises `RegistryError`."""
         if self.trusted_root is None:
             return ""
-        if not (text := decode(read_bytes(str(self.trusted_root))).strip()):
-            raise InputError(Problem(f"{self.trusted_root}, which ADMIT_TRUSTED_ROOT names, is empty"))
+        try:
+            text = decode(self.trusted_root.read_bytes()).strip()
+        except (OSError, ValueError):
+            text = ""
+        if not text:
+            raise RegistryError(f"{self.trusted_root}, which ADMIT_TRUSTED_ROOT names, is empty or cannot be read")
         return text
 
 

@@ -89,7 +89,7 @@ def test_a_tag_and_a_registry_that_no_policy_names_cause_no_request(registry, as
 def test_a_mounted_pull_secret_is_read_again(registry, ask, tmp_path, monkeypatch):
     monkeypatch.setattr(session, "LOGIN_SECONDS", 0)
     monkeypatch.setattr(served, "FAILURE_SECONDS", 0)
-    answer, refusal = registry.answer, (401, {"WWW-Authenticate": 'Basic realm="r"'}, b"")
+    answer, refusal = registry.answer, (401, {"WWW-Authenticate": 'Basic realm="r"', "Content-Length": 0}, b"")
     registry.answer = lambda asked: answer(asked) if asked.authorization == f"Basic {AUTH}" else refusal
     for name, content in {"broken": "{", "ours": json.dumps({"auths": {registry.host: {"auth": "b2xkOg=="}}})}.items():
         (tmp_path / name).mkdir()
@@ -97,7 +97,8 @@ def test_a_mounted_pull_secret_is_read_again(registry, ask, tmp_path, monkeypatc
     image = registry.image("app")
     assert ask(image)[0].endswith(f"the credentials in {file} were refused")
     file.write_text(json.dumps({"auths": {registry.host: {"auth": AUTH}}}))
-    assert ask(image) == [True]
+    # The first may join a sign-in that began with the old password.
+    assert [True] in (ask(image), ask(image))
 
 
 def test_the_cache_is_bounded_in_bytes():

@@ -1,7 +1,7 @@
 """Answers one question about an image from its registry. It keeps nothing, but concurrent questions share fetches."""
 
 import asyncio
-from functools import partial
+from functools import cache, partial
 from typing import Final, Self
 
 import msgspec
@@ -44,9 +44,8 @@ def host_for(question: ImageQuestion) -> str:
 
 class ImageReader:
     def __init__(self, settings: Settings) -> None:
-        """Raises `InputError` if the trusted root cannot be read."""
         self._settings = settings
-        self._root = settings.read_trusted_root()
+        self._root = cache(settings.read_trusted_root)
         self._client = RegistryClient(settings)
         self._evidence = Shared[tuple[Image, str], Evidence]()
 
@@ -78,8 +77,8 @@ class ImageReader:
     async def _verification(self, image: Image, signer: Signer) -> Verification:
         if not image.digest:
             raise RegistryError(f"{image.name} has no digest, and a tag is never taken as verified")
-        if self._root and not signer.trust.root:
-            signer = structs.replace(signer, trust=structs.replace(signer.trust, root=self._root))
+        if not signer.trust.root and (root := self._root()):
+            signer = structs.replace(signer, trust=structs.replace(signer.trust, root=root))
         place = structs.replace(image, tag=None), signer.repository
         evidence = await self._evidence.get(place, partial(self._fetch_evidence, *place))
         return await asyncio.to_thread(verify, evidence, signer)
