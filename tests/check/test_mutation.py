@@ -21,6 +21,16 @@ def test_a_check_that_passes_by_mutation_says_so(tmp_path):
     assert run_admit("check", *args, "--no-mutation").returncode == 1
 
 
+def test_every_format_lists_the_changes(tmp_path):
+    policies = write(tmp_path, mutating("label", ["Pod"], labelled(by="admit")))
+    manifest = write(tmp_path, bare("Pod"), name="app.yaml")
+    for output in ("sarif", "junit", "github"):
+        result = run_admit("check", "-p", policies, manifest, "-o", output)
+        assert result.returncode == 0
+        assert "Pod default/app: set metadata.labels" in result.stdout, output
+        assert "[label/rule-0]" in result.stdout, output
+
+
 def test_an_added_container_gets_its_defaults_and_moves_no_line(tmp_path):
     sidecar = mutating("sidecar", ["Pod"], {"spec": {"containers": [{"name": "proxy", "image": "proxy:latest"}]}})
     pulls = policy("pulls", ["Pod"], "container.imagePullPolicy == 'Always'")

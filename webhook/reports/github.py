@@ -26,13 +26,14 @@ def render_github(report: Report) -> str:
                 message = f"{record.resource}: {record.message}"
                 details = structs.replace(record, entry=mistakes.entries).details if record.entry else record.details
                 lines.append(annotation(_LEVELS[finding.action], record.file, record.line, title, message, *details))
-    unseen = (
+    notes = (
         ("warning", "not rendered", report.not_rendered),
         ("warning", "not read", report.unread),
         ("notice", "not checked", report.unchanged),
         ("notice", "not covered", report.uncovered),
+        ("notice", "changed at admission", report.mutations),
     )
-    for level, title, problems in unseen:
+    for level, title, problems in notes:
         lines += [annotation(level, each.file, each.line, title, each.message, each.help) for each in problems]
     summary = summary_lines(report, painter(colour=False))
     # The runner also obeys an older form of command, anywhere in a line.

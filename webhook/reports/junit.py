@@ -75,6 +75,8 @@ def render_junit(report: Report) -> str:
     for words, problems in (("not covered", report.uncovered), ("not checked", report.unchanged)):
         skipped = (problem_case(each, "admit check", f"{words}: {each.message}") for each in problems)
         cases += [structs.replace(case, status="skipped") for case in skipped]
+    changed = (problem_case(each, "admit check", f"changed at admission: {each.message}") for each in report.mutations)
+    cases += [structs.replace(case, status="passed", details=case.message) for case in changed]
     for words, paths in report.left_out:
         message, details = f"{count(len(paths), 'path')} {words}", "\n".join(map(printable, paths))
         cases.append(JunitCase(suite="admit check", name=words, status="skipped", message=message, details=details))

@@ -243,6 +243,15 @@ class Report(Struct):
         sorts = (("excluded", self.excluded), ("deployed by nothing", self.not_included))
         return [(words, paths) for words, paths in sorts if paths]
 
+    @property
+    def mutations(self) -> list[Problem]:
+        """A note for each rule that would change an object at admission."""
+        return [
+            Problem(f"{each.resource}: {made.message} [{made.policy}/{made.rule}]", file=each.file, line=each.line)
+            for each in self.objects
+            for made in each.changes
+        ]
+
     def summary(self) -> dict[Result, int]:
         return summarize((record.finding for record in self.records), sum(len(each.passed) for each in self.objects))
 

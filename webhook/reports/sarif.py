@@ -139,6 +139,7 @@ def _notifications(report: Report) -> list[Object]:
         ("warning", "not read: ", report.unread),
         ("warning", "not checked: ", report.unchanged),
         ("note", "not covered: ", report.uncovered),
+        ("note", "changed at admission: ", report.mutations),
         ("note", "", left_out),
     )
     return [_notification(level, each, prefix) for level, prefix, problems in sorts for each in problems]
