@@ -57,6 +57,11 @@ def _sorts_in(skeleton: JSON) -> set[str]:
     return own.union(*(_sorts_in(child) for _, child in children(skeleton)))
 
 
+def has_anchors(skeleton: JSON) -> bool:
+    """Without any, a patch is the same whatever the object holds."""
+    return bool(_sorts_in(skeleton))
+
+
 def _has_slots(skeleton: JSON) -> bool:
     return type(skeleton) is Slot or any(_has_slots(step) or _has_slots(child) for step, child in children(skeleton))
 

@@ -1,8 +1,8 @@
 """The body of a mutate rule: one patch, or a `foreach` whose patches accumulate."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
 from typing import TypeAlias
 
 from msgspec import UNSET, structs, to_builtins
@@ -14,10 +14,11 @@ from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.standard import weigh
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
-from webhook.kyverno.mutate.anchors import Unmet, compile_patch, patch_reads
+from webhook.kyverno.mutate.anchors import Unmet, compile_patch, has_anchors, patch_reads
 from webhook.kyverno.mutate.json_patch import apply_operations
-from webhook.kyverno.mutate.merge import merge_patch
+from webhook.kyverno.mutate.merge import merge_patch, schema_of
 from webhook.kyverno.mutate.patch_text import PatchText
+from webhook.kyverno.mutate.series import joined
 from webhook.kyverno.validate.conditions import ConditionBlock
 from webhook.kyverno.variables.context import declare
 from webhook.kyverno.variables.queries import BoundQuery
@@ -49,19 +50,24 @@ def compile_body(holder: _Holder, scope: NameScope, place: Place) -> MutateBody:
     if body.patches_json6902:
         patch = _json_patch(body.patches_json6902, scope, place.at(*within, "patchesJson6902"))
     else:
-        patch = _strategic_merge(body.patch_strategic_merge, scope, place, (*within, "patchStrategicMerge"))
+        patch = _StrategicMerge(body.patch_strategic_merge, scope, place, (*within, "patchStrategicMerge"))
     others = _other_variables(holder, scope, place) if isinstance(holder, model.MutateRule) else None
+    if others is None or others.constant:
+        return patch
 
     def run(resource: Object, state: RuleState) -> Object:
-        if others and not others.constant:
-            with failing_as("variable substitution failed"):
-                others.values(state)
-        patched: Object = patch(resource, state)
-        if type(patched) is not dict or not patched.get("kind"):
-            raise EvaluationError("failed to patch resource: the patch leaves no object with a kind")
-        return resource if same(resource, patched) else patched
+        with failing_as("variable substitution failed"):
+            others.values(state)
+        return patch(resource, state)
 
     return run
+
+
+def _checked(resource: Object, patched: JSON) -> Object:
+    """What a body gives for the result of its patch."""
+    if type(patched) is not dict or not patched.get("kind"):
+        raise EvaluationError("failed to patch resource: the patch leaves no object with a kind")
+    return resource if same(resource, patched) else patched
 
 
 def _other_variables(rule: model.MutateRule, scope: NameScope, place: Place) -> ValueTemplate:
@@ -72,41 +78,59 @@ def _other_variables(rule: model.MutateRule, scope: NameScope, place: Place) -> 
     return ValueTemplate(parts, scope, place)
 
 
-def _strategic_merge(patch: JSON, scope: NameScope, place: Place, within: Path) -> Callable[[Object, RuleState], JSON]:
-    if type(patch) is not dict and not (type(patch) is str and "{{" in patch):
-        raise place.at(*within).error("a patchStrategicMerge must be a map")
-    # `{{@}}` goes by the path from the rule or the entry.
-    for step in reversed(within):
-        patch = {step: patch}
-    template = ValueTemplate(patch, scope, place)
-    skeleton = dig(template.skeleton, within)
-    scope.needs.of_object.update(("object", *path) for path in patch_reads(skeleton))
-    resolve = compile_patch(skeleton)
+class _StrategicMerge:
+    """A `patchStrategicMerge`, which is at `within` below `place`."""
 
-    def run(resource: Object, state: RuleState) -> JSON:
-        if not template.constant:
+    def __init__(self, patch: JSON, scope: NameScope, place: Place, within: Path) -> None:
+        if type(patch) is not dict and not (type(patch) is str and "{{" in patch):
+            raise place.at(*within).error("a patchStrategicMerge must be a map")
+        # `{{@}}` goes by the path from the rule or the entry.
+        for step in reversed(within):
+            patch = {step: patch}
+        self._template = ValueTemplate(patch, scope, place)
+        skeleton = dig(self._template.skeleton, within)
+        scope.needs.of_object.update(("object", *path) for path in patch_reads(skeleton))
+        self._resolve, self._has_anchors = compile_patch(skeleton), has_anchors(skeleton)
+
+    def __call__(self, resource: Object, state: RuleState) -> Object:
+        return self._merged(resource, self._plain(resource, state), state)
+
+    def for_each(self, resource: Object, elements: Iterable[RuleState], state: RuleState) -> Object:
+        """The object after the patch for each element of a loop."""
+        if self._has_anchors:
+            return reduce(self, elements, resource)
+        for patch in joined(map(partial(self._plain, resource), elements), schema_of(resource)):
+            resource = self._merged(resource, patch, state)
+        return resource
+
+    def _plain(self, resource: Object, state: RuleState) -> JSON:
+        """The patch with its variables and anchors resolved, or UNSET if nothing is left of it."""
+        if not self._template.constant:
             with failing_as("variable substitution failed"):
-                state.slots = template.values(state)
+                state.slots = self._template.values(state)
             weigh(state.request, state.slots)
         with failing_as("failed to patch resource"):
             try:
-                plain = resolve(resource, state)
+                return self._resolve(resource, state)
             except Unmet:
-                return resource
-            return resource if plain is UNSET else merge_patch(resource, plain, state.request)
+                return UNSET
 
-    return run
+    def _merged(self, resource: Object, plain: JSON, state: RuleState) -> Object:
+        with failing_as("failed to patch resource"):
+            patched = resource if plain is UNSET else merge_patch(resource, plain, state.request)
+        return _checked(resource, patched)
 
 
-def _json_patch(text: str, scope: NameScope, place: Place) -> Callable[[Object, RuleState], JSON]:
+def _json_patch(text: str, scope: NameScope, place: Place) -> MutateBody:
     patch = PatchText(text, scope, place)
     scope.needs.of_object.add(("object",))
 
-    def run(resource: Object, state: RuleState) -> JSON:
+    def run(resource: Object, state: RuleState) -> Object:
         with failing_as("variable substitution failed"):
             operations = patch.operations(state)
         with failing_as("failed to patch resource"):
-            return apply_operations(resource, operations, state.request)
+            patched = apply_operations(resource, operations, state.request)
+        return _checked(resource, patched)
 
     return run
 
@@ -123,6 +147,12 @@ class _Loop:
         self._descends = entry.order == "Descending" if entry.order else entry.patch_strategic_merge is not None
 
     def run(self, resource: Object, state: RuleState) -> Object:
+        if isinstance(self._body, _StrategicMerge):
+            return self._body.for_each(resource, self._elements(state), state)
+        return reduce(self._body, self._elements(state), resource)
+
+    def _elements(self, state: RuleState) -> Iterator[RuleState]:
+        """The state for each element that meets the preconditions."""
         with failing_as("failed to evaluate list"):
             listed = self._items.evaluate(state)
         elements = list(enumerate(listed if type(listed) is list else [listed]))
@@ -131,8 +161,7 @@ class _Loop:
             if element is not None:
                 inner = state.enter(element, index, scoped=False)
                 if preconditions_hold(self._preconditions, inner):
-                    resource = self._body(resource, inner)
-        return resource
+                    yield inner
 
 
 def preconditions_hold(preconditions: ConditionBlock, state: RuleState) -> bool:

@@ -10,7 +10,7 @@ from webhook.expr.errors import EvaluationError
 from webhook.kube.schema.merging import merge_field, type_of_kind
 from webhook.kyverno.variables.scalars import to_text
 
-_DIRECTIVE: Final = "$patch"
+DIRECTIVE: Final = "$patch"
 #: By merge key, the field that tells apart the items that share it, such as one port number in TCP and in UDP.
 _SECOND_KEYS: Final = {"containerPort": "protocol", "port": "protocol", "topologyKey": "whenUnsatisfiable"}
 
@@ -22,10 +22,13 @@ class ItemPatch(Struct):
     patch: Object
 
 
+def schema_of(resource: Object) -> str:
+    return type_of_kind(str(resource.get("apiVersion", "")), str(resource.get("kind", "")))
+
+
 def merge_patch(resource: Object, patch: JSON, budget: Context) -> JSON:
     """Raises `EvaluationError` if the patch does not fit the object."""
-    kind = type_of_kind(str(resource.get("apiVersion", "")), str(resource.get("kind", "")))
-    return _merged(resource, patch, "the object", kind, None, budget)
+    return _merged(resource, patch, "the object", schema_of(resource), None, budget)
 
 
 def _merged(old: JSON, patch: JSON, name: str, schema: str, merge_key: str | None, budget: Context) -> JSON:
@@ -46,9 +49,9 @@ def _merged(old: JSON, patch: JSON, name: str, schema: str, merge_key: str | Non
 
 
 def _directive(patch: JSON) -> str:
-    directive = patch.get(_DIRECTIVE, "merge") if type(patch) is dict else "merge"
+    directive = patch.get(DIRECTIVE, "merge") if type(patch) is dict else "merge"
     if directive not in ("merge", "replace", "delete"):
-        raise EvaluationError(f"{_DIRECTIVE} must be merge, replace or delete")
+        raise EvaluationError(f"{DIRECTIVE} must be merge, replace or delete")
     return str(directive)
 
 
@@ -59,7 +62,7 @@ def _merged_map(old: Object, patch: Object, schema: str, budget: Context) -> JSO
     budget.spend(len(old) // 8 + len(patch))
     new = {} if directive == "replace" else old.copy()
     for key, change in patch.items():
-        if key == _DIRECTIVE:
+        if key == DIRECTIVE:
             continue
         field_type, merge_key = merge_field(schema, key) if type(change) in (dict, list) else ("", None)
         value = _merged(new.get(key), change, key, field_type, merge_key, budget)
@@ -100,7 +103,7 @@ class _KeyedList(Struct):
         for each in patch:
             if type(each) is ItemPatch and self.key not in each.patch:
                 targeted.append(each)
-            elif type(each) is dict and each.keys() == {_DIRECTIVE}:
+            elif type(each) is dict and each.keys() == {DIRECTIVE}:
                 if _directive(each) == "delete":
                     return UNSET
                 old = [] if _directive(each) == "replace" else old
