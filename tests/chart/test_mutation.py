@@ -4,7 +4,7 @@ import json
 
 from tests.support import eventually, run_admit
 from tests.support.mutation import RESTRICTED, bare, labelled, mutating, write
-from tests.support.objects import config_map, policy
+from tests.support.objects import config_map, definition, policy
 from tests.support.release import Release
 
 CLUSTER_OPTIONS = {"controllers": True}
@@ -104,3 +104,40 @@ def test_from_off_to_on_and_back(cluster, tmp_path):
         assert cluster.get(MUTATING)["items"] == []
         eventually(lambda: cluster.try_create(bare("Pod"), team, dry_run=True).status == 403)
         eventually(lambda: ready() == "MutationOff")
+
+
+def test_a_kyverno_resource_through_a_new_ca_to_the_uninstall(cluster, tmp_path):
+    cluster.create(definition("kyverno.io", "ClusterPolicy", "clusterpolicies", scope="Cluster"))
+    cluster.create(definition("kyverno.io", "Policy", "policies"))
+    team = cluster.namespace()
+    cluster.create(config_map(), team)
+    values = {"mutation": {"enabled": True}, "policies": {"builtin": {"core": "Disabled"}, "kyverno": True}}
+
+    def labels():
+        response = cluster.try_create(config_map() | {"metadata": {"name": "new"}}, team, dry_run=True)
+        assert response.ok, response.text
+        return response.json["metadata"].get("labels")
+
+    def bundle():
+        return cluster.get(f"{MUTATING}/admit")["webhooks"][0]["clientConfig"]["caBundle"]
+
+    with Release(cluster, tmp_path, values) as release:
+        release.upgrade()
+        replica = release.start()
+        cluster.create(mutating("label", ["ConfigMap"], labelled(by="admit")))
+        eventually(lambda: labels() == {"by": "admit"})
+        audit = run_admit("audit", "--kubeconfig", cluster.kubeconfig, "--watch", "admit", "-n", team, "-o", "json")
+        assert (audit.returncode, "mutation would change the object" in audit.stdout) == (0, True), audit.stderr
+
+        first, loads = bundle(), len(replica.events("certificate_loaded"))
+        cluster.kubectl("delete", "secret", "admit-certs", "-n", release.namespace)
+        eventually(lambda: labels() and bundle() != first and len(replica.events("certificate_loaded")) > loads)
+        release.balancer.hang_up()
+        eventually(lambda: cluster.try_create(config_map() | {"metadata": {"name": "new"}}, team, dry_run=True).ok)
+        assert labels() == {"by": "admit"}
+
+        release.uninstall()
+        assert release.stop(replica) == 0
+        assert cluster.get(MUTATING)["items"] == []
+        eventually(lambda: cluster.try_create(config_map() | {"metadata": {"name": "new"}}, team, dry_run=True).ok)
+        assert labels() is None
