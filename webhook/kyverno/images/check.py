@@ -59,7 +59,8 @@ class CompiledCheck:
         """Any spelling counts, so an image stays in once it is pinned, and cannot leave by another name."""
         image, own = found.image, found.described
         tag, digest = (f"{mark}{own[key]}" if key in own else "" for mark, key in ((":", "tag"), ("@", "digest")))
-        names = {f"{own['registry']}/{own['path']}", image.name.lower()}
+        pulled = image.name.lower()
+        names = {f"{own['registry']}/{own['path']}", pulled, pulled.replace("docker.io/library/", "docker.io/", 1)}
         return any(self._matches(name + end) for name in names for end in {tag, digest, tag + digest} if end)
 
     def skips(self, found: FoundImage) -> bool:
