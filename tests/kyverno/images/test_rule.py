@@ -320,7 +320,7 @@ def test_what_cannot_be_verified_soundly_is_refused_by_name(fields, feature):
         ({"attestors": among({"keys": {}})}, "needs publicKeys"),
         ({"attestors": among(key("junk"))}, "expected a PEM public key"),
         ({"attestors": among(key(OURS), count=2)}, "count must be"),
-        ({"attestors": among(keyless(subjectRegExp="("))}, "("),
+        ({"attestors": among(keyless(subjectRegExp="("))}, "regular expression"),
         ({"attestors": among(keyless(subject="a", additionalExtensions={"x": "y"}))}, "unknown certificate extension"),
         ({"attestor": among(key(OURS))}, "attestor"),
         ({"failureAction": "Block"}, "Block"),
