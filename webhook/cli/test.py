@@ -6,6 +6,7 @@ import sys
 import click
 
 from webhook.cli.options import crd_option, given_options, output_option, refuse_together
+from webhook.engine.lookups import ImageLookups
 from webhook.testing.report import render
 from webhook.testing.results import Run
 from webhook.testing.runner import run_tests
@@ -22,6 +23,7 @@ from webhook.testing.runner import run_tests
 )
 @click.option("-w", "--watch", is_flag=True, help="Run again whenever a file changes, until Ctrl-C.")
 @crd_option
+@click.option("--registry", is_flag=True, help="In Kyverno's tests, ask the registries that policies name.")
 @click.option("--no-lint", is_flag=True, help="Do not lint the policies first.")
 @click.option("-v", "--verbose", is_flag=True, help="Also list the cases that passed.")
 def command(
@@ -30,6 +32,7 @@ def command(
     min_coverage: int | None,
     watch: bool,
     crd: tuple[str, ...],
+    registry: bool,
     no_lint: bool,
     verbose: bool,
 ) -> None:
@@ -47,7 +50,8 @@ def command(
     refuse_together(given_options(), "--crd", "--no-lint")
 
     def run_once() -> Run:
-        run = run_tests(paths, lint=not no_lint, crd_paths=crd, min_coverage=min_coverage)
+        with _registries() if registry else contextlib.nullcontext() as images:
+            run = run_tests(paths, lint=not no_lint, crd_paths=crd, min_coverage=min_coverage, images=images)
         for problem in run.problems:
             click.echo(problem, err=True)
         click.echo(render(run, output, verbose).encode(errors="replace"), nl=False)
@@ -60,3 +64,9 @@ def command(
             watch_tests(paths, run_once, clear=output == "text")
     else:
         sys.exit(run_once().exit_status())
+
+
+def _registries() -> contextlib.AbstractContextManager[ImageLookups]:
+    from webhook.registry.lookups.background import BackgroundImages  # Slow to import.
+
+    return BackgroundImages()

@@ -111,6 +111,7 @@ def lower_rule(
         indirect=tuple(label_subresources(scope, reads)),
         parents=scope.partial_subresources if needs.has_selector else (),
         sources=tuple(sorted(needs.sources, key=repr)),
+        asks_registries=needs.asks_registries,
         confidential=needs.confidential,
         on_existing="skip" if forgiving else "deny",
         reads_change=excusable and needs.reads_change(),

@@ -11,6 +11,7 @@ from webhook.base.text import printable, suggest
 from webhook.documents import SUFFIXES, Document
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
+from webhook.engine.lookups import ImageLookups
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Result, Rule
 from webhook.loading.classify import is_exception, type_of
@@ -27,8 +28,17 @@ from webhook.testing.results import CaseResult, Run
 from webhook.testing.session import Session
 
 
-def run_tests(paths: Sequence[str], lint: bool, crd_paths: Sequence[str], min_coverage: float | None) -> Run:
-    """Runs every test. A mistake in one file goes to `Run.problems`, and does not keep the others from running."""
+def run_tests(
+    paths: Sequence[str],
+    lint: bool,
+    crd_paths: Sequence[str],
+    min_coverage: float | None,
+    images: ImageLookups | None = None,
+) -> Run:
+    """Runs every test. A mistake in one file goes to `Run.problems`, and does not keep the others from running.
+
+    `images` answers for registries in Kyverno's tests.
+    """
     run = Run(min_coverage=min_coverage, sources=set(crd_paths))
     with run.noting_problems():
         found = Discovered()
@@ -55,7 +65,7 @@ def run_tests(paths: Sequence[str], lint: bool, crd_paths: Sequence[str], min_co
 
             run.sources.update(_named_by(document))
             with run.noting_problems():
-                run.cases += run_test(document)
+                run.cases += run_test(document, images)
     if not run.cases and not run.errors:
         help = "a test has apiVersion: admit.dev/v1 and kind: Test, or is a kyverno-test.yaml with results"
         run.problems.append(Problem(f"no tests found in {', '.join(paths)}", help))

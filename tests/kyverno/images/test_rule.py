@@ -95,9 +95,7 @@ def test_a_tag_is_pinned_after_every_other_mutator_and_then_verified():
     assert [each for _, each in decision.results()] == ["pass"]
 
 
-@pytest.mark.parametrize(
-    ("fields", "mutation"), [({}, False), ({"mutateDigest": False, "verifyDigest": False}, True)]
-)
+@pytest.mark.parametrize(("fields", "mutation"), [({}, False), ({"mutateDigest": False, "verifyDigest": False}, True)])
 def test_a_tag_that_is_not_pinned_is_denied_with_no_question_asked(fields, mutation):
     images = Answers()
     (finding,) = findings(enforcing(SIGNED | fields), running("reg.test/app:1"), images=images, mutation=mutation)

@@ -93,6 +93,7 @@ class _ImageRule:
             plain_message="an image could not be verified",
             reads=reads,
             sources=tuple(sorted(needs.sources, key=repr)),
+            asks_registries=True,
             confidential=needs.confidential,
             on_existing="deny",
             needs_live_request="depends on the user" if needs.asks_for_user else not_in_background,
@@ -103,7 +104,9 @@ class _ImageRule:
         """It denies nothing. A tag that it leaves is for the rule to report, with the cause."""
         shared = ("policy", "scope", "reads", "sources", "confidential", "needs_live_request", "admission")
         fields = {key: getattr(self.rule, key) for key in shared}
-        return Mutator(name=f"{self.rule.name}-pin", apply=self._pin, action="Audit", late=True, **fields)
+        return Mutator(
+            name=f"{self.rule.name}-pin", apply=self._pin, action="Audit", late=True, asks_registries=True, **fields
+        )
 
     def pins(self, check: CompiledCheck) -> bool:
         return check.mutates_digest and self._host.runs_mutators

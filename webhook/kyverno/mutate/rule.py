@@ -49,6 +49,7 @@ def lower_mutator(source: model.MutateRule, policy: PolicySettings, place: Place
         ends_policy=policy.spec.apply_rules == "One",
         reads=reads,
         sources=tuple(sorted(needs.sources, key=repr)),
+        asks_registries=needs.asks_registries,
         confidential=needs.confidential,
         needs_live_request="depends on the user" if needs.asks_for_user else "",
         admission=policy.spec.admission,

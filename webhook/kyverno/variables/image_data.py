@@ -19,6 +19,7 @@ def refuse_insecure(credentials: model.Credentials, place: Place) -> None:
 
 def image_data(entry: model.ImageRegistry, scope: NameScope, place: Place) -> Evaluate:
     refuse_insecure(entry.image_registry_credentials, place)
+    scope.needs.asks_registries = True
     reference = ValueTemplate(entry.reference, scope, place.at("reference"))
     query = bare_query(entry.jmes_path, scope, place.at("jmesPath"), detached=True) if entry.jmes_path else None
     # Whoever may write a Policy in one namespace must not choose the hosts that Admit contacts.
