@@ -67,7 +67,7 @@ def checks(host, folder):
 
 
 def cases(host, folder):
-    """The policies, and the pods."""
+    """The policies, and the pods. Each policy has pods of its own, since Kyverno mixes their results on one."""
     policies = [
         enforcing({"imageReferences": [f"{host}/*"], **check}, name=name, spec={"background": False})
         for name, check in checks(host, folder).items()
@@ -77,8 +77,15 @@ def cases(host, folder):
     shown += " {{ data.configData.author }} {{ data.manifest.config.digest }}"
     policies.append(policy(rule({"message": shown, "deny": {}}, ["Pod"], context=context), name="context"))
     digests = json.loads((folder / "digests.json").read_text())
-    pods = [running(f"{host}/{name}@{digests[name]}", name=name) for name in REPOSITORIES]
-    return policies, [*pods, running(f"{host}/key2:1", name="tag")]
+    images = {name: f"{host}/{name}@{digests[name]}" for name in REPOSITORIES} | {"tag": f"{host}/key2:1"}
+    pods = []
+    for each in policies:
+        namespace = each["metadata"]["name"]
+        each["spec"]["rules"][0]["match"]["any"][0]["resources"]["namespaces"] = [namespace]
+        # Kyverno's `identifier` is garbled for a digest at a registry with a port.
+        names = ["tag"] if namespace == "context" else images
+        pods += [running(images[name], name=name, namespace=namespace) for name in names]
+    return policies, pods
 
 
 if __name__ == "__main__":

@@ -29,10 +29,11 @@ def test_results_are_those_of_kyverno(signed, tmp_path):
             (policy.name, pod["metadata"]["name"]): [each.result, each.message]
             for policy in run.lowered
             for pod in pods
+            if pod["metadata"]["namespace"] == policy.name
             for each in run.results(policy, pod)
             if each.rule == "r"
         }
-    assert len(ours) == len(policies) * len(pods)
+    assert len(ours) == len(pods)
     compared = {about: 2 if about[0] == "context" else 1 for about in ours}
     differing = {at: (theirs.get(at), ours[at]) for at, n in compared.items() if theirs.get(at, [])[:n] != ours[at][:n]}
     assert differing == {}
