@@ -14,4 +14,5 @@ def test_developers_may_read_the_data_of_the_bundled_policies_that_are_on(action
 @pytest.mark.parametrize("binary", ["helm", "helm3"])
 def test_the_reused_values_of_an_earlier_release_render(binary):
     """`helm upgrade --reuse-values` takes no defaults from the new chart."""
-    assert render("developers=null,mutation=null,policies.tuning=null", binary=binary) == render(binary=binary)
+    unset = "developers=null,mutation=null,policies.tuning=null,registries=null"
+    assert render(unset, binary=binary) == render(binary=binary)

@@ -1,14 +1,17 @@
-{{/* What the webhook and the audit need to reach registries. With the default values, all of it is empty. */}}
+{{/*
+What the webhook and the audit need to reach registries. With the default values, all of it is empty.
+`helm upgrade --reuse-values` from a release without `registries` leaves that unset, which the parentheses allow for.
+*/}}
 
 {{/* The data of the ConfigMap. A key cannot hold a colon, so the CAs are numbered. */}}
 {{- define "admit.registryFiles" -}}
-{{- with .Values.registries.credentialHelpers }}
+{{- with (.Values.registries).credentialHelpers }}
 config.json: {{ dict "credHelpers" . | toJson | quote }}
 {{- end }}
-{{- with .Values.registries.trustedRoot }}
+{{- with (.Values.registries).trustedRoot }}
 trusted_root.json: {{ quote . }}
 {{- end }}
-{{- range $index, $host := keys .Values.registries.certificateAuthorities | sortAlpha }}
+{{- range $index, $host := keys (default dict (.Values.registries).certificateAuthorities) | sortAlpha }}
 ca-{{ $index }}.crt: {{ get $.Values.registries.certificateAuthorities $host | quote }}
 {{- end }}
 {{- end -}}
@@ -21,7 +24,7 @@ admit.dev/registries: {{ sha256sum . | quote }}
 {{- end -}}
 
 {{- define "admit.registryEnv" -}}
-{{- $registries := .Values.registries }}
+{{- $registries := default dict .Values.registries }}
 {{- if include "admit.registryFiles" . }}
 - {name: DOCKER_CONFIG, value: /etc/admit/registries}
 {{- end }}
@@ -46,7 +49,7 @@ admit.dev/registries: {{ sha256sum . | quote }}
 {{- if include "admit.registryFiles" . }}
 - {name: registries, mountPath: /etc/admit/registries, readOnly: true}
 {{- end }}
-{{- range $index, $name := .Values.registries.pullSecrets }}
+{{- range $index, $name := (.Values.registries).pullSecrets }}
 - {name: pull-secret-{{ $index }}, mountPath: /etc/admit/pull-secrets/{{ $name }}, readOnly: true}
 {{- end }}
 {{- end -}}
@@ -57,18 +60,18 @@ admit.dev/registries: {{ sha256sum . | quote }}
   configMap:
     name: {{ include "admit.fullname" . }}-registries
     items:
-      {{- if .Values.registries.credentialHelpers }}
+      {{- if (.Values.registries).credentialHelpers }}
       - {key: config.json, path: config.json}
       {{- end }}
-      {{- if .Values.registries.trustedRoot }}
+      {{- if (.Values.registries).trustedRoot }}
       - {key: trusted_root.json, path: trusted_root.json}
       {{- end }}
-      {{- range $index, $host := keys .Values.registries.certificateAuthorities | sortAlpha }}
+      {{- range $index, $host := keys (default dict (.Values.registries).certificateAuthorities) | sortAlpha }}
       - {key: ca-{{ $index }}.crt, path: {{ printf "certs.d/%s/ca.crt" (lower $host) | quote }}}
       {{- end }}
 {{- end }}
 {{- /* Optional, since a missing Secret must not keep the webhook from starting. */}}
-{{- range $index, $name := .Values.registries.pullSecrets }}
+{{- range $index, $name := (.Values.registries).pullSecrets }}
 - {name: pull-secret-{{ $index }}, secret: {secretName: {{ quote $name }}, optional: true}}
 {{- end }}
 {{- end -}}

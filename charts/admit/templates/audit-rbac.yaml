@@ -5,7 +5,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "admit.auditMetadata" . | nindent 2 }}
-  {{- with .Values.registries.serviceAccountAnnotations }}
+  {{- with (.Values.registries).serviceAccountAnnotations }}
   annotations: {{ toJson . }}
   {{- end }}
 ---

@@ -3,7 +3,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "admit.metadata" (list . "") | nindent 2 }}
-  {{- with .Values.registries.serviceAccountAnnotations }}
+  {{- with (.Values.registries).serviceAccountAnnotations }}
   annotations: {{ toJson . }}
   {{- end }}
 ---
