@@ -16,7 +16,7 @@ from webhook.engine.target import ALL_OPERATIONS, KindPattern
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.subresources import POD_SUBRESOURCES
 from webhook.kube.workloads import POD_PATHS
-from webhook.loading.compile import Loaded
+from webhook.loading.loaded import Loaded
 
 _SOON_SECONDS: Final = 14 * 86400
 _LAST_SECOND: Final = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()

@@ -18,7 +18,7 @@ from webhook.audit.write_exceptions import Lineage
 from webhook.base.errors import Problem
 from webhook.cluster.access import ClusterAccess
 from webhook.installation.policies import Installed, read_installed, read_selected, require_rules, select
-from webhook.loading.compile import Loaded
+from webhook.loading.loaded import Loaded
 from webhook.reports.model import Gap
 
 if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.

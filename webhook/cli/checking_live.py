@@ -11,8 +11,8 @@ from webhook.check.live.session import connected
 from webhook.check.run import Checker
 from webhook.cli.check_options import CheckOptions
 from webhook.cli.live_options import LiveOptions
-from webhook.loading.compile import Loaded
 from webhook.loading.load import DEFAULT_POLICIES
+from webhook.loading.loaded import Loaded
 from webhook.manifests import Scenario
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import EntryContext

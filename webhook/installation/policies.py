@@ -12,8 +12,9 @@ from webhook.cluster.scope import WebhookScope
 from webhook.documents import Document
 from webhook.engine.mode import Mode
 from webhook.loading.classify import identity_of
-from webhook.loading.compile import Loaded, compile_documents
+from webhook.loading.compile import compile_documents
 from webhook.loading.load import ONLY_EXCEPTIONS, find_policies, one_set
+from webhook.loading.loaded import Loaded
 from webhook.reports.model import Gap
 
 if TYPE_CHECKING:  # A run with no cluster saves importing the HTTP client.

@@ -17,8 +17,8 @@ from webhook.lint.metadata import check_namespace
 from webhook.lint.notes import noted, without_ignored
 from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import is_exception
-from webhook.loading.compile import DocumentStatus
 from webhook.loading.load import load
+from webhook.loading.loaded import DocumentStatus
 from webhook.policy.bundled import bundled_names
 from webhook.policy.dangling import summarized
 from webhook.policy.exceptions import compile_exception, matches_of

@@ -13,8 +13,9 @@ from webhook.lint.notes import Level, noted
 from webhook.lint.policies import lint
 from webhook.lint.types.catalog import Catalog
 from webhook.loading.classify import is_exception, type_of
-from webhook.loading.compile import DocumentStatus, compile_each
+from webhook.loading.compile import compile_each
 from webhook.loading.load import NOTHING_FOUND, find_policies
+from webhook.loading.loaded import DocumentStatus
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.reports.lint import KyvernoSupport, LintReport

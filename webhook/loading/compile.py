@@ -1,98 +1,23 @@
 """The one loader: from documents in either format to a policy set, with a status for each document."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Final
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Final
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from webhook.base.data import Object, Path
-from webhook.base.errors import InputError, Problem, raise_all
-from webhook.base.text import suggest
+from webhook.base.data import Object
+from webhook.base.errors import Problem, raise_all
 from webhook.documents import Document
 from webhook.engine.exception_index import ExceptionIndex
-from webhook.engine.exceptions import CompiledException
-from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import PolicySet
-from webhook.engine.rule import Rule
 from webhook.kyverno.host import WEBHOOK, WEBHOOK_WITHOUT_MUTATION, Host
-from webhook.loading.bases import Bases, FindBase, MissingBase, base_name, bases_to_record, policy_name, recorded_bases
-from webhook.loading.classify import format_of, is_exception, type_of
-from webhook.policy.compile import CompiledPolicy, compile_policies
-from webhook.policy.dangling import Dangling, summarized
-from webhook.policy.exceptions import changed_policies, compile_exception
-from webhook.policy.extends import Definition
-from webhook.policy.model import API_VERSION
-
-if TYPE_CHECKING:  # Kyverno's front end is slow to import, so that waits until one of its documents comes.
-    from webhook.kyverno.exceptions import KyvernoException
-    from webhook.kyverno.load import Lowered
+from webhook.loading.bases import FindBase
+from webhook.loading.loaded import DocumentStatus, Loaded
+from webhook.loading.loader import Loader
+from webhook.policy.compile import CompiledPolicy
+from webhook.policy.dangling import summarized
 
 MUTATION_IS_OFF: Final = "it asks for mutation, which is off, so it only validates; set mutation.enabled, or --mutate"
-
-
-class DocumentStatus(Struct):
-    """What became of one document."""
-
-    document: Document
-    #: The mistakes in the document itself.
-    problems: list[Problem] = []
-    #: The Kyverno features that it uses and Admit lacks. The rules that use them are not in `rules`.
-    unsupported: list[Problem] = []
-    #: Where it conflicts with an earlier document, as by having the same name.
-    clashes: list[Problem] = []
-    #: For an exception, each name in it that no policy or rule has.
-    dangling: list[Dangling] = []
-    #: Its problem is that it extends a policy that is not there.
-    lacks_base: bool = False
-    rules: list[Rule] = []
-    #: For a Policy of Admit's: that policy, or one for each member of the set that it extends.
-    native: list[CompiledPolicy] = []
-    #: For a PolicyException of Admit's.
-    exception: CompiledException | None = None
-    #: For any document of Kyverno's.
-    kyverno: "Lowered | None" = None
-
-    @property
-    def mutators(self) -> list[Mutator]:
-        return self.kyverno.mutators if self.kyverno else []
-
-    @property
-    def every_rule(self) -> list[Rule]:
-        return [*self.rules, *self.mutators]
-
-
-class Loaded(Struct):
-    """A policy set, with the warnings and the status of each document that loading it gave."""
-
-    policies: PolicySet = PolicySet(())
-    #: To be shown: exceptions that name nothing, and what `skip_unsupported` left out.
-    warnings: list[Problem] = []
-    #: One for each file document, and one for the version in force of each resource that has one.
-    statuses: list[DocumentStatus] = []
-    #: By origin, why the latest version of a resource is not in force.
-    errors: dict[str, str] = {}
-    #: By origin, the version of each resource that is in force.
-    accepted: dict[str, Document] = {}
-    #: The origins in `errors` whose latest version extends a policy that is not there.
-    orphans: set[str] = set()
-    #: Admit's exceptions: the names of the files', and by origin the statuses of the resources', which end `statuses`.
-    file_exceptions: set[str] = set()
-    resource_exceptions: dict[str, DocumentStatus] = {}
-
-    @property
-    def native(self) -> list[CompiledPolicy]:
-        return [policy for status in self.statuses for policy in status.native]
-
-    @property
-    def bases(self) -> dict[str, Object]:
-        """By origin, what to merge into a resource that has loaded when it is recorded as the last good version."""
-        resources = (each for each in self.statuses if each.native and each.document.file in self.accepted)
-        return {each.document.file: bases_to_record(each.native[0].definition) for each in resources}
-
-    @property
-    def cache(self) -> dict[Document, list[CompiledPolicy]]:
-        """The `cache` that spares the next load from compiling these documents again."""
-        return {status.document: status.native for status in self.statuses if status.native}
 
 
 def compile_documents(
@@ -121,7 +46,7 @@ def compile_documents(
 
     Without `mutation`, Kyverno's mutate rules are unsupported, and a policy that asks for its remedies gets a warning.
     """
-    loader = _Loader(resources, last_good or {}, skip_unsupported, params or {}, {} if cache is None else cache)
+    loader = Loader(resources, last_good or {}, skip_unsupported, params or {}, {} if cache is None else cache)
     loader.files_stand_alone, loader.find_base = files_stand_alone, find_base
     loader.host = WEBHOOK if mutation else WEBHOOK_WITHOUT_MUTATION
     if earlier:
@@ -160,181 +85,8 @@ def warnings_of(statuses: Sequence[DocumentStatus], mutation: bool) -> list[Prob
 
 def compile_each(documents: Iterable[Document], host: Host = WEBHOOK) -> list[DocumentStatus]:
     """The status of every document, however many are broken. Policies come before Admit's exceptions."""
-    return _Loader(host=host).run(documents)
-
-
-class _Loader(Struct):
-    """Compiles each document once, against those that it has kept before."""
-
-    #: None where no cluster is involved.
-    resources: Mapping[str, Document] | None = None
-    last_good: Mapping[str, Document] = {}
-    skip_unsupported: bool = False
-    params: Mapping[str, Object] = {}
-    cache: dict[Document, list[CompiledPolicy]] = {}
-    host: Host = WEBHOOK
-    files_stand_alone: bool = False
-    find_base: FindBase | None = None
-    #: The exceptions of an earlier load, and the rules that they were compiled against.
-    earlier: Mapping[Document, DocumentStatus] = {}
-    earlier_by_policy: Mapping[str, list[Rule]] = {}
-    errors: dict[str, str] = {}
-    accepted: dict[str, Document] = {}
-    orphans: set[str] = set()
-    kyverno_exceptions: "list[KyvernoException]" = []
-    _kept: list[DocumentStatus] = []
-    _is_resource: set[Document] = set()
-    _bases: Bases = NotImplemented
-    #: The status of each document whose turn has come. None while that lasts, and for a resource that is not in force.
-    _settled: dict[Document, DocumentStatus | None] = {}
-    _by_policy: Mapping[str, list[Rule]] | None = None
-    #: The names in which that differs from `earlier_by_policy`, as far as an exception can tell.
-    _changed_policies: set[str] = set()
-    #: The place at which each name is first defined, by the noun for what it names and the name.
-    _places: dict[tuple[str, str], str] = {}
-    #: Where each custom workload has its pod template, by group and kind.
-    _pod_paths: dict[tuple[str, str], Path] = {}
-
-    def run(self, files: Iterable[Document]) -> list[DocumentStatus]:
-        resources = dict.fromkeys((self.resources or {}).values())
-        documents = sorted([*files, *resources], key=lambda each: _compile_order(each, each in resources))
-        self._is_resource = set(resources)
-        self._bases = Bases(
-            policies={name: each for each in reversed(documents) if (name := policy_name(each))},
-            resources=self.resources or {},
-            last_good=self.last_good,
-            accepted=self.accepted,
-            settled=self._settled,
-            load=self._defined_by,
-            files_stand_alone=self.files_stand_alone,
-            find_elsewhere=self.find_base,
-        )
-        for document in documents:
-            self._settle(document)
-        # Admit's rules run before Kyverno's, whichever came from files.
-        return sorted(self._kept, key=lambda status: _compile_order(status.document, False))
-
-    def _settle(self, document: Document) -> DocumentStatus | None:
-        """Load a document, once: in its turn, or sooner if another extends it."""
-        if document not in self._settled:
-            self._settled[document] = None
-            if document in self._is_resource:
-                self._settled[document] = self._add_resource(document)
-            else:
-                self._settled[document] = status = self._status(document)
-                self._keep(status)
-        return self._settled[document]
-
-    def _add_resource(self, latest: Document) -> DocumentStatus | None:
-        """Keep the latest version of a resource if it loads, or else its last good version if that does.
-
-        That is tried with its bases as they are now, and then as they were.
-        """
-        origin = latest.file
-        last_good = self.last_good.get(origin, latest)
-        attempts = [(version, False) for version in dict.fromkeys([latest, last_good])]
-        if origin in self.last_good and base_name(last_good):
-            attempts.append((last_good, True))
-        for version, as_recorded in attempts:
-            status = self._status(version, as_recorded)
-            unsupported = [] if self.skip_unsupported else status.unsupported
-            if not (problems := [*status.problems, *unsupported, *status.clashes]):
-                self.accepted[origin] = version
-                self._keep(status)
-                return status
-            self.errors.setdefault(origin, str(InputError(*dict.fromkeys(problems))))
-            if status.lacks_base and version is latest:
-                self.orphans.add(origin)
-        return None
-
-    def _keep(self, status: DocumentStatus) -> None:
-        self._kept.append(status)
-        for noun, name, file, line in _names_of(status):
-            self._places.setdefault((noun, name), f"{file}:{line}")
-        for kind, path in (each for rule in status.rules for each in rule.pod_paths):
-            self._pod_paths.setdefault((kind.group, kind.kind), path)
-        if status.kyverno and status.kyverno.exception:
-            self.kyverno_exceptions.append(status.kyverno.exception)
-
-    def _status(self, document: Document, as_recorded: bool = False) -> DocumentStatus:
-        try:
-            status = self._compile(document, as_recorded)
-        except InputError as error:
-            return DocumentStatus(document, error.problems, lacks_base=isinstance(error, MissingBase))
-        except Exception as error:  # Whatever is wrong with one resource, the others must load.
-            if self.resources is None:
-                raise
-            return DocumentStatus(document, [Problem(f"cannot compile: {error!r}")])
-        status.clashes = list(self._clashes(status))
-        return status
-
-    def _compile(self, document: Document, as_recorded: bool) -> DocumentStatus:
-        if format_of(document) == "kyverno":
-            from webhook.kyverno.load import lower_document
-
-            if known := self.earlier.get(document):
-                return structs.replace(known)
-            lowered = lower_document(document, self.kyverno_exceptions, self.host)
-            return DocumentStatus(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered)
-        if is_exception(document):
-            return self._compile_exception(document)
-        if (kind := type_of(document)[1]) != "Policy":
-            help = suggest(str(kind), ("Policy", "PolicyException", "Test"))
-            raise InputError(document.problem(("kind",), f'unknown kind "{kind}" for {API_VERSION}', help))
-        bases = recorded_bases(document) if as_recorded else self._bases.of(document)
-        native = self.cache.get(document)
-        if native is None or (bases and bases != [policy.definition.base for policy in native]):
-            native = self.cache[document] = compile_policies(document, self.params.get(policy_name(document)), bases)
-        return DocumentStatus(document, rules=[rule for policy in native for rule, _ in policy.rules], native=native)
-
-    def _compile_exception(self, document: Document) -> DocumentStatus:
-        if self._by_policy is None:
-            self._by_policy = PolicySet(rule for status in self._kept for rule in status.every_rule).by_policy
-            self._changed_policies = changed_policies(self.earlier_by_policy, self._by_policy)
-        if known := self.earlier.get(document):
-            changed = self._changed_policies  # The advice on a dangling name depends on all the others.
-            if not changed or (not known.dangling and changed.isdisjoint(document.value["spec"]["policies"])):
-                return structs.replace(known)
-        exception, dangling = compile_exception(document, self._by_policy)
-        return DocumentStatus(document, dangling=dangling, exception=exception)
-
-    def _defined_by(self, base: Document, in_set: bool) -> list[Definition]:
-        status = self._settle(base) if in_set else self._status(base)
-        return [policy.definition for policy in status.native] if status else []
-
-    def _clashes(self, status: DocumentStatus) -> Iterator[Problem]:
-        for noun, name, file, line in _names_of(status):
-            other = self._places.get((noun, name))
-            if other and noun == "Kyverno policy":
-                taken = status.document.problem(("metadata", "name"), "the name is taken", f"see {other}")
-                yield structs.replace(taken, message=f'{type_of(status.document)[1]} "{name}": {taken.message}')
-                return
-            if other:
-                yield Problem(f'another {noun} is named "{name}"', f"the other is at {other}", file, line)
-        paths = dict(self._pod_paths)
-        for rule in status.rules:
-            for kind, path in rule.pod_paths:
-                if paths.setdefault((kind.group, kind.kind), path) != path:
-                    message = f"another policy puts the pod template of {kind.kind} elsewhere"
-                    yield Problem(message, file=rule.policy.file, line=rule.policy.line)
+    return Loader(host=host).run(documents)
 
 
 def _is_exception(status: DocumentStatus) -> bool:
     return bool(status.exception or (status.kyverno and status.kyverno.exception))
-
-
-def _names_of(status: DocumentStatus) -> Iterator[tuple[str, str, str, int]]:
-    """What a document defines under a name that must be unique: the noun for it, the name, the file and the line."""
-    if (lowered := status.kyverno) and lowered.kind in ("ClusterPolicy", "Policy"):  # Even if none of its rules run.
-        yield "Kyverno policy", lowered.name, lowered.file, lowered.line
-    for policy in {rule.policy.name: rule.policy for rule in status.every_rule}.values():
-        yield "policy", policy.name, policy.file, policy.line
-    if exception := status.exception:
-        yield "exception", exception.name, exception.file, exception.line
-
-
-def _compile_order(document: Document, is_resource: bool) -> tuple[int, bool, bool]:
-    """Sorts Kyverno's exceptions before the policies that embed them, and Admit's after those that they name."""
-    kyverno = format_of(document) == "kyverno"
-    stage = 1 if not is_exception(document) else 0 if kyverno else 2
-    return stage, is_resource, kyverno

@@ -8,7 +8,8 @@ from webhook.documents import Document
 from webhook.engine.exception_index import ExceptionIndex
 from webhook.engine.policy_set import PolicySet
 from webhook.loading.classify import format_of, is_exception
-from webhook.loading.compile import DocumentStatus, Loaded, warnings_of
+from webhook.loading.compile import warnings_of
+from webhook.loading.loaded import DocumentStatus, Loaded
 from webhook.policy.exceptions import compile_exception
 
 

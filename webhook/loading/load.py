@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import SUFFIXES, Document, find_files
 from webhook.documents.files import CHART, KUSTOMIZATIONS
-from webhook.loading.compile import Loaded, compile_documents
+from webhook.loading.compile import compile_documents
 from webhook.loading.found import Found, policies_in
+from webhook.loading.loaded import Loaded
 from webhook.policy.bundled import PREFIX, bundled_files
 from webhook.policy.model import API_VERSION
 

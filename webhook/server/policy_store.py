@@ -12,9 +12,10 @@ from webhook.daemon.monitor import Monitor
 from webhook.documents import Document, find_files
 from webhook.documents.files import read_bytes
 from webhook.engine.policy_set import PolicySet
-from webhook.loading.compile import Loaded, compile_documents
+from webhook.loading.compile import compile_documents
 from webhook.loading.exception_changes import exception_status, with_exceptions_changed
 from webhook.loading.load import files_behind, read_policies
+from webhook.loading.loaded import Loaded
 from webhook.policy.bundled import PREFIX
 from webhook.server.settings import Settings
 

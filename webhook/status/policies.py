@@ -12,7 +12,7 @@ from webhook.engine.mutator import Mutator
 from webhook.engine.overrides import actions_in
 from webhook.engine.rule import ACTIONS, Action, Rule
 from webhook.kube.kinds import NAMESPACED
-from webhook.loading.compile import DocumentStatus, Loaded
+from webhook.loading.loaded import DocumentStatus, Loaded
 from webhook.manifests import OfflineLookups
 from webhook.status.health import timestamp
 from webhook.status.model import ExceptionStatus, NotInForce, PolicyStatus, RuleStatus, Status

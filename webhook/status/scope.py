@@ -11,7 +11,7 @@ from msgspec import Struct
 from webhook.base.data import JSON, Object, dig
 from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.kube.selectors import LabelSelector, Requirement, compile_selector
-from webhook.loading.compile import DocumentStatus
+from webhook.loading.loaded import DocumentStatus
 from webhook.policy.extends import Definition, excludes_of
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from webhook.base.errors import InputError, Problem
 from webhook.engine.rule import Result, Rule
-from webhook.loading.compile import Loaded
+from webhook.loading.loaded import Loaded
 from webhook.reports.model import CLEAN, DENIED, UNUSABLE
 
 _real = lru_cache(maxsize=1024)(os.path.realpath)

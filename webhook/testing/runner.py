@@ -15,8 +15,9 @@ from webhook.engine.lookups import ImageLookups
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Result, Rule
 from webhook.loading.classify import is_exception, type_of
-from webhook.loading.compile import Loaded, compile_documents
+from webhook.loading.compile import compile_documents
 from webhook.loading.load import packages_at, read_policies
+from webhook.loading.loaded import Loaded
 from webhook.policy.bundled import PREFIX
 from webhook.testing.discovery import Discovered, candidates
 from webhook.testing.expectations import Expected

@@ -11,8 +11,9 @@ from webhook.documents import SUFFIXES, Document
 from webhook.lint.files import crds_in, needs_crds, read_crds
 from webhook.lint.policies import lint
 from webhook.loading.bases import policy_name
-from webhook.loading.compile import Loaded, compile_documents
+from webhook.loading.compile import compile_documents
 from webhook.loading.load import read_policies
+from webhook.loading.loaded import Loaded
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.testing.discovery import candidates

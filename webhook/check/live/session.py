@@ -11,7 +11,7 @@ from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.check.live.reader import ClusterReader
 from webhook.cluster.access import ClusterAccess
 from webhook.installation.policies import Installed, read_selected, require_rules, select
-from webhook.loading.compile import Loaded
+from webhook.loading.loaded import Loaded
 
 
 class Session(Struct):

@@ -12,7 +12,8 @@ from webhook.cluster.discovery import Resource
 from webhook.cluster.policy_resources import EXCEPTIONS, POLICIES, origin
 from webhook.daemon.jobs import pause, until
 from webhook.engine.rule import Rule
-from webhook.loading.compile import MUTATION_IS_OFF, Loaded
+from webhook.loading.compile import MUTATION_IS_OFF
+from webhook.loading.loaded import Loaded
 from webhook.server.controllers.base import Controller, Replica
 from webhook.server.controllers.policy_needs import PolicyNeeds
 from webhook.server.controllers.record import LastGood

@@ -6,7 +6,7 @@ from webhook.base.data import Object
 from webhook.cluster.mirror import Mirror
 from webhook.cluster.policy_resources import EXCEPTIONS, as_written, collections, load_order, origin
 from webhook.daemon.jobs import pause
-from webhook.loading.compile import Loaded
+from webhook.loading.loaded import Loaded
 from webhook.server.controllers.base import Controller, Replica
 from webhook.server.controllers.policy_needs import PolicyNeeds
 from webhook.server.controllers.policy_status import PolicyStatus

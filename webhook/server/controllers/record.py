@@ -16,7 +16,7 @@ from webhook.cluster.mirror import only_named
 from webhook.cluster.policy_resources import as_written
 from webhook.daemon.jobs import pause, until
 from webhook.documents import Document
-from webhook.loading.compile import Loaded
+from webhook.loading.loaded import Loaded
 from webhook.server.controllers.base import Controller, Replica, SharedObject
 
 #: A ConfigMap holds 1 MiB, which is this much in base64.
