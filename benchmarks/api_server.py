@@ -12,6 +12,7 @@ from benchmarks.exceptions import MANY
 from benchmarks.noop import NoopServer
 from benchmarks.pods import pod
 from tests.support import ControlPlane, Server, eventually
+from tests.support.signed import Signed
 
 CREATES = 30 if QUICK else 1500
 WORK, NOOP = "Latency added to a pod create", "a webhook that does nothing"
@@ -84,8 +85,11 @@ def three_policies(cluster: ControlPlane, folder: Path) -> list[Row]:
 
 
 def larger_sets(cluster: ControlPlane, folder: Path) -> list[Row]:
+    signed = Signed(folder / "signed", folder / "registry")
+    trust = {"ADMIT_TRUSTED_ROOT": str(signed.folder / "root.json"), "DOCKER_CONFIG": str(folder)}
     with (
-        Server(folder / "everything", *every_bundled_policy(folder, "everything")) as everything,
+        signed.registry,
+        Server(folder / "everything", *every_bundled_policy(folder, "everything", signed), env=trust) as everything,
         Server(folder / "restricted", "-p", "builtin:pod-security/restricted") as restricted,
     ):
         register(cluster, everything=everything, restricted=restricted)
@@ -93,9 +97,9 @@ def larger_sets(cluster: ControlPlane, folder: Path) -> list[Row]:
         install_admission_policies(cluster, "separate", separate)
         install_admission_policies(cluster, "merged", [merged(separate)])
         await_same_verdicts(cluster, ["restricted", "separate", "merged"])
-        subjects = [compliant_pod(CREATES + seed) for seed in range(CREATES // 3)]
+        subjects = [compliant_pod(CREATES + seed, signed) for seed in range(CREATES // 3)]
         added = added_latency(cluster, ["noop", "everything", "restricted", "separate", "merged"], subjects)
-    all_of_it, standard = f"{WORK}, every bundled policy and {MANY:,} exceptions", f"{WORK}, `restricted`"
+    all_of_it, standard = f"{WORK}, every bundled policy, {MANY:,} exceptions and signatures", f"{WORK}, `restricted`"
     return [
         row(all_of_it, NOOP, added["everything"], added["noop"], 1 / 1.25),
         row(standard, f"{len(separate)} ValidatingAdmissionPolicies", added["restricted"], added["separate"], 7),

@@ -16,6 +16,12 @@ def has_wildcard(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern
 
 
+def fixed_ends(pattern: str) -> tuple[str, str]:
+    """What every text that matches starts with, and what it ends with."""
+    pieces = pattern.replace("?", "*").split("*")
+    return pieces[0], pieces[-1]
+
+
 def compile_glob(pattern: str) -> Matcher:
     if not has_wildcard(pattern):
         return frozenset((pattern,)).__contains__

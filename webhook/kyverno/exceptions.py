@@ -8,6 +8,7 @@ from webhook.documents.place import Place
 from webhook.engine.exceptions import EmbeddedException
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
+from webhook.kyverno.exception_index import MatchIndex
 from webhook.kyverno.match import compile_filters, parse_kind
 from webhook.kyverno.validate.conditions import ConditionBlock
 from webhook.kyverno.validate.outcome import Remark, RuleBody
@@ -45,8 +46,8 @@ class RuleException:
         self.name, spec, place = exception.describe().name, exception.source.spec, exception.place.at("spec")
         # That an exception asks about the user does not make its policy do so.
         user = scope.needs.asks_for_user, scope.needs.user
-        match = model.Match(any=spec.match.any, all=spec.match.all)
-        self._matches = compile_filters(match, scope, place.at("match"), "exception")
+        self.match = model.Match(any=spec.match.any, all=spec.match.all)
+        self._matches = compile_filters(self.match, scope, place.at("match"), "exception")
         block = spec.conditions
         if isinstance(block, model.Conditions) and not block.any:
             # Here, unlike in a rule, an empty `any` holds.
@@ -59,12 +60,23 @@ class RuleException:
         return self._matches(state.policy_input or state.request) and self._conditions.held(state) is not None
 
 
-def applying(exceptions: Sequence[RuleException], state: RuleState) -> list[RuleException]:
-    """The exceptions that apply. If one cannot be evaluated, none does."""
-    try:
-        return [each for each in exceptions if each.applies(state)]
-    except FAULTS:
-        return []
+class RuleExceptions:
+    """All the exceptions of one rule."""
+
+    def __init__(self, exceptions: Sequence[KyvernoException], scope: NameScope) -> None:
+        self._compiled = [RuleException(each, scope) for each in exceptions]
+        self._index = MatchIndex(each.match for each in self._compiled)
+
+    def __bool__(self) -> bool:
+        return bool(self._compiled)
+
+    def applying(self, state: RuleState) -> list[RuleException]:
+        """Those that apply. If one cannot be evaluated, none does."""
+        found = (self._compiled[position] for position in self._index.find(state.policy_input or state.request))
+        try:
+            return [each for each in found if each.applies(state)]
+        except FAULTS:
+            return []
 
 
 def skip_for(matched: Sequence[RuleException]) -> Remark:
@@ -72,12 +84,12 @@ def skip_for(matched: Sequence[RuleException]) -> Remark:
     return Remark("skip", f"rule is skipped due to policy exceptions {', '.join(names)}", exceptions=names)
 
 
-def unless_excepted(exceptions: Sequence[RuleException], body: RuleBody | PodSecurityBody) -> RuleBody:
+def unless_excepted(exceptions: RuleExceptions, body: RuleBody | PodSecurityBody) -> RuleBody:
     """A body that is skipped where an exception applies. For `podSecurity`, one may excuse only some controls."""
     plain = body.run if isinstance(body, PodSecurityBody) else body
 
     def run(state: RuleState) -> Sequence[Remark] | None:
-        matched = applying(exceptions, state)
+        matched = exceptions.applying(state)
         if not matched:
             return plain(state)
         if isinstance(body, PodSecurityBody) and all(each.exclusions for each in matched):

@@ -91,9 +91,13 @@ def compile_namespace_selector(selector: LabelSelector, host: Host, place: Place
     )
 
 
-def _is_named(matches: Callable[[str], bool], request: Request) -> bool:
+def name_of(request: Request) -> str:
     name = dig(request.subject, ("metadata", "name")) or dig(request.subject, ("metadata", "generateName"))
-    return matches(name if type(name) is str else request.name)
+    return name if type(name) is str else request.name
+
+
+def _is_named(matches: Callable[[str], bool], request: Request) -> bool:
+    return matches(name_of(request))
 
 
 def _joined(tests: Sequence[RequestTest], combine: Callable[[Iterable[bool]], bool] = all) -> RequestTest:

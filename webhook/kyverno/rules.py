@@ -15,7 +15,7 @@ from webhook.engine.rule import Check, Finding, PolicyInfo, Rule, Scope
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import Matcher
 from webhook.kyverno import model
-from webhook.kyverno.exceptions import KyvernoException, RuleException, unless_excepted
+from webhook.kyverno.exceptions import KyvernoException, RuleExceptions, unless_excepted
 from webhook.kyverno.host import Host
 from webhook.kyverno.match import compile_scope
 from webhook.kyverno.validate.actions import RuleActions
@@ -52,7 +52,7 @@ class RuleHead:
         self.names = names = declare(source.context, outermost, place.at("context"))
         self.scope = compile_scope(source.match, source.exclude, names, place)
         self.preconditions = ConditionBlock(source.preconditions, names, place.at("preconditions"))
-        self.exceptions = [RuleException(each, names) for each, covers in policy.exceptions if covers(source.name)]
+        self.exceptions = RuleExceptions([each for each, covers in policy.exceptions if covers(source.name)], names)
 
     def settled_scope(self, reads: frozenset[Path], only: Sequence[str]) -> Scope:
         """The scope in the versions that suit the rule's `reads`, and for a generated rule with `only` its kinds."""

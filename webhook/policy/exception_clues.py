@@ -1,18 +1,15 @@
 """What a request must have for an exception to match it, in the form that `engine/exception_index.py` files."""
 
-import re
 from collections.abc import Iterator, Sequence
-from typing import Final
 
 from webhook.base.data import JSON, dig
 from webhook.engine.exceptions import Clue, Cut, Search, Texts
 from webhook.engine.lookups import Pending, UnknownError
+from webhook.kube.glob import fixed_ends, has_wildcard
 from webhook.kube.selectors import NAME_LABEL, LabelSelector
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.policy.match import name_of, namespace_of
 from webhook.policy.model import ExceptionMatch
-
-_between_wildcards: Final = re.compile(r"[*?]").split
 
 
 def clues_of(match: ExceptionMatch) -> tuple[Clue, ...]:
@@ -37,9 +34,8 @@ def _globs(texts: Texts, globs: Sequence[str] | None) -> Clue:
     """Each glob's whole text, or else the longer of its fixed start and end. Empty if some glob has neither."""
     marks: list[tuple[Cut, str]] = []
     for glob in globs or ():
-        pieces = _between_wildcards(glob)
-        head, tail = pieces[0], pieces[-1]
-        if len(pieces) == 1:
+        head, tail = fixed_ends(glob)
+        if not has_wildcard(glob):
             marks.append(((texts, 0, None), glob))
         elif len(tail) > len(head):
             marks.append(((texts, -len(tail), None), tail))

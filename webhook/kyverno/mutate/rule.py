@@ -9,7 +9,7 @@ from webhook.engine.mutator import Mutator, Outcome
 from webhook.engine.request import Request
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
-from webhook.kyverno.exceptions import applying, skip_for
+from webhook.kyverno.exceptions import skip_for
 from webhook.kyverno.mutate.bodies import compile_body, preconditions_hold
 from webhook.kyverno.rules import PolicySettings, RuleHead
 from webhook.kyverno.variables.scope import RuleState
@@ -29,7 +29,7 @@ def lower_mutator(source: model.MutateRule, policy: PolicySettings, place: Place
         try:
             if not preconditions_hold(head.preconditions, state):
                 return Outcome("skip", "preconditions not met")
-            if matched := applying(head.exceptions, state):
+            if matched := head.exceptions.applying(state):
                 skip = skip_for(matched)
                 return Outcome("skip", skip.message, exceptions=skip.exceptions)
             patched = body(request.subject, state)
