@@ -4,7 +4,7 @@ from tests.kyverno import build as kyverno
 from tests.support.objects import policy
 from webhook.base.errors import InputError
 from webhook.documents import Document
-from webhook.loading import compile as loader
+from webhook.loading import loader
 from webhook.loading.compile import compile_documents, compile_each
 
 KYVERNO = kyverno.policy(kyverno.rule({"pattern": {"spec": {"a": 1}}}), name="k")
