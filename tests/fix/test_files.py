@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,15 @@ def test_nothing_is_written_if_a_file_changes_meanwhile(fix, write, monkeypatch)
     monkeypatch.setattr(Fixer, "run", lambda self: (run(self), write("b.yaml", AS_ROOT)))
     done = fix(*NON_ROOT, write("a.yaml", WEB), write("b.yaml", WEB))
     assert (done.exit_code, text("a.yaml"), text("b.yaml")) == (2, WEB, AS_ROOT)
+
+
+def test_an_interrupt_does_not_leave_half_of_the_files_written(fix, write, monkeypatch):
+    replace = os.replace
+    monkeypatch.setattr(os, "replace", lambda *paths: (replace(*paths), signal.raise_signal(signal.SIGINT)))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    done = fix(*NON_ROOT, write("a.yaml", WEB), write("b.yaml", WEB))
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert (text("a.yaml"), text("b.yaml"), "Try out" in done.stdout) == (FIXED, FIXED, True)
 
 
 def test_an_edit_that_harms_an_object_through_a_look_up_is_dropped(fix, write):

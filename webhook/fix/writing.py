@@ -1,5 +1,6 @@
 """Writes the edited files."""
 
+import signal
 from collections.abc import Mapping, Sequence
 from typing import Final
 
@@ -19,7 +20,12 @@ def write(files: Mapping[str, EditedFile], forks: bool) -> None:
         if (why := obstacle(path, file.before))
     )
     shares = divide(files.items(), lambda each: 1, _FILES_IN_A_SHARE)
-    raise_all(problem for share in share_out(_write_share, shares, list[Problem], forks) for problem in share)
+    # The edits were checked together, and the summary says which to try out. So Ctrl-C comes too late now.
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        raise_all(problem for share in share_out(_write_share, shares, list[Problem], forks) for problem in share)
+    finally:
+        signal.signal(signal.SIGINT, on_interrupt)
 
 
 def _write_share(files: Sequence[tuple[str, EditedFile]]) -> list[Problem]:
