@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.mutation import RESTRICTED, bare, labelled, mutating
 from tests.support.objects import config_map
-from webhook.base.changes import Change, applied
+from webhook.base.changes import Change, applied, json_patch
 from webhook.documents import Document
 from webhook.engine.decide import decide
 from webhook.engine.mutation.run import mutate
@@ -15,7 +15,6 @@ from webhook.engine.request import Request
 from webhook.engine.target import Target
 from webhook.loading.compile import compile_documents
 from webhook.manifests.simulate.lookups import OfflineLookups
-from webhook.server.mutate import json_patch
 
 SIDECAR = mutating("sidecar", ["Pod"], {"spec": {"containers": [{"name": "proxy", "image": "proxy:1"}]}})
 TOLERATE = mutating("tolerate", ["Pod"], [{"op": "add", "path": "/spec/tolerations/-", "value": {"key": "spot"}}])

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.data import JSON, Path, format_path, type_name
+from webhook.base.data import JSON, Object, Path, format_path, type_name
 
 
 class Change(Struct, frozen=True):
@@ -90,6 +90,18 @@ def _own(holder: JSON, change: Change, depth: int, copies: Copies) -> JSON:
     raise ChangeError(f"cannot {change.op} {format_path(change.path)}: {name} {fault}")
 
 
+def in_order(changes: Iterable[Change]) -> list[Change]:
+    """Changes whose paths are all for one value, as a series. Items leave their lists last, so that the paths hold."""
+    series, leaving = list[Change](), list[Change]()
+    for change in changes:
+        (leaving if removes_an_item(change) else series).append(change)
+    return series + sorted(leaving, key=lambda each: [(type(step) is int, step) for step in each.path], reverse=True)
+
+
+def removes_an_item(change: Change) -> bool:
+    return change.op == "remove" and type(change.path[-1]) is int
+
+
 def same(old: JSON, new: JSON) -> bool:
     """Whether two values are equal as JSON, in which `true` is not 1."""
     if old is new:
@@ -129,6 +141,19 @@ def difference(old: JSON, new: JSON, at: Path = ()) -> list[Change]:
     elif not same(old, new):
         changes.append(Change("set", at, new))
     return changes
+
+
+def json_patch(changes: Iterable[Change]) -> list[Object]:
+    """The JSON Patch for what `difference` gave."""
+    patch: list[Object] = []
+    for change in changes:
+        pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in change.path)
+        if change.op == "remove":
+            patch.append({"op": "remove", "path": pointer})
+        else:
+            replaces = change.op == "set" and type(change.path[-1]) is int
+            patch.append({"op": "replace" if replaces else "add", "path": pointer, "value": change.value})
+    return patch
 
 
 def paired(old: list[JSON], new: list[JSON]) -> Iterator[tuple[int | None, int | None]]:

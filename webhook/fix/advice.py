@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec import Struct, structs
 
-from webhook.base.changes import Change, applied, same
+from webhook.base.changes import Change, applied, in_order, removes_an_item, same
 from webhook.base.data import Object, Path, dig
 from webhook.check.run import Checker, Decided
 from webhook.engine.remedies.run import Left, Remedied, remedied
@@ -98,18 +98,6 @@ class Adviser(Struct):
                 advice.proposals.append(Proposal([key], [Change("set", path, pinned)], f"pinned {pinned}"))
 
 
-def in_order(changes: Iterable[Change]) -> list[Change]:
-    """The changes of several remedies as one series. Items leave their lists last, so that all the paths hold."""
-    series, leaving = list[Change](), list[Change]()
-    for change in changes:
-        (leaving if _removes_an_item(change) else series).append(change)
-    return series + sorted(leaving, key=lambda each: [(type(step) is int, step) for step in each.path], reverse=True)
-
-
-def _removes_an_item(change: Change) -> bool:
-    return change.op == "remove" and type(change.path[-1]) is int
-
-
 def _obstacle(manifest: Manifest, checked: ObjectReport) -> str:
     if manifest.is_review or manifest.form == "describe":
         return "the input is a record of an object, and not its manifest"
@@ -126,7 +114,7 @@ def _proposals(result: Remedied, written: Object, request: Request) -> list[Prop
             proposals.append(Proposal([key], made.changes, made.summary, made.cautions))
         elif proposals:
             proposals[-1].findings.append(key)
-    first = next((at for at, each in enumerate(proposals) if any(map(_removes_an_item, each.changes))), None)
+    first = next((at for at, each in enumerate(proposals) if any(map(removes_an_item, each.changes))), None)
     if first is not None and not _lead_to(result.object, written, proposals):
         # The later paths count on the item being gone, so they wait for the next round.
         return proposals[: first + 1]

@@ -6,7 +6,7 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
 
-from webhook.base.changes import Change
+from webhook.base.changes import Change, in_order
 from webhook.base.errors import InputError
 from webhook.check.workers import divide, share_out
 from webhook.documents import Document, decode, read_bytes, split
@@ -14,7 +14,6 @@ from webhook.documents.editing import EditError, Replacement, edited, replacemen
 from webhook.documents.files import STDIN, read_stdin
 from webhook.documents.source import SourceText
 from webhook.documents.variables import masked
-from webhook.fix.advice import in_order
 from webhook.fix.bounds import content_refusal
 from webhook.fix.model import FileEdit, Site, TextMark
 

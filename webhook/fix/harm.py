@@ -12,9 +12,9 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.changes import applied
+from webhook.base.changes import applied, in_order
 from webhook.base.data import JSON, Path, dig
-from webhook.fix.advice import PINNING, in_order
+from webhook.fix.advice import PINNING
 from webhook.fix.model import Advised, ObjectKey, Proposal, Refusal, Step
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.pieces import EntryContext

@@ -1,15 +1,12 @@
 """The kustomize patch that makes an object's changes, for when its source cannot take them."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from jsonpointer import JsonPointer
-
-from webhook.base.changes import Change, applied, difference, same
+from webhook.base.changes import Change, applied, difference, in_order, json_patch, same
 from webhook.base.data import JSON, Object, dig
 from webhook.base.errors import InputError
 from webhook.documents import dump_yaml
-from webhook.fix.advice import in_order
 from webhook.fix.model import FileEdit, Proposal
 from webhook.fix.sites import site_of
 from webhook.kube.schema.merging import merge_field, type_of_kind
@@ -35,7 +32,7 @@ def patch_for(value: Object, proposals: Iterable[Proposal], point: EntryPoint) -
         metadata = {"name": target["name"], **merge.pop("metadata", {})}
         patch: JSON = {"apiVersion": value["apiVersion"], "kind": value["kind"], "metadata": metadata, **merge}
     except _NoMerge:
-        patch = [*_json_patch(value, fixed)]
+        patch = json_patch(difference(value, fixed))
     return {"target": target, "patch": dump_yaml(patch)}
 
 
@@ -109,13 +106,3 @@ def _merged_items(old: list[JSON], new: list[JSON], key: str, type_name: str) ->
     while len(items[-1]) == 1:
         items.pop()
     return items
-
-
-def _json_patch(old: Object, new: Object) -> Iterator[Object]:
-    for change in difference(old, new):
-        path = JsonPointer.from_parts(change.path).path
-        if change.op == "remove":
-            yield {"op": "remove", "path": path}
-        else:
-            replaces = change.op == "set" and type(change.path[-1]) is int
-            yield {"op": "replace" if replaces else "add", "path": path, "value": change.value}

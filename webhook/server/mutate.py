@@ -4,14 +4,12 @@ What it lets through still has to pass /validate. So only a mutator that could n
 """
 
 import base64
-from collections.abc import Sequence
 from typing import Final
 
 from msgspec import json
 from prometheus_client import CollectorRegistry
 
-from webhook.base.changes import Change
-from webhook.base.data import Object
+from webhook.base.changes import json_patch
 from webhook.base.text import printable, shorten
 from webhook.daemon.log import Log
 from webhook.engine.decide import Decision
@@ -89,19 +87,6 @@ class Mutating(Validator):
             response.patch_type = "JSONPatch"
             response.patch = base64.b64encode(json.encode(json_patch(decision.changes))).decode()
         return 200, response.encode(), "changed" if applies else "allowed"
-
-
-def json_patch(changes: Sequence[Change]) -> list[Object]:
-    """The operations for what `difference` gave."""
-    patch: list[Object] = []
-    for change in changes:
-        pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in change.path)
-        if change.op == "remove":
-            patch.append({"op": "remove", "path": pointer})
-        else:
-            replaces = change.op == "set" and type(change.path[-1]) is int
-            patch.append({"op": "replace" if replaces else "add", "path": pointer, "value": change.value})
-    return patch
 
 
 def _warnings(mutation: Mutation, applies: bool) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.changes import Change, ChangeError, applied, same
+from webhook.base.changes import Change, ChangeError, applied, in_order, removes_an_item, same
 from webhook.base.data import JSON, Object, Path, Unknown, children, dig, find_unknown, format_path
 from webhook.engine.containers import container_path, values_at
 from webhook.engine.request import Request
@@ -74,12 +74,11 @@ class Draft:
 
     def finish(self) -> tuple[Object, list[Change]]:
         """The new object, and the series of changes that leads to it."""
-        last_first = sorted(self._leaving, key=lambda path: [(type(step) is int, step) for step in path], reverse=True)
-        removals = [Change("remove", path) for path in last_first]
+        removals = in_order(Change("remove", path) for path in self._leaving)
         return applied(self._value, removals), [*self._changes, *removals]
 
     def _make(self, change: Change) -> None:
-        if change.op == "remove" and type(change.path[-1]) is int:
+        if removes_an_item(change):
             self._leaving.add(change.path)
             return
         try:
