@@ -15,7 +15,19 @@ from benchmarks.common import QUICK
 from benchmarks.plot import plot
 from tests.support import ROOT
 
-NAMES = ("serve", "api_server", "check", "fix", "repository", "kyverno", "audit", "data", "footprint", "endurance")
+NAMES = (
+    "serve",
+    "api_server",
+    "check",
+    "fix",
+    "repository",
+    "kyverno",
+    "audit",
+    "data",
+    "signatures",
+    "footprint",
+    "endurance",
+)
 PAGE = ROOT / "docs" / "performance.md"
 HEAD = "| Work | Admit | Peer | Its figure | Ratio | Target | Met |\n|---|--:|---|--:|--:|--:|---|"
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support import Server, eventually, run_admit
+from tests.support.forged import forge
 from tests.support.https import Https
 from tests.support.objects import policy, review_of
 from tests.support.signed import PREDICATE_TYPE
@@ -29,7 +30,13 @@ def registry():
 
 
 @pytest.fixture(scope="module")
-def guarded(cluster, signed, tmp_path_factory):
+def forgeries():
+    with SigningRegistry() as registry:
+        yield registry
+
+
+@pytest.fixture(scope="module")
+def guarded(cluster, signed, forgeries, tmp_path_factory):
     """A namespace for each signer, which it is named after."""
     keyless = {"issuer": ISSUER, "subject": SUBJECT}
     signers = {
@@ -40,7 +47,8 @@ def guarded(cluster, signed, tmp_path_factory):
         "other-subject": {"keyless": {**keyless, "subject": SUBJECT[:-1]}},
         "other-issuer": {"keyless": {**keyless, "issuer": "https://other.test"}},
     }
-    named = {name: [{"name": name, "images": [f"{signed.host}/*"], **signer}] for name, signer in signers.items()}
+    images = [f"{signed.host}/*", f"{forgeries.host}/*"]
+    named = {name: [{"name": name, "images": images, **signer}] for name, signer in signers.items()}
     overrides = [{"match": {"namespaces": [name]}, "params": {"signers": each}} for name, each in named.items()]
     document = signature_policy(overrides=overrides)
     del document["spec"]["signers"]
@@ -76,6 +84,16 @@ def test_behind_an_api_server(guarded, signed, version, signer, repository, name
     assert answer.ok == (not denial), answer.text
     if denial:
         assert denial in answer.json["message"].rpartition("), found")[2]
+
+
+@pytest.mark.parametrize("version", "23")
+@pytest.mark.parametrize(
+    ("fault", "denial"),
+    [("none", ""), ("image", "of another image"), ("entry", "another signature"), ("time", "its certificate's time")],
+)
+def test_a_forgery_is_denied(guarded, signed, forgeries, version, fault, denial):
+    answer = guarded.try_create(pod_of(forge(signed, forgeries, version, fault)), "keyless", dry_run=True)
+    assert answer.ok == (not denial) and denial in answer.json.get("message", ""), answer.text
 
 
 def test_an_unsigned_image_or_a_tag_cannot_replace_a_signed_one(guarded, signed):

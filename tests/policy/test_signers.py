@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.policy.deciding import compiled, deployment
+from tests.support import run_admit
 from tests.support.objects import policy
 from tests.support.signers import new_key, pod_of, public_pem, signature_policy
 from webhook.base.data import Unknown
@@ -156,3 +157,10 @@ def test_a_misspelt_signer_and_hidden_signers_are_refused():
         compiled(json.dumps(asserting("signed_by(containers[0].image, 'cd')")))
     with pytest.raises(InputError, match="would hide"):
         compiled(json.dumps(signature_policy(CI, params={"signers": [QA]})))
+
+
+def test_lint_knows_an_attestations_fields_and_misses_the_signers(tmp_path):
+    document = policy("p", ["Workload"], "attestations(containers[0].image, 'scan')[?scanner]")
+    (file := tmp_path / "p.json").write_text(json.dumps(document))
+    done = run_admit("lint", file)
+    assert '"scanner"' in done.stdout + done.stderr and "has no signers" in done.stdout + done.stderr

@@ -47,9 +47,17 @@ class _Linter:
             self._expressions()
             self.override_notes += self._with_params_of_overrides()
         notes = [*self._kinds(), *(self._of_extension() if self.spec.extends else [*self.notes, *self._unused()])]
-        notes += [*self.override_notes, *check_overrides(self.policy), *check_mutate(self.policy)]
+        notes += [*self.override_notes, *check_overrides(self.policy), *check_mutate(self.policy), *self._signers()]
         notes += check_namespace(self.place.document, [self.spec.match or Match()])
         return sorted(without_ignored(notes, self.place.document), key=lambda note: (note.line, note.column))
+
+    def _signers(self) -> Iterator[Problem]:
+        if any(layer.signers for layer, _ in self.policy.definition.layers) or self.spec.extends:
+            return
+        used = (each for _, rule in self.policy.rules for each in rule.expressions)
+        if asking := next((each for each in (*self.policy.names.variables.values(), *used) if each.asks_signers), None):
+            message = "the policy has no signers, so no image is signed or has attestations"
+            yield noted(asking.problem(asking.tree, message, "add spec.signers"), "never-matches", "warning", "signers")
 
     def _kinds(self) -> Iterator[Problem]:
         spec, place = self.spec, self.place

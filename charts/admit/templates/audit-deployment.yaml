@@ -38,7 +38,8 @@ spec:
             - --host=*
             - --monitor-port={{ .Values.ports.monitor }}
             - --reports={{ .Values.audit.reports }}
-            {{- if .Values.audit.registry }}
+            {{- /* `helm upgrade --reuse-values` from a release without the value leaves it unset. */}}
+            {{- if ne (toString .Values.audit.registry) "false" }}
             - --registry
             {{- end }}
             - --instance={{ $name }}
