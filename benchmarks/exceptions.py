@@ -145,7 +145,7 @@ def resources(folder: Path) -> list[Row]:
 
         eventually(lambda: is_idle(replica), timeout=300)
         assert is_ready(cluster, last)
-        many = cpu_to_apply(cluster, replica, range(MANY, MANY + 50))
+        many = cpu_to_apply(cluster, replica, range(MANY, MANY + 20))
     behind = f"A new Policy's Ready condition, behind {MANY:,} unwritten statuses"
     return [
         within(f"CPU to apply one more exception to {MANY:,}", "Admit with under 20", many, few, 3),

@@ -1,6 +1,8 @@
 """Loading policies from custom resources, with work only for those that an event can bear on."""
 
+import asyncio
 from collections.abc import Mapping
+from typing import Final
 
 from webhook.base.data import Object
 from webhook.cluster.mirror import Mirror
@@ -12,6 +14,9 @@ from webhook.server.controllers.policy_needs import PolicyNeeds
 from webhook.server.controllers.policy_status import PolicyStatus
 from webhook.server.controllers.record import LastGood
 from webhook.server.controllers.registration.reconcile import Registration
+
+#: A load glances at every resource. Resting this long for each lets events gather, so that n of them take linear time.
+_REST_PER_RESOURCE: Final = 20e-6
 
 
 class PolicyWatch(Controller):
@@ -39,6 +44,7 @@ class PolicyWatch(Controller):
         while True:
             if all(mirror.synced for mirror in self._mirrors) and self._last_good.known():
                 await self._load()
+                await asyncio.sleep(len(self._objects) * _REST_PER_RESOURCE)
             await pause(self._wake, None)
 
     async def _load(self) -> None:
