@@ -24,6 +24,7 @@ NAMES = (
     "kyverno",
     "audit",
     "data",
+    "exceptions",
     "signatures",
     "footprint",
     "endurance",
