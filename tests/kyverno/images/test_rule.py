@@ -114,6 +114,17 @@ def test_with_no_registry_the_result_is_unknown(image):
     assert result(enforcing(SIGNED), running(image), images=ImageLookups()) == "unknown"
 
 
+def test_a_tag_is_pinned_by_whichever_item_names_its_registry():
+    class OnlyNamed(Answers):
+        def answer(self, question):
+            if not question.named:
+                raise CallFailed("the policy does not name the registry")
+            return super().answer(question)
+
+    both = enforcing(SIGNED, {"imageReferences": ["*"]})
+    assert result(both, running("reg.test/app:1"), images=OnlyNamed()) == "pass"
+
+
 def test_all_images_and_signers_are_asked_about_together():
     class Waiting(ImageLookups):
         def answer(self, question):

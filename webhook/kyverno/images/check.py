@@ -5,7 +5,7 @@ from itertools import product
 
 from msgspec import structs
 
-from webhook.base.data import JSON, Object
+from webhook.base.data import JSON
 from webhook.documents.place import Place
 from webhook.engine.lookups import CallFailed, Pending, Questions
 from webhook.kube.glob import compile_globs
@@ -117,9 +117,10 @@ class CompiledCheck:
 
     def _denial(self, predicates: dict[str, list[JSON]], state: RuleState) -> Remark | None:
         """Where an attestation has several statements, `validate.deny` is tried on each."""
-        for chosen in product(*predicates.values()) if self._deny else ():
-            names: Object = dict(zip(predicates, chosen, strict=True))
-            if self._deny and (remarks := self._deny(seeing(state, names))):
+        if not self._deny:
+            return None
+        for chosen in product(*predicates.values()):
+            if remarks := self._deny(seeing(state, dict(zip(predicates, chosen, strict=True)))):
                 return Remark(remarks[0].result, f"validation in verifyImages failed: {remarks[0].message}")
         return None
 

@@ -10,7 +10,7 @@ from typing import Final
 from msgspec import structs
 
 from webhook.base.changes import Change, applied
-from webhook.base.data import dig
+from webhook.base.data import children, dig
 from webhook.documents.place import Place
 from webhook.engine.lookups import CallFailed, Pending, Questions, UnknownError
 from webhook.engine.mutation.protected import is_left_alone
@@ -48,17 +48,13 @@ def lower_image_rule(
 
 def _actions(check: model.ImageCheck, policy: PolicySettings, place: Place) -> RuleActions:
     """As in Kyverno, the policy's first `failureAction` stands for an item that has none."""
-    items = (item for rule in policy.spec.rules for item in _listed(rule.get("verifyImages")))
+    items = (item for rule in policy.spec.rules for _, item in children(rule.get("verifyImages")))
     first = next(filter(None, (dig(item, ("failureAction",)) for item in items)), None)
     # A pod's author can bring about an error, by naming an image that Admit cannot read. So none is ever ignored.
     spec = structs.replace(policy.spec, failure_policy="Fail", webhook_configuration=common.Webhook())
     if own := check.failure_action or first:
         spec = structs.replace(spec, validation_failure_action=str(own), validation_failure_action_overrides=[])
     return RuleActions(PolicyActions(spec, policy.host, place), common.Validate(), policy.host, place)
-
-
-def _listed(value: object) -> list[object]:
-    return value if type(value) is list else []
 
 
 class _ImageRule:
@@ -181,24 +177,25 @@ class _ImageRule:
     def _pin(self, request: Request, policy_input: Request) -> Outcome:
         state = RuleState(request, self.rule.name, self._host, compared=False)
         try:
-            tags = {
-                found.path: (check, found)
+            tags = [
+                (check, found)
                 for check, found in self._matched(state)
                 if check.mutates_digest and found.pinnable
                 if not (found.image.digest or found.unchanged or check.skips(found))
-            }
+            ]
         except FAULTS:
             return _NOTHING_PINNED
         if not tags or self._gate(state):
             return _NOTHING_PINNED
-        changes = []
+        pinned = {}
         questions: Questions = {}
-        for check, found in tags.values():
+        for check, found in tags:
             try:
                 with suppress(CallFailed):
-                    changes.append(Change("set", found.path, f"{found.reference}@{check.digest_of(found, state)}"))
+                    pinned[found.path] = f"{found.reference}@{check.digest_of(found, state)}"
             except Pending as pending:
                 pending.add_to(questions)
         if questions:
             raise Pending(questions)
+        changes = [Change("set", path, text) for path, text in pinned.items()]
         return Outcome("pass", object=applied(request.subject, changes)) if changes else _NOTHING_PINNED
