@@ -1,4 +1,4 @@
-"""`admit check` beside `kyverno apply` and conftest, on the same Deployments and the same three policies."""
+"""`admit check` beside `kyverno apply` and conftest, on the same manifests and the same three policies."""
 
 import random
 import re
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.common import PEERS, QUICK, Row, faster_row, time_in_turn
+from benchmarks.real_manifests import write_real
 from tests.support import ADMIT, program
 from webhook.base.data import Object
 from webhook.documents import dump_yaml
@@ -118,6 +119,7 @@ DENIED = {
     "kyverno apply": r"resource [\w-]+/Deployment/(app-\d+) failed",
     "conftest": r"(?m)^FAIL - .* - main - (app-\d+):",
 }
+DENIED_FILE = {"admit": r"(?m)  (real/\S+\.yaml):\d+\n  denied", "conftest": r"(?m)^FAIL - (real/\S+\.yaml) "}
 
 
 def compare(work: str, folder: Path, path: str, denied: set[str], peers: list[str], target: float, rounds: int) -> Row:
@@ -137,6 +139,23 @@ def compare(work: str, folder: Path, path: str, denied: set[str], peers: list[st
     return faster_row(work, peer, seconds["admit"], seconds[peer], target)
 
 
+def compare_on_real(folder: Path) -> Row:
+    """Nothing says which of these break a policy, so the two tools must deny the same files."""
+    write_real(folder / "real", COUNT)
+    tools = {name: command for name, command in commands("real").items() if name in DENIED_FILE}
+    denied = []
+    for name, command in tools.items():
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        denied.append(set(re.findall(DENIED_FILE[name], done.stdout)))
+        if done.returncode != 1 or not denied[-1]:
+            raise RuntimeError(f"{name} did not decide the real manifests: {done.stderr}")
+    if disputed := denied[0] ^ denied[1]:
+        raise RuntimeError(f"Admit and conftest disagree on {len(disputed)} files, such as {min(disputed)}")
+    seconds = time_in_turn(tools, 3, folder)
+    work = f"`admit check`, {COUNT:,} copies of real manifests, a file each"
+    return faster_row(work, "conftest", seconds["admit"], seconds["conftest"], 10)
+
+
 def run() -> list[Row]:
     both = ["kyverno apply", "conftest"]
     with tempfile.TemporaryDirectory() as name:
@@ -145,7 +164,8 @@ def run() -> list[Row]:
         return [
             compare(f"`admit check`, {COUNT:,} Deployments in one file", folder, "all.yaml", denied, both, 10, 3),
             compare(f"`admit check`, {COUNT:,} Deployments, a file each", folder, "many", denied, both, 10, 3),
-            compare("`admit check`, one file", folder, "one.yaml", {"app-0"}, both[:1], 4, 3 if QUICK else 15),
+            compare_on_real(folder),
+            compare("`admit check`, one file", folder, "one.yaml", {"app-0"}, both[:1], 5, 3 if QUICK else 15),
         ]
 
 
