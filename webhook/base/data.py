@@ -111,7 +111,10 @@ def dig(value: JSON, path: Iterable[str | int]) -> JSON:
 
 def overlaps(read: Path, field: Path) -> bool:
     """Whether reading all that is beneath one path may take in any of a field. Either may have wildcards."""
-    return all(a == b or Wildcard in (type(a), type(b)) for a, b in zip(read, field, strict=False))
+    for a, b in zip(read, field, strict=False):  # Loading asks this often, and `all` is several times as slow.
+        if a != b and type(a) is not Wildcard and type(b) is not Wildcard:
+            return False
+    return True
 
 
 def expand(value: JSON, pattern: Path, at: Path = ()) -> Iterator[tuple[Path, JSON]]:

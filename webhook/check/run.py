@@ -30,6 +30,8 @@ if TYPE_CHECKING:  # A check with no mutation or registry saves the imports.
 
 #: A share is about 50 ms of work: long enough to be worth sending, and short enough to keep the cores even.
 _SHARE_CHARACTERS: Final = 200_000
+#: This much is parsed before any of it is decided. The processor's caches then hold the code of one step at a time.
+_BATCH_CHARACTERS: Final = 30_000
 #: Parsing a piece again for its line numbers costs this many times as much as noting them the first time. They are
 #: noted as long as at least one piece in this many has findings.
 _REPARSE_COST: Final = 12
@@ -42,6 +44,10 @@ class _Share(Struct):
     report: Report
     strays: Strays
     go_templates: list[Problem]
+
+
+def _characters(piece: Piece) -> int:
+    return len(piece.chunk.text)
 
 
 class Checker(Struct):
@@ -65,7 +71,7 @@ class Checker(Struct):
     images: "BackgroundImages | None" = None
 
     def run(self, inputs: Inputs) -> Report:
-        shares = divide(inputs.pieces, lambda piece: len(piece.chunk.text), _SHARE_CHARACTERS)
+        shares = divide(inputs.pieces, _characters, _SHARE_CHARACTERS)
         report, strays = Report(problems=list(inputs.problems), not_rendered=list(inputs.not_rendered)), Strays()
         forks = self.forks and not self.images
         with Progress() as progress:
@@ -107,9 +113,11 @@ class Checker(Struct):
     def check_share(self, pieces: Sequence[Piece]) -> _Share:
         report, strays = Report(), Strays()
         go_templates: list[Problem] = []
-        failures = 1
-        for done, piece in enumerate(pieces):
-            for found in strays.sift(piece.read(positions=failures * _REPARSE_COST > done), piece.chunk.file):
+        failures, done = 1, 0
+        for batch in divide(pieces, _characters, _BATCH_CHARACTERS):
+            positions, done = failures * _REPARSE_COST > done, done + len(batch)
+            read = [(piece, found) for piece in batch for found in strays.sift(piece.read(positions), piece.chunk.file)]
+            for piece, found in read:
                 if isinstance(found, GoTemplateError):
                     go_templates += found.problems
                     continue

@@ -22,6 +22,7 @@ _TOOL_FOLDERS: Final = frozenset(
 # A kubelet's `..data` and the dated folder behind it, Emacs's locks, and macOS's resource forks.
 _NEVER: Final = ("..", ".#", "._")
 STDIN: Final = "<stdin>"
+_TO_READ: Final = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 #: What `drafted` puts in the place of files.
 _drafts: dict[tuple[int, int] | str, bytes] = {}
@@ -111,11 +112,25 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
         if _drafts and (draft := _drafts.get(_draft_key(path))) is not None:
             return draft
-        with open(path, "rb", buffering=0) as stream:
-            check_size(os.fstat(stream.fileno()).st_size, os.fspath(path))
-            return read_stream(stream, os.fspath(path))
+        descriptor = os.open(path, _TO_READ)
+        try:
+            return _read_open(descriptor, os.fspath(path))
+        finally:
+            os.close(descriptor)
     except (OSError, ValueError) as error:
         raise unreadable(os.fspath(path), error) from None
+
+
+def _read_open(descriptor: int, file: str) -> bytes:
+    """A regular file takes one read and no file object, which for a small one would cost as much again."""
+    status = os.fstat(descriptor)
+    check_size(status.st_size, file)
+    if stat.S_ISREG(status.st_mode) and status.st_size:
+        if len(data := os.read(descriptor, status.st_size + 1)) == status.st_size:
+            return data
+        os.lseek(descriptor, 0, os.SEEK_SET)  # It is changing, or its file system gives less at a time.
+    with open(descriptor, "rb", buffering=0, closefd=False) as stream:
+        return read_stream(stream, file)
 
 
 def read_stream(stream: BinaryIO, file: str) -> bytes:

@@ -59,6 +59,8 @@ def decode(data: bytes | str) -> str:
 
 def split(text: str, file: str) -> list[Chunk]:
     """Cut decoded text at its separators. A bad separator stays at the head of its chunk, which then fails to read."""
+    if "---" not in text and text.endswith("\n") and text != "\n":  # Most files, which this spares four copies.
+        return [Chunk(text.removeprefix("\ufeff"), file)]
     chunks = []
     line = 0
     for position, piece in enumerate(("\n" + text.removesuffix("\n")).split("\n---")):

@@ -18,6 +18,7 @@ _WORDS: Final[dict[str, JSON]] = {
     **{sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in (".inf", ".Inf", ".INF")},
 }
 _NUMBER_STARTS: Final = frozenset("+-.0123456789")
+_NUMBER_CHARACTERS: Final = _NUMBER_STARTS.union("_abcdefABCDEFoOxX")
 _INTEGER = re.compile(r"([-+]?)(?:0[xX]([0-9a-fA-F]+)|0[bB]([01]+)|0[oO]?([0-7]+)|(0|[1-9][0-9]{0,19}))").fullmatch
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?").fullmatch
 _LOOSE_UNDERSCORE = re.compile(r"(?<![0-9])_|_(?![0-9])").search
@@ -33,6 +34,8 @@ def resolve(text: str) -> JSON:
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in _NUMBER_STARTS or (text[0] == "." and _LOOSE_UNDERSCORE(text)):
+        return text
+    if not _NUMBER_CHARACTERS.issuperset(text):  # Such as 500m, 1Gi or 10s.
         return text
     digits = text.replace("_", "")
     if match := _INTEGER(digits):

@@ -67,7 +67,7 @@ class SourceText:
     def character(self, start: int, end: int, value: str, offset: int) -> int:
         """The index in the text of `value[offset]`, for a scalar of any style that spans `start` to `end`."""
         text = self.text
-        at = _PROPERTIES(text, start).end()  # type: ignore[union-attr]
+        at = re.compile(_PROPERTIES).match(text, start).end()  # type: ignore[union-attr]
         style = text[at : at + 1]
         if style in ("|", ">"):
             at = text.find("\n", at) + 1
@@ -76,8 +76,9 @@ class SourceText:
         # Folding and indentation only ever change white space, so the other characters pair up in order.
         wanted = sum(not char.isspace() for char in value[:offset])
         on_character = offset < len(value) and not value[offset].isspace()
+        unit = re.compile(_UNIT.get(style, "."), re.DOTALL).match
         while at < end:
-            written = _UNIT.get(style, _UNIT[""])(text, at)[0]  # type: ignore[index]
+            written = unit(text, at)[0]  # type: ignore[index]
             if not _is_space(written):
                 if not wanted:
                     break
@@ -88,12 +89,9 @@ class SourceText:
         return at
 
 
-_PROPERTIES = re.compile(r"(?:[&!]\S*\s+)*").match
-_UNIT = {
-    '"': re.compile(r"(?is:\\ud[89ab]..\\u....)|\\(?:x..|u....|U........|.)|.", re.DOTALL).match,
-    "'": re.compile(r"''|.", re.DOTALL).match,
-    "": re.compile(r".", re.DOTALL).match,
-}
+# These are compiled on first use, which only a mistake brings about.
+_PROPERTIES = r"(?:[&!]\S*\s+)*"
+_UNIT = {'"': r"(?is:\\ud[89ab]..\\u....)|\\(?:x..|u....|U........|.)|.", "'": r"''|."}
 
 
 def _is_space(written: str) -> bool:

@@ -10,7 +10,6 @@ from webhook.kube.pod_defaults import GENERATED, appended
 from webhook.kube.schema.decode import SchemaProblem, conform, is_built_in, is_usable
 from webhook.kube.selectors import NAME_LABEL
 from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS
-from webhook.manifests.simulate.autoscaler import default_autoscaler
 from webhook.manifests.simulate.filling import Supplied, derive, maps_in, section
 from webhook.manifests.simulate.plugins import fill_from_classes, with_pod_defaults
 
@@ -117,6 +116,8 @@ def _default_by_kind(value: Object) -> None:
         case "Job":
             _job(value)
         case "HorizontalPodAutoscaler":
+            from webhook.manifests.simulate.autoscaler import default_autoscaler  # Most checks have none.
+
             default_autoscaler(value)
         case "Service":
             _service(spec)

@@ -24,7 +24,6 @@ from webhook.kube.kinds import (
 from webhook.kube.schema.crd import CustomKind
 from webhook.kube.schema.decode import SchemaProblem
 from webhook.kube.selectors import NAME_LABEL
-from webhook.manifests.simulate.autoscaler import V1, V2, to_v1, to_v2
 from webhook.manifests.simulate.defaults import with_defaults
 from webhook.manifests.simulate.filling import text_of
 from webhook.manifests.simulate.plugins import FILLED_FROM_OTHERS
@@ -181,9 +180,12 @@ class OfflineLookups:
         """The object as the API server gives it in `version`. Raises `UnknownError` if only a cluster can tell."""
         (group, own), kind = split_api_version(value["apiVersion"]), value["kind"]
         wanted, custom = join_api_version(group, version), self.custom_kind(group, kind)
-        if (group, kind) == AUTOSCALER and {value["apiVersion"], wanted} <= {V1, V2}:
-            # Even its own version is reached through v2, which rewrites the annotations.
-            return to_v2(value) if wanted == V2 else to_v1(to_v2(value))
+        if (group, kind) == AUTOSCALER:
+            from webhook.manifests.simulate.autoscaler import V1, V2, to_v1, to_v2  # Most checks have none.
+
+            if {value["apiVersion"], wanted} <= {V1, V2}:
+                # Even its own version is reached through v2, which rewrites the annotations.
+                return to_v2(value) if wanted == V2 else to_v1(to_v2(value))
         if version == own:
             return value
         hint = f"write the object as {wanted}"

@@ -7,7 +7,6 @@ from msgspec import structs
 
 from webhook.base.data import Object, dig, find_unknown
 from webhook.base.errors import InputError, Problem
-from webhook.engine.review import MalformedReview, read_request
 from webhook.engine.target import Target
 from webhook.kube.kinds import split_api_version
 from webhook.kube.schema.decode import SchemaProblem, is_usable
@@ -131,6 +130,8 @@ class Scenario:
 
     def _reviewed(self, manifest: Manifest) -> DryRequest:
         """The request in a manifest that is itself an AdmissionReview."""
+        from webhook.engine.review import MalformedReview, read_request  # Its models are slow to make.
+
         fields = section(manifest.value, "request")
         operation = fields.get("operation")
         if type(operation) is str and operation not in (*OPERATIONS, "CONNECT"):
