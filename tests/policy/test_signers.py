@@ -29,7 +29,8 @@ class Told(ImageLookups):
     def __init__(self, waits=False, **answers):
         self.waits, self.answers = waits, answers
 
-    def verification(self, image, signer, named, label=""):
+    def verification(self, image, signer, named, label="", types=None):
+        self.types = types
         answer = self.answers.get(f"{image.digest[7]}_{label}")
         if isinstance(answer, Exception):
             raise answer
@@ -164,3 +165,9 @@ def test_lint_knows_an_attestations_fields_and_misses_the_signers(tmp_path):
     (file := tmp_path / "p.json").write_text(json.dumps(document))
     done = run_admit("lint", file)
     assert '"scanner"' in done.stdout + done.stderr and "has no signers" in done.stdout + done.stderr
+
+
+def test_only_the_attestations_that_a_policy_reads_are_asked_for():
+    images = Told()
+    findings(asserting("signed(containers[0].image) && attestations(containers[0].image, 'scan')"), pod_of(A), images)
+    assert images.types == {"scan"}

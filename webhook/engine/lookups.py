@@ -42,6 +42,7 @@ class ImageQuestion(Struct, frozen=True):
     image: "Image"
     named: bool
     signer: "Signer | None" = None
+    types: frozenset[str] | None = None
 
 
 class ImageContents(Struct, frozen=True):
@@ -109,9 +110,14 @@ class ImageLookups:
     This base class reaches no registry.
     """
 
-    def verification(self, image: "Image", signer: "Signer", named: bool, label: str = "") -> "Verification":
-        """What a signer has said of an image, which must have a digest. A test knows the signer by its `label`."""
-        return cast("Verification", self.answer(ImageQuestion("verification", image, named, signer)))
+    def verification(
+        self, image: "Image", signer: "Signer", named: bool, label: str = "", types: frozenset[str] | None = None
+    ) -> "Verification":
+        """What a signer has said of an image, which must have a digest. A test knows the signer by its `label`.
+
+        With `types`, an attestation of another type may come with its type alone, since an SBOM can take megabytes.
+        """
+        return cast("Verification", self.answer(ImageQuestion("verification", image, named, signer, types)))
 
     def digest(self, image: "Image", named: bool) -> str:
         """The digest that the image's tag has now."""

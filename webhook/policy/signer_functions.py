@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from threading import Lock
 from typing import TYPE_CHECKING, Final
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ if TYPE_CHECKING:  # Few policies have signers.
 
 #: What asking about one image and signer costs of the budget.
 _QUESTION_STEPS: Final = 10
+_MAX_TYPES: Final = 32
 _IMAGE: Final = "string|null"
 #: In the memo of a request that is only run to gather questions, those so far.
 _GATHERED: Final = object()
@@ -43,6 +45,9 @@ class Signers:
         self.members = members
         #: The param that lists them, if one does.
         self.param = param
+        #: The predicate types that the policy has read. None stands for all.
+        self._types: frozenset[str] | None = frozenset() if members else None
+        self._lock = Lock()
         self._for_reference = memoize(self._find)
         self.functions = table(
             Function("signed", (_IMAGE,), "boolean", self._signed, takes_context=True),
@@ -50,7 +55,14 @@ class Signers:
                 "signed_by", (_IMAGE, "string"), "boolean", self._signed_by, prepare={1: self._name}, takes_context=True
             ),
             Function("signers", (_IMAGE,), "array[string]", self._signers, takes_context=True),
-            Function("attestations", (_IMAGE, "string|array[string]"), "array", self._attestations, takes_context=True),
+            Function(
+                "attestations",
+                (_IMAGE, "string|array[string]"),
+                "array",
+                self._attestations,
+                prepare={1: self._note_types},
+                takes_context=True,
+            ),
             Function("signature_summary", (_IMAGE,), "string", self._summary, takes_context=True),
         )
 
@@ -68,9 +80,34 @@ class Signers:
             raise ValueError(f"the policy has no such signer; it has {', '.join(names)}")
         return name
 
+    def _note_types(self, types: str | list[str]) -> set[str]:
+        """Runs at load for constants, so that one answer serves all the policy's calls and holds nothing else."""
+        wanted = {types} if isinstance(types, str) else set(types)
+        with self._lock:
+            if self._types is not None and not wanted <= self._types:
+                more = self._types | wanted
+                self._types = more if len(more) <= _MAX_TYPES else None
+        return wanted
+
+    def _ask(self, request: Request, image: Image, signer: NamedSigner) -> "Verification | None":
+        """None for an image with no digest, and for a missing answer while questions are gathered."""
+        if not image.digest:
+            return None
+        request.spend(_QUESTION_STEPS)
+        try:
+            return request.lookups.images.verification(image, signer.signer, True, signer.name, self._types)
+        except CallFailed as failure:
+            # As an error of the data, it is reported for this container alone, and an exception can cover it.
+            raise EvaluationError(str(failure)) from None
+        except Pending as pending:
+            if (gathered := request.memo.get(_GATHERED)) is None:
+                raise
+            pending.add_to(gathered)
+            return None
+
     def _verified(self, request: Request, reference: str | None) -> list[tuple[NamedSigner, "Verification"]]:
         image, members = self._for_reference(reference)
-        return [(each, found) for each in members if (found := _ask(request, image, each))]
+        return [(each, found) for each in members if (found := self._ask(request, image, each))]
 
     def _signed(self, request: Request, reference: str | None) -> bool:
         """One signature settles it, even if another signer's could not be fetched."""
@@ -78,7 +115,7 @@ class Signers:
         failure = None
         for each in members:
             try:
-                if (found := _ask(request, image, each)) and found.signed:
+                if (found := self._ask(request, image, each)) and found.signed:
                     return True
             except EvaluationError as error:
                 failure = failure or error
@@ -88,7 +125,7 @@ class Signers:
 
     def _signed_by(self, request: Request, reference: str | None, name: str) -> bool:
         image, members = self._for_reference(reference)
-        return any((found := _ask(request, image, each)) and found.signed for each in members if each.name == name)
+        return any((found := self._ask(request, image, each)) and found.signed for each in members if each.name == name)
 
     def _signers(self, request: Request, reference: str | None) -> list[str]:
         """Each name has a key or an identity of its own behind it, so that one party never counts twice."""
@@ -100,8 +137,7 @@ class Signers:
                 names.append(name)
         return sorted(names)
 
-    def _attestations(self, request: Request, reference: str | None, types: str | list[str]) -> list[JSON]:
-        wanted = {types} if isinstance(types, str) else set(types)
+    def _attestations(self, request: Request, reference: str | None, wanted: set[str]) -> list[JSON]:
         verified = self._verified(request, reference)
         request.spend(sum(MAP_STEPS * len(found.attestations) for _, found in verified))
         return [
@@ -131,23 +167,6 @@ def _found(verification: "Verification") -> str:
     types = ", ".join(dict.fromkeys(each.predicate_type for each in verification.attestations))
     signature = "its signature" if verification.signed else "no signature"
     return f"{signature} and {f'attestations of type {types}' if types else 'no attestation'}"
-
-
-def _ask(request: Request, image: Image, signer: NamedSigner) -> "Verification | None":
-    """None for an image with no digest, and for an answer that has yet to be fetched while questions are gathered."""
-    if not image.digest:
-        return None
-    request.spend(_QUESTION_STEPS)
-    try:
-        return request.lookups.images.verification(image, signer.signer, True, signer.name)
-    except CallFailed as failure:
-        # As an error of the data, it is reported for this container alone, and an exception can cover it.
-        raise EvaluationError(str(failure)) from None
-    except Pending as pending:
-        if (gathered := request.memo.get(_GATHERED)) is None:
-            raise
-        pending.add_to(gathered)
-        return None
 
 
 def gathering(check: Check) -> Check:

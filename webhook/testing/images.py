@@ -25,7 +25,9 @@ class SuppliedImages(ImageLookups):
             if self._images.setdefault((image.name.lower(), image.digest), each) is not each:
                 raise at.error("this image is listed already")
 
-    def verification(self, image: Image, signer: Signer, named: bool, label: str = "") -> Verification:
+    def verification(
+        self, image: Image, signer: Signer, named: bool, label: str = "", types: frozenset[str] | None = None
+    ) -> Verification:
         supplied = self._images.get((image.name.lower(), image.digest))
         if supplied is None:
             return Verification(False)

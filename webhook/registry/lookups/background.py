@@ -5,15 +5,12 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from functools import partial
-from typing import Final, Self
+from typing import Self
 
 from webhook.engine.lookups import CallFailed, ImageLookups, ImageQuestion, Pending
 from webhook.registry.errors import RegistryError
 from webhook.registry.lookups.reader import ImageReader
 from webhook.registry.settings import Settings, user_settings
-
-#: The questions that are under way together. It bounds the signatures in memory, and the wait for a connection.
-_AT_ONCE: Final = 64
 
 
 class BackgroundImages(ImageLookups):
@@ -23,7 +20,6 @@ class BackgroundImages(ImageLookups):
         self._reader = ImageReader(settings or user_settings())
         self._answers: dict[ImageQuestion, Future[object]] = {}
         self._started: list[Future[object]] = []
-        self._slots = asyncio.Semaphore(_AT_ONCE)
         self._waits = True
 
     def __enter__(self) -> Self:
@@ -43,17 +39,15 @@ class BackgroundImages(ImageLookups):
     def answer(self, question: ImageQuestion) -> object:
         future = self._answers.get(question)
         if future is None:
-            future = self._answers[question] = asyncio.run_coroutine_threadsafe(self._fetch(question), self._loop)
+            future = self._answers[question] = asyncio.run_coroutine_threadsafe(
+                self._reader.answer(question), self._loop
+            )
             self._started.append(future)
         if not (self._waits or future.done()):
             raise Pending({question: partial(asyncio.wrap_future, future)})
         if isinstance(answer := future.result(), RegistryError):
             raise CallFailed(str(answer))
         return answer
-
-    async def _fetch(self, question: ImageQuestion) -> object:
-        async with self._slots:
-            return await self._reader.answer(question)
 
     def rehearse(self, attempt: Callable[[], object]) -> bool:
         """Start fetching what a decision asks about images, and say whether it lacks an answer. Its result is lost.

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from webhook.base.data import JSON, Object
 from webhook.engine.lookups import ImageContents, ImageQuestion
 from webhook.kube.image import Image, parse_image
-from webhook.kube.signers import Signer, Verification
+from webhook.kube.signers import Attestation, Signer, Verification
 from webhook.registry.client import RegistryClient
 from webhook.registry.errors import RegistryError
 from webhook.registry.settings import Settings
@@ -64,7 +64,7 @@ class ImageReader:
                 help = "spell it out in a cluster-wide policy, or add it to ADMIT_REGISTRY_HOSTS"
                 return RegistryError(f"the policy does not name the registry {host}, so it is not contacted: {help}")
             if question.signer:
-                return await self._verification(question.image, question.signer)
+                return await self._verification(question.image, question.signer, question.types)
             if question.about == "digest":
                 return (await self._client.manifest(question.image)).digest
             return await self._contents(question.image)
@@ -74,14 +74,14 @@ class ImageReader:
         except ValueError as error:
             return RegistryError(str(error))
 
-    async def _verification(self, image: Image, signer: Signer) -> Verification:
+    async def _verification(self, image: Image, signer: Signer, types: frozenset[str] | None) -> Verification:
         if not image.digest:
             raise RegistryError(f"{image.name} has no digest, and a tag is never taken as verified")
         if not signer.trust.root and (root := self._root()):
             signer = structs.replace(signer, trust=structs.replace(signer.trust, root=root))
         place = structs.replace(image, tag=None), signer.repository
         evidence = await self._evidence.get(place, partial(self._fetch_evidence, *place))
-        return await asyncio.to_thread(verify, evidence, signer)
+        return await asyncio.to_thread(_verify_for, types, evidence, signer)
 
     async def _fetch_evidence(self, image: Image, repository: str) -> tuple[Evidence, float]:
         return await fetch_evidence(self._client, image, repository), 0
@@ -104,6 +104,16 @@ class ImageReader:
         except (ValueError, RecursionError):
             raise RegistryError(f"the config of {image.name} is not JSON") from None
         return ImageContents(top.digest, index, manifest, config)
+
+
+def _verify_for(types: frozenset[str] | None, evidence: Evidence, signer: Signer) -> Verification:
+    found = verify(evidence, signer)
+    if types is None:
+        return found
+    kept = [each for each in found.attestations if each.predicate_type in types]
+    others = sorted({each.predicate_type for each in found.attestations} - types)
+    size = len(msgspec.json.encode([others, *(each.statement for each in kept)]))
+    return structs.replace(found, attestations=(*kept, *(Attestation(each, None) for each in others)), size=size)
 
 
 def _decoded(image: Image, content: bytes) -> tuple[Object, _Parts]:
