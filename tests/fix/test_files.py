@@ -67,6 +67,19 @@ def test_an_anchor_is_not_edited_for_an_object_that_needs_no_change(fix, write):
     assert "all.yaml:17 cannot be edited" in done.stdout
 
 
+@pytest.mark.parametrize(("pairs", "is_edited"), [(1, True), (9, True), (11, False)])
+def test_items_that_cannot_be_edited_leave_the_rest_of_a_list_to_be_fixed(fix, write, pairs, is_edited):
+    head = "- apiVersion: v1\n  kind: Pod\n  metadata: {name: %s}\n  spec:\n"
+    pair = head % "aN" + "    containers: &allN\n    - {name: app, image: web}\n"
+    pair += head % "bN" + "    securityContext: {runAsNonRoot: true}\n    containers: *allN\n"
+    shared = "".join(pair.replace("N}", f"{n}}}").replace("allN", f"all{n}") for n in range(pairs))
+    plain = head % "c" + "    containers:\n    - name: app\n      image: web\n"
+    filled = "      securityContext:\n        runAsNonRoot: true\n" * is_edited
+    done = fix(*NON_ROOT, write("all.yaml", f"apiVersion: v1\nkind: List\nitems:\n{shared}{plain}"))
+    assert text("all.yaml") == f"apiVersion: v1\nkind: List\nitems:\n{shared}{plain}{filled}"
+    assert done.exit_code == 1 and "all.yaml:4 cannot be edited: the anchor &all0" in done.stdout
+
+
 def test_variables_stay(fix, write):
     content = WEB.replace("{name: web}", "{name: ${NAME}}").replace("1.29", "${TAG:=1}")
     assert (fix(*NON_ROOT, write("web.yaml", content)).exit_code, text("web.yaml")) == (0, content + FILLED)

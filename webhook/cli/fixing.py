@@ -15,7 +15,9 @@ from webhook.fix.suggestions import suggest
 from webhook.reports.model import Report
 
 
-def plan(options: CheckOptions, job: Job, adviser: Adviser, writes: bool) -> tuple[Fixer, Report, list[Problem]]:
+def plan(
+    options: CheckOptions, job: Job, adviser: Adviser, writes: bool, itemize: bool = False
+) -> tuple[Fixer, Report, list[Problem]]:
     """The edits, none of which is written yet, and the report and warnings of `admit check` afterwards.
 
     If the caller `writes` them, the report counts on that, and files that cannot be written are left out.
@@ -23,7 +25,7 @@ def plan(options: CheckOptions, job: Job, adviser: Adviser, writes: bool) -> tup
     adviser.only_new = options.since is not None
     passes = Passes(job, partial(run, options), adviser, is_partial=options.changed is not None)
     named = options.paths if options.changed is None else options.changed
-    fixer = Fixer(passes, adviser, Bounds(named, options.exclude, writes))
+    fixer = Fixer(passes, adviser, Bounds(named, options.exclude, writes), itemize)
     fixer.run()
     if passes.mutates:
         with drafted(fixer.contents() if writes else {}):
@@ -34,6 +36,6 @@ def plan(options: CheckOptions, job: Job, adviser: Adviser, writes: bool) -> tup
 def run_with_suggestions(options: CheckOptions, job: Job) -> tuple[Report, list[Problem]]:
     """As `run`, with the edits that `admit fix` would make in the report's records."""
     with drafted(read_once(options.paths)):
-        fixer, report, warnings = plan(options, job, Adviser(), writes=False)
+        fixer, report, warnings = plan(options, job, Adviser(), writes=False, itemize=True)
     suggest(fixer, report)
     return report, warnings

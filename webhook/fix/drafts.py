@@ -10,7 +10,7 @@ from webhook.base.changes import Change, in_order
 from webhook.base.errors import InputError
 from webhook.check.workers import divide, share_out
 from webhook.documents import Document, decode, read_bytes, split
-from webhook.documents.editing import EditError, Replacement, edited, replacements
+from webhook.documents.editing import EditError, Replacement, edited
 from webhook.documents.files import STDIN, read_stdin
 from webhook.documents.source import SourceText
 from webhook.documents.variables import masked
@@ -19,6 +19,8 @@ from webhook.fix.model import FileEdit, Site, TextMark
 
 #: About 50 ms of work.
 _SHARE_LINES: Final = 5_000
+#: Each item of a List that is refused costs another edit of the whole List. After so many, the rest is left too.
+_MOST_ITEMS_REFUSED: Final = 10
 
 _Changes: TypeAlias = dict[Site, list[Change]]
 
@@ -29,36 +31,19 @@ class Draft(Struct):
     before: bytes
     after: bytes
     #: By the line of each site that was left as it is, the reason.
-    refused: dict[int, str]
+    refused: dict[int, str] = {}
+    #: If they were asked for, what the edits replace, in order of their lines and columns.
+    replacements: list[Replacement] = []
 
 
-def draft_all(files: Sequence[list[FileEdit]], forks: bool) -> list[Draft]:
-    """The draft for each list of edits, which are all of one file."""
+def draft_all(files: Sequence[list[FileEdit]], forks: bool, itemize: bool) -> list[Draft]:
+    """The draft for each list of edits, which are all of one file. `itemize` asks for their `replacements`."""
     shares = divide(files, lambda edits: edits[0].site.text.lines, _SHARE_LINES)
-    drafted = share_out(lambda share: [*map(_draft, share)], shares, list[Draft], forks)
+    drafted = share_out(lambda share: [_draft(edits, itemize) for edits in share], shares, list[Draft], forks)
     return [each for share in drafted for each in share]
 
 
-def replacements_for(data: bytes, edits: Sequence[FileEdit]) -> list[Replacement]:
-    """What edits that have been drafted replace in a file, in order of their lines and columns."""
-
-    def within(data: bytes, changes: _Changes) -> list[Replacement]:
-        by_document = {document: changes[site] for document, site in _documents(data, changes).items()}
-        return replacements(data, edits[0].site.file, by_document)
-
-    changes = _by_site(edits)
-    if not all(site.text.is_indented for site in changes):
-        return within(data, changes)
-    lines = data.splitlines(keepends=True)
-    found = [
-        structs.replace(each, line=each.line + rows.start, end_line=each.end_line + rows.start)
-        for rows, inner in _apart(changes)
-        for each in within(b"".join(lines[rows]), inner)
-    ]
-    return sorted(found, key=lambda each: each.line)
-
-
-def _draft(edits: list[FileEdit]) -> Draft:
+def _draft(edits: list[FileEdit], itemize: bool) -> Draft:
     file, changes = edits[0].site.file, _by_site(edits)
     try:
         data = read_stdin() if file == STDIN else read_bytes(file)
@@ -66,37 +51,63 @@ def _draft(edits: list[FileEdit]) -> Draft:
         return Draft(b"", b"", {site.line: f"{file}: {error.problems[0].message}" for site in changes})
     if why := content_refusal(file, data):
         return Draft(data, data, {site.line: why for site in changes})
-    refused: dict[int, str] = {}
     if all(site.text.is_indented for site in changes):
-        lines = data.splitlines(keepends=True)
-        for rows, inner in _apart(changes):
-            lines[rows] = [_edited(b"".join(lines[rows]), inner, refused)]
-        return Draft(data, b"".join(lines), refused)
+        return _of_inner_texts(data, changes, itemize)
     try:
-        by_document = {document: changes[site] for document, site in _documents(data, changes).items()}
-        return Draft(data, edited(data, file, by_document), refused)
+        return _of_all(data, changes, itemize)
     except EditError:
         # Each text is tried alone first, or every refusal would cost an edit of the whole file.
         texts = {chunk.line: chunk.text for chunk in split(decode(data), file)}
-        for rows, inner in _apart(changes):
-            _edited(texts.get(rows.start + 1, "").encode(), inner, refused)
-    others = {site: each for site, each in changes.items() if site.line not in refused}
-    return Draft(data, _edited(data, others, refused), refused)
+    refused: dict[int, str] = {}
+    for rows, inner in _apart(changes):
+        refused |= _of_some(texts.get(rows.start + 1, "").encode(), inner, itemize=False).refused
+    draft = _of_some(data, {site: each for site, each in changes.items() if site.line not in refused}, itemize)
+    draft.refused |= refused
+    return draft
 
 
-def _edited(data: bytes, changes: _Changes, refused: dict[int, str]) -> bytes:
-    """The bytes with the changes that can be made. The sites of the others are added to `refused`."""
-    sites = _documents(data, changes) if changes else {}
-    while sites:
+def _of_inner_texts(data: bytes, changes: _Changes, itemize: bool) -> Draft:
+    """The draft for texts that stand in strings of another document, such as inline patches."""
+    lines, draft = data.splitlines(keepends=True), Draft(data, data)
+    for rows, inner in _apart(changes):
+        part = _of_some(b"".join(lines[rows]), inner, itemize)
+        lines[rows] = [part.after]
+        draft.refused |= part.refused
+        draft.replacements[:0] = [
+            structs.replace(each, line=each.line + rows.start, end_line=each.end_line + rows.start)
+            for each in part.replacements
+        ]
+    draft.after = b"".join(lines)
+    return draft
+
+
+def _of_all(data: bytes, changes: _Changes, itemize: bool) -> Draft:
+    """The draft with every change. Raises `EditError`."""
+    by_document = {document: changes[site] for document, site in _documents(data, changes).items()}
+    result = edited(data, next(iter(changes)).file, by_document)
+    return Draft(data, result.data, replacements=result.replacements() if itemize else [])
+
+
+def _of_some(data: bytes, changes: _Changes, itemize: bool) -> Draft:
+    """The draft with the changes that can be made."""
+    refused: dict[int, str] = {}
+    while changes:
         try:
-            return edited(data, next(iter(sites)).file, {document: changes[site] for document, site in sites.items()})
+            return structs.replace(_of_all(data, changes, itemize), refused=refused)
         except EditError as error:
-            # The editor cannot tell which item of a List is at fault.
-            start = sites[error.document].first_line if error.document else None
-            for document in [each for each, site in sites.items() if start in (None, site.first_line)]:
-                site = sites.pop(document)
+            for site in _at_fault(error, changes, by_item=len(refused) < _MOST_ITEMS_REFUSED):
                 refused[site.line] = f"{site.file}:{site.line} cannot be edited: {error.reason}"
-    return data
+            changes = {site: each for site, each in changes.items() if site.line not in refused}
+    return Draft(data, data, refused)
+
+
+def _at_fault(error: EditError, changes: _Changes, by_item: bool) -> list[Site]:
+    """The sites to leave out: the item of a List if the editor can tell which, and else all of that text."""
+    written = error.document and error.document.written_at()
+    sites = [site for site in changes if not written or site.first_line == written[0].first_line]
+    if not (by_item and error.path[:1] == ("items",)):
+        return sites
+    return [site for site in sites if any(each.path[:2] == error.path[:2] for each in changes[site])] or sites
 
 
 def _by_site(edits: Iterable[FileEdit]) -> _Changes:

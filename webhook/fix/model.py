@@ -1,6 +1,7 @@
 """What a check says about fixing an object, and what came of it."""
 
 import pickle
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -90,16 +91,20 @@ class Advised(Struct, eq=False):
         return f"{checked.resource} of {checked.entry}" if checked.entry else str(checked.resource)
 
 
-def advised(report: Report) -> dict[ObjectKey, Advised]:
-    """The objects of a report, each with its advice."""
-    found: dict[ObjectKey, Advised] = {}
+def numbered(report: Report) -> Iterator[tuple[ObjectKey, ObjectReport]]:
+    """The objects of a report, each with its key."""
     counts: dict[tuple[str, str], int] = {}
-    none = Advice()
     for each in report.objects:
         counts[each.entry, each.file] = number = counts.get((each.entry, each.file), 0) + 1
-        key = each.entry, each.file, number
-        found[key] = Advised(key, each, pickle.loads(each.advice) if each.advice else none)
-    return found
+        yield (each.entry, each.file, number), each
+
+
+def advised(report: Report) -> dict[ObjectKey, Advised]:
+    """The objects of a report, each with its advice."""
+    none = Advice()
+    return {
+        key: Advised(key, each, pickle.loads(each.advice) if each.advice else none) for key, each in numbered(report)
+    }
 
 
 class Step(Struct, eq=False):

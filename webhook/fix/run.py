@@ -9,6 +9,7 @@ from msgspec import Struct
 from webhook.base.data import Object
 from webhook.base.errors import InputError
 from webhook.documents import read_bytes
+from webhook.documents.editing import Replacement
 from webhook.documents.files import STDIN, drafted, read_stdin
 from webhook.fix.advice import Adviser
 from webhook.fix.bounds import Bounds
@@ -29,6 +30,8 @@ class EditedFile(Struct):
     after: bytes
     #: The steps of the first round that edited it, whose sites are those of `before`.
     first_steps: list[Step]
+    #: What those replace, if the `Fixer` was to itemize.
+    first_replacements: list[Replacement] = []
 
 
 def read_once(paths: Sequence[str]) -> dict[str, bytes]:
@@ -38,10 +41,10 @@ def read_once(paths: Sequence[str]) -> dict[str, bytes]:
 
 
 class Fixer:
-    """Works out the edits, and writes nothing."""
+    """Works out the edits, and writes nothing. With `itemize` it also notes what parts of the files they replace."""
 
-    def __init__(self, passes: Passes, adviser: Adviser, bounds: Bounds) -> None:
-        self._passes, self._adviser, self.bounds = passes, adviser, bounds
+    def __init__(self, passes: Passes, adviser: Adviser, bounds: Bounds, itemize: bool) -> None:
+        self._passes, self._adviser, self.bounds, self._itemize = passes, adviser, bounds, itemize
         self._refusals: dict[tuple[ObjectKey, FindingKey], Refusal] = {}
         self._file_refusals: dict[str, str] = {}
         #: By real path.
@@ -96,7 +99,7 @@ class Fixer:
         while steps := self._next_steps():
             by_file = self._by_file(steps)
             edits = [[edit for _, edit in each] for each in by_file.values()]
-            drafts = dict(zip(by_file, draft_all(edits, self._passes.forks), strict=True))
+            drafts = dict(zip(by_file, draft_all(edits, self._passes.forks, self._itemize), strict=True))
             refused = {
                 step: Refusal(why)
                 for path, each in by_file.items()
@@ -107,9 +110,8 @@ class Fixer:
                 self._refuse(refused)
                 continue
             for path, draft in drafts.items():
-                first = EditedFile(
-                    by_file[path][0][1].site.file, draft.before, b"", [step for step, _ in by_file[path]]
-                )
+                name, own = by_file[path][0][1].site.file, [step for step, _ in by_file[path]]
+                first = EditedFile(name, draft.before, b"", own, draft.replacements)
                 self.files.setdefault(path, first).after = draft.after
             self.made += steps
             return True

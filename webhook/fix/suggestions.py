@@ -2,8 +2,7 @@
 
 from bisect import bisect_right
 
-from webhook.fix.drafts import replacements_for
-from webhook.fix.model import ObjectKey, Step, advised
+from webhook.fix.model import ObjectKey, Step, numbered
 from webhook.fix.run import Fixer
 from webhook.reports.model import Report, SuggestedFix
 
@@ -17,7 +16,7 @@ def suggest(fixer: Fixer, report: Report) -> None:
         edits = [(step, edit) for step in own for edit in step.edits if fixer.bounds.name_of(edit.site.file) == path]
         starts = sorted({edit.site.line for _, edit in edits})
         parts: dict[int, list[tuple[int, int, int, int, str]]] = {start: [] for start in starts}
-        for each in replacements_for(file.before, [edit for _, edit in edits]):
+        for each in file.first_replacements:
             # What is put at the very start of a line ends the document above.
             line = each.line - (each.column == 1 and not each.length)
             part = each.line, each.column, each.end_line, each.end_column, each.text
@@ -26,11 +25,11 @@ def suggest(fixer: Fixer, report: Report) -> None:
             steps.setdefault(step.subject.key, {})[step] = None
             listed = fixes.setdefault(step.subject.key, SuggestedFix("", {})).replacements.setdefault(file.name, [])
             listed[:] = sorted({*listed, *parts[edit.site.line]})
-    objects = advised(report)
+    objects = dict(numbered(report))
     for key, fix in fixes.items():
         proposals = [proposal for step in steps[key] for proposal in step.proposals]
         fix.description = "; ".join(each.summary for each in proposals)
         cured = {finding for each in proposals for finding in each.findings}
-        for record in objects[key].checked.records if key in objects and all(fix.replacements.values()) else ():
+        for record in objects[key].records if key in objects and all(fix.replacements.values()) else ():
             if (record.finding.rule_id, record.stable_field) in cured:
                 record.suggested = fix

@@ -3,7 +3,7 @@ import pytest
 from webhook.base.changes import Change
 from webhook.base.data import Unknown
 from webhook.documents import Chunk, Document, read_documents
-from webhook.documents.editing import EditError, Replacement, edited, replacements
+from webhook.documents.editing import EditError, Replacement, edited
 from webhook.documents.variables import parse_around_variables
 
 
@@ -27,7 +27,7 @@ def edit(data, *changes):
     """The changes are to the first document."""
     if isinstance(data, str):
         return edit(data.encode(), *changes).decode()
-    return edited(data, "f.yaml", {read_documents(data, "f.yaml")[0]: changes})
+    return edited(data, "f.yaml", {read_documents(data, "f.yaml")[0]: changes}).data
 
 
 DROP = put("s.drop", ["ALL"])
@@ -142,7 +142,7 @@ def test_a_document_that_is_not_the_text_of_the_file_is_refused(document):
 def test_the_items_of_a_list_share_their_anchors():
     data = b"a: 1\n---\nitems:\n- s: &x {p: 1}\n- s: *x\n"
     items = read_documents(data, "f")[1].items()
-    assert edited(data, "f", dict.fromkeys(items, (put("s.p", 2),))) == data.replace(b"p: 1", b"p: 2")
+    assert edited(data, "f", dict.fromkeys(items, (put("s.p", 2),))).data == data.replace(b"p: 1", b"p: 2")
     with pytest.raises(EditError, match=r"items\[1\].s"):
         edited(data, "f", {items[0]: [put("s.p", 2)]})
 
@@ -150,12 +150,12 @@ def test_the_items_of_a_list_share_their_anchors():
 def test_text_that_is_yaml_only_once_its_variables_are_filled_in():
     text = "m: {app: ${APP}}\n"
     [document] = parse_around_variables(Chunk(text, "f"))
-    assert edited(text.encode(), "f", {document: [put("m.b", "${B}")]}) == b'm: {app: ${APP}, b: "${B}"}\n'
+    assert edited(text.encode(), "f", {document: [put("m.b", "${B}")]}).data == b'm: {app: ${APP}, b: "${B}"}\n'
 
 
 def test_replacements_have_positions_in_characters_and_in_bytes():
     data = "\ufeffé: 1\r\nb: 2\r\n".encode()
-    assert replacements(data, "f", {read_documents(data, "f")[0]: [put("é", 5), put("c", 3)]}) == [
+    assert edited(data, "f", {read_documents(data, "f")[0]: [put("é", 5), put("c", 3)]}).replacements() == [
         Replacement(1, 3, 1, 5, " 5", offset=6, length=2),
         Replacement(3, 1, 3, 1, "c: 3\r\n", offset=16, length=0),
     ]

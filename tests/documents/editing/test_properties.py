@@ -10,7 +10,7 @@ from tests.documents.test_kubectl import by_kubectl
 from webhook.base.changes import difference
 from webhook.base.data import dig
 from webhook.documents import decode, read_documents
-from webhook.documents.editing import EditError, edited, replacements
+from webhook.documents.editing import EditError, edited
 
 SEEDS = range(int(os.environ.get("ADMIT_FUZZ_EXAMPLES", 150)))
 
@@ -60,13 +60,13 @@ def test_only_what_must_change_does():
     for seed in SEEDS:
         data, encoding, wanted, loose = generate(seed)
         edits = edits_of(data, wanted)
-        new = edited(data, "f", edits)
+        new = edited(data, "f", edits).data
         documents = read_documents(new, "f")
         assert canonical([document.value for document in documents]) == canonical([v for _, v in wanted]), seed
 
         rebuilt, text = data, decode(data)
         starts = [0, 0, *(match.end() for match in re.finditer("\n", text))]
-        for part in reversed(replacements(data, "f", edits)):
+        for part in reversed(edited(data, "f", edits).replacements()):
             rebuilt = rebuilt[: part.offset] + part.text.encode(encoding) + rebuilt[part.offset + part.length :]
             span = range(starts[part.line] + part.column - 1, starts[part.end_line] + part.end_column - 1)
             assert text[span.start : span.stop] == decode(data[part.offset :][: part.length].decode(encoding)), seed
@@ -78,14 +78,14 @@ def test_only_what_must_change_does():
         sets = {
             each: [c for c in changes if c.op == "set"] for each, (changes, _) in zip(documents, wanted, strict=True)
         }
-        assert edited(new, "f", again) == edited(new, "f", sets) == new, seed
+        assert edited(new, "f", again).data == edited(new, "f", sets).data == new, seed
 
 
 def test_kubectl_reads_the_edited_text_as_intended(tmp_path):
     texts, values = ["# YAML\n"], []
     for seed in SEEDS[:3000]:
         data, encoding, wanted, _ = generate(seed)
-        texts.append(edited(data, "f", edits_of(data, wanted)).decode(encoding).removeprefix("\ufeff"))
+        texts.append(edited(data, "f", edits_of(data, wanted)).data.decode(encoding).removeprefix("\ufeff"))
         values += [value for _, value in wanted]
     joined = "---\n".join(text if text.endswith("\n") else text + "\n" for text in texts)
     assert canonical(by_kubectl(joined.encode(), tmp_path)) == canonical(values)
@@ -103,7 +103,9 @@ def test_an_edit_among_aliases_is_exact_or_names_the_anchor():
         [document] = read_documents(data, "f")
         changes, new = varied.changes(random, document.value)
         try:
-            assert canonical(read_documents(edited(data, "f", {document: changes}), "f")[0].value) == canonical(new)
+            assert canonical(read_documents(edited(data, "f", {document: changes}).data, "f")[0].value) == canonical(
+                new
+            )
             made += 1
         except EditError as error:
             assert "the anchor &x" in error.reason, seed

@@ -5,7 +5,7 @@ and `style.py` words what is new. `encoded.py` maps the cuts to the file's bytes
 """
 
 from webhook.documents.editing.encoded import Replacement
-from webhook.documents.editing.file import EditError, edited, replacements
+from webhook.documents.editing.file import Edited, EditError, edited
 from webhook.documents.editing.write import obstacle, rewrite
 
-__all__ = ["EditError", "Replacement", "edited", "obstacle", "replacements", "rewrite"]
+__all__ = ["EditError", "Edited", "Replacement", "edited", "obstacle", "rewrite"]

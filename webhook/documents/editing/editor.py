@@ -35,6 +35,8 @@ class Editor:
         #: The old and new value of each anchor that changes, and the anchors that go.
         self._changed: dict[Node, tuple[JSON, JSON]] = {}
         self._gone: set[Node] = set()
+        #: For each of those, the path whose change reached it.
+        self.reached: dict[Node, Path] = {}
 
     def edit(self, entry: Entry | None, node: Node, old: JSON, new: JSON, path: Path, around: Brackets | None) -> None:
         """Make a node, which is the value of `entry` or else a whole document, read as `new`."""
@@ -42,20 +44,21 @@ class Editor:
             self._edit_alias(entry, node, old, new, path, around)
             return
         if node.anchor and not same(old, new):
-            self._changed[node] = old, new
+            self._changed[node], self.reached[node] = (old, new), path
         if node.kind == "scalar" or type(old) is not type(new):
             if not same(old, new):
-                self._replace(entry, node, new, around)
+                self._replace(entry, node, new, path, around)
             return
         inner = self._flow.brackets(node, around) if node.flow else None
         members, staying = self._map(node, old, new, path) if node.kind == "map" else self._list(node, old, new)
         changes = members.removed or members.added
         if changes and not (self._flow if inner else self._block).can_change(node, members):
             # Only the placeholders `{}` and `[]` give way to block style.
-            self._replace(entry, node, new, around or (inner if node.entries() else None))
+            self._replace(entry, node, new, path, around or (inner if node.entries() else None))
             return
         for position in members.removed:
-            self._drop(node.entries()[position].node)
+            removed = node.entries()[position]
+            self._drop(removed.node, (*path, removed.key))
         for member, key in staying:
             # Once an anchor has changed, any alias may have.
             if old[member.key] is not new[key] or self._changed or self._gone:
@@ -65,19 +68,20 @@ class Editor:
         elif changes:
             self._block.change(node, members)
 
-    def _replace(self, entry: Entry | None, node: Node, new: JSON, around: Brackets | None) -> None:
+    def _replace(self, entry: Entry | None, node: Node, new: JSON, path: Path, around: Brackets | None) -> None:
         for member in node.entries():
-            self._drop(member.node)
+            self._drop(member.node, path)
         if entry and not around:
             self._block.replace(entry, new)
         else:
             self._flow.replace(node, new, around or self._flow.brackets(node, None), entry)
 
-    def _drop(self, node: Node) -> None:
+    def _drop(self, node: Node, path: Path) -> None:
         if node.anchor:
             self._gone.add(node)
+            self.reached[node] = path
         for member in node.entries():
-            self._drop(member.node)
+            self._drop(member.node, path)
 
     def _edit_alias(
         self, entry: Entry | None, node: Node, old: JSON, new: JSON, path: Path, around: Brackets | None
@@ -95,7 +99,7 @@ class Editor:
             own = {key: value for key, value in new.items() if not same(given.get(key, _ABSENT), value)}
             if len(own) < len(new) and "<<" not in own:
                 new = {Verbatim("<<"): Verbatim(self._text[node.start : node.end]), **own}
-        self._replace(entry, node, new, around)
+        self._replace(entry, node, new, path, around)
 
     def _list(self, node: Node, old: list[JSON], new: list[JSON]) -> tuple[Members, list[tuple[Entry, Any]]]:
         """What a list loses and gains, and the items that stay, each with its new index."""

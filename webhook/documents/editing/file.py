@@ -6,7 +6,7 @@ from typing import TypeAlias
 import msgspec
 
 from webhook.base.changes import Change, ChangeError, Copies, applied
-from webhook.base.data import find_unknown
+from webhook.base.data import Path, find_unknown
 from webhook.base.errors import InputError, Problem
 from webhook.documents.document import Document
 from webhook.documents.editing.cuts import Cut, joined
@@ -29,26 +29,30 @@ _as_read = msgspec.json.Decoder(float_hook=lambda text: as_value(float(text))).d
 class EditError(InputError):
     """Changes that cannot be made safely. Its problem quotes no text, which could be a Secret's."""
 
-    def __init__(self, reason: str, file: str, document: Document | None, line: int = 0) -> None:
+    def __init__(self, reason: str, file: str, document: Document | None, line: int = 0, path: Path = ()) -> None:
         super().__init__(Problem(f"cannot edit this: {reason}", file=file, line=line, column=1 if line else 0))
         self.reason = reason
         #: A document whose changes are at fault, so that the others can be tried without it.
         self.document = document
+        #: Where the fault is, from the top of the document as it is written. Empty if that is not known.
+        self.path = path
 
 
-def edited(data: bytes, file: str, edits: Edits) -> bytes:
+class Edited(msgspec.Struct):
+    """A file with its changes made."""
+
+    data: bytes
+    _before: EncodedText
+    _cuts: list[Cut]
+
+    def replacements(self) -> list[Replacement]:
+        """What was replaced, in order. All positions are in the file as it was, and no two parts touch."""
+        return self._before.replacements(self._cuts)
+
+
+def edited(data: bytes, file: str, edits: Edits) -> Edited:
     """A file's bytes with the changes made to documents that were read from it. Raises `EditError`."""
-    return _edit(EncodedText(data), data, file, edits)[0]
-
-
-def replacements(data: bytes, file: str, edits: Edits) -> list[Replacement]:
-    """What `edited` would replace, in order. All positions are in the file as it is, and no two parts touch."""
-    encoded = EncodedText(data)
-    return encoded.replacements(_edit(encoded, data, file, edits)[1])
-
-
-def _edit(encoded: EncodedText, data: bytes, file: str, edits: Edits) -> tuple[bytes, list[Cut]]:
-    text = decode(data)
+    text, encoded = decode(data), EncodedText(data)
     chunks = split(text, file)
     by_line = {chunk.line: chunk for chunk in chunks}
     asked: dict[int, _ChunkEdit] = {}
@@ -81,7 +85,7 @@ def _edit(encoded: EncodedText, data: bytes, file: str, edits: Edits) -> tuple[b
             asked[before.line].confirm(after)
         elif before.text != after.text:
             raise EditError("the edit would reach another document", file, None, before.line)
-    return new, cuts
+    return Edited(new, encoded, cuts)
 
 
 class _ChunkEdit:
@@ -107,15 +111,15 @@ class _ChunkEdit:
         self._document = document
         wanted = self._changes.setdefault(self._numbers.get(start, 0), [])
         for change in changes:
-            value = change.value
+            path, value = (*prefix, *change.path), change.value
             if type(value) not in (str, bool):
                 if find_unknown(value):
-                    raise self._error("the value to write is not known")
+                    raise self._error("the value to write is not known", path)
                 try:
                     value = _as_read(msgspec.json.encode(value))
                 except UnicodeError:
-                    raise self._error("the value to write is not valid Unicode") from None
-            wanted.append(Change(change.op, (*prefix, *change.path), value))
+                    raise self._error("the value to write is not valid Unicode", path) from None
+            wanted.append(Change(change.op, path, value))
 
     def cuts(self, file_style: Style) -> list[Cut]:
         copies: Copies = {}
@@ -129,7 +133,7 @@ class _ChunkEdit:
         except RecursionError:
             raise self._error(TOO_DEEP) from None
         except SharedError as error:
-            raise self._error(str(error), error.anchor.start) from None
+            raise self._error(str(error), editor.reached.get(error.anchor, ()), error.anchor.start) from None
         return joined(editor.cuts)
 
     def confirm(self, edited: Chunk) -> None:
@@ -141,6 +145,6 @@ class _ChunkEdit:
         if not is_right:
             raise self._error("as it is written, the edited text would not read as intended")
 
-    def _error(self, reason: str, index: int | None = None) -> EditError:
+    def _error(self, reason: str, path: Path = (), index: int | None = None) -> EditError:
         line = self._document.line if index is None else self._chunk.line + self._text.count("\n", 0, index)
-        return EditError(reason, self._chunk.file, self._document, line)
+        return EditError(reason, self._chunk.file, self._document, line, path)
