@@ -3,7 +3,7 @@ import os
 import pytest
 
 from webhook.base.errors import InputError
-from webhook.documents import find_files, read_file
+from webhook.documents import find_files, read_bytes, read_file
 
 
 @pytest.fixture
@@ -40,6 +40,13 @@ def test_loops_and_pipes_do_not_hang(make):
     os.symlink("self", "a/self")
     os.mkfifo("a/pipe.yaml")
     assert find_files(["."]) == ["a/x.yaml"]
+
+
+def test_a_file_is_read_whole_though_a_read_gives_less(tmp_path, monkeypatch):
+    (tmp_path / "a.yaml").write_bytes(b"a: 1\nb: 2\n")
+    read = os.read
+    monkeypatch.setattr(os, "read", lambda descriptor, size: read(descriptor, 5))
+    assert read_bytes(tmp_path / "a.yaml") == b"a: 1\nb: 2\n"
 
 
 def test_what_cannot_be_read_is_an_error(make):
