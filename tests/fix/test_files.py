@@ -67,7 +67,7 @@ def test_an_anchor_is_not_edited_for_an_object_that_needs_no_change(fix, write):
     assert "all.yaml:17 cannot be edited" in done.stdout
 
 
-@pytest.mark.parametrize(("pairs", "is_edited"), [(1, True), (9, True), (11, False)])
+@pytest.mark.parametrize(("pairs", "is_edited"), [(1, True), (10, True), (11, False)])
 def test_items_that_cannot_be_edited_leave_the_rest_of_a_list_to_be_fixed(fix, write, pairs, is_edited):
     head = "- apiVersion: v1\n  kind: Pod\n  metadata: {name: %s}\n  spec:\n"
     pair = head % "aN" + "    containers: &allN\n    - {name: app, image: web}\n"
