@@ -6,6 +6,8 @@ from typing import Final
 from msgspec import Struct
 
 DEFAULT_REGISTRY: Final = "docker.io"
+#: Every name of Docker Hub.
+HUB_HOSTS: Final = (DEFAULT_REGISTRY, "index.docker.io", "registry-1.docker.io")
 
 _LABEL: Final = r"[a-zA-Z0-9]++(?:-++[a-zA-Z0-9]++)*+"
 _REGISTRY: Final = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*+|\[[a-fA-F0-9:]++\])(?::[0-9]++)?").fullmatch

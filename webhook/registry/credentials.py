@@ -11,14 +11,13 @@ from msgspec import Struct
 
 from webhook.base.text import printable
 from webhook.documents.reader import decode
-from webhook.kube.image import DEFAULT_REGISTRY
+from webhook.kube.image import DEFAULT_REGISTRY, HUB_HOSTS
 from webhook.registry.errors import NoCredentialsError
 from webhook.registry.helper import ask_helper
 
 _LARGEST: Final = 2**20
 #: The name under which `docker login` keeps Docker Hub's credentials.
 _HUB_KEY: Final = "https://index.docker.io/v1/"
-_HUB_HOSTS: Final = ("index.docker.io", "registry-1.docker.io")
 _HELPER_NAME: Final = re.compile(r"[\w.-]+").fullmatch
 
 
@@ -108,7 +107,7 @@ def _key_of(registry: str, entries: Collection[str]) -> str:
         host = key.lower().removeprefix("https://").removeprefix("http://").partition("/")[0]
         # Docker Desktop keeps the tokens of its own session below Docker Hub's key.
         of_desktop = key.startswith(_HUB_KEY) and key != _HUB_KEY
-        same_host = host == registry or (host in _HUB_HOSTS and registry == DEFAULT_REGISTRY)
+        same_host = host == registry or (host in HUB_HOSTS and registry == DEFAULT_REGISTRY)
         if key in entries and same_host and not of_desktop:
             return key
     return ""

@@ -152,6 +152,31 @@ def test_another_spelling_does_not_escape(glob, image):
     assert result(enforcing({**SIGNED, "imageReferences": [glob]}), running(image)) == "fail"
 
 
+@pytest.mark.parametrize(
+    ("glob", "name"),
+    [
+        ("reg.test/app:*", "reg.test/app"),
+        ("reg.test/*", "reg.test:443/app"),
+        ("reg.test/*", "REG.test:0443/app"),
+        ("reg.test:443/*", "reg.test/app"),
+        ("docker.io/library/*", "registry-1.docker.io/library/nginx"),
+        ("docker.io/library/*", "Docker.io/nginx"),
+        ("index.docker.io/acme/*", "acme/app"),
+    ],
+)
+def test_a_bare_digest_or_another_name_of_the_host_does_not_escape(glob, name):
+    policies = enforcing(SIGNED | {"imageReferences": [glob]})
+    assert result(policies, running(f"{name}@{BAD_DIGEST}")) == "fail"
+    assert result(policies, running(f"reg.test:5000/app@{BAD_DIGEST}")) is None
+
+
+def test_every_tag_of_a_digest_is_one_question_about_only_the_attestations_that_are_read():
+    images, scanned = Answers({}), {"attestations": [{"type": "scan", "attestors": among(key(OURS))}]}
+    pod = running(GOOD, f"reg.test/app:1@{DIGEST}", f"REG.test/app:2@{DIGEST}")
+    assert result(enforcing(SIGNED | scanned), pod, images=images) == "pass"
+    assert [question.types for question in set(images.asked)] == [{"scan"}]
+
+
 def test_a_skipped_image_is_left_alone_but_not_for_a_tag_beside_a_digest():
     skipping, images = enforcing({**SIGNED, "skipImageReferences": ["reg.test/app:debug*"]}), Answers()
     assert (result(skipping, running("reg.test/app:debug"), images=images), images.asked) == ("skip", [])

@@ -55,9 +55,12 @@ class CompiledAttestation:
             for condition in (*(block.any or ()), *block.all)
         }
 
+    def predicate_type(self, state: RuleState) -> str:
+        return to_text(self._type.evaluate(state))
+
     def vote(self, label: str, verification: Verification, state: RuleState, passed: list[JSON]) -> Vote:
         """One signer vouches if it made a statement of the type, and all of those pass. They are added to `passed`."""
-        wanted = to_text(self._type.evaluate(state))
+        wanted = self.predicate_type(state)
         found = [each for each in verification.attestations if each.predicate_type == wanted]
         if not found:
             other = "only other types" if verification.attestations else verification.found or "only a signature"

@@ -1,7 +1,9 @@
 """One item of `verifyImages`: which images it is for, and what it says of one."""
 
+import re
 from functools import partial
 from itertools import product
+from typing import Final
 
 from msgspec import structs
 
@@ -9,7 +11,7 @@ from webhook.base.data import JSON
 from webhook.documents.place import Place
 from webhook.engine.lookups import CallFailed, Pending, Questions
 from webhook.kube.glob import compile_globs
-from webhook.kube.image import Image, registry_named_by
+from webhook.kube.image import HUB_HOSTS, Image, registry_named_by
 from webhook.kube.signers import Verification
 from webhook.kyverno.errors import Unsupported
 from webhook.kyverno.images import model
@@ -21,6 +23,8 @@ from webhook.kyverno.validate.bodies import compile_body, compile_message
 from webhook.kyverno.validate.outcome import Remark
 from webhook.kyverno.variables.image_data import refuse_insecure
 from webhook.kyverno.variables.scope import NameScope, RuleState
+
+_HTTPS_PORT: Final = re.compile(r":0*+443\Z")
 
 
 class CompiledCheck:
@@ -57,11 +61,12 @@ class CompiledCheck:
 
     def is_for(self, found: FoundImage) -> bool:
         """Any spelling counts, so an image stays in once it is pinned, and cannot leave by another name."""
-        image, own = found.image, found.described
+        own = found.described
         tag, digest = (f"{mark}{own[key]}" if key in own else "" for mark, key in ((":", "tag"), ("@", "digest")))
-        pulled = image.name.lower()
-        names = {f"{own['registry']}/{own['path']}", pulled, pulled.replace("docker.io/library/", "docker.io/", 1)}
-        return any(self._matches(name + end) for name in names for end in {tag, digest, tag + digest} if end)
+        # A digest alone may be that of any tag, so `app:*` takes it in.
+        ends = {tag or ":", digest, tag + digest} - {""}
+        names = {f"{own['registry']}/{own['path']}", *_spellings(found.image)}
+        return any(self._matches(name + end) for name in names for end in ends)
 
     def skips(self, found: FoundImage) -> bool:
         """A tag beside a digest does not count, since it says nothing of what will run."""
@@ -103,10 +108,14 @@ class CompiledCheck:
     def _answers(self, image: Image, wanted: list[Wanted], state: RuleState) -> dict[Wanted, Verification | CallFailed]:
         answers: dict[Wanted, Verification | CallFailed] = {}
         questions: Questions = {}
+        # One answer serves every tag of a digest, and holds only the attestations that this item reads.
+        image = Image((image.registry or "").lower(), image.repository, None, image.digest)
+        types = frozenset(each.predicate_type(state) for each in self._attestations)
+        registries = state.request.lookups.images
         for each in wanted:
             named = self._may_name and each.names_repository if each.signer.repository else self._named(image)
             try:
-                answers[each] = state.request.lookups.images.verification(image, each.signer, named, each.label)
+                answers[each] = registries.verification(image, each.signer, named, each.label, types)
             except CallFailed as failure:
                 answers[each] = failure
             except Pending as pending:
@@ -123,6 +132,17 @@ class CompiledCheck:
             if remarks := self._deny(seeing(state, dict(zip(predicates, chosen, strict=True)))):
                 return Remark(remarks[0].result, f"validation in verifyImages failed: {remarks[0].message}")
         return None
+
+
+def _spellings(image: Image) -> set[str]:
+    """The names by which a runtime pulls from the same repository."""
+    written = (image.registry or "").lower()
+    host = _HTTPS_PORT.sub("", written)
+    names = {f"{each}/{image.repository}" for each in (written, host, f"{host}:443")}
+    if host in HUB_HOSTS:
+        repository = Image(None, image.repository, None, None).normalized().repository
+        names |= {f"{hub}/{path}" for hub in HUB_HOSTS for path in (repository, repository.removeprefix("library/"))}
+    return names
 
 
 def _in_current_form(check: model.ImageCheck) -> model.ImageCheck:
