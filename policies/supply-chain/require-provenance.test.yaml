@@ -48,6 +48,17 @@ spec:
                 builder: {id: "https://github.com/acme/builder/v1"}
                 invocation: {configSource: {uri: "git+https://github.com/acme/web@refs/heads/main"}}
       expect: pass
+    - name: a branch whose name ends like main
+      set: {spec.volumes: [{name: model, image: {reference: *image}}]}
+      images:
+        - image: *image
+          attestations:
+            - signer: ci
+              predicateType: https://slsa.dev/provenance/v0.2
+              predicate:
+                builder: {id: "https://github.com/acme/builder/v1"}
+                invocation: {configSource: {uri: "git+https://github.com/acme/web@refs/heads/x@refs/heads/main"}}
+      expect: {provenance: fail, volume-provenance: fail}
     - name: a signature is no provenance
       images: [{image: *image, signedBy: [ci]}]
       expect: {provenance: {message: found its signature and no attestation}}

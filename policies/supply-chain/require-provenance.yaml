@@ -23,6 +23,9 @@ spec:
   variables:
     - name: provenance
       expression: "['https://slsa.dev/provenance/v1', 'https://slsa.dev/provenance/v0.2']"
+    # A branch can be named x@refs/heads/main, which a glob such as acme/*@refs/heads/main would take for main.
+    - name: two_refs
+      expression: "'*@refs/*@refs/*'"
   rules:
     - name: provenance
       forEach: container in containers
@@ -33,6 +36,10 @@ spec:
           glob_match(root().params.builders, predicate.runDetails.builder.id || predicate.builder.id || '')
           && glob_match(
             root().params.sources,
+            predicate.buildDefinition.resolvedDependencies[0].uri || predicate.invocation.configSource.uri || ''
+          )
+          && !glob_match(
+            root().two_refs,
             predicate.buildDefinition.resolvedDependencies[0].uri || predicate.invocation.configSource.uri || ''
           )
         ]
@@ -53,6 +60,10 @@ spec:
           glob_match(root().params.builders, predicate.runDetails.builder.id || predicate.builder.id || '')
           && glob_match(
             root().params.sources,
+            predicate.buildDefinition.resolvedDependencies[0].uri || predicate.invocation.configSource.uri || ''
+          )
+          && !glob_match(
+            root().two_refs,
             predicate.buildDefinition.resolvedDependencies[0].uri || predicate.invocation.configSource.uri || ''
           )
         ]

@@ -12,6 +12,7 @@ from webhook.engine.lookups import ImageQuestion
 from webhook.kube.image import parse_image
 from webhook.kube.signers import Signer, Verification
 from webhook.registry import session
+from webhook.registry.errors import RegistryError
 from webhook.registry.lookups import served
 from webhook.registry.lookups.cache import AnswerCache
 from webhook.registry.settings import Settings
@@ -101,9 +102,21 @@ def test_a_mounted_pull_secret_is_read_again(registry, ask, tmp_path, monkeypatc
     assert [True] in (ask(image), ask(image))
 
 
+def digest_question(name):
+    return ImageQuestion("digest", parse_image(name), False)
+
+
 def test_the_cache_is_bounded_in_bytes():
     cache = AnswerCache(100_000)
-    for number in range(100):
-        cache.keep(number, Verification(True, size=1000), 0)
-    cache.keep("huge", Verification(True, size=100_000), 0)
-    assert [key for key in (*range(100), "huge") if cache.get(key)] == list(range(87, 100))
+    *questions, huge = (digest_question(f"app{number}") for number in range(101))
+    for question in questions:
+        cache.keep(question, Verification(True, size=1000), 0)
+    cache.keep(huge, Verification(True, size=100_000), 0)
+    assert list(filter(cache.get, [*questions, huge])) == questions[87:]
+
+
+@pytest.mark.parametrize(("host", "error"), [("a" * 100_000, ""), ("a", "a" * 100_000)], ids=["host", "error"])
+def test_the_texts_that_a_pod_chooses_count_toward_the_bound(host, error):
+    cache, question = AnswerCache(100_000), digest_question(f"{host}.test/app")
+    cache.keep(question, RegistryError(error), 0)
+    assert cache.get(question) is None

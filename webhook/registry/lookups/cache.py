@@ -30,7 +30,7 @@ class AnswerCache:
         self.get = self._entries.get
 
     def keep(self, question: ImageQuestion, answer: object, fresh_until: float) -> None:
-        entry = Entry(answer, fresh_until, _ENTRY_BYTES + _DECODED * _json_bytes(answer))
+        entry = Entry(answer, fresh_until, _ENTRY_BYTES + _text_bytes(question) + _DECODED * _json_bytes(answer))
         self.drop(question)
         if entry.size > self._limit:
             return
@@ -44,7 +44,12 @@ class AnswerCache:
             self._size -= entry.size
 
 
+def _text_bytes(question: ImageQuestion) -> int:
+    """A pod's author can write a host of any length."""
+    return len(question.image.name) + sum(map(len, question.types or ()))
+
+
 def _json_bytes(answer: object) -> int:
     if isinstance(answer, Verification):
         return answer.size
-    return len(json.encode(answer)) if isinstance(answer, ImageContents) else 0
+    return len(json.encode(answer)) if isinstance(answer, ImageContents) else len(str(answer))
