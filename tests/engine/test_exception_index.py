@@ -96,6 +96,7 @@ def findings(index, request):
     return decide(PolicySet(CORE.rules, index), request.replace()).findings
 
 
+@pytest.mark.slow
 def test_the_index_gives_the_findings_of_a_plain_scan_as_exceptions_come_and_go():
     rng, results = random.Random(1), set()
     pool = [some_exception(rng, f"e{n}") for n in range(300)]
@@ -135,3 +136,11 @@ def test_of_many_exceptions_few_are_tried(match):
     found = decide(PolicySet(CORE.rules, index), request).findings
     assert {finding.exception for finding in found} == {"e150"}
     assert len(index.find(Search(request, CORE.rules, found))) < 10
+
+
+def test_a_failed_look_up_is_an_error_although_the_user_would_not_have_matched():
+    selector = {"matchExpressions": [{"key": "env", "operator": "DoesNotExist"}]}
+    index = ExceptionIndex([exception("e", {"namespaceSelector": selector, "users": ["other"]})])
+    pod, fields = {"spec": {"containers": [{"name": "a", "image": "a"}]}}, {"userInfo": {"username": "dev"}}
+    request = Request(Target.of("v1", "Pod"), pod, None, "shop", "a", Cluster(), fields)
+    assert {finding.result for finding in findings(index, request)} == {"error"}
