@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support import run_admit
+from tests.support import eventually, run_admit
 from tests.support.mutation import RESTRICTED, bare, labelled, mutating, write
 from tests.support.objects import config_map, review_of
 
@@ -56,7 +56,7 @@ def test_a_softer_mode_changes_no_object(serve, tmp_path, mode, warnings):
 def test_with_mutation_off_policies_that_ask_for_it_say_so(serve, tmp_path):
     server = serve("-p", write(tmp_path, RESTRICTED), env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert server.request("POST", "/mutate", review_of(bare("Pod"))).status == 404
-    assert "asks for mutation, which is off" in server.events("policy_warning")[0]["warning"]
+    assert "asks for mutation, which is off" in eventually(lambda: server.events("policy_warning"))[0]["warning"]
     assert "webhook.server.validate" in server.output()
     assert "webhook.engine.mutation" not in server.output()
     refused = run_admit("serve", "--port", "0", "-p", write(tmp_path, LABEL), cwd=tmp_path)
