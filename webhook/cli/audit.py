@@ -68,7 +68,7 @@ def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> d
     help="Audit only these namespaces.",
 )
 @click.option("--exclude-namespace", metavar="GLOB", multiple=True, help="Leave out these namespaces.")
-@options.resource_options
+@options.resource_options()
 @options.registry_option
 @click.option("--impact", is_flag=True, help="Show only what the policies of -p would change.")
 @click.option("--current", metavar="POLICY", multiple=True, help="What is in force now. Implies --impact.")

@@ -28,7 +28,7 @@ def live_options(command: options.Command) -> options.Command:
     @options.cluster_options(
         "Read namespaces, data and stored objects from this cluster.", "From the one this pod runs in.", dir_okay=False
     )
-    @options.resource_options
+    @options.resource_options()
     @options.instance_option
     @functools.wraps(command)
     def with_live(**parameters: Any) -> None:

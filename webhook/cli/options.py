@@ -77,24 +77,26 @@ policy_options = combined(
     ),
 )
 
-#: Which of a cluster's policy resources to load.
-resource_options = combined(
-    click.option(
-        "--watch",
-        multiple=True,
-        type=click.Choice(["admit", "kyverno"]),
-        help="Also load the cluster's admit.dev or kyverno.io policy resources. Repeatable.",
-    ),
-    click.option(
-        "--kyverno-exceptions",
-        multiple=True,
-        metavar="NAMESPACE",
-        help="With --watch kyverno, a namespace whose PolicyExceptions count, or * for all. Repeatable.",
-    ),
-    click.option(
-        "--no-default-policy", is_flag=True, help="With no -p, load no policy files, in place of builtin:core."
-    ),
-)
+
+def resource_options(admit_help: str = "all that Admit enforces there") -> Callable[[Command], Command]:
+    """Adds the options that say which of a cluster's policies to load. `admit_help` is what --watch admit loads."""
+    return combined(
+        click.option(
+            "--watch",
+            multiple=True,
+            type=click.Choice(["admit", "kyverno"]),
+            help=f"Load the cluster's policies: {admit_help}, or its kyverno.io resources. Repeatable.",
+        ),
+        click.option(
+            "--kyverno-exceptions",
+            multiple=True,
+            metavar="NAMESPACE",
+            help="With --watch kyverno, a namespace whose PolicyExceptions count, or * for all. Repeatable.",
+        ),
+        click.option(
+            "--no-default-policy", is_flag=True, help="With no -p, load no policy files, in place of builtin:core."
+        ),
+    )
 
 
 def cluster_options(kubeconfig_help: str, in_cluster_help: str, dir_okay: bool = True) -> Callable[[Command], Command]:

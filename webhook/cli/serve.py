@@ -44,7 +44,7 @@ _PORT = click.IntRange(0, 65535)
 @cluster_options(
     "Follow this cluster's namespaces and data. No cluster by default.", "Follow the cluster that this pod runs in."
 )
-@resource_options
+@resource_options("its admit.dev resources")
 @click.option("--service", metavar="NAME.NAMESPACE", callback=service_host, help="The Service in front of this server.")
 @click.option("--cert-secret", metavar="NAME", help="Keep certificates in this Secret, in place of --cert-dir.")
 @click.option("--webhook-config", metavar="NAME", help="Keep this webhook configuration's rules and caBundle current.")
