@@ -29,6 +29,11 @@ HEALTHY = {
 }
 FAULTS = {
     "none": ({}, None),
+    # With mutation on, the API server gives up before it calls the validating webhook.
+    "calls to mutate fail": (
+        {(REJECTED % "calling_webhook_error").replace("validate.", "mutate."): RISING},
+        "AdmitCallsFailing",
+    ),
     "calls fail": ({REJECTED % "calling_webhook_error": RISING}, "AdmitCallsFailing"),
     "calls fail open": (
         {'apiserver_admission_webhook_fail_open_count{name="validate.admit.dev"}': RISING},
