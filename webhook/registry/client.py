@@ -61,6 +61,10 @@ class RegistryClient:
         """Within it, all the reads for one image share one time limit. Only so many images have a turn together."""
         return self._session(_place(image)[0]).images.take()
 
+    def large_turn(self, image: Image) -> AbstractAsyncContextManager[None]:
+        """Taken within a turn, before reading megabytes. Fewer images have one together."""
+        return self._session(_place(image)[0]).large_images
+
     async def manifest(self, image: Image, limit: int = _LARGEST_MANIFEST) -> Manifest:
         """By the image's digest, else by its tag. Concurrent calls share a fetch. None is kept, since a tag moves."""
         key = (*_place(image), image.digest or image.tag or "latest", min(limit, _LARGEST_MANIFEST))

@@ -22,6 +22,8 @@ from webhook.registry.turns import Turns
 #: How many reads are under way together, and for how many images signatures are searched together.
 AT_ONCE: Final = MOST_CONNECTIONS
 IMAGES_AT_ONCE: Final = 16
+#: How many of those images may have megabytes of attestations.
+LARGE_AT_ONCE: Final = 2
 #: How soon Docker's config is read again, and a helper asked again.
 LOGIN_SECONDS: Final = 10
 _HUB_HOST: Final = "registry-1.docker.io"
@@ -36,6 +38,7 @@ class Session:
         self._grants = Shared[str, Grant]()
         self._reads = Turns(registry, AT_ONCE, settings.seconds)
         self.images = Turns(registry, IMAGES_AT_ONCE, settings.seconds)
+        self.large_images = asyncio.Semaphore(LARGE_AT_ONCE)
         #: Whether it has answered a request for referrers with a list.
         self.has_referrers_api = False
 

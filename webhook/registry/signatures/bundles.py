@@ -8,6 +8,7 @@ from webhook.registry.signatures.claims import Envelope, envelope_signatures
 from webhook.registry.signatures.model import (
     HASH_NAMES,
     MOST_PARTS,
+    NO_ANNOTATIONS,
     Claim,
     InclusionProof,
     LogEntry,
@@ -120,7 +121,7 @@ def _file_signature(signed: _MessageSignature) -> Signature:
     digest = signed.message_digest.digest
     if not (algorithm := HASH_NAMES.get(signed.message_digest.algorithm)):
         raise RefusedError(f"with the unsupported hash {quoted(signed.message_digest.algorithm)}")
-    claim = Claim("a file's signature", {f"{algorithm}:{digest.hex()}": {}})
+    claim = Claim("a file's signature", {f"{algorithm}:{digest.hex()}": NO_ANNOTATIONS})
     return Signature(signed.signature, Message(None, {algorithm: digest}), claim)
 
 

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Final
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Raw, Struct, field
 
-from webhook.base.data import Object
 from webhook.registry.signatures.model import (
     MOST_PARTS,
+    NO_ANNOTATIONS,
     Claim,
     Message,
     Record,
@@ -21,6 +21,8 @@ _IN_TOTO: Final = "application/vnd.in-toto+json"
 _STATEMENTS: Final = ("https://in-toto.io/Statement/v0.1", "https://in-toto.io/Statement/v1")
 #: The predicate type by which cosign 3 marks a statement as a signature.
 _SIGNATURE: Final = "https://sigstore.dev/cosign/sign/v1"
+#: They are decoded before anything is verified, and can then take 50 times as much.
+_LARGEST_SUBJECTS: Final = 2**19
 
 
 class _Image(Struct, rename="kebab"):
@@ -34,17 +36,17 @@ class _Critical(Struct):
 
 class _SimpleSigning(Struct):
     critical: _Critical
-    optional: Object | None = None
+    optional: Raw = NO_ANNOTATIONS
 
 
 class _Subject(Struct):
     digest: dict[str, str] = {}
-    annotations: Object | None = None
+    annotations: Raw = NO_ANNOTATIONS
 
 
 class _Statement(Struct, rename="camel"):
     predicate_type: str
-    subject: list[_Subject]
+    subject: Raw
     type: str = field(name="_type")
 
 
@@ -62,7 +64,7 @@ def simple_signature(payload: bytes, value: bytes) -> Signature:
     said = decoded(payload, _SimpleSigning, "payload")
     if said.critical.type != _SIMPLE_SIGNING:
         raise RefusedError(f"of the unsupported type {quoted(said.critical.type)}")
-    subjects = {said.critical.image.docker_manifest_digest: said.optional or {}}
+    subjects = {said.critical.image.docker_manifest_digest: said.optional}
     return Signature(value, Message(payload), Claim("a signature", subjects))
 
 
@@ -72,9 +74,11 @@ def envelope_signatures(envelope: Envelope) -> list[Signature]:
     said = decoded(envelope.payload, _Statement, "statement")
     if said.type not in _STATEMENTS:
         raise RefusedError(f"with the unsupported statement type {quoted(said.type)}")
+    if len(said.subject) > _LARGEST_SUBJECTS:
+        raise RefusedError(f"with more than {_LARGEST_SUBJECTS >> 10} KiB of subjects")
     subjects = {
-        f"{algorithm}:{value}": subject.annotations or {}
-        for subject in said.subject
+        f"{algorithm}:{value}": subject.annotations
+        for subject in decoded(said.subject, list[_Subject], "statement")
         for algorithm, value in subject.digest.items()
     }
     claim = Claim("a signature" if said.predicate_type == _SIGNATURE else "an attestation", subjects)

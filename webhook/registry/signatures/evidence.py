@@ -5,6 +5,7 @@ The tags and the referrers are asked for side by side, so cosign 2's take two ro
 
 import asyncio
 from collections.abc import Coroutine, Iterable
+from contextlib import AsyncExitStack
 from typing import Any, Final
 
 from msgspec import Struct, structs
@@ -21,6 +22,8 @@ from webhook.registry.signatures.model import RefusedError, Signature
 MOST_SIGNATURES: Final = 256
 LARGEST_LAYER: Final = 16 * 2**20
 LARGEST_TOTAL: Final = 32 * 2**20
+#: Evidence of more than this waits for one of a few places, which bounds the memory of a registry's searches.
+ORDINARY_TOTAL: Final = 4 * 2**20
 #: A body is read to its stated size, or to this if that is less.
 _SMALLEST_LIMIT: Final = 2**14
 _NOTARY: Final = "application/vnd.cncf.notary.signature"
@@ -51,8 +54,8 @@ async def fetch_evidence(client: RegistryClient, image: Image, repository: str =
     if not image.digest:
         raise ValueError("a tag can move, so only a digest is verified")
     home = signature_repository(repository) if repository else image
-    search = _Search(client, Image(home.registry, home.repository, None, None), image.digest)
-    async with client.turn(home):
+    async with client.turn(home), AsyncExitStack() as held:
+        search = _Search(client, Image(home.registry, home.repository, None, None), image.digest, held)
         await _together([search.tag(".sig"), search.tag(".att"), search.referrers()])
     # In an order that does not depend on which answer came first.
     signatures = sorted(search.signatures, key=lambda signature: signature.value)
@@ -60,8 +63,9 @@ async def fetch_evidence(client: RegistryClient, image: Image, repository: str =
 
 
 class _Search:
-    def __init__(self, client: RegistryClient, home: Image, digest: str) -> None:
-        self._client, self._home, self._digest = client, home, digest
+    def __init__(self, client: RegistryClient, home: Image, digest: str, held: AsyncExitStack) -> None:
+        self._client, self._home, self._digest, self._held = client, home, digest, held
+        self._is_large, self._waiting = False, asyncio.Lock()
         self._listed = {"referrers": 0, "signatures and attestations": 0}
         self.signatures: list[Signature] = []
         self.unread: set[str] = set()
@@ -72,7 +76,7 @@ class _Search:
             manifest = await self._client.manifest(structs.replace(self._home, tag=digest_tag(self._digest) + suffix))
         except NotFoundError:
             return
-        self._spend(len(manifest.content))
+        await self._spend(len(manifest.content))
         await self._layers(manifest.content)
 
     async def referrers(self) -> None:
@@ -83,7 +87,7 @@ class _Search:
             elif entry.artifact_type == _NOTARY:
                 self.unread.add("a Notary signature, which is not supported")
         self._count("referrers", len(wanted))
-        self._spend(sum(entry.size for entry in wanted.values()))
+        await self._spend(sum(entry.size for entry in wanted.values()))
         await _together(map(self._referrer, wanted.values()))
 
     async def _referrer(self, entry: Descriptor) -> None:
@@ -108,7 +112,7 @@ class _Search:
             if layers[0].size > LARGEST_LAYER:
                 raise self._too_much(f"a signature or attestation of more than {LARGEST_LAYER >> 20} MiB")
             # Each layer is parsed by itself, so each is counted.
-            self._spend(layers[0].size * len(layers))
+            await self._spend(layers[0].size * len(layers))
         await _together(map(self._blob, by_blob.values()))
 
     async def _blob(self, layers: list[Descriptor]) -> None:
@@ -120,22 +124,34 @@ class _Search:
             return
         for layer in layers:
             try:
-                self.signatures += read_layer(layer, content)
+                self.signatures += [_about(self._digest, each) for each in read_layer(layer, content)]
             except RefusedError as reason:
                 self.unread.add(f"a signature {reason}")
+            await asyncio.sleep(0)  # Reviews go on between layers.
 
     def _count(self, what: str, number: int) -> None:
         self._listed[what] += number
         if self._listed[what] > MOST_SIGNATURES:
             raise self._too_much(f"more than {MOST_SIGNATURES} {what}")
 
-    def _spend(self, size: int) -> None:
+    async def _spend(self, size: int) -> None:
         self.size += size
         if self.size > LARGEST_TOTAL:
             raise self._too_much(f"more than {LARGEST_TOTAL >> 20} MiB of signatures and attestations")
+        async with self._waiting:
+            if self.size > ORDINARY_TOTAL and not self._is_large:
+                await self._held.enter_async_context(self._client.large_turn(self._home))
+                self._is_large = True
 
     def _too_much(self, what: str) -> RegistryError:
         return RegistryError(f"{self._home.normalized().registry} has {what} for this image, which is past the limit")
+
+
+def _about(digest: str, signature: Signature) -> Signature:
+    """Without its other subjects, which take many times the bytes that were fetched."""
+    own = signature.claim.subjects.get(digest)
+    claim = structs.replace(signature.claim, subjects={} if own is None else {digest: own})
+    return structs.replace(signature, claim=claim)
 
 
 async def _together(steps: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -13,6 +13,7 @@ from webhook.registry.signatures.model import RefusedError, quoted
 
 _FULCIO: Final = "1.3.6.1.4.1.57264.1"
 _OLD_ISSUER: Final = 1
+_GIT_REF: Final = "@refs/"
 #: The type of a subject that is a user name. Extensions with a lower number are bare text, and the others DER.
 _USER_NAME: Final = 7
 
@@ -21,7 +22,10 @@ def matches(pattern: TextPattern, text: str) -> bool:
     """Raises `ValueError` for a bad pattern."""
     if pattern.kind == "regex":
         return capturing(pattern.text).fullmatch(text.encode()) is not None
-    return cached_glob(pattern.text)(text) if pattern.kind == "glob" else pattern.text == text
+    if pattern.kind == "exact":
+        return pattern.text == text
+    # A branch can be named `x@refs/heads/main`, and a star must not hide that in `acme/*@refs/heads/main`.
+    return cached_glob(pattern.text)(text) and not 0 < pattern.text.count(_GIT_REF) < text.count(_GIT_REF)
 
 
 def wanted_identity(certificate: x509.Certificate, wanted: Keyless) -> str:

@@ -4,9 +4,8 @@ import hashlib
 from typing import Annotated, Final, Literal, TypeAlias, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
-from webhook.base.data import Object
 from webhook.base.text import printable, shorten
 
 _T = TypeVar("_T")
@@ -15,6 +14,7 @@ Whole: TypeAlias = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 MOST_PARTS: Final = 10
 #: The names that Sigstore's protocol buffers have for hashes.
 HASH_NAMES: Final = {"SHA2_256": "sha256", "SHA2_384": "sha384", "SHA2_512": "sha512"}
+NO_ANNOTATIONS: Final = Raw(b"null")
 
 
 class RefusedError(Exception):
@@ -67,8 +67,8 @@ class Claim(Struct, frozen=True):
     """What the signed bytes say."""
 
     kind: Literal["a signature", "an attestation", "a file's signature"]
-    #: Each digest that it is about, with the annotations that it gives.
-    subjects: dict[str, Object]
+    #: Each digest that it is about, with the annotations that it gives. Those are decoded only once they are verified.
+    subjects: dict[str, Raw]
 
 
 class Signature(Struct, frozen=True):
@@ -86,7 +86,7 @@ class Signature(Struct, frozen=True):
     timestamps: tuple[bytes, ...] = ()
 
 
-def decoded(data: bytes | str, shape: type[_T], part: str) -> _T:
+def decoded(data: bytes | str | Raw, shape: type[_T], part: str) -> _T:
     """JSON from a registry, or a refusal that names the `part` and quotes none of it."""
     try:
         return msgspec.json.decode(data, type=shape, strict=False)

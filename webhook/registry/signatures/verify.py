@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import Final
 
 from cryptography.x509.oid import ExtendedKeyUsageOID
+from msgspec import Raw
 
-from webhook.base.data import Object
+from webhook.base.data import Object, dig
 from webhook.base.text import some_of, suggest
 from webhook.kube.signers import EXTENSIONS, Attestation, Keyless, Signer, Verification
 from webhook.registry.signatures.chains import chain_of, check_transparency
@@ -130,7 +131,7 @@ def _check_claim(signature: Signature, digest: str) -> None:
         raise RefusedError("of another image")
 
 
-def _check_annotations(given: Object, signer: Signer) -> None:
+def _check_annotations(given: Raw, signer: Signer) -> None:
     for name, value in signer.annotations:
-        if given.get(name) != value:
+        if dig(decoded(given, object, "payload"), (name,)) != value:
             raise RefusedError(f"without the annotation {quoted(f'{name}={value}')}")
