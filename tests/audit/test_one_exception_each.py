@@ -94,6 +94,7 @@ def test_the_exception_of_a_deployment_is_short():
 
 
 @pytest.mark.parametrize("command", ["check", "audit", "lint"])
+@pytest.mark.slow
 def test_exceptions_without_their_policies_give_one_warning(written, tmp_path, command):
     manifest, exceptions = write(tmp_path / "pod.json", stored(pod())), written[1]
     args = {"check": [manifest, "-p", "builtin:core", "-p"], "audit": ["--from", manifest, "-p", "builtin:core", "-p"]}

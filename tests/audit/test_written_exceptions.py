@@ -93,6 +93,7 @@ def test_written_exceptions_let_exactly_todays_violators_go_on(cluster, enforce,
     cluster.kubectl("delete", "cronjobs", "--all", "-n", namespace)
 
 
+@pytest.mark.slow
 def test_a_finding_that_may_stand_for_several_containers_is_excepted_whole(tmp_path):
     rule = policy("first-two", ["Pod"], "pod.spec.containers[0].stdin && pod.spec.containers[1].stdin")
     (tmp_path / "policy.json").write_text(json.dumps(rule))

@@ -17,6 +17,7 @@ from tests.chart.test_render import render
         ),
     ],
 )
+@pytest.mark.slow
 def test_reads_follow_the_policies(binary, settings, expected):
     objects = render(binary=binary, args=[f"--set=policies.builtin.{each}" for each in settings])
     rules = [rule for rule in objects["ClusterRole", "admit"]["rules"] if rule["verbs"] == ["list", "watch"]]

@@ -38,6 +38,7 @@ def test_generated_files_are_current():
 
 
 @pytest.mark.parametrize("values", [[], EVERYTHING], ids=["defaults", "everything"])
+@pytest.mark.slow
 def test_rendering_is_the_same_every_time_and_in_helm_3(values):
     assert render(*values) == render(*values) == render(*values, binary="helm3")
 
@@ -77,6 +78,7 @@ def test_aks_is_told_to_leave_the_webhook_alone_unless_the_values_say_otherwise(
 
 
 @pytest.mark.parametrize("values", [[], EVERYTHING], ids=["defaults", "everything"])
+@pytest.mark.slow
 def test_the_chart_passes_its_own_policies(values):
     policies = ["-p", "builtin:core", "-p", "builtin:pod-security/restricted", "-o", "json"]
     pinned = run_admit("check", *policies, "-", input=helm(*values, DIGEST).stdout)
@@ -115,6 +117,7 @@ def test_policy_files_arrive_unchanged(tmp_path):
         pytest.param("policies.builtin.core=Disabled,policies.customResources=false", "no policies", id="no-policies"),
     ],
 )
+@pytest.mark.slow
 def test_mistaken_values_stop_the_render(values, message):
     result = helm(values)
     assert result.returncode != 0

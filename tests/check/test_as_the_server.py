@@ -214,6 +214,7 @@ def test_query_shows_the_pod_that_a_rule_would_see(write):
     assert json.loads(run("query", ports, write("in.yaml", deployment(hostNetwork=True))).stdout) == [80, None]
 
 
+@pytest.mark.slow
 def test_the_webhook_and_check_predict_a_template_alike(check, write, serve):
     write("in.yaml", review("CREATE", "deployments", "", deployment(hostNetwork=True)))
     options = ("-p", "builtin:pod-security/baseline/no-host-ports")

@@ -142,6 +142,7 @@ def test_changed_files(check, write, packages):
     assert [result["policy"] for result in done.results] == [NON_ROOT, DIGEST]
 
 
+@pytest.mark.slow
 def test_a_large_input_gives_the_same_report_from_several_processes(write):
     pods = [(BAD if n % 7 == 0 else GOOD).replace("name: web", f"name: web-{n}") for n in range(4000)]
     write("all.yaml", "---\n".join([*pods, "a: b: c"]))
@@ -171,6 +172,7 @@ CHAIN = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} {'[' * 150}*a{n}{']' * 150
         pytest.param(None, "larger than 512 MiB", id="size"),
     ],
 )
+@pytest.mark.slow
 def test_limits_under_a_cap_on_memory_and_time(write, text, message):
     write("in.yaml", text or "")
     if text is None:

@@ -108,6 +108,7 @@ def test_explain(check, write):
     assert "| 1     <- length(object.spec.containers)\n" in check(*arguments, output="text").stdout
 
 
+@pytest.mark.slow
 def test_colour_and_progress_are_for_terminals(check, write):
     assert "\x1b" not in check(write("pods.yaml", "---\n".join([GOOD] * 1500 + [BAD])), output="text").output
     script = "from webhook.reports import terminal; terminal._PATIENCE_SECONDS = 0"

@@ -55,6 +55,7 @@ def server(tmp_path_factory):
 
 
 @pytest.mark.parametrize("path", shared_files("reviews/*.json"))
+@pytest.mark.slow
 def test_a_review_gets_the_webhook_s_answer(check, server, path):
     allowed = server.review(json.loads(path.read_text()))["allowed"]
     assert check(path).exit_code == (0 if allowed else 1)

@@ -183,6 +183,7 @@ def test_the_token_that_the_oidc_provider_saved(cluster, amended):
 
 @pytest.mark.parametrize("user", [{}, {"user": ""}, {"user": "undefined"}])
 @pytest.mark.parametrize("server", ["{}", "http://{}/k8s/clusters/c-1/"])
+@pytest.mark.slow
 def test_a_context_with_no_user(tmp_path, user, server):
     """As for `kubectl proxy`. The path is that of a gateway to several clusters."""
     with scripted([(200, {})] * 2) as (url, seen):

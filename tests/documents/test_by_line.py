@@ -4,6 +4,8 @@ import json
 import os
 import random
 
+import pytest
+
 from tests.support import ROOT, shared
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, Document, decode, split
@@ -90,11 +92,13 @@ def agrees(text):
     return True
 
 
+@pytest.mark.slow
 def test_generated_documents():
     total = 10 * int(os.environ.get("ADMIT_FUZZ_EXAMPLES", 600))
     assert total / 4 < sum(agrees(generated(seed)) for seed in range(total)) < total
 
 
+@pytest.mark.slow
 def test_real_documents():
     files = [*shared().rglob("*.yaml"), *(ROOT / "policies").rglob("*.yaml")]
     read = [agrees(chunk.text) for file in files for chunk in split(decode(file.read_bytes()), "")]

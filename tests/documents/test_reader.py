@@ -173,6 +173,7 @@ DATA = st.recursive(
 
 @SEEDED
 @given(DATA)
+@pytest.mark.slow
 def test_dumped_values_read_back(value):
     assert json.dumps(values(dump_yaml(value))) == json.dumps([value])
 
@@ -182,6 +183,7 @@ PIECES = ["a", ": ", "- ", "\n", "  ", "&x ", "*x", "<<", "[", "]", "{", "}", '"
 
 @settings(SEEDED, max_examples=600)
 @given(st.lists(st.sampled_from(PIECES) | SCALARS, max_size=14).map("".join), st.booleans())
+@pytest.mark.slow
 def test_any_text_gives_json_or_an_input_error(text, unique_keys):
     try:
         documents = read_documents(text, "f", unique_keys=unique_keys)

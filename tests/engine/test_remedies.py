@@ -256,6 +256,7 @@ def test_only_wanted_findings_are_remedied():
     assert (result.object, result.left) == (pod(container(runAsNonRoot=True)), [])
 
 
+@pytest.mark.slow
 def test_trials_are_bounded():
     value = pod(*(container(f"c{number}", privileged=True) for number in range(120)))
     assert set(reasons(remedy(value, NO_ESCALATION))) == {"invalid", "error"}

@@ -99,6 +99,7 @@ def all_that_is_shown(loaded, password):
 
 
 @pytest.mark.parametrize("name", [name for name, function in FUNCTIONS.items() if function.params])
+@pytest.mark.slow
 def test_nothing_shown_depends_on_an_environment_variable_whatever_function_it_goes_through(name):
     holders = ["object", "containers", "containers[0].env[0]", "containers[0].env[0].value", "to_string(pod.spec)"]
     fillers = {"expref": "&to_string(@)", "number": "`1`", "object": "`{}`", "array": "`[]`"}

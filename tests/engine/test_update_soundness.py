@@ -4,6 +4,8 @@ import json
 import os
 from random import Random
 
+import pytest
+
 from tests.engine.test_updates import changed
 from tests.policy.deciding import decide_on
 from tests.policy.test_differential import compile_values, served
@@ -92,6 +94,7 @@ def thing(random):
     return made
 
 
+@pytest.mark.slow
 def test_a_field_that_could_mend_a_violation_cannot_change_to_another_bad_value():
     checked = excused = 0
     for seed in SEEDS:
@@ -112,6 +115,7 @@ def test_a_field_that_could_mend_a_violation_cannot_change_to_another_bad_value(
     assert excused > len(SEEDS) / 5
 
 
+@pytest.mark.slow
 def test_an_object_that_passes_as_it_is_stored_has_nothing_to_excuse():
     checked = 0
     for seed in SEEDS:

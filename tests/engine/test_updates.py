@@ -210,6 +210,7 @@ def test_a_costly_audit_rule_does_not_turn_the_update_rule_off():
         ("forEach: c in containers", "assert: c.stdin || length(containers) < `9`"),
     ],
 )
+@pytest.mark.slow
 def test_thousands_of_old_violations_stay_within_the_budget(lines):
     old = with_containers(**{f"c{index}": {"tty": True} for index in range(3000)})
     assert actions(policy(*lines), changed(old, "metadata.labels.team", "b"), old) == ["Warn"] * 3000

@@ -49,6 +49,7 @@ def test_the_budget_ends_before_memory_does(text):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_an_expression_that_would_take_too_much_to_compile_is_refused():
     with pytest.raises(ExpressionError, match="too many parts"):
         compile_tree(parse("[" + "a[*]," * 13_000 + "a]"), FUNCTIONS)

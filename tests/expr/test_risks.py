@@ -41,6 +41,7 @@ def test_an_unknown_part_that_could_raise_is_a_risk(text, risky):
 
 @seeded
 @given(ALL_EXPRESSIONS, DOCUMENTS.map(without_nulls), st.randoms(use_true_random=False))
+@pytest.mark.slow
 def test_no_error_goes_unnoticed(text, document, random):
     if run(text, document) == ERROR:
         result, risk = with_risk(interpret, text, hide(document, random))

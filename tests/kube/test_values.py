@@ -26,6 +26,7 @@ def joined(*pieces, most=8):
 
 @fuzz
 @given(st.lists(joined(*"ab*?.[\n"), max_size=3), joined(*"ab.[\n"))
+@pytest.mark.slow
 def test_globs_agree_with_a_regular_expression(patterns, text):
     regexes = ["".join({"*": ".*", "?": "."}.get(char, re.escape(char)) for char in each) for each in patterns]
     expected = [re.fullmatch(regex, text, re.DOTALL) is not None for regex in regexes]
@@ -59,6 +60,7 @@ SCALES = {
 
 @fuzz
 @given(st.integers(0, 10**6), joined(*"0159", most=12), st.sampled_from(list(SCALES)))
+@pytest.mark.slow
 def test_a_quantity_is_exact_and_rounds_up_to_a_billionth(whole, fraction, suffix):
     text = f"{whole}.{fraction}{suffix}"
     exact = Fraction(f"{whole}.{fraction}0") * SCALES[suffix] * NANO

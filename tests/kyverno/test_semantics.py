@@ -258,6 +258,7 @@ BODIES = {
         pytest.param(["agood"], ["abad"], "fail", id="was-fine"),
     ],
 )
+@pytest.mark.slow
 def test_an_old_violation_excuses_only_itself(body, old, new, expected):
     only = policy(rule(BODIES[body], ["Pod"]), validationFailureAction="Enforce")
     assert outcome(only, pod(*new, labels={"edited": "yes"}), pod(*old))[0] == expected

@@ -92,6 +92,7 @@ def expression(rng, depth):
     return rng.choice(STARTS.split())
 
 
+@pytest.mark.slow
 def test_inferred_types_hold_for_random_expressions():
     rng, judged = random.Random(1), 0
     root = one("object", fields=names_for(KindPattern("", "Pod"), ["CREATE"], PARAMS))

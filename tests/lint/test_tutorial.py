@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 from tests.support import ROOT, run_admit
 
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
@@ -27,6 +29,7 @@ def run_session(session, folder):
     return len(steps)
 
 
+@pytest.mark.slow
 def test_tutorial(tmp_path):
     text = (ROOT / "docs/tutorial.md").read_text()
     commands = 0

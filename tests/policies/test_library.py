@@ -27,6 +27,7 @@ def entries():
 
 
 @pytest.mark.parametrize("folder", ["policies", "examples"])
+@pytest.mark.slow
 def test_tests_pass_with_full_coverage_and_no_lint(folder):
     done = run_admit("test", ROOT / folder, "--min-coverage", "100")
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
@@ -92,6 +93,7 @@ README_COMMANDS = re.findall(r"^admit (.*?) +# exits with (\d)$", (ROOT / "examp
 
 
 @pytest.mark.parametrize(("command", "status"), README_COMMANDS)
+@pytest.mark.slow
 def test_commands_of_the_examples(command, status):
     done = run_admit(*shlex.split(command), cwd=ROOT / "examples")
     assert (done.returncode, done.stderr) == (int(status), ""), done.stdout

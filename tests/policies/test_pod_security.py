@@ -74,6 +74,7 @@ def wrapped(pod, name, group, kind):
 
 
 @pytest.mark.parametrize(("level", "total"), [("baseline", 48), ("restricted", 96)])
+@pytest.mark.slow
 def test_fixtures_as_pods_and_in_each_controller(standard, level, total):
     files = sorted(shared("conformance", "pod-security", level).glob("*/*.yaml"))
     assert len(files) == total

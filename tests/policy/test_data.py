@@ -85,6 +85,7 @@ def histories(rng, make):
         events(rng.randrange(4))
 
 
+@pytest.mark.slow
 def test_a_filter_gives_what_a_scan_gives():
     narrowed = errors = found = 0
     for seed in range(EXAMPLES):

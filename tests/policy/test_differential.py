@@ -82,6 +82,7 @@ def policies():
         yield random, compile_values(values)
 
 
+@pytest.mark.slow
 def test_the_server_finds_what_whole_objects_give():
     seen = 0
     for random, loaded in policies():
@@ -102,6 +103,7 @@ def _relabelled(subject):
 
 
 @pytest.mark.parametrize("name", ["core", "pod-security/restricted", "best-practices"])
+@pytest.mark.slow
 def test_so_it_does_for_each_bundled_policy(name):
     random = Random(name)
     workloads = [generated.workload(random) for _ in range(25)]
@@ -116,6 +118,7 @@ def test_so_it_does_for_each_bundled_policy(name):
     assert seen > 100
 
 
+@pytest.mark.slow
 def test_unknowns_give_the_same_result_or_unknown():
     # With unknowns, a rule can be sure to find nothing, or to deny, before it is sure why.
     alike = {"skip": "pass", "error": "fail"}

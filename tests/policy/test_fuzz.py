@@ -258,6 +258,7 @@ def exercise(policy):
     return results
 
 
+@pytest.mark.slow
 def test_no_policy_hits_a_bug(bugs):
     outcomes = []
     for seed in range(FIRST, FIRST + COUNT):

@@ -135,6 +135,7 @@ def test_booleans_and_quoted_words_are_params():
     assert policy.names.params == {"on": "no", "a": True, "b": [False], "true": 1}
 
 
+@pytest.mark.slow
 def test_a_long_chain_of_variables_is_refused():
     chain = "".join(f"- {{name: v{index + 1}, expression: v{index}.a}}\n" for index in range(350))
     with pytest.raises(InputError, match="nest too deeply"):

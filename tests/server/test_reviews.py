@@ -49,6 +49,7 @@ def test_captured_review(core, file):
     assert response["allowed"] == (file.stem not in DENIED)
 
 
+@pytest.mark.slow
 def test_a_denial_its_log_line_and_its_metrics(serve):
     server = serve()
     assert server.review(review_of(pod())) == {"uid": "1", "allowed": True}
@@ -83,6 +84,7 @@ def test_a_denial_its_log_line_and_its_metrics(serve):
         ("audit", [], [], ["deny", "warn", "audit"]),
     ],
 )
+@pytest.mark.slow
 def test_a_mode_only_softens(serve, tmp_path, mode, denied, warned, audited):
     policies = [policy(action.lower(), ["Pod"], action=action) for action in ("Deny", "Warn", "Audit")]
     response = serving(serve, tmp_path, *policies, args=("--mode", mode)).review(review_of(pod()))
@@ -91,6 +93,7 @@ def test_a_mode_only_softens(serve, tmp_path, mode, denied, warned, audited):
     assert [each["policy"] for each in json.loads(response["auditAnnotations"]["violations"])] == audited
 
 
+@pytest.mark.slow
 def test_many_and_hostile_findings_stay_within_what_the_api_server_passes_on(serve, tmp_path):
     names = [f"c{index}\n\x1b[31m\u202e\x9b" for index in range(500)]
     subject = {**pod(), "spec": {"containers": [container(name, "x\r\n") for name in names]}}
@@ -109,6 +112,7 @@ def test_many_and_hostile_findings_stay_within_what_the_api_server_passes_on(ser
     )
 
 
+@pytest.mark.slow
 def test_a_rule_that_raises_is_an_error_under_its_action(serve, tmp_path):
     broken = [
         policy(action.lower(), [kind], "length(object.x)", action=action)
@@ -146,6 +150,7 @@ def test_a_malformed_review_gets_a_400_that_says_why(core, body, why):
     assert (answer.status, why in answer.text) == (400, True), answer.text
 
 
+@pytest.mark.slow
 def test_secret_data_reaches_no_answer_log_or_metric(serve, tmp_path):
     encoded = base64.b64encode(b"hunter2").decode()
     rules = [
@@ -190,6 +195,7 @@ SPEC = ("request", "object", "spec", "containers")
     suppress_health_check=list(HealthCheck),
 )
 @given(st.lists(st.tuples(st.sampled_from(list(paths(VIOLATOR))), JUNK), min_size=1, max_size=3))
+@pytest.mark.slow
 def test_no_damage_to_a_review_crashes_the_server_or_admits_the_violation(core, changes):
     review = json.loads(json.dumps(VIOLATOR))
     for path, junk in sorted(changes, key=lambda change: -len(change[0])):

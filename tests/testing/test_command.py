@@ -186,6 +186,7 @@ def test_a_kyverno_policy_in_a_test_of_ours(project):
     assert done.exit_code == 0, done.output
 
 
+@pytest.mark.slow
 def test_watch_runs_again_for_each_change_and_outlives_mistakes(project, tmp_path_factory):
     project.cases("expect: pass")
     policy = project.folder / "team.yaml"

@@ -87,6 +87,7 @@ CASES = {
 
 
 @pytest.mark.parametrize(("objects", "expected"), CASES.values(), ids=CASES)
+@pytest.mark.slow
 def test_findings(objects, expected):
     report = parsed(audit_dump(objects, "-o", "json"))
     assert (found(report), report["status"]) == (expected, int(bool(expected)))

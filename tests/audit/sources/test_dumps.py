@@ -102,6 +102,7 @@ def test_a_folder_may_hold_other_files(tmp_path):
         pytest.param('{"items": [' + "[" * 2**20, "nested", id="deep"),
     ],
 )
+@pytest.mark.slow
 def test_unusable_dumps(text, message):
     done = run_admit("audit", "--from", "-", input=text)
     assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr
@@ -124,6 +125,7 @@ def test_what_the_dump_lacks_is_unknown(tmp_path):
     assert parsed(audit_dump([*objects, namespace], *args))["status"] == 1
 
 
+@pytest.mark.slow
 def test_namespaces_can_be_chosen():
     bad = container(image=UNPINNED)
     objects = [each for name in ("a", "kube-system", "kube-public") for each in running("web", bad, namespace=name)]
@@ -140,6 +142,7 @@ def test_a_policy_with_nothing_to_check_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("output", ["json", "html", "openreports", "exceptions"])
+@pytest.mark.slow
 def test_a_field_of_the_wrong_type_never_crashes(output):
     def damaged(value):
         for key, child in value.items() if type(value) is dict else enumerate(value) if type(value) is list else ():

@@ -56,6 +56,7 @@ def request_for(value, beside):
 
 
 @pytest.mark.parametrize("index", range(len(OBJECTS)), ids=[value["metadata"].get("name") for value in OBJECTS])
+@pytest.mark.slow
 def test_junk_in_each_field(index):
     objects = copy.deepcopy(OBJECTS)
     value = objects[index]

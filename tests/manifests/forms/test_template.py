@@ -82,6 +82,7 @@ def bodies(depth, indent, items=False):
 
 @SEEDED
 @given(bodies(2, 2))
+@pytest.mark.slow
 def test_generated_templates_are_true_to_every_rendering(body):
     assert_true_to_every_rendering(HEAD + body)
 

@@ -140,6 +140,7 @@ def test_an_error_counts_under_the_action(lines, message):
         assert finding.denies == (action == "Deny")
 
 
+@pytest.mark.slow
 def test_a_rule_that_runs_out_of_budget_spares_the_others():
     big = pod()
     big["spec"]["containers"] = [container(f"c{index}") for index in range(3000)]

@@ -17,6 +17,7 @@ from webhook.testing.kyverno.cases import run_test
 HEADER = {"apiVersion": "cli.kyverno.io/v1alpha1"}
 
 
+@pytest.mark.slow
 def test_every_upstream_expectation_holds_but_the_lenient_ones():
     done = run_admit("test", "-o", "json", shared("conformance", "kyverno"))
     report = json.loads(done.stdout)
@@ -238,6 +239,7 @@ def test_a_missing_file_of_resources_fails_and_the_rows_still_run(tmp_path):
 
 @pytest.mark.parametrize("expected", ["pass", "fail", "skip", "warn", "error"])
 @pytest.mark.parametrize("actual", ["pass", "fail"])
+@pytest.mark.slow
 def test_the_command_exits_with_1_on_a_wrong_expectation(tmp_path, expected, actual):
     failures(tmp_path, {"pass": PASSES, "fail": FAILS}[actual], expected)
     assert run_admit("test", tmp_path).returncode == (expected != actual)

@@ -195,6 +195,7 @@ def test_helm_has_the_users_credentials(server, each_helm):
     assert version_of(remote(server.url + "/", "1.0.0")) == version_of(remote("@ours", "")) == "1.0.0"
 
 
+@pytest.mark.slow
 def test_a_registry(server, each_helm, tmp_path):
     publish(server, "1.0.0")
     with Registry(tmp_path / "registry") as registry:
@@ -205,6 +206,7 @@ def test_a_registry(server, each_helm, tmp_path):
         assert {version_of(remote(url, version)) for version in ("1.0.0", "1.x", digest)} == {"1.0.0"}
 
 
+@pytest.mark.slow
 def test_size_and_time_are_bounded(server, monkeypatch):
     commit(server, BASE | {"large.yaml": "#" * 2**21})
     monkeypatch.setattr(programs, "MAX_BYTES", 2**20)

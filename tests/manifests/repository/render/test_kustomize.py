@@ -122,6 +122,7 @@ INLINE = {"valuesInline": {"a": 2, "b": {"c": 2}, "gone": None}}
         {"valuesMerge": "merge", "valuesInline": {"a": 2, "b": 2}},
     ],
 )
+@pytest.mark.slow
 def test_helm_charts_equal_enable_helm(fields):
     hook = config_map("test") | {"metadata": {"name": "test", "annotations": {"helm.sh/hook": "test"}}}
     write(chart("base/charts/c", {"values.yaml": "a: 1\ngone: 1\n", "crds/x.yaml": POD, "templates/t.yaml": hook}))
