@@ -1,13 +1,20 @@
 """Where requests may go. Look-ups and the transport are replaced, so no test here opens a socket."""
 
+import asyncio
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_address
 
 import httpx2
 import pytest
 
 from tests.support.registry import AUTH, digest_of
+from webhook.kube.image import parse_image
 from webhook.registry import connections
-from webhook.registry.addresses import is_public
+from webhook.registry.addresses import addresses_of, is_public
+from webhook.registry.client import RegistryClient
+from webhook.registry.settings import Settings
 
 MANIFEST = b'{"schemaVersion": 2, "token": "t"}'
 DIGEST, PUBLIC = digest_of(MANIFEST), "93.184.215.14"
@@ -19,7 +26,7 @@ class Network:
     def __init__(self):
         self.addresses, self.requests, self.first, self.down = {}, [], None, set()
 
-    async def addresses_of(self, host):
+    async def addresses_of(self, host, threads):
         try:
             return [ip_address(host)]
         except ValueError:
@@ -111,3 +118,28 @@ def test_docker_hub(network, docker, pinned, name):
         ("auth.docker.io", "/token", f"Basic {AUTH}"),
         ("registry-1.docker.io", "/v2/library/nginx/manifests/1.29", "Bearer t"),
     ]
+
+
+def test_a_stalled_look_up_holds_up_no_other_registry(monkeypatch):
+    stalled, released = threading.Event(), threading.Event()
+
+    def getaddrinfo(host, *_, **__):
+        if host == "stalled.test":
+            stalled.set()
+            released.wait(10)
+        return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (PUBLIC, 0))]
+
+    async def read_both():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        async with RegistryClient(Settings()) as client, asyncio.timeout(5):
+            slow = asyncio.create_task(client.manifest(parse_image("stalled.test/app:1")))
+            while not stalled.is_set():
+                await asyncio.sleep(0.001)
+            quick = await client.manifest(parse_image("r.test/app:1"))
+            assert not await asyncio.to_thread(slow.done)  # Signatures are verified on that thread.
+            released.set()
+            return quick.digest, (await slow).digest
+
+    monkeypatch.setattr(connections, "addresses_of", addresses_of)
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    assert asyncio.run(read_both()) == (DIGEST, DIGEST)

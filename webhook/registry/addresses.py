@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from concurrent.futures import Executor
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Final, TypeAlias
 
@@ -13,9 +14,9 @@ _NAT64: Final = ip_network("64:ff9b::/96")
 _ALSO_INTERNAL: Final = (ip_network("168.63.129.16/32"), ip_network("192.0.0.0/24"))
 
 
-async def addresses_of(host: str) -> list[Address]:
+async def addresses_of(host: str, threads: Executor) -> list[Address]:
     """IPv4 comes first, since a broken IPv6 route often hangs. Raises OSError or UnicodeError."""
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    found = await asyncio.wrap_future(threads.submit(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM))
     return sorted(dict.fromkeys(ip_address(entry[4][0]) for entry in found), key=lambda address: address.version)
 
 

@@ -7,6 +7,7 @@ its addresses are checked, and the connection is made to one of those: a second 
 import contextlib
 import ssl
 from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Final
 
 import httpx2
@@ -22,6 +23,7 @@ from webhook.registry.tls import tls_context
 _HEADERS: Final = {"User-Agent": "admit", "Accept-Encoding": "identity"}
 _CONNECT_SECONDS: Final = 5
 _ADDRESS_SECONDS: Final = 30
+_LOOK_UPS_AT_ONCE: Final = 4
 #: To how many hosts connections are kept open. A registry could name any number.
 _KEPT_POOLS: Final = 8
 #: To one host. The search for an image's signatures begins with four requests.
@@ -58,6 +60,8 @@ class Connections:
         self._registry, self._home, self._settings = registry, home, settings
         self._tls = tls_context(registry, settings.certificate_folders)
         self._addresses = Shared[str, list[Address]]()
+        # A look-up that stalls cannot be cancelled, so it must not hold a thread that other registries need.
+        self._look_ups = ThreadPoolExecutor(_LOOK_UPS_AT_ONCE, "dns")
         self._pools: dict[tuple[str, str], httpx2.AsyncBaseTransport] = {}
         #: Where the registry itself last answered.
         self._home_address: Address | None = None
@@ -66,6 +70,7 @@ class Connections:
 
     async def close(self) -> None:
         await self._addresses.close()
+        self._look_ups.shutdown(wait=False)
         while self._pools:
             await self._pools.popitem()[1].aclose()
 
@@ -117,7 +122,7 @@ class Connections:
 
         async def look_up() -> tuple[list[Address], float]:
             try:
-                return await addresses_of(name), _ADDRESS_SECONDS
+                return await addresses_of(name, self._look_ups), _ADDRESS_SECONDS
             except (OSError, UnicodeError):
                 raise UnreachableError(host_of(url), "the name has no address") from None
 
