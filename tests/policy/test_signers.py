@@ -79,6 +79,12 @@ def test_functions(call, images, expected):
     assert findings(asserting(assertion), pod_of(A), images) == []
 
 
+def test_signers_that_share_makers_all_count_if_each_can_have_its_own():
+    document = asserting("length(signers(containers[0].image)) == `3`")
+    document["spec"]["signers"].append(QA | {"name": "ops"})
+    assert findings(document, pod_of(A), Told(a_ci=by("x", "y"), a_qa=by("z", "y"), a_ops=by("x", "z"))) == []
+
+
 def test_a_failure_is_an_error_of_its_own_container():
     found = findings(signature_policy(CI), pod_of(A, B, C), Told(a_ci=CallFailed("could not reach"), b_ci=by("k")))
     assert [(each.container, each.result) for each in found] == [("c0", "error"), ("c2", "fail")]

@@ -1,5 +1,6 @@
 """Who may sign an image, and what verifying an image against them shows. `registry/signatures/` does the verifying."""
 
+from collections.abc import Collection, Sequence
 from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
@@ -106,3 +107,23 @@ class Verification(Struct, frozen=True):
     found: str = ""
     #: Roughly the bytes that the attestations took as JSON, for bounding a cache.
     size: int = 0
+
+
+def with_own_makers(makers: Sequence[Collection[str]]) -> list[int]:
+    """The positions of as many signers as can each have a maker of their own, so that one party never counts twice.
+
+    `makers` has the `Verification.signed_by` of each signer.
+    """
+    holders: dict[str, int] = {}
+
+    def seat(position: int, tried: set[str]) -> bool:
+        """Give a signer one of its makers, if need be by moving that maker's holder to another."""
+        for maker in makers[position]:
+            if maker not in tried:
+                tried.add(maker)
+                if maker not in holders or seat(holders[maker], tried):
+                    holders[maker] = position
+                    return True
+        return False
+
+    return [position for position in range(len(makers)) if seat(position, set())]

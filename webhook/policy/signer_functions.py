@@ -129,13 +129,11 @@ class Signers:
 
     def _signers(self, request: Request, reference: str | None) -> list[str]:
         """Each name has a key or an identity of its own behind it, so that one party never counts twice."""
-        names, counted = [], set[str]()
+        from webhook.kube.signers import with_own_makers  # Few policies have signers.
+
         signed = [(each.name, found.signed_by) for each, found in self._verified(request, reference) if found.signed]
-        for name, makers in sorted(signed, key=lambda each: len(each[1])):
-            if own := next((maker for maker in makers if maker not in counted), None):
-                counted.add(own)
-                names.append(name)
-        return sorted(names)
+        signed.sort(key=lambda each: len(each[1]))
+        return sorted(signed[position][0] for position in with_own_makers([makers for _, makers in signed]))
 
     def _attestations(self, request: Request, reference: str | None, wanted: set[str]) -> list[JSON]:
         verified = self._verified(request, reference)

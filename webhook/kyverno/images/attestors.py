@@ -9,7 +9,7 @@ from webhook.base.memo import memoize
 from webhook.documents.place import Place
 from webhook.expr.errors import EvaluationError
 from webhook.kube.image import registry_named_by
-from webhook.kube.signers import Signer
+from webhook.kube.signers import Signer, with_own_makers
 from webhook.kyverno.images import model
 from webhook.kyverno.images.signers import refuse_unsupported, signers_of
 from webhook.kyverno.variables.scope import NameScope, RuleState
@@ -53,29 +53,13 @@ class Quorum(Struct, frozen=True):
     def vote(self, ballot: Ballot) -> Vote:
         votes = [member.vote(ballot) if isinstance(member, Quorum) else ballot(member) for member in self.members]
         ayes, needed = [vote.makers for vote in votes if vote.makers], self.count or len(votes)
-        reached = _distinct(ayes) if self.count else len(ayes)
+        reached = len(with_own_makers(ayes)) if self.count else len(ayes)
         if reached >= needed:
             return Vote(frozenset().union(*ayes))
         reasons = [reason for vote in votes for reason in vote.reasons]
         if self.count > 1:
             reasons.insert(0, f".{self.label}: {needed} distinct signers are needed, and {reached} verified")
         return Vote(reasons=tuple(reasons), undecided=reached + sum(vote.undecided for vote in votes) >= needed)
-
-
-def _distinct(choices: Sequence[frozenset[str]]) -> int:
-    """How many attestors can each have a maker of their own, so that one signature is never counted twice."""
-    holders: dict[str, int] = {}
-
-    def seat(index: int, tried: set[str]) -> bool:
-        for maker in choices[index]:
-            if maker not in tried:
-                tried.add(maker)
-                if maker not in holders or seat(holders[maker], tried):
-                    holders[maker] = index
-                    return True
-        return False
-
-    return sum(seat(index, set()) for index in range(len(choices)))
 
 
 class CompiledSet:
