@@ -58,3 +58,18 @@ def test_a_remedy_that_does_not_work_fails_unasked(project, case):
 def test_mistakes(project, case, message):
     done = run(project, case)
     assert (done.exit_code, message in done.output) == (2, True)
+
+
+def test_a_difference_in_a_secret_shows_no_value(project):
+    project.rule(["Secret"], "object.metadata.name")
+    secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {word: aHVudGVy}}"
+    project.cases(f"object: {secret}, expect: pass, fixed: {{data.word: b3RoZXI=}}")
+    output = project.run("team.test.yaml").output
+    assert "data.word: expected [redacted], got [redacted]" in output
+    assert "aHVudGVy" not in output
+
+
+def test_a_difference_after_a_missing_item_shows_the_right_value(project):
+    containers = "[{name: first, image: 'first:1'}, {name: app, image: 'app:2'}]"
+    done = run(project, f"expect: pass, fixed: {{spec.containers: {containers}}}")
+    assert '.image: expected "app:2", got "app:1"' in done.output

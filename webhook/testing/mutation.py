@@ -5,7 +5,7 @@ from webhook.engine.decide import Decision
 from webhook.engine.policy_set import PolicySet
 from webhook.manifests.simulate.admission import decide_mutated
 from webhook.manifests.simulate.versions import decide_in_versions
-from webhook.testing.remedies import differences
+from webhook.testing.differences import differences
 from webhook.testing.requests import CaseRequest
 
 

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from typing import Final
 
-from webhook.base.changes import difference
-from webhook.base.data import JSON, Object, dig, format_path
+from webhook.base.data import Object
 from webhook.base.text import printable
 from webhook.engine.decide import Decision, decide
-from webhook.engine.display import show
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.remedies.run import Remedied, remedied
 from webhook.engine.request import Request
 from webhook.manifests.simulate.versions import DryRequest, decide_in_versions
+from webhook.testing.differences import differences
 from webhook.testing.requests import CaseRequest
 
 _MAX_SHOWN: Final = 10
@@ -43,16 +42,3 @@ def _faults(policies: PolicySet, sent: CaseRequest, result: Remedied) -> Iterato
     if result.changes:
         for made in _remedied(policies, sent, result.request, result.object, overwrite=True).made:
             yield printable(f"{made.finding.rule.full_name}: a second application of the remedy {made.summary}")
-
-
-def differences(expected: Object, actual: Object) -> list[str]:
-    """A line for each of the first fields in which two objects differ."""
-
-    def shown(value: JSON) -> str:
-        return "nothing" if value is None else show(value)
-
-    lines = []
-    for change in difference(actual, expected)[:_MAX_SHOWN]:
-        got = None if change.op == "insert" else dig(actual, change.path)
-        lines.append(f"{format_path(change.path)}: expected {shown(change.value)}, got {shown(got)}")
-    return lines

@@ -1,14 +1,10 @@
 """Holds a mutated resource against the `patchedResources` of a test."""
 
 from collections.abc import Sequence
-from typing import Final
 
-from webhook.base.changes import applied, difference
-from webhook.base.data import JSON, Object, dig, format_path
-from webhook.engine.display import REDACTED, show
+from webhook.base.data import JSON, Object
+from webhook.testing.differences import differences
 from webhook.testing.kyverno.values import identity_of
-
-_MOST_SHOWN: Final = 10
 
 
 def _tidied(value: JSON) -> JSON:
@@ -41,11 +37,5 @@ class PatchedResources:
         expected = _tidied(self._expected.get(_full_name(actual)))
         if expected is None:
             return f"{self._file} has no {_full_name(actual)}" if required else ""
-        lines = []
-        for change in difference(expected, _tidied(actual))[:_MOST_SHOWN]:
-            wanted = None if change.op == "insert" else dig(expected, change.path)
-            is_secret = actual["kind"] == "Secret" or (change.path[-1] == "value" and "env" in change.path)
-            sides = ["nothing" if v is None else REDACTED if is_secret else show(v) for v in (wanted, change.value)]
-            lines.append("{}: expected {}, got {}".format(format_path(change.path), *sides))
-            expected = applied(expected, [change])
+        lines = differences(expected, _tidied(actual))
         return "\n".join([f"the patched resource differs from {self._file}", *lines]) if lines else ""
