@@ -185,3 +185,17 @@ def test_many_unused_exceptions_are_one_entry_for_people():
     status = listed(*({**kind, "metadata": {"name": f"e{n}"}, "spec": spec} for n in range(100)))
     assert (len(status.not_in_force), status.exit_status()) == (100, 0)
     assert render_text(status).count("unused") == 1
+
+
+@pytest.mark.parametrize(
+    ("expires", "shown"),
+    [
+        ("9999-12-31T23:59:59-05:00", "until 9999-12-31T23:59:59Z"),
+        ("0001-01-01T00:00:00+02:00", "expired at 1970-01-01T00:00:00Z"),
+        ("1970-01-01", "expired at 1970-01-01T00:00:00Z"),
+    ],
+)
+def test_an_expiry_at_an_end_of_the_calendar(expires, shown):
+    spec = {"policies": ["p"], "match": {"namespaces": ["shop"]}, "reason": "legacy", "expires": expires}
+    exception = {"apiVersion": "admit.dev/v1", "kind": "PolicyException", "metadata": {"name": "e"}, "spec": spec}
+    assert shown in render_text(listed(policy("p", ["Deployment"], "object.spec"), exception))

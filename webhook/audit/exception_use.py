@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Final
 
 from webhook.audit.model import EXCEPTION_STATES, Audit, ExceptionState, ExceptionUse
@@ -10,6 +9,7 @@ from webhook.audit.scan.next_pods import INTERMEDIATE
 from webhook.audit.scan.scan import Scan, why_not_auditable
 from webhook.audit.write_exceptions import MADE_BY
 from webhook.base.data import Object, dig
+from webhook.base.times import rfc3339
 from webhook.engine.exceptions import CompiledException
 from webhook.engine.rule import Rule, Scope
 from webhook.engine.target import ALL_OPERATIONS, KindPattern
@@ -19,7 +19,6 @@ from webhook.kube.workloads import POD_PATHS
 from webhook.loading.loaded import Loaded
 
 _SOON_SECONDS: Final = 14 * 86400
-_LAST_SECOND: Final = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 _ANYTHING: Final = Scope((KindPattern("*", "*", "*"),), ALL_OPERATIONS)
 
 
@@ -122,7 +121,7 @@ def _use(exception: CompiledException, spec: Object, findings: int, unused: bool
     if all(match.get("namespaces") for match in _matches(spec)):
         use.namespaces = tuple(dict.fromkeys(name for match in _matches(spec) for name in match["namespaces"]))
     if (expires := exception.expires) is not None:
-        use.expires = f"{datetime.fromtimestamp(min(max(expires, 0), _LAST_SECOND), UTC):%Y-%m-%dT%H:%M:%SZ}"
+        use.expires = rfc3339(expires)
         if expires <= now:
             use.state = "expired"
         elif expires - now < _SOON_SECONDS and not unused:

@@ -2,11 +2,11 @@
 
 import base64
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Final
 
 from webhook.base.data import Object, dig
 from webhook.base.text import some_of
+from webhook.base.times import rfc3339
 from webhook.certs import issue
 from webhook.cluster.in_force import Claim, InForce
 from webhook.status.model import AuthorityStatus, RegistrationStatus, ReplicaStatus, Status
@@ -49,7 +49,7 @@ def add_health(status: Status, found: InForce, now: float) -> None:
 
 
 def timestamp(seconds: float | None) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}" if seconds else ""
+    return rfc3339(seconds) if seconds else ""
 
 
 def _is_for_reviews(entry: Object, found: InForce) -> bool:

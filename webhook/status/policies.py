@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from webhook.base.data import Object, dig
+from webhook.base.times import rfc3339
 from webhook.cluster.in_force import InForce
 from webhook.engine.mode import SOFTENED
 from webhook.engine.mutator import Mutator
@@ -107,7 +108,7 @@ class Listing(Struct):
             if not entries:
                 return
             if own.expires is not None and own.expires <= self.now:
-                reason = f"the exception expired at {timestamp(own.expires)}"
+                reason = f"the exception expired at {rfc3339(own.expires)}"
                 self.status.not_in_force.append(NotInForce(name=own.name, state="expired", reason=reason))
                 return
             if document.dangling:
