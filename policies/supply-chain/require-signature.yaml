@@ -19,7 +19,9 @@ spec:
   rules:
     - name: signed
       forEach: container in containers
-      when: "!glob_match(params.exemptImages, join('/', image(container.image).[registry, repository] || `[]`))"
+      when: >-
+        !params.exemptImages
+        || !glob_match(params.exemptImages, join('/', image(container.image).[registry, repository] || `[]`))
       assert: signed(container.image)
       message: 'container "{{ container.name }}" is not signed: {{ signature_summary(container.image) }}'
       fix: sign the image with cosign, and refer to it by its digest

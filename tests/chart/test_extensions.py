@@ -61,6 +61,8 @@ def test_an_extension_waits_for_its_base_follows_it_and_outlives_it(cluster, rel
     assert not is_denied()
     assert cluster.request("PATCH", cluster.path(forbids("base")), {"spec": forbids("base")["spec"]}).ok
     eventually(is_denied)
+    assert cluster.request("PATCH", cluster.path(forbids("base")), {"spec": {"severity": "low"}}).ok
+    eventually(lambda: cluster.request("GET", cluster.path(extension)).json["status"]["severity"] == "low")
     assert (
         "cannot extend itself"
         in cluster.request(

@@ -73,8 +73,11 @@ def check_options(command: Command) -> Command:
 
 
 def _of_form(form: str, example: str) -> Callable[[click.Context, click.Parameter, Any], Any]:
+    """A callback that refuses an option's value, or any of its values, unless it matches `form`."""
+
     def check(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
-        if not all(re.match(form, each) for each in ([value] if isinstance(value, str) and value else value)):
+        values = value if parameter.multiple else [value]
+        if value and not all(re.match(form, each) for each in values):
             raise click.BadParameter(f"write it like {example}")
         return value
 

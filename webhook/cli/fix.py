@@ -58,7 +58,7 @@ def command(
         write(fixer.files, forks=not options.live)
     conclude(options, report, warnings)
     if not diff:
-        text = render(report, output, policies.rules, verbose)
+        text = render(report, output, policies.every_rule, verbose)
         click.echo((text + "\n" * is_alone).encode(errors="replace"), nl=False, err=is_filter)
     click.echo(summary.encode(errors="replace"), nl=False, err=not is_alone)
     gc.freeze()

@@ -33,10 +33,10 @@ class PolicyStatus(Controller):
         super().__init__(replica)
         self._registration, self._needs, self._last_good = registration, needs, last_good
         self._loaded = Loaded()
-        #: By origin: the objects behind `_loaded`, the rules of each policy, and the uid and condition last reported.
+        #: By origin: the objects behind `_loaded`, the rules of each policy, and the uid and status last reported.
         self._objects: dict[Resource, dict[str, Object]] = {POLICIES: {}, EXCEPTIONS: {}}
         self._rules: dict[str, list[Rule]] = {}
-        self._reported: dict[str, tuple[str, Object]] = {}
+        self._reported: dict[str, tuple[str, Object, Object]] = {}
         #: The origins whose condition may have changed, in the order of that.
         self._due: dict[Resource, dict[str, None]] = {POLICIES: {}, EXCEPTIONS: {}}
         needs.changed.listen(self._look_at_policies)
@@ -82,17 +82,19 @@ class PolicyStatus(Controller):
                     await self._report(resource, obj, rules, self._condition(obj, rules, loaded))
                 except ClusterError:
                     if key in self._objects[resource]:
-                        self._due[resource][key] = None
+                        # Tried again last, so that it holds up no other.
+                        self._due[resource] = {key: None, **self._due[resource]}
                     raise
                 await asyncio.sleep(0)  # Thousands that need no write must not hold up reviews.
             self._monitor.job(_JOB)
             await pause(self._wake, None)
 
     async def _report(self, resource: Resource, obj: Object, rules: list[Rule], condition: Object) -> None:
-        """Write a condition only when it changes here, so that replicas which disagree do not fight."""
-        key, report = origin(obj), (obj["metadata"]["uid"], condition)
+        """Write a status only when it changes here, so that replicas which disagree do not fight."""
+        settings = _settings(rules)
+        key, report = origin(obj), (obj["metadata"]["uid"], settings, condition)
         if self._reported.get(key) != report:
-            await self._write(resource, obj, rules, condition)
+            await self._write(resource, obj, settings, condition)
             if key in self._objects[resource]:
                 self._reported[key] = report
 
@@ -120,23 +122,18 @@ class PolicyStatus(Controller):
             "observedGeneration": obj["metadata"]["generation"],
         }
 
-    async def _write(self, resource: Resource, obj: Object, rules: list[Rule], condition: Object) -> None:
-        old: Object = next(iter(obj.get("status", {}).get("conditions", ())), {})
-        if condition.items() <= old.items():
+    async def _write(self, resource: Resource, obj: Object, settings: Object, condition: Object) -> None:
+        stored = obj.get("status", {})
+        old: Object = next(iter(stored.get("conditions", ())), {})
+        if condition.items() <= old.items() and settings.items() <= stored.items():
             return
-        # For `kubectl get`, which cannot show a default or what `extends` brings.
-        settings: dict[str, set[str]] = {
-            "action": {rule.action for rule in rules} | {o.action for r in rules for o in r.overrides if o.action},
-            "severity": {rule.policy.severity for rule in rules},
-        }
-        status = {key: ",".join(sorted(values)) for key, values in settings.items() if values}
         since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
         condition = {**condition, "lastTransitionTime": since or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
         # The `test` steps keep a slow replica from describing a later version, or a new object of that name.
         patch = [
             {"op": "test", "path": "/metadata/uid", "value": obj["metadata"]["uid"]},
             {"op": "test", "path": "/metadata/generation", "value": condition["observedGeneration"]},
-            {"op": "add", "path": "/status", "value": {**status, "conditions": [condition]}},
+            {"op": "add", "path": "/status", "value": {**settings, "conditions": [condition]}},
         ]
         path = resource.path(name=obj["metadata"]["name"]) + "/status"
         try:
@@ -144,3 +141,12 @@ class PolicyStatus(Controller):
         except ClusterError as failure:
             if failure.status not in (404, 422):
                 raise
+
+
+def _settings(rules: list[Rule]) -> Object:
+    """A policy's actions and severity, for `kubectl get`, which cannot show a default or what `extends` brings."""
+    settings: dict[str, set[str]] = {
+        "action": {rule.action for rule in rules} | {o.action for r in rules for o in r.overrides if o.action},
+        "severity": {rule.policy.severity for rule in rules},
+    }
+    return {key: ",".join(sorted(values)) for key, values in settings.items() if values}
