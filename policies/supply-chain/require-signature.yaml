@@ -20,7 +20,7 @@ spec:
     - name: signed
       forEach: container in containers
       when: >-
-        !params.exemptImages
+        !(params.exemptImages)
         || !glob_match(params.exemptImages, join('/', image(container.image).[registry, repository] || `[]`))
       assert: signed(container.image)
       message: 'container "{{ container.name }}" is not signed: {{ signature_summary(container.image) }}'
