@@ -28,6 +28,7 @@ NAMES = (
     "signatures",
     "footprint",
     "endurance",
+    "memory",
 )
 PAGE = ROOT / "docs" / "performance.md"
 HEAD = "| Work | Admit | Peer | Its figure | Ratio | Target | Met |\n|---|--:|---|--:|--:|--:|---|"

@@ -1,39 +1,17 @@
-"""One server under long and awkward load: memory over a million reviews, cost by size, and a costly neighbour."""
+"""One server under awkward load: cost by size, and a costly neighbour."""
 
 import json
-import re
 import statistics
 import tempfile
 import threading
 import time
 from pathlib import Path
 
-from benchmarks.common import QUICK, Row
-from benchmarks.pods import capture
-from benchmarks.serve import ON_SERVER_CORE, load
+from benchmarks.common import Row
+from benchmarks.serve import ON_SERVER_CORE
 from tests.support import Server
 from tests.support.objects import container, pod, policy, review_of
 from webhook.documents import dump_yaml
-
-REVIEWS = 20_000 if QUICK else 1_000_000
-EVERYTHING = [word for name in ("core", "pod-security", "best-practices") for word in ("-p", f"builtin:{name}")]
-
-
-def resident_megabytes(server: Server) -> float:
-    return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]) * 1024 / 1e6
-
-
-def soak(folder: Path, reviews: Path) -> Row:
-    with Server(folder, *EVERYTHING, prefix=ON_SERVER_CORE) as server:
-        url = f"{server.url}/validate?timeout=10s"
-        load(url, reviews, 3)
-        before, sent = resident_megabytes(server), 0
-        while sent < REVIEWS:
-            sent += load(url, reviews, 5)["requests"]
-            server.log.write_bytes(b"")
-        after = resident_megabytes(server)
-    work = f"Memory before and after {REVIEWS:,} reviews, every bundled policy"
-    return Row(work, "", f"{before:.1f} MB, {after:.1f} MB", "", None, "flat, within 2%", after <= 1.02 * before)
 
 
 def with_containers(number: int) -> bytes:
@@ -71,7 +49,7 @@ def costly_neighbour(folder: Path) -> Row:
 def run() -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        return [soak(folder, capture(folder, 80 if QUICK else 640)["mixed"]), scaling(folder), costly_neighbour(folder)]
+        return [scaling(folder), costly_neighbour(folder)]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """A replica's memory, and how soon it is ready, as the chart runs it with every bundled policy."""
 
-import re
 import statistics
 import tempfile
 import time
@@ -33,8 +32,7 @@ def run() -> list[Row]:
             seconds.append(time.perf_counter() - started)
             for image in ("app:latest", pod()["spec"]["containers"][0]["image"]) * 500:
                 replica.review(review_of(pod(image=image)))
-            peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{replica.pid}/status").read_text())
-            megabytes.append(int(peak[0]) * 1024 / 1e6)
+            megabytes.append(replica.memory(peak=True) / 1e6)
             policies = replica.metric("admit_policies")
             release.stop(release.admit_to_service(replica))
     work = f"{policies:.0f} bundled policies, watching {NAMESPACES} namespaces"

@@ -1,7 +1,6 @@
 """The server's peak memory stays under the chart's limit with every limit in use at once, in the worst shapes."""
 
 import json
-import re
 import resource
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -56,10 +55,6 @@ def filled(shape, size):
     return b"[" + b",".join([SHAPES[shape]] * (size // (len(SHAPES[shape]) + 1))) + b"]"
 
 
-def peak(server):
-    return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())[1]) * 1024
-
-
 def serving(folder, assertions, *arguments):
     rules = [{"name": f"r{index}", "assert": each} for index, each in enumerate(assertions)]
     folder.mkdir(exist_ok=True)
@@ -101,13 +96,13 @@ def test_an_update_of_what_etcd_stores_is_decided_in_any_shape(tmp_path):
     with serving(tmp_path, ["object.data == `[]`"]) as server:
         for shape in SHAPES:
             assert outcomes(server, [with_data(filled(shape, STORED), "UPDATE")]) == ["decided"], shape
-        assert peak(server) < LIMIT / 2
+        assert server.memory(peak=True) < LIMIT / 2
 
 
 def test_reviews_that_wait_for_a_lane_hold_only_their_bytes(tmp_path):
     with serving(tmp_path, ["length(to_string(object.data)) > `0`"]) as server:
         assert outcomes(server, [with_data(filled("maps", 2 * MIB))] * 8) == ["decided"] * 8
-        assert peak(server) < LIMIT / 3
+        assert server.memory(peak=True) < LIMIT / 3
 
 
 def test_the_variables_of_many_policies_do_not_add_up(tmp_path):
@@ -117,7 +112,7 @@ def test_the_variables_of_many_policies_do_not_add_up(tmp_path):
     with Server(tmp_path / "server", *(f"--policy={file}" for file in tmp_path.glob("*.json"))) as server:
         body = with_data(json.dumps(filled("maps", MIB).decode()).encode())
         assert server.request("POST", "/validate?timeout=30s", body).json["response"]["allowed"]
-        assert peak(server) < LIMIT / 4
+        assert server.memory(peak=True) < LIMIT / 4
 
 
 def try_policy(server, **spec):
@@ -168,7 +163,7 @@ def test_every_limit_at_once_fits_the_chart(tmp_path, cluster):
         policies.result()
         assert "decided" in heaviest.result()
         assert server.review(review_of(pod()))["allowed"]
-        print(f"peak: {peak(server) // MIB} MiB")
-        assert peak(server) < 0.85 * LIMIT
+        print(f"peak: {server.memory(peak=True) // MIB} MiB")
+        assert server.memory(peak=True) < 0.85 * LIMIT
         for connection in crowd:
             connection.close()

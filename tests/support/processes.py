@@ -44,6 +44,11 @@ class Process:
     def output(self):
         return self.log.read_text(errors="replace")
 
+    def memory(self, peak=False):
+        """The resident size in bytes, or the highest that it has been."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) * 1024
+
     def wait_until(self, check, timeout=120):
         """Like `eventually`, but gives up at once, with the log, if the process ends."""
 
