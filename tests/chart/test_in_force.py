@@ -12,6 +12,7 @@ from tests.support.objects import config_map, definition, policy
 from tests.support.release import Release
 from webhook.cluster import in_force
 from webhook.cluster.access import ClusterAccess
+from webhook.cluster.recorded import KEY, Version, unpack
 from webhook.loading.compile import compile_documents
 from webhook.server.controllers import record
 
@@ -77,7 +78,7 @@ def denies(cluster, name):
 
 
 def recorded(release):
-    versions = in_force.unpack(release.get("configmaps", "admit-last-good"), dict[str, in_force.Version]) or {}
+    versions = unpack(release.get("configmaps", "admit-last-good"), dict[str, Version]) or {}
     return {version.value["metadata"]["name"] for version in versions.values()}
 
 
@@ -199,7 +200,7 @@ def test_broken_files_from_other_sources_stop_the_rollout(release, tmp_path):
 
 def test_a_damaged_or_deleted_record_is_written_again(cluster, release):
     cluster.create(forbids("kept"))
-    damage = {"binaryData": {in_force.KEY: base64.b64encode(b"not gzip").decode()}}
+    damage = {"binaryData": {KEY: base64.b64encode(b"not gzip").decode()}}
     for method, body in (("PATCH", damage), ("DELETE", None)):
         for name in ("admit-in-force", "admit-last-good"):
             assert cluster.request(method, f"{MAPS}/{name}", body).ok
@@ -239,9 +240,9 @@ def test_uninstalling_removes_the_record(cluster, release):
 
 def test_exceptions_give_way_when_the_record_is_full():
     def version(kind):
-        return in_force.Version(1, {"kind": kind, "spec": os.urandom(1000).hex()})
+        return Version(1, {"kind": kind, "spec": os.urandom(1000).hex()})
 
     versions = {"a": version("Policy")} | {str(number): version("PolicyException") for number in range(1100)}
     packed, fault = record.pack_what_fits(versions)
-    assert in_force.unpack({"binaryData": {in_force.KEY: packed}}, dict[str, in_force.Version]) == {"a": versions["a"]}
+    assert unpack({"binaryData": {KEY: packed}}, dict[str, Version]) == {"a": versions["a"]}
     assert "exceptions will not outlive a restart" in fault

@@ -5,7 +5,7 @@ import pytest
 from tests.support import eventually
 from tests.support.objects import config_map, policy
 from tests.support.release import Release
-from webhook.cluster import in_force
+from webhook.cluster.recorded import Version, unpack
 
 
 def exception(name, policies=("no-maps",), **match):
@@ -23,7 +23,7 @@ def await_ready(cluster, resource):
 
 
 def recorded(release):
-    versions = in_force.unpack(release.get("configmaps", "admit-last-good"), dict[str, in_force.Version])
+    versions = unpack(release.get("configmaps", "admit-last-good"), dict[str, Version])
     return {each.value["metadata"]["name"]: each.generation for each in versions.values()}
 
 

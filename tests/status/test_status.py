@@ -8,7 +8,9 @@ from msgspec import structs
 
 from tests.support.objects import policy
 from webhook.certs import issue
-from webhook.cluster.in_force import Claim, InForce, Setup
+from webhook.cluster.claims import Claim
+from webhook.cluster.in_force import InForce
+from webhook.cluster.recorded import Setup
 from webhook.documents import Document
 from webhook.installation.policies import Installed, select
 from webhook.status.health import add_health

@@ -63,9 +63,11 @@ def raise_all(problems: Iterable[Problem]) -> None:
 class ClusterError(Exception):
     """A failed call to the API server."""
 
-    def __init__(self, message: str, status: int = 0, body: Object | None = None) -> None:
+    def __init__(self, message: str, status: int = 0, body: Object | None = None, retry_after: int = 0) -> None:
         super().__init__(message)
         #: The HTTP status, or 0 if no usable answer came.
         self.status = status
         #: The server's Status object, if it sent one.
         self.body = body or {}
+        #: With status 429, for how many seconds the server asked to be left alone.
+        self.retry_after = retry_after

@@ -26,13 +26,6 @@ _DISCOVERY: Final = ",".join(f"{_JSON};g=apidiscovery.k8s.io;v={v};as=APIGroupDi
 _METADATA: Final = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
 
 
-class Throttled(ClusterError):
-    """A 429: the server is too busy for the call, and nothing is wrong with it."""
-
-    #: The seconds that the server asked to be left alone for.
-    retry_after = 0
-
-
 class Page(msgspec.Struct):
     #: Each item has `apiVersion` and `kind`, which the API server leaves out for built-in kinds.
     items: list[Object]
@@ -168,6 +161,11 @@ class Client:
                 return
             query["continue"] = metadata["continue"]
 
+    async def objects(self, resource: Resource, namespace: str = "", *, metadata_only: bool = False) -> list[Object]:
+        """A whole collection at once."""
+        pages = self.pages(resource, namespace, metadata_only=metadata_only)
+        return [item async for page in pages for item in page.items]
+
     async def watch(
         self, path: str, version: str, params: Mapping[str, str], accepted: Callable[[], object] = lambda: None
     ) -> AsyncGenerator[tuple[str, Object]]:
@@ -249,8 +247,4 @@ def _refusal(response: httpx2.Response, data: bytes | bytearray) -> ClusterError
         message = str(body.get("message") or f"HTTP {status}")
     except ValueError:  # A group that is not installed, or a proxy, answers in plain text.
         body, message = {}, f"HTTP {status}: {shorten(data.decode(errors='replace').strip(), 200)}"
-    if status != 429:
-        return ClusterError(message, status, body)
-    throttled = Throttled(message, status, body)
-    throttled.retry_after = _retry_after(response) or 0
-    return throttled
+    return ClusterError(message, status, body, retry_after=(_retry_after(response) or 0) if status == 429 else 0)

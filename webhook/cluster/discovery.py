@@ -6,6 +6,7 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.base.data import Object
+from webhook.kube.kinds import join_api_version
 
 
 class Resource(Struct, frozen=True):
@@ -22,7 +23,7 @@ class Resource(Struct, frozen=True):
 
     @property
     def api_version(self) -> str:
-        return f"{self.group}/{self.version}" if self.group else self.version
+        return join_api_version(self.group, self.version)
 
     def path(self, namespace: str = "", name: str = "") -> str:
         """The URL path of the collection, across namespaces or in one, or of one object. Names are not escaped."""

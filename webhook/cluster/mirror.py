@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final
 
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
-from webhook.cluster.client import Client, Throttled
+from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
 from webhook.engine.store import Key, Store
 
@@ -76,7 +76,7 @@ class Mirror:
                 self._failed(error)
                 # The version of a quiet collection grows too old in the ordinary course. That of a new list does not.
                 if not (error.status == 410 and resuming):
-                    await self._back_off(error.retry_after if isinstance(error, Throttled) else 0)
+                    await self._back_off(error.retry_after)
 
     def _failed(self, error: ClusterError) -> None:
         # A busy server is spared a list. After any other failure its store may have been restored from a backup.
@@ -105,11 +105,7 @@ class Mirror:
             await asyncio.sleep(_FIRST_PAUSE * random.random())
 
     async def _list(self) -> None:
-        items, version = {}, ""
-        async for page in self._client.pages(self.resource, self.namespace, size=250, params=only_named(self.name)):
-            items.update({key_of(item): without_managed_fields(item) for item in page.items})
-            version = version or page.resource_version  # The oldest, so that the watch misses nothing.
-        self._version = version
+        items, self._version = await list_by_key(self._client, self.resource, self.namespace, self.name, size=250)
         self._replace(items)
         self._set_error(None)
 
@@ -143,6 +139,17 @@ class Mirror:
         before, self.error = self.error, error
         if (before and before.status) != (error and error.status):
             self._report_health(str(error or ""))
+
+
+async def list_by_key(
+    client: Client, resource: Resource, namespace: str, name: str, size: int
+) -> tuple[dict[Key, Object], str]:
+    """A collection, or the one object with a `name`, and the version from which a watch would miss nothing."""
+    items, version = {}, ""
+    async for page in client.pages(resource, namespace, size=size, params=only_named(name)):
+        items.update({key_of(item): without_managed_fields(item) for item in page.items})
+        version = version or page.resource_version
+    return items, version
 
 
 def without_managed_fields(obj: Object) -> Object:

@@ -36,8 +36,7 @@ async def list_resources(
     found: list[Object] = []
     for resource, namespace in collections(watch, exception_namespaces):
         try:
-            async for page in client.pages(resource, namespace):
-                found += page.items
+            found += await client.objects(resource, namespace)
         except ClusterError as error:
             if error.status != 404:
                 raise ClusterError(f"cannot list {resource}: {error}", error.status) from None

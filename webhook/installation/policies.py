@@ -75,7 +75,7 @@ async def read_installed(
         installed.warnings.append(Problem(message, level="warning"))
     if installed.scope.needs_labels and (namespaces := discovery.find("", "Namespace")):
         try:
-            listed = [each async for page in client.pages(namespaces, metadata_only=True) for each in page.items]
+            listed = await client.objects(namespaces, metadata_only=True)
             installed.scope.labels = {each["metadata"]["name"]: each["metadata"].get("labels", {}) for each in listed}
         except ClusterError as error:
             installed.gaps.append(Gap("data", "the labels that the webhook's namespaceSelector tests", str(error)))

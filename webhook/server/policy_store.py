@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from webhook.base.data import Object
 from webhook.base.errors import InputError
-from webhook.cluster.in_force import Setup, digest_of
+from webhook.cluster.recorded import Setup, digest_of
 from webhook.daemon.file_watcher import Files
 from webhook.daemon.jobs import Jobs, Signal
 from webhook.daemon.monitor import Monitor

@@ -8,7 +8,8 @@ from webhook.base.data import Object, dig
 from webhook.base.text import some_of
 from webhook.base.times import rfc3339
 from webhook.certs import issue
-from webhook.cluster.in_force import Claim, InForce
+from webhook.cluster.claims import Claim
+from webhook.cluster.in_force import InForce
 from webhook.status.model import AuthorityStatus, RegistrationStatus, ReplicaStatus, Status
 
 #: A replica writes its claim every 30 s. Once that is late, either the replica has died or the clocks differ.

@@ -6,8 +6,9 @@ from webhook.base.data import Object
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import NAMESPACES
-from webhook.cluster.in_force import InForce, Setup
+from webhook.cluster.in_force import InForce
 from webhook.cluster.policy_resources import collections, origin
+from webhook.cluster.recorded import Setup
 from webhook.cluster.scope import WebhookScope
 from webhook.installation.policies import Installed, find_webhook, select
 from webhook.status.health import add_health
@@ -60,7 +61,7 @@ async def _add_unwatched(
         if (resource, everywhere) in watched or (resource.group, resource.name) not in served:
             continue
         try:
-            objects = [obj async for page in client.pages(resource, metadata_only=True) for obj in page.items]
+            objects = await client.objects(resource, metadata_only=True)
         except ClusterError as error:
             status.notes.append(f"{resource} that Admit does not load are not listed: {error}")
             continue

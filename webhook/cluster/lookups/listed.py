@@ -10,7 +10,7 @@ from webhook.cluster.client import Client
 from webhook.cluster.discovery import NAMESPACES, Discovery, no_such_kind
 from webhook.cluster.lookups.api_calls import send
 from webhook.cluster.lookups.fetching import REFUSAL, LiveLookups, OwnSecrets
-from webhook.cluster.mirror import key_of, only_named, without_managed_fields
+from webhook.cluster.mirror import list_by_key, without_managed_fields
 from webhook.engine.lookups import ApiCall, CallFailed, Questions, Source, UnknownError
 from webhook.engine.store import Key, Listing, Store
 from webhook.engine.target import Target
@@ -98,9 +98,7 @@ class ListedLookups(LiveLookups):
             raise ClusterError(no_such_kind(source.group, source.kind))
         if self._own_secrets.include(source):
             raise ClusterError(REFUSAL)
-        found = {}
-        async for page in self._client.pages(resource, source.namespace, size=100, params=only_named(source.name)):
-            found.update({key_of(item): without_managed_fields(item) for item in page.items})
+        found, _ = await list_by_key(self._client, resource, source.namespace, source.name, size=100)
         return Store(found)
 
     def _known(self, answer: JSON, what: str) -> JSON:

@@ -1,4 +1,4 @@
-"""Writing the record of what is in force, in the formats of `cluster/in_force.py`, and restarting from it."""
+"""Writing the record of what is in force, in the formats of `cluster/recorded.py`, and restarting from it."""
 
 import asyncio
 import time
@@ -9,11 +9,11 @@ import msgspec
 
 from webhook.base.data import Object, dig
 from webhook.base.errors import ClusterError
-from webhook.cluster import in_force
+from webhook.cluster.claims import CLAIMS, announced
 from webhook.cluster.discovery import CONFIG_MAPS
-from webhook.cluster.in_force import CLAIMS, KEY, LAST_GOOD, SETUP, Setup, Version, pack, unpack
 from webhook.cluster.mirror import only_named
 from webhook.cluster.policy_resources import as_written
+from webhook.cluster.recorded import KEY, LAST_GOOD, SETUP, Setup, Version, bundled_digest, digest_of, pack, unpack
 from webhook.daemon.jobs import pause, until
 from webhook.documents import Document
 from webhook.loading.loaded import Loaded
@@ -81,13 +81,13 @@ class SetupRecord(Controller):
             sources=settings.policies,
             files=[(document.file, document.value) for document in files],
             contents=contents,
-            bundled=in_force.bundled_digest(),
+            bundled=bundled_digest(),
         )
-        setup.digest = in_force.digest_of(msgspec.json.encode(setup))
+        setup.digest = digest_of(msgspec.json.encode(setup))
         return setup.digest, pack(setup)
 
     async def _reconcile(self, digest: str, packed: str) -> None:
-        seen, running = self._map.read(), in_force.announced(self._claims.read())
+        seen, running = self._map.read(), announced(self._claims.read())
         # Until its claim shows the digest, the others would take what it writes for a setup that nobody has.
         if not self._map.synced or digest not in running:
             return

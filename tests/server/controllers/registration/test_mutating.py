@@ -1,7 +1,7 @@
 """The entries of the mutating configuration."""
 
 from tests.support.mutation import labelled, mutating
-from webhook.cluster.in_force import Claim, Want
+from webhook.cluster.claims import Claim, Want
 from webhook.documents import Document
 from webhook.engine.target import Target
 from webhook.loading.compile import compile_documents

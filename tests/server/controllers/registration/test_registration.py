@@ -3,8 +3,8 @@ import json
 import msgspec
 import pytest
 
+from webhook.cluster.claims import Claim, Want
 from webhook.cluster.discovery import Discovery, Resource
-from webhook.cluster.in_force import Claim, Want
 from webhook.engine.target import PREFERRED, KindPattern
 from webhook.server.controllers.registration.claims import MISSED_HEARTBEATS, Peers, with_claimed_rules
 from webhook.server.controllers.registration.wants import Matched, wants_of

@@ -16,8 +16,8 @@ import msgspec
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
 from webhook.certs import issue
+from webhook.cluster.claims import CLAIMS, Claim, Want
 from webhook.cluster.discovery import CONFIG_MAPS
-from webhook.cluster.in_force import CLAIMS, Claim, Want
 from webhook.server.controllers.base import Replica
 from webhook.server.controllers.registration.webhook_rules import with_rules
 

@@ -8,8 +8,8 @@ from cryptography import x509
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
 from webhook.certs import issue
+from webhook.cluster.claims import Claim, Want
 from webhook.cluster.discovery import Discovery, Resource
-from webhook.cluster.in_force import Claim, Want
 from webhook.server.controllers.base import Replica, SharedObject
 from webhook.server.controllers.registration.claims import with_bundle
 from webhook.server.controllers.registration.wants import Refusals

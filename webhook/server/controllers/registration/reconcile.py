@@ -11,8 +11,8 @@ from webhook.base.data import Object
 from webhook.base.errors import ClusterError
 from webhook.base.text import shorten
 from webhook.certs import issue
+from webhook.cluster.claims import MAX_FAULTS, Claim
 from webhook.cluster.discovery import MUTATING_CONFIGURATIONS, WEBHOOK_CONFIGURATIONS, Discovery
-from webhook.cluster.in_force import MAX_FAULTS, Claim
 from webhook.daemon.jobs import Signal, pause
 from webhook.server.controllers.base import Controller, Replica
 from webhook.server.controllers.registration.claims import Peers, exchange, with_claimed_mutations, with_claimed_rules

@@ -7,8 +7,8 @@ from typing import Final, NamedTuple
 from msgspec import structs
 
 from webhook.base.errors import ClusterError
+from webhook.cluster.claims import UNDISCOVERED, Want
 from webhook.cluster.discovery import Discovery, Resource
-from webhook.cluster.in_force import UNDISCOVERED, Want
 from webhook.engine.policy_set import PolicySet, can_change
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import has_wildcard

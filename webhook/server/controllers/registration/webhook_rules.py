@@ -8,7 +8,7 @@ from typing import Final
 from msgspec import structs
 
 from webhook.base.data import Object
-from webhook.cluster.in_force import UNDISCOVERED, Want
+from webhook.cluster.claims import UNDISCOVERED, Want
 from webhook.kube.wildcards import BUSY, WOULD_LOCK_IN
 from webhook.server import routes
 

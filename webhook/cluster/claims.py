@@ -1,0 +1,85 @@
+"""The format of the ConfigMap `NAME-replicas`, in which each replica claims what it needs of the webhook configuration.
+
+Other releases read it too, so fields may be added but not changed.
+"""
+
+from collections.abc import Iterable
+from typing import Final, Self
+
+import msgspec
+from msgspec import Struct
+
+from webhook.base.data import Object
+
+#: What follows the name of the webhook configuration in that of the ConfigMap.
+CLAIMS: Final = "-replicas"
+#: As the version of a `Want` that stands by for a kind whose CRD may come later. It is registered as `*`.
+UNDISCOVERED: Final = ""
+MAX_FAULTS: Final = 50
+
+
+class Want(Struct, frozen=True, order=True, array_like=True):
+    """Requests that a replica wants the API server to send. The group, resource, subresource and version may be `*`."""
+
+    group: str
+    resource: str
+    subresource: str
+    operation: str
+    version: str = "*"
+    labels_only: bool = False
+
+    @property
+    def path(self) -> str:
+        """The resource and any subresource, as a webhook rule writes them."""
+        return f"{self.resource}/{self.subresource}" if self.subresource else self.resource
+
+    @property
+    def pinned(self) -> bool:
+        return self.version not in ("*", UNDISCOVERED)
+
+    def covers(self, group: str, resource: str) -> bool:
+        return self.group in ("*", group) and self.resource in ("*", resource)
+
+    def __str__(self) -> str:
+        return f"{self.path}.{self.group}" if self.group else self.path
+
+
+class Claim(Struct):
+    """What one replica needs of the webhook configuration."""
+
+    #: Each a group, a resource with any subresource, and an operation. None until the replica can answer reviews.
+    rules: list[tuple[str, str, str]] | None = None
+    #: The CAs that the caBundle must hold, as PEM.
+    authorities: str = ""
+    #: The number of the replica's latest heartbeat.
+    beat: int = 0
+    #: The digest of the replica's `Setup`. Empty until that is loaded, and None from a release that records none.
+    policies: str | None = None
+    #: `rules` with their versions, and the writes that change labels. None from a release that knows only `rules`.
+    wants: list[Want] | None = None
+    #: The time of that heartbeat, and when the certificate being served expires, in seconds since 1970. 0 if not known.
+    written: int = 0
+    expires: int = 0
+    #: By name, why a policy that has loaded cannot do all its work. Only the first `MAX_FAULTS` are listed.
+    faults: dict[str, str] = {}
+    #: What it wants the mutating webhook to send. None if it does not serve that.
+    mutating: list[Want] | None = None
+
+    @classmethod
+    def of(cls, wanted: Iterable[Want] | None, authorities: str = "", policies: str = "") -> Self:
+        listed = sorted(wanted or ())
+        rules = sorted({(want.group, want.path, want.operation) for want in listed if not want.labels_only})
+        return cls(None if wanted is None else rules, authorities, policies=policies, wants=listed)
+
+    @classmethod
+    def read(cls, text: str) -> Self:
+        """A damaged claim is read as one that asks for nothing."""
+        try:
+            return msgspec.json.decode(text, type=cls)
+        except ValueError:
+            return cls(wants=[], mutating=[])
+
+
+def announced(claims: Object | None) -> set[str | None]:
+    """The digests of the running replicas' setups, with None for a replica that is too old to record its own."""
+    return {Claim.read(text).policies for text in (claims or {}).get("data", {}).values()} - {""}
