@@ -225,3 +225,22 @@ def test_the_webhook_and_check_predict_a_template_alike(check, write, serve):
         field in server.review(review("CREATE", "deployments", "", deployment(hostNetwork=True)))["status"]["message"]
     )
     assert server.review(review("CREATE", "deployments", "", deployment()))["allowed"]
+
+
+EVENTS = {"v1": ("Event", "message"), "events.k8s.io/v1": ("Event.events.k8s.io", "note")}
+
+
+@pytest.mark.parametrize("sent", EVENTS)
+@pytest.mark.parametrize("read", EVENTS)
+def test_an_event_is_judged_whichever_group_it_is_written_in(check, write, read, sent):
+    kind, field = EVENTS[read]
+    mending = policy([kind], f"object.{field} != 'bad'")
+    mending["spec"]["rules"][0]["remedy"] = [{"set": f"object.{field}", "value": "good"}]
+    write("p.yaml", mending)
+    good, bad = (write(f"{text}.yaml", thing(sent, "Event", **{EVENTS[sent][1]: text})) for text in ("good", "bad"))
+    assert check("-p", "p.yaml", good).json["summary"]["pass"] == 1
+    denied = check("-p", "p.yaml", bad)
+    assert (denied.exit_code, [each["field"] for each in denied.results]) == (1, [field])
+    assert check("-p", "p.yaml", "--old", bad, bad).exit_code == 0
+    fixed = run("fix", "--overwrite", "-p", "p.yaml", bad)
+    assert fixed.exit_code == (0 if read == sent else 1)

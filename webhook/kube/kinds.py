@@ -16,6 +16,8 @@ KIND_OF: Final = {(each.group, each.resource): each.kind for each in KINDS.value
 LAST_APPLIED: Final = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 VERSION: Final = re.compile(r"v(\d+)(?:(alpha|beta)(\d+))?")
 AUTOSCALER: Final = ("autoscaling", "HorizontalPodAutoscaler")
+#: These two API groups serve the same stored Events, each as v1.
+EVENT_GROUPS: Final = ("", "events.k8s.io")
 
 #: Besides autoscalers, these groups and kinds have had an alpha or a beta version beside another since Kubernetes 1.28.
 _YOUNG_GROUPS: Final = ("admissionregistration.k8s.io", "flowcontrol.apiserver.k8s.io", "resource.k8s.io")
@@ -39,6 +41,11 @@ def plural(kind: str) -> str:
     if name.endswith(("s", "x", "ch", "sh")):
         return name + "es"
     return name[:-1] + "ies" if name.endswith("y") and name[-2:-1] not in "aeiou" else name + "s"
+
+
+def groups_of(group: str, resource: str) -> tuple[str, ...]:
+    """The API groups through which a resource's objects can be written."""
+    return EVENT_GROUPS if resource == "events" and group in EVENT_GROUPS else (group,)
 
 
 def split_api_version(api_version: str) -> tuple[str, str]:

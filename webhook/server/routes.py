@@ -18,23 +18,17 @@ from webhook.engine.policy_set import Plan, PolicySet, guarded
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.engine.target import Target
+from webhook.kube.kinds import EVENT_GROUPS, groups_of
 
 PATH: Final = "/validate"
 MUTATE_PATH: Final = "/mutate"
 _SUFFIX: Final = r"(/[a-z0-9-]{1,63}/[a-z0-9.-]{1,253})?"
 is_review_path: Final = re.compile(PATH + _SUFFIX).fullmatch
 AS_SENT: Final = "any"
-#: These two API groups serve the same stored Events, each as v1.
-EVENT_GROUPS: Final = ("", "events.k8s.io")
 
 
 def is_mutate_path(path: str) -> bool:
     return re.fullmatch(MUTATE_PATH + _SUFFIX, path) is not None
-
-
-def groups_of(group: str, resource: str) -> tuple[str, ...]:
-    """The API groups through which a resource's objects can be written."""
-    return EVENT_GROUPS if resource == "events" and group in EVENT_GROUPS else (group,)
 
 
 def view(group: str, version: str) -> str:

@@ -16,6 +16,7 @@ from webhook.documents import read_documents
 from webhook.kube.kinds import split_api_version
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests import Manifest, OfflineLookups, Scenario, load_objects
+from webhook.manifests.simulate.conversion import event_in_group
 from webhook.manifests.simulate.defaults import UID
 
 EXISTING = load_objects([Path(__file__).with_name("existing.yaml")])
@@ -105,6 +106,24 @@ def test_a_stored_autoscaler_is_converted_with_its_status(cluster, send):
     back = cluster.request("PUT", cluster.path(v1) + "/status", v1)
     assert back.ok, back.text
     assert OfflineLookups().converted(v1, "v2")["status"] == cluster.get(cluster.path(stored))["status"]
+
+
+def test_an_event_is_converted_between_its_groups(cluster):
+    times = dict.fromkeys(("firstTimestamp", "lastTimestamp"), "2024-01-02T03:04:05Z")
+    full = {"message": "m", "count": 2, "source": {"host": "h"}, "reportingComponent": "a/b", "reason": "R", **times}
+    for number, fields in enumerate([{}, full]):
+        event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": f"e{number}"}, **fields}
+        core = cluster.create(event | {"involvedObject": {"namespace": "default"}}, "default")
+        new = cluster.get(f"/apis/events.k8s.io/v1/namespaces/default/events/e{number}")
+        assert comparable(event_in_group(core, "events.k8s.io")) == comparable(new)
+        assert comparable(event_in_group(new, "")) == comparable(core)
+
+
+def test_a_pod_keeps_its_user_namespace(send):
+    """The Pod Security policies exempt such a pod, so the webhook must see the field as a dry run does."""
+    spec = {"hostUsers": False, "containers": [{"name": "a", "image": "a"}]}
+    real = send({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
+    assert real["spec"]["hostUsers"] is False
 
 
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n"

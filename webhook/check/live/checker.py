@@ -22,6 +22,7 @@ from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import Piece
 from webhook.manifests.simulate.apply import applied
 from webhook.manifests.simulate.filling import section
+from webhook.manifests.simulate.versions import DryRequest, with_denials_doubted
 from webhook.reports.model import Report
 
 
@@ -77,15 +78,18 @@ class LiveChecker(Checker, kw_only=True):
             elif manifest.form != "describe":
                 manifest = structs.replace(manifest, value=applied(manifest.value, stored))
             request = scenario.request(manifest, None, old)
-        admitted, decision, converted = self._admit(self.policies if self._is_sent(request) else PolicySet(()), request)
-        for findings in decision.by_rule.values():
-            for finding in findings:
-                finding.action = SOFTENED[self.installed.mode][finding.action]
+        admitted, decision, converted = self._admit(self.policies, request)
         if doubt:
             # The stored object may have the missing field, or the same violation, which would excuse it.
             for rule, findings in decision.by_rule.items():
-                decision.by_rule[rule] = [each.doubted(doubt) if each.denies else each for each in findings]
+                decision.by_rule[rule] = with_denials_doubted(findings, doubt)
         return admitted, decision, converted
+
+    def _admit(self, policies: PolicySet, request: DryRequest) -> Decided:
+        decided = super()._admit(policies if self._is_sent(request) else PolicySet(()), request)
+        for finding in decided[1].findings:
+            finding.action = SOFTENED[self.installed.mode][finding.action]
+        return decided
 
     def _is_sent(self, request: Request) -> bool:
         scope, labels = self.installed.scope, None

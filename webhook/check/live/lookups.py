@@ -1,7 +1,7 @@
 """What rules and defaults see in a check against a cluster: what it holds, with the input applied."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Final
 
@@ -14,6 +14,7 @@ from webhook.kube.kinds import NAMESPACED, split_api_version
 from webhook.kube.schema.crd import CustomKind
 from webhook.manifests import OfflineLookups
 from webhook.manifests.simulate.apply import applied
+from webhook.manifests.simulate.supplied import Alongside, Index
 
 #: The kinds that the API server's admission plugins list to fill in defaults.
 _SOURCES_OF_DEFAULTS: Final = ("IngressClass", "LimitRange", "PriorityClass", "RuntimeClass", "StorageClass")
@@ -22,7 +23,7 @@ _SOURCES_OF_DEFAULTS: Final = ("IngressClass", "LimitRange", "PriorityClass", "R
 class ClusterLookups(OfflineLookups):
     """The base class knows the input, and this adds the cluster. Defaults do without what cannot be read."""
 
-    def __init__(self, reader: ClusterReader, alongside: Callable[[str], Iterable[Object]], namespace: str) -> None:
+    def __init__(self, reader: ClusterReader, alongside: Alongside, namespace: str) -> None:
         super().__init__(alongside=self._as_applied, namespace=namespace, complete=True, now=reader.now)
         self._reader, self._written = reader, alongside
         self._stored_kind = cache(self._read_kind)
@@ -66,7 +67,7 @@ class ClusterLookups(OfflineLookups):
             None if (group, kind) in NAMESPACED else super().custom_kind(group, kind) or self._stored_kind(group, kind)
         )
 
-    def _gathered(self, source: Source, version: str) -> tuple[Store, dict[Key, Object]]:
+    def _gathered(self, source: Source, version: str) -> tuple[Store, Index]:
         stored = {key_of(each): each for each in self._listed(source)}
         written, unserved = super()._gathered(source, version)
         return Store(stored | written.objects), unserved

@@ -16,11 +16,11 @@ from webhook.kube.schema.decode import SchemaProblem, is_usable
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.manifests.simulate.defaults import with_defaults
 from webhook.manifests.simulate.filling import Supplied
-from webhook.manifests.simulate.versions import DryRequest, decide_in_versions
+from webhook.manifests.simulate.versions import DryRequest, decide_in_versions, with_denials_doubted
 
 
 def decide_mutated(policies: PolicySet, request: DryRequest) -> tuple[DryRequest, Mutation, dict[Rule, Request]]:
-    """As `decide_in_versions`, after the request that validation gets."""
+    """The request that validation gets after mutation, and then what `decide_in_versions` gives for it."""
     mutation = mutate(policies, request)
     if mutation.changes:
         given = defaulted(mutation, request, request.lookups), request.given[1]
@@ -52,7 +52,7 @@ def joined(mutation: Mutation, decision: Decision) -> Mutation:
         written = plan.reads_of(finding.rule)
         for rule, findings in by_rule.items():
             if any(overlaps(read, path) for read in plan.reads_of(rule) for path in written):
-                by_rule[rule] = [each.doubted(doubt) if each.denies else each for each in findings]
+                by_rule[rule] = with_denials_doubted(findings, doubt)
     return structs.replace(mutation, plan=_with_mutators((plan, mutators)), by_rule=own | by_rule)
 
 

@@ -5,14 +5,13 @@ A field of the manifest wins. One that the last apply set and the manifest no lo
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
 from typing import Final
 
 import msgspec
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, dig, find_unknown
-from webhook.kube.kinds import LAST_APPLIED, split_api_version
-from webhook.kube.schema.table import KINDS, definition_of
+from webhook.kube.kinds import LAST_APPLIED
+from webhook.kube.schema.merging import merge_field, type_of_kind
 from webhook.manifests.simulate.filling import section
 
 #: The field managers that also remove what a manifest drops, and keep their record of it in `managedFields`.
@@ -20,21 +19,18 @@ _DEPLOYERS: Final = ("kubectl", "helm", "helm-controller", "kustomize-controller
 #: The types whose keys exclude one another, so that a change keeps only the manifest's: the strategy `retainKeys`.
 _UNIONS: Final = (".DeploymentStrategy", ".Volume", ".PodResourceClaim")
 
-_definition: Final = cache(definition_of)
-
 
 def applied(written: Object, stored: Object) -> Object:
     """The object that applying `written` would store. Changes no argument.
 
     The manifest's items come first in a merged list, so that a path in the result is one in the manifest too.
     """
-    group, version = split_api_version(written["apiVersion"])
-    kind = KINDS.get((group, written["kind"]))
+    type_name = type_of_kind(written["apiVersion"], written["kind"])
     # kubectl always sends the namespace and an annotation of its own, so the others are never removed as a whole.
     metadata = section(written, "metadata")
     sent = {"annotations": metadata.get("annotations") or {}, "namespace": stored["metadata"].get("namespace")}
     written = written | {"metadata": metadata | sent}
-    result: Object = _merged(written, stored, _last_applied(stored), kind.types.get(version, "") if kind else "")
+    result: Object = _merged(written, stored, _last_applied(stored), type_name)
     if not result["metadata"].get("annotations"):
         result["metadata"].pop("annotations", None)
     return result
@@ -65,12 +61,10 @@ def _merged(written: JSON, stored: JSON, last: JSON, type_name: str) -> JSON:
     if type(written) is not dict or OTHER_KEYS in written:
         return written
     stored, last = section(stored), section(last)
-    # The names of scalars and maps have no dot. A custom kind has no type, and its lists are replaced.
-    definition = _definition(type_name) if "." in type_name and type_name[0] != "{" else None
     result = {key: value for key, value in stored.items() if key not in last and key not in written}
     for key, value in written.items():
-        field_type = definition.fields.get(key, "").strip("[?") if definition else ""
-        merge_key = definition.merge_keys.get(key) if definition else None
+        # A custom kind has no type, and its lists are replaced.
+        field_type, merge_key = merge_field(type_name, key)
         if merge_key is not None and type(value) is list:
             result[key] = _merged_list(value, stored.get(key), last.get(key), merge_key, field_type)
         elif key == "selector" and type_name.endswith(".PodDisruptionBudgetSpec"):

@@ -8,7 +8,7 @@ from webhook.kube.schema.crd import CustomKind
 
 
 class Supplied(Protocol):
-    """The other objects of a dry run, from which some defaults come. `OfflineLookups` implements it."""
+    """The other objects of a dry run, from which some defaults come. `SuppliedObjects` implements it."""
 
     def find(self, group: str, kind: str, namespace: str, name: JSON) -> Object | None: ...
 

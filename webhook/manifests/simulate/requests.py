@@ -1,6 +1,6 @@
 """The admission request that an API server would send for a manifest."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Final
 
 from msgspec import structs
@@ -13,7 +13,8 @@ from webhook.kube.schema.decode import SchemaProblem, is_usable
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.simulate.defaults import UID, with_defaults
 from webhook.manifests.simulate.filling import section, text_of
-from webhook.manifests.simulate.lookups import OfflineLookups, if_stored
+from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.manifests.simulate.supplied import Alongside, if_stored
 from webhook.manifests.simulate.versions import DryRequest
 
 OPERATIONS: Final = ("CREATE", "UPDATE", "DELETE")
@@ -51,7 +52,7 @@ class Scenario:
         self._how_to_allow = how_to_allow
         self._targets: dict[tuple[str, str, str], tuple[Target, Object]] = {}
 
-    def beside(self, alongside: Callable[[str], Iterable[Object]], namespace: str = "") -> "Scenario":
+    def beside(self, alongside: Alongside, namespace: str = "") -> "Scenario":
         """The same scenario for objects that are applied with others, and by default go to `namespace`."""
         lookups = self.lookups.beside(alongside, namespace)
         other = Scenario(lookups, operation=self.operation, how_to_allow=self._how_to_allow)

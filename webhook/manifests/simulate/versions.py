@@ -1,5 +1,7 @@
 """A dry run gives each rule the object in the API version that it reads, as the API server does for the webhook."""
 
+from collections.abc import Sequence
+
 from msgspec import structs
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig
@@ -7,10 +9,11 @@ from webhook.engine.decide import Decision, decide
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
-from webhook.engine.rule import Rule
+from webhook.engine.rule import Finding, Rule
 from webhook.engine.target import Target
-from webhook.kube.kinds import SINGLE_VERSION
+from webhook.kube.kinds import SINGLE_VERSION, groups_of
 from webhook.kube.subresources import WHOLE_OBJECT
+from webhook.manifests.simulate.conversion import event_in_group
 from webhook.manifests.simulate.filling import section
 from webhook.manifests.simulate.lookups import OfflineLookups
 
@@ -59,6 +62,13 @@ class DryRequest(Request):
         fields = {key: value for key, value in self.fields.items() if key not in converted}
         return DryRequest(target, self.given, self.namespace, self.name, self.lookups, fields, self.partial)
 
+    def in_group(self, group: str) -> "DryRequest":
+        """The same request for an Event, in the other group that serves Events."""
+        target = structs.replace(self.target, group=group)
+        new, old = (each and event_in_group(each, group) for each in self.given)
+        fields = {key: value for key, value in self.fields.items() if key not in ("kind", "resource")}
+        return DryRequest(target, (new, old), self.namespace, self.name, self.lookups, fields, self.partial)
+
 
 def _converted(value: JSON, target: Target, lookups: OfflineLookups) -> JSON:
     if value is None or (target.group, target.kind) in SINGLE_VERSION or target.subresource not in WHOLE_OBJECT:
@@ -78,6 +88,8 @@ def _outline(value: JSON, target: Target, unknown: UnknownError) -> Object:
 def decide_in_versions(policies: PolicySet, request: DryRequest) -> tuple[Decision, dict[Rule, Request]]:
     """Decide, giving each rule the version that it reads. Also returns, by rule, the requests that were converted."""
     target = request.target
+    if target.kind == "Event" and len(groups_of(target.group, target.resource)) > 1:
+        return _decide_in_groups(policies, request)
     if (target.group, target.kind) in SINGLE_VERSION:
         return decide(policies, request), {}
     # In the whole plan, the rules for other versions are `unknown`.
@@ -100,10 +112,27 @@ def decide_in_versions(policies: PolicySet, request: DryRequest) -> tuple[Decisi
     return decision, requests
 
 
+def _decide_in_groups(policies: PolicySet, request: DryRequest) -> tuple[Decision, dict[Rule, Request]]:
+    """Decide an Event by the rules for its own group, and converted by those that are only for the other."""
+    decision, target = decide(policies, request), request.target
+    (other,) = (group for group in groups_of(target.group, target.resource) if group != target.group)
+    converted = request.in_group(other)
+    there = decide(policies, converted)
+    rules = [rule for rule in there.plan.rules if rule not in decision.plan.rules]
+    decision.plan = structs.replace(decision.plan, rules=(*decision.plan.rules, *rules))
+    decision.by_rule |= {rule: there.by_rule[rule] for rule in rules if rule in there.by_rule}
+    return decision, dict.fromkeys(rules, converted)
+
+
 def _decide(policies: PolicySet, request: DryRequest, plan: Plan) -> Decision:
     decision = decide(policies, request, plan)
     for rule, findings in decision.by_rule.items():
         if (unknown := request.old_unknown) and rule.on_existing != "deny":
             # The old object may have had the same violation, which would excuse it.
-            decision.by_rule[rule] = [each.doubted(unknown) if each.denies else each for each in findings]
+            decision.by_rule[rule] = with_denials_doubted(findings, unknown)
     return decision
+
+
+def with_denials_doubted(findings: Sequence[Finding], doubt: UnknownError) -> list[Finding]:
+    """The findings, with an `unknown` for each that denies. For when something that is not known might lift those."""
+    return [each.doubted(doubt) if each.denies else each for each in findings]

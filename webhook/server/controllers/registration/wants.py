@@ -12,10 +12,9 @@ from webhook.cluster.discovery import Discovery, Resource
 from webhook.engine.policy_set import PolicySet, can_change
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import has_wildcard
-from webhook.kube.kinds import GROUP_OF, NAMESPACED, plural
+from webhook.kube.kinds import EVENT_GROUPS, GROUP_OF, NAMESPACED, plural
 from webhook.kube.subresources import LABEL_SUBRESOURCES, WHOLE_OBJECT
 from webhook.kube.wildcards import ONLY_BY_NAME
-from webhook.server.routes import EVENT_GROUPS
 
 #: The HTTP statuses with which admission turns a write down.
 REFUSED: Final = (400, 403, 422)
