@@ -9,6 +9,7 @@ from msgspec import structs
 
 from webhook.base.data import Object
 from webhook.cluster.claims import UNDISCOVERED, Want
+from webhook.kube.kinds import groups_of
 from webhook.kube.wildcards import BUSY, WOULD_LOCK_IN
 from webhook.server import routes
 
@@ -70,7 +71,7 @@ def _by_entry(claims: Sequence[Collection[Want]]) -> tuple[set[Want], dict[str, 
     everything = {want for claim in claims for want in claim}
     first, elsewhere = set(everything), []
     further: dict[str, set[Want]] = {}
-    for groups, name in sorted({(routes.groups_of(w.group, w.resource), w.resource) for w in everything if w.pinned}):
+    for groups, name in sorted({(groups_of(w.group, w.resource), w.resource) for w in everything if w.pinned}):
         covering = {want for want in everything if any(want.covers(group, name) for group in groups)}
         if len({(want.group, want.version) for want in covering}) == 1:
             continue
