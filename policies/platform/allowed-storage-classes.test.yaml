@@ -50,3 +50,11 @@ spec:
               volumeClaimTemplate:
                 spec: {accessModes: [ReadWriteOnce], storageClassName: gold, resources: {requests: {storage: 1Gi}}}
       expect: {storage-class: {message: gold}}
+    - name: a claim that already had the class can still be changed
+      set: {spec.storageClassName: gold, metadata.labels.team: shop}
+      setOld: {spec.storageClassName: gold}
+      expect: {storage-class: {action: Warn}}
+    - name: but it cannot take another class that is not allowed
+      set: {metadata.annotations."volume.beta.kubernetes.io/storage-class": gold}
+      setOld: {metadata.annotations."volume.beta.kubernetes.io/storage-class": silver}
+      expect: {storage-class-annotation: {action: Deny}}
