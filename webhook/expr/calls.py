@@ -122,6 +122,8 @@ def _unusual(declared: str, code: str) -> str:
         if option in _PYTHON_TYPES:
             limit = SHORT_STRING if option == "string" else SHORT_LIST
             tests.append(f"(type({code}) is not {_PYTHON_TYPES[option]} or len({code}) > {limit})")
-        elif option in ("null", "number"):
-            tests.append(f"{code} is not None" if option == "null" else f"type({code}) is not int")
+        elif option == "number":
+            tests.append(f"type({code}) is not int and type({code}) is not float")
+        elif option == "null":
+            tests.append(f"{code} is not None")
     return " and ".join(tests) or "True"

@@ -94,6 +94,8 @@ class Emitter:
             # Python allows 20 loops, and 100 blocks, inside one another.
             raise ExpressionError("the expression nests too deeply", help="split it into variables") from None
         function: Callable[..., Any] = self._globals["run"]
+        # Python tunes code to its globals as it runs, so functions that shared theirs would undo each other's tuning.
+        function.__code__ = function.__code__.replace()
         return function
 
 

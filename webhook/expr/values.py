@@ -68,19 +68,18 @@ def sliced(items: JSON, bounds: slice) -> JSON:
 
 def accept(context: Context, function: Function, position: int, value: JSON) -> None:
     """Check the type of an argument, and charge for its length."""
-    declared = function.param(position)
-    actual = type_name(value)
+    options, actual = function.param(position).split("|"), type_name(value)
     if actual == "string":
         context.spend(len(value) // (BYTES_PER_STEP if value.isascii() else CHARACTERS_PER_STEP))
     elif actual in ("array", "object"):
         context.spend(len(value))
-    options = declared.split("|")
-    if declared == "any" or actual in options:
+    if actual in options or "any" in options:
         return
-    if actual == "array":
-        held = sorted({type_name(item) for item in value})
-        if any(option.startswith("array[") and held in ([], [option[6:-1]]) for option in options):
+    if actual == "array" and value:
+        actual = f"array[{'|'.join(sorted(set(map(type_name, value))))}]"
+        if actual in options:
             return
-        actual = f"array[{'|'.join(held)}]" if held else actual
+    elif actual == "array" and any(option.startswith("array[") for option in options):
+        return
     message = f"{function.name}() needs {' or '.join(options)} as argument {position + 1}, and got {actual}"
     raise EvaluationError(message, "invalid-type", function.name)

@@ -1,10 +1,14 @@
 """The native functions: their reference page, their edges, and that no error quotes an argument."""
 
 import json
+import operator
 import re
 import time
+from fractions import Fraction
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.support import ROOT
 from webhook.expr.budget import Context, OverBudget
@@ -101,3 +105,21 @@ def test_work_that_outgrows_the_arguments_runs_out_of_budget(expression):
     run = compile_tree(parse(expression), FUNCTIONS)
     with pytest.raises(OverBudget):
         run(Context(20_000), {"s": "a" * 100_000, "deep": {"items": [0] * 100_000}})
+
+
+NUMBERS = st.integers(-(10**20), 10**20) | st.floats(-1e20, 1e20).map(lambda number: round(number, 9))
+EXACT = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "modulo": lambda left, right: left - right * int(left / right),
+}
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.sampled_from(list(EXACT)), NUMBERS, NUMBERS.filter(bool))
+def test_arithmetic_is_that_of_fractions(name, left, right):
+    exact = EXACT[name](Fraction(repr(left)), Fraction(repr(right)))
+    expected = int(exact) if exact.denominator == 1 else float(exact)
+    assert repr(evaluate(f"{name}(a, b)", a=left, b=right)) == repr(expected)

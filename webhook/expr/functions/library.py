@@ -6,9 +6,10 @@ No error message of theirs quotes an argument, which may be a secret.
 import operator
 import sys
 from collections.abc import Callable, Hashable
-from typing import Any, Final
+from typing import Final
 
 from webhook.base.data import JSON, Object
+from webhook.base.memo import memoize
 from webhook.expr.budget import Context
 from webhook.expr.functions import kubernetes, local_time, parsing, regex
 from webhook.expr.functions.function import Flow, Function, table
@@ -100,26 +101,36 @@ def _label_match(context: Context, wanted: Object | None, labels: Object | None)
     )
 
 
-def _remainder(left: Any, right: Any) -> Any:
+def _remainder(left: int, right: int) -> int:
     """It has the sign of `left`, as in Go and CEL."""
     return abs(left) % abs(right) * (-1 if left < 0 else 1)
 
 
-def _arithmetic(name: str, operation: Callable[[Any, Any], Any]) -> Function:
-    """Arithmetic on numbers as written in decimal, so that requests of 100m and 200m add up to exactly 300m."""
+@memoize
+def _as_written(number: float) -> tuple[int, int]:
+    """The numerator and the denominator of a number as it is written in decimal: 0.1 is exactly a tenth."""
+    from fractions import Fraction  # Slow to import, and whole numbers do not need it.
+
+    return Fraction(repr(number)).as_integer_ratio()
+
+
+def _arithmetic(name: str, operation: Callable[[int, int, int, int], tuple[int, int]]) -> Function:
+    """Arithmetic on numbers as written in decimal, so that requests of 100m and 200m add up to exactly 300m.
+
+    `operation` takes the fractions a/b and c/d, and gives a fraction. `Fraction` itself takes ten times as long.
+    """
 
     def run(left: float, right: float) -> float:
-        if operation in (operator.truediv, _remainder) and not right:
-            raise ValueError("division by zero")
-        if type(left) is int and type(right) is int and operation is not operator.truediv:
-            result = operation(left, right)
-        else:
-            from fractions import Fraction  # Slow to import, and whole numbers do not need it.
-
-            result = operation(Fraction(repr(left)), Fraction(repr(right)))
-        if abs(result) > sys.float_info.max:
+        a, b = (left, 1) if type(left) is int else _as_written(left)
+        c, d = (right, 1) if type(right) is int else _as_written(right)
+        try:
+            numerator, denominator = operation(a, b, c, d)
+            whole, rest = divmod(numerator, denominator)
+        except ZeroDivisionError:
+            raise ValueError("division by zero") from None
+        if abs(whole) > sys.float_info.max:
             raise ValueError("the result is too large")
-        return int(result) if result.denominator == 1 else float(result)
+        return numerator / denominator if rest else whole
 
     return Function(name, ("number", "number"), "number", run)
 
@@ -141,10 +152,10 @@ FUNCTIONS: Final = table(
     _overlap("intersection", shared=True),
     Function("unique", ("array|null",), "array", _unique, takes_context=True, flow=Flow.SOME_ITEMS),
     Function("label_match", ("object|null",) * 2, "boolean", _label_match, takes_context=True),
-    _arithmetic("add", operator.add),
-    _arithmetic("subtract", operator.sub),
-    _arithmetic("multiply", operator.mul),
-    _arithmetic("divide", operator.truediv),
-    _arithmetic("modulo", _remainder),
+    _arithmetic("add", lambda a, b, c, d: (a * d + c * b, b * d)),
+    _arithmetic("subtract", lambda a, b, c, d: (a * d - c * b, b * d)),
+    _arithmetic("multiply", lambda a, b, c, d: (a * c, b * d)),
+    _arithmetic("divide", lambda a, b, c, d: (a * d, b * c)),
+    _arithmetic("modulo", lambda a, b, c, d: (_remainder(a * d, c * b), b * d)),
     *parsing.ENCODINGS,
 )

@@ -23,7 +23,10 @@ def contains(context: Context, subject: JSON, item: JSON) -> bool:
 
 
 def not_null(*values: JSON) -> JSON:
-    return next((value for value in values if value is not None), None)
+    for value in values:
+        if value is not None:
+            return value
+    return None
 
 
 def _to_number(value: JSON) -> JSON:
