@@ -15,7 +15,7 @@ from webhook.documents import Document
 from webhook.installation.policies import Installed, select
 from webhook.status.health import add_health
 from webhook.status.model import Status
-from webhook.status.policies import Listing
+from webhook.status.policies import Inventory
 from webhook.status.text import render_text
 
 NOW = 1_900_000_000
@@ -40,7 +40,7 @@ def listed(*objects, namespace=None, last_good=()):
 
     found, status = installation(resources=(), last_good=by_name(last_good)), Status(server="")
     found.resources = by_name(objects)
-    Listing(status, found, select((), Installed(found, found.resources), False)[0], namespace, NOW).fill()
+    Inventory(status, found, select((), Installed(found, found.resources), False)[0], namespace, NOW).fill()
     return status
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Final
 
 from webhook.audit.model import EXCEPTION_STATES, Audit, ExceptionState, ExceptionUse
@@ -13,7 +14,6 @@ from webhook.base.times import rfc3339
 from webhook.engine.exceptions import CompiledException
 from webhook.engine.rule import Rule, Scope
 from webhook.engine.target import ALL_OPERATIONS, KindPattern
-from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.subresources import POD_SUBRESOURCES
 from webhook.kube.workloads import POD_PATHS
 from webhook.loading.loaded import Loaded
@@ -52,11 +52,10 @@ class _Sight:
     def shows(self, exception: CompiledException, document: Object) -> bool:
         if dig(document, ("metadata", "annotations", MADE_BY)):
             return False
-        spec = document["spec"]
-        return all(self._shows_entry(*pair, spec) for pair in zip(exception.entries, _matches(spec), strict=True))
+        return all(self._shows_entry(each, document["spec"]) for each in exception.entries)
 
-    def _shows_entry(self, exception: CompiledException, match: Object, spec: Object) -> bool:
-        scan = self._scan
+    def _shows_entry(self, exception: CompiledException, spec: Object) -> bool:
+        scan, match = self._scan, exception.match
         if match.get("users") or match.get("groups"):
             return False
         if any("/" in kind for kind in match.get("kinds") or ()):
@@ -87,7 +86,7 @@ class _Sight:
             return False
         if "DELETE" in operations and not rule.policy.allows_deletion:
             return False
-        for kind in (shared for one in rule.scope.kinds for other in scope.kinds if (shared := _shared(one, other))):
+        for kind in filter(None, (one.shared_with(other) for one in rule.scope.kinds for other in scope.kinds)):
             # A rule on Pods is given these two by default, and an exception that names them was ruled out above.
             if kind.subresource not in ("", *POD_SUBRESOURCES):
                 return False
@@ -98,28 +97,13 @@ class _Sight:
         return True
 
 
-def _shared(one: KindPattern, other: KindPattern) -> KindPattern | None:
-    """A pattern for all the kinds that both patterns match. None if they have none in common."""
-    parts = []
-    for first, second in ((one.group, other.group), (one.kind, other.kind), (one.subresource, other.subresource)):
-        both_wild = has_wildcard(first) and has_wildcard(second)
-        if not (both_wild or glob_match(first, second) or glob_match(second, first)):
-            return None
-        parts.append(second if has_wildcard(first) else first)
-    return KindPattern(*parts)
-
-
-def _matches(spec: Object) -> list[Object]:
-    return spec["match"] if type(spec["match"]) is list else [spec["match"]]
-
-
 def _use(exception: CompiledException, spec: Object, findings: int, unused: bool, now: float) -> ExceptionUse:
     use = ExceptionUse(exception.name, "unused" if unused else "active", findings, exception.reason)
     use.policies = tuple(
         dict.fromkeys([*spec["policies"], *(name for each in exception.entries for name, _ in each.rules)])
     )
-    if all(match.get("namespaces") for match in _matches(spec)):
-        use.namespaces = tuple(dict.fromkeys(name for match in _matches(spec) for name in match["namespaces"]))
+    if all(globs := [each.match.get("namespaces") or () for each in exception.entries]):
+        use.namespaces = tuple(dict.fromkeys(chain(*globs)))
     if (expires := exception.expires) is not None:
         use.expires = rfc3339(expires)
         if expires <= now:

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from webhook.audit.model import Audit, AuditFinding, Change, Impact, Workload
+from webhook.audit.model import Audit, AuditFinding, Family, Impact, VerdictChange, Workload
 from webhook.audit.scan.owners import DEPENDENTS, is_custom_workload
 from webhook.kube.workloads import POD_PATHS
 from webhook.reports.model import Verdict
@@ -19,12 +19,13 @@ def compare(current: Audit, proposed: Audit) -> Audit:
         undecided = None if refused else _only(workload, "undecided")
         if refused or undecided:
             still_blocked.add(workload.resource)
-        if refused and was_refused:
+        # An old fault that only holds up a rollout must not hide a new one that keeps pods from being replaced.
+        if refused and was_refused and {*_change(refused).at} <= {*_change(was_refused).at}:
             impact.still_refused += 1
         elif refused:
             workloads.append(refused)
             impact.newly_refused.append(_change(refused))
-        elif undecided and not (old and _only(old, "undecided")):
+        elif undecided and not (old and _undecided_rules(workload) <= _undecided_rules(old)):
             workloads.append(undecided)
             impact.newly_undecided.append(_change(undecided))
     # A workload is not called freed if a rule that audit cannot run may still refuse it.
@@ -48,7 +49,11 @@ def _only(workload: Workload, verdict: Verdict) -> Workload | None:
     return structs.replace(workload, findings=findings, pod_findings=pod_findings) if findings or pod_findings else None
 
 
-def _change(workload: Workload) -> Change:
+def _undecided_rules(workload: Workload) -> set[Family]:
+    return {each.family for each in workload.all_findings() if each.verdict == "undecided" and not each.ephemeral}
+
+
+def _change(workload: Workload) -> VerdictChange:
     """Says at which of its next events a workload is refused, and by which policies."""
     resource = workload.resource
     group_kind = resource.group, resource.kind
@@ -58,4 +63,4 @@ def _change(workload: Workload) -> Change:
         at = ["rollout"]
     if resource.kind != "Pod" and (workload.pods_denied or any(each.kind == "Pod" for each in workload.pod_findings)):
         at.append("pod replacement")
-    return Change(resource, sorted({finding.policy for finding in workload.all_findings()}), at)
+    return VerdictChange(resource, sorted({finding.policy for finding in workload.all_findings()}), at)

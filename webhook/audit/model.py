@@ -7,6 +7,7 @@ from typing import Final, Literal, TypeAlias, get_args
 from msgspec import Struct, field
 
 from webhook.base.errors import Problem
+from webhook.base.text import some_of
 from webhook.engine.rule import Rule
 from webhook.reports.model import VERDICTS, Gap, ObjectName, ObjectReport, PlainFinding, Record, Verdict, exit_status
 
@@ -89,7 +90,7 @@ class ExceptionUse(Struct, omit_defaults=True):
     namespaces: tuple[str, ...] = ()
 
 
-class Change(Struct, gc=False):
+class VerdictChange(Struct, gc=False):
     """A workload whose verdict the proposed policies would change."""
 
     resource: ObjectName
@@ -100,9 +101,9 @@ class Change(Struct, gc=False):
 
 
 class Impact(Struct, rename="camel"):
-    newly_refused: list[Change]
-    newly_undecided: list[Change]
-    freed: list[Change]
+    newly_refused: list[VerdictChange]
+    newly_undecided: list[VerdictChange]
+    freed: list[VerdictChange]
     still_refused: int
 
 
@@ -155,8 +156,7 @@ class Audit(Struct):
         return sorted({rule.policy.name for rule in self.rules} - self.checked_by_policy.keys())
 
     def left_out_note(self) -> str:
-        more = f" and {len(self.left_out) - _MAX_NAMED:,} more" if len(self.left_out) > _MAX_NAMED else ""
-        return f"Left out, because the webhook is not sent them: {', '.join(self.left_out[:_MAX_NAMED])}{more}."
+        return f"Left out, because the webhook is not sent them: {some_of(self.left_out, _MAX_NAMED)}."
 
     def verdicts(self) -> Counter[Verdict]:
         return Counter(workload.verdict for workload in self.workloads)

@@ -12,9 +12,9 @@ from webhook.audit.exception_use import exception_use
 from webhook.audit.impact import compare
 from webhook.audit.model import Audit, Compared
 from webhook.audit.scan.images import Images
+from webhook.audit.scan.lineage import Lineage
 from webhook.audit.scan.namespaces import Namespaces
 from webhook.audit.scan.scan import OnProgress, Scan, why_not_auditable
-from webhook.audit.write_exceptions import Lineage
 from webhook.base.errors import Problem
 from webhook.cluster.access import ClusterAccess
 from webhook.installation.policies import Installed, read_installed, read_selected, require_rules, select

@@ -10,75 +10,24 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Final
 
-from msgspec import Struct, json
+from msgspec import json
 
 from webhook.audit.model import Audit, AuditFinding, Family, Workload
 from webhook.audit.scan.digests import family
-from webhook.audit.scan.owners import BETWEEN, Key, Owner, is_custom_workload, is_history
-from webhook.base.data import Object, dig
+from webhook.audit.scan.lineage import MAKES, Lineage, Made
+from webhook.audit.scan.next_pods import INTERMEDIATE, POD
+from webhook.audit.scan.owners import Key, is_custom_workload
+from webhook.base.data import Object
+from webhook.base.times import rfc3339
 from webhook.engine.rule import Rule
 from webhook.engine.target import Target
 from webhook.kube.glob import compile_globs
 from webhook.kube.kinds import GROUP_OF
 from webhook.manifests.simulate.defaults import MAX_PREFIX
-from webhook.manifests.simulate.filling import text_of
 from webhook.policy.model import API_VERSION
 
 #: Marks an exception for the pods of a custom controller, which no scan can see while that controller is idle.
 MADE_BY: Final = "admit.dev/made-by"
-_JOB_NAME: Final = "batch.kubernetes.io/job-name"
-#: By controller: the kinds that it makes, and a label that it puts on them.
-_MAKES: Final = {
-    ("apps", "Deployment"): (["ReplicaSet", "Pod"], "pod-template-hash"),
-    ("apps", "StatefulSet"): (["Pod"], "statefulset.kubernetes.io/pod-name"),
-    ("apps", "DaemonSet"): (["Pod"], "pod-template-generation"),
-    ("apps", "ReplicaSet"): (["Pod"], ""),
-    ("", "ReplicationController"): (["Pod"], ""),
-    ("batch", "Job"): (["Pod"], ""),
-    # Only `Workload` makes a selector test a Job's pod template, and a Job's own labels may be anything.
-    ("batch", "CronJob"): (["Workload"], _JOB_NAME),
-}
-_DEPENDENTS: Final = {
-    kind: Target.of(version, kind) for version, kind in (("v1", "Pod"), ("apps/v1", "ReplicaSet"), ("batch/v1", "Job"))
-}
-#: Labels that differ from one rollout, or one pod, to the next.
-_VOLATILE: Final = re.compile(r"hash|revision|version|generation|uid|index|job-name|pod-name|chart").search
-
-
-class _Made(Struct):
-    """What was seen of the objects that one owner controls."""
-
-    #: The labels that all of them have, without those that change from one rollout to the next.
-    labels: Object
-    #: The kind and name of each one that is not history. A generated name is kept as its prefix and `*`.
-    names: set[tuple[str, str]]
-
-
-class Lineage:
-    """Observes every object of a scan, and keeps what is needed to recognise each workload's future pods."""
-
-    def __init__(self) -> None:
-        self.selectors: dict[Key, Object] = {}
-        self.made: dict[Key, _Made] = {}
-
-    def observe(self, key: Key, obj: Object, owner: Owner | None) -> None:
-        if owner is None:
-            selector = dig(obj, ("spec", "selector"))
-            if key[:2] == ("batch", "Job") and not dig(obj, ("spec", "manualSelector")):
-                selector = {"matchLabels": {_JOB_NAME: key[3]}}  # Its own selector has a uid, new in each rerun.
-            elif key[:2] == ("", "ReplicationController"):
-                selector = {"matchLabels": selector}
-            if type(selector) is dict and selector and selector.keys() <= {"matchLabels", "matchExpressions"}:
-                self.selectors[key] = selector
-        elif owner.key[:2] not in BETWEEN:
-            written = dig(obj, ("metadata", "labels"))
-            pairs = written.items() if type(written) is dict else ()
-            labels = {name: value for name, value in pairs if type(value) is str and not _VOLATILE(name)}
-            made = self.made.setdefault(owner.key, _Made(labels, set()))
-            made.labels = {name: value for name, value in made.labels.items() if labels.get(name) == value}
-            if not is_history(key[1], obj) or owner.key[:2] not in _MAKES:
-                generated = text_of(dig(obj, ("metadata", "generateName")))
-                made.names.add((key[1], f"{generated[:MAX_PREFIX]}*" if generated else key[3]))
 
 
 def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> Iterator[Object]:
@@ -86,7 +35,7 @@ def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, 
     by_policy: dict[str, list[Rule]] = {}
     for rule in audit.rules:
         by_policy.setdefault(rule.policy.name, []).append(rule)
-    until = f"{expires:%Y-%m-%dT%H:%M:%SZ}".removesuffix("T00:00:00Z")
+    until = rfc3339(expires.timestamp()).removesuffix("T00:00:00Z")
     for workload in audit.workloads:
         resource = workload.resource
         group = resource.group
@@ -96,7 +45,7 @@ def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, 
         own = [*_entries(itself, workload.findings, by_policy, [Target.of(resource.api_version, resource.kind)])]
         for_made: list[Object] = []
         if made := _match_made(workload, (group, resource.kind, resource.namespace, resource.name), lineage, expires):
-            targets = [target for name, target in _DEPENDENTS.items() if {name, "Workload"} & {*made["kinds"]}]
+            targets = [each for each in (POD, *INTERMEDIATE.values()) if {each.kind, "Workload"} & {*made["kinds"]}]
             match = {"kinds": made.pop("kinds"), **place, **made}
             for_made += _entries(match, workload.all_findings(), by_policy, targets)
         if not (own or for_made):
@@ -108,7 +57,7 @@ def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, 
             "name": f"{name}-{sha256(json.encode(spec)).hexdigest()[:8]}",
             "labels": {"admit.dev/written-by": "audit"},
         }
-        if for_made and (group, resource.kind) not in _MAKES:
+        if for_made and (group, resource.kind) not in MAKES:
             metadata["annotations"] = {MADE_BY: kind}
         spec |= {"reason": reason, "expires": until}
         yield {"apiVersion": API_VERSION, "kind": "PolicyException", "metadata": metadata, "spec": spec}
@@ -133,11 +82,11 @@ def _pods_of(controller: str) -> str:
 
 def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetime) -> Object | None:
     """The `match` of the exception for what a workload's controller makes. None if it makes nothing."""
-    name, made = key[3], lineage.made.get(key) or _Made({}, set())
+    name, made = key[3], lineage.made.get(key) or Made({}, set())
     has_pods = workload.pod_findings or made.names or (key in lineage.selectors and is_custom_workload(workload))
-    if key[:2] not in _MAKES and not has_pods:
+    if key[:2] not in MAKES and not has_pods:
         return None
-    kinds, label = _MAKES.get(key[:2], (["ReplicaSet", "Job", "Pod"], ""))
+    kinds, label = MAKES.get(key[:2], (["ReplicaSet", "Job", "Pod"], ""))
     selector = dict(lineage.selectors.get(key) or {"matchLabels": made.labels})
     names = [_pods_of(name)]
     if key[:2] == ("batch", "CronJob"):

@@ -13,7 +13,8 @@ from webhook.audit.model import Audit
 from webhook.audit.output.formats import render
 from webhook.audit.output.policy_reports import FLAVOURS
 from webhook.audit.run import Auditor, AuditSettings
-from webhook.audit.write_exceptions import Lineage, exceptions_for_violators
+from webhook.audit.scan.lineage import Lineage
+from webhook.audit.write_exceptions import exceptions_for_violators
 from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.base.text import count, printable, shorten
 from webhook.cli import options

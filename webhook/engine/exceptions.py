@@ -5,7 +5,7 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
 
-from webhook.base.data import JSON, Path
+from webhook.base.data import JSON, Object, Path
 from webhook.engine.display import describe_error
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
@@ -40,6 +40,8 @@ class CompiledException(Struct, eq=False, kw_only=True):
     #: Pairs of policy and rule. An empty rule stands for all of the policy's.
     rules: tuple[tuple[str, str], ...]
     scope: Scope
+    #: The entry of `match` from which `scope` was compiled, as it is written.
+    match: Object = {}
     #: What `scope` looks at, in the form of `Rule.reads`.
     reads: frozenset[Path] = frozenset()
     #: The only namespaces in which it can apply, where its match names them exactly. They index it.

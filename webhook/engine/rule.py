@@ -14,6 +14,7 @@ from webhook.engine.target import KindPattern, Target
 from webhook.kube.subresources import WHOLE_OBJECT
 
 Action: TypeAlias = Literal["Deny", "Warn", "Audit"]
+Severity: TypeAlias = Literal["critical", "high", "medium", "low", "info"]
 Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
 #: Returns None for a pass, no findings if the rule turns out not to apply, and else all its findings, each with its
 #: fingerprint if the request is `compared`. Whatever it raises becomes an `error`, and `UnknownError` an `unknown`.
@@ -23,6 +24,7 @@ EditOp: TypeAlias = Literal["set", "add", "remove"]
 
 #: Strictest first.
 ACTIONS: Final[tuple[Action, ...]] = get_args(Action)
+SEVERITIES: Final[tuple[Severity, ...]] = get_args(Severity)
 EVERYTHING: Final[frozenset[Path]] = frozenset({("object",)})
 #: What a finding costs of the budget, which so bounds how many there can be.
 FINDING_STEPS: Final = 500
@@ -144,6 +146,8 @@ class Rule(Struct, eq=False, kw_only=True):
     needs_live_request: str = ""
     #: False for a rule that only audits run.
     admission: bool = True
+    #: For a rule that Kyverno generates for controllers, the name of the rule on Pods that it comes from.
+    derived_from: str = ""
 
     @property
     def full_name(self) -> str:

@@ -4,7 +4,7 @@ from typing import Final, Literal, Self, TypeAlias, get_args
 
 from msgspec import Struct
 
-from webhook.kube.glob import glob_match, has_wildcard
+from webhook.kube.glob import glob_match, globs_meet, has_wildcard
 from webhook.kube.kinds import SINGLE_VERSION, join_api_version, plural, split_api_version
 
 Operation: TypeAlias = Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
@@ -70,6 +70,13 @@ class KindPattern(Struct, frozen=True):
             and _fits(self.subresource, target.subresource)
             and (self.converts or _fits(self.version, target.version))
         )
+
+    def shared_with(self, other: "KindPattern") -> "KindPattern | None":
+        """A pattern for all the kinds that both patterns match, in any version. None if they have none in common."""
+        pairs = (self.group, other.group), (self.kind, other.kind), (self.subresource, other.subresource)
+        if not all(globs_meet(*pair) for pair in pairs):
+            return None
+        return KindPattern(*(theirs if has_wildcard(mine) else mine for mine, theirs in pairs))
 
 
 def _fits(pattern: str, text: str) -> bool:

@@ -85,6 +85,11 @@ def glob_match(pattern: str, text: str) -> bool:
     return len(pattern) - pattern.count("*") <= len(text) and cached_glob(pattern)(text)
 
 
+def globs_meet(one: str, other: str) -> bool:
+    """Whether some text may match both. Two globs with wildcards are always taken to meet."""
+    return (has_wildcard(one) and has_wildcard(other)) or glob_match(one, other) or glob_match(other, one)
+
+
 def _fits(piece: str, text: str, start: int) -> bool:
     if "?" not in piece:
         return text.startswith(piece, start)

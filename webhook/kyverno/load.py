@@ -12,7 +12,7 @@ from webhook.base.text import closest
 from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.engine.mutator import Mutator
-from webhook.engine.rule import PolicyInfo, Rule
+from webhook.engine.rule import SEVERITIES, PolicyInfo, Rule
 from webhook.kube.glob import compile_globs
 from webhook.kyverno import autogen, model
 from webhook.kyverno.errors import Unsupported
@@ -29,7 +29,6 @@ _VERSIONS: Final = {
     "Policy": ("kyverno.io/v1", "kyverno.io/v2beta1"),
     "PolicyException": ("kyverno.io/v2", "kyverno.io/v2beta1", "kyverno.io/v2alpha1"),
 }
-_SEVERITIES: Final = ("critical", "high", "medium", "low", "info")
 _NOTE: Final = "policies.kyverno.io/"
 _Source = TypeVar("_Source", bound=model.AnyRule)
 
@@ -141,7 +140,9 @@ def _lower_policy(
     def add(source: _Source, raw: Object, lower: Callable[..., Rule | list[Rule]]) -> None:
         for variant, kinds in ((source, []), *autogen.generate(source, raw, controllers)):
             made = lower(variant, only=kinds)
-            (generated if kinds else written).extend(made if isinstance(made, list) else [made])
+            for rule in made if isinstance(made, list) else [made]:
+                rule.derived_from = source.name if kinds else ""
+                (generated if kinds else written).append(rule)
 
     for index, raw in enumerate(spec.rules):
         rule_place, label = rules_place.at(index), str(raw.get("name", index))
@@ -180,7 +181,7 @@ def _lower_policy(
 def _info(policy: model.Policy, lowered: Lowered) -> PolicyInfo:
     notes, keys = policy.metadata.annotations, ("description", "category", "severity")
     description, category, severity = (str(notes.get(_NOTE + key, "")) for key in keys)
-    description, severity = " ".join(description.split()), severity if severity in _SEVERITIES else "medium"
+    description, severity = " ".join(description.split()), severity if severity in SEVERITIES else "medium"
     allows_deletion = not any(_has_deny(rule.get("validate")) for rule in policy.spec.rules)
     return PolicyInfo(lowered.name, description, severity, category, lowered.file, lowered.line, allows_deletion)
 

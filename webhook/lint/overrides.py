@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from webhook.base.errors import Problem
 from webhook.engine.rule import Scope
-from webhook.engine.target import KindPattern
-from webhook.kube.glob import glob_match, has_wildcard
+from webhook.kube.glob import glob_match, globs_meet
 from webhook.kube.selectors import LabelSelector, Requirement
 from webhook.lint.notes import noted
 from webhook.policy.compile import CompiledPolicy
-from webhook.policy.extends import excludes_of
 from webhook.policy.model import Match
 
 
@@ -17,7 +15,6 @@ def check_overrides(policy: CompiledPolicy) -> Iterator[Problem]:
     """The notes on the overrides that the policy's own document lists."""
     definition = policy.definition
     spec, place = definition.layers[-1]
-    excluded = [match for layer in definition.layers for match, _ in excludes_of(*layer)]
     # An override of a set is meant for those of its members that it fits.
     in_set = "/" in definition.name
     for index, override in enumerate(spec.overrides):
@@ -30,7 +27,7 @@ def check_overrides(policy: CompiledPolicy) -> Iterator[Problem]:
             )
         elif in_set:
             continue
-        elif any(_covers(each, override.match) for each in excluded):
+        elif any(_covers(each, override.match) for each, _ in definition.excludes):
             reason = '"exclude" leaves out all that it matches'
         elif not _scopes_meet(policy.rules[0][0].scope, policy.overrides.members[index].match.scope):
             reason = "the policy matches none of its kinds and operations"
@@ -98,7 +95,7 @@ def _follows(had: Requirement, wanted: Requirement) -> bool:
 def _disjoint(one: Match, other: Match) -> bool:
     """Whether names, namespaces or the namespace's labels surely keep any request from meeting both."""
     for first, second in (one.names, other.names), (one.namespaces, other.namespaces):
-        if first and second and not any(_globs_meet(a, b) for a in first for b in second):
+        if first and second and not any(globs_meet(a, b) for a in first for b in second):
             return True
     if not (one.namespace_selector and other.namespace_selector):
         return False
@@ -112,13 +109,4 @@ def _disjoint(one: Match, other: Match) -> bool:
 
 def _scopes_meet(one: Scope, other: Scope) -> bool:
     shared = one.operations & other.operations
-    return bool(shared) and any(_kinds_meet(a, b) for a in one.kinds for b in other.kinds)
-
-
-def _kinds_meet(a: KindPattern, b: KindPattern) -> bool:
-    return _globs_meet(a.group, b.group) and _globs_meet(a.kind, b.kind) and _globs_meet(a.subresource, b.subresource)
-
-
-def _globs_meet(a: str, b: str) -> bool:
-    """Whether some text may match both."""
-    return (has_wildcard(a) and has_wildcard(b)) or glob_match(a, b) or glob_match(b, a)
+    return bool(shared) and any(a.shared_with(b) for a in one.kinds for b in other.kinds)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from msgspec import structs
 
+from webhook.base.data import dig
 from webhook.base.text import suggest
 from webhook.documents import Document
 from webhook.documents.convert import convert
@@ -46,6 +47,7 @@ def compile_exception(
             reason=" ".join(spec.reason.split()),
             rules=tuple(dict.fromkeys((rule.policy.name, rule.name if rules else "") for rule in covered)),
             scope=compiled.scope,
+            match=dig(document.value, at.path),
             reads=compiled.reads,
             namespaces=() if any(map(has_wildcard, match.namespaces or ())) else tuple(match.namespaces or ()),
             containers=compile_globs(match.containers) if match.containers else None,

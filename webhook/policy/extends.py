@@ -41,6 +41,11 @@ class Definition(Struct, eq=False):
         """Its name, without that of its set."""
         return self.name.rpartition("/")[2]
 
+    @property
+    def excludes(self) -> list[tuple[Match, Place]]:
+        """The blocks of every layer's `exclude`."""
+        return [each for layer in self.layers for each in excludes_of(*layer)]
+
 
 def excludes_of(spec: PolicySpec, place: Place) -> list[tuple[Match, Place]]:
     """Each block of a spec's `exclude`, which is one block or a list, with its place."""

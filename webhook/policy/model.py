@@ -4,7 +4,7 @@ from typing import Annotated, Any, Final, Literal, TypeAlias
 
 from msgspec import UNSET, Meta, Struct, field
 
-from webhook.engine.rule import Action
+from webhook.engine.rule import Action, Severity
 from webhook.engine.target import Operation
 from webhook.kube.selectors import LabelSelector
 
@@ -133,7 +133,7 @@ class RuleSpec(Model, kw_only=True):
 
 class PolicySpec(Model, kw_only=True):
     description: str = ""
-    severity: Literal["critical", "high", "medium", "low", "info"] | None = None
+    severity: Severity | None = None
     category: str = ""
     link: Annotated[str, Meta(description="The http(s) address of a page that denials and reports show.")] = ""
     action: Action | None = None

@@ -21,7 +21,7 @@ from webhook.status.overrides import overrides_of, params_in
 from webhook.status.scope import WrittenScope, distinct, kyverno_scopes, native_scope
 
 
-class Listing(Struct):
+class Inventory(Struct):
     """Fills in the policies and exceptions of `status`, for one Namespace or with None for the whole cluster."""
 
     status: Status
@@ -102,9 +102,7 @@ class Listing(Struct):
     def _exceptions(self, document: DocumentStatus) -> Iterator[ExceptionStatus]:
         spec, source = dig(document.document.value, ("spec",)), self._source(document)
         if own := document.exception:
-            matches = spec["match"] if type(spec["match"]) is list else [spec["match"]]
-            written = zip(matches, own.entries, strict=True)
-            entries = [(match, entry) for match, entry in written if self._reaches([WrittenScope([match])])]
+            entries = [entry for entry in own.entries if self._reaches([WrittenScope([entry.match])])]
             if not entries:
                 return
             if own.expires is not None and own.expires <= self.now:
@@ -117,9 +115,9 @@ class Listing(Struct):
             yield ExceptionStatus(
                 name=own.name,
                 source=source,
-                policies=[*dict.fromkeys(policy for _, entry in entries for policy, _ in entry.rules)],
+                policies=[*dict.fromkeys(policy for entry in entries for policy, _ in entry.rules)],
                 rules=spec.get("rules") or [],
-                match=[match for match, _ in entries],
+                match=[entry.match for entry in entries],
                 reason=own.reason,
                 expires=timestamp(own.expires),
             )

@@ -13,7 +13,7 @@ from webhook.cluster.scope import WebhookScope
 from webhook.installation.policies import Installed, find_webhook, select
 from webhook.status.health import add_health
 from webhook.status.model import NotInForce, Status
-from webhook.status.policies import Listing
+from webhook.status.policies import Inventory
 
 
 async def read_status(client: Client, instance: str, namespace: str) -> Status:
@@ -34,7 +34,7 @@ async def read_status(client: Client, instance: str, namespace: str) -> Status:
     subject = await _read_namespace(client, status, found) if namespace else None
     if subject or not namespace:
         loaded, _ = select((), Installed(found, found.resources), skip_unsupported=False)
-        Listing(status, found, loaded, subject, now).fill()
+        Inventory(status, found, loaded, subject, now).fill()
     served = {(each.group, each.name) for each in discovery.resources}
     await _add_unwatched(client, status, found, found.setup, served)
     return status

@@ -12,7 +12,7 @@ from webhook.base.data import JSON, Object, dig
 from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.kube.selectors import LabelSelector, Requirement, compile_selector
 from webhook.loading.loaded import DocumentStatus
-from webhook.policy.extends import Definition, excludes_of
+from webhook.policy.extends import Definition
 
 
 class WrittenScope(Struct):
@@ -26,7 +26,7 @@ class WrittenScope(Struct):
 
 
 def native_scope(definition: Definition) -> WrittenScope:
-    excluded = [each for layer in definition.layers for each, _ in excludes_of(*layer)]
+    excluded = [match for match, _ in definition.excludes]
     return WrittenScope([msgspec.to_builtins(definition.spec.match) or {}], msgspec.to_builtins(excluded))
 
 

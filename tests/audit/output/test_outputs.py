@@ -177,6 +177,40 @@ def test_impact_is_only_the_difference(tmp_path):
     assert (same.returncode, same.stdout) == (0, "7 workloads (25 objects): no change, 4 refused before and after.\n")
 
 
+def impact_of_adding(tmp_path, old, new):
+    current, added = write(tmp_path / "a.yaml", old), write(tmp_path / "b.yaml", new)
+    return parsed(audit_dump(running("web"), "--current", current, "-p", current, "-p", added, "-o", "json"))
+
+
+def test_a_workload_whose_pods_would_newly_be_refused_is_newly_refused(tmp_path):
+    report = impact_of_adding(tmp_path, policy("labels", ["Deployment"]), policy("pods", ["Pod"]))
+    assert [each["at"] for each in report["impact"]["newlyRefused"]] == [["rollout", "pod replacement"]]
+    assert (report["impact"]["stillRefused"], report["status"]) == (0, 1)
+
+
+def test_an_undecided_rule_does_not_hide_a_new_one(tmp_path):
+    old, new = (policy(name, ["Pod"], f"namespaceObject.metadata.labels.{name}") for name in ("team", "tier"))
+    report = impact_of_adding(tmp_path, old, new)
+    assert ([each["resource"]["name"] for each in report["impact"]["newlyUndecided"]], report["status"]) == (["web"], 3)
+
+
+@pytest.mark.parametrize("is_kyverno", [False, True])
+def test_written_exceptions_cover_no_other_rule_whose_name_starts_alike(tmp_path, is_kyverno):
+    failing, passing = (f"every-container-of-every-pod-must-set-its-own-{end}" for end in ("limits", "liveness"))
+    written = policy(
+        "p", ["Workload"], rules=[{"name": failing, "assert": "`false`"}, {"name": passing, "assert": "pod"}]
+    )
+    if is_kyverno:
+        match = {"any": [{"resources": {"kinds": ["Pod"]}}]}
+        rules = [
+            {"name": name, "match": match, "validate": {"pattern": {"spec": {"containers": [{"name": wanted}]}}}}
+            for name, wanted in ((failing, "other"), (passing, "app"))
+        ]
+        written |= {"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "spec": {"rules": rules}}
+    done = audit_dump(running("web"), "-p", write(tmp_path / "p.yaml", written), "-o", "exceptions")
+    assert yaml.safe_load(done.stdout)["spec"]["rules"] == [f"autogen-{failing}"] * is_kyverno + [failing]
+
+
 def test_written_exceptions_cover_no_rule_of_the_same_name_in_another_policy(tmp_path):
     def two_rules(name, failing):
         rules = [{"name": rule, "assert": f"object.data.{name}{rule} == `null`"} for rule in "xy"]

@@ -7,8 +7,8 @@ from tests.audit.objects import KYVERNO, UNPINNED, controller, exception, listin
 from tests.support.objects import container, policy
 from webhook.audit.output.formats import render
 from webhook.audit.run import Auditor, AuditSettings
+from webhook.audit.scan.kind_scan import KindScan
 from webhook.audit.scan.next_pods import NextPods
-from webhook.audit.scan.scan import KindScan
 from webhook.engine.target import Target
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.simulate.defaults import with_defaults

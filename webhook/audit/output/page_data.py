@@ -9,9 +9,8 @@ from typing import Final
 
 from webhook.audit.model import Audit, AuditFinding, ExceptionUse, Workload
 from webhook.base.text import printable
+from webhook.engine.rule import SEVERITIES
 from webhook.reports.model import VERDICTS
-
-_SEVERITIES: Final = ("critical", "high", "medium", "low", "info")
 
 
 def _fix(finding: AuditFinding) -> str:
@@ -43,7 +42,7 @@ def page_data(audit: Audit) -> dict[str, object]:
         "findingKeys": [*_FINDING_TEXTS],
         "links": _links(audit),
         "verdicts": VERDICTS,
-        "severities": _SEVERITIES,
+        "severities": SEVERITIES,
     }
 
 

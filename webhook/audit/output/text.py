@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from webhook.audit.model import Audit, Change, Impact
+from webhook.audit.model import Audit, Impact, VerdictChange
 from webhook.base.text import count, printable, shorten
 from webhook.reports.model import VERDICTS, Verdict
 from webhook.reports.terminal import Paint, TableRow, painter, table, wants_colour
@@ -55,7 +55,7 @@ class _Sections:
         yield from self.table(["namespace", *columns], [[name, *cells(row)] for name, row in by_namespace.items()])
 
     def changes(self, impact: Impact) -> Iterator[str]:
-        def rows(changes: list[Change]) -> list[TableRow]:
+        def rows(changes: list[VerdictChange]) -> list[TableRow]:
             return [[str(each.resource), ", ".join(each.at), ", ".join(each.policies)] for each in changes]
 
         for title, changes in (("newly refused", impact.newly_refused), ("newly undecided", impact.newly_undecided)):

@@ -1,1 +1,1 @@
-"""One pass over stored objects. `scan` decides each object, and `grouping` gathers the results by workload."""
+"""One pass over stored objects. `kind_scan` decides each, and `grouping` gathers the results by workload."""

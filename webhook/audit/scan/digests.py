@@ -17,10 +17,6 @@ _T = TypeVar("_T", bound=Hashable)
 _NotPassed: TypeAlias = tuple[tuple[Rule, Literal["found", "skipped", "did not apply"]], ...]
 
 _MAX_SHARED: Final = 50_000
-#: What Kyverno puts before the name of a rule on Pods, for the rules that it derives for controllers.
-_DERIVED: Final = ("autogen-cronjob-", "autogen-")
-#: Kyverno cuts a derived name to 63 characters, so only this much of the original is sure to be in it.
-_STEM: Final = 63 - len(_DERIVED[0])
 
 
 class RuleResults(Struct, frozen=True, cache_hash=True):
@@ -43,8 +39,7 @@ class Digest(Struct, frozen=True, cache_hash=True, gc=False):
 
 
 def family(rule: Rule) -> Family:
-    prefix = next((prefix for prefix in _DERIVED if rule.name.startswith(prefix)), "")
-    return rule.policy.name, rule.name.removeprefix(prefix)[:_STEM]
+    return rule.policy.name, rule.derived_from or rule.name
 
 
 class Digests:

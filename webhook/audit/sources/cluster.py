@@ -7,7 +7,8 @@ from functools import partial
 from typing import Final
 
 from webhook.audit.scan import images, next_pods, owners
-from webhook.audit.scan.scan import KindScan, OnProgress, Scan, Visit, stored_kinds
+from webhook.audit.scan.kind_scan import KindScan, Visit
+from webhook.audit.scan.scan import OnProgress, Scan, stored_kinds
 from webhook.base.data import Object, Path
 from webhook.base.errors import ClusterError
 from webhook.base.text import count

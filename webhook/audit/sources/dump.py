@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, Final
 
-from webhook.audit.scan.scan import KindScan, OnProgress, Scan
+from webhook.audit.scan.kind_scan import KindScan
+from webhook.audit.scan.scan import OnProgress, Scan
 from webhook.audit.sources.dump_chunks import chunks_of
 from webhook.base.data import Object, dig
 from webhook.base.errors import InputError, Problem
