@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from tests.lint.policies import EACH, notes_of, policy_text
 from tests.support import ROOT, shared
 from webhook.cli import main
-from webhook.lint.notes import Check
+from webhook.lint.notes import CheckName
 
 GOOD = policy_text("pod.spec.hostname", name="good")
 TYPO = policy_text("pod.spec.hostnam", name="typo")
@@ -109,6 +109,11 @@ def test_strict_fails_on_a_warning(lint):
     assert lint([UNUSED], "--strict", ".").exit_code == 1
 
 
+def test_a_list_of_crds_among_the_files_counts(lint):
+    listed = yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(crd())]})
+    assert found(lint([listed, policy_text("object.spec.sise", "Widget")])) == ["1.yaml error unknown-field"]
+
+
 def test_crd_option(lint):
     texts = [policy_text("object.spec.sise", "Widget"), crd()]
     assert lint(texts, "0.yaml").exit_code == 0
@@ -161,7 +166,7 @@ def test_no_false_alarm_on_public_kyverno_policies(lint):
 
 def test_every_check_is_documented():
     documented = set(re.findall(r"^\| `([a-z-]+)` \| (?:error|warning) ", (ROOT / "docs/lint.md").read_text(), re.M))
-    assert documented == set(get_args(Check))
+    assert documented == set(get_args(CheckName))
 
 
 SAVED = """\
@@ -211,6 +216,17 @@ HUGE = {
 @pytest.mark.parametrize("arguments", HUGE.values(), ids=HUGE)
 def test_work_is_bounded(arguments):
     assert 1 <= len(notes_of(policy_text(**arguments))) <= 100
+
+
+def test_many_warnings_hide_no_error():
+    globs = ", ".join(f"glob_match('^a{n}', object.kind)" for n in range(120))
+    notes = notes_of(policy_text(f"contains([{globs}], `true`) && pod.spec.hostnam"))
+    assert [note.subject for note in notes if note.level == "error"] == ["hostnam"]
+
+
+def test_a_policy_that_is_not_checked_to_its_end_is_never_clean():
+    text = policy_text(**HUGE["many-typos"], annotations={"admit.dev/lint-ignore": "unknown-field"})
+    assert [note.check for note in notes_of(text)] == ["unchecked"]
 
 
 @pytest.mark.parametrize(

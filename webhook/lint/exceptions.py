@@ -1,13 +1,13 @@
 """Exceptions that can no longer do anything: they have expired, or name what does not exist."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from functools import cache
 
 from msgspec import structs
 
 from webhook.base.data import dig
 from webhook.base.errors import Problem
+from webhook.base.times import rfc3339
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
 from webhook.engine.policy_set import PolicySet
@@ -50,7 +50,7 @@ def _notes(statuses: Sequence[DocumentStatus], catalog: Catalog, now: float) -> 
         for match, at in matches:
             notes += check_match(match, at, catalog)
         if exception.expires is not None and exception.expires <= now:
-            day = datetime.fromtimestamp(max(exception.expires, 0), UTC).date()
+            day = rfc3339(exception.expires).partition("T")[0]
             message = f'exception "{exception.name}" expired on {day}, and excepts nothing'
             notes.append(noted(place.at("expires").problem(message, "delete it, or renew it"), "expired", "warning"))
         yield from without_ignored(notes, document)

@@ -86,6 +86,7 @@ def crds_in(files: Sequence[str]) -> Iterator[Object]:
         try:
             # NUL is dropped so that UTF-16 matches too.
             if b"CustomResourceDefinition" in read_bytes(file).replace(b"\0", b""):
-                yield from (each.value for each in read_file(file) if type_of(each)[1] == "CustomResourceDefinition")
+                items = (item for document in read_file(file) for item in document.items())
+                yield from (each.value for each in items if type_of(each)[1] == "CustomResourceDefinition")
         except InputError:
             continue  # Reading the policies has reported it.

@@ -10,7 +10,7 @@ from webhook.base.text import suggest
 from webhook.documents import Document
 
 #: Policies name these in their annotation, so a name must never change.
-Check: TypeAlias = Literal[
+CheckName: TypeAlias = Literal[
     "unknown-field",
     "wrong-step",
     "always-null",
@@ -37,13 +37,14 @@ Check: TypeAlias = Literal[
     "expired",
     "not-included",
     "unsupported",
+    "unchecked",
 ]
 Level: TypeAlias = Literal["error", "warning"]
 
 _IGNORE: Final = ("metadata", "annotations", "admit.dev/lint-ignore")
 
 
-def noted(problem: Problem, check: Check, level: Level = "error", subject: str = "") -> Problem:
+def noted(problem: Problem, check: CheckName, level: Level = "error", subject: str = "") -> Problem:
     """The problem as a note of `check`. `subject` is the field, kind or name by which it can be ignored alone."""
     return structs.replace(problem, level=level, check=check, subject=subject)
 
@@ -53,7 +54,7 @@ def without_ignored(notes: list[Problem], document: Document) -> list[Problem]:
     entries = str(dig(document.value, _IGNORE) or "").replace(",", " ").split()
     kept = [note for note in notes if note.check not in entries and f"{note.check}={note.subject}" not in entries]
     for name in dict.fromkeys(entry.partition("=")[0] for entry in entries):
-        if name not in get_args(Check):
-            problem = document.problem(_IGNORE, f'no check is named "{name}"', suggest(name, get_args(Check)))
+        if name not in get_args(CheckName):
+            problem = document.problem(_IGNORE, f'no check is named "{name}"', suggest(name, get_args(CheckName)))
             kept.append(noted(problem, "unknown-name", "warning", name))
     return kept

@@ -1,7 +1,6 @@
 """Runs every check on a compiled policy."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from msgspec import structs
 
@@ -43,13 +42,20 @@ class _Linter:
         self.remedies = {parsed: rule.remedy.parsed for rule, parsed in policy.rules if isinstance(rule.remedy, Remedy)}
 
     def run(self) -> list[Problem]:
-        with suppress(TooManyNotes):
+        stopped = False
+        try:
             self._expressions()
             self.override_notes += self._with_params_of_overrides()
+        except TooManyNotes:
+            stopped = True
         notes = [*self._kinds(), *(self._of_extension() if self.spec.extends else [*self.notes, *self._unused()])]
         notes += [*self.override_notes, *check_overrides(self.policy), *check_mutate(self.policy), *self._signers()]
         notes += check_namespace(self.place.document, [self.spec.match or Match()])
-        return sorted(without_ignored(notes, self.place.document), key=lambda note: (note.line, note.column))
+        notes = without_ignored(notes, self.place.document)
+        if stopped and all(note.level != "error" for note in notes):
+            problem = self.place.problem("too many problems, so the rest of this policy is not checked", key=True)
+            notes.append(noted(problem, "unchecked", "warning"))
+        return sorted(notes, key=lambda note: (note.line, note.column))
 
     def _signers(self) -> Iterator[Problem]:
         if any(layer.signers for layer, _ in self.policy.definition.layers) or self.spec.extends:

@@ -8,12 +8,13 @@ from msgspec import Struct
 from webhook.base.errors import Problem
 from webhook.base.text import shorten
 from webhook.expr.tree import CHAINS, Node, unparse
-from webhook.lint.notes import Check, Level, noted
+from webhook.lint.notes import CheckName, Level, noted
 from webhook.lint.types.infer import Inference
 from webhook.policy.expression import Expression
 
-#: The most notes for one policy. Suggestions are slow to find, and nobody reads more.
-MAX_NOTES: Final = 100
+#: The most errors for one policy, and the most notes or doubts. Suggestions are slow to find, and nobody reads more.
+_MAX_ERRORS: Final = 100
+_MAX_NOTES: Final = 1000
 
 
 class Doubt(Struct):
@@ -26,7 +27,7 @@ class Doubt(Struct):
 
 
 class TooManyNotes(Exception):
-    """Ends the checks of a policy that has `MAX_NOTES` notes."""
+    """Ends the checks of a policy that has more notes than anybody reads."""
 
 
 class LintReporter:
@@ -38,7 +39,7 @@ class LintReporter:
     def report(
         self,
         node: Node,
-        check: Check,
+        check: CheckName,
         message: str,
         help: str = "",
         *,
@@ -52,7 +53,8 @@ class LintReporter:
             self.doubts.append(Doubt(note, keys, node))
         else:
             self.notes.append(note)
-        if len(self.notes) >= MAX_NOTES or len(self.doubts) >= 10 * MAX_NOTES:
+        errors = sum(each.level == "error" for each in self.notes)
+        if errors >= _MAX_ERRORS or max(len(self.notes), len(self.doubts)) >= _MAX_NOTES:
             raise TooManyNotes
 
     def is_quoted(self, node: Node) -> bool:

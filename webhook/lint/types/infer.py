@@ -14,13 +14,12 @@ from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.function import Flow, Function
 from webhook.expr.functions.local_time import WEEKDAYS
 from webhook.expr.functions.structural import special_form
-from webhook.expr.tree import CHAINS, Node
+from webhook.expr.tree import CHAINS, PROJECTIONS, Node
 from webhook.expr.values import types_of
 from webhook.lint.types.values import ANY, BOOLEAN, NULL, NUMBER, STRING, Type, TypeUnion, list_of, of_data, one, union
 from webhook.policy.expression import FUNCTIONS
 from webhook.policy.names import OLD_NAMES
 
-_PROJECTIONS: Final = ("projection", "filter_projection", "value_projection", "flatten")
 _IMAGE_FIELDS: Final = {"registry": STRING, "repository": STRING} | {
     key: STRING.or_null().with_gap(key) for key in ("tag", "digest")
 }
@@ -64,7 +63,7 @@ class Inference:
         elif kind == "field":
             self.steps[node] = current, node
             value = _field(current, node.value)
-        elif kind in _PROJECTIONS:
+        elif kind in PROJECTIONS or kind == "flatten":
             source = self._visit(children[0], current, before)
             self.steps[node] = source, before if children[0].type == "identity" and before else children[0]
             value = self._project(node, source)
