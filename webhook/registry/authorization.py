@@ -1,14 +1,13 @@
 """The Authorization header that answers a registry's 401: a password, or a token from the realm that it states."""
 
-import contextlib
 import re
 from typing import Final
 
-import msgspec
 from msgspec import Struct
 
 from webhook.registry.connections import Answer, Connections, host_of
 from webhook.registry.credentials import Login
+from webhook.registry.decoding import json_as
 from webhook.registry.errors import RegistryError
 from webhook.registry.fetch import fetch, stated_url
 
@@ -65,11 +64,10 @@ async def sign_in(connections: Connections, refusal: Answer, repository: str, lo
     answer = await _ask_realm(connections, refusal, offered["bearer"], repository, login)
     if answer.status in (400, 401, 403):  # OAuth refuses an identity token with 400.
         return Grant("", login.note), 0
-    with contextlib.suppress(ValueError, RecursionError):
-        said = msgspec.json.decode(answer.body, type=_Token, strict=False)
-        if _FITS_A_HEADER(token := said.token or said.access_token or ""):
-            seconds = min(said.expires_in or _DEFAULT_SECONDS, _LONGEST_SECONDS)
-            return Grant(f"Bearer {token}", login.note), seconds - _MARGIN_SECONDS
+    said = json_as(_Token, answer.body, strict=False) or _Token()
+    if _FITS_A_HEADER(token := said.token or said.access_token or ""):
+        seconds = min(said.expires_in or _DEFAULT_SECONDS, _LONGEST_SECONDS)
+        return Grant(f"Bearer {token}", login.note), seconds - _MARGIN_SECONDS
     raise RegistryError(f"the token realm {host_of(answer.url)} gave no token (status {answer.status})")
 
 

@@ -6,11 +6,11 @@ import re
 from contextlib import AbstractAsyncContextManager
 from typing import Final, Self
 
-import msgspec
 from msgspec import Struct
 
 from webhook.kube.image import DEFAULT_REGISTRY, Image
 from webhook.registry.connections import Answer
+from webhook.registry.decoding import json_as
 from webhook.registry.descriptors import DIGEST
 from webhook.registry.errors import CorruptError, NotFoundError
 from webhook.registry.session import Session
@@ -102,7 +102,7 @@ class RegistryClient:
         if answer.status == 404:
             raise NotFoundError(registry, name)
         # Schema 1 is signed in place, so the hash of its bytes is not its digest. Runtimes no longer pull it.
-        if _schema_version(answer.body) != 2:
+        if json_as(_Versioned, answer.body) != _Versioned(2):
             raise CorruptError(f"what {registry} has for {name} is not an OCI or Docker schema 2 manifest")
         digest = _digest(answer.body, wanted.partition(":")[0] if wanted else "sha256")
         stated = wanted or answer.headers.get("Docker-Content-Digest", "")
@@ -123,10 +123,3 @@ def _place(image: Image) -> tuple[str, str]:
 
 def _digest(content: bytes, algorithm: str) -> str:
     return f"{algorithm}:{hashlib.new(algorithm, content).hexdigest()}"
-
-
-def _schema_version(content: bytes) -> int | None:
-    try:
-        return msgspec.json.decode(content, type=_Versioned).schema_version
-    except (ValueError, RecursionError):
-        return None

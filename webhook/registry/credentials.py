@@ -6,12 +6,12 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Final
 
-import msgspec
 from msgspec import Struct
 
 from webhook.base.text import printable
 from webhook.documents.reader import decode
 from webhook.kube.image import DEFAULT_REGISTRY, HUB_HOSTS
+from webhook.registry.decoding import json_as
 from webhook.registry.errors import NoCredentialsError
 from webhook.registry.helper import ask_helper
 
@@ -95,10 +95,9 @@ def _read_config(file: Path) -> _Config:
         raise NoCredentialsError(f"{file} cannot be read: {error.strerror}") from None
     if len(data) > _LARGEST:
         raise NoCredentialsError(f"{file} is larger than {_LARGEST >> 20} MiB")
-    try:
-        return msgspec.json.decode(decode(data).strip() or "{}", type=_Config)
-    except (ValueError, RecursionError):
-        raise NoCredentialsError(f"{file} is not a valid Docker config") from None
+    if (config := json_as(_Config, decode(data).strip() or "{}")) is None:
+        raise NoCredentialsError(f"{file} is not a valid Docker config")
+    return config
 
 
 def _key_of(registry: str, entries: Collection[str]) -> str:
@@ -132,10 +131,8 @@ async def _from_helper(name: str, server: str) -> Login | None:
         raise NoCredentialsError(f'"{name}" is not the name of a credential helper')
     if (output := await ask_helper(program, server)) is None:
         return None
-    try:
-        said = msgspec.json.decode(output, type=_HelperOutput)
-    except (ValueError, RecursionError):
-        raise NoCredentialsError(f"{program} did not print credentials") from None
+    if (said := json_as(_HelperOutput, output)) is None:
+        raise NoCredentialsError(f"{program} did not print credentials")
     note = f"the credentials from {program} were refused"
     if not said.secret:
         return None

@@ -19,8 +19,9 @@ from webhook.registry.settings import Settings
 from webhook.registry.shared import Shared
 from webhook.registry.turns import Turns
 
-#: How many reads are under way together, and for how many images signatures are searched together.
+#: How many reads are under way together.
 AT_ONCE: Final = MOST_CONNECTIONS
+#: For how many images signatures are searched together.
 IMAGES_AT_ONCE: Final = 16
 #: How many of those images may have megabytes of attestations.
 LARGE_AT_ONCE: Final = 2

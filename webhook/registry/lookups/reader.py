@@ -5,13 +5,15 @@ from functools import cache, partial
 from typing import Final, Self
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
-from webhook.base.data import JSON, Object
+from webhook.base.data import Object
 from webhook.engine.lookups import ImageContents, ImageQuestion
 from webhook.kube.image import Image, parse_image
 from webhook.kube.signers import Attestation, Signer, Verification
 from webhook.registry.client import RegistryClient
+from webhook.registry.decoding import json_as
+from webhook.registry.descriptors import Listing, Platform, read_listing
 from webhook.registry.errors import RegistryError
 from webhook.registry.settings import Settings
 from webhook.registry.shared import Shared
@@ -19,21 +21,7 @@ from webhook.registry.signatures.evidence import Evidence, fetch_evidence
 from webhook.registry.signatures.verify import verify
 
 _LARGEST_CONFIG: Final = 4 * 2**20
-
-
-class _Platform(Struct):
-    os: str = ""
-    architecture: str = ""
-
-
-class _Descriptor(Struct):
-    digest: str
-    platform: _Platform | None = None
-
-
-class _Parts(Struct):
-    manifests: list[_Descriptor] | None = None
-    config: _Descriptor | None = None
+_USUAL_PLATFORMS: Final = (None, Platform("linux", "amd64"))
 
 
 def host_for(question: ImageQuestion) -> str:
@@ -88,21 +76,18 @@ class ImageReader:
 
     async def _contents(self, image: Image) -> ImageContents:
         top = await self._client.manifest(image)
-        index, (manifest, parts) = None, _decoded(image, top.content)
-        if parts.manifests is not None:
-            usual = (each for each in parts.manifests if each.platform in (None, _Platform("linux", "amd64")))
-            if not (chosen := next(usual, None)):
+        index, (manifest, listing) = None, _decoded(image, top.content)
+        if listing.manifests:
+            chosen = next((each for each in listing.manifests if each.platform in _USUAL_PLATFORMS), None)
+            if chosen is None:
                 raise RegistryError(f"{image.name} has no image for linux/amd64")
-            # Parsed, since the digest becomes part of a URL.
-            below = await self._client.manifest(parse_image(f"{image.name}@{chosen.digest}"))
-            index, (manifest, parts) = manifest, _decoded(image, below.content)
-        if parts.config is None:
+            below = await self._client.manifest(structs.replace(image, digest=chosen.digest))
+            index, (manifest, listing) = manifest, _decoded(image, below.content)
+        if listing.config is None:
             raise RegistryError(f"the manifest of {image.name} has no config")
-        blob = await self._client.blob(image, parts.config.digest, _LARGEST_CONFIG)
-        try:
-            config: JSON = msgspec.json.decode(blob)
-        except (ValueError, RecursionError):
-            raise RegistryError(f"the config of {image.name} is not JSON") from None
+        blob = await self._client.blob(image, listing.config.digest, _LARGEST_CONFIG)
+        if (config := json_as(object, blob)) is None:
+            raise RegistryError(f"the config of {image.name} is not JSON")
         return ImageContents(top.digest, index, manifest, config)
 
 
@@ -116,8 +101,8 @@ def _verify_for(types: frozenset[str] | None, evidence: Evidence, signer: Signer
     return structs.replace(found, attestations=(*kept, *(Attestation(each, None) for each in others)), size=size)
 
 
-def _decoded(image: Image, content: bytes) -> tuple[Object, _Parts]:
-    try:
-        return msgspec.json.decode(content), msgspec.json.decode(content, type=_Parts)
-    except (ValueError, RecursionError):
-        raise RegistryError(f"the manifest of {image.name} is malformed") from None
+def _decoded(image: Image, content: bytes) -> tuple[Object, Listing]:
+    whole, listing = json_as(Object, content), read_listing(content)
+    if whole is None or listing is None or listing.malformed:
+        raise RegistryError(f"the manifest of {image.name} is malformed")
+    return whole, listing

@@ -41,11 +41,6 @@ class _Attribute:
 
 
 @asn1.sequence
-class _Attributes:
-    all: asn1.SetOf[_Attribute]
-
-
-@asn1.sequence
 class _SignerInfo:
     version: int
     signer: asn1.TLV
@@ -128,9 +123,10 @@ def stamped_times(signature: Signature, authorities: Sequence[Authority]) -> lis
 def _stamped_time(der: bytes, covered: Sequence[Message], authorities: Sequence[Authority]) -> datetime | None:
     response = asn1.decode_der(_Response, der)
     signed = response.token.signed
-    if response.status.status not in _GRANTED or (response.token.type, signed.content.type) != (
-        _SIGNED_DATA,
-        _TST_INFO,
+    if (
+        response.status.status not in _GRANTED
+        or response.token.type != _SIGNED_DATA
+        or signed.content.type != _TST_INFO
     ):
         return None
     info = asn1.decode_der(_Info, signed.content.data)
@@ -144,7 +140,7 @@ def _stamped_time(der: bytes, covered: Sequence[Message], authorities: Sequence[
         return None
     if digest.parse(bytes) != Message(signed.content.data).digest(hash_name):
         return None
-    attributes = Message(_as_set(signer.attributes))
+    attributes = Message(asn1.encode_der(asn1.SetOf(signer.attributes)))  # They are signed as a SET (RFC 5652, 5.4).
     brought = [read_certificate(each.public_bytes(Encoding.DER)) for each in (signed.certificates or [])[:MOST_PARTS]]
     time = info.time.as_datetime()
     for authority in authorities:
@@ -154,11 +150,6 @@ def _stamped_time(der: bytes, covered: Sequence[Message], authorities: Sequence[
             ):
                 return time
     return None
-
-
-def _as_set(attributes: list[_Attribute]) -> bytes:
-    """The encoding that is signed (RFC 5652, section 5.4). A SET can be encoded only as a field."""
-    return bytes(asn1.decode_der(asn1.TLV, asn1.encode_der(_Attributes(all=asn1.SetOf(attributes)))).data)
 
 
 def _own_leaves(authority: Authority) -> list[x509.Certificate]:
