@@ -9,7 +9,11 @@ from webhook.registry import credentials
 
 @pytest.fixture
 def login(tmp_path):
-    return lambda registry="r.test": asyncio.run(credentials.login_for(registry, tmp_path / "config.json"))
+    def login(registry="r.test"):
+        [only] = asyncio.run(credentials.logins_for(registry, tmp_path / "config.json"))
+        return only
+
+    return login
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Against a real registry."""
 
+import json
 import shutil
 
 import pytest
@@ -78,6 +79,18 @@ def test_public_images_share_one_token_and_outlast_a_broken_helper(tokens, docke
     assert pin_images(expected) == {name: f"{name}@{digest}" for name, digest in expected.items()}
     assert len(tokens.realm.asked) == 1
     assert pinned(f"{tokens.host}/team/app:1").endswith("since docker-credential-absent is not installed")
+
+
+@pytest.mark.parametrize("right", [0, 1, 2, None])
+def test_each_of_a_hosts_credentials_is_tried(registry, tmp_path, pinned, right):
+    digest = registry.push("team/app", "1")
+    entries = [{"auth": AUTH} if number == right else {"username": f"robot{number}"} for number in range(3)]
+    by_path = {f"{registry.host}/one": entries[0], f"{registry.host}/two": entries[1]}
+    for name, auths in {"a": by_path, "b": {registry.host: entries[2]}}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / ".dockerconfigjson").write_text(json.dumps({"auths": auths}))
+    found = pinned(f"{registry.host}/team/app:1", pull_secrets=tmp_path)
+    assert found.endswith("b/.dockerconfigjson were refused" if right is None else digest)
 
 
 def test_a_private_ca(tmp_path, docker, pinned):

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Final
 
@@ -61,28 +61,21 @@ class _HelperOutput(Struct, rename="pascal"):
     username: str = ""
 
 
-async def login_for(registry: str, *files: Path | None) -> Login:
-    """From the first file that has any. A fault gives none and a note, so that public images can still be pulled."""
+async def logins_for(registry: str, *files: Path) -> list[Login]:
+    """All that the files have, in their order. A helper is run only if no earlier file has any.
+
+    If there are none, one without credentials says why, so that public images can still be pulled.
+    """
+    logins: list[Login] = []
     fault = ""
-    for file in filter(None, files):
+    for file in files:
         try:
-            if login := await _from_file(registry, file):
-                return login
+            config = _read_config(file)
+            helped = None if logins else await _from_helper(registry, config)
+            logins += [helped] if helped else _from_entries(registry, config, file)
         except NoCredentialsError as error:
             fault = fault or printable(f"no credentials were sent, since {error}")
-    return Login(fault or f"there are no credentials for it; run docker login {registry}")
-
-
-async def _from_file(registry: str, file: Path) -> Login | None:
-    config = _read_config(file)
-    helpers, auths = config.cred_helpers or {}, config.auths or {}
-    key = _key_of(registry, helpers)
-    helper = helpers[key] if key else config.creds_store
-    server = key or (_HUB_KEY if registry == DEFAULT_REGISTRY else registry)
-    if helper and (login := await _from_helper(helper, server)):
-        return login
-    key = _key_of(registry, auths)
-    return _from_entry(entry, file) if key and (entry := auths[key]) else None
+    return logins or [Login(fault or f"there are no credentials for it; run docker login {registry}")]
 
 
 def _read_config(file: Path) -> _Config:
@@ -100,35 +93,45 @@ def _read_config(file: Path) -> _Config:
     return config
 
 
-def _key_of(registry: str, entries: Collection[str]) -> str:
-    """The key for a registry, or "". One may be written as a URL, but its host and port must be the same."""
-    for key in (_HUB_KEY if registry == DEFAULT_REGISTRY else registry, *entries):
+def _keys_of(registry: str, entries: Collection[str]) -> list[str]:
+    """The keys for a registry, with Docker's own first. One may be written as a URL, with the same host and port."""
+    keys = []
+    for key in dict.fromkeys([_docker_key(registry), *entries]):
         host = key.lower().removeprefix("https://").removeprefix("http://").partition("/")[0]
         # Docker Desktop keeps the tokens of its own session below Docker Hub's key.
         of_desktop = key.startswith(_HUB_KEY) and key != _HUB_KEY
         same_host = host == registry or (host in HUB_HOSTS and registry == DEFAULT_REGISTRY)
         if key in entries and same_host and not of_desktop:
-            return key
-    return ""
+            keys.append(key)
+    return keys
 
 
-def _from_entry(entry: _Entry, file: Path) -> Login | None:
-    try:
-        password = base64.b64decode(entry.auth or "").strip(b"\0\r\n")
-        if not password and entry.username:
-            password = f"{entry.username}:{entry.password or ''}".encode()
-    except ValueError:
-        raise NoCredentialsError(f"its auth in {file} is not base64") from None
-    if not (password or entry.identitytoken or entry.registrytoken):
+def _docker_key(registry: str) -> str:
+    return _HUB_KEY if registry == DEFAULT_REGISTRY else registry
+
+
+def _from_entries(registry: str, config: _Config, file: Path) -> Iterator[Login]:
+    auths = config.auths or {}
+    for entry in filter(None, map(auths.get, _keys_of(registry, auths))):
+        try:
+            password = base64.b64decode(entry.auth or "").strip(b"\0\r\n")
+            if not password and entry.username:
+                password = f"{entry.username}:{entry.password or ''}".encode()
+        except ValueError:
+            raise NoCredentialsError(f"its auth in {file} is not base64") from None
+        if password or entry.identitytoken or entry.registrytoken:
+            note = f"the credentials in {file} were refused"
+            yield Login(note, password, entry.identitytoken or "", entry.registrytoken or "")
+
+
+async def _from_helper(registry: str, config: _Config) -> Login | None:
+    helpers = config.cred_helpers or {}
+    server = next(iter(_keys_of(registry, helpers)), _docker_key(registry))
+    if not (name := helpers.get(server, config.creds_store)):
         return None
-    note = f"the credentials in {file} were refused"
-    return Login(note, password, entry.identitytoken or "", entry.registrytoken or "")
-
-
-async def _from_helper(name: str, server: str) -> Login | None:
-    program = f"docker-credential-{name}"
     if not _HELPER_NAME(name):
         raise NoCredentialsError(f'"{name}" is not the name of a credential helper')
+    program = f"docker-credential-{name}"
     if (output := await ask_helper(program, server)) is None:
         return None
     if (said := json_as(_HelperOutput, output)) is None:

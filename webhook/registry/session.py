@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import Container
+from collections.abc import Awaitable, Callable, Container
 from typing import Final
 
 import httpx2
@@ -12,7 +12,7 @@ from webhook.base.proxy import is_local
 from webhook.kube.image import DEFAULT_REGISTRY
 from webhook.registry.authorization import Grant, sign_in
 from webhook.registry.connections import MOST_CONNECTIONS, Answer, Connections, NoConnectionError, host_of
-from webhook.registry.credentials import Login, login_for
+from webhook.registry.credentials import Login, logins_for
 from webhook.registry.errors import NotAllowedError, RegistryError
 from webhook.registry.fetch import fetch
 from webhook.registry.settings import Settings
@@ -27,6 +27,7 @@ IMAGES_AT_ONCE: Final = 16
 LARGE_AT_ONCE: Final = 2
 #: How soon Docker's config is read again, and a helper asked again.
 LOGIN_SECONDS: Final = 10
+_REFUSED: Final = (401, 403)
 _HUB_HOST: Final = "registry-1.docker.io"
 
 
@@ -35,7 +36,7 @@ class Session:
         self._registry, self._settings = registry, settings
         self._home = _home_url(registry)
         self._connections = Connections(registry, self._home, settings)
-        self._logins = Shared[str, Login]()
+        self._logins = Shared[str, list[Login]]()
         self._grants = Shared[str, Grant]()
         self._reads = Turns(registry, AT_ONCE, settings.seconds)
         self.images = Turns(registry, IMAGES_AT_ONCE, settings.seconds)
@@ -63,13 +64,14 @@ class Session:
             if answer.status != 401 or answer.url == signed_for or not self._connections.is_home(answer.url):
                 break
             self._grants.forget(repository, grant)
-            grant = await self._grants.get(repository, functools.partial(self._sign_in, answer, repository))
+            again = functools.partial(fetch, self._connections, answer.url, limit, accept=accept)
+            grant = await self._grants.get(repository, functools.partial(self._sign_in, answer, repository, again))
             signed_for = answer.url
             if grant.header:
-                answer = await fetch(self._connections, answer.url, limit, accept=accept, authorization=grant.header)
+                answer = await again(authorization=grant.header)
         if answer.status == 200 or answer.status in absent:
             return answer
-        if answer.status not in (401, 403):
+        if answer.status not in _REFUSED:
             raise RegistryError(f"{host_of(answer.url)} answered with status {answer.status}")
         if not self._connections.is_home(answer.url):
             reason = f"it redirects to {host_of(answer.url)}, which gets no credentials"
@@ -90,13 +92,20 @@ class Session:
             self._home = self._home.copy_with(scheme="http")
         return answer
 
-    async def _sign_in(self, refusal: Answer, repository: str) -> tuple[Grant, float]:
+    async def _sign_in(
+        self, refusal: Answer, repository: str, again: Callable[..., Awaitable[Answer]]
+    ) -> tuple[Grant, float]:
+        """The first login that may pull, or else the last. A realm may give a useless token, so `again` tries each."""
         async with asyncio.timeout(self._settings.seconds):  # It is shared, so no caller's time-out ends it.
-            login = await self._logins.get(self._registry, self._read_login)
-            return await sign_in(self._connections, refusal, repository, login)
+            *others, last = await self._logins.get(self._registry, self._read_logins)
+            for login in others:
+                grant, seconds = await sign_in(self._connections, refusal, repository, login)
+                if grant.header and (await again(authorization=grant.header)).status not in _REFUSED:
+                    return grant, seconds
+            return await sign_in(self._connections, refusal, repository, last)
 
-    async def _read_login(self) -> tuple[Login, float]:
-        return await login_for(self._registry, *self._settings.credential_files()), LOGIN_SECONDS
+    async def _read_logins(self) -> tuple[list[Login], float]:
+        return await logins_for(self._registry, *self._settings.credential_files()), LOGIN_SECONDS
 
 
 def _home_url(registry: str) -> httpx2.URL:

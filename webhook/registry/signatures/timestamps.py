@@ -123,11 +123,8 @@ def stamped_times(signature: Signature, authorities: Sequence[Authority]) -> lis
 def _stamped_time(der: bytes, covered: Sequence[Message], authorities: Sequence[Authority]) -> datetime | None:
     response = asn1.decode_der(_Response, der)
     signed = response.token.signed
-    if (
-        response.status.status not in _GRANTED
-        or response.token.type != _SIGNED_DATA
-        or signed.content.type != _TST_INFO
-    ):
+    types = response.token.type, signed.content.type
+    if response.status.status not in _GRANTED or types != (_SIGNED_DATA, _TST_INFO):
         return None
     info = asn1.decode_der(_Info, signed.content.data)
     if all(message.digest(_HASHES[info.imprint.hash.algorithm]) != info.imprint.digest for message in covered):
