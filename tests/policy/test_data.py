@@ -9,8 +9,9 @@ import pytest
 
 from tests.policy.deciding import compiled, decide_on, document
 from webhook.base.errors import InputError
+from webhook.documents import Document
+from webhook.documents.place import Place
 from webhook.engine.decide import decide
-from webhook.engine.lookups import Source
 from webhook.engine.request import Request
 from webhook.engine.store import Store
 from webhook.engine.target import Target
@@ -18,7 +19,8 @@ from webhook.expr.budget import FULL_BUDGET, Context
 from webhook.expr.compile import compile_tree
 from webhook.expr.errors import DATA_ERRORS
 from webhook.expr.tree import parse
-from webhook.policy.expression import FUNCTIONS, Expression
+from webhook.policy.expression import FUNCTIONS
+from webhook.policy.model import Data
 from webhook.policy.names import Names
 
 EXAMPLES = int(os.environ.get("ADMIT_FUZZ_EXAMPLES", "300"))
@@ -49,8 +51,8 @@ def thing(rng, values, depth=0):
 
 
 def function(text, index_by=""):
-    names, place = Names({}, has_pods=False), SimpleNamespace()
-    names.add_data("things", Source("", "Thing"), place, Expression.parse(index_by, place, "") if index_by else None)
+    names, place = Names({}, has_pods=False), Place(Document({}, "p.yaml"))
+    names.add_data(Data(name="things", kind="Thing.example.com", index_by=index_by), place)
     return names.function([parse(text)], ())
 
 

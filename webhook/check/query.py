@@ -1,18 +1,17 @@
-"""`admit query`: evaluates an expression with the names and functions of a rule, and prints the answers."""
+"""`admit query`: evaluates an expression with the names and functions of a rule."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
-import click
-from msgspec import UNSET, Struct, structs, to_builtins
+from msgspec import UNSET, Struct, structs
 
-from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, find_unknown, format_path
+from webhook.base.data import JSON, OTHER_KEYS, Path, Unknown, find_unknown, format_path
 from webhook.base.errors import InputError, Problem
-from webhook.base.text import printable, suggest
+from webhook.base.text import suggest
 from webhook.documents import Document
 from webhook.documents.place import Place
-from webhook.engine.display import describe_error, show
+from webhook.engine.display import describe_error
 from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import PolicySet, pod_path_of
 from webhook.engine.request import Request
@@ -29,7 +28,6 @@ from webhook.lint.expressions.reporter import TooManyNotes
 from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.names import names_of
 from webhook.loading.load import load
-from webhook.manifests import Manifest, Scenario
 from webhook.manifests.simulate.versions import DryRequest
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.evaluator import Bindings, Evaluator
@@ -37,8 +35,6 @@ from webhook.policy.expression import Expression, parse_loop
 from webhook.policy.findings.locator import object_path
 from webhook.policy.names import Names
 from webhook.policy.overrides import Overrides
-from webhook.reports.json import to_json
-from webhook.reports.model import CLEAN, DENIED, UNKNOWN, ObjectName
 
 
 class _Argument(Document):
@@ -213,53 +209,3 @@ def _printable(value: JSON) -> JSON:
     if type(value) is list:
         return [_printable(item) for item in value]
     return "<unknown>" if type(value) is Unknown else value
-
-
-def print_answers(query: ExpressionQuery, manifests: Sequence[Manifest], scenario: Scenario, as_json: bool) -> int:
-    """Prints each answer as it comes, then lint's warnings. Returns the exit status."""
-    results: list[Object] = []
-    answers: list[Answer] = []
-    targets = []
-    for manifest in manifests:
-        unknown_fields: list[Problem] = []
-        # The look-ups answer for the latest request, so each is evaluated before the next is made.
-        request = scenario.request(manifest, unknown_fields)
-        targets.append(request.target)
-        for each in unknown_fields:
-            click.echo(structs.replace(each, level="warning"), err=True)
-        resource = ObjectName.of(request)
-        for answer, problem in query.answers(request):
-            answers.append(answer)
-            if as_json:
-                place = {"resource": resource, "file": manifest.file, "line": manifest.line}
-                results.append(place | to_builtins(answer))
-            else:
-                _print(answer, problem, [str(resource)] if len(manifests) > 1 else [])
-    if as_json:
-        _write(to_json({"results": results}))
-    elif not answers:
-        click.echo("forEach has no items, so a rule would pass", err=True)
-    for warning in query.lint(targets):
-        click.echo(warning, err=True)
-    if any(answer.error for answer in answers):
-        return DENIED
-    return UNKNOWN if any(answer.unknown for answer in answers) else CLEAN
-
-
-def _print(answer: Answer, problem: Problem | None, heading: list[str]) -> None:
-    """Standard output gets only JSON when there is one object and no loop, so that it can be piped on."""
-    heading += [f"{name} = {show(item)}" for name, item in answer.bindings.items()]
-    if heading:
-        _write(f"# {printable(', '.join(heading))}\n")
-    if answer.value is not UNSET:
-        _write(to_json(answer.value))
-    elif heading or not problem:
-        _write("error\n" if problem else "unknown\n")
-    if problem:
-        click.echo(problem, err=True)
-    elif answer.unknown:
-        click.echo(f"note: {printable(answer.unknown)}", err=True)
-
-
-def _write(text: str) -> None:
-    click.echo(text.encode(errors="replace"), nl=False)

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from webhook.base.errors import InputError, Problem
+from webhook.base.errors import ClusterError, InputError, Problem
 from webhook.base.text import closest
 
 _COMMANDS = {
@@ -64,9 +64,9 @@ def _exit_statuses() -> Iterator[None]:
     """Gives each way to fail its own exit status. Click's would be 1, which here means that something was denied."""
     try:
         yield
-    except InputError as error:
+    except (InputError, ClusterError) as error:
         with contextlib.suppress(OSError):
-            click.echo(error, err=True)
+            click.echo(error if isinstance(error, InputError) else Problem(str(error)), err=True)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)

@@ -15,7 +15,7 @@ from webhook.audit.output.policy_reports import FLAVOURS
 from webhook.audit.run import Auditor, AuditSettings
 from webhook.audit.scan.lineage import Lineage
 from webhook.audit.write_exceptions import exceptions_for_violators
-from webhook.base.errors import ClusterError, InputError, Problem
+from webhook.base.errors import Problem
 from webhook.base.text import count, printable, shorten
 from webhook.cli import options
 from webhook.kube.duration import SECOND, parse_duration
@@ -175,10 +175,7 @@ def _audit_cluster(auditor: Auditor) -> Audit:
         async with auditor.settings.cluster.client() as client:
             return (await auditor.cluster(client))[0]
 
-    try:
-        return uvloop.run(run())
-    except ClusterError as error:
-        raise InputError(str(error)) from None
+    return uvloop.run(run())
 
 
 def _print_notes(audit: Audit, output: str, in_force: bool) -> None:

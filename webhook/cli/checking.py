@@ -13,6 +13,7 @@ from webhook.check.job import Job
 from webhook.check.output import mind_wrong_paths
 from webhook.check.run import Checker
 from webhook.cli.check_options import CheckOptions, settings_not_overridden
+from webhook.cli.options import registries
 from webhook.engine.policy_set import PolicySet
 from webhook.loading.load import files_behind, load
 from webhook.manifests.gathered import Inputs
@@ -28,13 +29,7 @@ if TYPE_CHECKING:
 @contextlib.contextmanager
 def job_for(options: CheckOptions, explain: bool = False) -> Iterator[tuple[Job, PolicySet]]:
     """The job that the options name, and its policies. It can be run for as long as the context lasts."""
-    if not options.registry:
-        with _job_for(options, explain, None) as found:
-            yield found
-        return
-    from webhook.registry.lookups.background import BackgroundImages  # Slow to import.
-
-    with BackgroundImages() as images, _job_for(options, explain, images) as found:
+    with registries(options.registry) as images, _job_for(options, explain, images) as found:
         yield found
 
 

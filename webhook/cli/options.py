@@ -1,16 +1,20 @@
 """The options that several commands take, and the checks on which options go together."""
 
+import contextlib
 import functools
 import os
 import re
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 from click.core import ParameterSource
 
 from webhook.base.errors import InputError
 from webhook.cluster.access import ClusterAccess
+
+if TYPE_CHECKING:
+    from webhook.registry.lookups.background import BackgroundImages
 
 Command: TypeAlias = Callable[..., None]
 
@@ -145,3 +149,12 @@ def check_resource_options(given: dict[str, Any]) -> None:
 registry_option = click.option(
     "--registry", is_flag=True, help="Ask the registries that policies name, for rules about signatures."
 )
+
+
+def registries(is_asked: bool) -> "contextlib.AbstractContextManager[BackgroundImages | None]":
+    """What answers rules' questions about images, if `--registry` asks for that."""
+    if not is_asked:
+        return contextlib.nullcontext()
+    from webhook.registry.lookups.background import BackgroundImages  # Slow to import.
+
+    return BackgroundImages()

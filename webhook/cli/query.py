@@ -5,7 +5,8 @@ import sys
 
 import click
 
-from webhook.check.query import ExpressionQuery, print_answers
+from webhook.check.query import ExpressionQuery
+from webhook.check.query_output import print_answers
 from webhook.cli.options import output_option
 from webhook.cli.request_options import RequestOptions, request_options
 from webhook.documents import SUFFIXES

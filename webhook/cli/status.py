@@ -6,7 +6,6 @@ import click
 import msgspec
 import uvloop
 
-from webhook.base.errors import ClusterError, InputError
 from webhook.cli import options
 from webhook.cluster.access import ClusterAccess
 from webhook.status.model import Status
@@ -37,10 +36,7 @@ def command(cluster: ClusterAccess, namespace: str | None, instance: str | None,
         async with cluster.client() as client:
             return await read_status(client, instance or "", namespace or "")
 
-    try:
-        status = uvloop.run(read())
-    except ClusterError as error:
-        raise InputError(str(error)) from None
+    status = uvloop.run(read())
     if output == "json":
         click.echo(msgspec.json.format(msgspec.json.encode(status)))
     else:

@@ -5,8 +5,7 @@ import sys
 
 import click
 
-from webhook.cli.options import crd_option, given_options, output_option, refuse_together
-from webhook.engine.lookups import ImageLookups
+from webhook.cli.options import crd_option, given_options, output_option, refuse_together, registries
 from webhook.testing.report import render
 from webhook.testing.results import Run
 from webhook.testing.runner import run_tests
@@ -50,7 +49,7 @@ def command(
     refuse_together(given_options(), "--crd", "--no-lint")
 
     def run_once() -> Run:
-        with _registries() if registry else contextlib.nullcontext() as images:
+        with registries(registry) as images:
             run = run_tests(paths, lint=not no_lint, crd_paths=crd, min_coverage=min_coverage, images=images)
         for problem in run.problems:
             click.echo(problem, err=True)
@@ -64,9 +63,3 @@ def command(
             watch_tests(paths, run_once, clear=output == "text")
     else:
         sys.exit(run_once().exit_status())
-
-
-def _registries() -> contextlib.AbstractContextManager[ImageLookups]:
-    from webhook.registry.lookups.background import BackgroundImages  # Slow to import.
-
-    return BackgroundImages()

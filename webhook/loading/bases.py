@@ -13,7 +13,7 @@ from webhook.documents import Document
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
 from webhook.loading.classify import type_of
-from webhook.policy.bundled import PREFIX, bundled_names
+from webhook.policy.bundled import PREFIX, bundled_names, name_ending_in
 from webhook.policy.extends import Definition, definitions
 from webhook.policy.model import Policy
 
@@ -159,6 +159,5 @@ def recorded_bases(last_good: Document) -> list[Definition]:
 
 def _bundled_help(document: Document) -> str:
     """Help for an `extends` that is a bundled name but for its start."""
-    written = document.value["spec"]["extends"]
-    meant = next((name for name in bundled_names() if name.endswith((f":{written}", f"/{written}"))), None)
+    meant = name_ending_in(document.value["spec"]["extends"])
     return f'did you mean "{meant}"?' if meant else ""

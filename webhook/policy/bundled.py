@@ -33,6 +33,11 @@ def bundled_names() -> list[str]:
     return sorted({"/".join(parts[:length]) for parts in policies for length in range(1, len(parts) + 1)})
 
 
+def name_ending_in(end: str) -> str:
+    """The name of a set or a policy of which `end` is the last part, or parts. Empty if there is none."""
+    return next((name for name in bundled_names() if name.endswith((f"/{end}", f":{end}"))), "")
+
+
 def bundled_files(name: str) -> list[str]:
     """The file of a policy, or the files of a set."""
     parts = name.removeprefix(PREFIX).rstrip("/").split("/")
@@ -44,9 +49,7 @@ def bundled_files(name: str) -> list[str]:
             includes = os.path.join(path, _INCLUDES)
             included = read_bytes(includes).decode().split() if os.path.isfile(includes) else []
             return list(dict.fromkeys([*(f for each in included for f in bundled_files(each)), *_policy_files(path)]))
-    names = bundled_names()
-    by_last_part = [each for each in names if each.endswith((f"/{parts[-1]}", f":{parts[-1]}"))]
-    help = f'did you mean "{by_last_part[0]}"?' if by_last_part else suggest(name, names)
+    help = f'did you mean "{meant}"?' if (meant := name_ending_in(parts[-1])) else suggest(name, bundled_names())
     raise InputError(Problem(f'no bundled policy or set is named "{name}"', help or "`admit policies` lists them"))
 
 

@@ -14,7 +14,7 @@ from webhook.base.data import JSON
 from webhook.base.text import count
 from webhook.documents import read_file
 from webhook.documents.convert import convert
-from webhook.policy.bundled import PREFIX, bundled_files, bundled_names, name_of
+from webhook.policy.bundled import PREFIX, bundled_files, bundled_names, name_ending_in, name_of
 from webhook.policy.model import Policy
 
 _CATALOGUE_HEAD = """\
@@ -78,7 +78,7 @@ def entries_of(name: str | None) -> list[CatalogueEntry]:
 def full_name(name: str) -> str:
     """Completes a bundled name, from which the prefix and the sets above it may be left out."""
     name = name.removeprefix(PREFIX).rstrip("/")
-    return next((each for each in bundled_names() if each.endswith(f"/{name}")), PREFIX + name)
+    return name_ending_in(name) or PREFIX + name
 
 
 def _entry(file: str) -> CatalogueEntry:

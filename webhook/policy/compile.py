@@ -13,17 +13,15 @@ from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.engine.indirect import label_subresources, scale_subresources
-from webhook.engine.lookups import Source
 from webhook.engine.rule import Check, PolicyInfo, Rule
 from webhook.engine.target import KindPattern
 from webhook.engine.versions import with_versions
-from webhook.kube.kinds import NAMESPACED
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import POD_PATHS
 from webhook.policy.bundled import FOLDER
 from webhook.policy.codegen import compile_check
 from webhook.policy.expression import Expression
-from webhook.policy.extends import Definition, definitions, excludes_of
+from webhook.policy.extends import Definition, definitions
 from webhook.policy.findings.build import Reporter
 from webhook.policy.match import (
     CompiledMatch,
@@ -33,7 +31,7 @@ from webhook.policy.match import (
     excluding,
     parse_kind,
 )
-from webhook.policy.model import Data, Match, OverrideSpec, RuleSpec
+from webhook.policy.model import Match, OverrideSpec, RuleSpec
 from webhook.policy.names import Names
 from webhook.policy.overrides import CompiledOverride, Overrides, Variant, follow_overrides
 from webhook.policy.partial_check import check_partial
@@ -90,6 +88,9 @@ class _Lowering:
             link=spec.link,
         )
         self.pod_paths = self._custom_workloads()
+        self.match = spec.match or Match()
+        #: A selector that names no kinds tests the labels of a workload's pods.
+        self.by_pod = "Workload" in (self.match.kinds or ())
         self.filter = self._filter()
         self.names = self._names(spec.params)
         self.recompiled_bytes = 0
@@ -104,15 +105,16 @@ class _Lowering:
             raise self.home.at("rules").error('a policy needs "rules" or "extends"', key=True)
         rules: list[tuple[Rule, ParsedRule]] = []
         problems: list[Problem] = []
+        first_at: dict[str, int] = {}
         for index, spec in enumerate(self.spec.rules):
             place = self.home.at("rules", index)
             try:
-                if any(spec.name == earlier.name for earlier in self.spec.rules[:index]):
+                if first_at.setdefault(spec.name, index) != index:
                     raise place.at("name").error(f'another rule is named "{spec.name}"')
                 rules.append(self._rule(spec, place))
             except InputError as error:
                 problems += error.problems
-        raise_all(dict.fromkeys(problems))
+        raise_all(problems)
         return CompiledPolicy(self.definition, self.names, rules, self.overrides, self.overridden)
 
     def _custom_workloads(self) -> tuple[tuple[KindPattern, Path], ...]:
@@ -127,17 +129,13 @@ class _Lowering:
         return tuple(workloads)
 
     def _filter(self) -> CompiledMatch:
-        custom = self.pod_paths
-        match = self.spec.match or Match()
         home = next((place for layer, place in reversed(self.definition.layers) if layer.match), self.home)
-        matched = compile_match(match, home.at("match"), custom)
-        excluded = [each for layer in self.definition.layers for each in excludes_of(*layer)]
-        by_pod = "Workload" in (match.kinds or ())
-        return excluding(matched, [compile_carve_out(each, place, custom, by_pod) for each, place in excluded])
+        matched = compile_match(self.match, home.at("match"), self.pod_paths)
+        excluded = [compile_carve_out(*each, self.pod_paths, self.by_pod) for each in self.definition.excludes]
+        return excluding(matched, excluded)
 
     def _override(self, spec: OverrideSpec, place: Place) -> CompiledOverride:
-        by_pod = "Workload" in ((self.spec.match or Match()).kinds or ())
-        match = compile_carve_out(spec.match, place.at("match"), self.pod_paths, by_pod)
+        match = compile_carve_out(spec.match, place.at("match"), self.pod_paths, self.by_pod)
         names = self.names
         if spec.params:
             with self._recompiling(self.spec.variables, place):
@@ -164,8 +162,7 @@ class _Lowering:
         has_pods = any((kind.group, kind.kind) in POD_PATHS or kind in custom or kind.kind == "*" for kind in kinds)
         names = Names(params, has_pods, self._signers(params))
         for index, data in enumerate(self.spec.data):
-            place = self.home.at("data", index)
-            names.add_data(data.name, _source(data, place), place.at("name"), _index_by(data, place))
+            names.add_data(data, self.home.at("data", index))
         for index, variable in enumerate(self.spec.variables):
             place = self.home.at("variables", index)
             expression = Expression.parse(variable.expression, place.at("expression"), f'variable "{variable.name}"')
@@ -189,8 +186,7 @@ class _Lowering:
             for name, source in self.names.data.items()
             if parsed.reads_from("data", name) or any(origin[:2] == ("data", name) for origin in for_remedy)
         )
-        match = self.spec.match or Match()
-        by_user = bool(match.users or match.groups) or parsed.reads_from("request", "userInfo")
+        by_user = bool(self.match.users or self.match.groups) or parsed.reads_from("request", "userInfo")
         by_old = parsed.reads_old
         # For a Namespace, `namespaceObject` is the object itself, so the server must decode those paths too.
         reads = parsed.reads() | {path for path in parsed.origins if path[0] == "namespaceObject"}
@@ -261,21 +257,3 @@ def _params_read(rule: ParsedRule, params: Object) -> tuple[bytes, ...]:
     """Those of the params that a rule reads, in a form that can be compared."""
     read = (name for name in params if rule.reads_from("params", name))
     return tuple(json.encode([name, params[name]], order="sorted") for name in read)
-
-
-def _index_by(data: Data, place: Place) -> Expression | None:
-    if not data.index_by:
-        return None
-    if data.object_name:
-        raise place.at("indexBy").error('"indexBy" needs a list, and "objectName" gives one object', key=True)
-    return Expression.parse(data.index_by, place.at("indexBy"), f'data "{data.name}"')
-
-
-def _source(data: Data, place: Place) -> Source:
-    kind = parse_kind(data.kind, place.at("kind"), versioned=False)
-    if "*" in kind.kind + kind.group or kind.subresource:
-        message = "data needs one kind, with its group if it is custom"
-        raise place.at("kind").error(message, "such as Gateway.example.com")
-    if data.object_name and not data.namespace and NAMESPACED.get((kind.group, kind.kind)):
-        raise place.at("objectName").error(f'a {kind.kind} with "objectName" needs "namespace" too', key=True)
-    return Source(kind.group, kind.kind, data.namespace, data.object_name)

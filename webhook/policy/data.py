@@ -1,8 +1,9 @@
-"""The code behind a policy's `data` names, which searches an index wherever it can do without the whole list."""
+"""A policy's `data` names: what each declares, and the code behind it, which searches an index wherever it can."""
 
 from collections.abc import Sequence
 
 from webhook.base.data import JSON, Object, type_name
+from webhook.documents.place import Place
 from webhook.engine.display import describe_error
 from webhook.engine.lookups import Source
 from webhook.engine.request import Request
@@ -17,7 +18,28 @@ from webhook.expr.generator import Generator, Virtual
 from webhook.expr.indexes import UNSURE, Index, Keys, meaning_of, probes, shared_index
 from webhook.expr.tree import Node
 from webhook.expr.values import types_of
+from webhook.kube.kinds import NAMESPACED
 from webhook.policy.expression import FUNCTIONS, Expression
+from webhook.policy.match import parse_kind
+from webhook.policy.model import Data
+
+
+def index_by_of(data: Data, place: Place) -> Expression | None:
+    if not data.index_by:
+        return None
+    if data.object_name:
+        raise place.at("indexBy").error('"indexBy" needs a list, and "objectName" gives one object', key=True)
+    return Expression.parse(data.index_by, place.at("indexBy"), f'data "{data.name}"')
+
+
+def source_of(data: Data, place: Place) -> Source:
+    kind = parse_kind(data.kind, place.at("kind"), versioned=False)
+    if "*" in kind.kind + kind.group or kind.subresource:
+        message = "data needs one kind, with its group if it is custom"
+        raise place.at("kind").error(message, "such as Gateway.example.com")
+    if data.object_name and not data.namespace and NAMESPACED.get((kind.group, kind.kind)):
+        raise place.at("objectName").error(f'a {kind.kind} with "objectName" needs "namespace" too', key=True)
+    return Source(kind.group, kind.kind, data.namespace, data.object_name)
 
 
 class ListedData:

@@ -17,6 +17,7 @@ from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.policy.expression import FUNCTIONS, Expression, Template
+from webhook.policy.model import Data
 from webhook.policy.signer_functions import NO_SIGNERS, Signers
 
 _FETCH: Final = {
@@ -76,22 +77,24 @@ class Names:
         """The names whose values come from the stored object."""
         return OLD_NAMES - self.data.keys() - self.variables.keys()
 
-    def add_data(self, name: str, source: Source, place: Place, index_by: Expression | None = None) -> None:
-        self.require_free(name, place)
+    def add_data(self, data: Data, place: Place) -> None:
+        from webhook.policy.data import IndexedData, ListedData, index_by_of, source_of  # Few policies need them.
+
+        name, source, index_by = data.name, source_of(data, place), index_by_of(data, place)
+        self.require_free(name, place.at("name"))
         self.data[name] = source
         self._origins[name] = Origins.at("data", name)
         if source.name:
             self._add_getter(name, lambda request: [request.lookups.get(source, source.namespace, source.name)])
             return
-        from webhook.policy.data import IndexedData, ListedData  # Few policies need them.
-
         if index_by:
             self.index_by[name] = index_by
         self._collections[name] = (IndexedData(source, index_by) if index_by else ListedData(source)).generate
 
     def add_variable(self, name: str, expression: Expression, place: Place) -> None:
-        used = (word for each in self.variables.values() for word in each.tree.field_names() if word in _OLD_POD)
-        self.require_free(name, place, list(used))
+        # An earlier variable may have used the name in its built-in meaning.
+        is_used = name in _OLD_POD and any(name in each.tree.field_names() for each in self.variables.values())
+        self.require_free(name, place, [name] if is_used else [])
         self._origins.pop(name, None)
         self.follow(self.analysis([expression]), expression)
         self.variables[name] = expression
