@@ -244,3 +244,27 @@ def test_an_event_is_judged_whichever_group_it_is_written_in(check, write, read,
     assert check("-p", "p.yaml", "--old", bad, bad).exit_code == 0
     fixed = run("fix", "--overwrite", "-p", "p.yaml", bad)
     assert fixed.exit_code == (0 if read == sent else 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "selector", "labels", "status"),
+    [
+        ("Deployment", {"matchLabels": {"app": "a"}}, {"app": "a", "more": "b"}, 0),
+        ("Deployment", {"matchLabels": {"app": "a"}}, {"app": "b"}, 2),
+        ("Deployment", {"matchLabels": {"app": "a"}}, None, 2),
+        ("Deployment", {"matchLabels": {"app": "${APP}"}}, {"app": "${APP}"}, 0),
+        ("Deployment", {"matchLabels": {"app": "a"}}, {"app": "${APP}"}, 0),
+        ("DaemonSet", {"matchExpressions": [{"key": "app", "operator": "In", "values": ["a"]}]}, {"app": "a"}, 0),
+        ("DaemonSet", {"matchExpressions": [{"key": "app", "operator": "DoesNotExist"}]}, {"app": "a"}, 2),
+        ("ReplicationController", {"app": "a"}, {"app": "b"}, 2),
+        ("ReplicationController", None, {"app": "b"}, 0),
+        ("Job", None, None, 0),
+    ],
+)
+def test_a_selector_must_select_the_template(check, write, kind, selector, labels, status):
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    version = {"ReplicationController": "v1", "Job": "batch/v1"}.get(kind, "apps/v1")
+    write("a.yaml", thing(version, kind, spec={"selector": selector, "template": template}))
+    done = check("-p", write("p.yaml", policy([kind], "object.metadata.name")), "--allow-unknown", "a.yaml")
+    assert done.exit_code == status
+    assert ('does not match its template\'s label "app"' in done.stderr) == bool(status)

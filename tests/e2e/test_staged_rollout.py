@@ -217,6 +217,7 @@ def test_check_makes_a_kyverno_policys_api_calls_and_follows_the_settings(cluste
             "kind": "Settings",
             "paths": ["k8s"],
             "policies": ["builtin:core"],
+            "cluster": ["k8s/b.yaml"],
         },
         "k8s/a.yaml": deployment("new", "default"),
         "k8s/b.yaml": deployment("new", "dev", owner="a"),
@@ -227,6 +228,7 @@ def test_check_makes_a_kyverno_policys_api_calls_and_follows_the_settings(cluste
 
     def failures(*args):
         result = run_admit("check", "--kubeconfig", dana, "--watch", "admit", "-o", "json", *args, cwd=tmp_path)
+        assert "the settings' `cluster` is not used" in result.stderr
         found = json.loads(result.stdout)["results"]
         return {(each["resource"]["namespace"], each["policy"], each["result"]) for each in found}
 

@@ -63,6 +63,17 @@ def test_a_mistake_in_a_base_is_shown_once():
     assert printed("text", report, verbose=True).count("not pinned") == 4
 
 
+@pytest.mark.parametrize("output", ["text", "github"])
+def test_a_mistake_that_is_shown_once_keeps_what_each_entry_point_says(output):
+    objects = [deployed(entry) for entry in ("dev", "test", "eu", "us", "lab")]
+    for each in objects[2:4]:
+        each.records[0].finding = replace(FINDING, message="above 8Gi")
+    objects[4].records[0].finding = replace(FINDING, fix="ask the lab")
+    text = printed(output, Report(objects))
+    assert "not pinned (in eu, us: above 8Gi) (in lab: fix: ask the lab)" in text
+    assert text.count("not pinned") == 1 and objects[0].records[0].finding == FINDING
+
+
 def test_two_objects_that_one_line_changes_are_both_shown():
     first, second = (deployed("prod", name, ("prod/kustomization.yaml", 5)) for name in ("web", "api"))
     assert printed("text", Report([first, replace(second, line=20)])).count("not pinned") == 2

@@ -1,27 +1,48 @@
-"""Finds the pod templates in custom resources that no policy looks at, so that a clean result misleads nobody."""
+"""The pod templates in custom resources, which policies may miss, though they will see the pods."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final
 
+from msgspec import structs
+
 from webhook.base.data import JSON, Path, children, dig, format_path, overlaps
-from webhook.base.errors import Problem
+from webhook.base.errors import InputError, Problem
 from webhook.base.text import shorten
+from webhook.engine.decide import Decision
+from webhook.engine.lookups import UnknownError
 from webhook.engine.policy_set import Plan, PolicySet
-from webhook.kube.kinds import NAMESPACED
+from webhook.engine.rule import Finding
+from webhook.engine.target import Target
+from webhook.kube.kinds import NAMESPACED, split_api_version
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.simulate.filling import section, text_of
+from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.manifests.simulate.requests import Scenario
+from webhook.manifests.simulate.versions import DryRequest
 
 #: What looks like a pod in these groups is a pattern, or is checked as an object of its own.
 _NO_WORKLOADS: Final = ("admit.dev", "gatekeeper.sh", "kyverno.io", "template.openshift.io")
 #: What lies below a key with one of these words is a patch, a schema or a chart's values.
 _NO_TEMPLATES: Final = ("overlay", "override", "patch", "postrender", "schema", "status", "values")
+#: The API groups whose controllers are known to make pods from templates. Any other may do with one as it likes.
+_POD_MAKERS: Final = (
+    *("agones.dev", "apps.kruise.io", "apps.openshift.io", "argoproj.io", "batch.volcano.sh", "jobset.x-k8s.io"),
+    *("keda.sh", "kubeflow.org", "leaderworkerset.x-k8s.io", "ray.io", "serving.knative.dev"),
+)
 
 
-def uncovered(manifest: Manifest, plan: Plan, policies: PolicySet) -> list[Problem]:
-    """A warning for each pod template of the object that the rules about pods miss. `plan` has the object's rules."""
-    group, kind = plan.target.group, plan.target.kind
-    if (group, kind) in NAMESPACED or "." not in group or group.endswith(_NO_WORKLOADS) or manifest.is_review:
+def templates_of(manifest: Manifest, target: Target) -> list[Path]:
+    """The paths of the pod templates that a request writes in a custom resource."""
+    group = target.group
+    if (group, target.kind) in NAMESPACED or "." not in group or group.endswith(_NO_WORKLOADS):
         return []
-    missed = [path for path in _templates(manifest.value, ()) if not _is_covered(path, plan)]
+    return [] if manifest.is_review or target.operation == "DELETE" else [*_templates(manifest.value, ())]
+
+
+def uncovered(manifest: Manifest, templates: Sequence[Path], target: Target, policies: PolicySet) -> list[Problem]:
+    """A warning for each of the templates that all the rules about pods miss."""
+    group, kind, plan = target.group, target.kind, policies.plan(target)
+    missed = [path for path in templates if not _is_covered(path, plan)]
     if not (missed and _has_rules_about_pods(policies)):
         return []
     name = dig(manifest.value, ("metadata", "name"))
@@ -38,6 +59,35 @@ def uncovered(manifest: Manifest, plan: Plan, policies: PolicySet) -> list[Probl
         at = manifest.locate(path)
         problems.append(Problem(message, help, at.file, at.line, level="warning"))
     return problems
+
+
+def pod_findings(
+    manifest: Manifest, path: Path, lookups: OfflineLookups, decide: Callable[[DryRequest], Decision]
+) -> Iterator[Finding]:
+    """What the rules would say of a pod from the template at `path`, as findings of the object that holds it.
+
+    The webhook admits that object, and its controller may change the pods, so each objection is an `unknown`.
+    """
+    owner, template = manifest.value, dig(manifest.value, path)
+    if split_api_version(owner["apiVersion"])[0] not in _POD_MAKERS:
+        return
+    metadata = {key: value for key, value in section(template, "metadata").items() if key != "name"}
+    metadata["generateName"] = f"{text_of(dig(owner, ('metadata', 'name')))}-"
+    metadata["namespace"] = dig(owner, ("metadata", "namespace"))
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
+    subject = lookups.subject
+    try:
+        # A scenario of its own, since it is the controller that creates a pod.
+        findings = decide(Scenario(lookups).request(structs.replace(manifest, value=pod))).findings
+    except InputError:
+        return  # Its controller has more to fill in.
+    finally:
+        lookups.subject = subject
+    for finding in (each for each in findings if each.result != "skip"):
+        # The path of an unknown value is one in the whole object already.
+        if finding.path[: len(path)] != path:
+            finding.path = (*path, *finding.path)
+        yield finding.doubted(UnknownError(f"what the {owner['kind']}'s controller changes in its pods", finding.fix))
 
 
 def _templates(value: JSON, path: Path) -> Iterator[Path]:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Final, TypeAlias, cast
 
 from msgspec import Struct, structs
 
+from webhook.base.data import Path
 from webhook.base.errors import InputError, Problem
-from webhook.check.coverage import uncovered
+from webhook.check.coverage import pod_findings, templates_of, uncovered
 from webhook.check.workers import divide, share_out
 from webhook.engine.decide import Decision
 from webhook.engine.display import REDACTED
@@ -20,6 +21,7 @@ from webhook.manifests.manifest import GoTemplateError, Manifest
 from webhook.manifests.pieces import EntryContext, Piece
 from webhook.manifests.repository.model import NotRenderedError
 from webhook.manifests.simulate.requests import Scenario
+from webhook.manifests.simulate.validation import refusals
 from webhook.manifests.simulate.versions import DryRequest, decide_in_versions
 from webhook.reports.model import Changed, ObjectName, ObjectReport, PlainFinding, Record, Report, stable_field
 from webhook.reports.terminal import Progress
@@ -128,11 +130,15 @@ class Checker(Struct):
                 earlier = len(report.flaws)
                 try:
                     decided = self.decide(piece, found, None if self.allow_unknown else report.flaws)
+                    request, decision, _ = decided
+                    report.flaws += refusals(found, request)
+                    if templates := templates_of(found, request.target):
+                        self._decide_pods(piece, found, decision, templates)
+                        report.uncovered += uncovered(found, templates, request.target, self.policies)
                     checked = self._report_on(piece, found, decided, invalid=len(report.flaws) > earlier)
                 except InputError as error:
                     report.problems += error.problems
                     continue
-                report.uncovered += uncovered(found, decided[1].plan, self.policies)
                 if self.advise:
                     checked.advice = self.advise(self, piece, found, decided, checked)
                 report.objects.append(checked)
@@ -151,6 +157,14 @@ class Checker(Struct):
 
             return decide_mutated(policies, request)
         return request, *decide_in_versions(policies, request)
+
+    def _decide_pods(self, piece: Piece, manifest: Manifest, decision: Decision, templates: Sequence[Path]) -> None:
+        """Adds to a decision what the rules that miss the object would say of the pods from its templates."""
+        lookups = self.scenario_for(piece.entry).lookups
+        for path in templates:
+            for finding in pod_findings(manifest, path, lookups, lambda pod: self._admit(self.policies, pod)[1]):
+                if finding.rule not in decision.plan.rules:
+                    decision.by_rule[finding.rule] = [*decision.by_rule.get(finding.rule, ()), finding]
 
     def _report_on(self, piece: Piece, manifest: Manifest, decided: Decided, invalid: bool) -> ObjectReport:
         request, decision, converted = decided

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from webhook.base.errors import Problem
 from webhook.check.live.checker import LiveChecker
 from webhook.check.live.lookups import ClusterLookups
 from webhook.check.live.session import connected
@@ -30,6 +31,9 @@ def live_checkers(
     names = options.policy or (() if live.no_default_policy or "admit" in live.watch else DEFAULT_POLICIES)
     with connected(live.cluster, live.instance or "", live.watch, live.kyverno_exceptions) as session:
         loaded, gaps = session.load(names, options.skip_unsupported)
+        if request.cluster:
+            message = "the settings' `cluster` is not used, since rules look up the cluster's own objects"
+            loaded.warnings.append(Problem(message, level="warning"))
 
         def checker_for(inputs: Inputs) -> Checker:
             @functools.cache

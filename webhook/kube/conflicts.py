@@ -9,6 +9,7 @@ from typing import Final
 from webhook.base.data import JSON, Path, Unknown, children, dig
 from webhook.kube.pod_defaults import APPARMOR_ANNOTATION, APPARMOR_PROFILES, items_at
 from webhook.kube.quantity import parse_quantity
+from webhook.kube.selectors import unselected_labels
 from webhook.kube.workloads import CONTAINER_LISTS
 
 _SHARED_LINUX: Final = ("runAsUser", "runAsGroup", "seLinuxOptions", "seccompProfile", "appArmorProfile")
@@ -33,10 +34,8 @@ def conflicts(workload: JSON, pod_path: Path) -> Iterator[str]:
         faults = _of_pod(spec, containers) if holder is spec else _of_container(holder, pod)
         yield from (f"{whose} {fault}" for fault in (*_of_either(holder, spec), *faults))
     if pod_path:
-        selector = dig(workload, (*pod_path[:-1], "selector"))
-        for key, value in children(dig(selector, ("matchLabels",)) or selector):
-            if type(value) is str and dig(pod, ("metadata", "labels", key)) != value:
-                yield f"the pod's label {key} is not the one in the selector"
+        for key in unselected_labels(workload, pod_path):
+            yield f"the pod's label {key} is not the one in the selector"
 
 
 def _of_either(holder: JSON, spec: JSON) -> Iterator[str]:

@@ -1,11 +1,11 @@
 """The tests of labels and users that both policy formats and audit share."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Annotated, Final, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from webhook.base.data import Object
+from webhook.base.data import JSON, Object, Path, children, dig
 from webhook.kube.glob import compile_globs
 
 #: The API server sets this label of every Namespace to its name, so a test of it needs no look-up.
@@ -55,6 +55,20 @@ def compile_selector(requirements: Iterable[Requirement]) -> Callable[[Mapping[s
         return True
 
     return selects
+
+
+def unselected_labels(workload: JSON, pod_path: Path) -> Iterator[str]:
+    """The labels by which a controller's selector misses its own pod template. An unknown label equals no value."""
+    selector, labels = dig(workload, (*pod_path[:-1], "selector")), dig(workload, (*pod_path, "metadata", "labels"))
+    # The selector of a ReplicationController is a plain map.
+    for key, value in children(dig(selector, ("matchLabels",)) or selector):
+        if type(value) is str and dig(labels, (key,)) != value:
+            yield str(key)
+    for _, each in children(dig(selector, ("matchExpressions",))):
+        name, operator, values = (dig(each, (field,)) for field in ("key", "operator", "values"))
+        selects = compile_selector([(name, operator, values if type(values) is list else ())])
+        if type(name) is str and not selects({name: dig(labels, (name,))}):
+            yield name
 
 
 def compile_user_test(users: Iterable[str], groups: Iterable[str]) -> Callable[[Object], bool]:

@@ -33,20 +33,35 @@ class Mistakes(Struct):
 def fold(objects: Sequence[ObjectReport]) -> Iterator[Mistakes]:
     """The objects that have findings, in order, without the findings that an earlier one shows for them."""
     keyed = [(checked, list(_keys(checked)) if checked.entry else []) for checked in objects if checked.records]
-    reached: dict[Hashable, list[int]] = {}
-    for number, (_, keys) in enumerate(keyed):
-        for key in keys:
-            reached.setdefault(key, []).append(number)
+    # By key, and by the number of each object that has the mistake, its record of it.
+    reached: dict[Hashable, dict[int, Record]] = {}
+    for number, (checked, keys) in enumerate(keyed):
+        for record, key in zip(checked.records, keys, strict=False):
+            reached.setdefault(key, {})[number] = record
     for number, (checked, keys) in enumerate(keyed):
         if not keys:
             yield Mistakes(checked, [checked])
             continue
         by_reach: dict[tuple[int, ...], list[Record]] = {}
-        for record, key in zip(checked.records, keys, strict=True):
-            if reached[key][0] == number:
-                by_reach.setdefault(tuple(reached[key]), []).append(record)
+        for key in keys:
+            if next(iter(reached[key])) == number:
+                by_reach.setdefault(tuple(reached[key]), []).append(_for_all(*reached[key].values()))
         for numbers, records in by_reach.items():
             yield Mistakes(structs.replace(checked, records=records), [keyed[each][0] for each in numbers])
+
+
+def _for_all(first: Record, *others: Record) -> Record:
+    """The first record of a mistake, with what the others say differently, as they may under other params."""
+    shown = first.finding
+    entries: dict[str, list[str]] = {}
+    for record in others:
+        finding = record.finding
+        parts = [finding.message] if finding.message != shown.message else []
+        parts += [f"fix: {finding.fix}"] if finding.fix and finding.fix != shown.fix else []
+        if parts:
+            entries.setdefault("; ".join(parts), []).append(record.entry)
+    asides = (f" (in {some_of(names, _MOST_NAMED)}: {text})" for text, names in entries.items())
+    return structs.replace(first, finding=structs.replace(shown, message=shown.message + "".join(asides)))
 
 
 def _keys(checked: ObjectReport) -> Iterator[Hashable]:

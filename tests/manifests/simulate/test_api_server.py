@@ -12,12 +12,13 @@ from tests.manifests.simulate.echo import VERSION_LABEL, echo
 from tests.support import eventually
 from webhook.base.data import dig
 from webhook.base.errors import InputError
-from webhook.documents import read_documents
+from webhook.documents import Document, read_documents
 from webhook.kube.kinds import split_api_version
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests import Manifest, OfflineLookups, Scenario, load_objects
 from webhook.manifests.simulate.conversion import event_in_group
 from webhook.manifests.simulate.defaults import UID
+from webhook.manifests.simulate.validation import refusals
 
 EXISTING = load_objects([Path(__file__).with_name("existing.yaml")])
 TRIED = load_objects([Path(__file__).with_name("objects.yaml")])
@@ -161,6 +162,16 @@ def test_what_the_server_refuses_is_refused(cluster, text, line, message):
     assert problems[0].line == line
     assert message in str(problems[0])
     assert "hunter" not in str(problems[0])
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"])
+def test_a_selector_that_misses_its_template_is_refused(cluster, kind):
+    pod = {"metadata": {"labels": {"app": "b"}}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    spec = {"selector": {"matchLabels": {"app": "a"}}, "template": pod}
+    value = {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": "a"}, "spec": spec}
+    assert "`selector` does not match template `labels`" in cluster.try_create(value, dry_run=True).json["message"]
+    manifest = Manifest(value, Document(value, "f"))
+    assert len(refusals(manifest, request_for(manifest))) == 1
 
 
 @pytest.mark.parametrize("manifest", WORKLOADS, ids=name)
