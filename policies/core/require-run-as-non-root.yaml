@@ -11,7 +11,8 @@ spec:
   rules:
     - name: run-as-non-root
       forEach: container in containers
-      assert: not_null(container.securityContext.runAsNonRoot, pod.spec.securityContext.runAsNonRoot) == `true`
+      assert: >-
+        not_null(container.securityContext.runAsNonRoot, pod.spec.securityContext.runAsNonRoot) == `true`
         && not_null(container.securityContext.runAsUser, pod.spec.securityContext.runAsUser) != `0`
       message: container "{{ container.name }}" may run as root
       fix: set securityContext.runAsNonRoot to true on the pod or the container, and do not set runAsUser to 0

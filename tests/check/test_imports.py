@@ -21,7 +21,7 @@ FEATURES = """
 """
 LIBRARIES = """
     asyncio concurrent cryptography difflib hashlib httpx2 jinja2 logging multiprocessing pathspec ssl subprocess
-    tempfile urllib uvicorn xml zoneinfo
+    tempfile urllib uvicorn xml yaml zoneinfo
 """
 UNUSED = re.compile("|".join([*(f"webhook.{each}" for each in FEATURES.split()), *LIBRARIES.split()]))
 SCRIPT = """

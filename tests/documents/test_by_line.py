@@ -15,9 +15,13 @@ from webhook.documents.source import SourceText
 
 KEYS = ["a", "b", "c", "d", "e", "f", "g", "h", "on", "1.50", "a.b/c"]
 ODD_KEYS = ["<<", "a b", '"q"', "? a", "null", "-a", "a:", "é", "&x a", "- a", "{a}", "a #"]
-VALUES = ["x", "1", "yes", "~", "--f=1", "a:b", "'q'", '"a: b"', "[a, {b: c}]", "{}", "a b # c", "é", "|", ">-", "|+"]
+BLOCKS = ["|", "|-", ">", ">-"]
+VALUES = ["x", "1", "yes", "~", "--f=1", "a:b", "'q'", '"a: b"', "[a, {b: c}]", "{}", "a b # c", "é", *BLOCKS]
+#: What values and the lines of block scalars are also put together from, at random.
+MARKS = [*"aaa1    ,,''\"\"[]{}:#-.=?\\&!|<~%\t\xa0", ", ", "no"]
 ODD_VALUES = [
     *("-", "- a", "a:", "a: b", "'open", "close'", "[a,", "]", "&x", "&x |", "*x", "!!str", "!t |", "# c", "|2", "|x"),
+    *("|+", "> # c", "[a, {b: 1, b: 2}]", "[!t a]"),
     *(
         "\ta",
         "a\t",
@@ -37,6 +41,20 @@ ODD_VALUES = [
 ]
 
 
+def marks(rng):
+    return "".join(rng.choices(MARKS, k=rng.randint(0, 4)))
+
+
+def any_value(rng):
+    scalars = [(quote := rng.choice(["", "", "'", '"'])) + marks(rng) + quote for _ in range(rng.randint(1, 2))]
+    return rng.choice([scalars[0], f"[{', '.join(scalars)}]"])
+
+
+def any_block(rng):
+    lines = [" " * rng.choice([0, 1, 2, 2, 2, 2, 3]) + rng.choice(["", "t", "t", marks(rng)]) for _ in range(5)]
+    return "\n".join([rng.choice(BLOCKS), *lines[: rng.randint(0, 5)]])
+
+
 def lines_of(rng, column, depth, as_list=False):
     for key in rng.sample(KEYS, rng.randint(1, 3)):
         key = rng.choice(ODD_KEYS) if rng.random() < 0.02 else key
@@ -52,8 +70,11 @@ def lines_of(rng, column, depth, as_list=False):
                     yield from lines_of(rng, inner, 0)
                 continue
         value = rng.choice(ODD_VALUES if rng.random() < 0.05 else VALUES)
+        if rng.random() < 0.1:
+            value = any_value(rng)
         yield f"{head} {value}"
-        if value[-1] in "|+-2" and rng.random() < 0.9:
+        if value[-1:] in "|>+-2" and rng.random() < 0.95:
+            yield " " * (inner + 2) + "t"
             for _ in range(rng.randint(0, 3)):
                 yield " " * (inner + rng.choice([2, 2, 2, 3, 1, 0])) + rng.choice(["t: u", "# t", "", "- t", "\tt"])
 
@@ -81,7 +102,7 @@ def agrees(text):
         return False
     source = SourceText(text, "")
     try:
-        ((value, place),) = parse_yaml(source, False, True)
+        ((value, place),) = parse_yaml(source, unique_keys=True, positions=True)
     except InputError as error:
         raise AssertionError(f"libyaml refuses {text!r}: {error}") from None
     slow, (quick,) = Document(value, "", source, place), Chunk(text, "").documents()
@@ -96,6 +117,19 @@ def agrees(text):
 def test_generated_documents():
     total = 10 * int(os.environ.get("ADMIT_FUZZ_EXAMPLES", 600))
     assert total / 4 < sum(agrees(generated(seed)) for seed in range(total)) < total
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("make", [any_value, any_block])
+def test_generated_values(make):
+    rng, total = random.Random(1), 10 * int(os.environ.get("ADMIT_FUZZ_EXAMPLES", 600))
+    texts = (rng.choice(["a: ", "a:\n- "]) + make(rng) + rng.choice(["\n", "\nb: 1\n", ""]) for _ in range(total))
+    assert total / 10 < sum(map(agrees, texts)) < total
+
+
+@pytest.mark.parametrize("depth", [60, 101, 199, 201, 400])
+def test_nesting_stays_within_the_limit(depth):
+    assert agrees("".join(f"{' ' * column}a:\n" for column in range(depth))) == (depth <= 101)
 
 
 @pytest.mark.slow

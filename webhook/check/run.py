@@ -135,7 +135,7 @@ class Checker(Struct):
                     if templates := templates_of(found, request.target):
                         self._decide_pods(piece, found, decision, templates)
                         report.uncovered += uncovered(found, templates, request.target, self.policies)
-                    checked = self._report_on(piece, found, decided, invalid=len(report.flaws) > earlier)
+                    checked = self.report_on(piece, found, decided, invalid=len(report.flaws) > earlier)
                 except InputError as error:
                     report.problems += error.problems
                     continue
@@ -166,7 +166,7 @@ class Checker(Struct):
                 if finding.rule not in decision.plan.rules:
                     decision.by_rule[finding.rule] = [*decision.by_rule.get(finding.rule, ()), finding]
 
-    def _report_on(self, piece: Piece, manifest: Manifest, decided: Decided, invalid: bool) -> ObjectReport:
+    def report_on(self, piece: Piece, manifest: Manifest, decided: Decided, invalid: bool) -> ObjectReport:
         request, decision, converted = decided
         entry, scenario = piece.entry.name, self.scenario_for(piece.entry)
         resource, file = ObjectName.of(request), manifest.file

@@ -3,7 +3,7 @@
 from webhook.documents.document import Document, Location
 from webhook.documents.files import SUFFIXES, find_files, read_bytes, read_stream
 from webhook.documents.reader import Chunk, decode, read_documents, read_file, split
-from webhook.documents.scalars import dump_yaml
+from webhook.documents.to_yaml import dump_yaml
 
 __all__ = [
     "SUFFIXES",

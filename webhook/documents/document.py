@@ -10,7 +10,6 @@ from msgspec import Struct
 from webhook.base.data import JSON, Path, dig, format_path
 from webhook.base.errors import Problem
 from webhook.documents.by_line import number_lines
-from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.source import SourceText, Span
 
 
@@ -105,6 +104,8 @@ class Document:
         span = self._span
         assert span is not None
         if span[3] is None and type(self.value) in (dict, list):
+            from webhook.documents.from_yaml import parse_yaml  # As in reader.py.
+
             # The text was read without positions, so read it again with them.
             found = parse_yaml(source, unique_keys=False, positions=True)
             self._span = span = next(again for _, again in found if again[1] == span[1])

@@ -12,7 +12,6 @@ from webhook.documents.by_line import read_by_line
 from webhook.documents.document import Document
 from webhook.documents.files import check_size, read_bytes
 from webhook.documents.from_json import parse_json
-from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.source import SourceText
 
 starts_as_json = re.compile(r'\s*\{\s*["}]').match
@@ -31,9 +30,11 @@ class Chunk(Struct):
         source = SourceText(self.text, self.file, self.line)
         if self.text.startswith("---"):
             raise source.error(0, 'only a comment may follow "---"', "start the document on the next line", 3)
-        if not (unique_keys or self.text.startswith("{")) and (value := read_by_line(self.text)):
+        if not self.text.startswith("{") and (value := read_by_line(self.text)):
             start = _FIRST_KEY(self.text).start()  # type: ignore[union-attr]
             return [Document(value, self.file, source, (start, start, len(self.text), None), by_line=True)]
+        from webhook.documents.from_yaml import parse_yaml  # Importing PyYAML takes a tenth of a small check.
+
         if starts_as_json(self.text):
             try:
                 found = parse_json(source, unique_keys)

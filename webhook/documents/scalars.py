@@ -1,12 +1,10 @@
-"""What an unquoted scalar means to kubectl, whose rules are neither YAML 1.1's nor 1.2's, and when to quote one."""
+"""What an unquoted scalar means to kubectl, whose rules are neither YAML 1.1's nor 1.2's."""
 
 import binascii
 import math
 import re
 import struct
 from typing import Final
-
-import yaml
 
 from webhook.base.data import JSON
 
@@ -107,32 +105,3 @@ def _float_key(value: float) -> str:
     value = as_float32(value)
     text = next(text for digits in range(9) if float(text := f"{value:.{digits}e}") == value)
     return repr(value).removesuffix(".0") if -4 <= int(text.partition("e")[2]) < 6 else text
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: JSON) -> bool:
-        return True
-
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = None
-        if not data.replace("\n", "").isprintable() or type(resolve(data)) is not str:
-            style = '"'
-        elif "\n" in data:
-            style = "|"
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
-def dump_yaml(value: JSON, compact: bool = False) -> str:
-    """YAML that kubectl reads back unchanged. PyYAML alone would leave `y`, `1e3` and `0o7` unquoted.
-
-    `compact` puts each list or map of scalars on one line.
-    """
-    flow = None if compact else False
-    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30, default_flow_style=flow)
-    return text[:-4] if text.endswith("\n...\n") else text

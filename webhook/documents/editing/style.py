@@ -8,7 +8,8 @@ from msgspec import Struct, structs
 
 from webhook.base.data import JSON, children
 from webhook.base.memo import memoize
-from webhook.documents.scalars import dump_yaml, resolve
+from webhook.documents.scalars import resolve
+from webhook.documents.to_yaml import dump_yaml
 
 _WORD = re.compile(r"[A-Za-z/][\w./:@+-]*(?<!:)", re.ASCII).fullmatch
 _FLOW_SIGN = re.compile(r"[,\[\]{}?:]").search
