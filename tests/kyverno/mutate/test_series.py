@@ -1,11 +1,15 @@
 """Joined patches do what the patches would do one by one, and in linear time."""
 
+import json
 import random
 from functools import reduce
+
+import pytest
 
 from tests.kyverno.build import mutate_rule, workload
 from tests.kyverno.mutate.test_rules import containers, run
 from webhook.expr.budget import Context
+from webhook.kyverno.mutate import bodies
 from webhook.kyverno.mutate.merge import merge_patch, schema_of
 from webhook.kyverno.mutate.series import joined
 
@@ -28,8 +32,28 @@ def test_joining_changes_no_result():
         assert merged(joined(patches, schema_of(pod))) == merged(patches)
 
 
-def test_a_loop_over_thousands_of_containers_is_within_the_budget():
+def test_narrowing_changes_no_result(monkeypatch):
+    draw = random.Random(1)
+    bodies_of_items = [{"+(image)": "new"}, {"(image)": "old", "image": "{{ element }}"}, {"$patch": "delete"}, {}]
+
+    def case():
+        key = draw.choice(["containers"] * 4 + ["tolerations"])
+        names = draw.choices(["a", "b", "c", "d", "e-1", "1", "1000m", "m", "Mi"], k=draw.randrange(6))
+        items = [{"name": name, **draw.choice([{}, {"image": "old"}])} for name in names]
+        picks = draw.sample(["a", "b", "c", "d", "e-1", draw.choice(["f", "a", "*", "!b", "1", "m"])], 4)
+        patch = {"spec": {key: [{"(name)": "{{ element }}", **draw.choice(bodies_of_items)}]}}
+        loop = {"list": f"`{json.dumps(picks)}`", "patchStrategicMerge": patch}
+        return [mutate_rule({"foreach": [loop]})], workload("Pod", {key: items})
+
+    cases = [case() for _ in range(200)]
+    results = [run(*each)[0]["r"].object for each in cases]
+    monkeypatch.setattr(bodies, "picked_by_name", lambda skeleton: None)
+    assert results == [run(*each)[0]["r"].object for each in cases] and sum(map(bool, results)) > 50
+
+
+@pytest.mark.parametrize("key", ["name", "(name)"])
+def test_a_loop_over_thousands_of_containers_is_within_the_budget(key):
     pod = workload("Pod", {"containers": [{"name": f"c{number}", "image": "a"} for number in range(3000)]})
-    patch = containers({"name": "{{ element.name }}", "image": "mirror/{{ element.image }}"})
+    patch = containers({key: "{{ element.name }}", "image": "mirror/{{ element.image }}"})
     _, changes = run([mutate_rule({"foreach": [{"list": "request.object.spec.containers", **patch}]})], pod)
     assert changes == {f"spec.containers[{number}].image": "mirror/a" for number in range(3000)}

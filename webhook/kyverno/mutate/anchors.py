@@ -62,6 +62,19 @@ def has_anchors(skeleton: JSON) -> bool:
     return bool(_sorts_in(skeleton))
 
 
+def picked_by_name(skeleton: JSON) -> tuple[Path, Slot] | None:
+    """For a patch that is all about the item of one list with `(name): "{{ ... }}"`, that list's path and the name."""
+    path: Path = ()
+    while type(skeleton) is dict and len(skeleton) == 1:
+        ((key, skeleton),) = skeleton.items()
+        if type(key) is not str or _sort_of(key) != PLAIN:
+            return None
+        path += (key,)
+    template = skeleton[0] if type(skeleton) is list and len(skeleton) == 1 else None
+    name = template.get("(name)") if type(template) is dict and GLOBAL not in _sorts_in(template) else None
+    return (path, name) if type(name) is Slot else None
+
+
 def _has_slots(skeleton: JSON) -> bool:
     return type(skeleton) is Slot or any(_has_slots(step) or _has_slots(child) for step, child in children(skeleton))
 

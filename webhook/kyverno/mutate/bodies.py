@@ -14,11 +14,11 @@ from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.standard import weigh
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
-from webhook.kyverno.mutate.anchors import Unmet, compile_patch, has_anchors, patch_reads
+from webhook.kyverno.mutate.anchors import Unmet, compile_patch, has_anchors, patch_reads, picked_by_name
 from webhook.kyverno.mutate.json_patch import apply_operations
 from webhook.kyverno.mutate.merge import merge_patch, schema_of
 from webhook.kyverno.mutate.patch_text import PatchText
-from webhook.kyverno.mutate.series import joined
+from webhook.kyverno.mutate.series import joined, narrowed
 from webhook.kyverno.validate.conditions import ConditionBlock
 from webhook.kyverno.variables.context import declare
 from webhook.kyverno.variables.queries import BoundQuery
@@ -91,24 +91,42 @@ class _StrategicMerge:
         skeleton = dig(self._template.skeleton, within)
         scope.needs.of_object.update(("object", *path) for path in patch_reads(skeleton))
         self._resolve, self._has_anchors = compile_patch(skeleton), has_anchors(skeleton)
+        self._picked = picked_by_name(skeleton)
 
     def __call__(self, resource: Object, state: RuleState) -> Object:
-        return self._merged(resource, self._plain(resource, state), state)
+        return self._patched(resource, self._filled(state))
 
     def for_each(self, resource: Object, elements: Iterable[RuleState], state: RuleState) -> Object:
         """The object after the patch for each element of a loop."""
-        if self._has_anchors:
-            return reduce(self, elements, resource)
-        for patch in joined(map(partial(self._plain, resource), elements), schema_of(resource)):
+        states = [*map(self._filled, elements)]
+        views = self._views(resource, states)
+        if views is None:
+            return reduce(self._patched, states, resource)
+        patches = (patch for patch in map(self._plain, views, states) if patch is not UNSET)
+        for patch in joined(patches, schema_of(resource)):
             resource = self._merged(resource, patch, state)
         return resource
 
-    def _plain(self, resource: Object, state: RuleState) -> JSON:
-        """The patch with its variables and anchors resolved, or UNSET if nothing is left of it."""
+    def _views(self, resource: Object, states: Sequence[RuleState]) -> Iterable[Object] | None:
+        """What each element's anchors need to see of the object. None if that includes other elements' patches."""
+        if self._picked:
+            path, name = self._picked
+            return narrowed(resource, path, [state.slots[name.index] for state in states])
+        return None if self._has_anchors else [resource] * len(states)
+
+    def _filled(self, state: RuleState) -> RuleState:
+        """The state, with the values of the patch's variables."""
         if not self._template.constant:
             with failing_as("variable substitution failed"):
                 state.slots = self._template.values(state)
             weigh(state.request, state.slots)
+        return state
+
+    def _patched(self, resource: Object, state: RuleState) -> Object:
+        return self._merged(resource, self._plain(resource, state), state)
+
+    def _plain(self, resource: Object, state: RuleState) -> JSON:
+        """The patch with its anchors resolved, or UNSET if nothing is left of it."""
         with failing_as("failed to patch resource"):
             try:
                 return self._resolve(resource, state)
