@@ -11,7 +11,7 @@ from webhook.reports.model import Verdict
 def compare(current: Audit, proposed: Audit) -> Audit:
     """The proposed audit, cut down to the workloads that it newly refuses, or newly cannot decide."""
     before = {workload.resource: workload for workload in current.workloads}
-    impact, workloads = Impact([], [], [], 0), []
+    impact, workloads, freed = Impact([], [], [], 0), [], []
     still_blocked = set()
     for workload in proposed.workloads:
         old = before.get(workload.resource)
@@ -33,9 +33,10 @@ def compare(current: Audit, proposed: Audit) -> Audit:
     for workload in current.workloads:
         refused = None if workload.resource in still_blocked else _only(workload, "denied")
         if refused and unaudited.isdisjoint(finding.rule_id for finding in refused.all_findings()):
+            freed.append(workload)
             impact.freed.append(_change(refused))
     gaps = list(dict.fromkeys([*proposed.gaps, *current.gaps]))
-    return structs.replace(proposed, workloads=workloads, impact=impact, gaps=gaps, passes=0, skips=0)
+    return structs.replace(proposed, workloads=workloads, freed=freed, impact=impact, gaps=gaps, passes=0, skips=0)
 
 
 def _only(workload: Workload, verdict: Verdict) -> Workload | None:

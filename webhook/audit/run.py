@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.audit.exception_use import exception_use
 from webhook.audit.impact import compare
@@ -138,16 +138,10 @@ class Auditor(Struct):
             if scan.images:
                 scan.images.add_to(audit.workloads, scan.parents)
         if len(audits) > 1:
-            return self._impact(audits[1], audits[0])
+            proposed, current = audits
+            sides = self._side(current, self.settings.current or ()), self._side(proposed, self.settings.policies)
+            return structs.replace(compare(current, proposed), compared=sides)
         audit.exceptions = exception_use(audit, loaded, scan, whole, is_dump)
-        return audit
-
-    def _impact(self, current: Audit, proposed: Audit) -> Audit:
-        audit = compare(current, proposed)
-        assert audit.impact
-        audit.compared = self._side(current, self.settings.current or ()), self._side(proposed, self.settings.policies)
-        freed = {change.resource for change in audit.impact.freed}
-        audit.freed = [workload for workload in current.workloads if workload.resource in freed]
         return audit
 
     def _side(self, audit: Audit, named: Sequence[str]) -> Compared:

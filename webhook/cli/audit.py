@@ -57,9 +57,7 @@ def _expiry(context: click.Context, parameter: click.Parameter, value: str) -> d
     help="A report, policy report objects, or PolicyExceptions for today's violators.",
 )
 @click.option("--from", "dumps", metavar="DUMP", multiple=True, help="A file, a folder or -, in place of a cluster.")
-@options.cluster_options(
-    "By default, the one kubectl uses.", "Audit the cluster that this pod runs in.", dir_okay=False
-)
+@options.cluster_options("By default, the one kubectl uses.", "Audit the cluster that this pod runs in.")
 @click.option(
     "-n",
     "--namespace",

@@ -26,7 +26,7 @@ def live_options(command: options.Command) -> options.Command:
     """Adds the parameter `live`: a `LiveOptions`, or None unless the command line asks for a cluster."""
 
     @options.cluster_options(
-        "Read namespaces, data and stored objects from this cluster.", "From the one this pod runs in.", dir_okay=False
+        "Read namespaces, data and stored objects from this cluster.", "From the one this pod runs in."
     )
     @options.resource_options()
     @options.instance_option

@@ -103,7 +103,7 @@ def resource_options(admit_help: str = "all that Admit enforces there") -> Calla
     )
 
 
-def cluster_options(kubeconfig_help: str, in_cluster_help: str, dir_okay: bool = True) -> Callable[[Command], Command]:
+def cluster_options(kubeconfig_help: str, in_cluster_help: str) -> Callable[[Command], Command]:
     """Adds --kubeconfig, --context and --in-cluster, which the command gets as one `ClusterAccess` named `cluster`."""
 
     def as_one(command: Command) -> Command:
@@ -114,7 +114,7 @@ def cluster_options(kubeconfig_help: str, in_cluster_help: str, dir_okay: bool =
         return with_cluster
 
     return combined(
-        click.option("--kubeconfig", type=click.Path(dir_okay=dir_okay), help=kubeconfig_help),
+        click.option("--kubeconfig", type=click.Path(dir_okay=False), help=kubeconfig_help),
         click.option("--context", metavar="NAME", help="The context in the kubeconfig."),
         click.option("--in-cluster", is_flag=True, help=in_cluster_help),
         as_one,

@@ -14,7 +14,7 @@ from webhook.status.text import render_text
 
 
 @click.command()
-@options.cluster_options("By default, the one kubectl uses.", "The cluster that this pod runs in.", dir_okay=False)
+@options.cluster_options("By default, the one kubectl uses.", "The cluster that this pod runs in.")
 @click.option("-n", "--namespace", metavar="NAME", callback=options.valid_names, help="Show what applies there.")
 @options.instance_option
 @options.output_option("json")

@@ -6,7 +6,6 @@ from typing import Final, TypeAlias
 from msgspec import Struct, structs
 
 from webhook.base.data import JSON, Object, Path
-from webhook.engine.display import describe_error
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Rule, Scope
@@ -134,9 +133,5 @@ def apply_exceptions(matched: Iterable[Candidate], request: Request, finding: Fi
             message = f"{finding.message} (excepted by {exception.name}: {exception.reason})"
             return structs.replace(finding, result="skip", message=message, exceptions=(exception.name,))
         request.spend(_MATCH_STEPS)
-        if isinstance(problem, UnknownError):
-            left = finding.doubted(problem)
-        else:
-            message = f"{finding.message} (exception {exception.name} could not be matched: {describe_error(problem)})"
-            left = structs.replace(finding, result="error", message=message, fingerprint=None)
+        left = finding.unmatched(f"exception {exception.name}", problem)
     return left

@@ -6,7 +6,7 @@ from typing import Any, Final, Literal, Self, TypeAlias, get_args
 from msgspec import Struct, structs
 
 from webhook.base.data import JSON, Object, Path, Unknown, format_path
-from webhook.engine.display import REDACTED, show
+from webhook.engine.display import REDACTED, describe_error, show
 from webhook.engine.fingerprint import Fingerprint
 from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.request import Request
@@ -197,6 +197,13 @@ class Finding(Struct):
             return self
         message = f"{self.message}, but {doubt}"
         return structs.replace(self, result="unknown", message=message, fix=doubt.hint, fingerprint=None)
+
+    def unmatched(self, what: str, error: Exception) -> Self:
+        """This finding as an `unknown` or an `error`, for when the match of an exception or an override raised."""
+        if isinstance(error, UnknownError):
+            return self.doubted(error)
+        message = f"{self.message} ({what} could not be matched: {describe_error(error)})"
+        return structs.replace(self, result="error", message=message, fingerprint=None)
 
     @property
     def field(self) -> str:

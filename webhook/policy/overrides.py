@@ -6,8 +6,6 @@ from functools import partial
 from msgspec import Struct, structs, to_builtins
 
 from webhook.base.memo import memoize
-from webhook.engine.display import describe_error
-from webhook.engine.lookups import UnknownError
 from webhook.engine.overrides import strictest
 from webhook.engine.request import Request
 from webhook.engine.rule import ACTIONS, Action, Check, Finding, Override, RequestTest, Rule
@@ -168,17 +166,12 @@ class _StagedRule:
         # The strictest come first, so that a doubt can never soften a verdict.
         for findings in sorted(filter(None, found), key=lambda each: ACTIONS.index(each[0].action)):
             fresh = [each for each in findings if (each.item, each.path) not in earlier]
-            settled += [each if _verdict(each) in certain else _in_doubt(each, choice.doubt) for each in fresh]
+            settled += [
+                each if _verdict(each) in certain else each.unmatched("an override", choice.doubt) for each in fresh
+            ]
             earlier.update((each.item, each.path) for each in findings)
         return settled
 
 
 def _verdict(finding: Finding) -> tuple[object, ...]:
     return finding.result, finding.action, finding.item, finding.path
-
-
-def _in_doubt(finding: Finding, doubt: Exception) -> Finding:
-    if isinstance(doubt, UnknownError):
-        return finding.doubted(doubt)
-    message = f"{finding.message} (an override could not be matched: {describe_error(doubt)})"
-    return structs.replace(finding, result="error", message=message, fingerprint=None)

@@ -211,6 +211,15 @@ def test_written_exceptions_cover_no_other_rule_whose_name_starts_alike(tmp_path
     assert yaml.safe_load(done.stdout)["spec"]["rules"] == [f"autogen-{failing}"] * is_kyverno + [failing]
 
 
+@pytest.mark.parametrize("selector", [{"matchExpressions": 5}, {"matchLabels": ["app"]}])
+def test_a_malformed_selector_stays_out_of_a_written_exception(selector):
+    workload = stored(controller("StatefulSet", "db", BAD))
+    workload["spec"]["selector"] = selector
+    done = audit_dump([workload], "-o", "exceptions")
+    assert done.returncode == 0, done.stderr
+    assert "matchLabels" not in yaml.safe_load(done.stdout)["spec"]["match"][1].get("selector", {})
+
+
 def test_written_exceptions_cover_no_rule_of_the_same_name_in_another_policy(tmp_path):
     def two_rules(name, failing):
         rules = [{"name": rule, "assert": f"object.data.{name}{rule} == `null`"} for rule in "xy"]

@@ -1,12 +1,14 @@
 """What a scan keeps of each workload's pods, so that an exception can be written that matches its future ones."""
 
 import re
+from contextlib import suppress
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, ValidationError, convert
 
 from webhook.audit.scan.owners import BETWEEN, Key, Owner, is_history
 from webhook.base.data import Object, dig
+from webhook.kube.selectors import LabelSelector
 from webhook.manifests.simulate.defaults import MAX_PREFIX
 from webhook.manifests.simulate.filling import text_of
 
@@ -49,8 +51,10 @@ class Lineage:
                 selector = {"matchLabels": {_JOB_NAME: key[3]}}  # Its own selector has a uid, new in each rerun.
             elif key[:2] == ("", "ReplicationController"):
                 selector = {"matchLabels": selector}
-            if type(selector) is dict and selector and selector.keys() <= {"matchLabels", "matchExpressions"}:
-                self.selectors[key] = selector
+            if type(selector) is dict and (given := {field: each for field, each in selector.items() if each}):
+                with suppress(ValidationError):  # A Service's is a map of labels, and a dump can hold anything.
+                    convert(given, LabelSelector)
+                    self.selectors[key] = given
         elif owner.key[:2] not in BETWEEN:
             written = dig(obj, ("metadata", "labels"))
             pairs = written.items() if type(written) is dict else ()

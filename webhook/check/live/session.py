@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from webhook.base.errors import ClusterError, InputError, Problem
+from webhook.base.errors import InputError, Problem
 from webhook.check.live.reader import ClusterReader
 from webhook.cluster.access import ClusterAccess
 from webhook.installation.policies import Installed, read_selected, require_rules, select
@@ -51,7 +51,5 @@ def connected(
             # Each namespace's labels are read when one of its objects comes.
             installed.gaps = [gap for gap in installed.gaps if gap.type == "policy"]
             yield Session(ClusterReader(runner, client, discovery, time.time()), installed)
-        except ClusterError as error:
-            raise InputError(str(error)) from None
         finally:
             runner.run(stack.aclose())
