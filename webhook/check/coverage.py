@@ -7,6 +7,7 @@ from msgspec import structs
 
 from webhook.base.data import JSON, Path, children, dig, format_path, overlaps
 from webhook.base.errors import InputError, Problem
+from webhook.base.memo import memoize
 from webhook.base.text import shorten
 from webhook.engine.decide import Decision
 from webhook.engine.lookups import UnknownError
@@ -90,10 +91,15 @@ def pod_findings(
         yield finding.doubted(UnknownError(f"what the {owner['kind']}'s controller changes in its pods", finding.fix))
 
 
+@memoize
+def _has_no_templates(key: str | int) -> bool:
+    return any(word in str(key).lower() for word in _NO_TEMPLATES)
+
+
 def _templates(value: JSON, path: Path) -> Iterator[Path]:
     """The paths of the maps below `value` that have a pod's `spec`."""
     for key, child in children(value):
-        if type(child) not in (dict, list) or any(word in str(key).lower() for word in _NO_TEMPLATES):
+        if type(child) not in (dict, list) or _has_no_templates(key):
             continue
         below = (*path, key)
         containers = dig(child, ("spec", "containers"))
