@@ -44,6 +44,18 @@ def test_requests_that_wait_delay_no_other_and_leave_one_worker():
     uvloop.run(main())
 
 
+def test_a_request_that_waited_is_sent_in_the_turn_that_decides_it():
+    async def main():
+        batch, events, gate = Batch(), [], asyncio.Event()
+        request(batch, events, "a", gate.wait)
+        await asyncio.sleep(0.01)
+        gate.set()
+        await asyncio.sleep(0)
+        return list(events)
+
+    assert uvloop.run(main()) == ["decided a", "sent a"]
+
+
 def test_a_worker_goes_on_after_a_request_timed_out():
     async def times_out():
         with contextlib.suppress(TimeoutError):

@@ -27,9 +27,11 @@ class Batch:
             self._begin()
 
     def send(self, flush: Callable[[], None]) -> None:
-        self._flushes.append(flush)
-        if not self._begun:
-            self._begin()
+        """Flush at the end of the batch. After a wait, as for a body that follows its headers, there may be none."""
+        if self._begun:
+            self._flushes.append(flush)
+        else:
+            flush()
 
     def _begin(self) -> None:
         self._begun = True
@@ -70,8 +72,8 @@ class DeferredWrites:
         self._unsent = b""
 
     def write(self, data: bytes) -> None:
-        self._batch.send(self.flush)
         self._unsent += data
+        self._batch.send(self.flush)
 
     def flush(self) -> None:
         data, self._unsent = self._unsent, b""
