@@ -93,6 +93,10 @@ class Request(Context):
         """The other fields of the AdmissionRequest that are known, such as `userInfo` and `dryRun`."""
         return self._fields
 
+    def field(self, key: str) -> JSON:
+        """One of `fields`, or None. A server decodes only that one."""
+        return self._fields.get(key)
+
     def replace(self, **changes: Any) -> Request:
         """A plain `Request` with these arguments of the constructor changed. Its pod has yet to be found."""
         kept = {name: getattr(self, name) for name in _ARGUMENTS if name not in changes}
@@ -128,7 +132,7 @@ class Request(Context):
 
     def user(self) -> Object:
         """The `userInfo` of the request."""
-        user: Object | None = self.fields.get("userInfo")
+        user: Object | None = self.field("userInfo")
         if user is None:
             raise UnknownError("the requesting user", "only a live request has one; `admit check` takes --user")
         return user

@@ -131,6 +131,19 @@ def _read(decode: Callable[[Any], _T], text: bytes | Raw) -> _T:
         raise MalformedReview(str(error)[:300]) from None
 
 
+#: How to get each of `Request.fields`.
+_FIELDS: Final[dict[str, Callable[[AdmissionRequest], JSON]]] = {
+    "uid": lambda review: review.uid,
+    "kind": lambda review: msgspec.to_builtins(review.kind),
+    "requestKind": lambda review: json.decode(review.request_kind),
+    "requestResource": lambda review: json.decode(review.request_resource),
+    "requestSubResource": lambda review: review.request_sub_resource,
+    "userInfo": lambda review: json.decode(review.user_info),
+    "dryRun": lambda review: review.dry_run,
+    "options": lambda review: json.decode(review.options),
+}
+
+
 class LiveRequest(Request):
     """The request in a review that the server received. Its old object and `fields` are decoded on first use."""
 
@@ -157,20 +170,12 @@ class LiveRequest(Request):
 
     @property
     def fields(self) -> Object:
-        if not self._fields:
-            review = self._review
-            fields = {
-                "uid": review.uid,
-                "kind": msgspec.to_builtins(review.kind),
-                "requestKind": json.decode(review.request_kind),
-                "requestResource": json.decode(review.request_resource),
-                "requestSubResource": review.request_sub_resource,
-                "userInfo": json.decode(review.user_info),
-                "dryRun": review.dry_run,
-                "options": json.decode(review.options),
-            }
-            self._fields = {key: value for key, value in fields.items() if value is not None}
-        return self._fields
+        return {key: value for key in _FIELDS if (value := self.field(key)) is not None}
+
+    def field(self, key: str) -> JSON:
+        if key not in self._fields:
+            self._fields[key] = _FIELDS[key](self._review)
+        return self._fields[key]
 
     def whole_objects(self) -> tuple[JSON, JSON]:
         return self._review.objects()

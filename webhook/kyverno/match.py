@@ -169,7 +169,7 @@ def _filter(filter: model.Filter, scope: NameScope, place: Place, section: _Sect
         user, without_user = _user_test(filter, scope.needs, place), described and section == "match"
         # Outside `match`, subjects are tested even if the request has no user, since `*` matches an empty name.
         always = section != "match" and not filter.roles and not filter.cluster_roles
-        tests.append(lambda request: user(request) if always or request.fields.get("userInfo") else without_user)
+        tests.append(lambda request: user(request) if always or request.field("userInfo") else without_user)
     return _joined(tests)
 
 

@@ -111,7 +111,7 @@ def _images(search: Search) -> list[str] | None:
 
 def _requesters(search: Search) -> list[str] | None:
     """The user's name and groups."""
-    user = search.request.fields.get("userInfo")
+    user = search.request.field("userInfo")
     name, groups = dig(user, ("username",)) or "", dig(user, ("groups",)) or []
     if type(user) is not dict or type(groups) is not list or any(type(each) is not str for each in (name, *groups)):
         return None

@@ -36,12 +36,12 @@ _REQUEST_FETCH: Final = {
     "oldObject": "r.old_object",
     "operation": "r.target.operation",
     "userInfo": "r.user()",
+    **{
+        key: f"r.field('{key}')"
+        for key in ("dryRun", "options", "requestKind", "requestResource", "requestSubResource", "uid")
+    },
 }
-_REQUEST_KEYS: Final = (
-    *_REQUEST_FETCH,
-    *("dryRun", "kind", "name", "namespace", "options", "requestKind", "requestResource", "requestSubResource"),
-    *("resource", "subResource", "uid"),
-)
+_REQUEST_KEYS: Final = (*_REQUEST_FETCH, "kind", "name", "namespace", "resource", "subResource")
 _UNSET: Final = object()
 #: A value that took more steps than this to work out may take over a megabyte.
 _COSTLY_STEPS: Final = 32_768

@@ -22,7 +22,7 @@ def service_account(username: str) -> Object:
 def roles_of(request: Request) -> dict[str, list[str]]:
     """The user's `roles`, each as `namespace:name`, and `clusterRoles`."""
     if "kyverno roles" not in request.memo:
-        user = request.fields.get("userInfo") or {}
+        user = request.field("userInfo") or {}
         username = user.get("username", "")
         mine = {("User", username), *(("Group", group) for group in user.get("groups") or ())}
         found: dict[str, set[str]] = {"roles": set(), "clusterRoles": set()}
@@ -50,4 +50,4 @@ def compile_subjects(subjects: Sequence[Subject]) -> Callable[[Request], bool]:
     identities = [_identity({"kind": each.kind, "name": each.name}, each.namespace) for each in subjects]
     users, groups = ([name for kind, name in identities if kind == sort] for sort in ("User", "Group"))
     matches = compile_user_test(users, groups)
-    return lambda request: matches(request.fields.get("userInfo") or {})
+    return lambda request: matches(request.field("userInfo") or {})
