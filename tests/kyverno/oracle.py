@@ -7,7 +7,7 @@ import msgspec
 
 from tests.support import program
 from webhook.documents import Document, dump_yaml, read_file
-from webhook.testing.kyverno.cases import CliRun
+from webhook.testing.kyverno.cli_run import CliRun
 from webhook.testing.kyverno.formats import UserInfo, Values
 from webhook.testing.kyverno.values import as_resources, identity_of
 

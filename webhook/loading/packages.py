@@ -57,11 +57,11 @@ class Package(Struct, eq=False):
         )
         return kustomization.value.keys() <= _ONLY_A_LIST and all(plain)
 
-    def replaces(self, source: str) -> bool:
-        """Whether one of `sources` counts only through the output."""
+    def replaced(self) -> set[str]:
+        """Those of `sources` that count only through the output."""
         if self.is_chart:
-            return source in self.templates()
-        return not self.changes_nothing() and source not in self.packed()
+            return self.templates()
+        return set() if self.changes_nothing() else self.sources - self.packed()
 
     def render(self, options: RenderOptions) -> list[Document]:
         """The output, in documents that point at their source lines. Raises `InputError`."""

@@ -17,8 +17,9 @@ from webhook.loading.loaded import Loaded
 from webhook.policy.bundled import PREFIX
 from webhook.policy.compile import CompiledPolicy
 from webhook.testing.discovery import candidates
-from webhook.testing.requests import CaseRequests, beside
+from webhook.testing.requests import CaseRequests
 from webhook.testing.results import Run
+from webhook.testing.sources import beside
 
 
 class Session:
@@ -34,7 +35,8 @@ class Session:
             lambda seek: [*(crds_in(candidates(paths)) if seek else ()), *read_crds(crd_paths)]
         )
         self._linted: set[Document] = set()
-        self._documents: dict[tuple[str, int, str], Document] = {}
+        #: By the name of a Policy, and then by file, line and value.
+        self._documents: dict[str, dict[tuple[str, int, str], Document]] = {}
         self._read: dict[str, list[Document]] = {}
 
     def read(self, name: str) -> list[Document]:
@@ -42,11 +44,12 @@ class Session:
         if name not in self._read:
             if not name.startswith(PREFIX):
                 self.run.sources.add(name)
-            self._read[name] = [
-                self._documents.setdefault((os.path.realpath(each.file), each.line, repr(each.value)), each)
-                for each in read_policies([name])
-            ]
+            self._read[name] = [*map(self._shared, read_policies([name]))]
         return self._read[name]
+
+    def _shared(self, document: Document) -> Document:
+        namesakes = self._documents.setdefault(policy_name(document), {})
+        return namesakes.setdefault((os.path.realpath(document.file), document.line, repr(document.value)), document)
 
     def read_named_by(self, test: Document) -> None:
         """Read a test's policy files early, since they may hold the base of another. Its suite reports any mistake."""
@@ -59,12 +62,12 @@ class Session:
     def find_base(self, name: str, extension: Document) -> Document | None:
         """The policy of a name among the files of the run, or else beside the extension. Of several, the nearest."""
         here = os.path.realpath(extension.file)
-        if name not in map(policy_name, self._documents.values()):
+        if name not in self._documents:
             for entry in sorted(os.listdir(os.path.dirname(here))):
                 if entry.endswith(SUFFIXES):
                     with suppress(InputError):
                         self.read(beside(extension, entry))
-        found = [each for each in self._documents.values() if policy_name(each) == name]
+        found = self._documents.get(name, {}).values()
         return max(found, key=lambda each: os.path.commonpath([here, os.path.realpath(each.file)]), default=None)
 
     def adopt(self, documents: Sequence[Document], own: Sequence[Document]) -> Loaded:

@@ -12,7 +12,7 @@ from tests.support.signed import isolated
 from webhook.documents import Document
 from webhook.registry.lookups.background import BackgroundImages
 from webhook.registry.settings import Settings
-from webhook.testing.kyverno.cases import CliRun
+from webhook.testing.kyverno.cli_run import CliRun
 from webhook.testing.kyverno.formats import Values
 
 

@@ -5,128 +5,44 @@ have the resource.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cache, partial
-from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from msgspec import structs
 
-from webhook.base.data import Object, dig
+from webhook.base.data import Object, children, dig
 from webhook.base.errors import InputError
-from webhook.base.text import suggest
 from webhook.documents import Document, find_files, read_file
-from webhook.engine.decide import decide
 from webhook.engine.lookups import ImageLookups
-from webhook.engine.mutation.run import run_mutators
-from webhook.engine.policy_set import PolicySet
-from webhook.engine.request import Request
 from webhook.kube.kinds import split_api_version
-from webhook.kyverno.autogen import names_with_generated
-from webhook.kyverno.load import Lowered, lower_document
-from webhook.loading.classify import format_of, type_of
-from webhook.loading.compile import compile_each
 from webhook.testing.kyverno import formats
+from webhook.testing.kyverno.cli_run import NO_RESULT, CliRun, RuleResult
 from webhook.testing.kyverno.formats import decode
 from webhook.testing.kyverno.patched import PatchedResources
-from webhook.testing.kyverno.values import TestValues, as_resources, identity_of
+from webhook.testing.kyverno.values import as_resources, identity_of
 from webhook.testing.results import CaseResult
+from webhook.testing.sources import beside
 
 _T = TypeVar("_T")
-NO_RESULT = "no result"
-_KUBERNETES_POLICIES = "admissionregistration.k8s.io"
 
 
-class RuleResult(NamedTuple):
-    rule: str
-    result: str
-    message: str
-    #: The resource after a mutate rule's whole policy, or as a validate rule saw it. None if the rule did not run.
-    patched: Object | None = None
-
-
-class CliRun:
-    """Policies ready to decide resources as Kyverno's command line does."""
-
-    def __init__(
-        self,
-        documents: Sequence[Document],
-        values: formats.Values,
-        user: formats.UserInfo | None,
-        images: ImageLookups | None = None,
-    ) -> None:
-        self._values = TestValues(values, user, images)
-        statuses = compile_each((each for each in documents if format_of(each) == "kyverno"), self._values)
-        self.lowered = [status.kyverno for status in statuses if status.kyverno]
-        # Kyverno's command line also runs Kubernetes' own policies. Lowering one says that Admit does not.
-        self.lowered += [lower_document(each) for each in documents if type_of(each)[0] == _KUBERNETES_POLICIES]
-        self._policies: dict[str, list[Lowered]] = {}
-        for policy in self.lowered:
-            if policy.kind != "PolicyException":
-                self._policies.setdefault(policy.name.rpartition("/")[2], []).append(policy)
-        self._sets = {id(policy): PolicySet(policy.rules) for policy in self.lowered}
-        self._results: dict[tuple[int, int], list[RuleResult]] = {}
-        self._mutated: dict[int, tuple[Object, dict[int, list[RuleResult]]]] = {}
-
-    def mutated(self, resource: Object) -> tuple[Object, dict[int, list[RuleResult]]]:
-        """A resource after all mutate rules, in the order of loading, and their results by the `id` of the policy."""
-        if id(resource) not in self._mutated:
-            patched = resource
-            results: dict[int, list[RuleResult]] = {}
-            for late, policy in product((False, True), self.lowered):
-                if mutators := [each for each in policy.mutators if each.late == late]:
-                    request, outcomes = run_mutators(mutators, self._request(policy, patched))
-                    patched = request.object or patched
-                    own = results.setdefault(id(policy), [])
-                    own += [RuleResult(k.name, v.result, v.message, patched) for k, v in outcomes.items()]
-            self._mutated[id(resource)] = patched, results
-        return self._mutated[id(resource)]
-
-    def _request(self, policy: Lowered, resource: Object) -> Request:
-        return self._values.request(policy.name.rpartition("/")[2], resource)
-
-    def results(self, policy: Lowered, resource: Object) -> list[RuleResult]:
-        """The result of each rule of one policy that has one, with the first message for that result."""
-        patched, mutations = self.mutated(resource)
-        decision = decide(self._sets[id(policy)], self._request(policy, patched))
-        results = list(mutations.get(id(policy), ()))
-        for rule, result in decision.results():
-            message = next((each.message for each in decision.by_rule.get(rule, ()) if each.result == result), "")
-            shown = "warn" if result == "fail" and not policy.scored else result
-            results.append(RuleResult(rule.name, shown, message, patched))
-        return results
-
-    def results_for(self, expectation: formats.Expectation, resource: Object) -> list[RuleResult]:
-        """The results that an expectation is held against, or one that says why there are none."""
-        name, rule = expectation.policy.rpartition("/")[2], expectation.rule
-        policies = self._policies.get(name)
-        if not policies:
-            missing = f'there is no policy "{name}"; {suggest(name, self._policies)}'.rstrip("; ")
-            return [RuleResult(rule, "not run", missing)]
-        if found := [result for policy in policies for result in self._of_rule(policy, rule, resource)]:
-            return found
-        rules = [each.name for policy in policies for each in policy.rules]
-        rules += [each.name for policy in policies for each in policy.mutators]
-        missing = f'the policy has no rule "{rule}"; {suggest(rule, rules)}'.rstrip("; ")
-        return [RuleResult(rule, NO_RESULT, "the rule does not apply to this resource" if rule in rules else missing)]
-
-    def _of_rule(self, policy: Lowered, rule: str, resource: Object) -> list[RuleResult]:
-        if policy.problems:
-            return [RuleResult(rule, "not run", str(policy.problems[0]))]
-        if features := policy.left_out.get(rule) or policy.left_out.get(""):
-            return [RuleResult(rule, "not run", f"{', '.join(features)} is not supported")]
-        key, names = (id(policy), id(resource)), names_with_generated(rule)
-        if key not in self._results:
-            self._results[key] = self.results(policy, resource)
-        return [result for result in self._results[key] if result.rule in names]
+def paths_named_by(kyverno_test: Document) -> Iterator[str]:
+    """The paths that a Kyverno test reads, for `--watch`."""
+    for key in ("policies", "resources", "exceptions", "variables", "userinfo"):
+        value = dig(kyverno_test.value, (key,))
+        for path in value if type(value) is list else [value]:
+            if type(path) is str and path:
+                yield beside(kyverno_test, path)
+    for _, row in children(dig(kyverno_test.value, ("results",))):
+        if type(path := dig(row, ("patchedResources",)) or dig(row, ("patchedResource",))) is str and path:
+            yield beside(kyverno_test, path)
 
 
 def run_test(document: Document, images: ImageLookups | None = None) -> list[CaseResult]:
     """Raises `InputError` if the test, or a file that it names, cannot be read."""
     test = decode(document, formats.Test)
-
-    def located(path: str) -> str:
-        return os.path.normpath(os.path.join(os.path.dirname(document.file), path))
+    located = partial(beside, document)
 
     def read(*paths: str) -> list[Document]:
         return [each for file in find_files(map(located, paths)) for each in read_file(file)]
