@@ -22,12 +22,12 @@ class NotRenderedError(InputError):
 
     def __init__(self, *problems: Problem | str, path: str = "") -> None:
         super().__init__(*problems)
-        #: What to exclude to be rid of it, if that is neither its deployer's file nor its package.
+        #: The path to suggest for `--exclude`, if that is neither the deployer's file nor its package.
         self.path = path
 
 
 class RenderOptions(Struct, frozen=True):
-    """The options of those names. `values` and `sets` are only for charts that nothing in the repository deploys."""
+    """The command line's options for builds. `values` and `sets` are only for charts that nothing deploys."""
 
     namespace: str = "default"
     values: tuple[str, ...] = ()
@@ -63,6 +63,11 @@ class RemoteChart(Struct, frozen=True):
     name: str
     #: A version or a range. Empty for the latest.
     version: str = ""
+
+    @property
+    def oci_address(self) -> str:
+        """Empty for a chart in an http(s) repository."""
+        return f"{self.url.rstrip('/')}/{self.name}".rstrip("/") if self.url.startswith("oci://") else ""
 
 
 class ChartBuild(Struct, kw_only=True):

@@ -11,7 +11,7 @@ import pytest
 from tests.support.builds import WRITTEN, chart, config_map, objects, write
 from webhook.base.errors import InputError
 from webhook.manifests.repository.model import ChartBuild, FilesBuild, NotRenderedError, Values
-from webhook.manifests.repository.packages.chart import pack
+from webhook.manifests.repository.packages.chart_files import pack
 from webhook.manifests.repository.render import programs
 
 K = "kustomization.yaml"

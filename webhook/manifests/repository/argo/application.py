@@ -14,7 +14,7 @@ from webhook.manifests.repository.argo.directory import JSONNET, directory_files
 from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.helm import chart_build, remote_chart
 from webhook.manifests.repository.argo.kustomize import kustomize_build
-from webhook.manifests.repository.argo.source import ADDRESS_KEYS, Application, AppSource
+from webhook.manifests.repository.argo.source import ADDRESS_KEYS, OWN_CLUSTER, OWN_SERVER, Application, AppSource
 from webhook.manifests.repository.model import (
     Build,
     ChartBuild,
@@ -84,7 +84,7 @@ def entry_points(
 def _cluster_of(destination: AppField) -> str:
     """The cluster's name or address. Argo CD's own has one of each."""
     cluster = str(destination.at("name").value or destination.at("server").value or "").rstrip("/")
-    return "in-cluster" if cluster == "https://kubernetes.default.svc" else cluster
+    return OWN_CLUSTER if cluster == OWN_SERVER else cluster
 
 
 def _source_fields(spec: AppField) -> list[AppField]:

@@ -1,10 +1,10 @@
 """The four sorts of glob that Argo CD matches paths with, each as the Go library or git command behind it does."""
 
 import re
-from functools import lru_cache
 from typing import Final, Literal, TypeAlias
 
 from webhook.documents.place import Place
+from webhook.expr.functions.regex import searcher
 from webhook.kube.glob import Matcher
 
 Dialect: TypeAlias = Literal["directory", "value files", "git directories", "git files"]
@@ -28,10 +28,7 @@ def compile_path_glob(pattern: str, dialect: Dialect, place: Place) -> Matcher:
     raise place.error("this glob is not valid", "close each { and check the ranges in [ ]")
 
 
-@lru_cache(maxsize=256)
 def _compile(pattern: str, dialect: Dialect) -> Matcher | None:
-    import re2  # Slow to import. It matches in linear time, whatever the pattern.
-
     syntax, depth, parts = _SYNTAX[dialect], 0, []
     for token in _TOKENS(pattern):
         if token in syntax and (depth or token not in ",}"):
@@ -40,14 +37,11 @@ def _compile(pattern: str, dialect: Dialect) -> Matcher | None:
         elif token.startswith("[") and token.endswith("]"):
             parts.append(token.replace("[!", "[^"))
         else:
-            parts.append(re2.escape(token[-1]))
-    options = re2.Options()
-    options.log_errors = False
+            parts.append(re.escape(token[-1]))
     try:
-        fullmatch = re2.compile("".join(parts), options).fullmatch
-    except re2.error:
+        return searcher(f"^(?:{''.join(parts)})$")
+    except ValueError:
         return None
-    return lambda path: fullmatch(path.encode(errors="replace").decode()) is not None
 
 
 def is_glob(pattern: str) -> bool:

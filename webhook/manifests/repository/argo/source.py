@@ -15,6 +15,9 @@ from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.render.redaction import without_credentials
 
+#: The name and the address of the cluster that Argo CD runs in.
+OWN_CLUSTER: Final = "in-cluster"
+OWN_SERVER: Final = "https://kubernetes.default.svc"
 #: The fields without which nothing is known of a source.
 ADDRESS_KEYS: Final = ("repoURL", "path", "chart", "ref")
 _USUAL_REVISIONS: Final = ("", "HEAD", "main", "master")

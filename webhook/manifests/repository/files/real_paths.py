@@ -1,4 +1,4 @@
-"""Resolving the links in many paths at little cost."""
+"""Resolving the links in paths."""
 
 import os
 
@@ -16,3 +16,13 @@ class RealPaths(dict[str, str]):
             real = os.path.join(self[folder], name)
         self[path] = real
         return real
+
+
+def without_links(path: str, known: RealPaths | None = None) -> str:
+    """The path that links lead to. It stays relative if it was."""
+    if "\0" in path:
+        return path
+    real = os.path.realpath(path) if known is None else known[path]
+    if real == os.path.abspath(path):
+        return os.path.normpath(path)
+    return real if os.path.isabs(path) else os.path.relpath(real)

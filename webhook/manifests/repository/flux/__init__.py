@@ -4,13 +4,11 @@ from typing import Final
 
 from webhook.manifests.repository.flux.kustomization import bootstrap, follow_kustomization
 from webhook.manifests.repository.flux.release import follow_release
-from webhook.manifests.repository.flux.resource_set import follow_resource_set
 from webhook.manifests.repository.model import Follow
 
 FOLLOWERS: Final[dict[tuple[str, str], Follow]] = {
     ("kustomize.toolkit.fluxcd.io", "Kustomization"): follow_kustomization,
     ("helm.toolkit.fluxcd.io", "HelmRelease"): follow_release,
-    ("fluxcd.controlplane.io", "ResourceSet"): follow_resource_set,
 }
 
 __all__ = ["FOLLOWERS", "bootstrap"]

@@ -31,7 +31,7 @@ _CASES: Final[dict[str, Callable[[str], str]]] = {
 def expand(text: str, lookup: Lookup) -> str:
     """`text` with its variables replaced. A form that Flux cannot parse stays as it is.
 
-    So does the escape `$${`, which is undone once the unknowns have been told from it.
+    So does the escape `$${`. `with_placeholders` undoes it later, when it can no longer be taken for an unknown.
     """
     # The pieces of the text, and then of each `${` that is still open.
     levels: list[list[str]] = [[]]

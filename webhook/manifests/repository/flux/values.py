@@ -5,6 +5,7 @@ from typing import Final
 
 from webhook.base.data import JSON, Path, dig, format_path
 from webhook.base.errors import InputError, Problem
+from webhook.base.text import some_of
 from webhook.documents import read_documents
 from webhook.documents.place import Place
 from webhook.manifests.forms.placeholders import is_exempt
@@ -104,8 +105,7 @@ class ReleaseValues:
 
         self.layers.append(Values(conceal(values, ()), place))
         if unknown:
-            names = ", ".join(unknown[:3]) + (f" and {len(unknown) - 3} more" if unknown[3:] else "")
-            message = f"{title_of(self._release)} has values that are secret or unknown: {names}"
+            message = f"{title_of(self._release)} has values that are secret or unknown: {some_of(unknown, 3)}"
             help = f"set their variables in postBuild, or {_READ_BY_PODS}"
             self.unseen.append(place.problem(message, help))
 

@@ -17,7 +17,7 @@ from webhook.manifests.repository.packages.kustomization import kustomization_fi
 
 
 def add_errors(survey: Survey, graph: Graph, reach: Reach) -> None:
-    """A mistake that stops several entry points is told once, with their names."""
+    """Adds the graph's errors to the inputs. One that stops several entry points is told once, with their names."""
     stopped: dict[tuple[Problem, bool], list[str]] = {}
     for error, name, path in _errors(graph, reach):
         way_out = ""

@@ -17,7 +17,7 @@ _SHARED_KINDS: Final = ("ConfigMap", "Secret")
 
 
 class Reach:
-    """The changed files of a survey. If it has none because everything is to be checked, they reach everything."""
+    """What the changed files of a survey reach. Where the whole repository is checked, that is everything."""
 
     def __init__(self, survey: Survey) -> None:
         self._real, self._changed = survey.real, survey.changed

@@ -10,8 +10,9 @@ from webhook.manifests.pieces import LOOSE, EntryContext
 from webhook.manifests.repository.files.tree import folders_up_from
 from webhook.manifests.repository.graph.builds import Builds
 from webhook.manifests.repository.graph.candidates import Candidate, Turn
-from webhook.manifests.repository.graph.following import FOLLOWERS, Asking, NodeLookups
+from webhook.manifests.repository.graph.following import FOLLOWERS, Asking
 from webhook.manifests.repository.graph.limits import check_descent, check_loop, check_size
+from webhook.manifests.repository.graph.lookups import NodeLookups
 from webhook.manifests.repository.graph.node import Node
 from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.model import ChartBuild, EntryPoint, key_of, package_of

@@ -3,69 +3,24 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Final, TypeAlias
+from typing import Final
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.base.data import EACH_ITEM, JSON, Object, Path, children, dig, expand
+from webhook.base.data import Object, Path, children, dig, expand
 from webhook.base.errors import InputError, Problem
 from webhook.documents import Document, read_bytes
 from webhook.documents.files import KUSTOMIZATIONS
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import mistake, parse_unquoted
-from webhook.manifests.repository.files.real_paths import RealPaths
+from webhook.manifests.repository.files.real_paths import without_links
 from webhook.manifests.repository.model import Edit
+from webhook.manifests.repository.packages.fields import BASES, LISTS, PATHS, PLUGINS, SHAPE, in_usual_case
 
-#: The keys of a map, each with the keys of its own value or items.
-Shape: TypeAlias = Mapping[str, "Shape"]
-#: The fields whose items may be folders.
-BASES: Final = ("resources", "bases", "components")
-#: The fields whose items are the configurations of plugins: inline, in a file, or built from a folder.
-PLUGINS: Final = ("generators", "transformers", "validators")
-
-
-def keys(names: str, **nested: Shape) -> Shape:
-    return {**{name: {} for name in names.split()}, **nested}
-
-
-GENERATOR: Final = keys("name namespace behavior files envs env literals", options=keys("annotations"))
-HELM_CHART: Final = keys(
-    "name version repo releaseName nameTemplate namespace valuesFile valuesInline valuesMerge additionalValuesFiles"
-    " includeCRDs skipHooks skipTests apiVersions kubeVersion chartHome"
-)
-_TARGET: Final = keys("group version kind name namespace labelSelector annotationSelector")
-_PATCH: Final = keys("path patch options", target=_TARGET)
-_LISTS: Final = keys(
-    " ".join((*BASES, *PLUGINS, "crds configurations patchesStrategicMerge vars buildMetadata")),
-    patches=_PATCH,
-    patchesJson6902=_PATCH,
-    replacements=keys("path source targets"),
-    images=keys("name newName newTag digest tagSuffix"),
-    imageTags=keys("name newName newTag digest"),
-    replicas=keys("name count"),
-    labels=keys("pairs includeSelectors includeTemplates fields"),
-    configMapGenerator=GENERATOR,
-    secretGenerator=GENERATOR,
-    helmCharts=HELM_CHART,
-    helmChartInflationGenerator=keys(
-        "chartName chartVersion chartRepoUrl chartHome values valuesLocal valuesMerge releaseName releaseNamespace"
-    ),
-)
-_SHAPE: Final = keys(
-    "apiVersion kind namespace namePrefix nameSuffix commonLabels commonAnnotations openapi",
-    helmGlobals=keys("chartHome"),
-    **_LISTS,
-)
-GENERATOR_PATHS: Final[tuple[Path, ...]] = (("files", EACH_ITEM), ("envs", EACH_ITEM), ("env",))
-_PATHS: Final[tuple[Path, ...]] = (
-    *((field, EACH_ITEM) for field in (*BASES, *PLUGINS, "crds", "configurations", "patchesStrategicMerge")),
-    *((field, EACH_ITEM, "path") for field in ("patches", "patchesJson6902", "replacements")),
-    *((field, EACH_ITEM, *rest) for field in ("configMapGenerator", "secretGenerator") for rest in GENERATOR_PATHS),
-    ("openapi", "path"),
-)
+#: `paths` is of a PatchStrategicMergeTransformer.
 _MAY_BE_INLINE: Final = (*PLUGINS, "patchesStrategicMerge", "paths")
 _IS_URL = re.compile(r"(?i)(git::)?[a-z][a-z0-9+.-]*://").match
 _IS_SHORT_GIT = re.compile(r"(?i)(git::)?([a-z][a-z0-9-]*@[^/:]+[:/]|github\.com[:/])").match
@@ -107,7 +62,7 @@ class Kustomization(Struct, dict=True):
     @cached_property
     def references(self) -> list[Reference]:
         """All that it names, except through `helmCharts` and the configurations of plugins."""
-        return list(self.find_references(_PATHS))
+        return list(self.find_references(PATHS))
 
     def find_references(self, patterns: Sequence[Path]) -> Iterator[Reference]:
         for pattern in patterns:
@@ -140,12 +95,12 @@ class Kustomization(Struct, dict=True):
     def with_edits(self, edits: Sequence[Edit]) -> "Kustomization":
         value, edited = dict(self.value), dict(self.edited)
         for edit in edits:
-            new = in_usual_case(edit.value, _SHAPE.get(edit.field, {}), edit.written)
+            new = in_usual_case(edit.value, SHAPE.get(edit.field, {}), edit.written)
             if type(new) is dict and type(old := value.get(edit.field)) is dict:
                 value[edit.field] = old | new
                 edited |= {(edit.field, key): edit.written.at(key) for key in new}
                 continue
-            if edit.field not in _LISTS:
+            if edit.field not in LISTS:
                 value[edit.field], edited[edit.field,] = new, edit.written
                 continue
             items = value.get(edit.field) or []
@@ -193,35 +148,9 @@ def _parse(folder: str, file: str, data: bytes) -> Kustomization:
     document = next(iter(parse_unquoted(data, file)), Document({}, file))
     if type(document.value) is not dict:
         raise mistake(Place(document), "a kustomization must be a map")
-    return Kustomization(folder, file, document, in_usual_case(document.value, _SHAPE, Place(document)))
-
-
-def in_usual_case(value: JSON, shape: Shape, place: Place) -> JSON:
-    """A copy of a value in which each key that `shape` has, in whatever case, is spelled as it is there."""
-    if shape and type(value) is list:
-        return [in_usual_case(item, shape, place.at(index)) for index, item in enumerate(value)]
-    if not shape or type(value) is not dict:
-        return value
-    usual = {} if value.keys() <= shape.keys() else {name.casefold(): name for name in shape}
-    result = {}
-    for key, member in value.items():
-        name = usual.get(key.casefold()) or key
-        if name in result:
-            raise mistake(place.at(key), f"{name} is given twice", "these keys ignore case")
-        result[name] = in_usual_case(member, shape.get(name, {}), place.at(key))
-    return result
+    return Kustomization(folder, file, document, in_usual_case(document.value, SHAPE, Place(document)))
 
 
 def is_inline(text: str) -> bool:
     """Whether an item that may be either is YAML, and not a path or an address."""
     return bool(_IS_YAML(text) and not _IS_URL(text))
-
-
-def without_links(path: str, known: RealPaths | None = None) -> str:
-    """The path that links lead to. It stays relative if it was."""
-    if "\0" in path:
-        return path
-    real = os.path.realpath(path) if known is None else known[path]
-    if real == os.path.abspath(path):
-        return os.path.normpath(path)
-    return real if os.path.isabs(path) else os.path.relpath(real)

@@ -12,13 +12,8 @@ from webhook.documents import read_bytes
 from webhook.documents.files import unreadable
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import mistake
-from webhook.manifests.repository.files.real_paths import RealPaths
-from webhook.manifests.repository.packages.kustomization import (
-    Kustomization,
-    kustomization_file,
-    read_kustomization,
-    without_links,
-)
+from webhook.manifests.repository.files.real_paths import RealPaths, without_links
+from webhook.manifests.repository.packages.kustomization import Kustomization, kustomization_file, read_kustomization
 
 _CONFINED: Final = "a build reads nothing outside the repository, nor in .git, by a path or through a link"
 

@@ -10,6 +10,8 @@ from collections.abc import Callable
 
 from webhook.base.errors import InputError
 
+_home_lock = threading.Lock()
+#: By folder, so that two builds do not fetch one thing.
 _locks: dict[str, threading.Lock] = {}
 #: So that a server that does not answer is waited for once, however many builds need it.
 _failures: dict[str, InputError] = {}
@@ -20,7 +22,7 @@ def cached(key: tuple[str, ...], pinned: bool, fill: Callable[[str, str], None])
 
     A folder appears whole or not at all, so runs can share the cache.
     """
-    with _locks.setdefault("", threading.Lock()):
+    with _home_lock:
         home = _cache_home() if pinned else _for_this_run().name
     entry = os.path.join(home, hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32])
     with _locks.setdefault(entry, threading.Lock()):

@@ -15,18 +15,10 @@ from webhook.documents import decode
 from webhook.documents.files import CHART
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import mistake
+from webhook.manifests.repository.files.real_paths import without_links
 from webhook.manifests.repository.model import RemoteChart
-from webhook.manifests.repository.packages.chart import (
-    MAX_CHART_BYTES,
-    TOO_LARGE,
-    Chart,
-    Dependency,
-    chart_files,
-    pack,
-    parse_chart,
-    unpack,
-)
-from webhook.manifests.repository.packages.kustomization import without_links
+from webhook.manifests.repository.packages.chart import Chart, Dependency, parse_chart
+from webhook.manifests.repository.packages.chart_files import MAX_CHART_BYTES, TOO_LARGE, chart_files, pack, unpack
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.fetch import Unrendered, fetch_chart
 from webhook.manifests.repository.render.workspace import Workspace

@@ -45,8 +45,7 @@ def download_chart(chart: RemoteChart, folder: str, scratch: str) -> None:
     environment = {**os.environ, "HELM_PLUGINS": f"{scratch}/plugins", "HELM_REPOSITORY_CACHE": f"{scratch}/indexes"}
     environment |= {"HELM_CONTENT_CACHE": f"{scratch}/blobs", "HELM_DEBUG": "false"}
     version, options = chart.version, [f"--destination={folder}"]
-    if chart.url.startswith("oci://"):
-        name = f"{chart.url.rstrip('/')}/{chart.name}".rstrip("/")
+    if name := chart.oci_address:
         if digest := re.search(r"sha256:\w+", version):
             name, version = f"{name}@{digest[0]}", ""
         elif _IS_TAG(version):

@@ -21,9 +21,8 @@ from webhook.manifests.repository.render.remote import check_chart, git_base, is
 
 def fetch_chart(chart: RemoteChart, place: Place | None, options: RenderOptions) -> bytes:
     """The package of a chart that is asked for at `place`."""
-    address = f"{chart.url.rstrip('/')}/{chart.name}".rstrip("/") if chart.url.startswith("oci://") else ""
-    name = f"{address} {chart.version}" if address else f"{chart.name} {chart.version}".strip() + f" from {chart.url}"
-    with _remote(f"chart {name.strip()}", place, options):
+    name = f"chart {chart.oci_address or chart.name} {chart.version}".strip()
+    with _remote(name if chart.oci_address else f"{name} from {chart.url}", place, options):
         check_chart(chart)
         key = ("chart", chart.url, chart.name, chart.version)
         # What a name such as `@stable` stands for can change.

@@ -18,13 +18,8 @@ from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.files.tree import is_within
 from webhook.manifests.repository.model import Output
-from webhook.manifests.repository.packages.kustomization import (
-    BASES,
-    PLUGINS,
-    Kustomization,
-    Reference,
-    kustomization_file,
-)
+from webhook.manifests.repository.packages.fields import BASES, GENERATORS, PLUGINS
+from webhook.manifests.repository.packages.kustomization import Kustomization, Reference, kustomization_file
 from webhook.manifests.repository.render import plugins
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.failures import kustomize_failure
@@ -93,7 +88,7 @@ class KustomizationCopier:
         visit = _Visit(kustomization, bounds, self._new_folder(bounds.source(kustomization.folder)), namespace, trail)
         value = {key: copy.deepcopy(each) for key, each in kustomization.value.items() if key not in _HELM_FIELDS}
         self.marks_all &= not value.get("generators")
-        for field in ("configMapGenerator", "secretGenerator"):
+        for field in GENERATORS.values():
             for _, generator in children(value.get(field)):
                 mark_generator(generator, self._workspace.name_for(bounds.source(kustomization.file)))
                 if field == "secretGenerator":

@@ -26,7 +26,7 @@ _ANNOTATION = re.compile(r"(?m)^    (\S+):.*\n(?:      .*\n)*")
 
 def kustomize(build: KustomizeBuild, bounds: Bounds, workspace: Workspace) -> Output:
     copier = KustomizationCopier(workspace)
-    top = top_of(build, bounds)
+    top = _top_of(build, bounds)
     chunks = _chunks(top, copier.copy(top, bounds), copier, workspace)
     return Output(chunks, trace_kustomization(top, copier.inflated))
 
@@ -42,7 +42,7 @@ def post_render(before: Output, edits: Sequence[Edit], bounds: Bounds, workspace
     return Output(chunks, trace_post_renderer(top, before))
 
 
-def top_of(build: KustomizeBuild, bounds: Bounds) -> Kustomization:
+def _top_of(build: KustomizeBuild, bounds: Bounds) -> Kustomization:
     """The kustomization that a build starts from, with the deployer's edits."""
     if build.resources is None:
         return bounds.kustomization(build.folder).with_edits(build.edits)

@@ -8,6 +8,7 @@ import re
 from typing import Final
 
 from webhook.base.data import JSON
+from webhook.manifests.repository.packages.fields import CHANGES_ANOTHER
 
 #: A field at the top of an object, or an annotation of a generated one. Its value is the name of a copy.
 MARK: Final = "admitMark"
@@ -34,7 +35,7 @@ def marked(text: str, name: str) -> str | None:
 
 def mark_generator(generator: JSON, name: str) -> None:
     """Has a generator of a kustomization mark its object, unless it only changes another's."""
-    if type(generator) is dict and generator.get("behavior") not in ("merge", "replace"):
+    if type(generator) is dict and generator.get("behavior") not in CHANGES_ANOTHER:
         options = generator.setdefault("options", {})
         if type(options) is dict and type(annotations := options.setdefault("annotations", {})) is dict:
             annotations[MARK] = name

@@ -8,17 +8,15 @@ from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import mistake, parse_unquoted
 from webhook.manifests.repository.model import NotRenderedError
-from webhook.manifests.repository.packages.kustomization import (
+from webhook.manifests.repository.packages.fields import (
     GENERATOR,
     GENERATOR_PATHS,
     HELM_CHART,
     PLUGINS,
-    Kustomization,
-    Reference,
     in_usual_case,
-    is_inline,
     keys,
 )
+from webhook.manifests.repository.packages.kustomization import Kustomization, Reference, is_inline
 
 INFLATOR: Final = "HelmChartInflationGenerator"
 _SHAPE: Final = keys("path paths targetFilePath", replacements=keys("path"), **{**GENERATOR, **HELM_CHART})
@@ -60,6 +58,6 @@ def files_of(configuration: Kustomization) -> list[Reference]:
 
 
 def _has_merge_key(document: Document) -> bool:
-    """kustomize prints a configuration and reads it again, when a quoted `<<` could bring in a path unseen."""
+    """kustomize prints a configuration and reads it again. A quoted `<<` then merges, and could hide a path."""
     maps = [document.value, *(each for _, each in expand(document.value, ("replacements", EACH_ITEM)))]
     return any(type(each) is dict and "<<" in each for each in maps)

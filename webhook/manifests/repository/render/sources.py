@@ -6,17 +6,13 @@ from contextlib import suppress
 from webhook.base.data import dig
 from webhook.base.errors import InputError
 from webhook.documents.files import CHART
+from webhook.manifests.repository.files.real_paths import without_links
 from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.model import Build, ChartBuild, FilesBuild
-from webhook.manifests.repository.packages.chart import chart_files, read_chart
-from webhook.manifests.repository.packages.kustomization import (
-    BASES,
-    PLUGINS,
-    Kustomization,
-    listing,
-    readable_kustomization,
-    without_links,
-)
+from webhook.manifests.repository.packages.chart import read_chart
+from webhook.manifests.repository.packages.chart_files import chart_files
+from webhook.manifests.repository.packages.fields import BASES, PLUGINS
+from webhook.manifests.repository.packages.kustomization import Kustomization, listing, readable_kustomization
 from webhook.manifests.repository.render import plugins
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.inflation import Inflation, inflations

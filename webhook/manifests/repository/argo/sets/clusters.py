@@ -12,15 +12,11 @@ from webhook.kube.selectors import LabelSelector, Requirement, compile_selector
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.sets.rows import LIVE, Row, check_count, normalized
+from webhook.manifests.repository.argo.source import OWN_CLUSTER, OWN_SERVER
 from webhook.manifests.repository.model import Deployed
 
 _TYPE_LABEL: Final = "argocd.argoproj.io/secret-type"
-_LOCAL: Final = {
-    "name": "in-cluster",
-    "nameNormalized": "in-cluster",
-    "server": "https://kubernetes.default.svc",
-    "project": "",
-}
+_LOCAL: Final = {"name": OWN_CLUSTER, "nameNormalized": OWN_CLUSTER, "server": OWN_SERVER, "project": ""}
 
 
 class _Clusters(Struct):
@@ -34,13 +30,13 @@ def cluster_rows(generator: AppField, deployed: Deployed) -> list[Row]:
     rows = [_row(each) for each in secrets if dig(each.value, ("metadata", "labels", _TYPE_LABEL)) == "cluster"]
     if not rows:
         return _stand_ins(requirements, generator)
-    rows = [row for row in rows if may_select(requirements, row["metadata"]["labels"])]
-    if not requirements and all(row["server"] != _LOCAL["server"] for row in rows):
+    rows = [row for row in rows if _may_select(requirements, row["metadata"]["labels"])]
+    if not requirements and all(row["server"] != OWN_SERVER for row in rows):
         rows.append(dict(_LOCAL))
     return rows
 
 
-def may_select(requirements: list[Requirement], labels: Object) -> bool:
+def _may_select(requirements: list[Requirement], labels: Object) -> bool:
     """Whether a selector takes these labels, going by those whose values are known."""
     return compile_selector(each for each in requirements if LIVE not in labels.get(each[0], ""))(labels)
 

@@ -15,13 +15,13 @@ from webhook.manifests.repository.argo.sets.generators import Generators, kind_o
 from webhook.manifests.repository.argo.sets.git import GitGenerators
 from webhook.manifests.repository.argo.sets.placeholders import with_placeholders_in_values
 from webhook.manifests.repository.argo.sets.rows import (
-    ADD_CLUSTERS,
     ANY_CLUSTER,
     LIVE,
     MAX_APPLICATIONS,
     Row,
     check_count,
     is_live,
+    needs_clusters,
 )
 from webhook.manifests.repository.argo.sets.templates import Templates
 from webhook.manifests.repository.files.tree import is_within
@@ -97,7 +97,7 @@ def _follow(
     try:
         if patch.value:
             if patch.value == LIVE:
-                raise patch.not_rendered("this patch depends on clusters that only Argo CD knows", ADD_CLUSTERS)
+                raise needs_clusters(patch, "this patch depends")
             changes = patch.parsed()
             application = application.patched(changes.holding(_only(changes.convert(Object), _DECISIVE)))
     except InputError as error:
@@ -112,7 +112,7 @@ def _follow(
     found = follow(spec.holding(guess))
     if any(type(each) is InputError for each in found):  # A placeholder may be what broke the values.
         return follow(spec)
-    unseen = spec.not_rendered("some values depend on clusters that only Argo CD knows", ADD_CLUSTERS).problems
+    unseen = needs_clusters(spec, "some values depend").problems
     for point in found:
         if isinstance(point, EntryPoint) and isinstance(point.build, ChartBuild) and point.buildable:
             point.unseen, point.has_unknowns = unseen, True
@@ -122,7 +122,7 @@ def _follow(
 def _vet(templates: Templates, field: AppField) -> None:
     """Raises `NotRenderedError` if the parameters did not settle a field."""
     if is_live(field.value):
-        raise field.not_rendered("this source depends on clusters that only Argo CD knows", ADD_CLUSTERS)
+        raise needs_clusters(field, "this source depends")
     # Deeper down, as in a chart's values, such text is deployed as it is.
     if type(field.value) is str and templates.is_unfilled(field.value):
         raise field.not_rendered("this ApplicationSet uses a parameter that no generator gives", "correct its name")

@@ -16,13 +16,13 @@ from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.sets.clusters import cluster_rows
 from webhook.manifests.repository.argo.sets.git import GitGenerators
 from webhook.manifests.repository.argo.sets.rows import (
-    ADD_CLUSTERS,
     Row,
     check_count,
     combined,
     flatten,
     is_live,
     look_up_flat,
+    needs_clusters,
 )
 from webhook.manifests.repository.argo.sets.templates import Templates
 from webhook.manifests.repository.model import Deployed
@@ -106,7 +106,7 @@ class Generators(Struct):
 
     def _generate(self, kind: str, body: AppField) -> list[Row]:
         if is_live(body.at("elementsYaml").value if kind == "list" else body.value):
-            raise body.not_rendered("this generator depends on clusters that only Argo CD knows", ADD_CLUSTERS)
+            raise needs_clusters(body, "this generator depends")
         if kind == "git":
             return self.git.rows(body)
         if kind == "clusters":
@@ -148,7 +148,7 @@ def _by_key(rows: list[Row], keys: list[str], generator: AppField) -> dict[tuple
         flat = flatten(row)
         values = tuple(look_up_flat(flat, key) for key in keys)
         if is_live(list(values)):
-            raise generator.not_rendered("this merge depends on clusters that only Argo CD knows", ADD_CLUSTERS)
+            raise needs_clusters(generator, "this merge depends")
         if values in found:
             raise generator.place.error(f"two rows of this generator have the same {', '.join(keys)}")
         found[values] = row

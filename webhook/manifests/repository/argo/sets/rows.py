@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Final, TypeAlias
 
 from webhook.base.data import JSON, Object, children
+from webhook.base.errors import InputError
 from webhook.manifests.repository.argo.field import AppField
 
 Row: TypeAlias = Object
@@ -20,7 +21,12 @@ MAX_APPLICATIONS: Final = 5000
 LIVE: Final = "\ue000"
 #: What users see in its place.
 ANY_CLUSTER: Final = "CLUSTER"
-ADD_CLUSTERS: Final = "add the clusters' Secrets to the repository (their credentials are not needed)"
+
+
+def needs_clusters(field: AppField, what: str) -> InputError:
+    """The error for a field that has `LIVE` in it. `what` is a subject and its verb, as in `this patch depends`."""
+    remedy = "add the clusters' Secrets to the repository (their credentials are not needed)"
+    return field.not_rendered(f"{what} on clusters that only Argo CD knows", remedy)
 
 
 def check_count(count: int, generator: AppField) -> None:

@@ -1,12 +1,12 @@
 """Filling an ApplicationSet's templates. Argo CD treats each string, key or value, as a template of its own."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Final
 
 from msgspec import Struct
 
-from webhook.base.data import JSON, children
+from webhook.base.data import JSON
 from webhook.base.errors import InputError
 from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.sets.go_template import NO_VALUE, GoTemplate
@@ -32,7 +32,7 @@ class Templates(Struct):
         """Each value, filled from its row. A row with nothing in it changes nothing. This runs helm at most once."""
         texts = [(text, row) for value, row in jobs if row for text in _templates_in(value)]
         filled = iter(self._fill_go(texts) if self.go else [self._fill_plain(text, row) for text, row in texts])
-        return [_replaced(value, filled.__next__) if row else value for value, row in jobs]
+        return [_replaced(value, lambda _: next(filled)) if row else value for value, row in jobs]
 
     def is_unfilled(self, text: str) -> bool:
         """Whether filled text shows that it asked for a parameter that its row lacks."""
@@ -65,18 +65,16 @@ class Templates(Struct):
         return text
 
 
-def _templates_in(value: JSON) -> Iterator[str]:
-    """The strings that have tags, in the order in which `_replaced` meets them."""
-    if type(value) is str and "{{" in value:
-        yield value
-    for key, child in children(value):
-        yield from _templates_in(key)
-        yield from _templates_in(child)
+def _templates_in(value: JSON) -> list[str]:
+    found: list[str] = []
+    _replaced(value, found.append)
+    return found
 
 
-def _replaced(value: JSON, take: Callable[[], str]) -> JSON:
+def _replaced(value: JSON, take: Callable[[str], object]) -> JSON:
+    """A copy in which each string or key that has a tag is replaced by what `take` gives for it."""
     if type(value) is dict:
         return {_replaced(key, take): _replaced(child, take) for key, child in value.items()}
     if type(value) is list:
         return [_replaced(item, take) for item in value]
-    return take() if type(value) is str and "{{" in value else value
+    return take(value) if type(value) is str and "{{" in value else value

@@ -1,25 +1,22 @@
 """The ConfigMaps and Secrets that a kustomization generates. Their values are never read, only located."""
 
 from collections.abc import Iterator
-from typing import Final
 
 from webhook.documents import Location
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.reading import text_or_empty
+from webhook.manifests.repository.packages.fields import CHANGES_ANOTHER, GENERATORS
 from webhook.manifests.repository.trace.kustomize.fields import set_metadata
 from webhook.manifests.repository.trace.kustomize.resource import Replayed
 from webhook.manifests.repository.trace.kustomize.stage import Stage
 from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 from webhook.manifests.repository.trace.traced import pinned
 
-GENERATORS: Final = {"ConfigMap": "configMapGenerator", "Secret": "secretGenerator"}
-_CHANGES_ANOTHER: Final = ("merge", "replace")
-
 
 def generate(stage: Stage, kind: str) -> Iterator[Replayed]:
     """The new objects of a kind."""
     for entry in stage.settings[GENERATORS.get(kind, "")].items:
-        if entry["behavior"].text not in _CHANGES_ANOTHER:
+        if entry["behavior"].text not in CHANGES_ANOTHER:
             metadata = {key: entry[key].text for key in ("name", "namespace") if entry[key].text}
             value = {"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {}}
             resource = Replayed(Placed(value, pinned(entry.place)))
@@ -33,7 +30,7 @@ def regenerate(stage: Stage, resource: Replayed) -> None:
     """Applies the generators that merge into an object of a base, or replace its data."""
     for entry in stage.settings[GENERATORS.get(resource.kind, "")].items:
         wanted = (resource.kind, entry["namespace"].text or "default", entry["name"].text)
-        if entry["behavior"].text in _CHANGES_ANOTHER and wanted in resource.ids:
+        if entry["behavior"].text in CHANGES_ANOTHER and wanted in resource.ids:
             if entry["behavior"].text == "replace" or not resource.node["data"].fields:
                 resource.node.fields["data"] = Placed({}, pinned(entry.place))
             _fill(resource, stage, entry)

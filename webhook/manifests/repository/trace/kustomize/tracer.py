@@ -12,9 +12,11 @@ from webhook.base.data import JSON, Path, dig
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, Document, Location
 from webhook.documents.place import Place
+from webhook.manifests.repository.files.real_paths import without_links
 from webhook.manifests.repository.model import Output
-from webhook.manifests.repository.packages.kustomization import Kustomization, read_kustomization, without_links
-from webhook.manifests.repository.trace.kustomize.generators import GENERATORS, generate, regenerate
+from webhook.manifests.repository.packages.fields import GENERATORS
+from webhook.manifests.repository.packages.kustomization import Kustomization, read_kustomization
+from webhook.manifests.repository.trace.kustomize.generators import generate, regenerate
 from webhook.manifests.repository.trace.kustomize.resource import Replayed
 from webhook.manifests.repository.trace.kustomize.stage import Stage
 from webhook.manifests.repository.trace.placed import OPAQUE, Placed
