@@ -14,8 +14,7 @@ from webhook.cluster.claims import CLAIMS, Claim, announced
 from webhook.cluster.discovery import CONFIG_MAPS, MUTATING_CONFIGURATIONS, WEBHOOK_CONFIGURATIONS
 from webhook.cluster.policy_resources import as_document, list_resources, origin
 from webhook.cluster.recorded import LAST_GOOD, SETUP, Setup, Version, bundled_digest, digest_of, unpack
-from webhook.documents import Document
-from webhook.documents.files import SUFFIXES
+from webhook.documents import SUFFIXES, Document
 from webhook.engine.mode import SOFTENED, Mode
 
 if TYPE_CHECKING:  # An audit of a dump need not import the HTTP client.

@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import Final
 
 from webhook.base.errors import InputError, Problem
-from webhook.documents.files import KUSTOMIZATIONS, find_files
+from webhook.documents import find_files
+from webhook.documents.files import KUSTOMIZATIONS
 from webhook.manifests.repository.files.real_paths import RealPaths
 
 SETTINGS_FILE: Final = ".admit.yaml"
