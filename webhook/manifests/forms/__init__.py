@@ -1,1 +1,1 @@
-"""Inputs that are not plain manifests: `kubectl describe` text, Jinja templates and pasted text."""
+"""Inputs that are not plain manifests: pasted and described objects, templates, placeholders, other tools' files."""

@@ -5,10 +5,11 @@ from typing import Final
 
 import msgspec
 
-from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig
+from webhook.base.data import JSON, Object, Path, Unknown, dig
 from webhook.base.errors import InputError
 from webhook.documents import Document
 from webhook.documents.limits import MAX_ALIAS_BYTES, MAX_DEPTH, TOO_DEEP, depth_of
+from webhook.manifests.forms.substitution import substituted
 
 _TEXT = re.compile(r"\$\{(\w+)\}", re.ASCII)
 #: A reference that is a whole string, and whose value is read as JSON.
@@ -83,22 +84,14 @@ class _Parameters:
 
     def fill(self, value: JSON, path: Path) -> JSON:
         """A copy of the value at `path` of an object. A reference to what is no parameter stays text."""
-        if type(value) is list:
-            return [self.fill(item, (*path, index)) for index, item in enumerate(value)]
-        if type(value) is dict:
-            filled: Object = {}
-            for written, item in value.items():
-                key = written if written is OTHER_KEYS else self._in_text(written, path)
-                if isinstance(key, Unknown):
-                    filled[OTHER_KEYS] = key
-                else:
-                    filled[key] = self.fill(item, (*path, key))
-            return filled
-        if type(value) is not str or "${" not in value:
-            return value
-        if (typed := _TYPED(value)) and typed[1] in self._values:
+        return substituted(value, path, self._filled, self._in_text)
+
+    def _filled(self, text: str, path: Path) -> JSON:
+        if "${" not in text:
+            return text
+        if (typed := _TYPED(text)) and typed[1] in self._values:
             return self._parsed(self._in_text(f"${{{typed[1]}}}", path), path)
-        return self._in_text(value, path)
+        return self._in_text(text, path)
 
     def _in_text(self, text: str, path: Path) -> str | Unknown:
         self._room -= len(text)

@@ -1,16 +1,17 @@
 """Values that are put in on the way to a cluster, as unknowns: `${NAME}` variables, and what SOPS has encrypted."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Final
 
 from msgspec import structs
 
-from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, children, dig
+from webhook.base.data import JSON, Object, Path, Unknown, children, dig
 from webhook.base.errors import InputError
 from webhook.kube.schema.decode import SchemaProblem, conform
 from webhook.manifests.forms.other_tools import CIPHERTEXT
 from webhook.manifests.forms.sops import without_sops
+from webhook.manifests.forms.substitution import substituted
 from webhook.manifests.manifest import Manifest, identified
 from webhook.manifests.repository.model import NotRenderedError
 
@@ -59,7 +60,7 @@ def with_placeholders(manifest: Manifest, everywhere: bool = False) -> Manifest 
             return text.replace("$${", "${") if everywhere else text
         return unknowns[-1]
 
-    value = _converted(value, (), convert)
+    value = substituted(value, (), convert, convert)
     form = "placeholders" if unknowns and not manifest.partial else manifest.form
     return identified(structs.replace(manifest, value=value, form=form))
 
@@ -105,19 +106,3 @@ def _can_be_literal(kind: str, path: Path, text: str) -> bool:
         return True
     is_whole = text.startswith("${") and text.endswith("}")
     return not (is_whole or _NAME_KEYS(keys[-1]))
-
-
-def _converted(value: JSON, path: Path, convert: Callable[[str, Path], str | Unknown]) -> JSON:
-    """A copy of `value` in which each string, and each key, has gone through `convert`."""
-    if type(value) is list:
-        return [_converted(item, (*path, index), convert) for index, item in enumerate(value)]
-    if type(value) is not dict:
-        return convert(value, path) if type(value) is str else value
-    result: Object = {}
-    for written, item in value.items():
-        key = written if written is OTHER_KEYS else convert(written, path)
-        if isinstance(key, Unknown):
-            result[OTHER_KEYS] = key
-        else:
-            result[key] = _converted(item, (*path, key), convert)
-    return result
