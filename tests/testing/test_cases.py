@@ -197,3 +197,18 @@ def test_a_secrets_value_is_not_printed(project):
     project.cases("object: secret.yaml, expect: pass")
     done = project.run()
     assert done.exit_code == 1 and "aHVudGVyMg" not in done.output
+
+
+@pytest.mark.parametrize("claim", ["signedBy: [%s]", "attestations: [{signer: %s, predicateType: t}]"])
+@pytest.mark.parametrize(("name", "status"), [("release", 0), ("nightly", 0), ("relaese", 2)])
+def test_a_signer_is_one_that_a_policy_has(project, claim, name, status):
+    def signers(name):
+        return [{"name": name, "images": ["ghcr.io/acme/*"], "keyless": {"issuer": "https://a", "subject": "b"}}]
+
+    overrides = [{"match": {"namespaces": ["dev"]}, "params": {"trusted": signers("nightly")}}]
+    spec = {"signers": "params.trusted", "params": {"trusted": signers("release")}, "overrides": overrides}
+    project.rule(["Pod"], "signed(containers[0].image)", **spec)
+    project.cases(f"images: [{{image: 'ghcr.io/acme/web@sha256:{'a' * 64}', {claim % name}}}], expect: fail")
+    done = project.run()
+    assert done.exit_code == status, done.output
+    assert ('did you mean "release"?' in done.output) == ("team.test.yaml:12:" in done.output) == bool(status)

@@ -1,11 +1,13 @@
 """The signatures and attestations that a test supplies, in place of a registry."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from webhook.base.text import suggest
 from webhook.documents.place import Place
 from webhook.engine.lookups import CallFailed, ImageLookups
 from webhook.kube.image import Image, parse_image
 from webhook.kube.signers import Attestation, Signer, Verification
+from webhook.loading.loaded import DocumentStatus
 from webhook.testing.model import SuppliedImage
 
 
@@ -37,3 +39,25 @@ class SuppliedImages(ImageLookups):
         attestations = tuple(Attestation(each.predicate_type, each.predicate, label) for each in own)
         signed = label in supplied.signed_by
         return Verification(signed, attestations, (label,) if signed else ())
+
+
+def signers_of(statuses: Sequence[DocumentStatus]) -> set[str] | None:
+    """The names of the policies' signers, their overrides' included. None if there are Kyverno's, which have none."""
+    if any(rule.asks_registries for status in statuses if status.kyverno for rule in status.rules):
+        return None
+    policies = [policy for status in statuses for policy in status.native]
+    names = [policy.names for policy in policies]
+    names += [override.names for policy in policies for override in policy.overrides.members]
+    return {signer.name for each in names for signer in each.signers.members}
+
+
+def require_signers(images: Sequence[SuppliedImage], known: Collection[str], place: Place) -> None:
+    """Raises `InputError` for a signer that is not `known`, which would let a case that expects `fail` pass wrongly."""
+    for index, image in enumerate(images):
+        at = place.at(index)
+        named = [(name, at.at("signedBy", number)) for number, name in enumerate(image.signed_by)]
+        named += [(each.signer, at.at("attestations", n, "signer")) for n, each in enumerate(image.attestations)]
+        for name, where in named:
+            if name not in known:
+                help = suggest(name, known) if known else "the policies have no signers"
+                raise where.error(f'unknown signer "{name}"', help)

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 
 from msgspec import structs
 
@@ -11,7 +13,6 @@ from webhook.base.text import printable, suggest
 from webhook.documents import SUFFIXES, Document
 from webhook.documents.convert import convert
 from webhook.documents.place import Place
-from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Result, Rule
 from webhook.loading.classify import is_exception
 from webhook.loading.compile import compile_documents
@@ -19,6 +20,7 @@ from webhook.loading.load import read_policies
 from webhook.loading.loaded import Loaded
 from webhook.policy.bundled import PREFIX
 from webhook.testing.expectations import Expected
+from webhook.testing.images import require_signers, signers_of
 from webhook.testing.model import Test
 from webhook.testing.mutation import decide_case
 from webhook.testing.remedies import remedy_failures
@@ -40,20 +42,25 @@ class Suite:
         self._require_rules(loaded)
         self._native = [each for each in self._documents if each in session.compiled]
         #: By a case's params and exceptions, the policies with those.
-        self._variants = {repr(({}, [])): loaded.policies}
+        self._variants = {repr(({}, [])): loaded}
+        spec = self._test.spec
+        self._cases = [
+            SettledCase(case, spec, self._place.at("cases", index), self._place)
+            for index, case in enumerate(spec.cases)
+        ]
 
     def run(self) -> Iterator[CaseResult]:
-        spec, document = self._test.spec, self._place.document
+        document = self._place.document
         names: set[str] = set()
-        for index, case in enumerate(spec.cases):
-            place = self._place.at("cases", index)
+        for settled in self._cases:
+            case, place = settled.case, settled.place
             line = document.line_of(place.path)
             result = CaseResult(suite=self._test.metadata.name, name=case.name, file=document.file, line=line)
             try:
                 if case.name in names:
                     raise place.at("name").error(f'another case is named "{case.name}"')
                 names.add(case.name)
-                result.failures = self._failures(SettledCase(case, spec, place, self._place))
+                result.failures = self._failures(settled)
             except InputError as error:
                 result.failures, result.broken = [str(problem) for problem in error.problems], True
             yield result
@@ -89,7 +96,9 @@ class Suite:
             raise self._place.at("policies").error("the test has no policy", "these hold only exceptions", key=True)
 
     def _failures(self, settled: SettledCase) -> list[str]:
-        policies = self._variant(settled)
+        policies = self._variant(settled).policies
+        if settled.case.images and self._signers is not None:
+            require_signers(settled.case.images, self._signers, settled.at("images"))
         expected = Expected(settled.case.expect, policies, settled.at("expect"))
         outcomes: list[tuple[str, list[str]]] = []
         results: list[tuple[Rule, Result]] = []
@@ -105,7 +114,15 @@ class Suite:
             self._session.run.coverage.record(results)
         return failures
 
-    def _variant(self, settled: SettledCase) -> PolicySet:
+    @cached_property
+    def _signers(self) -> set[str] | None:
+        """The signers that the policies have under the params of any case, since cases share `images`."""
+        for settled in self._cases:
+            with suppress(InputError):  # That case reports it.
+                self._variant(settled)
+        return signers_of([status for loaded in self._variants.values() for status in loaded.statuses])
+
+    def _variant(self, settled: SettledCase) -> Loaded:
         """The policies with the params and exceptions of a case."""
         params, exceptions = settled.case.params or {}, settled.case.exceptions or []
         key = repr((params, exceptions))
@@ -122,7 +139,7 @@ class Suite:
                 documents = dict.fromkeys([*self._documents, *self._exceptions(settled)])
                 loaded = compile_documents(documents, cache=cache, find_base=self._session.find_base)
                 self._require_rules(loaded)
-            self._variants[key] = loaded.policies
+            self._variants[key] = loaded
         return self._variants[key]
 
     def _route(self, params: Object, settled: SettledCase) -> dict[Document, Object]:
