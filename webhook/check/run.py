@@ -46,6 +46,7 @@ class _Share(Struct):
     report: Report
     strays: Strays
     go_templates: list[Problem]
+    looked_up: set[str]
 
 
 def _characters(piece: Piece) -> int:
@@ -80,7 +81,7 @@ class Checker(Struct):
             if self.images:
                 progress.show("Asking registries")
                 self.images.read_ahead(partial(self._rehearse, piece) for piece in inputs.pieces)
-            for done, share in enumerate(share_out(self.check_share, shares, _Share, forks), 1):
+            for done, share in enumerate(share_out(partial(self._check_share, inputs), shares, _Share, forks), 1):
                 report.objects += share.report.objects
                 report.problems += share.report.problems
                 report.flaws += share.report.flaws
@@ -89,6 +90,7 @@ class Checker(Struct):
                 for problem in share.go_templates:
                     (report.not_rendered if problem.file in inputs.optional else report.problems).append(problem)
                 strays.update(share.strays)
+                inputs.looked_up |= share.looked_up
                 progress.show(f"Checking: {done / len(shares):.0%}")
         report.problems += strays.mistakes(inputs.optional)
         report.passed_over = sorted(strays.passed_over(inputs.optional))
@@ -112,7 +114,7 @@ class Checker(Struct):
         if questions:
             raise Pending(questions)
 
-    def check_share(self, pieces: Sequence[Piece]) -> _Share:
+    def _check_share(self, inputs: Inputs, pieces: Sequence[Piece]) -> _Share:
         report, strays = Report(), Strays()
         go_templates: list[Problem] = []
         failures, done = 1, 0
@@ -129,12 +131,7 @@ class Checker(Struct):
                     continue
                 earlier = len(report.flaws)
                 try:
-                    decided = self.decide(piece, found, None if self.allow_unknown else report.flaws)
-                    request, decision, _ = decided
-                    report.flaws += refusals(found, request)
-                    if templates := templates_of(found, request.target):
-                        self._decide_pods(piece, found, decision, templates)
-                        report.uncovered += uncovered(found, templates, request.target, self.policies)
+                    decided = self.judge(piece, found, report)
                     checked = self.report_on(piece, found, decided, invalid=len(report.flaws) > earlier)
                 except InputError as error:
                     report.problems += error.problems
@@ -143,7 +140,17 @@ class Checker(Struct):
                     checked.advice = self.advise(self, piece, found, decided, checked)
                 report.objects.append(checked)
                 failures += bool(checked.records)
-        return _Share(report, strays, go_templates)
+        return _Share(report, strays, go_templates, inputs.looked_up)
+
+    def judge(self, piece: Piece, manifest: Manifest, report: Report) -> Decided:
+        """Decides an object and the pods of its templates, and adds its flaws and warnings to `report`."""
+        decided = self.decide(piece, manifest, None if self.allow_unknown else report.flaws)
+        request, decision, _ = decided
+        report.flaws += refusals(manifest, request)
+        if templates := templates_of(manifest, request.target):
+            self._decide_pods(piece, manifest, decision, templates)
+            report.uncovered += uncovered(manifest, templates, request.target, self.policies)
+        return decided
 
     def decide(self, piece: Piece, manifest: Manifest, flaws: list[Problem] | None) -> Decided:
         """Adds to `flaws` what the API server would refuse in the object."""

@@ -23,7 +23,8 @@ def plan(
     If the caller `writes` them, the report counts on that, and files that cannot be written are left out.
     """
     adviser.only_new = options.since is not None
-    passes = Passes(job, partial(run, options), adviser, is_partial=options.changed is not None)
+    is_offline = options.since is None and not options.live
+    passes = Passes(job, partial(run, options), adviser, options.changed is not None, is_offline)
     named = options.paths if options.changed is None else options.changed
     fixer = Fixer(passes, adviser, Bounds(named, options.exclude, writes), itemize)
     fixer.run()

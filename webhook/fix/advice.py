@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Final
 
-from msgspec import Struct, structs
+from msgspec import Struct, msgpack, structs
 
 from webhook.base.changes import Change, applied, in_order, removes_an_item, same
 from webhook.base.data import Object, Path, dig
 from webhook.check.run import Checker, Decided
+from webhook.engine.decide import Decision
 from webhook.engine.remedies.run import Left, Remedied, remedied
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding
@@ -17,10 +18,39 @@ from webhook.kube.conflicts import conflicts
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Piece
-from webhook.reports.model import ObjectReport, stable_field
+from webhook.reports.model import ObjectReport, Report, stable_field
 
 PINNING: Final = "--pin-images"
 _IMAGE_FIELDS: Final = {**dict.fromkeys(CONTAINER_LISTS, ("image",)), "volumes": ("image", "reference")}
+
+
+class _Tries:
+    """Judges changed forms of one object as the check would."""
+
+    def __init__(self, checker: Checker, piece: Piece, manifest: Manifest, decided: Decided) -> None:
+        self._checker, self._piece, self._manifest = checker, piece, manifest
+        #: By the id of a request, its decision and a report with only its flaws and warnings.
+        self._judged: dict[int, tuple[Decided, Report | None]] = {id(decided[0]): (decided, None)}
+
+    def request_for(self, value: Object) -> Request:
+        decided = self._checker.judge(self._piece, structs.replace(self._manifest, value=value), notes := Report())
+        self._judged[id(decided[0])] = decided, notes
+        return decided[0]
+
+    def decision_of(self, request: Request) -> Decision:
+        return self._judged[id(request)][0][1]
+
+    def is_flawless(self, request: Request) -> bool:
+        notes = self._judged[id(request)][1]
+        return not (notes is None or notes.flaws or self._checker.allow_unknown)
+
+    def passes(self, request: Request, before: ObjectReport) -> bytes:
+        """The rules that a form of the object passes, encoded, if there is nothing else to report on it."""
+        decided, notes = self._judged[id(request)]
+        if notes != Report() or decided[1].findings:
+            return b""
+        after = self._checker.report_on(self._piece, self._manifest, decided, invalid=False)
+        return msgpack.encode(after.passed) if after.resource == before.resource else b""
 
 
 class Adviser(Struct):
@@ -37,13 +67,7 @@ class Adviser(Struct):
         if not (checked.records or checked.entry or self.pins is not None):
             return b""
         request, decision, _ = decided
-        decisions, advice = {id(request): decision}, Advice()
-
-        def request_for(value: Object) -> Request:
-            request, decision, _ = checker.decide(piece, structs.replace(manifest, value=value), None)
-            decisions[id(request)] = decision
-            return request
-
+        advice, tries = Advice(), _Tries(checker, piece, manifest, decided)
         if checked.entry:
             advice.value = manifest.document.value
             advice.faults = [] if request.pod_path is None else [*conflicts(request.subject, request.pod_path)]
@@ -54,18 +78,22 @@ class Adviser(Struct):
             checker.policies,
             request,
             written=manifest.value,
-            request_for=request_for,
-            decider=lambda request: decisions[id(request)],
+            request_for=tries.request_for,
+            decider=tries.decision_of,
+            is_known_to_fit=tries.is_flawless,
             wanted=lambda request, finding: self._wants(finding),
             overwrite=self.overwrite,
         )
-        images = dict(_unpinned(manifest.value, request.pod_path))
+        needs_images = result.left or self.pins is not None
+        images = dict(_unpinned(manifest.value, request.pod_path)) if needs_images else {}
         advice.proposals = _proposals(result, manifest.value, request)
         advice.left = [(each.finding.rule.full_name, why) for each in result.left if (why := self._why(each, images))]
         if self.pins is not None and any(decision.results()):
             self._pin(advice, result, images, self.pins)
         for proposal in advice.proposals:
             place(proposal, manifest)
+        if self.pins is None and result.made and _reads_as_tried(manifest, result):
+            advice.passes = tries.passes(result.request, checked)
         return advice.encoded()
 
     def _wants(self, finding: Finding) -> bool:
@@ -119,6 +147,21 @@ def _proposals(result: Remedied, written: Object, request: Request) -> list[Prop
         # The later paths count on the item being gone, so they wait for the next round.
         return proposals[: first + 1]
     return proposals
+
+
+def _reads_as_tried(manifest: Manifest, result: Remedied) -> bool:
+    """Whether an object is a whole document, which the same changes turn into the very object that was tried."""
+    written, changes = manifest.document.written_at(), result.changes
+    return (
+        bool(written and not written[2])
+        and manifest.value is manifest.document.value
+        # With --old, the old object may be read from the edited file too.
+        and result.request.old_object is None
+        # The keys at the top tell a reader what a document is.
+        and result.object.keys() == manifest.value.keys()
+        # The editor gets each change once, and takes items out of lists last.
+        and len({each.path for each in changes if not removes_an_item(each)}) == len(changes)
+    )
 
 
 def _lead_to(fixed: Object, written: Object, proposals: Iterable[Proposal]) -> bool:

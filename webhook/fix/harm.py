@@ -10,28 +10,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import TypeAlias
 
-from msgspec import Struct
-
 from webhook.base.changes import applied, in_order
 from webhook.base.data import JSON, Path, dig
 from webhook.fix.advice import PINNING
-from webhook.fix.model import Advised, ObjectKey, Proposal, Refusal, Step
+from webhook.fix.model import Advised, ObjectKey, Pass, Proposal, Refusal, Step
 from webhook.kube.workloads import POD_PATHS
-from webhook.manifests.pieces import EntryContext
-from webhook.reports.model import VERDICTS, ObjectReport, Report
+from webhook.reports.model import VERDICTS, ObjectReport
 
 #: Each scalar of an object, by a path in which the items of lists go by name.
 _Leaves: TypeAlias = dict[Path, str]
-
-
-class Pass(Struct):
-    """One check, with what is needed to compare it to another."""
-
-    report: Report
-    objects: dict[ObjectKey, Advised]
-    entries: dict[str, EntryContext]
-    #: By the real path of each file that a build which failed reads, the name of that build.
-    unbuilt: dict[str, str]
 
 
 class Blame:

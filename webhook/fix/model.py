@@ -5,16 +5,21 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, msgpack, structs
 
 from webhook.base.changes import Change
 from webhook.base.data import Object
+from webhook.base.memo import memoize
+from webhook.manifests.pieces import EntryContext, Piece
 from webhook.reports.model import ObjectReport, Report
 
 #: Tells an object from the others in every check: its entry point, its file, and its number among those of both.
 ObjectKey: TypeAlias = tuple[str, str, int]
 #: A rule's full name, and the `stable_field` of one of its findings.
 FindingKey: TypeAlias = tuple[str, str]
+
+#: Most objects pass the same few lists of rules.
+_decode_rules = memoize(msgpack.Decoder(list[tuple[str, str]]).decode)
 
 
 class TextMark(Struct, frozen=True):
@@ -76,9 +81,15 @@ class Advice(Struct):
     #: refuse it.
     value: Object | None = None
     faults: list[str] = []
+    #: For a plain document in which the proposals leave nothing to report, the rules that it then passes.
+    passes: bytes = b""
 
     def encoded(self) -> bytes:
         return pickle.dumps(self)
+
+    def report_after(self, checked: ObjectReport) -> ObjectReport:
+        """For an object with `passes`, its report once all proposals are made."""
+        return structs.replace(checked, records=[], passed=_decode_rules(self.passes), advice=b"")
 
 
 class Advised(Struct, eq=False):
@@ -105,6 +116,19 @@ def advised(report: Report) -> dict[ObjectKey, Advised]:
     return {
         key: Advised(key, each, pickle.loads(each.advice) if each.advice else none) for key, each in numbered(report)
     }
+
+
+class Pass(Struct):
+    """One check, with what is needed to compare it to another."""
+
+    report: Report
+    objects: dict[ObjectKey, Advised]
+    entries: dict[str, EntryContext]
+    #: By the real path of each file that a build which failed reads, the name of that build.
+    unbuilt: dict[str, str]
+    #: What was to be judged, and the kinds that were looked up for that.
+    pieces: list[Piece] = []
+    looked_up: set[str] = set()
 
 
 class Step(Struct, eq=False):

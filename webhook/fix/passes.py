@@ -9,10 +9,10 @@ from webhook.base.errors import InputError, Problem
 from webhook.check.job import Job
 from webhook.check.run import Checker
 from webhook.fix.advice import Adviser
-from webhook.fix.harm import Pass
-from webhook.fix.model import advised
+from webhook.fix.carry import Carried
+from webhook.fix.model import Pass, Step, advised
 from webhook.manifests.gathered import Inputs
-from webhook.manifests.pieces import EntryContext
+from webhook.manifests.pieces import EntryContext, Piece
 from webhook.manifests.repository.files.tree import Repository, marked_root
 from webhook.manifests.repository.model import Build, Output, Renderer, RenderOptions, package_of
 from webhook.reports.model import Report
@@ -21,11 +21,14 @@ Run = Callable[[Job], tuple[Report, list[Problem]]]
 
 
 class Passes:
-    """Checks with advice. `run` runs a job as `admit check` would, and `is_partial` says that it judges only a part."""
+    """Checks with advice. `run` runs a job as `admit check` would, and `is_partial` says that it judges only a part.
 
-    def __init__(self, job: Job, run: Run, adviser: Adviser, is_partial: bool) -> None:
-        self._plain, self._run, self._adviser = job, run, adviser
-        self._job = structs.replace(job, checker_for=self._checker_for, renderer=self._render)
+    `is_offline` says that the results depend on the files alone, and not on a cluster or an earlier commit.
+    """
+
+    def __init__(self, job: Job, run: Run, adviser: Adviser, is_partial: bool, is_offline: bool) -> None:
+        self._plain, self._run, self._adviser, self._is_offline = job, run, adviser, is_offline
+        self._job = structs.replace(job, renderer=self._render)
         self._builds: Renderer | None = None
         self._entries: dict[str, EntryContext] = {}
         self._unbuilt: dict[str, str] = {}
@@ -42,10 +45,24 @@ class Passes:
         }
         self._roots = [] if is_whole else roots
 
-    def of_paths(self) -> Pass:
+    def of_paths(self, before: Pass | None = None, steps: Sequence[Step] = ()) -> Pass:
+        """The check of the paths. If only these `steps` were made since an earlier one, it builds on that."""
         self._entries, self._unbuilt = {}, {}
-        report, self.warnings = self._run(self._job)
-        return Pass(report, advised(report), self._entries, self._unbuilt)
+        carried = Carried(before, steps) if before and self._is_offline else None
+        pieces: list[Piece] = []
+        looked_up = {*before.looked_up} if before else set()
+
+        def checker_for(inputs: Inputs) -> Checker:
+            pieces.extend(inputs.pieces)
+            inputs.looked_up = looked_up
+            if carried:
+                carried.spare(inputs)
+            return self._checker_for(inputs)
+
+        report, self.warnings = self._run(structs.replace(self._job, checker_for=checker_for))
+        if carried:
+            carried.add_to(report)
+        return Pass(report, advised(report), self._entries, self._unbuilt, pieces, looked_up)
 
     def of_readers(self, files: Sequence[str]) -> Pass | None:
         """The check of every entry point in the repository that reads some of the files. None if there is no need."""

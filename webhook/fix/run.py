@@ -14,8 +14,8 @@ from webhook.documents.files import STDIN, drafted, read_stdin
 from webhook.fix.advice import Adviser
 from webhook.fix.bounds import Bounds
 from webhook.fix.drafts import Draft, draft_all
-from webhook.fix.harm import Blame, Pass
-from webhook.fix.model import Advised, FileEdit, FindingKey, ObjectKey, Proposal, Refusal, Step
+from webhook.fix.harm import Blame
+from webhook.fix.model import Advised, FileEdit, FindingKey, ObjectKey, Pass, Proposal, Refusal, Step
 from webhook.fix.passes import Passes
 from webhook.manifests.repository.model import EntryPoint
 
@@ -126,7 +126,7 @@ class Fixer:
             where, message = error.problems[0].file, error.problems[0].message
             return dict.fromkeys(steps, Refusal(f"what else reads the file is not known: {where}: {message}"))
         with drafted({path: draft.after for path, draft in drafts.items()}):
-            after = self._passes.of_paths()
+            after = self._passes.of_paths(self.last, steps)
             harmful = blame.harmful(self.last, after)
             if readers and not harmful:
                 harmful = blame.harmful(readers, self._passes.of_readers(files) or Pass(after.report, {}, {}, {}))

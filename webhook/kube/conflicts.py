@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from webhook.base.data import JSON, Path, Unknown, children, dig
+from webhook.base.memo import memoize
 from webhook.kube.pod_defaults import APPARMOR_ANNOTATION, APPARMOR_PROFILES, items_at
 from webhook.kube.quantity import parse_quantity
 from webhook.kube.selectors import unselected_labels
@@ -63,10 +64,10 @@ def _of_pod(spec: JSON, containers: list[JSON]) -> Iterator[str]:
     if dig(spec, ("hostUsers",)) is False:
         shared = (key for key in ("hostNetwork", "hostPID", "hostIPC") if dig(spec, (key,)))
         yield from (f"has {key} beside hostUsers: false" for key in shared)
-    for name in ("cpu", "memory"):
+    for name in ("cpu", "memory") if dig(spec, ("resources",)) else ():
         total = dig(spec, ("resources", "requests", name)) or dig(spec, ("resources", "limits", name))
         asked = (dig(each, ("resources", "requests", name)) for each in items_at(spec, "containers"))
-        if total and (most := _nanos(total)) is not None and sum(_nanos(each) or 0 for each in asked) > most:
+        if total and (most := _nanos(str(total))) is not None and sum(_nanos(str(each)) or 0 for each in asked) > most:
             yield f"has less {name} than its containers request"
 
 
@@ -93,8 +94,9 @@ def _of_container(container: JSON, pod: JSON) -> Iterator[str]:
             yield "has a Bidirectional mount without being privileged"
         if (name := dig(mount, ("name",))) not in volumes:
             yield f'mounts "{name}", which is no volume'
-    for name, limit in children(dig(container, ("resources", "limits"))):
-        if _may_exceed(limit, dig(spec, ("resources", "limits", name))):
+    most = dig(spec, ("resources", "limits"))
+    for name, limit in children(dig(container, ("resources", "limits"))) if most else ():
+        if _may_exceed(limit, dig(most, (name,))):
             yield f"has a {name} limit above the pod's"
     annotation = dig(pod, ("metadata", "annotations", f"{APPARMOR_ANNOTATION}{container.get('name')}"))
     profile = dig(context, ("appArmorProfile", "type"))
@@ -109,12 +111,13 @@ def _may_be(value: JSON, *wanted: JSON) -> bool:
 def _may_exceed(amount: JSON, bound: JSON) -> bool:
     if amount is None or bound is None:
         return False
-    first, second = _nanos(amount), _nanos(bound)
+    first, second = _nanos(str(amount)), _nanos(str(bound))
     return first is None or second is None or first > second
 
 
-def _nanos(amount: JSON) -> int | None:
+@memoize
+def _nanos(amount: str) -> int | None:
     try:
-        return parse_quantity(str(amount)).nanos
+        return parse_quantity(amount).nanos
     except ValueError:
         return None

@@ -62,10 +62,13 @@ class Inputs(Struct):
     excluded: list[str] = []
     not_included: list[str] = []
     warnings: list[Problem] = []
+    #: The kinds that have been asked of `of_kind`.
+    looked_up: set[str] = set()
     _by_kind: dict[str, KindIndex] = {}
 
     def of_kind(self, kind: str, entry: EntryContext = LOOSE) -> list[Object]:
         """The objects of a kind that an entry point can look up. Those that see the same get the very same list."""
         if kind not in self._by_kind:
+            self.looked_up.add(kind)
             self._by_kind[kind] = KindIndex(find_kind([*self.pieces, *self.unjudged], kind))
         return self._by_kind[kind].visible_to(entry)

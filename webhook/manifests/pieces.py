@@ -61,6 +61,12 @@ class Piece(Struct, gc=False):
     form: Form = "manifest"
     entry: EntryContext = field(default_factory=lambda: LOOSE)
 
+    @property
+    def may_have_placeholders(self) -> bool:
+        """Whether a string may be a variable or ciphertext. A generator puts ciphertext into a Secret as base64."""
+        text = self.chunk.text
+        return "${" in text or "ENC[" in text or (self.entry.trace is not None and "kind: Secret" in text)
+
     def read(self, positions: bool = False) -> list[Manifest | InputError]:
         """The objects in the piece, and an error for each document or List item that is not one."""
         # Most runs have only plain manifests, and save importing the readers of the other forms.
@@ -77,7 +83,7 @@ class Piece(Struct, gc=False):
                 return read_template(self.chunk)
         except InputError as error:
             return [error if claims_an_object(self.chunk.text) else NotAnObjectError(*error.problems)]
-        entry, text = self.entry, self.chunk.text
+        entry = self.entry
         if entry.trace:
             documents = [entry.trace(self.chunk, document) for document in documents]
         found = [each for document in documents for each in find_objects(document)]
@@ -85,8 +91,7 @@ class Piece(Struct, gc=False):
             for each in found:
                 if isinstance(each, Manifest):
                     entry.amend(each.value)
-        # A generator puts ciphertext into a Secret as base64.
-        if "${" in text or "ENC[" in text or (entry.trace and "kind: Secret" in text):
+        if self.may_have_placeholders:
             from webhook.manifests.forms.placeholders import with_placeholders
 
             return [

@@ -62,6 +62,7 @@ def remedied(
     written: Object | None = None,
     request_for: Callable[[Object], Request] | None = None,
     decider: Callable[[Request], Decision] | None = None,
+    is_known_to_fit: Callable[[Request], bool] = lambda request: False,
     wanted: Callable[[Request, Finding], bool] = lambda request, finding: True,
     defaulted: Callable[[Path], bool] = lambda path: False,
     overwrite: bool = False,
@@ -69,12 +70,14 @@ def remedied(
     """Decide a request, and remedy each `wanted` failure that no exception covers. Raises nothing but `Pending`.
 
     `written` is the object as its author wrote it, if the request's has defaults too, and `request_for` makes the
-    request for a changed one. `defaulted` picks out defaults that `written` has all the same. Any other value of it
-    changes only with `overwrite`, and then only where filling in is not enough.
+    request for a changed one, which `is_known_to_fit` its schema if that has checked it. `defaulted` picks out defaults
+    that `written` has all the same. Any other value of it changes only with `overwrite`, and then only where filling in
+    is not enough.
     """
     decider = decider or partial(decide, policies)
     state = State(request.subject if written is None else written, request, decider(request))
-    trials = Trials(policies, request_for or (lambda changed: request.replace(object=changed)), decider, defaulted)
+    request_for = request_for or (lambda changed: request.replace(object=changed))
+    trials = Trials(policies, request_for, decider, is_known_to_fit, defaulted)
     changes: list[Change] = []
     made: list[Made] = []
     # One remedy can clear the way for another. Each round leaves fewer findings, so the rounds end.

@@ -74,10 +74,11 @@ class Trials:
         policies: PolicySet,
         request_for: Callable[[Object], Request],
         decider: Callable[[Request], Decision],
+        is_known_to_fit: Callable[[Request], bool],
         defaulted: Callable[[Path], bool],
     ) -> None:
         self._policies, self._request_for, self._decider, self._defaulted = policies, request_for, decider, defaulted
-        self._count = 0
+        self._is_known_to_fit, self._count = is_known_to_fit, 0
         self.over_budget = False
 
     def best(self, state: State, proposals: Sequence[Proposal], keep: bool) -> Success | None:
@@ -124,7 +125,8 @@ class Trials:
         if after.decision.over_budget:
             self.over_budget = True
             raise Held("error", "a rule ran out of budget, so the change could not be checked")
-        if after.misfits and (misfit := _first_new(after.misfits, before.misfits)):
+        may_misfit = not self._is_known_to_fit(request)
+        if may_misfit and after.misfits and (misfit := _first_new(after.misfits, before.misfits)):
             raise Held("error", f"after the remedy, {misfit}")
         if after.conflicts and (conflict := _first_new(after.conflicts, before.conflicts)):
             raise Held("invalid", f"after the remedy, {conflict}")
