@@ -11,7 +11,7 @@ from tests.support import program
 from webhook.base.errors import InputError
 from webhook.documents import dump_yaml, read_documents
 from webhook.manifests import Manifest
-from webhook.manifests.manifest import find_objects
+from webhook.manifests.objects import find_objects
 
 HEAD = "apiVersion: example.com/v1\nkind: Thing\nmetadata: {name: a}\n"
 OBJECT = '{\n\t"apiVersion": "example.com/v1",\n\t"kind": "Thing",\n\t"metadata": {"name": "a"},\n\t"v": [1.0, 1e3]\n}'

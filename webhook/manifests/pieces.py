@@ -11,7 +11,8 @@ from webhook.base.data import Object
 from webhook.base.errors import InputError
 from webhook.documents import SUFFIXES, Chunk, Document, split
 from webhook.manifests.forms.pasted import unwrap
-from webhook.manifests.manifest import Form, Manifest, NotAnObjectError, find_objects
+from webhook.manifests.manifest import Form, Manifest, NotAnObjectError
+from webhook.manifests.objects import find_objects
 from webhook.manifests.repository.model import EntryPoint
 
 TEMPLATE_SUFFIXES: Final = (".j2", ".jinja", ".jinja2")

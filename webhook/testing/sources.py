@@ -9,7 +9,8 @@ from webhook.base.errors import InputError, Problem
 from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.manifests import Manifest, load_objects
-from webhook.manifests.manifest import Form, find_objects
+from webhook.manifests.manifest import Form
+from webhook.manifests.objects import find_objects
 from webhook.testing.changes import changed
 from webhook.testing.model import ObjectSource
 

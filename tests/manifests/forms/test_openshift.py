@@ -5,7 +5,7 @@ import pytest
 from webhook.base.data import Unknown
 from webhook.base.errors import InputError
 from webhook.documents import Chunk, Document
-from webhook.manifests.manifest import find_objects
+from webhook.manifests.objects import find_objects
 
 TEMPLATE = """\
 apiVersion: v1

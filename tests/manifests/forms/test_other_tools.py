@@ -3,7 +3,8 @@
 import pytest
 
 from webhook.documents import Document
-from webhook.manifests.manifest import Manifest, NotAnObjectError, OtherToolError, find_objects
+from webhook.manifests.manifest import Manifest, NotAnObjectError, OtherToolError
+from webhook.manifests.objects import find_objects
 
 NAMED = {"metadata": {"name": "a"}}
 WORKLOAD = NAMED | {"spec": {"template": {"spec": {"containers": [{"image": "a"}]}}}}

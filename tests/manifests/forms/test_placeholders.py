@@ -8,7 +8,8 @@ from webhook.documents import Chunk
 from webhook.documents.variables import parse_around_variables
 from webhook.manifests import OfflineLookups, Scenario
 from webhook.manifests.forms.placeholders import with_placeholders
-from webhook.manifests.manifest import NotAnObjectError, find_objects
+from webhook.manifests.manifest import NotAnObjectError
+from webhook.manifests.objects import find_objects
 from webhook.manifests.repository.model import NotRenderedError
 
 CONTAINER = ("spec", "containers", 0)

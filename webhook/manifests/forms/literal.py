@@ -12,7 +12,8 @@ from webhook.base.errors import InputError
 from webhook.documents import Chunk, split
 from webhook.documents.limits import LimitError
 from webhook.kube.schema.decode import SchemaProblem, conform, is_usable
-from webhook.manifests.manifest import Manifest, find_objects
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.objects import find_objects
 
 _TAG = re.compile(r"\{[{%#]").search
 _BLOCK_TAG = re.compile(r"^[ \t]*\{[%#]", re.MULTILINE).search

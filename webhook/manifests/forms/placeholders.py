@@ -12,7 +12,8 @@ from webhook.kube.schema.decode import SchemaProblem, conform
 from webhook.manifests.forms.other_tools import CIPHERTEXT
 from webhook.manifests.forms.sops import without_sops
 from webhook.manifests.forms.substitution import substituted
-from webhook.manifests.manifest import Manifest, identified
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.objects import identified
 from webhook.manifests.repository.model import NotRenderedError
 
 #: A variable, with any of the shell's operators, as in `${NAME:=default}`. A second `$` escapes it.

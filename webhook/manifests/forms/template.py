@@ -15,7 +15,8 @@ from webhook.kube.kinds import split_api_version
 from webhook.kube.schema.decode import SchemaProblem, conform, is_built_in
 from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.forms.jinja_text import MARK, Branch, Skeleton, skeleton_of
-from webhook.manifests.manifest import Manifest, NotAnObjectError, find_objects
+from webhook.manifests.manifest import Manifest, NotAnObjectError
+from webhook.manifests.objects import find_objects
 
 _RENDER: Final = "render the template and check the result"
 _TAG = re.compile(r"\{[{%]").search

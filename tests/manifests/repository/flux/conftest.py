@@ -6,7 +6,7 @@ from webhook.base.errors import InputError
 from webhook.documents import dump_yaml, read_file
 from webhook.kube.kinds import split_api_version
 from webhook.manifests.forms.placeholders import with_placeholders
-from webhook.manifests.manifest import find_objects
+from webhook.manifests.objects import find_objects
 from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.flux import FOLLOWERS
 from webhook.manifests.repository.model import RenderOptions
