@@ -79,7 +79,7 @@ def _rate_row(work: str, peer: str, ours: dict, theirs: dict, target: float, wor
 
 def against_opa(folder: Path, name: str, reviews: dict[str, Path]) -> list[Row]:
     label = f"`{name.rpartition('/')[2].removeprefix('builtin:')}`"
-    workloads = [("mixed", "one in eight denied", 1 / 8, 5), ("denied", "all denied", 1, 3)]
+    workloads = [("mixed", "one in eight denied", 1 / 8, 5), ("denied", "all denied", 1, 4)]
     if name == "builtin:core":
         workloads.append(("updates", "updates of large pods", 1 / 8, 3))
     rows = []
