@@ -1,7 +1,7 @@
 """Which container, or image volume, a finding is about."""
 
 from collections.abc import Iterator, Sequence
-from typing import Final, TypeAlias
+from typing import TypeAlias
 
 from webhook.base.data import JSON, Object, Path, dig
 from webhook.engine.request import Request
@@ -10,7 +10,6 @@ from webhook.kube.workloads import CONTAINER_LISTS
 
 #: A container's name and image.
 Code: TypeAlias = tuple[str, str]
-_NAMES: Final = "container names"
 
 
 def container_path(request: Request, path: Path) -> Path:
@@ -29,7 +28,7 @@ def values_at(request: Request, path: Path) -> Iterator[JSON]:
 
 def name_containers(request: Request, findings: Sequence[Finding]) -> None:
     """Set the `container` and the `image` of each finding on a workload, from its item or its path."""
-    known = request.memo.setdefault(_NAMES, {})
+    known: dict[Path, tuple[str, str]] = {}
     for finding in findings:
         path = finding.item or finding.path
         if (names := known.get(path)) is None:

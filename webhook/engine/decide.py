@@ -49,7 +49,7 @@ class Decision(Struct):
 
 
 def worst(findings: Sequence[Finding]) -> Result:
-    if len(findings) == 1:
+    if len(findings) == 1 or findings[0].result == "fail":
         return findings[0].result
     return min((finding.result for finding in findings), key=_WORST_FIRST.index)
 
@@ -121,25 +121,27 @@ def _unevaluated(rule: Rule, request: Request, result: Result, message: str, fix
 def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
     """Name each finding's container, keep secrets out of it, and apply exceptions."""
     failed = []
-    for rule, findings in decision.by_rule.items():
-        if findings and (len(findings) > 1 or findings[0].result != "skip"):
-            if request.pod_path is not None:
-                name_containers(request, findings)
-            if rule.confidential or request.target.kind == "Secret":
-                redact(rule, decision.plan, request, findings)
+    findings: list[Finding] = []
+    for rule, own in decision.by_rule.items():
+        if own and (len(own) > 1 or own[0].result != "skip"):
             failed.append(rule)
-    if failed and policies.exceptions:
-        _apply_exceptions(policies, decision, request, failed)
-
-
-def _apply_exceptions(policies: PolicySet, decision: Decision, request: Request, failed: Sequence[Rule]) -> None:
-    by_rule, found = decision.by_rule, None
+            findings += own
+    if request.pod_path is not None:
+        name_containers(request, findings)
     for rule in failed:
+        if rule.confidential or request.target.kind == "Secret":
+            redact(rule, decision.plan, request, decision.by_rule[rule])
+    if failed and policies.exceptions:
+        _apply_exceptions(policies, decision, Search(request, failed, findings))
+
+
+def _apply_exceptions(policies: PolicySet, decision: Decision, search: Search) -> None:
+    request, by_rule, found = search.request, decision.by_rule, None
+    for rule in search.rules:
         request.steps = request.budget
         try:
             if found is None:  # One search serves all the rules.
-                findings = [finding for each in failed for finding in by_rule[each]]
-                found = policies.exception_index.find(Search(request, failed, findings))
+                found = policies.exception_index.find(search)
             if matched := candidates([each for each in found if each.is_for(rule)], request):
                 by_rule[rule] = [apply_exceptions(matched, request, finding) for finding in by_rule[rule]]
         except OverBudget:

@@ -133,7 +133,10 @@ class Template(Struct, eq=False):
         bind = generator.out.bind
 
         def text(placeholder: Expression) -> str:
-            code = generator.value(placeholder.tree).code
+            value = generator.value(placeholder.tree)
+            if value.is_constant:
+                return bind(_wording(placeholder)(value.constant))
+            code = value.code
             is_short = f"type({code}) is str and 0 < len({code}) <= {_MAX_CHARACTERS}"
             return f"{code} if {is_short} else {bind(_wording(placeholder))}({code})"
 

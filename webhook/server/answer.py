@@ -83,24 +83,28 @@ def _headline(entry: PlainFinding) -> str:
     return f"{entry.policy}: {text}"
 
 
-def _first_line(findings: Sequence[Finding], first: PlainFinding) -> str:
+def _first_line(findings: Sequence[Finding], headline: str) -> str:
     """All that `kubectl get events` shows of a denial: the first fault, and the policies of the others."""
-    line = shorten(_headline(first), _FIRST_FAULT_LENGTH)
-    if others := [*dict.fromkeys(each.rule.policy.name for each in findings[1:])]:
-        line += f" (and {len(findings) - 1:,} more, from {_clean(some_of(others, _MOST_NAMED))})"
+    line = shorten(headline, _FIRST_FAULT_LENGTH)
+    if others := findings[1:]:
+        line += f" (and {len(others):,} more, from {_clean(some_of(_policies(others), _MOST_NAMED))})"
     return line
 
 
 def _denial(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> str:
-    lines = [_first_line(findings, entries[0])]
-    links = {finding.rule.policy.name: finding.rule.policy.link for finding in findings[: len(entries)]}
-    for finding, entry in zip(findings, entries, strict=False):
-        lines.append(f"- {_headline(entry)}")
+    lines: list[str] = []
+    linked = set()
+    for position, entry in enumerate(entries):
+        finding, headline = findings[position], _headline(entry)
+        if not position:
+            lines.append(_first_line(findings, headline))
+        lines.append(f"- {headline}")
         if found := finding.found:
             lines.append(f"    {entry.field}: {_clean(found)}")
         if finding.fix:
             lines.append(f"    fix: {_clean(finding.fix)}")
-        if link := links.pop(entry.policy, ""):
+        if (link := finding.rule.policy.link) and entry.policy not in linked:
+            linked.add(entry.policy)
             lines.append(f"    see: {link}")
     if len(findings) > len(entries):
         lines.append(_more(findings[len(entries) :]))
@@ -129,5 +133,8 @@ def _warnings(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> l
 
 
 def _more(rest: Sequence[Finding]) -> str:
-    policies = dict.fromkeys(finding.rule.policy.name for finding in rest)
-    return _clean(f"and {len(rest):,} more, from {', '.join(policies)}")
+    return _clean(f"and {len(rest):,} more, from {', '.join(_policies(rest))}")
+
+
+def _policies(findings: Sequence[Finding]) -> list[str]:
+    return [*{finding.rule.policy.name: None for finding in findings}]
