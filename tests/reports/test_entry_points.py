@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from webhook.base.errors import Problem
 from webhook.check.output import render
-from webhook.reports.model import ObjectName, ObjectReport, PlainFinding, Record, Report, stable_field
+from webhook.reports.model import ObjectReport, Report
+from webhook.reports.record import ObjectName, PlainFinding, Record, stable_field
 
 FORMATS = ["text", "json", "sarif", "junit", "github"]
 FINDING = PlainFinding("images", "pinned", "fail", "Deny", "not pinned", "spec.containers[0].image", found='"nginx"')

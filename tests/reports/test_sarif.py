@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from webhook.engine.rule import PolicyInfo, Rule
 from webhook.reports import sarif
-from webhook.reports.model import ObjectName, ObjectReport, PlainFinding, Record, Report
+from webhook.reports.model import ObjectReport, Report
+from webhook.reports.record import ObjectName, PlainFinding, Record
 
 POD = ObjectName("v1", "Pod", "shop", "web")
 FINDING = PlainFinding("images", "pinned", "fail", "Deny", "not pinned", "spec.containers[0].image", "app")

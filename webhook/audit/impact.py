@@ -5,7 +5,7 @@ from msgspec import structs
 from webhook.audit.model import Audit, AuditFinding, Family, Impact, VerdictChange, Workload
 from webhook.audit.scan.owners import DEPENDENTS, is_custom_workload
 from webhook.kube.workloads import POD_PATHS
-from webhook.reports.model import Verdict
+from webhook.reports.record import Verdict
 
 
 def compare(current: Audit, proposed: Audit) -> Audit:

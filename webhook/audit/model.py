@@ -9,7 +9,8 @@ from msgspec import Struct, field
 from webhook.base.errors import Problem
 from webhook.base.text import some_of
 from webhook.engine.rule import Rule
-from webhook.reports.model import VERDICTS, Gap, ObjectName, ObjectReport, PlainFinding, Record, Verdict, exit_status
+from webhook.reports.model import Gap, ObjectReport, exit_status
+from webhook.reports.record import VERDICTS, ObjectName, PlainFinding, Record, Verdict
 
 #: A policy's name and a rule's. It is the same for a rule on Pods and the rules that Kyverno derives from that one.
 Family: TypeAlias = tuple[str, str]

@@ -23,7 +23,7 @@ from webhook.daemon.log import Log
 from webhook.daemon.monitor import Monitor
 from webhook.installation.policies import Installed, require_rules, select
 from webhook.kube.workloads import POD_PATHS
-from webhook.reports.model import VERDICTS
+from webhook.reports.record import VERDICTS
 
 #: How long after a failed scan the next begins. It doubles up to the usual interval.
 _FIRST_RETRY_SECONDS: Final = 10

@@ -12,7 +12,8 @@ from webhook.check.query import Answer, ExpressionQuery
 from webhook.engine.display import show
 from webhook.manifests import Manifest, Scenario
 from webhook.reports.json import to_json
-from webhook.reports.model import CLEAN, DENIED, UNKNOWN, ObjectName
+from webhook.reports.model import CLEAN, DENIED, UNKNOWN
+from webhook.reports.record import ObjectName
 
 
 def print_answers(query: ExpressionQuery, manifests: Sequence[Manifest], scenario: Scenario, as_json: bool) -> int:

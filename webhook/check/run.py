@@ -23,7 +23,8 @@ from webhook.manifests.repository.model import NotRenderedError
 from webhook.manifests.simulate.requests import Scenario
 from webhook.manifests.simulate.validation import refusals
 from webhook.manifests.simulate.versions import DryRequest, decide_in_versions
-from webhook.reports.model import Changed, ObjectName, ObjectReport, PlainFinding, Record, Report, stable_field
+from webhook.reports.model import Changed, ObjectReport, Report
+from webhook.reports.record import ObjectName, PlainFinding, Record, stable_field
 from webhook.reports.terminal import Progress
 
 if TYPE_CHECKING:  # A check with no mutation or registry saves the imports.

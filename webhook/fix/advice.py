@@ -18,7 +18,8 @@ from webhook.kube.conflicts import conflicts
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Piece
-from webhook.reports.model import ObjectReport, Report, stable_field
+from webhook.reports.model import ObjectReport, Report
+from webhook.reports.record import stable_field
 
 PINNING: Final = "--pin-images"
 _IMAGE_FIELDS: Final = {**dict.fromkeys(CONTAINER_LISTS, ("image",)), "volumes": ("image", "reference")}

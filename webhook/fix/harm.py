@@ -15,7 +15,8 @@ from webhook.base.data import JSON, Path, dig
 from webhook.fix.advice import PINNING
 from webhook.fix.model import Advised, ObjectKey, Pass, Proposal, Refusal, Step
 from webhook.kube.workloads import POD_PATHS
-from webhook.reports.model import VERDICTS, ObjectReport
+from webhook.reports.model import ObjectReport
+from webhook.reports.record import VERDICTS
 
 #: Each scalar of an object, by a path in which the items of lists go by name.
 _Leaves: TypeAlias = dict[Path, str]

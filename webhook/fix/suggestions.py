@@ -4,7 +4,8 @@ from bisect import bisect_right
 
 from webhook.fix.model import ObjectKey, Step, numbered
 from webhook.fix.run import Fixer
-from webhook.reports.model import Report, SuggestedFix
+from webhook.reports.model import Report
+from webhook.reports.record import SuggestedFix
 
 
 def suggest(fixer: Fixer, report: Report) -> None:

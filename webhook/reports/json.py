@@ -7,7 +7,8 @@ import msgspec
 
 from webhook.base.data import JSON, Object
 from webhook.base.errors import Problem
-from webhook.reports.model import Record, Report
+from webhook.reports.model import Report
+from webhook.reports.record import Record
 
 # JSON escapes only the first 32 control characters. These others also act on a terminal.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

@@ -8,7 +8,8 @@ from msgspec import Struct, structs
 
 from webhook.base.errors import Problem
 from webhook.base.text import count, printable
-from webhook.reports.model import ObjectReport, Record, Report
+from webhook.reports.model import ObjectReport, Report
+from webhook.reports.record import Record
 
 
 class JunitCase(Struct, kw_only=True):

@@ -7,7 +7,8 @@ from typing import Final
 from msgspec import Struct, structs
 
 from webhook.base.text import some_of
-from webhook.reports.model import ObjectReport, Record
+from webhook.reports.model import ObjectReport
+from webhook.reports.record import Record
 
 _MOST_NAMED: Final = 8
 

@@ -16,7 +16,8 @@ from webhook.base.errors import Problem
 from webhook.base.text import count, some_of
 from webhook.engine.rule import Rule
 from webhook.reports.json import to_json
-from webhook.reports.model import VERDICTS, Record, Report, SuggestedFix
+from webhook.reports.model import Report
+from webhook.reports.record import VERDICTS, Record, SuggestedFix
 
 _SCHEMA: Final = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS: Final = {"Deny": "error", "Warn": "warning", "Audit": "note"}

@@ -7,7 +7,8 @@ from typing import Final
 from webhook.base.errors import Problem
 from webhook.base.text import count, printable, shorten, some_of
 from webhook.reports.mistakes import fold
-from webhook.reports.model import ObjectReport, Record, Report
+from webhook.reports.model import ObjectReport, Report
+from webhook.reports.record import Record
 from webhook.reports.terminal import Paint, painter, wants_colour
 
 _INDENT: Final = " " * 11

@@ -9,7 +9,7 @@ from webhook.base.text import printable, shorten, some_of
 from webhook.engine.mode import SOFTENED, Mode
 from webhook.engine.review import AdmissionResponse, Status
 from webhook.engine.rule import Action, Finding
-from webhook.reports.model import PlainFinding
+from webhook.reports.record import PlainFinding
 
 #: For each action, in a response and in its log line. The rest are counted, and their policies named.
 MAX_FINDINGS: Final = 100

@@ -9,7 +9,7 @@ from typing import Final
 
 from webhook.audit.model import Audit
 from webhook.base.text import printable
-from webhook.reports.model import Record
+from webhook.reports.record import Record
 
 _COLUMNS: Final[dict[str, Callable[[Record], str]]] = {
     **{name: attrgetter(f"resource.{name}") for name in ("namespace", "kind", "name")},

@@ -7,7 +7,8 @@ from webhook.audit.output.policy_reports import FLAVOURS, policy_report
 from webhook.base.data import Object
 from webhook.base.errors import Problem
 from webhook.reports.json import problem_json, record_json, stream_json
-from webhook.reports.model import VERDICTS, Report, summarize
+from webhook.reports.model import Report, summarize
+from webhook.reports.record import VERDICTS
 
 
 def render(audit: Audit, output: str, verbose: bool, instance: str) -> Iterable[str]:

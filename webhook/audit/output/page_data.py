@@ -10,7 +10,7 @@ from typing import Final
 from webhook.audit.model import Audit, AuditFinding, ExceptionUse, Workload
 from webhook.base.text import printable
 from webhook.engine.rule import SEVERITIES
-from webhook.reports.model import VERDICTS
+from webhook.reports.record import VERDICTS
 
 
 def _fix(finding: AuditFinding) -> str:

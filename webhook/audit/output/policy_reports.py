@@ -9,7 +9,7 @@ from msgspec import Struct, json
 from webhook.audit.model import AuditFinding, Workload
 from webhook.base.data import Object
 from webhook.base.text import shorten
-from webhook.reports.model import VERDICTS
+from webhook.reports.record import VERDICTS
 
 #: The most that one report's results may take. etcd stores objects of up to 1.5 MB.
 MAX_BYTES: Final = 128 * 1024

@@ -6,7 +6,7 @@ from typing import Final
 
 from webhook.audit.model import Audit, Impact, VerdictChange
 from webhook.base.text import count, printable, shorten
-from webhook.reports.model import VERDICTS, Verdict
+from webhook.reports.record import VERDICTS, Verdict
 from webhook.reports.terminal import Paint, TableRow, painter, table, wants_colour
 from webhook.reports.text import object_lines
 

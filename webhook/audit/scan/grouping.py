@@ -11,7 +11,7 @@ from webhook.audit.model import Audit, AuditFinding, Family, PodFinding, Workloa
 from webhook.audit.scan.digests import Digest, RuleResults
 from webhook.audit.scan.owners import Key, Owner, top_of
 from webhook.base.memo import memoize
-from webhook.reports.model import ObjectName
+from webhook.reports.record import ObjectName
 
 #: Stands for the name of a predicted object.
 _NOT_MADE: Final = "to be made"
