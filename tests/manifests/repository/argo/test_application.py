@@ -204,3 +204,28 @@ def test_a_link_out_of_the_repository_is_not_read(source, tmp_path_factory):
     Path("web").mkdir()
     os.symlink(outside, "web/link.yaml")
     assert "link.yaml" in Followed(application(path="web", **source)).error
+
+
+def test_an_error_in_a_values_file_quotes_no_password():
+    write({"web/Chart.yaml": CHART, "web/prod.yaml": "password: hunter2: a"})
+    error = Followed(application(path="web", helm={"valueFiles": ["prod.yaml"]})).error
+    assert "web/prod.yaml:1:" in error and "hunter2" not in error
+
+
+@pytest.mark.parametrize(
+    ("folder", "file", "is_own"),
+    [("fleet", "web/pod.yaml", True), ("copy", "web/pod.yaml", False), ("copy", "kustomization.yaml", True)],
+)
+def test_with_no_remote_a_root_is_not_that_of_every_repository(folder, file, is_own, monkeypatch):
+    write({f"{folder}/{file}": ""})
+    monkeypatch.chdir(folder)
+    followed = Followed(application(path="."))
+    assert followed.names == (["web"] if is_own else [])
+    assert is_own or followed.error.startswith("NotRenderedError")
+
+
+@pytest.mark.parametrize("count", ["two", "9" * 5000], ids=["word", "huge"])
+def test_a_bad_count_of_replicas(count):
+    write({"web/kustomization.yaml": ""})
+    followed = Followed(application(path="web", kustomize={"replicas": [{"name": "web", "count": count}]}))
+    assert '"count" must be a whole number' in followed.error

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from webhook.base.data import JSON, Object, dig, find_unknown
 from webhook.base.errors import InputError
-from webhook.documents import Document, read_documents, read_file
+from webhook.documents import Document, read_bytes, read_documents
 from webhook.documents.place import Place
-from webhook.manifests.repository.files.reading import mistake
+from webhook.manifests.repository.files.reading import mistake, parse_unquoted
 from webhook.manifests.repository.model import NotRenderedError
 
 _T = TypeVar("_T")
@@ -28,7 +28,7 @@ class AppField(Struct, frozen=True):
     @classmethod
     def read(cls, file: str) -> AppField:
         """The first document of a file. The value of an empty file is None."""
-        return cls.of(next(iter(read_file(file)), None) or Document(None, file))
+        return cls.of(next(iter(parse_unquoted(read_bytes(file), file)), Document(None, file)))
 
     @property
     def place(self) -> Place:

@@ -1,6 +1,7 @@
 """The edits that an Application makes to the kustomization that it deploys, as `kustomize edit` would."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Final
 
@@ -46,7 +47,7 @@ def kustomize_build(source: AppSource, folder: str) -> KustomizeBuild:
     for each in field.at("images").items():
         edits.append(Edit("images", _image(source, folder, each), each.place))
     for replicas, each in zip(settings.replicas, field.at("replicas").items(), strict=True):
-        if not str(replicas.count).isdecimal():
+        if not re.fullmatch("[0-9]{1,10}", str(replicas.count)):
             raise each.at("count").place.error('"count" must be a whole number')
         edits.append(Edit("replicas", {"name": replicas.name, "count": int(replicas.count)}, each.place))
     edits += [Edit("patches", each.value, each.place) for each in field.at("patches").items()]
