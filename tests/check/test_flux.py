@@ -1,10 +1,13 @@
 """Flux repositories, through the command and the real kustomize and helm."""
 
+from pathlib import Path
+
 import pytest
 
-from tests.support.flux import CIPHERTEXT, SOPS, config_map, kustomization, release, secret, source
+from tests.support.flux import CIPHERTEXT, OWN, SOPS, config_map, kustomization, release, secret, source
 from tests.support.objects import PINNED, pod, policy
 from webhook.documents import dump_yaml
+from webhook.manifests.repository.packages.chart_files import pack
 
 POD = """\
 apiVersion: v1
@@ -98,6 +101,32 @@ def test_secret_values_neither_pass_nor_show(repository, check, values):
     done = check(".", output="text")
     assert done.exit_code == 3
     assert "HelmRelease flux-system/web" in done.output and "hunter2" not in done.output
+
+
+@pytest.mark.parametrize("form", ["folder", "package", "dependency"])
+@pytest.mark.parametrize(("key", "is_built"), [("debug", False), ("other", True)])
+def test_a_chart_that_branches_on_an_unknown_value_is_not_judged(repository, check, form, key, is_built):
+    files = {
+        "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}",
+        "values.yaml": "{image: nginx, nonRoot: true}",
+    }
+    files["templates/pod.yaml"] = POD + "{{ if .Values.debug }}  hostPID: true{{ end }}\n"
+    values = {key: CIPHERTEXT.replace("type:str", "type:bool")}
+    if form == "package":
+        Path("web.tgz").write_bytes(pack({name: text.encode() for name, text in files.items()}))
+    else:
+        repository({f"web/{name}": text for name, text in files.items()})
+    if form == "dependency":
+        needs = {"name": "web", "version": "*", "repository": "file://../web"}
+        repository(
+            {"top/Chart.yaml": [{"apiVersion": "v2", "name": "top", "version": "1.0.0", "dependencies": [needs]}]}
+        )
+        values = {"web": values}
+    spec = {"chart": {"folder": "web", "package": "web.tgz", "dependency": "top"}[form], "sourceRef": OWN}
+    repository({"flux.yaml": [release(chart={"spec": spec}, values=values) | {"sops": SOPS}]})
+    done = check(".", "--exclude", "/chart")
+    assert verdicts(done) == ({("web", DIGEST, "fail")} if is_built else set())
+    assert "has values that are secret or unknown" in done.output
 
 
 def test_what_cannot_be_followed_is_named_and_the_rest_is_checked(repository, check):

@@ -79,6 +79,9 @@ class ChartBuild(Struct, kw_only=True):
     values: Sequence[Values] = ()
     #: False if `values` stand in place of the chart's values.yaml.
     own_values: bool = True
+    #: The keys of unknown values that may be false or empty. Their `${NAME}` is neither, so a chart that branches on
+    #: one could print what is never deployed, and is not built.
+    switches: frozenset[str] = frozenset()
     api_versions: Sequence[str] = ()
     kube_version: str = ""
     with_crds: bool = True

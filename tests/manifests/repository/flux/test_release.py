@@ -1,8 +1,12 @@
+import os
+from contextlib import nullcontext
 from hashlib import sha256
 
 import pytest
 
+from tests.support.builds import objects
 from tests.support.flux import CIPHERTEXT, OWN, SOPS, config_map, generator, release, secret, source
+from tests.support.programs import program
 from webhook.base.errors import InputError
 from webhook.documents import dump_yaml
 from webhook.manifests.repository.model import NotRenderedError, RemoteChart
@@ -102,15 +106,19 @@ def test_values_that_cannot_be_seen_are_named(follow, reference, data, buildable
 @pytest.mark.parametrize(
     ("template", "value", "buildable"),
     [
-        ("{{- if .Values.debug }}", "${DEBUG}", False),
-        ("{{- if .Values.debug }}", CIPHERTEXT.replace("type:str", "type:bool"), False),
-        ("{{- if .Values.debug }}", CIPHERTEXT, True),
-        ("{{ if .Values.other }}{{ .Values.debug }}", "${DEBUG}", True),
+        ("{{- if .Values.debug }}{{ end }}", "${DEBUG}", False),
+        ("{{- if .Values.debug }}{{ end }}", CIPHERTEXT.replace("type:str", "type:bool"), False),
+        ("{{- if .Values.debug }}{{ end }}", CIPHERTEXT, True),
+        ("{{ if .Values.other }}{{ .Values.debug }}{{ end }}", "${DEBUG}", True),
     ],
 )
-def test_a_chart_that_branches_on_an_unknown_value_is_not_built(follow, template, value, buildable):
-    entry = follow(release(values={"debug": value}), files=CHART | {"chart/templates/pod.yaml": template})
-    assert entry.buildable is buildable
+def test_a_chart_that_branches_on_an_unknown_value_is_not_built(follow, monkeypatch, template, value, buildable):
+    monkeypatch.setenv("PATH", os.path.dirname(program("helm")), prepend=os.pathsep)
+    files = {"chart/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "chart/templates/pod.yaml": template}
+    entry = follow(release(values={"debug": value}), files=files)
+    with nullcontext() if buildable else pytest.raises(InputError, match="condition or loop on an unknown value"):
+        objects(entry.build)
+    assert entry.unseen
 
 
 @pytest.mark.parametrize("value", ["${PRIVILEGED}", CIPHERTEXT])
@@ -137,3 +145,12 @@ def test_malformed_or_unknown_settings(follow, spec, error, words):
     found = follow(release(**spec), secret("it", stringData={"values.yaml": "a: [hunter2"}), files=CHART)
     assert type(found) is error
     assert words in str(found) and "hunter2" not in str(found)
+
+
+def test_errors_quote_no_password(follow):
+    address = source("HelmRepository", "charts", url="https://ada:hunter2@${HOST}/charts")
+    error = follow(release(chart={"spec": REMOTE}), address)
+    assert "the address of HelmRepository" in str(error) and "hunter2" not in str(error)
+    chart = {"chart": "chart", "sourceRef": OWN, "valuesFiles": ["chart/prod.yaml"]}
+    error = follow(release(chart={"spec": chart}), files=CHART | {"chart/prod.yaml": "password: hunter2: a"})
+    assert str(error).startswith("chart/prod.yaml:1:") and "hunter2" not in str(error)

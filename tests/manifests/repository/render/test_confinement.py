@@ -166,6 +166,40 @@ def test_helm_errors_quote_no_secret():
     assert "swordfish" not in str(refused(ChartBuild(chart="c", values=layers), "bad "))
 
 
+@pytest.mark.parametrize("secret", ["zq7", SECRET])
+@pytest.mark.parametrize("change", ["toString", "upper", "b32enc", "trunc 2"])
+def test_helm_errors_quote_no_short_or_changed_secret(secret, change):
+    template = '{{ fail (print "bad " (.Values.db.password | CHANGE) " for " .Values.user) }}'.replace("CHANGE", change)
+    files = {"templates/x.yaml": template, "values.yaml": {"user": "ada"}, "more.yaml": {"db": {"password": secret}}}
+    write(chart("c", files) | chart("own", files | {"values.yaml": {"user": "ada", "db": {"password": secret}}}))
+    write({"password.txt": secret})
+    builds = [ChartBuild(chart="own")]
+    for layer in [
+        Values({"db": {"password": secret}}),
+        Values(f"a=1,db.password={secret}"),
+        Values("more.yaml", option="--values"),
+        Values("db.password=password.txt", option="--set-file"),
+    ]:
+        builds.append(ChartBuild(chart="c", values=[layer]))
+    for build in builds:
+        [problem] = refused(build, r"x\.yaml:1:\d+\): bad \.\.\.=* for ada").problems
+        assert (problem.file, problem.line) == (f"{build.chart}/templates/x.yaml", 1)
+
+
+def test_a_helm_error_that_only_a_secret_causes_keeps_the_templates_words():
+    template = '{{ if contains "2" .Values.token }}{{ fail (print "no digits in " (upper .Values.token)) }}{{ end }}'
+    write(chart("c", {"templates/x.yaml": template}))
+    [problem] = refused(ChartBuild(chart="c", values=[Values({"token": SECRET})]), r"no digits in \.\.\.").problems
+    assert (problem.file, problem.line) == ("c/templates/x.yaml", 1) and "helm template" in problem.help
+
+
+def test_kustomize_errors_quote_no_short_secret():
+    source = {"kind": "Secret", "name": "s", "fieldPath": "stringData.a", "options": {"delimiter": "/", "index": 5}}
+    write({"s.yaml": NAMED | {"stringData": {"a": "zq7", "b": "e"}}})
+    write({K: {"resources": ["s.yaml"], "replacements": [{"source": source, "targets": [{"select": {"name": "s"}}]}]}})
+    refused(".", r"index 5 is out of bounds for value \.\.\.$")
+
+
 @pytest.mark.parametrize("word", ["a", "map[", "kind: "])
 def test_a_long_error_is_cut(word):
     write(chart("c", {"templates/x.yaml": '{{ fail (repeat 500000 "WORD") }}'.replace("WORD", word)}))

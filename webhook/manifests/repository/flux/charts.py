@@ -1,24 +1,19 @@
 """Finds the chart of a HelmRelease, and the values files that its HelmChart puts in place of the chart's own."""
 
 import os
-import re
-from typing import Final
 
 from webhook.base.text import as_text
-from webhook.documents import decode, read_bytes, read_file
+from webhook.documents import read_bytes
 from webhook.documents.files import CHART
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.files.tree import Repository
+from webhook.manifests.repository.files.reading import parse_unquoted
 from webhook.manifests.repository.flux.objects import SOURCES, find_beside, known, read_spec, spec_place, title_of
 from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import ChartSpec, ObjectReference, ReleaseSpec, SourceSpec
 from webhook.manifests.repository.flux.trees import SourceTree, to_name
 from webhook.manifests.repository.model import ChartBuild, Deployed, NotRenderedError, RemoteChart, Values
 from webhook.manifests.repository.packages.chart import values_of
-
-_ACTION: Final = re.compile(r"\{\{([^{}]*)\}\}")
-_BRANCHES: Final = frozenset({"if", "with", "range", "ternary"})
 
 
 def chart_of(spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> ChartBuild:
@@ -44,18 +39,6 @@ def chart_of(spec: ReleaseSpec, release: Manifest, deployed: Deployed) -> ChartB
     return _remote(RemoteChart(url, name, version), place)
 
 
-def branches_on(chart: str | RemoteChart, keys: set[str], repository: Repository) -> bool:
-    """Whether a template in a chart's folder has a condition or a loop that names one of the keys."""
-    if not (keys and isinstance(chart, str) and os.path.isdir(chart)):
-        return False
-    for file in filter(repository.contains, repository.files(chart, (".yaml", ".yml", ".tpl"))):
-        for action in _ACTION.findall(decode(read_bytes(file))):
-            words = set(re.findall(r"\w[\w-]*", action))
-            if words & _BRANCHES and words & keys:
-                return True
-    return False
-
-
 def _from_spec(spec: ChartSpec, owner: Manifest, place: Place, deployed: Deployed) -> ChartBuild:
     files = [(each, place.at("valuesFiles", index)) for index, each in enumerate(spec.values_files)]
     if spec.values_file:
@@ -76,7 +59,7 @@ def _from_spec(spec: ChartSpec, owner: Manifest, place: Place, deployed: Deploye
     for name, written in files:
         path = source.locate(to_name(known(name, written, "the values file")))
         if path and os.path.isfile(path):
-            layers += map(values_of, read_file(path)[:1])
+            layers += map(values_of, parse_unquoted(read_bytes(path), path)[:1])
             build.own_values = False
         elif not spec.ignore_missing_values_files:
             raise written.error(f'the source has no file "{name}"', "the path starts at the root of sourceRef")

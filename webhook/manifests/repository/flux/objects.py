@@ -11,6 +11,7 @@ from webhook.base.errors import InputError
 from webhook.documents.place import Place
 from webhook.manifests.forms.other_tools import CIPHERTEXT
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.model import Deployed, NotRenderedError
 
 _T = TypeVar("_T")
@@ -102,9 +103,9 @@ def known(text: str, place: Place, what: str) -> str:
     return text
 
 
-def unknown_setting(place: Place, what: str) -> NotRenderedError:
+def unknown_setting(place: Place, what: str) -> InputError:
     help = "write it in plain text or set its variable in postBuild"
-    return NotRenderedError(place.problem(f"{what} is encrypted, or has a variable whose value is unknown", help))
+    return mistake(place, f"{what} is encrypted, or has a variable whose value is unknown", help, NotRenderedError)
 
 
 def find_beside(

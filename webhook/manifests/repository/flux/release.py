@@ -5,7 +5,7 @@ from typing import Final
 
 from webhook.base.errors import InputError
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.flux.charts import branches_on, chart_of
+from webhook.manifests.repository.flux.charts import chart_of
 from webhook.manifests.repository.flux.objects import (
     destination_of,
     known,
@@ -55,8 +55,7 @@ def _configure(point: EntryPoint, build: ChartBuild, spec: ReleaseSpec, release:
     values = ReleaseValues(spec, release, deployed)
     build.values = [*build.values, *values.layers]
     point.unseen = values.unseen
-    # A branch that only a placeholder takes could be denied wrongly.
-    point.buildable = values.buildable and not branches_on(build.chart, values.switches, deployed.repository)
+    point.buildable, build.switches = values.buildable, frozenset(values.switches)
     point.reads = values_files(build)
     point.has_unknowns = bool(values.unseen) or values.partial
     point.amend = metadata_setter(spec.common_metadata)

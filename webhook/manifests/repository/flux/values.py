@@ -31,7 +31,7 @@ class ReleaseValues:
         self.unseen: list[Problem] = []
         #: False if a layer that must exist is unknown as a whole, so that it could change any value.
         self.buildable = True
-        #: The keys of the unknown values that may be false or empty, which their `${NAME}` is not.
+        #: For `ChartBuild.switches`.
         self.switches: set[str] = set()
         #: Whether they come from an object that has unknowns.
         self.partial = release.partial

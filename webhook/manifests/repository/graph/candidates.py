@@ -7,9 +7,9 @@ from enum import IntEnum
 from msgspec import Struct
 
 from webhook.base.errors import InputError
-from webhook.documents import read_file
+from webhook.documents import read_bytes
 from webhook.manifests.pieces import IN_FOLDERS, name_to_print
-from webhook.manifests.repository.files.reading import text_or_empty
+from webhook.manifests.repository.files.reading import parse_unquoted, text_or_empty
 from webhook.manifests.repository.flux import bootstrap
 from webhook.manifests.repository.graph.builds import Builds
 from webhook.manifests.repository.graph.survey import PACKAGED, Survey, mentions_deployer
@@ -135,5 +135,5 @@ class Candidates:
 
 def _given_values(options: RenderOptions) -> list[Values]:
     """The values of `--values` and `--set`. Raises `InputError`."""
-    layers = [values_of(document) for file in options.values for document in read_file(file)]
+    layers = [values_of(document) for file in options.values for document in parse_unquoted(read_bytes(file), file)]
     return [*layers, *map(Values, options.sets)]

@@ -1,6 +1,7 @@
 """A chart's metadata and dependencies, from a folder or a package, and the files of values that it is given."""
 
 import os
+import re
 from typing import Final
 
 from msgspec import Struct
@@ -14,6 +15,8 @@ from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.model import Values
 from webhook.manifests.repository.packages.chart_files import unpack
 
+#: One key and its value in the text of helm's `--set`.
+ASSIGNMENT: Final = re.compile(r"((?:\\.|[^=,\\])+)=(\{[^}]*\}|(?:\\.|[^,\\])*)")
 _METADATA: Final = (CHART, "requirements.yaml", "Chart.lock", "requirements.lock")
 
 

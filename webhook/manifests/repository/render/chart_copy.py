@@ -4,6 +4,7 @@ import json
 import os
 import posixpath
 import re
+from collections.abc import Set
 from typing import Final
 
 from msgspec import Struct
@@ -25,6 +26,8 @@ from webhook.manifests.repository.render.workspace import Workspace
 
 _MAX_DEPTH: Final = 20
 _MAX_CHARTS: Final = 1000
+_ACTIONS: Final = re.compile(r"\{\{([^{}]*)\}\}").findall
+_BRANCHES: Final = frozenset({"if", "with", "range", "ternary"})
 _SUBCHART = re.compile(rf"(charts/[^/_.][^/]*)(?:/{CHART}|(?<=\.tgz))").fullmatch
 _STANDARD_SCHEMA = re.compile(r"https?://json-schema\.org/(draft-0[467]/|draft/20(19-09|20-12)/)?schema#?").fullmatch
 
@@ -44,8 +47,18 @@ class ChartCopy(Struct):
             return self.subcharts[subchart].source_of(rest)
         return os.path.normpath(os.path.join(self.chart.path, name)) if self.is_folder else self.chart.path
 
+    def branches_on(self, keys: Set[str]) -> bool:
+        """Whether a template of the chart, or of a subchart, has a condition or a loop that names one of the keys."""
+        for name, data in self.files.items():
+            for action in _ACTIONS(decode(data)) if name.endswith((".yaml", ".yml", ".tpl")) else ():
+                words = set(re.findall(r"\w[\w-]*", action))
+                if words & _BRANCHES and words & keys:
+                    return True
+        # One with aliases is there several times.
+        return any(each.branches_on(keys) for each in {id(each): each for each in self.subcharts.values()}.values())
+
     def add_to(self, workspace: Workspace) -> str:
-        """Gives the folder that it has there."""
+        """Puts its files into a new folder of the workspace, and gives that folder."""
         folder = os.path.join(workspace.folder, workspace.name_for(self.chart.path))
         workspace.unwritten |= {os.path.join(folder, name): data for name, data in self.files.items()}
         return folder

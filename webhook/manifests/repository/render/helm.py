@@ -4,7 +4,9 @@ import os
 import re
 from typing import Final
 
-from webhook.base.errors import InputError
+from msgspec.structs import replace
+
+from webhook.base.errors import InputError, Problem
 from webhook.documents import Chunk, split
 from webhook.documents.files import CHART
 from webhook.kube.kinds import join_api_version
@@ -13,12 +15,13 @@ from webhook.manifests.repository.files.reading import mistake
 from webhook.manifests.repository.model import ChartBuild, Output, Values
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.chart_copy import ChartCopier, ChartCopy
-from webhook.manifests.repository.render.failures import helm_failure
-from webhook.manifests.repository.render.programs import ProgramError, installed
+from webhook.manifests.repository.render.failures import HELM_FAILED, helm_problem
+from webhook.manifests.repository.render.programs import LimitError, ProgramError, installed
+from webhook.manifests.repository.render.stand_ins import StandIns
 from webhook.manifests.repository.render.workspace import Workspace, as_yaml
 from webhook.manifests.repository.trace import trace_chart
 
-_ASSIGNMENTS: Final = ("--set", "--set-string", "--set-json", "--set-literal")
+_ASSIGNMENTS: Final = ("--set", "--set-string", "--set-literal")
 #: A cluster tells a chart of its kinds, as in `Has "policy/v1/PodDisruptionBudget"`, but `helm template` does not.
 _BUILT_IN_KINDS: Final = ",".join(
     f"{join_api_version(each.group, version)}/{each.kind}" for each in KINDS.values() for version in each.types
@@ -30,7 +33,16 @@ _HELP: Final = "install it, or render elsewhere and pipe the result in: helm tem
 def template(build: ChartBuild, bounds: Bounds, workspace: Workspace) -> Output:
     """helm's output, before any post-renderer. Each chunk is named after its template."""
     copy = ChartCopier(workspace, bounds).copy(build.chart, build.written)
-    file = copy.source_of(CHART)
+    if build.switches and copy.branches_on(build.switches):
+        raise InputError(Problem("the chart has a condition or loop on an unknown value", "", copy.source_of(CHART)))
+    try:
+        printed = _run(build, copy, bounds, workspace)
+    except ProgramError as error:
+        raise _failure(error, build, copy, bounds, workspace) from None
+    return Output(_named(split(printed, ""), copy, bounds), trace_chart(_as_given(build, copy), build.values))
+
+
+def _run(build: ChartBuild, copy: ChartCopy, bounds: Bounds, workspace: Workspace) -> str:
     flags = {
         "--include-crds": build.with_crds,
         "--no-hooks": not build.with_hooks,
@@ -42,14 +54,32 @@ def template(build: ChartBuild, bounds: Bounds, workspace: Workspace) -> Output:
     if version := build.kube_version or workspace.options.kube_version:
         options.append(f"--kube-version={version}")
     options += [_option(layer, copy, bounds, workspace) for layer in build.values]
-    if not build.own_values:
-        copy.files.pop("values.yaml", None)
-    command = [installed(["helm"], file, _HELP), "template", *options, "--", build.release, copy.add_to(workspace)]
+    helm = installed(["helm"], copy.source_of(CHART), _HELP)
+    return workspace.run([helm, "template", *options, "--", build.release, _as_given(build, copy).add_to(workspace)])
+
+
+def _as_given(build: ChartBuild, copy: ChartCopy) -> ChartCopy:
+    """The chart without its values.yaml, if the build's values stand in place of that."""
+    return replace(copy, files={n: data for n, data in copy.files.items() if build.own_values or n != "values.yaml"})
+
+
+def _failure(error: ProgramError, build: ChartBuild, copy: ChartCopy, bounds: Bounds, space: Workspace) -> InputError:
+    """helm's error, less all that it says only because of a secret value."""
+    problem = helm_problem(error, copy, space)
+    # A schema that the real values passed could refuse a stand-in.
+    stand_ins = StandIns(copy.files, build.values, with_schemas="schema" in str(error))
+    if isinstance(error, LimitError) or not stand_ins.replaced_any:
+        return InputError(problem)
+    again = HELM_FAILED
     try:
-        chunks = split(workspace.run(command), file)
-    except ProgramError as error:
-        raise helm_failure(error, copy, file, workspace) from None
-    return Output(_named(chunks, copy, bounds), trace_chart(copy, build.values))
+        _run(replace(build, values=stand_ins.layers), replace(copy, files=stand_ins.files), bounds, space)
+    except ProgramError as other:
+        again = helm_problem(other, copy, space).message
+    if again == problem.message:
+        return InputError(problem)
+    said = stand_ins.shown(problem.message.removeprefix(HELM_FAILED), again)
+    help = "what may come from a secret value is left out; `helm template` shows it"
+    return InputError(replace(problem, message=HELM_FAILED + said, help=help))
 
 
 def _option(layer: Values, copy: ChartCopy, bounds: Bounds, workspace: Workspace) -> str:
@@ -59,12 +89,10 @@ def _option(layer: Values, copy: ChartCopy, bounds: Bounds, workspace: Workspace
     def as_file(data: bytes) -> str:
         return os.path.join(workspace.folder, workspace.put(workspace.folder, data, source))
 
-    workspace.secrets.settings.append(layer.value)
     if not isinstance(layer.value, str):
         return f"--values={as_file(as_yaml(layer.value))}"
     key, _, value = layer.value.partition("=")
     if layer.option in _ASSIGNMENTS:
-        workspace.secrets.settings.append({key: value})
         return f"{layer.option}={layer.value}"
     # After a comma, helm would take more of the text for a file to read.
     if layer.option == "--set-file" and not re.search(r"[,{]|\\$", key):

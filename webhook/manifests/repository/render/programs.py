@@ -26,6 +26,10 @@ class ProgramError(Exception):
     """A program failed. Its words may hold secrets and the names of temporary files."""
 
 
+class LimitError(ProgramError):
+    """A program was stopped at a limit. The message is Admit's own."""
+
+
 def installed(names: Sequence[str], file: str, help: str) -> str:
     """The first of some programs that is on PATH."""
     if name := next(filter(shutil.which, names), None):
@@ -69,10 +73,12 @@ def run(command: Sequence[str], environment: Mapping[str, str], fills: str | Non
         watch.done.set()
         watch.join()
         watch.check_size()
-        if watch.reason or process.returncode:
+        if watch.reason:
+            raise LimitError(watch.reason)
+        if process.returncode:
             errors.seek(0)
             said = decode(errors.read(_MAX_ERROR_BYTES)).strip()
-            raise ProgramError(watch.reason or said or f"it ended with status {process.returncode}")
+            raise ProgramError(said or f"it ended with status {process.returncode}")
     return decode(output)
 
 

@@ -10,10 +10,10 @@ from webhook.base.errors import InputError
 from webhook.base.text import shorten
 from webhook.documents import decode, split
 
-_HIDDEN: Final = "..."
+HIDDEN: Final = "..."
 _MAX_LENGTH: Final = 800
-#: Shorter values would match ordinary words.
-_MIN_SECRET: Final = 4
+#: A shorter one would match inside ordinary words, so it is hidden only where it stands alone.
+_LONG_SECRET: Final = 4
 _NOISE = re.compile(r"(?m)^(?:# Warning: |WARNING: |level=(?:INFO|WARN) |Use --debug flag).*\n?|^[Ee]rror: ")
 #: How kustomize prints a configuration, a patch, an object, or the content of a file. The end may have been cut off.
 _DUMP = re.compile(
@@ -25,7 +25,6 @@ _DUMP = re.compile(
 #: A password may have a slash in it.
 _USER = re.compile(r"(?<=://)(?:[^/\s]*|[^/\s:\[]+:(?!\d+/)\S{,500})@")
 _QUERY = re.compile(r"(?<=[?&])(?!(?:ref|version)=)([\w.%-]+=)[^&\s\"']+")
-_SENSITIVE_KEY = re.compile(r"(?i)passw|secret|token|credential|key$").search
 
 
 class Secrets:
@@ -34,19 +33,18 @@ class Secrets:
     def __init__(self) -> None:
         #: Files of objects or patches, among which may be Secrets.
         self.manifests: list[bytes] = []
-        #: Values in which only what stands under a key such as `password` is secret.
-        self.settings: list[JSON] = []
         #: Values that are secret throughout: maps, assignments and the contents of files.
         self.values: list[JSON] = []
 
     def hide(self, said: str) -> str:
         """A program's error on one line, without the values that it quotes."""
-        said = _DUMP.sub(_HIDDEN, _NOISE.sub("", said))
-        texts = [text for value in (*self.values, *self._in_manifests()) for text in _texts(value, True)]
-        texts += [text for value in self.settings for text in _texts(value, False)]
-        for secret in sorted({form for text in texts for form in _forms(text)}, key=len, reverse=True):
-            if len(secret) >= _MIN_SECRET:
-                said = said.replace(secret, _HIDDEN)
+        said = _DUMP.sub(HIDDEN, _NOISE.sub("", said))
+        secrets = {form for text in _texts([*self.values, *self._in_manifests()]) for form in _forms(text) if form}
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _LONG_SECRET:
+                said = said.replace(secret, HIDDEN)
+            else:
+                said = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, said)
         return shorten(" ".join(without_credentials(said).split()), _MAX_LENGTH)
 
     def _in_manifests(self) -> Iterator[JSON]:
@@ -63,20 +61,19 @@ class Secrets:
 
 def without_credentials(text: str) -> str:
     """Text whose URLs have no user, password or query values, other than a git ref."""
-    return _QUERY.sub(rf"\1{_HIDDEN}", _USER.sub("", text))
+    return _QUERY.sub(rf"\1{HIDDEN}", _USER.sub("", text))
 
 
-def _texts(value: JSON, secret: bool) -> Iterator[str]:
-    if type(value) in (dict, list):
-        for key, member in children(value):
-            yield from _texts(member, secret or bool(_SENSITIVE_KEY(str(key))))
-    elif secret and type(value) in (str, int, float):
+def _texts(value: JSON) -> Iterator[str]:
+    if type(value) in (str, int, float):
         yield str(value)
+    for _, member in children(value):
+        yield from _texts(member)
 
 
 def _forms(text: str) -> Iterator[str]:
     """A secret, and the parts and encodings of it that a message may hold."""
-    yield from (text, base64.b64encode(text.encode(errors="replace")).decode())
+    yield from (text.strip(), base64.b64encode(text.encode(errors="replace")).decode())
     for line in text.split("\n"):
         value = line.partition("=")[2].strip("\"' ")
-        yield from (line.strip(), value, *value.split(","))
+        yield from (line.strip(), value, *map(str.strip, value.split(",")))

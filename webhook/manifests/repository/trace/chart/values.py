@@ -9,13 +9,13 @@ from webhook.base.data import JSON, dig
 from webhook.documents import Location, decode, split
 from webhook.documents.place import Place
 from webhook.manifests.repository.model import Values
+from webhook.manifests.repository.packages.chart import ASSIGNMENT
 from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 from webhook.manifests.repository.trace.sources import embedded, parse
 from webhook.manifests.repository.trace.traced import Traced, pinned
 
 #: Where the command line's values are.
 _NOWHERE: Final = pinned(Location(""))
-_ASSIGNMENT: Final = re.compile(r"((?:\\.|[^=,\\])+)=(\{[^}]*\}|(?:\\.|[^,\\])*)")
 _KEY: Final = re.compile(r"(?:\\.|[^.\\])+")
 _CONSTANTS: Final = {"true": True, "false": False, "null": None, "0": 0}
 
@@ -84,7 +84,7 @@ def _merge(values: Placed, layer: Placed) -> None:
 def _nodes_of(layer: Values) -> Iterator[Placed]:
     place = layer.written or _NOWHERE
     if isinstance(layer.value, str):
-        for path, text in _ASSIGNMENT.findall(layer.value):
+        for path, text in ASSIGNMENT.findall(layer.value):
             yield Placed(_assigned(path, text, layer.option), pinned(place))
         return
     written = dig(place.document.value, place.path)

@@ -1,0 +1,97 @@
+"""Stand-ins for the secrets in a chart's values, which tell what part of helm's error may be shown.
+
+A template can change a secret past recognition before an error quotes it. So a chart that fails is rendered again
+with stand-ins, and what only the first error says is hidden.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Final
+
+from msgspec.structs import replace
+
+from webhook.base.data import JSON
+from webhook.base.errors import InputError
+from webhook.documents import decode, read_documents
+from webhook.manifests.repository.model import Values
+from webhook.manifests.repository.packages.chart import ASSIGNMENT
+from webhook.manifests.repository.packages.chart_files import pack, unpack
+from webhook.manifests.repository.render.redaction import HIDDEN
+from webhook.manifests.repository.render.workspace import as_yaml
+
+_SENSITIVE_KEY: Final = re.compile(r"(?i)passw|secret|token|credential|key$").search
+_WORDS: Final = re.compile(r"\w+").findall
+
+
+class StandIns:
+    """A chart's `files` and `layers` of values, with a stand-in for all that is under a key such as `password`."""
+
+    def __init__(self, files: dict[str, bytes], layers: Sequence[Values], with_schemas: bool) -> None:
+        self._with_schemas = with_schemas
+        self._template_words: set[str] = set()
+        #: The words of the values that were replaced.
+        self._secret_words: set[str] = set()
+        self.replaced_any = False
+        self.layers = list(map(self._layer, layers))
+        named = {os.path.normpath(str(layer.value)) for layer in layers if layer.option == "--values"}
+        self.files = self._files(files, named)
+
+    def shown(self, said: str, with_stand_ins: str) -> str:
+        """The parts of an error that helm also says with stand-ins, or whose words are all the templates' own."""
+        in_both = set(with_stand_ins.split())
+
+        def is_safe(part: str) -> bool:
+            words = set(_WORDS(part))
+            is_known = part in in_both or (bool(words) and words <= self._template_words)
+            return is_known and words.isdisjoint(self._secret_words)
+
+        return " ".join(" ".join(parts) if safe else HIDDEN for safe, parts in groupby(said.split(), is_safe))
+
+    def _layer(self, layer: Values) -> Values:
+        if not isinstance(layer.value, str):
+            return replace(layer, value=self._value(layer.value))
+        key, _, text = layer.value.partition("=")
+        if layer.option in ("--set", "--set-string"):
+            return replace(layer, value=ASSIGNMENT.sub(self._assignment, layer.value))
+        if layer.option != "--values" and _SENSITIVE_KEY(key):
+            return replace(layer, value=f"{key}={self._value(text, True)}", option="--set-literal")
+        return layer
+
+    def _assignment(self, found: re.Match[str]) -> str:
+        key, text = found.groups()
+        if not _SENSITIVE_KEY(key) or text in ("true", "false", "null"):
+            return found[0]
+        return f"{key}={self._value(text, True)}"
+
+    def _files(self, files: dict[str, bytes], values_files: set[str]) -> dict[str, bytes]:
+        changed = {}
+        for name, data in files.items():
+            last = posixpath.basename(name)
+            try:
+                if last == "values.yaml" or name in values_files:
+                    data = b"\n---\n".join(as_yaml(self._value(each.value)) for each in read_documents(data, name))
+                elif name.startswith("charts/") and last.endswith(".tgz"):
+                    data = pack(self._files(unpack(data, name), set()))
+                elif "templates/" in name:
+                    self._template_words.update(_WORDS(decode(data)))
+            except InputError:
+                pass  # helm fails on this file too, and names only its line.
+            if self._with_schemas or last != "values.schema.json":
+                changed[name] = data
+        return changed
+
+    def _value(self, value: JSON, is_secret: bool = False) -> JSON:
+        """A stand-in has the type and the length of its secret, so that the chart is likely to fail in the same way."""
+        if type(value) is dict:
+            return {key: self._value(each, is_secret or bool(_SENSITIVE_KEY(key))) for key, each in value.items()}
+        if type(value) is list:
+            return [self._value(each, is_secret) for each in value]
+        if not (is_secret and value and type(value) in (str, int, float)):
+            return value
+        self.replaced_any = True
+        self._secret_words.update(_WORDS(text := str(value)))
+        stand_in = ("1" if text.isdecimal() else "x") * len(text)
+        return stand_in if type(value) is str else int("1" * len(text))
