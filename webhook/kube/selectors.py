@@ -1,5 +1,6 @@
 """The tests of labels and users that both policy formats and audit share."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Annotated, Final, Literal, TypeAlias
 
@@ -13,6 +14,8 @@ NAME_LABEL: Final = "kubernetes.io/metadata.name"
 
 #: A key, an operator (`In`, `NotIn`, `Exists` or `DoesNotExist`) and its values.
 Requirement: TypeAlias = tuple[str, str, Iterable[str]]
+_TERM: Final = r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([^()]*)\))?\s*(?:,|$)"
+_OPERATORS: Final = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"}
 
 
 class LabelRequirement(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -38,6 +41,21 @@ class LabelSelector(Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
         """Each expression, with its index, whose operator needs values and has none, or takes none and has some."""
         expressions = enumerate(self.match_expressions)
         return [(index, each) for index, each in expressions if bool(each.values) != (each.operator in ("In", "NotIn"))]
+
+
+def parse_selector(text: str) -> list[Requirement]:
+    """The terms of a selector such as `tier=web,env in (a, b),!canary`. Raises `ValueError`."""
+    requirements: list[Requirement] = []
+    at = 0
+    while at < len(text):
+        if not (term := re.compile(_TERM).match(text, at)):
+            raise ValueError("unable to parse the label selector")
+        negated, key, sign, value, word, values = term.groups()
+        operator = _OPERATORS.get(sign or word) or ("DoesNotExist" if negated else "Exists")
+        listed = [value] if sign else [item.strip() for item in values.split(",")] if word else []
+        requirements.append((key, operator, listed))
+        at = term.end()
+    return requirements
 
 
 def compile_selector(requirements: Iterable[Requirement]) -> Callable[[Mapping[str, object]], bool]:

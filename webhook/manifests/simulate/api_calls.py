@@ -7,14 +7,12 @@ from urllib.parse import parse_qsl, unquote
 from webhook.base.data import Object, dig
 from webhook.engine.lookups import ApiCall, CallFailed, UnknownError
 from webhook.kube.kinds import KIND_OF, join_api_version
-from webhook.kube.selectors import Requirement, compile_selector
+from webhook.kube.selectors import compile_selector, parse_selector
 
 _PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/(?P<version>[^/]+)(?:/namespaces/(?P<namespace>[^/]+))?"
     r"/(?P<resource>[^/]+)(?:/(?P<name>[^/]+))?/?"
 ).fullmatch
-_TERM = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([^()]*)\))?\s*(?:,|$)").match
-_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn"}
 
 
 class ObjectQuery:
@@ -31,7 +29,10 @@ class ObjectQuery:
     def listing(self, kind: str, items: Sequence[Object]) -> Object:
         """The list that the API server would send, if it held `items`."""
         if selector := self._parameters.get("labelSelector"):
-            matches = compile_selector(_parse_selector(selector))
+            try:
+                matches = compile_selector(parse_selector(selector))
+            except ValueError as error:
+                raise CallFailed(str(error)) from None
             items = [item for item in items if matches(dig(item, ("metadata", "labels")) or {})]
         if (limit := self._parameters.get("limit", "")).isdecimal() and int(limit):
             items = items[: int(limit)]
@@ -40,17 +41,3 @@ class ObjectQuery:
             items = [{k: v for k, v in item.items() if k not in ("apiVersion", "kind")} for item in items]
         api_version = join_api_version(self.group, self.version)
         return {"apiVersion": api_version, "kind": f"{kind}List", "metadata": {}, "items": list(items)}
-
-
-def _parse_selector(text: str) -> list[Requirement]:
-    requirements: list[Requirement] = []
-    at = 0
-    while at < len(text):
-        if not (term := _TERM(text, at)):
-            raise CallFailed("unable to parse the label selector")
-        negated, key, sign, value, word, values = term.groups()
-        operator = _OPERATORS.get(sign or word) or ("DoesNotExist" if negated else "Exists")
-        listed = [value] if sign else [item.strip() for item in values.split(",")] if word else []
-        requirements.append((key, operator, listed))
-        at = term.end()
-    return requirements

@@ -1,17 +1,15 @@
 """An object on its way through kustomizations, and the targets that select it."""
 
 import re
-from collections.abc import Iterator
 from typing import Final
 
 from webhook.expr.functions.regex import searcher
 from webhook.kube.kinds import NAMESPACED, split_api_version
-from webhook.kube.selectors import Requirement, compile_selector
+from webhook.kube.selectors import compile_selector, parse_selector
 from webhook.manifests.repository.trace.placed import Placed
 
 #: Most names have at most dots, and so need no regular expression.
 _IS_PATTERN: Final = re.compile(r"[^\w./:@-]").search
-_TERM: Final = re.compile(r"(!?)\s*([\w./-]+)(?:\s*(!=|==?)\s*([\w./-]*)|\s+(in|notin)\s*\(([^)]*)\))?")
 
 
 class Replayed:
@@ -74,10 +72,13 @@ class Replayed:
         )
 
     def _has_labels(self, target: Placed) -> bool:
-        return all(
-            compile_selector(_requirements(target[selector].text))(self.node["metadata"][key].texts())
-            for selector, key in (("labelSelector", "labels"), ("annotationSelector", "annotations"))
-        )
+        try:
+            return all(
+                compile_selector(parse_selector(target[selector].text))(self.node["metadata"][key].texts())
+                for selector, key in (("labelSelector", "labels"), ("annotationSelector", "annotations"))
+            )
+        except ValueError:  # Such as `replicas>1`. A field that this leaves unexplained gets no line.
+            return False
 
 
 def fits(pattern: str, text: str) -> bool:
@@ -88,14 +89,3 @@ def fits(pattern: str, text: str) -> bool:
         return searcher(f"^(?:{pattern})$")(text)
     except ValueError:
         return False
-
-
-def _requirements(selector: str) -> Iterator[Requirement]:
-    """The terms of a selector such as `tier=web,env in (a, b),!canary`."""
-    for negated, key, comparison, value, membership, values in _TERM.findall(selector):
-        if comparison:
-            yield key, "NotIn" if comparison == "!=" else "In", [value]
-        elif membership:
-            yield key, "In" if membership == "in" else "NotIn", [each.strip() for each in values.split(",")]
-        else:
-            yield key, "DoesNotExist" if negated else "Exists", []
