@@ -27,6 +27,26 @@ def test_an_event_files_only_the_object_that_changed():
     assert calls == [{"team": 1}, {"team": 2}]
 
 
+def test_a_prepared_index_has_what_was_put_while_it_was_built():
+    store = Store({("", name): {"team": 1, "name": name} for name in "abc"})
+    events = [("a", {"team": 3}), ("a", {"team": 2}), ("b", None), ("d", {"team": 1})]
+    calls = []
+
+    def keys(_, obj):
+        calls.append(obj)
+        while events:
+            name, new = events.pop(0)
+            store.put(("", name), new)
+        return [obj["team"]]
+
+    index = Index(keys)
+    store.prepare([index])
+    calls.clear()
+    found = [store.listing().search([(index, (team,))]) for team in (1, 2, 3)]
+    assert found == [[{"team": 1, "name": "c"}, {"team": 1}], [{"team": 2}], []]
+    assert calls == []
+
+
 def test_a_store_keeps_neither_history_nor_an_index_that_nothing_needs():
     class Watched(dict):
         pass

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import random
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Final
 
 from webhook.base.data import Object
@@ -16,6 +16,7 @@ from webhook.engine.store import Key, Store
 
 if TYPE_CHECKING:  # A single audit uses the functions below, and need not import the metrics library.
     from webhook.daemon.jobs import Jobs
+    from webhook.expr.indexes import Index
 
 # The pauses of client-go's reflector. Each is twice the last, and is stretched at random by up to as much again.
 _FIRST_PAUSE: Final = 0.8
@@ -39,6 +40,8 @@ class Mirror:
     ) -> None:
         self.resource, self.namespace, self.name = resource, namespace, name
         self.store = Store({})
+        #: Those to build, in a thread, before a new list takes the place of the old.
+        self.indexes: Sequence[Index] = ()
         #: Whether the items have ever been complete.
         self.synced = False
         #: Why the items may be out of date.
@@ -85,7 +88,7 @@ class Mirror:
         # A single 403 or 404 may come from a server that is starting up.
         repeated = self.error and self.error.status == error.status
         if repeated and error.status == 404:
-            self._replace({})  # The kind is not installed.
+            self._replace(Store({}) if self.items else self.store)  # The kind is not installed.
         elif repeated and error.status == 403 and not self.forbidden:
             self.forbidden = True
             self._changed()
@@ -106,7 +109,10 @@ class Mirror:
 
     async def _list(self) -> None:
         items, self._version = await list_by_key(self._client, self.resource, self.namespace, self.name, size=250)
-        self._replace(items)
+        store = self.store if items == self.items else Store(items)
+        if self.indexes:
+            await asyncio.to_thread(store.prepare, self.indexes)
+        self._replace(store)
         self._set_error(None)
 
     async def _watch(self) -> bool:
@@ -130,9 +136,9 @@ class Mirror:
                 self.store.put(key_of(obj), None if kind == "DELETED" else without_managed_fields(obj))
                 self._changed()
 
-    def _replace(self, items: dict[Key, Object]) -> None:
-        if items != self.items or not self.synced or self.forbidden:
-            self.store, self.synced, self.forbidden = Store(items), True, False
+    def _replace(self, store: Store) -> None:
+        if store is not self.store or not self.synced or self.forbidden:
+            self.store, self.synced, self.forbidden = store, True, False
             self._changed()
 
     def _set_error(self, error: ClusterError | None) -> None:

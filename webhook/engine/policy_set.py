@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from msgspec import Struct, structs
 
@@ -21,6 +21,9 @@ from webhook.kube.prediction import Prediction, prediction_for
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.wildcards import ONLY_BY_NAME
 from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS
+
+if TYPE_CHECKING:  # Only a policy with `data` needs the module.
+    from webhook.expr.indexes import Index
 
 _MAX_PLANS: Final = 4096
 
@@ -97,6 +100,11 @@ class PolicySet:
     @property
     def sources(self) -> set[Source]:
         return {source for rule in self.every_rule for source in rule.sources}
+
+    @property
+    def indexes(self) -> "list[tuple[Source, Index]]":
+        """The indexes of cluster data that reviews search."""
+        return [each for rule in self.rules if rule.admission for each in rule.indexes]
 
     def for_admission(self) -> "PolicySet":
         """This set without the rules that only audits run."""

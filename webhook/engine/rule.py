@@ -1,7 +1,7 @@
 """The rule that every policy format is compiled to, and the findings that it reports."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Final, Literal, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Final, Literal, Self, TypeAlias, get_args
 
 from msgspec import Struct, structs
 
@@ -12,6 +12,9 @@ from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.request import Request
 from webhook.engine.target import KindPattern, Target
 from webhook.kube.subresources import WHOLE_OBJECT
+
+if TYPE_CHECKING:  # Only a policy with `data` needs the module.
+    from webhook.expr.indexes import Index
 
 Action: TypeAlias = Literal["Deny", "Warn", "Audit"]
 Severity: TypeAlias = Literal["critical", "high", "medium", "low", "info"]
@@ -119,6 +122,8 @@ class Rule(Struct, eq=False, kw_only=True):
     reads: frozenset[Path] = EVERYTHING
     #: The cluster data that it reads through `Lookups.objects` and `Lookups.get`.
     sources: tuple[Source, ...] = ()
+    #: The indexes of that data which a server builds in advance.
+    indexes: "tuple[tuple[Source, Index], ...]" = ()
     #: It may use `Lookups.images`.
     asks_registries: bool = False
     #: The subresources that it does not name, but through which what it reads can change. See `engine.indirect`.

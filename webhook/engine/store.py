@@ -31,7 +31,7 @@ class _Moment:
 
 
 class Store:
-    """Any thread may use it. An index is built on first use, follows each `put`, and goes with its last rule."""
+    """Any thread may use it. An index is prepared or built on use, follows each `put`, and goes with its last rule."""
 
     def __init__(self, objects: dict[Key, Object]) -> None:
         #: Change it only through `put`.
@@ -52,10 +52,7 @@ class Store:
             if old is None or obj is None:
                 self._sorted = None
             for index, buckets in self._indexes.items():
-                if old is not None:
-                    _unfile(buckets, index, key, old)
-                if obj is not None:
-                    _file(buckets, index, key, obj)
+                _refile(buckets, index, key, old, obj)
             past, self._now = self._now, _Moment()
             past.ended = key, old, self._now
 
@@ -63,14 +60,29 @@ class Store:
         """The objects as they are now, but for those that `instead` replaces or, with None, leaves out."""
         return Listing(self, self._now, instead or {})
 
+    def prepare(self, indexes: Iterable[Index]) -> None:
+        """Build indexes before their first use, while other threads go on reading and writing."""
+        for index in indexes:
+            with self._lock:
+                if not self._lacks(index):
+                    continue
+                objects, moment = dict(self.objects), self._now
+            buckets = _filed(index, objects)
+            with self._lock:
+                while moment.ended:
+                    key, _, moment = moment.ended
+                    _refile(buckets, index, key, objects.get(key), self.objects.get(key))
+                if self._lacks(index):
+                    self._indexes[index] = buckets
+
+    def _lacks(self, index: Index) -> bool:
+        """Whether an index is not built, and there is room for it."""
+        return index not in self._indexes and len(self._indexes) < MAX_INDEXES
+
     def _buckets(self, index: Index) -> _Buckets | None:
-        buckets = self._indexes.get(index)
-        if buckets is None and len(self._indexes) < MAX_INDEXES:
-            buckets = {}
-            for key, obj in self.objects.items():
-                _file(buckets, index, key, obj)
-            self._indexes[index] = buckets
-        return buckets
+        if self._lacks(index):
+            self._indexes[index] = _filed(index, self.objects)
+        return self._indexes.get(index)
 
 
 class Listing:
@@ -129,13 +141,19 @@ class Listing:
         return [obj for key in keys if (obj := instead[key] if key in instead else objects.get(key)) is not None]
 
 
-def _file(buckets: _Buckets, index: Index, key: Key, obj: Object) -> None:
-    for value in index.filed_under(obj):
-        buckets.setdefault(value, set()).add(key)
+def _filed(index: Index, objects: dict[Key, Object]) -> _Buckets:
+    buckets: _Buckets = {}
+    for key, obj in objects.items():
+        _refile(buckets, index, key, None, obj)
+    return buckets
 
 
-def _unfile(buckets: _Buckets, index: Index, key: Key, obj: Object) -> None:
-    for value in filter(buckets.__contains__, index.filed_under(obj)):
-        buckets[value].discard(key)
-        if not buckets[value]:
-            del buckets[value]
+def _refile(buckets: _Buckets, index: Index, key: Key, old: Object | None, new: Object | None) -> None:
+    if old is not None:
+        for value in filter(buckets.__contains__, index.filed_under(old)):
+            buckets[value].discard(key)
+            if not buckets[value]:
+                del buckets[value]
+    if new is not None:
+        for value in index.filed_under(new):
+            buckets.setdefault(value, set()).add(key)

@@ -1,6 +1,6 @@
 """A policy's `data` names: what each declares, and the code behind it, which searches an index wherever it can."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from webhook.base.data import JSON, Object, type_name
 from webhook.documents.place import Place
@@ -43,10 +43,10 @@ def source_of(data: Data, place: Place) -> Source:
 
 
 class ListedData:
-    """A name for the list of a source's objects."""
+    """A name for the list of a source's objects. `used` is told of each index that generated code searches."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, used: Callable[[Index], object]) -> None:
+        self._source, self._used = source, used
 
     def generate(self, generator: Generator) -> Virtual:
         out, me = generator.out, generator.out.bind(self)
@@ -60,6 +60,8 @@ class ListedData:
             found = probes(condition, generator.functions)
             if not found:
                 return whole()
+            for probe in found:
+                self._used(probe.index)
             wanted = out.name()
             with out.block("try"):
                 for node in dict.fromkeys(node for probe in found for node in probe.provided):
@@ -99,8 +101,8 @@ class ListedData:
 class IndexedData:
     """A name with `indexBy`: a map from each key to the list of the objects that have it."""
 
-    def __init__(self, source: Source, index_by: Expression) -> None:
-        self._listed, self._owner = ListedData(source), index_by.owner
+    def __init__(self, source: Source, index_by: Expression, used: Callable[[Index], object]) -> None:
+        self._listed, self._owner, self._used = ListedData(source, used), index_by.owner, used
         self._index = shared_index(("indexBy", meaning_of(index_by.tree)), _declared_keys(index_by))
 
     def generate(self, generator: Generator) -> Virtual:
@@ -108,6 +110,7 @@ class IndexedData:
         out.once((me, "listing"), f"{out.bind(self._listed)}.listing(r)")
 
         def member(key: Value) -> Value:
+            self._used(self._index)
             return out.assign(f"{me}.member(r, {key.code})", types_of("array|null"))
 
         def whole() -> Value:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, Final, NoReturn
+from typing import TYPE_CHECKING, Any, Final, NoReturn
 
 from webhook.base.data import EACH_ITEM, JSON, Object, Unknown, dig
 from webhook.base.text import closest, suggest
@@ -19,6 +19,9 @@ from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.policy.expression import FUNCTIONS, Expression, Template
 from webhook.policy.model import Data
 from webhook.policy.signer_functions import NO_SIGNERS, Signers
+
+if TYPE_CHECKING:  # Only a policy with `data` needs the module.
+    from webhook.expr.indexes import Index
 
 _FETCH: Final = {
     "object": "r.object",
@@ -57,6 +60,8 @@ class Names:
         self.data: dict[str, Source] = {}
         #: The names in `data` that have `indexBy`, each with that expression.
         self.index_by: dict[str, Expression] = {}
+        #: The indexes that the code generated so far searches, in the order of their first use.
+        self.indexes: dict[tuple[Source, Index], None] = {}
         self._collections: dict[str, Callable[[Generator], Virtual]] = {}
         self._getters: dict[str, Callable[[Request], JSON]] = {}
         self._reader = cache(self._compile_reader)
@@ -87,9 +92,14 @@ class Names:
         if source.name:
             self._add_getter(name, lambda request: [request.lookups.get(source, source.namespace, source.name)])
             return
+
+        def used(index: "Index") -> None:
+            self.indexes[source, index] = None
+
         if index_by:
             self.index_by[name] = index_by
-        self._collections[name] = (IndexedData(source, index_by) if index_by else ListedData(source)).generate
+        collection = IndexedData(source, index_by, used) if index_by else ListedData(source, used)
+        self._collections[name] = collection.generate
 
     def add_variable(self, name: str, expression: Expression, place: Place) -> None:
         # An earlier variable may have used the name in its built-in meaning.

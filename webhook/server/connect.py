@@ -39,7 +39,7 @@ async def connect(
         own_secrets = OwnSecrets(namespace if settings.cert_secret else "")
         lookups = WatchedLookups(client, replica.served, jobs, own_secrets)
         lookups.namespaces.start(jobs)
-        store.before_change.append(lambda policies: lookups.follow(policies.sources))
+        store.before_change.append(lambda policies: lookups.follow(policies.sources, policies.indexes))
         jobs.monitor.conditions |= {"namespaces": lambda: lookups.namespaces.synced, "cluster data": lookups.settled}
 
         needs = PolicyNeeds(replica, own_secrets)

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 import time
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Final, Self
 from urllib.parse import quote
 
@@ -21,6 +21,7 @@ from webhook.daemon.jobs import Jobs, until
 from webhook.engine.lookups import MAX_QUESTIONS, ApiCall, CallFailed, Fetch, Questions, Source
 from webhook.engine.store import Listing, Store
 from webhook.engine.target import Target
+from webhook.expr.indexes import Index
 
 MAX_FETCHES: Final = 100
 #: How long a watch outlives the last policy that reads it, since reviews in progress may still be using that policy.
@@ -40,6 +41,7 @@ class Feed:
         self.mirror: Mirror | None = None
         self._source, self._monitor = source, jobs.monitor
         self._fault = ""
+        self._indexes: Sequence[Index] = ()
         self._job = f"find {source.kind}.{source.group}".rstrip(".")
         self._tasks = [jobs.start(self._job, lambda: self._find(client, served, jobs))]
 
@@ -58,6 +60,14 @@ class Feed:
             reason = f"{reason}; {how_to_grant(mirror.resource)}"
         raise CallFailed(f"cannot read {self._source.kind} objects: {reason or 'they are still being listed'}")
 
+    async def keep_indexes(self, indexes: Sequence[Index]) -> None:
+        """Build these indexes in a thread, now and for each new list, so that no review has to."""
+        if indexes != self._indexes:
+            self._indexes = indexes
+            if mirror := self.mirror:
+                mirror.indexes = indexes
+                await asyncio.to_thread(mirror.store.prepare, indexes)
+
     def stop(self) -> None:
         for task in self._tasks:
             task.cancel()
@@ -71,6 +81,7 @@ class Feed:
             await asyncio.sleep(_DISCOVERY_SECONDS)
         self._monitor.job_ended(self._job)
         self.mirror = Mirror(client, resource, source.namespace, source.name)
+        self.mirror.indexes = self._indexes
         self._tasks.append(self.mirror.start(jobs))
 
 
@@ -88,7 +99,7 @@ class WatchedLookups(LiveLookups):
     def settled(self) -> bool:
         return all(feed.settled for feed in self._feeds.values())
 
-    async def follow(self, sources: Collection[Source]) -> None:
+    async def follow(self, sources: Collection[Source], indexes: Iterable[tuple[Source, Index]] = ()) -> None:
         """Watch these sources and no others. Gives new watches a moment, so that reviews seldom wait for one."""
         for source in sources:
             if timer := self._unwanted.pop(source, None):
@@ -97,6 +108,9 @@ class WatchedLookups(LiveLookups):
                 self._feeds[source] = Feed(source, self._client, self.served, self._jobs)
         for source in self._feeds.keys() - sources - self._unwanted.keys():
             self._unwanted[source] = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._stop, source)
+        wanted = dict.fromkeys(indexes)
+        for source, feed in list(self._feeds.items()):
+            await feed.keep_indexes(tuple(index for each, index in wanted if each == source))
         await until(self.settled, 1)
 
     def _stop(self, source: Source) -> None:
