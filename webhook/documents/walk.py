@@ -21,6 +21,7 @@ def find_files(
     *,
     suffixes: tuple[str, ...] | None = SUFFIXES,
     hidden: bool = False,
+    every: bool = False,
     whole: Callable[[Collection[str]], bool] | None = None,
     skip: Callable[[str], bool] | None = None,
     closed: Callable[[str], bool] | None = None,
@@ -29,9 +30,11 @@ def find_files(
 
     A file that is named is returned whatever its suffix, and without `suffixes` every file is. `hidden` also takes
     names that start with a dot. What satisfies `skip` is left out, unless it is named. A folder that is `closed`, or
-    whose entries' names satisfy `whole`, is returned in place of its files.
+    whose entries' names satisfy `whole`, is returned in place of its files. `every` also enters tools' folders, other
+    than .git, and gives a file under each of its names.
     """
     found: list[str] = []
+    passed_over = {".git"} if every else _TOOL_FOLDERS
     seen: set[tuple[int, int]] = set()
     pending = [(os.fspath(path), True) for path in paths][::-1]
     while pending:
@@ -50,7 +53,8 @@ def find_files(
         is_file = (wanted or suffixes is None) and stat.S_ISREG(status.st_mode)
         if identity in seen or not (is_folder or named or is_file):
             continue
-        seen.add(identity)
+        if is_folder or not every:
+            seen.add(identity)
         if not is_folder or (closed and closed(path)):
             found.append(path)
             continue
@@ -65,6 +69,6 @@ def find_files(
         pending += [
             (prefix + name, False)
             for name in sorted(names, reverse=True)
-            if name not in _TOOL_FOLDERS and not name.startswith(_NEVER if hidden else ".")
+            if name not in passed_over and not name.startswith(_NEVER if hidden else ".")
         ]
     return found

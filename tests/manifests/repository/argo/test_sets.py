@@ -1,10 +1,12 @@
 import base64
 import copy
+import os
 import random
 
 import pytest
 
 from tests.manifests.repository.argo.following import CHART, URL, Followed, argo, line_at, write
+from tests.support.git import git as run_git
 from webhook.base.data import children, dig
 from webhook.manifests.repository.argo.sets.go_template import GoTemplate
 from webhook.manifests.repository.argo.sets.helm_engine import run_templates
@@ -222,3 +224,10 @@ def test_a_wrong_type_anywhere_is_an_error_and_no_crash(go):
             dig(broken, path[:-1])[path[-1]] = value
             errors += bool(Followed(broken).errors)
     assert errors > 100
+
+
+def test_each_link_to_one_file_of_parameters_is_a_row():
+    run_git("init")
+    write({"envs/dev/config.json": "{}", "envs/prod/README": ""})
+    os.symlink("../dev/config.json", "envs/prod/config.json")
+    assert names("{{.path.basename}}", git("files", "envs/*/config.json")) == ["dev", "prod"]

@@ -1,7 +1,13 @@
+from unittest.mock import Mock
+
 import pytest
 
+from tests.manifests.repository.flux.conftest import Objects
 from tests.support.flux import CIPHERTEXT, SOPS, config_map, generator, kustomization, secret, source
+from tests.support.git import git
 from webhook.base.errors import InputError
+from webhook.manifests.repository.flux import sources
+from webhook.manifests.repository.flux.kustomization import follow_kustomization
 from webhook.manifests.repository.model import NotRenderedError
 
 APP = ["app/kustomization.yaml"]
@@ -169,3 +175,18 @@ def test_malformed_or_unknown_settings(follow, spec, error, words):
     assert type(found) is error
     assert words in found.problems[0].message
     assert found.problems[0].file == "objects.yaml" and found.problems[0].line
+
+
+def test_a_folder_with_a_tools_name_is_deployed_from_git(follow):
+    git("init")
+    build = follow(kustomization(), files=["app/a.yaml", "app/venv/b.yaml", "app/.cache/c.yaml"]).build
+    assert build.resources == ["app/.cache/c.yaml", "app/a.yaml", "app/venv/b.yaml"]
+
+
+def test_a_generator_is_read_once_for_all_its_deployers(follow, monkeypatch):
+    deployers = [kustomization(name, path="./", sourceRef=MADE) for name in "abc"]
+    follow(*deployers, generator(("@repo/app/**", "@artifact/")), files=APP)
+    read, deployed = Mock(wraps=sources.read_spec), Objects("objects.yaml")
+    monkeypatch.setattr(sources, "read_spec", read)
+    assert [follow_kustomization(each, deployed)[0].build.folder for each in deployed.all[:3]] == ["app"] * 3
+    assert read.call_count == 1

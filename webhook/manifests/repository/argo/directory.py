@@ -27,7 +27,7 @@ def directory_files(source: AppSource, folder: str) -> tuple[list[str], list[str
     is_included = compile_path_glob(settings.include or "*", "directory", field.at("include").place)
     is_excluded = compile_path_glob(settings.exclude, "directory", field.at("exclude").place)
     taken, left_out = [], []
-    for file in repository.files(folder, _MANIFESTS):
+    for file in repository.files(folder, _MANIFESTS, deployed=True):
         name = os.path.relpath(file, folder)
         wanted = name.endswith(_MANIFESTS) and (settings.recurse or os.sep not in name)
         wanted = wanted and is_included(name) and not is_excluded(name)

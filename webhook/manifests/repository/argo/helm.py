@@ -135,5 +135,5 @@ def _value_files(source: AppSource, folder: str | None, written: AppField, optio
 
 def _matches(source: AppSource, folder: str, pattern: str, written: AppField) -> list[str]:
     fits = compile_path_glob(pattern.lstrip("/"), "value files", written.place)
-    files = source.application.repository.files(folder)
+    files = source.application.repository.files(folder, deployed=True)
     return [file for file in files if fits(os.path.relpath(file, folder)) and source.inside(file)]

@@ -64,10 +64,11 @@ class Repository:
         """Whether a pattern matches the path or a folder above it."""
         return bool(self.exclude) and self._excludes(path)
 
-    def files(self, folder: str, suffixes: tuple[str, ...] | None = None) -> list[str]:
+    def files(self, folder: str, suffixes: tuple[str, ...] | None = None, *, deployed: bool = False) -> list[str]:
         """The files at and below `folder`, sorted, less the settings and what git ignores. Excluded ones stay.
 
-        In a git repository, a link to a folder outside it is listed and not entered. Raises `InputError`.
+        In a git repository, a link to a folder outside it is listed and not entered, and `deployed` lists all that Flux
+        or Argo CD would find there, even in a folder such as `venv`. Raises `InputError`.
         """
         # Whoever names an ignored folder wants what is in it.
         wanted_anyway = not os.path.isdir(folder) or self.is_ignored(folder)
@@ -76,6 +77,7 @@ class Repository:
             [folder],
             suffixes=suffixes,
             hidden=True,
+            every=deployed and self.in_git,
             skip=lambda path: is_settings_file(path) or (bool(ignored) and os.path.abspath(path) in ignored),
             closed=lambda path: self.in_git and path != folder and os.path.islink(path) and not self.contains(path),
         )

@@ -5,6 +5,7 @@ import re
 from typing import Final
 
 from webhook.base.errors import Problem
+from webhook.base.memo import BoundedCache
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import repository_name
@@ -29,11 +30,19 @@ BOOTSTRAP: Final = "flux-system"
 _KINDS: Final = ("GitRepository", "OCIRepository", "Bucket", "ExternalArtifact", "HelmChart")
 _CHECK_THERE: Final = "run admit check where that source's files are"
 _FIRST_GLOB: Final = re.compile(r"(?:^|/)(?=[^/]*[*?\[{])")
+#: By the id of an ArtifactGenerator, which is kept too so that the id stays its own.
+_specs: Final = BoundedCache[int, tuple[Manifest, GeneratorSpec]](1024)
 
 
 def find_source(reference: ObjectReference, owner: Manifest, place: Place, deployed: Deployed) -> SourceTree:
     """The source that `owner` names at `place`."""
     return _Finder(owner, place, deployed).source(reference, owner)
+
+
+def _spec_of(generator: Manifest) -> GeneratorSpec:
+    """One generator may make the artifacts of thousands of deployers, so it is read once."""
+    key = id(generator)
+    return (_specs.get(key) or _specs.keep(key, (generator, read_spec(generator, GeneratorSpec))))[1]
 
 
 class _Finder:
@@ -87,7 +96,7 @@ class _Finder:
         for generator in self.deployed.of_kind("source.extensions.fluxcd.io", "ArtifactGenerator"):
             if namespace and metadata_of(generator, "namespace") not in ("", namespace):
                 continue
-            spec = read_spec(generator, GeneratorSpec)
+            spec = _spec_of(generator)
             for index, artifact in enumerate(spec.artifacts):
                 if artifact.name == name:
                     place = spec_place(generator).at("artifacts", index, "copy")

@@ -56,7 +56,7 @@ class OwnTree(Struct):
         root = os.path.normpath(os.path.join(top, *[os.pardir for step in name.split("/") if step]))
         rules = IgnoreRules(root, self.ignore, self.repository)
         start = 0 if top == os.curdir else len(top)
-        found = {to_name(name, path[start:]): path for path in self.repository.files(top)}
+        found = {to_name(name, path[start:]): path for path in self.repository.files(top, deployed=True)}
         self.ignored += [found.pop(each) for each in list(found) if rules.ignores(each)]
         self.rule_files += rules.files
         return found

@@ -82,7 +82,7 @@ class GitGenerators(Struct):
         top = self.repository.resolve(start, self.file)
         if top is None or not os.path.isdir(top):
             return
-        names = {os.path.relpath(file, top) for file in self.repository.files(top)}
+        names = {os.path.relpath(file, top) for file in self.repository.files(top, deployed=True)}
         if folders:
             names = {name[:end] for name in names for end, character in enumerate(name) if character == "/"}
             # Argo CD does not enter hidden folders.
