@@ -1,6 +1,7 @@
 """What the chart and the replicas tell a real API server to send: versions, label writes, and nothing of Admit's."""
 
 import json
+import time
 
 import pytest
 
@@ -187,6 +188,72 @@ class TestOneRelease:
         load(cluster, policy("messages", ["Pod/status"], "object.status.message != 'hello'"))
         eventually(lambda: sent(bare, status) == (1, 403))
         assert sent(hpa, {"status": {"currentReplicas": 2}}) == (0, 200)
+
+    def test_of_annotations_only_a_change_to_a_key_that_a_rule_spells_out_is_sent(self, cluster, release):
+        def sent(obj, **metadata):
+            before = release.replicas[0].metric("admit_requests_total")
+            response = cluster.request("PATCH", f"{cluster.path(obj)}/status?dryRun=All", {"metadata": metadata})
+            return release.replicas[0].metric("admit_requests_total") - before, response.status
+
+        namespace = cluster.namespace()
+        bare, hpa = (cluster.create(each, namespace) for each in (pod("bare"), autoscaler("v2", 50)))
+        owned = pod("owned")
+        owned["metadata"]["annotations"] = {"a.example/owner": "me"}
+        owned = cluster.create(owned, namespace)
+        load(
+            cluster,
+            policy("owners", ["Pod"], "object.metadata.annotations.\"a.example/owner\" != 'root'"),
+            policy("no-such-key", ["Pod"], '!(object.metadata.annotations."\U0001f600")'),
+            policy("every-key", ["Pod"], "!(values(object.metadata.annotations || `{}`))"),
+            policy("roles", [HPA], "object.metadata.labels.role != 'root'"),
+        )
+        root = {"a.example/owner": "root"}
+        eventually(lambda: sent(bare, annotations=root) == sent(hpa, labels={"role": "root"}) == (1, 403))
+        assert sent(owned, annotations=root) == (1, 403)
+        assert sent(owned, annotations=None) == sent(bare, annotations={"a.example/owner": ""}) == (1, 200)
+        network = {"cni.projectcalico.org/podIP": "10.0.0.1/32"}
+        assert sent(bare, annotations=network) == sent(owned, annotations=network) == (0, 200)
+        assert sent(bare, labels={"role": "root"}) == sent(hpa, annotations=root) == (0, 200)
+
+    def test_a_custom_scale_is_sent_if_it_sets_a_field_that_a_rule_reads(self, cluster, release):
+        crd = definition("zoo.example", "Goose", "geese")
+        fields = {"specReplicasPath": ".spec.flock.size", "statusReplicasPath": ".status.size"}
+        crd["spec"]["versions"][0]["subresources"] = {"scale": fields}
+        crd["spec"]["versions"].append({**crd["spec"]["versions"][0], "name": "v1beta1", "storage": False})
+        cluster.create(crd)
+        cluster.create({**custom("Goose", "v1"), "spec": {"flock": {"size": 1}, "replicas": 1}})
+
+        def scale(replicas, version="v1"):
+            before = release.replicas[0].metric("admit_requests_total")
+            path = cluster.path(custom("Goose", version)) + "/scale?dryRun=All"
+            response = cluster.request("PATCH", path, {"spec": {"replicas": replicas}})
+            return release.replicas[0].metric("admit_requests_total") - before, response.status
+
+        goose = ["Goose.zoo.example"]
+        load(cluster, policy("other-field", goose, "object.spec.replicas <= `3` || object.spec.big"))
+        assert scale(50) == (0, 200)
+        load(cluster, policy("cap", goose, "object.spec.flock.size <= `10`"))
+        eventually(lambda: scale(50) == (1, 403))
+        assert scale(50, "v1beta1") == (1, 403)
+        assert scale(10) == scale(0) == scale(10, "v1beta1") == (1, 200)
+        assert ready(cluster, "cap")["status"] == ready(cluster, "other-field")["status"] == "True"
+
+        load(cluster, policy("needs-parent", goose, "object.spec.flock.size <= `5` || object.spec.flock.big"))
+        eventually(lambda: "Admit may not get geese.zoo.example" in ready(cluster, "needs-parent")["message"])
+        assert [scale(5), scale(6)] == [(1, 200), (1, 403)]
+
+        remove_policies(cluster)
+        load(cluster, policy("named", ["Goose.zoo.example/scale"], "object.spec.replicas <= `70`"))
+        eventually(lambda: [scale(70), scale(71)] == [(1, 200), (1, 403)])
+
+    def test_a_version_that_is_taken_out_of_its_crd_leaves_no_lasting_gap(self, cluster, release):
+        define(cluster, "Newt", "v1beta1", "v1")
+        load(cluster, policy("newts", ["Newt.zoo.example"], "object.spec.tail"))
+        eventually(lambda: "newts says no" in answer(cluster, custom("Newt", "v1beta1")))
+        time.sleep(2.5)  # Until registration has come to rest.
+        define(cluster, "Newt", "v1beta1")
+        eventually(lambda: release.webhook()["rules"][0]["apiVersions"] == ["v1beta1"], timeout=5)
+        eventually(lambda: "newts says no" in answer(cluster, custom("Newt", "v1beta1")), timeout=5)
 
     def test_a_policy_that_names_exceptions_still_judges_them(self, cluster, release):
         load(cluster, policy("all", ["*"]), policy("no-exceptions", ["PolicyException.admit.dev"]))

@@ -6,7 +6,7 @@ import yaml
 from tests.kyverno import build
 from tests.lint.policies import policy_text
 from tests.policy.deciding import compiled, decide_on, deployment, document
-from tests.support.objects import pod, policy
+from tests.support.objects import definition, pod, policy
 from webhook.engine.decide import decide
 from webhook.engine.request import Request
 from webhook.engine.target import Target
@@ -115,6 +115,49 @@ def test_labels_written_through_status_are_judged_as_an_update():
     assert results(write(compiled(policy_text(NO_ADMIN, "Pod"), exception), admin, {})) == ["skip"]
     kyverno = build.policy(build.rule({"pattern": {"metadata": {"labels": {"role": "!admin"}}}}, ["Pod"]))
     assert results(write(compiled(yaml.safe_dump(kyverno)), admin, {"role": "a"})) == ["fail"]
+
+
+def test_a_status_write_is_judged_only_by_the_rules_that_read_what_it_changes():
+    def write(policies, **metadata):
+        old = pod(labels={"role": "admin"})
+        old["metadata"]["annotations"] = {"owner": "root"}
+        new = {**old, "metadata": old["metadata"] | metadata}
+        return [rule.policy.name for rule, _ in decide_on(policies, new, old, subresource="status").results()]
+
+    owner = build.rule({"pattern": {"metadata": {"annotations": {"owner": "!root"}}}}, ["Pod"])
+    documents = [
+        policy("labels", ["Pod"], NO_ADMIN),
+        policy("owner", ["Workload"], "pod.metadata.annotations.owner != 'root'"),
+        build.policy(owner) | {"metadata": {"name": "kyverno"}},
+    ]
+    policies = compiled(*map(yaml.safe_dump, documents))
+    assert write(policies, labels={}) == ["labels"]
+    assert sorted(write(policies, annotations={})) == ["kyverno", "owner"]
+    assert write(policies, annotations={"owner": "root", "network": "up"}) == []
+
+
+def test_an_annotation_through_status_can_bring_an_object_into_a_kyverno_match():
+    rule = build.rule({"pattern": {"spec": {"hostname": "?*"}}}, ["Pod"])
+    rule["match"]["any"][0]["resources"]["annotations"] = {"tier": "prod"}
+    new = pod()
+    new["metadata"]["annotations"] = {"tier": "prod"}
+    assert results(decide_on(compiled(yaml.safe_dump(build.policy(rule))), new, pod(), subresource="status")) == [
+        "fail"
+    ]
+
+
+def test_offline_a_crd_tells_what_a_custom_scale_sets():
+    crd = definition("zoo.example", "Flock", "flocks")
+    crd["spec"]["versions"][0]["subresources"] = {"scale": {"specReplicasPath": ".spec.size"}}
+
+    def scale_flock(assertion):
+        target = Target.of("zoo.example/v1", "Flock", "UPDATE", "scale")
+        request = Request(target, {"spec": {"replicas": 50}}, {"spec": {}}, "shop", "app", OfflineLookups([crd]))
+        return results(decide(loaded(["Flock.zoo.example"], assertion).policies, request))
+
+    assert scale_flock("object.spec.size <= `10`") == ["fail"]
+    assert scale_flock("object.spec.size <= `10` || object.spec.big") == ["unknown"]
+    assert scale_flock(CAP) == []
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,13 @@ class Want(Struct, frozen=True, order=True, array_like=True):
     subresource: str
     operation: str
     version: str = "*"
+    #: Only the writes that change the labels, or only those that change the annotation with this key.
     labels_only: bool = False
+    annotation: str = ""
+
+    @property
+    def conditional(self) -> bool:
+        return self.labels_only or bool(self.annotation)
 
     @property
     def path(self) -> str:
@@ -64,12 +70,17 @@ class Claim(Struct):
     faults: dict[str, str] = {}
     #: What it wants the mutating webhook to send. None if it does not serve that.
     mutating: list[Want] | None = None
+    #: The writes that change annotations, which `wants` leaves out. None from a release that knows nothing of them.
+    annotations: list[Want] | None = None
 
     @classmethod
     def of(cls, wanted: Iterable[Want] | None, authorities: str = "", policies: str = "") -> Self:
         listed = sorted(wanted or ())
-        rules = sorted({(want.group, want.path, want.operation) for want in listed if not want.labels_only})
-        return cls(None if wanted is None else rules, authorities, policies=policies, wants=listed)
+        rules = sorted({(want.group, want.path, want.operation) for want in listed if not want.conditional})
+        claim = cls(None if wanted is None else rules, authorities, policies=policies)
+        claim.wants = [want for want in listed if not want.annotation]
+        claim.annotations = [want for want in listed if want.annotation]
+        return claim
 
     @classmethod
     def read(cls, text: str) -> Self:
@@ -77,7 +88,7 @@ class Claim(Struct):
         try:
             return msgspec.json.decode(text, type=cls)
         except ValueError:
-            return cls(wants=[], mutating=[])
+            return cls(wants=[], mutating=[], annotations=[])
 
 
 def announced(claims: Object | None) -> set[str | None]:

@@ -5,6 +5,7 @@ import math
 import time
 from typing import Final
 
+from webhook.base.data import Path
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Discovery
 from webhook.daemon.jobs import Signal
@@ -19,7 +20,9 @@ class ServedKinds:
         #: By group and resource, the version that the cluster prefers.
         self.preferred: dict[tuple[str, str], str] = {}
         self.discovery = Discovery([], [], [])
-        #: Sent after `discovery` changes.
+        #: By group, resource and version, the field that `scale` sets, for the custom kinds whose CRDs are followed.
+        self.scaled: dict[tuple[str, str, str], Path] = {}
+        #: Sent after `discovery` or `scaled` changes.
         self.changed = Signal()
         self._client = client
         self._read_at = -math.inf

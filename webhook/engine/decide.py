@@ -67,12 +67,13 @@ def decide(policies: PolicySet, request: Request, plan: Plan | None = None) -> D
         _refine(policies, decision, request)
         if request.target.operation == "UPDATE" and not (decision.over_budget and _is_first_try(request)):
             apply_update_rule(request, decision.by_rule, partial(_replay, policies, decision))
-    if plan.indirect and (update := as_direct_update(request)):
-        direct = decide(policies, update, plan.indirect)
-        decision.by_rule |= direct.by_rule
-        decision.over_budget |= direct.over_budget
-    elif plan.indirect:
-        decision.by_rule |= dict.fromkeys(plan.indirect.rules, ())
+    for fields, indirect in plan.indirect:
+        if update := as_direct_update(request, fields):
+            direct = decide(policies, update, indirect)
+            decision.by_rule |= direct.by_rule
+            decision.over_budget |= direct.over_budget
+        else:
+            decision.by_rule |= dict.fromkeys(indirect.rules, ())
     return decision
 
 

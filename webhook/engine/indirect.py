@@ -1,82 +1,122 @@
-"""Indirect writes: labels changed through `status`, and replicas through `scale`.
+"""Indirect writes: labels and annotations changed through `status`, and replicas through `scale`.
 
 A rule that reads what such a write changes decides it as an update of the object itself, though it does not name the
 subresource.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Final
 
 from msgspec import structs
 
+from webhook.base.changes import Change, applied
 from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig, overlaps
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
-from webhook.engine.rule import Scope
+from webhook.engine.rule import Roads, Scope
 from webhook.engine.target import KindPattern
-from webhook.kube.glob import glob_match
-from webhook.kube.subresources import LABEL_SUBRESOURCES, SCALABLE
+from webhook.kube.glob import glob_match, has_wildcard
+from webhook.kube.kinds import NAMESPACED
+from webhook.kube.subresources import METADATA_SUBRESOURCES, SCALABLE
 
-_LABELS: Final = ("metadata", "labels")
-_REPLICAS: Final = ("spec", "replicas")
+LABELS: Final = ("metadata", "labels")
+#: Where a Scale has the number of replicas, as do the built-in kinds that it can belong to.
+REPLICAS: Final = ("spec", "replicas")
+_ANNOTATIONS: Final = ("metadata", "annotations")
 
 
-def label_subresources(scope: Scope, reads: Collection[Path]) -> list[KindPattern]:
-    """The subresources that can change labels which a rule with this scope and these reads looks at."""
-    roots = {path[0] for path in reads if overlaps(path[1:], _LABELS)}
-    return [
-        KindPattern(*(owner or (kind.group, kind.kind)), subresource, kind.version)
+def metadata_roads(scope: Scope, reads: Collection[Path]) -> Roads:
+    """The subresources that can change the labels, or an annotation, that a rule with this scope and these reads sees.
+
+    An annotation counts only if the rule spells out its key. Network plugins write others for every pod, and that must
+    not wait for Admit.
+    """
+    fields: set[tuple[object, Path]] = {(path[0], LABELS) for path in reads if overlaps(path[1:], LABELS)}
+    fields |= {(path[0], path[1:4]) for path in reads if path[1:3] == _ANNOTATIONS and _is_plain(path[:4], 4)}
+    return joined(
+        {KindPattern(*(owner or (kind.group, kind.kind)), subresource, kind.version): frozenset({field})}
         for kind in _updated_kinds(scope)
-        if "object" in roots
-        or ("pod" in roots and _takes_in(kind, "", "Pod"))
-        or ("namespaceObject" in roots and _takes_in(kind, "", "Namespace"))
-        for subresource, owner in LABEL_SUBRESOURCES.items()
+        for root, field in fields
+        if root == "object"
+        or (root == "pod" and _takes_in(kind, "", "Pod"))
+        or (root == "namespaceObject" and _takes_in(kind, "", "Namespace"))
+        for subresource, owner in METADATA_SUBRESOURCES.items()
         if owner is None or _takes_in(kind, *owner)
-    ]
+    )
 
 
-def scale_subresources(scope: Scope, reads: Collection[Path]) -> list[KindPattern]:
-    """The `scale` subresources of the built-in kinds whose `spec.replicas` a rule in this scope reads."""
-    if ("object", *_REPLICAS) not in reads:
-        return []
-    kinds = _updated_kinds(scope)
-    return [KindPattern(*each, "scale") for each in SCALABLE if any(_takes_in(kind, *each) for kind in kinds)]
+def scale_roads(scope: Scope, reads: Collection[Path]) -> Roads:
+    """The `scale` subresources that may set a field which a rule with this scope and these reads sees.
+
+    For a custom kind that can be any field of its `spec`. Only its CRD tells which, if any.
+    """
+    fields = frozenset(path[1:] for path in reads if path[:2] == ("object", "spec") and _is_plain(path, 3))
+    roads: dict[KindPattern, frozenset[Path]] = {}
+    for kind in _updated_kinds(scope) if fields else ():
+        if not has_wildcard(kind.kind) and (kind.group, kind.kind) not in NAMESPACED:
+            roads[structs.replace(kind, subresource="scale")] = fields
+        if REPLICAS in fields:
+            roads |= {KindPattern(*each, "scale"): frozenset({REPLICAS}) for each in SCALABLE if _takes_in(kind, *each)}
+    return roads
 
 
-def as_direct_update(request: Request) -> Request | None:
-    """The update of the object itself that has the effect of this request. None if it has none on what rules read."""
-    scaling = request.target.subresource == "scale"
-    changed = _REPLICAS if scaling else _LABELS
-    if (dig(request.object, changed) or None) == (dig(request.old_object, changed) or None):
-        return None
-    new, old = request.whole_objects()
+def joined(several: Iterable[Roads]) -> Roads:
+    result: dict[KindPattern, frozenset[Path]] = {}
+    for roads in several:
+        for kind, fields in roads.items():
+            result[kind] = fields.union(result.get(kind, ()))
+    return result
+
+
+def as_direct_update(request: Request, fields: Collection[Path]) -> Request | None:
+    """The update of the object itself that has the effect of this request. None if it changes none of `fields`."""
     partial = request.partial
-    if scaling:
+    if request.target.subresource != "scale":
+        if all(_at(request.object, field) == _at(request.old_object, field) for field in fields):
+            return None
+        new, old = request.whole_objects()
+    else:
+        # A Scale leaves out a zero, which the object itself keeps.
+        counts = [dig(scale, REPLICAS) or 0 for scale in (request.object, request.old_object)]
+        built_in = (request.target.group, request.target.kind) in SCALABLE
+        field = REPLICAS if built_in else request.lookups.replicas_field(request.target)
+        if counts[0] == counts[1] or field not in fields:
+            return None
         try:
             parent = request.labelled_object()
         except UnknownError as doubt:
-            parent, partial = _outline(request, doubt), True
+            parent, partial = _outline(request, field, doubt), True
         if parent is None:
             return None
-        # A Scale leaves out a zero, which the object itself keeps.
-        new, old = (
-            {**parent, "spec": {**parent.get("spec", {}), "replicas": dig(scale, _REPLICAS) or 0}}
-            for scale in (new, old)
-        )
+        new, old = (applied(parent, [Change("set", field, count)]) for count in counts)
     target = structs.replace(request.target, subresource="")
-    fields = {key: value for key, value in request.fields.items() if key != "kind"}
-    return request.replace(target=target, object=new, old_object=old, fields=fields, partial=partial)
+    others = {key: value for key, value in request.fields.items() if key != "kind"}
+    return request.replace(target=target, object=new, old_object=old, fields=others, partial=partial)
 
 
-def _outline(request: Request, doubt: UnknownError) -> Object:
+def _at(value: JSON, field: Path) -> JSON:
+    """The API server stores no empty map of labels. An empty annotation it does store."""
+    found = dig(value, field)
+    return None if found == {} else found
+
+
+def _outline(request: Request, field: Path, doubt: UnknownError) -> Object:
     """A stand-in for a parent that cannot be read: what the request tells of it, with all else unknown."""
 
-    def known(path: Path, **fields: JSON) -> Object:
+    def known(path: Path, fields: Object) -> Object:
         return {**fields, OTHER_KEYS: Unknown(path, doubt.hint)}
 
+    holders: Object = {}
+    for end in range(len(field) - 1, 0, -1):
+        holders = {str(field[end - 1]): known(field[:end], holders)}
     target = request.target
-    metadata = known(("metadata",), name=request.name, namespace=request.namespace)
-    return known((), apiVersion=target.api_version, kind=target.kind, metadata=metadata, spec=known(("spec",)))
+    metadata = known(("metadata",), {"name": request.name, "namespace": request.namespace})
+    return known((), {"apiVersion": target.api_version, "kind": target.kind, "metadata": metadata, **holders})
+
+
+def _is_plain(path: Path, shortest: int) -> bool:
+    """Whether a path is only keys, and at least so many."""
+    return len(path) >= shortest and all(type(step) is str for step in path)
 
 
 def _updated_kinds(scope: Scope) -> list[KindPattern]:

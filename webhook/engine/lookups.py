@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Final, Literal, Protocol, TypeAlias, cast
 
 from msgspec import Struct
 
-from webhook.base.data import JSON, Object
+from webhook.base.data import JSON, Object, Path
 from webhook.engine.store import Listing
 from webhook.engine.target import Target
 
@@ -151,6 +151,10 @@ class Lookups(Protocol):
 
     def parent(self, target: Target, namespace: str, name: str) -> Object | None:
         """The object that a subresource belongs to, as it is now, or None if there is none. Raises `CallFailed`."""
+
+    def replicas_field(self, target: Target) -> Path:
+        """The field that a custom kind's `scale` sets, in the target's version. Empty if its CRD is not at hand."""
+        return ()
 
     def call(self, call: ApiCall) -> JSON:
         """The body of the response. Raises `CallFailed`."""

@@ -10,11 +10,11 @@ from webhook.base.data import EACH_ITEM, Path, expand, find_unknown, without_unk
 from webhook.base.memo import BoundedCache
 from webhook.engine.exception_index import ExceptionIndex
 from webhook.engine.exceptions import CompiledException, EmbeddedException, Search
-from webhook.engine.indirect import label_subresources
+from webhook.engine.indirect import REPLICAS, joined, metadata_roads
 from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.mutator import Mutator
 from webhook.engine.request import Request
-from webhook.engine.rule import Check, Finding, Rule, unknown_finding
+from webhook.engine.rule import Check, Finding, Roads, Rule, unknown_finding
 from webhook.engine.target import KindPattern, Target
 from webhook.kube.glob import has_wildcard
 from webhook.kube.prediction import Prediction, prediction_for
@@ -38,8 +38,9 @@ class Plan(Struct, eq=False):
     steps: tuple[tuple[Rule, Check], ...]
     #: Turns the template into its pod, if the rules read anything in which the two differ.
     prediction: Prediction | None
-    #: The other rules, which decide a write to this subresource as an update of the object itself.
-    indirect: "Plan | None" = None
+    #: The other rules, which decide a write to this subresource as an update of the object itself if it changes one of
+    #: the fields that they are listed with.
+    indirect: "tuple[tuple[frozenset[Path], Plan], ...]" = ()
 
     def reads_of(self, rule: Rule) -> list[Path]:
         """What a rule reads, as paths from the top of the object."""
@@ -49,8 +50,8 @@ class Plan(Struct, eq=False):
     def reads(self) -> set[Path]:
         """All of an object that deciding looks at, apart from `Request.whole_objects`."""
         paths = {path for rule, _ in self.steps for path in self.reads_of(rule)}
-        if self.indirect:
-            paths.add(("spec", "replicas"))
+        for fields, _ in self.indirect:
+            paths |= {REPLICAS, *fields}
         # What exceptions match on, what the update rule asks first, and what names a finding's container.
         paths |= {("metadata", key) for key in ("name", "generateName", "labels", "deletionTimestamp")}
         if self.pod_path is not None:
@@ -165,23 +166,28 @@ class PolicySet:
             pod_reads.add(("metadata", "labels"))  # An exception may select by the labels that a controller adds.
         prediction = prediction_for(target.group, target.kind, pod_path, pod_reads)
         plan = Plan(target, tuple(rules), pod_path, steps, prediction)
-        if indirect := [rule for rule in rules if not rule.scope.selects(target)]:
-            plan.indirect = self._plan(structs.replace(target, subresource=""), indirect)
+        by_fields: dict[frozenset[Path], list[Rule]] = {}
+        for rule in rules:
+            if not rule.scope.selects(target):
+                roads = (fields for kind, fields in self.indirect(rule).items() if kind.matches(target))
+                by_fields.setdefault(frozenset[Path]().union(*roads), []).append(rule)
+        direct = structs.replace(target, subresource="")
+        plan.indirect = tuple((fields, self._plan(direct, own)) for fields, own in by_fields.items())
         return plan
 
     def _is_for(self, rule: Rule, target: Target) -> bool:
         kinds = rule.scope.kinds
         if target.subresource and target.operation == "UPDATE":
-            kinds += self.indirect(rule)
+            kinds += tuple(self.indirect(rule))
         if (target.group, target.resource) in ONLY_BY_NAME:
             kinds = tuple(kind for kind in kinds if not has_wildcard(kind.kind))
         return target.operation in rule.scope.operations and any(kind.matches(target) for kind in kinds)
 
-    def indirect(self, rule: Rule) -> tuple[KindPattern, ...]:
+    def indirect(self, rule: Rule) -> Roads:
         """`Rule.indirect`, and the subresources through which an object could leave the selector of an exception."""
         by_rule = self.exception_index.reads
         reads = {path for name in ("", rule.name) for path in by_rule.get((rule.policy.name, name), ())}
-        return (*rule.indirect, *label_subresources(rule.scope, reads)) if reads else rule.indirect
+        return joined([rule.indirect, metadata_roads(rule.scope, reads)]) if reads else rule.indirect
 
     def exceptions_for(self, rule: Rule, request: Request, findings: Sequence[Finding]) -> list[CompiledException]:
         """The exceptions that name a rule and may cover these findings of it."""

@@ -1,6 +1,6 @@
 """The rule that every policy format is compiled to, and the findings that it reports."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final, Literal, Self, TypeAlias, get_args
 
 from msgspec import Struct, structs
@@ -23,6 +23,8 @@ Result: TypeAlias = Literal["pass", "fail", "skip", "error", "unknown"]
 #: fingerprint if the request is `compared`. Whatever it raises becomes an `error`, and `UnknownError` an `unknown`.
 Check: TypeAlias = Callable[[Request], Sequence["Finding"] | None]
 RequestTest: TypeAlias = Callable[[Request], bool]
+#: Subresources, each with the fields of the object itself whose change through it matters. See `engine.indirect`.
+Roads: TypeAlias = Mapping[KindPattern, frozenset[Path]]
 EditOp: TypeAlias = Literal["set", "add", "remove"]
 
 #: Strictest first.
@@ -126,8 +128,8 @@ class Rule(Struct, eq=False, kw_only=True):
     indexes: "tuple[tuple[Source, Index], ...]" = ()
     #: It may use `Lookups.images`.
     asks_registries: bool = False
-    #: The subresources that it does not name, but through which what it reads can change. See `engine.indirect`.
-    indirect: tuple[KindPattern, ...] = ()
+    #: The subresources that it does not name, but through which what it reads can change.
+    indirect: Roads = {}
     #: The subresources for which it needs `Lookups.parent`.
     parents: tuple[KindPattern, ...] = ()
     #: It can reach Secrets in the cluster, so its findings never show values.

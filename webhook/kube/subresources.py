@@ -30,14 +30,14 @@ REVIEW_BODIES: Final = {
 CONNECT_SUBRESOURCES: Final = tuple(name for name, body in REVIEW_BODIES.items() if body.operation == "CONNECT")
 #: The subresources through which a running Pod's spec changes.
 POD_SUBRESOURCES: Final = ("ephemeralcontainers", "resize")
-#: The subresources through which an object's labels can change, each with its (group, kind), or None for any kind.
-LABEL_SUBRESOURCES: Final = {
+#: The subresources through which labels and annotations can change, each with its (group, kind), or None for any.
+METADATA_SUBRESOURCES: Final = {
     "status": None,
     "finalize": ("", "Namespace"),
     "approval": ("certificates.k8s.io", "CertificateSigningRequest"),
 }
 #: The reviews of these subresources hold the whole parent object. The empty name is the object itself.
-WHOLE_OBJECT: Final = ("", *POD_SUBRESOURCES, *LABEL_SUBRESOURCES)
-SUBRESOURCES: Final = tuple(sorted([*REVIEW_BODIES, *POD_SUBRESOURCES, *LABEL_SUBRESOURCES]))
+WHOLE_OBJECT: Final = ("", *POD_SUBRESOURCES, *METADATA_SUBRESOURCES)
+SUBRESOURCES: Final = tuple(sorted([*REVIEW_BODIES, *POD_SUBRESOURCES, *METADATA_SUBRESOURCES]))
 #: The built-in kinds, as (group, kind), whose `spec.replicas` can be written through `scale`.
 SCALABLE: Final = tuple(key for key, each in KINDS.items() if each.scalable)

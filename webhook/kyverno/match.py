@@ -131,7 +131,9 @@ def _object_tests(resources: model.Resources, scope: NameScope, place: Place, in
     if resources.annotations:
         pairs = [_has_pair(*pair) for pair in resources.annotations.items()]
         tests.append(lambda request: all(has(host.tags(request.subject, "annotations")) for has in pairs))
-        reads.append("annotations")
+        plain = not any(map(has_wildcard, resources.annotations))
+        paths = [(key,) for key in resources.annotations] if plain else [()]
+        needs.reads.update(("request", "object", "metadata", "annotations", *path) for path in paths)
     if resources.selector is not None:
         selects = _selector(resources.selector, place.at("selector"))
         tests.append(lambda request: selects(host.tags(request.labelled_object(), "labels")))

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from webhook.base.data import Path
 from webhook.documents.place import Place
 from webhook.engine.decide import decide
-from webhook.engine.indirect import label_subresources
+from webhook.engine.indirect import metadata_roads
 from webhook.engine.policy_set import PolicySet, guarded
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Finding, PolicyInfo, Rule, Scope
@@ -108,7 +108,7 @@ def lower_rule(
         check=check,
         plain_message=validate.message,
         reads=reads,
-        indirect=tuple(label_subresources(scope, reads)),
+        indirect=metadata_roads(scope, reads),
         parents=scope.partial_subresources if needs.has_selector else (),
         sources=tuple(sorted(needs.sources, key=repr)),
         asks_registries=needs.asks_registries,
@@ -162,3 +162,4 @@ def stop_at_first_verdict(rules: Sequence[Rule], host: Host) -> None:
         earlier = [each for each in rules[:index] if each.action == rule.action or not host.is_webhook]
         rule.check = after(earlier, rule.check)
         rule.reads = rule.reads.union(*(each.reads for each in earlier))
+        rule.indirect = metadata_roads(rule.scope, rule.reads)

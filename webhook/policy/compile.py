@@ -12,7 +12,7 @@ from webhook.base.data import Object, Path
 from webhook.base.errors import InputError, Problem, raise_all
 from webhook.documents import Document
 from webhook.documents.place import Place
-from webhook.engine.indirect import label_subresources, scale_subresources
+from webhook.engine.indirect import metadata_roads, scale_roads
 from webhook.engine.rule import Check, PolicyInfo, Rule
 from webhook.engine.target import KindPattern
 from webhook.engine.versions import with_versions
@@ -39,12 +39,8 @@ from webhook.policy.remedy.lazy import Remedy
 from webhook.policy.rule import ParsedRule
 from webhook.policy.signer_functions import NO_SIGNERS, Signers, gathering
 
-#: What a Scale shows of its parent. A rule that reads no more needs no look-up of the parent.
-_IN_A_SCALE: Final = {
-    ("object", "spec", "replicas"),
-    ("object", "metadata", "name"),
-    ("object", "metadata", "namespace"),
-}
+#: What a Scale shows of its parent, besides the one field that it sets. A rule that reads no more needs no parent.
+_IN_A_SCALE: Final = {("object", "metadata", "name"), ("object", "metadata", "namespace")}
 #: How much text a policy's overrides may have compiled again. Compiled, it takes hundreds of times as much.
 _MAX_RECOMPILED_BYTES: Final = 512 * 1024
 
@@ -198,7 +194,7 @@ class _Lowering:
         matches = [self.filter, *(each.match for each in members if staged)]
         reads = reads.union(*(each.reads for each in matches))
         scope = with_versions(self.filter.scope, reads | set(parsed.origins))
-        scales = scale_subresources(scope, reads)
+        scales = scale_roads(scope, reads)
         parents = scope.partial_subresources if any(each.has_selector for each in matches) else ()
         rule = Rule(
             policy=self.info,
@@ -213,8 +209,8 @@ class _Lowering:
             reads=reads,
             sources=sources,
             asks_registries=any(names.signers.members for names in (self.names, *(each.names for each in members))),
-            indirect=(*label_subresources(scope, reads), *scales),
-            parents=parents if reads <= _IN_A_SCALE else (*parents, *scales),
+            indirect={**metadata_roads(scope, reads), **scales},
+            parents=parents if len(reads - _IN_A_SCALE) == 1 else (*parents, *scales),
             confidential=any(source.kind == "Secret" for source in sources),
             pod_paths=self.pod_paths,
             on_existing="deny" if self.spec.existing_violations == "Deny" else "warn",

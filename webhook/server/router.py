@@ -27,7 +27,7 @@ class Route(Struct):
     target: Target
     plan: Plan
     decode: Callable[[Raw], JSON]
-    #: Some rule reads the version that the cluster prefers, so the route lasts only while that stays the same.
+    #: It rests on discovery, as for the version that the cluster prefers, so it lasts only while that stays the same.
     follows_cluster: bool
 
     def request(self, review: AdmissionRequest, lookups: Lookups, budget: int) -> LiveRequest:
@@ -70,7 +70,7 @@ class Router:
         return route
 
     def needs_discovery(self, route: Route) -> bool:
-        """Whether a rule reads the version that the cluster prefers, and what is known of that may be out of date."""
+        """Whether a route rests on discovery, and what is known of that may be out of date."""
         return route.follows_cluster and self._served is not None and not self._served.knows(route.target)
 
     async def discover(self, review: AdmissionRequest, path: str) -> Route:
@@ -85,10 +85,15 @@ class Router:
 
     def _build(self, review: AdmissionRequest, path: str, preferred: str) -> Route:
         target = sent = structs.replace(review.target(), preferred=preferred)
+        # The review of a custom kind's `scale` names only the resource, which need not be the kind's regular plural.
+        unnamed = not target.kind
+        if unnamed and self._served:
+            kinds = {(each.group, each.name): each.kind for each in self._served.discovery.resources}
+            target = sent = structs.replace(target, kind=kinds.get((target.group, target.resource), ""))
         if original := review.sent_resource():
             sent = structs.replace(target, group=original.group, version=original.version)
         plan = plan_for(self._routed(), path, target, sent)
-        follows_cluster = any(
+        follows_cluster = unnamed or any(
             each.version == PREFERRED and structs.replace(each, subresource="*").matches(target)
             for rule in self._routed().plan(target).rules
             for each in rule.scope.kinds

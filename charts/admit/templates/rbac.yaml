@@ -20,6 +20,10 @@ rules:
   - apiGroups: [""]
     resources: [replicationcontrollers]
     verbs: [get]
+  # For the custom kinds that policies match: which versions are served, and which field a Scale sets.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
   # No create: once Helm or an administrator deletes the configuration, it stays deleted.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [{{ include "admit.configurations" $ }}]

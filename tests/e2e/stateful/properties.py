@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tests.e2e.stateful.objects import annotations, pod_of
+from tests.e2e.stateful.objects import pod_of
 from tests.e2e.stateful.policies import Policy
 from tests.e2e.stateful.product import Checked, Finding
 from tests.e2e.stateful.roads import Write
@@ -33,16 +33,10 @@ class Step(NamedTuple):
 
 def known_gap(step, policy, finding=None):
     """The name of the gap, if any, by which this write can break the policy although it was admitted."""
-    write = step.write
     if finding and step.new["kind"] == "Namespace" and finding.namespace == step.new["metadata"]["name"]:
         # Only the Namespace is reviewed, not the objects in it.
         reads_namespace = policy.mentions("namespaceSelector") or policy.mentions("namespaceObject")
         return "a Namespace changes under its objects" if reads_namespace else None
-    if write.road == "scale" and step.new["kind"] == "Widget" and not policy.mentions("/scale"):
-        return "a custom kind's scale is not named"
-    if write.road in ("status", "finalize") and annotations(write.old) != annotations(step.new):
-        reads_annotations = policy.mentions(".annotations.") and not policy.rule.forbids
-        return "an annotation is written through status" if reads_annotations else None
     return None
 
 

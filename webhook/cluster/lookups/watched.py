@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from msgspec import json
 
-from webhook.base.data import JSON, Object
+from webhook.base.data import JSON, Object, Path
 from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import NAMESPACES, Resource, no_such_kind
@@ -156,6 +156,9 @@ class WatchedLookups(LiveLookups):
             name = parts[1] if len(parts) == 3 else parts[0]
         resource = Resource(target.group, target.version, target.kind, target.resource, not target.is_namespace)
         return self._read(resource, namespace, name, None)
+
+    def replicas_field(self, target: Target) -> Path:
+        return self.served.scaled.get((target.group, target.resource, target.version), ())
 
     def call(self, call: ApiCall) -> JSON:
         if call not in self._answers and (cached := self._calls.cached.get(call)) is not None:

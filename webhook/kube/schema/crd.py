@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from webhook.base.data import JSON, OTHER_KEYS, Object, dig
+from webhook.base.data import JSON, OTHER_KEYS, Object, Path, dig
 
 
 class CustomType(Struct):
@@ -44,6 +44,10 @@ class CustomKind:
         self._versions = {_part(each, str, "name"): each for each in _part(crd, list, "spec", "versions")}
         self.served = [name for name, each in self._versions.items() if name and each.get("served", True)]
         self._types: dict[str, CustomType] = {}
+
+    def replicas_field(self, version: str) -> Path:
+        """The field that the `scale` subresource sets. Empty if the version has none."""
+        return tuple(_part(self._versions, str, version, "subresources", "scale", "specReplicasPath").split(".")[1:])
 
     def type_in(self, version: str) -> CustomType:
         """The type of the whole object. Schemas can be large, so each is read when it is first asked for."""

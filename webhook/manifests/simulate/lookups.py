@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
-from webhook.base.data import JSON, Object, format_path
+from webhook.base.data import JSON, Object, Path, format_path
 from webhook.engine.lookups import ApiCall, CallFailed, ImageLookups, Source, UnknownError
 from webhook.engine.store import Key, Listing, Store
 from webhook.engine.target import Target
@@ -96,6 +96,10 @@ class OfflineLookups(SuppliedObjects):
             return None
         what = f"{target.resource}.{group}".rstrip(".") + f" {name}" + (f" -n {namespace}" if namespace else "")
         raise UnknownError(f'{target.resource} "{name}"', f"pass --cluster a file from: kubectl get {what} -o yaml")
+
+    def replicas_field(self, target: Target) -> Path:
+        custom = self.custom_kind(target.group, target.kind or self._kind_of(target.group, target.resource))
+        return custom.replicas_field(target.version) if custom else ()
 
     def call(self, call: ApiCall) -> JSON:
         from webhook.manifests.simulate.api_calls import ObjectQuery  # Few runs need it, and urllib is slow to import.

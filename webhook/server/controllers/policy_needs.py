@@ -5,14 +5,16 @@ from typing import Final
 
 from msgspec import Struct
 
+from webhook.base.data import Path
 from webhook.cluster.discovery import Discovery, Resource, no_such_kind
 from webhook.cluster.lookups.fetching import REFUSAL, OwnSecrets
 from webhook.cluster.lookups.watched import how_to_grant
+from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Signal, pause
 from webhook.engine.lookups import Source
 from webhook.engine.rule import Rule
 from webhook.engine.target import PREFERRED, KindPattern, Target
-from webhook.kube.subresources import REVIEW_BODIES
+from webhook.kube.subresources import REVIEW_BODIES, SCALABLE
 from webhook.server.controllers.base import Controller, Replica
 
 _ACCESS_REVIEWS: Final = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
@@ -26,8 +28,9 @@ class Needs(Struct):
     """What one policy needs of the cluster."""
 
     sources: set[Source] = set()
-    #: The subresources whose parents it reads, each with an operation that it matches.
-    parents: set[tuple[KindPattern, str]] = set()
+    #: The subresources whose parents it reads, each with an operation that it matches. For a custom kind's
+    #: `scale` that it does not name, the fields of which that must set one.
+    parents: set[tuple[KindPattern, str, frozenset[Path]]] = set()
     #: The kinds that it reads in one version of several.
     versioned: set[KindPattern] = set()
 
@@ -54,7 +57,10 @@ def needs_of(rules: Iterable[Rule]) -> dict[str, Needs]:
         if rule.admission:
             needs = found.setdefault(rule.policy.name, Needs())
             needs.sources.update(rule.sources)
-            needs.parents.update((kind, operation) for kind in rule.parents for operation in rule.scope.operations)
+            for kind in rule.parents:
+                certain = kind in rule.scope.kinds or (kind.group, kind.kind) in SCALABLE
+                fields = frozenset() if certain else rule.indirect[kind]
+                needs.parents.update((kind, operation, fields) for operation in rule.scope.operations)
             needs.versioned.update(kind for kind in rule.scope.kinds if kind.converts)
     return {name: needs for name, needs in found.items() if needs != Needs()}
 
@@ -70,6 +76,7 @@ class PolicyNeeds(Controller):
         self._needs: dict[str, Needs] = {}
         self._checked = self._needs
         replica.store.changed.listen(self._follow)
+        replica.served.changed.listen(self._wake.set)
         replica.jobs.start(_JOB, self._run)
 
     @property
@@ -95,7 +102,7 @@ class PolicyNeeds(Controller):
         remarks = {}
         for name, needs in policies.items():
             reasons = set()
-            reads = {_Read("get", resource) for resource in _parents(needs, discovery)}
+            reads = {_Read("get", resource) for resource in _parents(needs, self._replica.served)}
             for source in needs.sources:
                 if self._own_secrets.include(source):
                     reasons.add((REFUSAL, "read them from another namespace"))
@@ -146,13 +153,15 @@ class PolicyNeeds(Controller):
                 monitor.log.event("policy_warning", policy=name, warning=note)
 
 
-def _parents(needs: Needs, discovery: Discovery) -> Iterator[Resource]:
+def _parents(needs: Needs, served: ServedKinds) -> Iterator[Resource]:
     """The resources whose objects the policy reads as the parents of subresources."""
-    for resource in discovery.resources if needs.parents else ():
+    for resource in served.discovery.resources if needs.parents else ():
+        scaled = {field for key, field in served.scaled.items() if key[:2] == (resource.group, resource.name)}
         for name in REVIEW_BODIES.keys() & resource.subresources:
             operation = REVIEW_BODIES[name].operation
             target = Target(operation, resource.group, resource.version, resource.kind, resource.name, name)
-            if any(matched == operation and kind.matches(target) for kind, matched in needs.parents):
+            read = (fields for kind, matched, fields in needs.parents if matched == operation and kind.matches(target))
+            if any(not fields or fields & scaled for fields in read):
                 yield resource
 
 

@@ -42,7 +42,7 @@ def versions_by_path(configuration):
     ],
 )
 def test_what_a_kind_needs(pattern, expected):
-    found = wants_of(Matched(KindPattern(*pattern), "CREATE"), SERVED)
+    found = wants_of(Matched(KindPattern(*pattern), "CREATE"), SERVED, {})
     assert {f"{want} {want.version or '*'}" for want in found} == expected
 
 
@@ -86,6 +86,20 @@ def test_beside_an_earlier_release_the_rules_are_the_ones_that_it_would_write():
         '"authorization.k8s.io/localsubjectaccessreviews", "authorization.k8s.io/selfsubjectaccessreviews", '
         '"authorization.k8s.io/selfsubjectrulesreviews", "authorization.k8s.io/subjectaccessreviews", '
         '"coordination.k8s.io/leasecandidates", "coordination.k8s.io/leases", "events.k8s.io/events"])'
+    )
+
+
+def test_annotations_wait_for_a_release_that_would_undo_their_condition():
+    labels = Want("", "pods", "status", "UPDATE", labels_only=True)
+    ours, earlier = Claim.of([labels, Want("", "nodes", "status", "UPDATE", annotation="a")]), Claim.of([labels])
+    assert "annotations" in str(with_claimed_rules(START, [ours, earlier]))
+    earlier.annotations = None
+    (webhook,) = with_claimed_rules(START, [ours, earlier])["webhooks"]
+    assert [rule["resources"] for rule in webhook["rules"]] == [["pods/status"]]
+    assert webhook["matchConditions"][0]["expression"] == (
+        '!has(request.subResource) || request.operation != "UPDATE" || '
+        "(has(object.metadata.labels) ? object.metadata.labels : {}) != "
+        "(has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})"
     )
 
 

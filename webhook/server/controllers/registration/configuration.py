@@ -12,7 +12,7 @@ from webhook.cluster.claims import Claim, Want
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.server.controllers.base import Replica, SharedObject
 from webhook.server.controllers.registration.claims import with_bundle
-from webhook.server.controllers.registration.wants import Refusals
+from webhook.server.controllers.registration.refusals import Refusals
 from webhook.server.controllers.registration.webhook_rules import with_rules
 
 

@@ -17,7 +17,9 @@ from webhook.daemon.jobs import Signal, pause
 from webhook.server.controllers.base import Controller, Replica
 from webhook.server.controllers.registration.claims import Peers, exchange, with_claimed_mutations, with_claimed_rules
 from webhook.server.controllers.registration.configuration import Configuration
-from webhook.server.controllers.registration.wants import REFUSED, Matched, matched
+from webhook.server.controllers.registration.definitions import Definitions
+from webhook.server.controllers.registration.refusals import REFUSED
+from webhook.server.controllers.registration.wants import Matched, depend_on_definitions, matched, needs_discovery
 from webhook.server.controllers.registration.webhook_rules import takes_reviews
 
 _JOB: Final = "webhook configuration"
@@ -48,7 +50,7 @@ class Registration(Controller):
         self._matches: dict[Matched, set[str]] | None = None
         #: The matches that the configuration was last seen to cover.
         self._covered: dict[Matched, set[str]] = {}
-        #: Whether a replica of a release that knows no versions is running, or one that holds mutation back.
+        #: Whether a replica of an earlier release holds some rules back, or one with mutation off holds that back.
         self._beside_earlier = False
         #: Discovery from before this time is too old to go by.
         self._discover_since = time.monotonic()
@@ -60,6 +62,7 @@ class Registration(Controller):
         self._ready_since: float | None = None
         #: The claim and the configuration that were last found to agree.
         self._done: object = None
+        self._definitions = Definitions(replica, self._look_again)
         hooks = self._discover, self._look_again
         self._validating = Configuration(replica, WEBHOOK_CONFIGURATIONS, with_claimed_rules, *hooks)
         self._mutating = None
@@ -132,7 +135,7 @@ class Registration(Controller):
                     if error.status != 409:  # After a conflict, the watch brings the newer configuration.
                         raise
             hurried = self._tls.rotating or not self._active
-            # Nothing tells when a replica of an earlier release leaves, and until then no version is converted.
+            # Nothing tells when a replica of an earlier release leaves, and until then some rules are held back.
             seconds = 2 if self._beside_earlier else self._next_beat - time.monotonic()
             await pause(self._wake, 0.25 if hurried else seconds)
 
@@ -159,7 +162,9 @@ class Registration(Controller):
                 self._beat_at = int(time.time())
             claim_now = structs.replace(claim, beat=self._beat + 1 if due else self._beat, written=self._beat_at)
             claims = await exchange(self._replica, self._peers, claim_now, self._beat, seen[0])
-            self._beside_earlier = any(c.wants is None or (self._mutating and c.mutating is None) for c in claims)
+            self._beside_earlier = any(
+                each.annotations is None or (self._mutating and each.mutating is None) for each in claims
+            )
             if due:
                 self._beat, self._next_beat = claim_now.beat, time.monotonic() + HEARTBEAT_SECONDS
                 if self._beat % _RETRY_HEARTBEATS == 0:
@@ -179,10 +184,13 @@ class Registration(Controller):
 
     async def _claim(self, matches: dict[Matched, set[str]]) -> dict[str, str]:
         """Work out what each configuration must send, and return the gaps. Raises `ClusterError`."""
+        custom = any(needs_discovery(match.kind) for match in matches)
+        served = await self._discover() if custom else Discovery([], [], [])
+        await self._definitions.follow(depend_on_definitions(matches, served))
         gaps: dict[str, str] = {}
         for each in self._configurations:
             own = {match: names for match, names in matches.items() if match.mutating == (each is self._mutating)}
-            each.claimed, missed = await each.refusals.registrable(own)
+            each.claimed, missed = await each.refusals.registrable(own, served, self._replica.served.scaled)
             gaps = missed | gaps
         return gaps
 

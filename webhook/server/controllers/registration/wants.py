@@ -1,24 +1,27 @@
 """From the kinds that policies match to the resources, and the versions of them, that the API server must send."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, TypeAlias
 
 from msgspec import structs
 
-from webhook.base.errors import ClusterError
+from webhook.base.data import Path
 from webhook.cluster.claims import UNDISCOVERED, Want
 from webhook.cluster.discovery import Discovery, Resource
+from webhook.engine.indirect import LABELS
 from webhook.engine.policy_set import PolicySet, can_change
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import has_wildcard
 from webhook.kube.kinds import EVENT_GROUPS, GROUP_OF, NAMESPACED, plural
-from webhook.kube.subresources import LABEL_SUBRESOURCES, WHOLE_OBJECT
-from webhook.kube.wildcards import ONLY_BY_NAME
+from webhook.kube.subresources import SCALABLE, WHOLE_OBJECT
 
-#: The HTTP statuses with which admission turns a write down.
-REFUSED: Final = (400, 403, 422)
 _BUILT_IN_GROUPS: Final = frozenset(group for group, _ in NAMESPACED)
+#: No object has an annotation with any other key.
+_ANNOTATION_KEY: Final = re.compile(r"[A-Za-z0-9./_-]{1,317}").fullmatch
+#: See `ServedKinds.scaled`.
+Scaled: TypeAlias = Mapping[tuple[str, str, str], Path]
 
 
 class Matched(NamedTuple):
@@ -26,10 +29,21 @@ class Matched(NamedTuple):
 
     kind: KindPattern
     operation: str
-    #: Only the writes that change `metadata.labels`.
-    labels_only: bool = False
+    #: For a subresource that no rule names: only the writes that change one of these fields of the object itself.
+    changing: frozenset[Path] = frozenset()
     #: It is for the mutating webhook.
     mutating: bool = False
+
+    @property
+    def is_custom_scale(self) -> bool:
+        """Whether a CRD has to tell if anything is to be sent."""
+        kind = self.kind
+        return bool(self.changing) and kind.subresource == "scale" and (kind.group, kind.kind) not in SCALABLE
+
+    @property
+    def reads_one_version(self) -> bool:
+        """Whether the version matters. It does not to a rule on a Scale, which is the same for every parent."""
+        return self.kind.converts and (bool(self.changing) or self.kind.subresource in ("*", *WHOLE_OBJECT))
 
 
 def matched(policies: PolicySet) -> dict[Matched, set[str]]:
@@ -37,7 +51,7 @@ def matched(policies: PolicySet) -> dict[Matched, set[str]]:
     found: dict[Matched, set[str]] = {}
     for rule in filter(lambda rule: rule.admission, policies.rules):
         matches = [Matched(kind, operation) for kind in rule.scope.kinds for operation in rule.scope.operations]
-        matches += [Matched(kind, "UPDATE", kind.subresource in LABEL_SUBRESOURCES) for kind in policies.indirect(rule)]
+        matches += [Matched(kind, "UPDATE", fields) for kind, fields in policies.indirect(rule).items()]
         for match in matches:
             found.setdefault(match, set()).add(rule.policy.name)
     for rule in policies.mutating.rules:
@@ -47,133 +61,66 @@ def matched(policies: PolicySet) -> dict[Matched, set[str]]:
     return found
 
 
-def _needs_discovery(kind: KindPattern) -> bool:
+def needs_discovery(kind: KindPattern) -> bool:
     """Whether only the cluster can say what the kind's resource is called, or which version to register."""
     built_in = (kind.group, kind.kind) in NAMESPACED or (kind.group == "*" and kind.kind in GROUP_OF)
     return kind.converts or not (built_in or has_wildcard(kind.kind))
 
 
-def wants_of(match: Matched, served: Discovery) -> set[Want]:
-    kind = match.kind
-    subresource = "*" if has_wildcard(kind.subresource) else kind.subresource
+def wants_of(match: Matched, served: Discovery, scaled: Scaled) -> set[Want]:
+    subresource = "*" if has_wildcard(match.kind.subresource) else match.kind.subresource
+    wants = {
+        Want(group, name, subresource, match.operation, version) for group, name, version in _resources(match, served)
+    }
+    if match.is_custom_scale:
+        setting = [key for key, field in scaled.items() if field in match.changing]
+        sent = {(group, name, each) for group, name, version in setting for each in (version, "*")}
+        return {want for want in wants if (want.group, want.resource, want.version) in sent}
+    if not match.changing or subresource == "scale":
+        return wants
+    keys = [str(field[-1]) for field in match.changing if field != LABELS]
+    labelled = {structs.replace(want, labels_only=True) for want in wants if LABELS in match.changing}
+    return labelled | {structs.replace(want, annotation=key) for want in wants for key in filter(_ANNOTATION_KEY, keys)}
+
+
+def depend_on_definitions(matches: Iterable[Matched], served: Discovery) -> set[str]:
+    """The names of the CRDs whose change could leave writes unsent: by taking a version away, or through `scale`."""
     return {
-        Want(group, resource, subresource, match.operation, version, match.labels_only)
-        for group, resource, version in _resources(kind, served)
+        f"{resource}.{group}"
+        for match in matches
+        if match.reads_one_version or match.is_custom_scale
+        for group, resource, version in _resources(match, served)
+        if version != UNDISCOVERED and group not in _BUILT_IN_GROUPS
     }
 
 
-def _is_unserved(kind: KindPattern, served: Discovery) -> bool:
-    """Whether the cluster has the kind, but not in the version that the pattern reads."""
-    known = _reads_one_version(kind) and served.find(kind.group, kind.kind)
+def is_unserved(match: Matched, served: Discovery) -> bool:
+    """Whether the cluster has the kind, but not in the version that is read."""
+    kind = match.kind
+    known = match.reads_one_version and served.find(kind.group, kind.kind)
     return bool(known) and not served.find(kind.group, kind.kind, kind.version)
 
 
-def _reads_one_version(kind: KindPattern) -> bool:
-    """Whether the version matters to the rule. It does not for a Scale, which is the same for every parent."""
-    return kind.converts and kind.subresource in ("*", *WHOLE_OBJECT)
-
-
-def _resources(kind: KindPattern, served: Discovery) -> Iterator[tuple[str, str, str]]:
+def _resources(match: Matched, served: Discovery) -> Iterator[tuple[str, str, str]]:
     """Each group, resource and version to register for a kind."""
+    kind = match.kind
     group = "*" if has_wildcard(kind.group) else kind.group
     if has_wildcard(kind.kind):
         yield group, "*", "*"
     elif kind.kind == "Event" and group in EVENT_GROUPS:
         yield group, "events", "v1"
-    elif not _needs_discovery(kind):
+    elif not needs_discovery(kind):
         yield group, plural(kind.kind), "*"
     else:
         known = [r for r in served.resources if r.kind == kind.kind and group in ("*", r.group)]
-        yield from ((r.group, r.name, _version(kind, r, served)) for r in known)
+        yield from ((r.group, r.name, _version(match, r, served)) for r in known)
         if group == "*" or not known:
             # Until its CRD is installed, only the whole group is sure to take in the first object of the kind.
             whole = group != "*" and group not in _BUILT_IN_GROUPS
             yield group, "*" if whole else plural(kind.kind), UNDISCOVERED
 
 
-def _version(kind: KindPattern, preferred: Resource, served: Discovery) -> str:
+def _version(match: Matched, preferred: Resource, served: Discovery) -> str:
     """The version to register. One that is not served would be sent nothing, so `*` is, and the rule denies."""
-    pinned = _reads_one_version(kind) and not _is_unserved(kind, served)
-    return (kind.version or preferred.version) if pinned else "*"
-
-
-class Refusals:
-    """The wants that a cluster refuses, so that the rest can be registered. `try_out` is a dry run of some wants.
-
-    GKE Autopilot, for one, refuses a whole configuration for one rule on `*`, nodes or a few other resources.
-    """
-
-    def __init__(
-        self, try_out: Callable[[list[Want]], Awaitable[object]], discover: Callable[[], Awaitable[Discovery]]
-    ) -> None:
-        self._try_out = try_out
-        self._discover = discover
-        self.accepted: set[Want] = set()
-        #: The refused wants, each with the API server's reason.
-        self.refused: dict[Want, str] = {}
-
-    async def registrable(self, matches: dict[Matched, set[str]]) -> tuple[set[Want], dict[str, str]]:
-        """The wants that the cluster accepts for these matches, and by policy name, what is then not enforced."""
-        custom = any(_needs_discovery(match.kind) for match in matches)
-        served = await self._discover() if custom else Discovery([], [], [])
-        by_match = {match: wants_of(match, served) for match in matches}
-        await self._learn(by_match.values())
-        if self.refused:
-            served = await self._discover()
-            for wants in by_match.values():
-                refused = wants & self.refused.keys()
-                wants -= refused
-                wants.update(each for want in refused for each in _one_by_one(want, served))
-            await self._learn(by_match.values())
-        lost: dict[str, set[Want]] = {}
-        gaps: dict[str, str] = {}
-        for match, policies in matches.items():
-            if missing := by_match[match] & self.refused.keys():
-                lost |= {policy: lost.get(policy, set()) | missing for policy in policies}
-            if _is_unserved(kind := match.kind, served):
-                problem = f"the cluster does not serve {kind.kind} as {kind.group}/{kind.version}, so no write of one"
-                gaps |= dict.fromkeys(policies, f"{problem} can be judged or pass: name a version that it serves")
-        for policy, missing in lost.items():
-            names, reason = ", ".join(sorted({str(want) for want in missing})), self.refused[min(missing)]
-            gaps[policy] = f"not enforced on {names}: the cluster refuses webhook rules there: {reason}"
-        return set().union(*by_match.values()) - self.refused.keys(), gaps
-
-    async def _learn(self, wanted: Iterable[set[Want]]) -> None:
-        """Try the wants that are new. Raises if the cluster would refuse even a configuration with no rules."""
-        untried = sorted(set().union(*wanted) - self.accepted - self.refused.keys())
-        if untried and await self._refusal(untried):
-            await self._try_out([])
-            await self._search(untried)
-
-    async def _search(self, wants: list[Want]) -> None:
-        """Find the refused wants by halving."""
-        if not (reason := await self._refusal(wants)):
-            return
-        if len(wants) == 1:
-            self.refused[wants[0]] = reason
-        else:
-            await self._search(wants[: len(wants) // 2])
-            await self._search(wants[len(wants) // 2 :])
-
-    async def _refusal(self, wants: list[Want]) -> str:
-        try:
-            await self._try_out(wants)
-        except ClusterError as error:
-            if error.status not in REFUSED:
-                raise
-            return str(error)
-        self.accepted.update(wants)
-        return ""
-
-
-def _one_by_one(want: Want, served: Discovery) -> Iterator[Want]:
-    """The want, with any wildcard replaced by the resources that it stands for now."""
-    if "*" not in (want.group, want.resource, want.subresource):
-        yield want
-        return
-    for resource in served.resources:
-        key = resource.group, resource.name
-        if want.covers(*key) and not (want.resource == "*" and key in ONLY_BY_NAME):
-            for subresource in ("", *resource.subresources):
-                if want.subresource in ("*", subresource):
-                    yield structs.replace(want, group=resource.group, resource=resource.name, subresource=subresource)
+    pinned = match.reads_one_version and not is_unserved(match, served)
+    return (match.kind.version or preferred.version) if pinned else "*"

@@ -18,6 +18,7 @@ _NO_NOISE: Final = "admit.dev/no-wildcard-noise"
 _NO_LOCK_IN: Final = "admit.dev/no-wildcard-lock-in"
 _NOT_ELSEWHERE: Final = "admit.dev/not-sent-elsewhere"
 _LABELS_CHANGE: Final = "admit.dev/labels-change"
+_SIDES: Final = ("object", "oldObject")
 _PATHS: Final = (routes.PATH, routes.MUTATE_PATH)
 _OURS: Final = (_NO_NOISE, _NO_LOCK_IN, _NOT_ELSEWHERE, _LABELS_CHANGE)
 
@@ -103,7 +104,7 @@ def _conditions(wanted: set[Want], elsewhere: Iterable[tuple[str, str]], only_no
     if not only_noise:
         expressions[_NO_LOCK_IN] = _all_but(_unnamed(WOULD_LOCK_IN, wanted))
         expressions[_NOT_ELSEWHERE] = _all_but(each for each in elsewhere if any(w.covers(*each) for w in wanted))
-        expressions[_LABELS_CHANGE] = _labels_change(wanted)
+        expressions[_LABELS_CHANGE] = _metadata_changes(wanted)
     return [{"name": name, "expression": text} for name, text in expressions.items() if text]
 
 
@@ -148,19 +149,33 @@ def _all_but(resources: Iterable[tuple[str, str]]) -> str:
     return f'!(request.resource.group + "/" + request.resource.resource in {json.dumps(names)})' if names else ""
 
 
-def _labels_change(wanted: Collection[Want]) -> str:
-    """A CEL condition that keeps back updates of a subresource that no rule names, unless they change labels."""
-    if not any(want.labels_only for want in wanted):
+def _metadata_changes(wanted: Collection[Want]) -> str:
+    """A CEL condition that keeps back updates of a subresource that no rule names, unless they change what is read.
+
+    With no annotation wanted, the text must stay that of the releases which know only labels.
+    """
+    if not any(want.conditional for want in wanted):
         return ""
-    named = {
-        (want.group, want.resource, want.subresource)
-        for want in wanted
-        if want.subresource and want.operation == "UPDATE" and not want.labels_only
-    }
-    tests = ["!has(request.subResource)", 'request.operation != "UPDATE"']
-    if named:
-        parts = enumerate(("resource.group", "resource.resource", "subResource"))
-        fits = " && ".join(f'named[{index}] in ["*", request.{part}]' for index, part in parts)
-        tests.append(f"{json.dumps(sorted(named))}.exists(named, {fits})")
-    labels = [f"(has({each}.metadata.labels) ? {each}.metadata.labels : {{}})" for each in ("object", "oldObject")]
-    return " || ".join([*tests, " != ".join(labels)])
+    updates = [want for want in wanted if want.subresource and want.operation == "UPDATE"]
+    annotated = [want for want in updates if want.annotation]
+    labels = " != ".join(f"(has({each}.metadata.labels) ? {each}.metadata.labels : {{}})" for each in _SIDES)
+    annotation = " != ".join(
+        f"(has({held}) && named[3] in {held} ? [{held}[named[3]]] : [])"
+        for held in (f"{each}.metadata.annotations" for each in _SIDES)
+    )
+    tests = [
+        "!has(request.subResource)",
+        'request.operation != "UPDATE"',
+        _one_of([want for want in updates if not want.conditional]),
+        _one_of([want for want in updates if want.labels_only], labels) if annotated else labels,
+        _one_of(annotated, annotation),
+    ]
+    return " || ".join(filter(None, tests))
+
+
+def _one_of(wanted: Collection[Want], *also: str) -> str:
+    """A CEL test that a request is for one of these subresources. `also` must hold too, and has the key as named[3]."""
+    named = {(want.group, want.resource, want.subresource, *filter(None, [want.annotation])) for want in wanted}
+    parts = enumerate(("resource.group", "resource.resource", "subResource"))
+    fits = " && ".join([*(f'named[{index}] in ["*", request.{part}]' for index, part in parts), *also])
+    return f"{json.dumps(sorted(named))}.exists(named, {fits})" if named else ""
