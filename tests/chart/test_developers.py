@@ -9,10 +9,3 @@ DEVELOPERS = "developers.subjects[0].kind=Group,developers.subjects[0].name=deve
 def test_developers_may_read_the_data_of_the_bundled_policies_that_are_on(action, verbs):
     rules = render(DEVELOPERS, f"policies.builtin.platform={action}")["ClusterRole", "admit-developers"]["rules"]
     assert [each["verbs"] for each in rules if each["resources"] == ["poddisruptionbudgets"]] == verbs
-
-
-@pytest.mark.parametrize("binary", ["helm", "helm3"])
-def test_the_reused_values_of_an_earlier_release_render(binary):
-    """`helm upgrade --reuse-values` takes no defaults from the new chart."""
-    unset = "developers=null,mutation=null,policies.tuning=null,registries=null"
-    assert render(unset, binary=binary) == render(binary=binary)

@@ -1,5 +1,6 @@
 import json
 import runpy
+import shutil
 import subprocess
 
 import pytest
@@ -21,8 +22,8 @@ EVERYTHING = [
 ]
 
 
-def helm(*values, binary="helm", args=()):
-    command = [program(binary), "template", "admit", CHART, "-n", "admit-system", "--kube-version=1.34.0", *IMAGE]
+def helm(*values, binary="helm", args=(), chart=CHART):
+    command = [program(binary), "template", "admit", chart, "-n", "admit-system", "--kube-version=1.34.0", *IMAGE]
     return subprocess.run([*command, *(f"--set={value}" for value in values), *args], capture_output=True, text=True)
 
 
@@ -41,6 +42,16 @@ def test_generated_files_are_current():
 @pytest.mark.slow
 def test_rendering_is_the_same_every_time_and_in_helm_3(values):
     assert render(*values) == render(*values) == render(*values, binary="helm3")
+
+
+@pytest.mark.parametrize("binary", ["helm", "helm3"])
+@pytest.mark.slow
+def test_values_that_an_earlier_release_lacks_act_as_their_defaults(binary, tmp_path):
+    """`helm upgrade --reuse-values` puts the installed chart's defaults in place of the new one's."""
+    chart = shutil.copytree(CHART, tmp_path / "admit")
+    shutil.copy(ROOT / "tests/chart/values-0.1.0.yaml", chart / "values.yaml")
+    for values in ([], EVERYTHING):
+        assert render(*values, binary=binary, chart=chart) == render(*values, binary=binary)
 
 
 def test_nothing_that_the_replicas_write_is_rendered():
