@@ -61,16 +61,17 @@ def answer(uid: str, findings: Sequence[Finding], mode: Mode) -> tuple[Admission
     return response, strongest, logged
 
 
-def _clean(text: str) -> str:
-    if len(text) <= _MAX_TEXT and text.isprintable():
+def clean(text: str, length: int = _MAX_TEXT) -> str:
+    """Text from a request as a response or the log may hold it: printable, and no longer than `length`."""
+    if len(text) <= length and text.isprintable():
         return text
-    return shorten(printable(text[: 2 * _MAX_TEXT]), _MAX_TEXT)
+    return shorten(printable(text[: 2 * length]), length)
 
 
 def _entry(finding: Finding, action: Action) -> PlainFinding:
     """A finding as logs and audit annotations hold it: without the value found, which may be private."""
     rule = finding.rule
-    message, field, container = _clean(finding.message), _clean(finding.field), _clean(finding.container)
+    message, field, container = clean(finding.message), clean(finding.field), clean(finding.container)
     return PlainFinding(rule.policy.name, rule.name, finding.result, action, message, field, container)
 
 
@@ -87,7 +88,7 @@ def _first_line(findings: Sequence[Finding], headline: str) -> str:
     """All that `kubectl get events` shows of a denial: the first fault, and the policies of the others."""
     line = shorten(headline, _FIRST_FAULT_LENGTH)
     if others := findings[1:]:
-        line += f" (and {len(others):,} more, from {_clean(some_of(_policies(others), _MOST_NAMED))})"
+        line += f" (and {len(others):,} more, from {clean(some_of(_policies(others), _MOST_NAMED))})"
     return line
 
 
@@ -100,9 +101,9 @@ def _denial(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> str
             lines.append(_first_line(findings, headline))
         lines.append(f"- {headline}")
         if found := finding.found:
-            lines.append(f"    {entry.field}: {_clean(found)}")
+            lines.append(f"    {entry.field}: {clean(found)}")
         if finding.fix:
-            lines.append(f"    fix: {_clean(finding.fix)}")
+            lines.append(f"    fix: {clean(finding.fix)}")
         if (link := finding.rule.policy.link) and entry.policy not in linked:
             linked.add(entry.policy)
             lines.append(f"    see: {link}")
@@ -121,7 +122,7 @@ def _warnings(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> l
         found, link = finding.found and f" ({entry.field}: {finding.found})", finding.rule.policy.link
         for detail in (found, finding.fix and f"; fix: {finding.fix}", link and f"; see {link}"):
             if len(text) + len(detail) <= WARNING_LENGTH:
-                text += _clean(detail)
+                text += clean(detail)
         text = shorten(text, WARNING_LENGTH)
         room -= len(text)
         if room < 0:
@@ -133,7 +134,7 @@ def _warnings(findings: Sequence[Finding], entries: Sequence[PlainFinding]) -> l
 
 
 def _more(rest: Sequence[Finding]) -> str:
-    return _clean(f"and {len(rest):,} more, from {', '.join(_policies(rest))}")
+    return clean(f"and {len(rest):,} more, from {', '.join(_policies(rest))}")
 
 
 def _policies(findings: Sequence[Finding]) -> list[str]:

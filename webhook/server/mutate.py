@@ -10,7 +10,6 @@ from msgspec import json
 from prometheus_client import CollectorRegistry
 
 from webhook.base.changes import json_patch
-from webhook.base.text import printable, shorten
 from webhook.daemon.log import Log
 from webhook.engine.decide import Decision
 from webhook.engine.lookups import Lookups
@@ -21,7 +20,7 @@ from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import Plan, PolicySet
 from webhook.engine.request import Request
 from webhook.engine.review import AdmissionRequest
-from webhook.server.answer import MAX_FINDINGS, WARNING_LENGTH, answer
+from webhook.server.answer import MAX_FINDINGS, WARNING_LENGTH, answer, clean
 from webhook.server.limits import Capacity
 from webhook.server.metrics import ReviewMetrics
 from webhook.server.router import Router
@@ -75,7 +74,7 @@ class Mutating(Validator):
             return 200, response.encode(), "denied" if action == "Deny" else "allowed"
         applies = self._mode == "enforce"
         made = [
-            {"policy": each.rule.policy.name, "rule": each.rule.name, "message": _short(each.describe(values=False))}
+            {"policy": each.rule.policy.name, "rule": each.rule.name, "message": clean(each.describe(values=False))}
             for each in decision.made[:MAX_FINDINGS]
         ]
         self._log_review("mutated" if applies else "would_mutate", review, made)
@@ -96,8 +95,4 @@ def _warnings(mutation: Mutation, applies: bool) -> list[str]:
         rest = mutation.made[_MAX_WARNINGS - 1 :]
         policies = ", ".join(dict.fromkeys(each.rule.policy.name for each in rest))
         warnings[_MAX_WARNINGS - 1 :] = [f"{len(rest):,} more rules {verb} the object, from {policies}"]
-    return [_short(text, WARNING_LENGTH) for text in warnings]
-
-
-def _short(text: str, length: int = 4 * WARNING_LENGTH) -> str:
-    return shorten(printable(text[: 2 * length]), length)
+    return [clean(text, WARNING_LENGTH) for text in warnings]
