@@ -14,7 +14,7 @@ from webhook.cluster import in_force
 from webhook.cluster.access import ClusterAccess
 from webhook.cluster.recorded import KEY, Version, unpack
 from webhook.loading.compile import compile_documents
-from webhook.server.controllers import record
+from webhook.server.controllers.recording.last_good import pack_what_fits
 
 VALUES = {
     "policies": {
@@ -243,6 +243,6 @@ def test_exceptions_give_way_when_the_record_is_full():
         return Version(1, {"kind": kind, "spec": os.urandom(1000).hex()})
 
     versions = {"a": version("Policy")} | {str(number): version("PolicyException") for number in range(1100)}
-    packed, fault = record.pack_what_fits(versions)
+    packed, fault = pack_what_fits(versions)
     assert unpack({"binaryData": {KEY: packed}}, dict[str, Version]) == {"a": versions["a"]}
     assert "exceptions will not outlive a restart" in fault

@@ -1,5 +1,5 @@
 """What Kubernetes's own names and values mean, apart from any policy.
 
-Resources: `schema`, `kinds`, `subresources`, `wildcards`. Pods: `workloads`, `pod_defaults`, `prediction`.
-Values: `selectors`, `glob`, `image`, `quantity`, `duration`, `semver`.
+Resources: `schema`, `kinds`, `subresources`, `wildcards`. Pods: `workloads`, `pod_defaults`, `prediction`, `conflicts`.
+Values: `selectors`, `glob`, `image`, `signers`, `quantity`, `duration`, `semver`.
 """

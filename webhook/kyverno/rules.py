@@ -47,12 +47,24 @@ class RuleHead:
     """What a rule of any sort has before its body: its context, match, preconditions and exceptions."""
 
     def __init__(self, source: model.AnyRule, loops: _Loops, policy: PolicySettings, place: Place) -> None:
+        self._background = policy.spec.background
         declared = frozenset(entry.name for entry in (*source.context, *_inner_entries(loops)))
         outermost = NameScope(RuleNeeds(), policy.host, policy.namespace, declared)
         self.names = names = declare(source.context, outermost, place.at("context"))
         self.scope = compile_scope(source.match, source.exclude, names, place)
         self.preconditions = ConditionBlock(source.preconditions, names, place.at("preconditions"))
         self.exceptions = RuleExceptions([each for each, covers in policy.exceptions if covers(source.name)], names)
+
+    def refuse_user_in_background(self) -> None:
+        """Raises `InputError` where Kyverno refuses the policy. Like the two below, it needs the body compiled."""
+        if (place := self.names.needs.user) and self._background:
+            raise place.error("a background policy cannot depend on the user", "set spec.background to false")
+
+    def why_not_audited(self) -> str:
+        """The `Rule.needs_live_request` of a rule that judges."""
+        if self.names.needs.asks_for_user:
+            return "depends on the user"
+        return "" if self._background else "has background: false"
 
     def settled_scope(self, reads: frozenset[Path], only: Sequence[str]) -> Scope:
         """The scope in the versions that suit the rule's `reads`, and for a generated rule with `only` its kinds."""
@@ -68,8 +80,7 @@ def lower_rule(
     head = RuleHead(source, validate.foreach, policy, place)
     names, needs, preconditions, exceptions = head.names, head.names.needs, head.preconditions, head.exceptions
     body = with_preconditions(preconditions, unless_excepted(exceptions, _body(validate, names, place.at("validate"))))
-    if needs.user and policy.spec.background:
-        raise needs.user.error("a background policy cannot depend on the user", "set spec.background to false")
+    head.refuse_user_in_background()
     reads = needs.object_reads(head.scope.kinds)
     scope = head.settled_scope(reads, only)
     if preconditions.empty and not exceptions and not validate.deny and not validate.foreach:
@@ -77,7 +88,6 @@ def lower_rule(
     forgiving = validate.allow_existing_violations and actions.usual == "Deny"
     # Kyverno never excuses an old violation of a rule that has preconditions.
     excusable = forgiving and source.preconditions == []
-    not_in_background = "" if policy.spec.background else "has background: false"
 
     def check(request: Request) -> Sequence[Finding] | None:
         compared = excusable and request.compared
@@ -115,7 +125,7 @@ def lower_rule(
         confidential=needs.confidential,
         on_existing="skip" if forgiving else "deny",
         reads_change=excusable and needs.reads_change(),
-        needs_live_request="depends on the user" if needs.asks_for_user else not_in_background,
+        needs_live_request=head.why_not_audited(),
         admission=policy.spec.admission,
     )
     return rule

@@ -15,7 +15,7 @@ from webhook.server.controllers.base import Replica
 from webhook.server.controllers.cert_secret import CertificateSecret
 from webhook.server.controllers.policy_needs import PolicyNeeds
 from webhook.server.controllers.policy_watch import PolicyWatch
-from webhook.server.controllers.record import SetupRecord, recorded_setup
+from webhook.server.controllers.recording.setup import SetupRecord, recorded_setup
 from webhook.server.controllers.registration.reconcile import Registration
 from webhook.server.policy_review import policy_endpoint
 from webhook.server.policy_store import PolicyStore

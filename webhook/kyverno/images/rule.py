@@ -69,14 +69,12 @@ class _ImageRule:
         }
         #: Gives None if the rule is to run.
         self._gate = with_preconditions(head.preconditions, unless_excepted(head.exceptions, lambda state: None))
-        if needs.user and policy.spec.background:
-            raise needs.user.error("a background policy cannot depend on the user", "set spec.background to false")
+        head.refuse_user_in_background()
         if only:
             needs.of_object.add(("object", "metadata", "ownerReferences"))
         reads = needs.object_reads(head.scope.kinds)
         scope = head.settled_scope(reads, only)
         strictest = min(self.checks.values(), key=lambda each: ACTIONS.index(each.usual))
-        not_in_background = "" if policy.spec.background else "has background: false"
         self.rule = Rule(
             policy=policy.info,
             name=source.name,
@@ -92,7 +90,7 @@ class _ImageRule:
             asks_registries=True,
             confidential=needs.confidential,
             on_existing="deny",
-            needs_live_request="depends on the user" if needs.asks_for_user else not_in_background,
+            needs_live_request=head.why_not_audited(),
             admission=policy.spec.admission,
         )
 

@@ -16,7 +16,7 @@ from webhook.loading.compile import MUTATION_IS_OFF
 from webhook.loading.loaded import Loaded
 from webhook.server.controllers.base import Controller, Replica
 from webhook.server.controllers.policy_needs import PolicyNeeds
-from webhook.server.controllers.record import LastGood
+from webhook.server.controllers.recording.last_good import LastGood
 from webhook.server.controllers.registration.reconcile import Registration
 
 #: The resources that get a status, by `apiVersion` and `kind`. Kyverno's are left to Kyverno.

@@ -12,7 +12,7 @@ from webhook.loading.loaded import Loaded
 from webhook.server.controllers.base import Controller, Replica
 from webhook.server.controllers.policy_needs import PolicyNeeds
 from webhook.server.controllers.policy_status import PolicyStatus
-from webhook.server.controllers.record import LastGood
+from webhook.server.controllers.recording.last_good import LastGood
 from webhook.server.controllers.registration.reconcile import Registration
 
 #: A load glances at every resource. Resting this long for each lets events gather, so that n of them take linear time.

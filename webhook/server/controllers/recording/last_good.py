@@ -1,104 +1,24 @@
-"""Writing the record of what is in force, in the formats of `cluster/recorded.py`, and restarting from it."""
+"""The record of the version of each policy resource that last loaded, which stands in for a broken edit."""
 
 import asyncio
 import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Final
 
-import msgspec
-
-from webhook.base.data import Object, dig
-from webhook.base.errors import ClusterError
-from webhook.cluster.claims import CLAIMS, announced
-from webhook.cluster.discovery import CONFIG_MAPS
-from webhook.cluster.mirror import only_named
+from webhook.base.data import Object
 from webhook.cluster.policy_resources import as_written
-from webhook.cluster.recorded import KEY, LAST_GOOD, SETUP, Setup, Version, bundled_digest, digest_of, pack, unpack
+from webhook.cluster.recorded import KEY, LAST_GOOD, Version, pack, unpack
 from webhook.daemon.jobs import pause, until
-from webhook.documents import Document
 from webhook.loading.loaded import Loaded
 from webhook.server.controllers.base import Controller, Replica, SharedObject
+from webhook.server.controllers.recording.config_maps import MAX_PACKED, pause_after, watch_record
 
-#: A ConfigMap holds 1 MiB, which is this much in base64.
-MAX_PACKED: Final = 1_390_000
-#: A replica pauses after each write, so as to write no more bytes a second than this.
-_PACKED_PER_SECOND: Final = 128_000
-_SHORTEST_PAUSE: Final = 0.2
 #: A status waits for the record, but not for a pause that has longer than this to go.
 _PAUSE_WORTH_WAITING: Final = 0.5
 #: With more resources than this, new exceptions and deletions are gathered for a while, and recorded in one write.
 _MANY: Final = 200
 _GATHERING_PER_RESOURCE: Final = 0.01
 _LONGEST_GATHERING: Final = 60
-
-
-async def recorded_setup(replica: Replica) -> Setup | None:
-    """The recorded setup, if it has this replica's `-p`. Other sources could lack a policy, or bring one back."""
-    only = only_named(f"{replica.configuration}{SETUP}")
-    try:
-        found = await replica.client.request("GET", CONFIG_MAPS.path(replica.namespace), params=only)
-    except ClusterError:
-        return None
-    setup = unpack(dig(found, ("items", 0)), Setup)
-    return setup if setup and setup.sources == replica.settings.policies else None
-
-
-class SetupRecord(Controller):
-    """Records a replica's settings and policy files. `announce` puts their digest in its claim.
-
-    Replicas differ during a rollout. So that they do not fight, one writes its setup when that changes, and after that
-    only if no running replica has the recorded one.
-    """
-
-    _JOB: Final = "record policy files"
-
-    def __init__(self, replica: Replica, announce: Callable[[str], object]) -> None:
-        super().__init__(replica)
-        self._store, self._announce = replica.store, announce
-        self._map, self._claims = _watch(replica, SETUP, self._wake.set), _watch(replica, CLAIMS, self._wake.set)
-        self._written = ""
-        replica.store.changed.listen(self._wake.set)
-        replica.jobs.start(self._JOB, self._run)
-
-    async def _run(self) -> None:
-        await until(lambda: self._store.complete, None)
-        while True:
-            files = self._store.files
-            digest, packed = await asyncio.to_thread(self._describe, files, self._store.contents)
-            self._announce(digest)
-            while files is self._store.files:
-                await self._reconcile(digest, packed)
-                await pause(self._wake, None)
-
-    def _describe(self, files: list[Document], contents: tuple[str, ...]) -> tuple[str, str]:
-        settings = self._replica.settings
-        setup = Setup(
-            mode=settings.mode,
-            mutate=settings.mutate,
-            skip_unsupported=settings.skip_unsupported,
-            watch=settings.watch,
-            kyverno_exceptions=settings.kyverno_exceptions,
-            sources=settings.policies,
-            files=[(document.file, document.value) for document in files],
-            contents=contents,
-            bundled=bundled_digest(),
-        )
-        setup.digest = digest_of(msgspec.json.encode(setup))
-        return setup.digest, pack(setup)
-
-    async def _reconcile(self, digest: str, packed: str) -> None:
-        seen, running = self._map.read(), announced(self._claims.read())
-        # Until its claim shows the digest, the others would take what it writes for a setup that nobody has.
-        if not self._map.synced or digest not in running:
-            return
-        recorded, fits = unpack(seen, Setup), len(packed) <= MAX_PACKED
-        if recorded and recorded.digest == digest:
-            self._written = digest
-        elif self._written != digest or not recorded or recorded.digest not in running:
-            if await self._map.write(seen, {"binaryData": {KEY: packed if fits else None}}):
-                self._written = digest
-            await asyncio.sleep(_pause_after(packed))
-        self._monitor.job(self._JOB, "" if fits else "the policy files are too large to record: over 1 MiB compressed")
 
 
 class LastGood(Controller):
@@ -124,7 +44,7 @@ class LastGood(Controller):
         #: The origins that were broken when `remember` was last called.
         self._standing_in: set[str] = set()
         if replica.configuration:
-            self._map = shared = _watch(replica, LAST_GOOD, lambda: self._read(shared))
+            self._map = shared = watch_record(replica, LAST_GOOD, lambda: self._read(shared))
             replica.jobs.start(self._JOB, lambda: self._run(shared))
 
     def _read(self, shared: SharedObject) -> None:
@@ -210,7 +130,7 @@ class LastGood(Controller):
         if await shared.write(seen, {"binaryData": {KEY: packed}}):
             self._saved = changes
             self._monitor.job(self._JOB, fault)
-        seconds = _pause_after(packed or "")
+        seconds = pause_after(packed or "")
         self._paused_until = time.monotonic() + seconds
         await asyncio.sleep(seconds)
 
@@ -228,14 +148,3 @@ def pack_what_fits(versions: dict[str, Version]) -> tuple[str | None, str]:
 
 def _is_exception(version: Version) -> bool:
     return version.value.get("kind") == "PolicyException"
-
-
-def _watch(replica: Replica, suffix: str, changed: Callable[[], object]) -> SharedObject:
-    name = replica.configuration + suffix
-    shared = SharedObject(replica.client, CONFIG_MAPS, replica.namespace, name, changed)
-    shared.start(replica.jobs)
-    return shared
-
-
-def _pause_after(packed: str) -> float:
-    return max(_SHORTEST_PAUSE, len(packed) / _PACKED_PER_SECOND)
