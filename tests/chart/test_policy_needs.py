@@ -151,3 +151,27 @@ def test_a_kind_with_several_versions(cluster, release, apply):
     condition = ready(cluster, "widgets", "NotRegistered")
     assert (condition["status"], "v2" in condition["message"]) == ("False", True)
     assert release.replicas[0].metric("admit_policies_not_registered", policy="widgets") == 1
+
+
+def test_a_status_that_the_cluster_refuses_holds_up_no_other_and_is_tried_again(cluster, release, apply):
+    common = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "no-status"}}
+    rule = {"apiGroups": ["admit.dev"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["*/status"]}
+    validation = {"expression": "object.metadata.name != 'stuck'", "reason": "Forbidden"}
+    spec = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}
+    cluster.create({**common, "kind": "ValidatingAdmissionPolicy", "spec": spec})
+    spec = {"policyName": "no-status", "validationActions": ["Deny"]}
+    binding = cluster.create({**common, "kind": "ValidatingAdmissionPolicyBinding", "spec": spec})
+    stuck = policy("stuck", ["Secret"])
+    apply(stuck)
+    eventually(lambda: cluster.request("PATCH", cluster.path(stuck) + "/status?dryRun=All", {}).status == 403)
+    apply(policy("stuck", ["Service"]))
+    eventually(lambda: release.replicas[0].metric("admit_healthy", job_name="write policy status") == 0)
+
+    spec = {"policies": ["stuck"], "reason": "why", "match": {"names": ["a"]}}
+    exception = {"apiVersion": "admit.dev/v1", "kind": "PolicyException", "metadata": {"name": "free"}, "spec": spec}
+    apply(policy("free", ["Service"]))
+    apply(exception)
+    ready(cluster, "free", "Loaded")
+    eventually(lambda: cluster.get(cluster.path(exception)).get("status"), timeout=15)
+    cluster.delete(binding)
+    ready(cluster, "stuck", "Loaded")

@@ -18,6 +18,7 @@ from webhook.server.controllers.base import Controller, Replica
 from webhook.server.controllers.policy_needs import PolicyNeeds
 from webhook.server.controllers.recording.last_good import LastGood
 from webhook.server.controllers.registration.reconcile import Registration
+from webhook.server.controllers.registration.refusals import REFUSED
 
 #: The resources that get a status, by `apiVersion` and `kind`. Kyverno's are left to Kyverno.
 _OURS: Final = {(resource.api_version, resource.kind): resource for resource in (POLICIES, EXCEPTIONS)}
@@ -25,7 +26,7 @@ _JOB: Final = "write policy status"
 
 
 class PolicyStatus(Controller):
-    """Writes one status at a time: policies before exceptions, and of each the one that changed last."""
+    """Writes one status at a time: policies before exceptions, of each the latest first, and refused ones last."""
 
     def __init__(
         self, replica: Replica, registration: Registration | None, needs: PolicyNeeds, last_good: LastGood
@@ -39,6 +40,8 @@ class PolicyStatus(Controller):
         self._reported: dict[str, tuple[str, Object, Object]] = {}
         #: The origins whose condition may have changed, in the order of that.
         self._due: dict[Resource, dict[str, None]] = {POLICIES: {}, EXCEPTIONS: {}}
+        #: Those whose status the cluster has refused to take, the longest ago first.
+        self._refused: dict[str, Resource] = {}
         needs.changed.listen(self._look_at_policies)
         if registration:
             registration.gaps_changed.listen(self._look_at_policies)
@@ -51,12 +54,14 @@ class PolicyStatus(Controller):
         self._loaded = loaded
         for key in gone:
             self._reported.pop(key, None)
+            self._refused.pop(key, None)
             for each in _OURS.values():
                 self._objects[each].pop(key, None)
                 self._due[each].pop(key, None)
         for key, obj in objects.items():
             if resource := _OURS.get((obj["apiVersion"], obj["kind"])):
                 self._objects[resource][key] = obj
+                self._due[resource].pop(key, None)
                 self._due[resource][key] = None
         self._wake.set()
 
@@ -71,8 +76,8 @@ class PolicyStatus(Controller):
     async def _run(self) -> None:
         waited_for = None
         while True:
-            while resource := next((each for each, keys in self._due.items() if keys), None):
-                key, _ = self._due[resource].popitem()
+            while due := self._take_next():
+                resource, key = due
                 obj, rules, loaded = self._objects[resource][key], self._rules.get(key, []), self._loaded
                 if loaded is not waited_for:
                     await until(self._settled, 20)
@@ -80,14 +85,28 @@ class PolicyStatus(Controller):
                     waited_for = loaded
                 try:
                     await self._report(resource, obj, rules, self._condition(obj, rules, loaded))
-                except ClusterError:
-                    if key in self._objects[resource]:
-                        # Tried again last, so that it holds up no other.
-                        self._due[resource] = {key: None, **self._due[resource]}
+                except ClusterError as error:
+                    self._put_back(resource, key, error)
                     raise
                 await asyncio.sleep(0)  # Thousands that need no write must not hold up reviews.
             self._monitor.job(_JOB)
             await pause(self._wake, None)
+
+    def _take_next(self) -> tuple[Resource, str] | None:
+        for resource, keys in self._due.items():
+            if keys:
+                return resource, keys.popitem()[0]
+        key = next(iter(self._refused), None)
+        return None if key is None else (self._refused.pop(key), key)
+
+    def _put_back(self, resource: Resource, key: str, error: ClusterError) -> None:
+        """A failed write is tried again after the others of its kind. A refusal may last, so it waits for them all."""
+        if key not in self._objects[resource]:
+            return
+        if error.status in REFUSED:
+            self._refused[key] = resource
+        else:
+            self._due[resource] = {key: None, **self._due[resource]}
 
     async def _report(self, resource: Resource, obj: Object, rules: list[Rule], condition: Object) -> None:
         """Write a status only when it changes here, so that replicas which disagree do not fight."""
