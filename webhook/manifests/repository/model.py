@@ -165,14 +165,16 @@ class EntryPoint(Struct, kw_only=True, eq=False):
     buildable: bool = True
 
 
+#: Turns a document that was parsed from a build's chunk into one that can locate its fields in the repository.
+Trace: TypeAlias = Callable[[Chunk, Document], Document]
+
+
 class Output(Struct):
     """What a build gives."""
 
     #: One for each object, as the program printed it. They are parsed later, in any process.
     chunks: list[Chunk]
-    #: Turns a document that was parsed from one of `chunks` into one that can locate its fields in the repository,
-    #: and takes out what was added to the object for that.
-    trace: Callable[[Chunk, Document], Document]
+    trace: Trace
 
 
 Renderer: TypeAlias = Callable[[Build, Repository, RenderOptions], Output]

@@ -119,11 +119,9 @@ class _Finder:
         if glob:
             return Copy(source, origin, to_name(target), f"/{glob[0]}", exclude)
         # As with `cp -r`, what is copied into a folder keeps its name.
-        into = target.endswith("/") or not target or os.path.isdir(self.resolve(origin))
+        found = self.deployed.repository.resolve(origin, self.deployer.file)
+        into = target.endswith("/") or not target or os.path.isdir(found or "")
         return Copy(source, origin, to_name(target, os.path.basename(origin) if into else ""), "", exclude)
-
-    def resolve(self, name: str) -> str:
-        return self.deployed.repository.resolve(name, self.deployer.file) or ""
 
     def problem(self, source: str) -> Problem:
         return self.place.problem(f"{title_of(self.deployer)} comes from {source}", _CHECK_THERE)

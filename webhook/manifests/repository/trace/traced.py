@@ -7,12 +7,10 @@ from msgspec import structs
 
 from webhook.base.data import JSON, Path, format_path
 from webhook.base.errors import Problem
-from webhook.documents import Chunk, Document, Location
+from webhook.documents import Document, Location
 from webhook.documents.place import Place
 
 Locate: TypeAlias = Callable[[Path], Location]
-#: What `Output.trace` is.
-Trace: TypeAlias = Callable[[Chunk, Document], Document]
 
 
 class Traced(Document):

@@ -7,12 +7,12 @@ from typing import Final
 
 from webhook.base.data import Path
 from webhook.documents import Chunk, Document, Location, decode
-from webhook.manifests.repository.model import Values
+from webhook.manifests.repository.model import Trace, Values
 from webhook.manifests.repository.trace.chart.matching import find_document, find_field
 from webhook.manifests.repository.trace.chart.outline import Outline
 from webhook.manifests.repository.trace.chart.values import ChartFiles, merged_values
 from webhook.manifests.repository.trace.placed import Placed
-from webhook.manifests.repository.trace.traced import Trace, Traced
+from webhook.manifests.repository.trace.traced import Traced
 
 _SOURCE: Final = re.compile(r"# Source: [^/\n]+((?:/charts/[^/\n]+)*)/((?:templates|crds)/.+)").match
 

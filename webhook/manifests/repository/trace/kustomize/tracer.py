@@ -13,7 +13,7 @@ from webhook.base.errors import InputError
 from webhook.documents import Chunk, Document, Location
 from webhook.documents.place import Place
 from webhook.manifests.repository.files.real_paths import without_links
-from webhook.manifests.repository.model import Output
+from webhook.manifests.repository.model import Output, Trace
 from webhook.manifests.repository.packages.fields import GENERATORS
 from webhook.manifests.repository.packages.kustomization import Kustomization, read_kustomization
 from webhook.manifests.repository.trace.kustomize.generators import generate, regenerate
@@ -21,7 +21,7 @@ from webhook.manifests.repository.trace.kustomize.resource import Replayed
 from webhook.manifests.repository.trace.kustomize.stage import Stage
 from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 from webhook.manifests.repository.trace.sources import documents_in, parse
-from webhook.manifests.repository.trace.traced import Trace, Traced
+from webhook.manifests.repository.trace.traced import Traced
 
 _VARIABLES: Final = re.compile(r"\$\{.*\}")
 _HASH_LENGTH: Final = len("-0123456789")
