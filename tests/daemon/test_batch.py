@@ -38,7 +38,7 @@ def test_requests_that_wait_delay_no_other_and_leave_one_worker():
         assert [event for event in events if "sent" in event] == ["sent a", "sent c", "sent e"]
         gate.set()
         await asyncio.sleep(0.01)
-        assert events[-2:] == ["sent b", "sent d"]
+        assert events[-4:] == ["decided b", "sent b", "decided d", "sent d"]
         assert len(asyncio.all_tasks()) == 2
 
     uvloop.run(main())
