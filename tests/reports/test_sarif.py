@@ -56,7 +56,7 @@ def test_braces_are_doubled_and_lengths_kept():
 
 
 def test_past_the_limit_the_worst_results_are_kept_and_that_is_said(monkeypatch):
-    monkeypatch.setattr(sarif, "_MOST_RESULTS", 2)
+    monkeypatch.setattr(sarif, "MOST_RESULTS", 2)
     run = run_of(changed(action="Warn"), changed(action="Warn"), RECORD)
     assert [each["level"] for each in run["results"]] == ["error", "warning"]
     assert "2 of 3" in run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"]

@@ -68,6 +68,8 @@ class Checker(Struct):
     forks: bool = True
     #: Gives each object's `advice`, in the process that has parsed it.
     advise: "Callable[[Checker, Piece, Manifest, Decided, ObjectReport], bytes] | None" = None
+    #: Is given the objects of each share in order, while later shares are still being checked.
+    on_share: Callable[[Sequence[ObjectReport]], None] | None = None
 
     #: Whether objects are decided as mutation would leave them, and not as they are written.
     mutates: bool = False
@@ -83,6 +85,8 @@ class Checker(Struct):
                 progress.show("Asking registries")
                 self.images.read_ahead(partial(self._rehearse, piece) for piece in inputs.pieces)
             for done, share in enumerate(share_out(partial(self._check_share, inputs), shares, _Share, forks), 1):
+                if self.on_share:
+                    self.on_share(share.report.objects)
                 report.objects += share.report.objects
                 report.problems += share.report.problems
                 report.flaws += share.report.flaws

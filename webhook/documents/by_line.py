@@ -7,7 +7,7 @@ mistake) gives None, and the whole document then goes to libyaml, which stays th
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from operator import length_hint
 from typing import Any, Final, Literal, TypeAlias
 
@@ -41,10 +41,16 @@ def read_by_line(text: str, numbers: LineNumbers | None = None) -> Object | None
         return None
 
 
+@lru_cache(maxsize=1)
+def read_numbered(text: str) -> tuple[Object | None, LineNumbers]:
+    """The value, which must not be changed, and its lines. The editor asks for them right after a finding did."""
+    numbers: LineNumbers = {}
+    return read_by_line(text, numbers), numbers
+
+
 def number_lines(text: str) -> Callable[[Path], int | None]:
     """For a text that `read_by_line` can read, what finds the line (from 0) of a field or of its deepest ancestor."""
-    numbers: LineNumbers = {}
-    root = read_by_line(text, numbers)
+    root, numbers = read_numbered(text)
 
     def find(path: Path) -> int | None:
         value: JSON = root

@@ -1,57 +1,30 @@
 """Works out the fixes of one object, in the process that checks it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Final
 
-from msgspec import Struct, msgpack, structs
+from msgspec import Struct
 
 from webhook.base.changes import Change, applied, in_order, removes_an_item, same
 from webhook.base.data import Object, Path, dig
 from webhook.check.run import Checker, Decided
-from webhook.engine.decide import Decision
 from webhook.engine.remedies.run import Left, Remedied, remedied
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding
+from webhook.fix.drafts import draft_of
 from webhook.fix.model import Advice, Proposal
+from webhook.fix.room import Room
 from webhook.fix.sites import place
+from webhook.fix.tries import Tries, is_whole_document
 from webhook.kube.conflicts import conflicts
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Piece
-from webhook.reports.model import ObjectReport, Report
+from webhook.reports.model import ObjectReport
 from webhook.reports.record import stable_field
 
 PINNING: Final = "--pin-images"
 _IMAGE_FIELDS: Final = {**dict.fromkeys(CONTAINER_LISTS, ("image",)), "volumes": ("image", "reference")}
-
-
-class _Tries:
-    """Judges changed forms of one object as the check would."""
-
-    def __init__(self, checker: Checker, piece: Piece, manifest: Manifest, decided: Decided) -> None:
-        self._checker, self._piece, self._manifest = checker, piece, manifest
-        #: By the id of a request, its decision and a report with only its flaws and warnings.
-        self._judged: dict[int, tuple[Decided, Report | None]] = {id(decided[0]): (decided, None)}
-
-    def request_for(self, value: Object) -> Request:
-        decided = self._checker.judge(self._piece, structs.replace(self._manifest, value=value), notes := Report())
-        self._judged[id(decided[0])] = decided, notes
-        return decided[0]
-
-    def decision_of(self, request: Request) -> Decision:
-        return self._judged[id(request)][0][1]
-
-    def is_flawless(self, request: Request) -> bool:
-        notes = self._judged[id(request)][1]
-        return not (notes is None or notes.flaws or self._checker.allow_unknown)
-
-    def passes(self, request: Request, before: ObjectReport) -> bytes:
-        """The rules that a form of the object passes, encoded, if there is nothing else to report on it."""
-        decided, notes = self._judged[id(request)]
-        if notes != Report() or decided[1].findings:
-            return b""
-        after = self._checker.report_on(self._piece, self._manifest, decided, invalid=False)
-        return msgpack.encode(after.passed) if after.resource == before.resource else b""
 
 
 class Adviser(Struct):
@@ -60,15 +33,20 @@ class Adviser(Struct):
     only_new: bool = False
     #: None unless images are to be pinned. By reference, the same with its digest or why there is none.
     pins: Mapping[str, str | Exception] | None = None
+    #: If the edits are to be suggested in SARIF, which results it has room for.
+    room: Room | None = None
+    #: The files that hold one piece. Editing those at once saves parsing them in another process.
+    lone_files: Container[str] = ()
 
     def advise(
         self, checker: Checker, piece: Piece, manifest: Manifest, decided: Decided, checked: ObjectReport
     ) -> bytes:
         """An encoded `Advice`, or nothing if there is nothing to say."""
-        if not (checked.records or checked.entry or self.pins is not None):
+        # What a built object asks for decides whether a base that it shares may be edited.
+        if not (checked.entry or self.pins is not None or (checked.records and self._has_room(checked))):
             return b""
         request, decision, _ = decided
-        advice, tries = Advice(), _Tries(checker, piece, manifest, decided)
+        advice, tries = Advice(), Tries(checker, piece, manifest, decided)
         if checked.entry:
             advice.value = manifest.document.value
             advice.faults = [] if request.pod_path is None else [*conflicts(request.subject, request.pod_path)]
@@ -93,9 +71,15 @@ class Adviser(Struct):
             self._pin(advice, result, images, self.pins)
         for proposal in advice.proposals:
             place(proposal, manifest)
-        if self.pins is None and result.made and _reads_as_tried(manifest, result):
-            advice.passes = tries.passes(result.request, checked)
+        if self.pins is None and result.made:
+            advice.passes = tries.passes(result, checked)
+        edits = [edit for proposal in advice.proposals for edit in proposal.edits]
+        if edits and not checked.entry and checked.file in self.lone_files and is_whole_document(manifest):
+            advice.draft = draft_of(edits, itemize=self.room is not None)
         return advice.encoded()
+
+    def _has_room(self, checked: ObjectReport) -> bool:
+        return self.room is None or self.room.may_show(checked)
 
     def _wants(self, finding: Finding) -> bool:
         return not (self.only_new and finding.existing)
@@ -148,21 +132,6 @@ def _proposals(result: Remedied, written: Object, request: Request) -> list[Prop
         # The later paths count on the item being gone, so they wait for the next round.
         return proposals[: first + 1]
     return proposals
-
-
-def _reads_as_tried(manifest: Manifest, result: Remedied) -> bool:
-    """Whether an object is a whole document, which the same changes turn into the very object that was tried."""
-    written, changes = manifest.document.written_at(), result.changes
-    return (
-        bool(written and not written[2])
-        and manifest.value is manifest.document.value
-        # With --old, the old object may be read from the edited file too.
-        and result.request.old_object is None
-        # The keys at the top tell a reader what a document is.
-        and result.object.keys() == manifest.value.keys()
-        # The editor gets each change once, and takes items out of lists last.
-        and len({each.path for each in changes if not removes_an_item(each)}) == len(changes)
-    )
 
 
 def _lead_to(fixed: Object, written: Object, proposals: Iterable[Proposal]) -> bool:

@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Final, TypeAlias
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from webhook.base.changes import Change, in_order
 from webhook.base.errors import InputError
 from webhook.check.workers import divide, share_out
 from webhook.documents import Document, decode, read_bytes, split
-from webhook.documents.editing import EditError, Replacement, edited
+from webhook.documents.editing import EditError, edited
 from webhook.documents.files import STDIN, read_stdin
 from webhook.documents.source import SourceText
 from webhook.documents.variables import masked
 from webhook.fix.bounds import content_refusal
-from webhook.fix.model import FileEdit, Site, TextMark
+from webhook.fix.model import Draft, FileEdit, Site, TextMark
 
 #: About 50 ms of work.
 _SHARE_LINES: Final = 5_000
@@ -25,25 +25,15 @@ _MOST_ITEMS_REFUSED: Final = 10
 _Changes: TypeAlias = dict[Site, list[Change]]
 
 
-class Draft(Struct):
-    """A file before and after its edits."""
-
-    before: bytes
-    after: bytes
-    #: By the line of each site that was left as it is, the reason.
-    refused: dict[int, str] = {}
-    #: If they were asked for, what the edits replace, in order of their lines and columns.
-    replacements: list[Replacement] = []
-
-
 def draft_all(files: Sequence[list[FileEdit]], forks: bool, itemize: bool) -> list[Draft]:
-    """The draft for each list of edits, which are all of one file. `itemize` asks for their `replacements`."""
+    """The draft for each list of edits. `itemize` asks for their `replacements`."""
     shares = divide(files, lambda edits: edits[0].site.text.lines, _SHARE_LINES)
-    drafted = share_out(lambda share: [_draft(edits, itemize) for edits in share], shares, list[Draft], forks)
+    drafted = share_out(lambda share: [draft_of(edits, itemize) for edits in share], shares, list[Draft], forks)
     return [each for share in drafted for each in share]
 
 
-def _draft(edits: list[FileEdit], itemize: bool) -> Draft:
+def draft_of(edits: list[FileEdit], itemize: bool) -> Draft:
+    """The draft for edits that are all of one file."""
     file, changes = edits[0].site.file, _by_site(edits)
     try:
         data = read_stdin() if file == STDIN else read_bytes(file)

@@ -10,6 +10,7 @@ from msgspec import Struct, msgpack, structs
 from webhook.base.changes import Change
 from webhook.base.data import Object
 from webhook.base.memo import memoize
+from webhook.documents.editing import Replacement
 from webhook.manifests.pieces import EntryContext, Piece
 from webhook.reports.model import ObjectReport, Report
 
@@ -55,6 +56,17 @@ class FileEdit(Struct, frozen=True):
     change: Change
 
 
+class Draft(Struct):
+    """A file before and after its edits."""
+
+    before: bytes
+    after: bytes
+    #: By the line of each site that was left as it is, the reason.
+    refused: dict[int, str] = {}
+    #: If they were asked for, what the edits replace, in order of their lines and columns.
+    replacements: list[Replacement] = []
+
+
 class Proposal(Struct):
     """The changes that one remedy, or one pinned image, makes to an object."""
 
@@ -83,6 +95,8 @@ class Advice(Struct):
     faults: list[str] = []
     #: For a plain document in which the proposals leave nothing to report, the rules that it then passes.
     passes: bytes = b""
+    #: For an object that has a file to itself, that file with the edits of all proposals.
+    draft: Draft | None = None
 
     def encoded(self) -> bytes:
         return pickle.dumps(self)

@@ -1,6 +1,7 @@
 """Runs the checks that a fix needs: of the paths given, and of the other entry points that read the same files."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from msgspec import structs
@@ -82,7 +83,11 @@ class Passes:
         checker = self._plain.checker_for(inputs)
         self.forks = checker.forks
         self.mutates = checker.mutates and bool(checker.policies.mutating.rules)
-        return structs.replace(checker, advise=self._adviser.advise, mutates=False)
+        counts = Counter(piece.chunk.file for piece in (*inputs.pieces, *inputs.unjudged))
+        adviser = structs.replace(self._adviser, lone_files={file for file, count in counts.items() if count == 1})
+        # With mutation, another check gives the results that are shown.
+        on_share = adviser.room.counter() if adviser.room and not self.mutates else None
+        return structs.replace(checker, advise=adviser.advise, on_share=on_share, mutates=False)
 
     def _render(self, build: Build, repository: Repository, options: RenderOptions) -> Output:
         """Builds again only what has changed, and notes what a build that fails would read."""

@@ -1,7 +1,7 @@
 """Fixes what a check finds, in memory and in rounds. A round's edits stand only if checking again shows no harm."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
 from msgspec import Struct
@@ -13,9 +13,9 @@ from webhook.documents.editing import Replacement
 from webhook.documents.files import STDIN, drafted, read_stdin
 from webhook.fix.advice import Adviser
 from webhook.fix.bounds import Bounds
-from webhook.fix.drafts import Draft, draft_all
+from webhook.fix.drafts import draft_all
 from webhook.fix.harm import Blame
-from webhook.fix.model import Advised, FileEdit, FindingKey, ObjectKey, Pass, Proposal, Refusal, Step
+from webhook.fix.model import Advised, Draft, FileEdit, FindingKey, ObjectKey, Pass, Proposal, Refusal, Step
 from webhook.fix.passes import Passes
 from webhook.manifests.repository.model import EntryPoint
 
@@ -30,7 +30,7 @@ class EditedFile(Struct):
     after: bytes
     #: The steps of the first round that edited it, whose sites are those of `before`.
     first_steps: list[Step]
-    #: What those replace, if the `Fixer` was to itemize.
+    #: What those replace, if they are for SARIF.
     first_replacements: list[Replacement] = []
 
 
@@ -41,10 +41,10 @@ def read_once(paths: Sequence[str]) -> dict[str, bytes]:
 
 
 class Fixer:
-    """Works out the edits, and writes nothing. With `itemize` it also notes what parts of the files they replace."""
+    """Works out the edits, and writes nothing. For SARIF it also notes what parts of the files they replace."""
 
-    def __init__(self, passes: Passes, adviser: Adviser, bounds: Bounds, itemize: bool) -> None:
-        self._passes, self._adviser, self.bounds, self._itemize = passes, adviser, bounds, itemize
+    def __init__(self, passes: Passes, adviser: Adviser, bounds: Bounds) -> None:
+        self._passes, self._adviser, self.bounds = passes, adviser, bounds
         self._refusals: dict[tuple[ObjectKey, FindingKey], Refusal] = {}
         self._file_refusals: dict[str, str] = {}
         #: By real path.
@@ -55,6 +55,8 @@ class Fixer:
 
     def run(self) -> None:
         for _ in range(_MOST_ROUNDS):
+            if not any(each.advice.proposals or each.advice.images for each in self.last.objects.values()):
+                return
             with drafted(self.contents()):
                 self._resolve_images()
                 if not self._round():
@@ -98,8 +100,7 @@ class Fixer:
         """Makes the next edits that do no harm. False if there are none."""
         while steps := self._next_steps():
             by_file = self._by_file(steps)
-            edits = [[edit for _, edit in each] for each in by_file.values()]
-            drafts = dict(zip(by_file, draft_all(edits, self._passes.forks, self._itemize), strict=True))
+            drafts = self._drafts(by_file)
             refused = {
                 step: Refusal(why)
                 for path, each in by_file.items()
@@ -116,6 +117,20 @@ class Fixer:
             self.made += steps
             return True
         return False
+
+    def _drafts(self, by_file: Mapping[str, list[tuple[Step, FileEdit]]]) -> dict[str, Draft]:
+        """The draft of each file. An object's advice may have it, if the edits are just those that it asks for."""
+        drafts: dict[str, Draft] = {}
+        others: dict[str, list[FileEdit]] = {}
+        for path, each in by_file.items():
+            advice, edits = each[0][0].subject.advice, [edit for _, edit in each]
+            if advice.draft and edits == [edit for proposal in advice.proposals for edit in proposal.edits]:
+                drafts[path] = advice.draft
+            else:
+                others[path] = edits
+        made = draft_all([*others.values()], self._passes.forks, itemize=self._adviser.room is not None)
+        drafts.update(zip(others, made, strict=True))
+        return {path: drafts[path] for path in by_file}
 
     def _try(self, steps: Sequence[Step], drafts: dict[str, Draft]) -> dict[Step, Refusal]:
         """Checks with the drafts in place. Gives the steps that do harm, or else makes that check the last."""

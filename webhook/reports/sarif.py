@@ -24,7 +24,7 @@ _LEVELS: Final = {"Deny": "error", "Warn": "warning", "Audit": "note"}
 # GitHub turns these scores back into the same words.
 _SCORES: Final = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
 # GitHub refuses a file with more results, and takes no longer names or descriptions.
-_MOST_RESULTS: Final = 25_000
+MOST_RESULTS: Final = 25_000
 _LONGEST_NAME: Final = 255
 _LONGEST_DESCRIPTION: Final = 1024
 _MOST_PATHS: Final = 20
@@ -37,12 +37,12 @@ def render_sarif(report: Report, rules: Iterable[Rule]) -> str:
     indexes = {name: index for index, name in enumerate(described)}
     # Code scanning opens an alert for every result, suppressed or not, so what was skipped is left out.
     records = [record for record in report.records if record.finding.result != "skip"]
-    found = list(zip(records, _fingerprints(records), strict=True))
     notifications = _notifications(report)
-    if len(found) > _MOST_RESULTS:
-        found = sorted(found, key=lambda each: VERDICTS.index(each[0].finding.verdict))[:_MOST_RESULTS]
-        message = f"only the worst {_MOST_RESULTS:,} of {len(records):,} results are here"
+    if len(records) > MOST_RESULTS:
+        message = f"only the worst {MOST_RESULTS:,} of {len(records):,} results are here"
         notifications.append(_notification("warning", Problem(message, "use -o json for all")))
+        records = sorted(records, key=lambda each: VERDICTS.index(each.finding.verdict))[:MOST_RESULTS]
+    found = zip(records, _fingerprints(records), strict=True)
     driver = {"name": "admit", "version": version("admit"), "rules": [*starmap(_rule, described.items())]}
     succeeded = not (report.problems or report.flaws)
     run = {

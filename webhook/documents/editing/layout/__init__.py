@@ -3,7 +3,7 @@
 from json import JSONDecodeError
 
 from webhook.base.data import JSON
-from webhook.documents.by_line import LineNumbers, read_by_line
+from webhook.documents.by_line import read_numbered
 from webhook.documents.editing.layout.from_events import yaml_layout
 from webhook.documents.editing.layout.from_json import JsonNode
 from webhook.documents.editing.layout.from_lines import line_layout
@@ -18,8 +18,8 @@ __all__ = ["Entry", "JsonNode", "Node", "read_layout"]
 
 def read_layout(text: str) -> list[tuple[JSON, Node]]:
     """The value and the node of each document of a chunk that is known to be readable."""
-    numbers: LineNumbers = {}
-    if value := read_by_line(text, numbers):
+    value, numbers = read_numbered(text)
+    if value:
         return [(value, line_layout(text, value, numbers))]
     source = SourceText(text, "")
     if starts_as_json(text):
