@@ -104,8 +104,8 @@ def test_a_custom_workload():
         (
             pod(),
             document("{extends: builtin:core/require-resource-limits, params: {resources: [cpu]}}"),
-            "no-value",
-            'the param "defaultLimits"',
+            "no-param",
+            'the param "defaultLimits" gives no value for cpu',
         ),
         (pod(), "builtin:core/require-image-digest", "no-remedy", "no remedy"),
         (pod(serviceAccountName="own"), "builtin:best-practices/no-automounted-token", "no-remedy", "this case"),

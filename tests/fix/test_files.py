@@ -37,7 +37,8 @@ def test_what_is_left_is_explained_and_decides_the_status(fix, check, write):
     write("web.yaml", WEB)
     done = fix(".")
     assert (done.exit_code, text("web.yaml")) == (1, FIXED)
-    assert "defaultLimits" in done.stdout and "pass --pin-images" in done.stdout
+    assert '"defaultLimits" gives no value for cpu; give one in a policy that `extends`' in done.stdout
+    assert "pass --pin-images" in done.stdout
     write("web.yaml", WEB)
     done = fix("-o", "json", ".")
     assert json.loads(done.stdout) == check(".").json and "Left:" in done.stderr
@@ -160,7 +161,8 @@ def test_an_interrupt_does_not_leave_half_of_the_files_written(fix, write, monke
     assert (text("a.yaml"), text("b.yaml"), "Try out" in done.stdout) == (FIXED, FIXED, True)
 
 
-def test_an_edit_that_harms_an_object_through_a_look_up_is_dropped(fix, write):
+@pytest.mark.parametrize("paths", [["m"], ["m/ns.yaml"], ["--changed", "m/ns.yaml"]], ids=" ".join)
+def test_an_edit_that_harms_an_object_through_a_look_up_is_dropped(fix, write, paths):
     write("p/a.yaml", policy(needs_label("tier"), "Namespace"))
     write(
         "p/b.yaml",
@@ -168,9 +170,9 @@ def test_an_edit_that_harms_an_object_through_a_look_up_is_dropped(fix, write):
     )
     write("m/ns.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: default}\n")
     write("m/web.yaml", WEB)
-    done = fix("-p", "p", *NON_ROOT, "m")
+    done = fix("-p", "p", *NON_ROOT, *paths)
     assert "other/tier would object to Deployment default/web" in done.output
-    assert "tier" not in text("m/ns.yaml") and text("m/web.yaml") == FIXED
+    assert "tier" not in text("m/ns.yaml") and text("m/web.yaml") == (FIXED if paths == ["m"] else WEB)
 
 
 def test_what_admission_would_fill_in_is_written_all_the_same(fix, check, write):

@@ -154,6 +154,13 @@ def test_a_charts_post_renderer_works(fix, check, write, chart):
     assert check(*NON_ROOT, "post").exit_code == 0
 
 
+def test_a_charts_value_is_named_as_the_place_to_edit(fix, write, chart):
+    assert "it comes from a chart's template" in fix(*NON_ROOT, "chart").stdout
+    write("chart/values.yaml", "# The container's.\ncontext: {runAsUser: 5}\n")
+    write("chart/templates/web.yaml", WEB + "        securityContext:\n{{- toYaml .Values.context | nindent 10 }}\n")
+    assert "it comes from a chart; edit the value at chart/values.yaml:2" in fix(*NON_ROOT, "chart").stdout
+
+
 def test_a_helm_releases_post_renderer_works(fix, check, write, chart):
     source = "apiVersion: source.toolkit.fluxcd.io/v1\nkind: GitRepository\nmetadata: {name: own}\nspec: {url: u}\n"
     release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: shop}\nspec:\n"

@@ -24,6 +24,7 @@ from webhook.reports.model import ObjectReport
 from webhook.reports.record import stable_field
 
 PINNING: Final = "--pin-images"
+_WAYS_OUT: Final = {"overwrite": "pass --overwrite", "no-param": "give one in a policy that `extends` this one"}
 _IMAGE_FIELDS: Final = {**dict.fromkeys(CONTAINER_LISTS, ("image",)), "volumes": ("image", "reference")}
 
 
@@ -70,13 +71,19 @@ class Adviser(Struct):
         if self.pins is not None and any(decision.results()):
             self._pin(advice, result, images, self.pins)
         for proposal in advice.proposals:
-            place(proposal, manifest)
+            place(proposal, manifest, piece.entry)
         if self.pins is None and result.made:
             advice.passes = tries.passes(result, checked)
         edits = [edit for proposal in advice.proposals for edit in proposal.edits]
         if edits and not checked.entry and checked.file in self.lone_files and is_whole_document(manifest):
             advice.draft = draft_of(edits, itemize=self.room is not None)
         return advice.encoded()
+
+    def advise_built(
+        self, checker: Checker, piece: Piece, manifest: Manifest, decided: Decided, checked: ObjectReport
+    ) -> bytes:
+        """As `advise`, for a check that only looks for harm. No edit for another object changes a loose one."""
+        return self.advise(checker, piece, manifest, decided, checked) if checked.entry else b""
 
     def _has_room(self, checked: ObjectReport) -> bool:
         return self.room is None or self.room.may_show(checked)
@@ -89,7 +96,7 @@ class Adviser(Struct):
         finding = left.finding
         if left.reason == "no-remedy" and finding.path in images and "digest" in finding.rule.full_name:
             return f"the digest is in the registry; pass {PINNING}" if self.pins is None else ""
-        return f"{left.why}; pass --overwrite" if left.reason == "overwrite" else left.why
+        return f"{left.why}; {_WAYS_OUT[left.reason]}" if left.reason in _WAYS_OUT else left.why
 
     def _pin(
         self, advice: Advice, result: Remedied, images: Mapping[Path, str], pins: Mapping[str, str | Exception]

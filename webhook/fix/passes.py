@@ -12,11 +12,13 @@ from webhook.check.run import Checker
 from webhook.fix.advice import Adviser
 from webhook.fix.carry import Carried
 from webhook.fix.model import Pass, Step, advised
+from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import EntryContext, Piece
 from webhook.manifests.repository.files.tree import Repository, marked_root
 from webhook.manifests.repository.model import Build, Output, Renderer, RenderOptions, package_of
 from webhook.reports.model import Report
+from webhook.reports.record import ObjectName
 
 Run = Callable[[Job], tuple[Report, list[Problem]]]
 
@@ -39,6 +41,7 @@ class Passes:
         self.forks = True
         #: Whether `admit check` would predict a mutation. These checks never do: fixes are for objects as written.
         self.mutates = False
+        self._reads_objects = False
         paths = [path for path in job.paths if path != "-"]
         roots = [each.root for each in Repository.all_around(paths) if _is_repository(each.root)]
         is_whole = not (is_partial or job.exclude) and {*map(os.path.realpath, roots)} <= {
@@ -65,23 +68,33 @@ class Passes:
             carried.add_to(report)
         return Pass(report, advised(report), self._entries, self._unbuilt, pieces, looked_up)
 
-    def of_readers(self, files: Sequence[str]) -> Pass | None:
-        """The check of every entry point in the repository that reads some of the files. None if there is no need."""
+    def of_readers(self, files: Sequence[str], steps: Sequence[Step]) -> Pass | None:
+        """The check of all in the repository that may read the files that some steps edit. None if there is no need."""
         if not self._roots:
             return None
         self._entries, self._unbuilt = {}, {}
-        inputs = structs.replace(self._job, paths=self._roots, exclude=()).gather(files)
-        inputs.unjudged += [piece for piece in inputs.pieces if not piece.entry.name]
-        inputs.pieces = [piece for piece in inputs.pieces if piece.entry.name]
+        job = structs.replace(self._job, paths=self._roots, exclude=())
+        if any(self._may_be_looked_up(step.subject.checked.resource) for step in steps):
+            inputs = job.gather()
+        else:
+            inputs = job.gather(files)
+            inputs.unjudged += [piece for piece in inputs.pieces if not piece.entry.name]
+            inputs.pieces = [piece for piece in inputs.pieces if piece.entry.name]
         if not (inputs.pieces or self._unbuilt):
             return None
-        report = self._checker_for(inputs).run(inputs)
+        report = structs.replace(self._checker_for(inputs), advise=self._adviser.advise_built, on_share=None).run(
+            inputs
+        )
         return Pass(report, advised(report), self._entries, self._unbuilt)
+
+    def _may_be_looked_up(self, resource: ObjectName) -> bool:
+        """Namespaces, classes and the like bear on other objects under any policy, and workloads only if one asks."""
+        return (resource.group, resource.kind) not in POD_PATHS or self._reads_objects
 
     def _checker_for(self, inputs: Inputs) -> Checker:
         self._entries |= {piece.entry.name: piece.entry for piece in inputs.pieces}
         checker = self._plain.checker_for(inputs)
-        self.forks = checker.forks
+        self.forks, self._reads_objects = checker.forks, bool(checker.policies.sources)
         self.mutates = checker.mutates and bool(checker.policies.mutating.rules)
         counts = Counter(piece.chunk.file for piece in (*inputs.pieces, *inputs.unjudged))
         adviser = structs.replace(self._adviser, lone_files={file for file, count in counts.items() if count == 1})

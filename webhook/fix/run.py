@@ -136,7 +136,7 @@ class Fixer:
         """Checks with the drafts in place. Gives the steps that do harm, or else makes that check the last."""
         blame, files = Blame(steps, self.bounds.name_of), [path for path in drafts if path != STDIN]
         try:
-            readers = self._passes.of_readers(files)
+            readers = self._passes.of_readers(files, steps)
         except InputError as error:
             where, message = error.problems[0].file, error.problems[0].message
             return dict.fromkeys(steps, Refusal(f"what else reads the file is not known: {where}: {message}"))
@@ -144,7 +144,8 @@ class Fixer:
             after = self._passes.of_paths(self.last, steps)
             harmful = blame.harmful(self.last, after)
             if readers and not harmful:
-                harmful = blame.harmful(readers, self._passes.of_readers(files) or Pass(after.report, {}, {}, {}))
+                again = self._passes.of_readers(files, steps)
+                harmful = blame.harmful(readers, again or Pass(after.report, {}, {}, {}))
         if not harmful:
             self.last = after
         return harmful

@@ -11,6 +11,8 @@ from webhook.documents import Document, Location, read_file
 from webhook.fix.model import FileEdit, Proposal, Site, TextMark
 from webhook.kube.image import parse_image
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.pieces import EntryContext
+from webhook.manifests.repository.model import ChartBuild
 
 #: Where a kustomization, or Flux's Kustomization, lists the images that it replaces.
 _IMAGE_LISTS: Final[tuple[Path, ...]] = (("images",), ("spec", "images"))
@@ -20,7 +22,7 @@ class _NoSite(Exception):
     """A change has no place in a file. The text says why."""
 
 
-def place(proposal: Proposal, manifest: Manifest) -> None:
+def place(proposal: Proposal, manifest: Manifest, entry: EntryContext) -> None:
     """Gives a proposal its edits, or else its obstacle."""
     try:
         if written := manifest.document.written_at():
@@ -30,7 +32,7 @@ def place(proposal: Proposal, manifest: Manifest) -> None:
             changes = [Change(each.op, (*written[2], *each.path), each.value) for each in proposal.changes]
             proposal.edits = [FileEdit(site, change) for change in changes]
         else:
-            proposal.edits = [edit for change in proposal.changes for edit in _traced(change, manifest)]
+            proposal.edits = [edit for change in proposal.changes for edit in _traced(change, manifest, entry)]
     except _NoSite as error:
         proposal.obstacle = str(error)
 
@@ -42,13 +44,15 @@ def site_of(document: Document) -> Site:
     return Site(document.file, TextMark.of(source.text), source.first_line, start, document.line)
 
 
-def _traced(change: Change, manifest: Manifest) -> Iterator[FileEdit]:
+def _traced(change: Change, manifest: Manifest, entry: EntryContext) -> Iterator[FileEdit]:
     """The edits for a change to an object that was built."""
     actual, inserts = manifest.document.value, change.op == "insert"
     path = change.path[:-1] if inserts else change.path
     at = manifest.locate(path)
     if at.document is None:
-        yield from _in_images_entry(change, dig(actual, path), at)
+        if not (edits := [*_in_images_entry(change, dig(actual, path), at)]):
+            raise _NoSite(_origin(at, entry))
+        yield from edits
         return
     # A patch's null, or a variable, stands for all that is below it.
     if dig(actual, path) is None and at.path[-1:] != path[-1:]:
@@ -65,6 +69,15 @@ def _traced(change: Change, manifest: Manifest) -> Iterator[FileEdit]:
     yield FileEdit(site_of(document), Change(change.op, target, change.value))
 
 
+def _origin(at: Location, entry: EntryContext) -> str:
+    """Why a field of a built object has no place to edit."""
+    if at.values:
+        return f"it comes from a chart; edit the value at {at.values.file}:{at.values.line}"
+    if entry.point and isinstance(entry.point.build, ChartBuild):
+        return "it comes from a chart's template"
+    return "it comes from a chart, a remote base or a transformer"
+
+
 def _in_images_entry(change: Change, old: object, at: Location) -> Iterator[FileEdit]:
     """The edits that pin an image which an entry of kustomize's `images` sets."""
     if change.path[-1] == "image" and type(old) is str and str(change.value).startswith(old):
@@ -78,7 +91,6 @@ def _in_images_entry(change: Change, old: object, at: Location) -> Iterator[File
                 yield FileEdit(site, Change("set", (*path, "newTag"), image.tag))
                 yield FileEdit(site, Change("set", (*path, "digest"), image.digest))
                 return
-    raise _NoSite("it comes from a chart, a remote base or a transformer")
 
 
 def _image_entries(at: Location, name: str) -> Iterator[tuple[Document, Path]]:

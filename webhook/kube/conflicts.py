@@ -84,8 +84,8 @@ def _of_container(container: JSON, pod: JSON) -> Iterator[str]:
             yield "is privileged, and so cannot have allowPrivilegeEscalation: false"
         if any(_may_be(each, "SYS_ADMIN", "CAP_SYS_ADMIN") for each in items_at(context, "capabilities", "add")):
             yield "adds SYS_ADMIN, and so cannot have allowPrivilegeEscalation: false"
-    if effective("runAsNonRoot") is True and _may_be(effective("runAsUser"), 0):
-        yield "has runAsUser: 0, and so cannot start with runAsNonRoot"
+    if effective("runAsNonRoot") is True and _may_be(user := effective("runAsUser"), 0):
+        yield f"{'has' if user == 0 else 'may have'} runAsUser: 0, and so cannot start with runAsNonRoot"
     if dig(context, ("procMount",)) == "Unmasked" and dig(spec, ("hostUsers",)) is not False:
         yield "unmasks /proc without hostUsers: false"
     volumes = [dig(each, ("name",)) for each in items_at(spec, "volumes")]

@@ -57,6 +57,11 @@ BLOCK = {
     "end-marker": ("a: ${A}\n...\n", [put("b", "${B}")], "a: ${A}\nb: ${B}\n...\n"),
 }
 BRACKETS = {
+    "kyaml": (
+        '{\n  a: "x",\n  c: [{\n    d: 1,\n  }],\n}\n',
+        [put("c.0.s", {"drop": ["ALL"]})],
+        '{\n  a: "x",\n  c: [{\n    d: 1,\n    s: {\n      drop: [\n        "ALL",\n      ],\n    },\n  }],\n}\n',
+    ),
     "flow": ("s: { a: 1 } # c\n", [DROP, put("s.m", {"b": "x,"})], 's: { a: 1, drop: [ALL], m: { b: "x," } } # c\n'),
     "ends": ("l: [a, b, c]\n", [remove("l.2"), remove("l.0")], "l: [b]\n"),
     "lines": ("l: [\n  a # c\n]\n", [insert("l.1", "b")], "l: [\n  a, # c\n  b\n]\n"),

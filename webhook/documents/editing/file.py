@@ -96,7 +96,7 @@ class _ChunkEdit:
         self._is_masked = False
         if source.text != chunk.text and source.text.replace("\\'", "'") != chunk.text.replace("\\'", "'"):
             if source.text != masked(chunk.text):
-                raise self._error("its text is a template, is not plain YAML, or has changed since it was read")
+                raise self._error("it is not plain YAML, as with a Markdown fence, or has changed since it was read")
             self._is_masked = True
         self._text = source.text if self._is_masked else chunk.text
         found = read_layout(self._text)

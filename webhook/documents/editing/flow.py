@@ -40,7 +40,10 @@ class FlowCutter:
             comma = text[first.end : entries[1].start]
         elif colon == ":":
             comma = ","
-        return Brackets(indent, step, comma, colon if quoted else ": ", padding, quoted)
+        # KYAML has `[{` and `}]` on one line, so such a list shows nothing of its own.
+        final_comma = around.final_comma if indent is None else "," if _COMMA(text, entries[-1].end) else ""
+        quoted_values = bool(final_comma) and (around.quoted_values or quote_of(text, first.node) == '"')
+        return Brackets(indent, step, comma, colon if quoted else ": ", padding, quoted, quoted_values, final_comma)
 
     def replace(self, node: Node, value: JSON, around: Brackets, entry: Entry | None = None) -> None:
         new = properties(node, value) + self._style.flow(value, around, quote_of(self._text, node))

@@ -36,6 +36,9 @@ class Brackets(Struct, frozen=True):
     padding: str = ""
     #: Every key and string is in double quotes.
     quoted: bool = False
+    #: As in KYAML: the strings but not the keys are in double quotes, and a comma follows the last member's line.
+    quoted_values: bool = False
+    final_comma: str = ""
 
 
 class Style:
@@ -115,20 +118,22 @@ class Style:
     def flow_entry(self, key: str | int, value: JSON, brackets: Brackets, quote: str = "") -> str:
         if type(key) is int:
             return self.flow(value, brackets, quote)
-        return self.flow(key, brackets) + brackets.colon + self.flow(value, brackets)
+        return (
+            self.scalar(key, '"' if brackets.quoted else "", in_flow=True) + brackets.colon + self.flow(value, brackets)
+        )
 
     def flow(self, value: JSON, around: Brackets, quote: str = "") -> str:
         """A value that is a member of brackets."""
         kind = type(value)
         if not value or kind not in (dict, list):
-            return self.scalar(value, '"' if around.quoted else quote.strip("|"), in_flow=True)
+            return self.scalar(value, '"' if around.quoted or around.quoted_values else quote.strip("|"), in_flow=True)
         opening, closing = "{}" if kind is dict else "[]"
         if around.indent is None:
             inner, comma = around, around.comma
             before = after = around.padding if kind is dict else ""
         else:
             inner = structs.replace(around, indent=around.indent + around.step)
-            before, comma, after = f"\n{inner.indent}", f",\n{inner.indent}", f"\n{around.indent}"
+            before, comma, after = f"\n{inner.indent}", f",\n{inner.indent}", f"{around.final_comma}\n{around.indent}"
         members = comma.join([self.flow_entry(key, member, inner) for key, member in children(value)])
         return opening + before + members + after + closing
 

@@ -16,6 +16,7 @@ from webhook.kube.conflicts import INHERITED
 Reason: TypeAlias = Literal[
     "no-remedy",
     "overwrite",
+    "no-param",
     "no-value",
     "unknown",
     "not-written",
@@ -99,8 +100,9 @@ class Draft:
                 yield Change("remove", path)
         elif edit.value is None:
             if edit.op == "add" or old is None or not self._keep:
-                source = f'the param "{edit.param}"' if edit.param else "the remedy"
-                raise Held("no-value", f"{source} gives no value for {format_path(path)}")
+                if edit.param:
+                    raise Held("no-param", f'the param "{edit.param}" gives no value for {format_path(path[-1:])}')
+                raise Held("no-value", f"the remedy gives no value for {format_path(path)}")
             drafted.kept.append(path)
         elif edit.op == "set":
             yield from self._set(path, edit.value, drafted)
