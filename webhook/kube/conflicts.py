@@ -8,7 +8,8 @@ from typing import Final
 
 from webhook.base.data import JSON, Path, Unknown, children, dig
 from webhook.base.memo import memoize
-from webhook.kube.pod_defaults import APPARMOR_ANNOTATION, APPARMOR_PROFILES, items_at
+from webhook.base.partial_data import items_at
+from webhook.kube.pod_defaults import APPARMOR_ANNOTATION, APPARMOR_PROFILES
 from webhook.kube.quantity import parse_quantity
 from webhook.kube.selectors import unselected_labels
 from webhook.kube.workloads import CONTAINER_LISTS

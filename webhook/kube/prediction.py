@@ -10,8 +10,9 @@ from typing import Final
 from msgspec import Struct
 
 from webhook.base.data import EACH_ITEM, JSON, Object, Path, Unknown, dig, find_unknown, overlaps
+from webhook.base.partial_data import appended, edited, items_at
 from webhook.kube import pod_defaults
-from webhook.kube.pod_defaults import GENERATED, OUTAGE_TAINTS, STARTING_LISTS, appended, edited, items_at
+from webhook.kube.pod_defaults import GENERATED, OUTAGE_TAINTS, STARTING_LISTS
 
 _NAME: Final = ("metadata", "name")
 _FIRST_ORDINAL: Final = ("spec", "ordinals", "start")

@@ -10,6 +10,7 @@ from msgspec import Struct
 from webhook.base.changes import Change
 from webhook.base.data import Object, Path, dig
 from webhook.base.errors import InputError
+from webhook.base.partial_data import items_at
 from webhook.engine.containers import container_path, name_containers
 from webhook.engine.decide import Decision
 from webhook.engine.exceptions import apply_exceptions, candidates
@@ -19,7 +20,6 @@ from webhook.engine.request import Request
 from webhook.engine.rule import Edit, Finding, Rule
 from webhook.expr.budget import OverBudget
 from webhook.kube.conflicts import INHERITED, conflicts
-from webhook.kube.pod_defaults import items_at
 from webhook.kube.schema.decode import SchemaProblem, conform
 from webhook.kube.workloads import CONTAINER_LISTS
 

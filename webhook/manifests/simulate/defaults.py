@@ -4,9 +4,10 @@ import base64
 from typing import Final
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig, format_path
+from webhook.base.partial_data import appended
 from webhook.kube.image import parse_image
 from webhook.kube.kinds import split_api_version
-from webhook.kube.pod_defaults import GENERATED, appended
+from webhook.kube.pod_defaults import GENERATED
 from webhook.kube.schema.decode import SchemaProblem, conform, is_built_in, is_usable
 from webhook.kube.selectors import NAME_LABEL
 from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Final
 
 from webhook.base.data import JSON, Object, Unknown, dig, find_unknown
+from webhook.base.partial_data import items_at
 from webhook.kube import pod_defaults
-from webhook.kube.pod_defaults import items_at, with_amounts, with_containers
+from webhook.kube.pod_defaults import with_amounts, with_containers
 from webhook.manifests.simulate.filling import Supplied, derive, maps_in, section
 
 #: By kind: the field that names a class, the older annotation for it, the class's kind, and the marks of a default.

@@ -78,7 +78,7 @@ def with_claimed_rules(configuration: Object, claims: Sequence[Claim]) -> Object
         return configuration
     if all(claim.annotations is not None for claim in claims):
         return with_rules(configuration, [[*(claim.wants or ()), *(claim.annotations or ())] for claim in stated])
-    if all(claim.wants is not None for claim in claims):
+    if all(claim.wants is not None for claim in claims):  # One would undo a condition on annotations.
         return with_rules(configuration, [claim.wants or () for claim in stated])
     # A replica of an earlier release answers at no further entry, and would undo any rules but the ones it works out.
     wanted = []
