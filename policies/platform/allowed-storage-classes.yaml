@@ -14,12 +14,11 @@ spec:
     # Globs on the allowed classes. "" is a claim that asks for a volume with no class.
     storageClasses: ["*"]
   variables:
-    # With if(), the update rule would compare whole objects, and an old violation would forbid every change.
     - name: claims
       expression: >-
-        concat([object][?kind == 'PersistentVolumeClaim'],
-               [object][?kind == 'StatefulSet'] | [0].spec.volumeClaimTemplates,
-               pod.spec.volumes[*].ephemeral.volumeClaimTemplate)
+        if(object.kind == 'PersistentVolumeClaim', [object],
+           concat(if(object.kind == 'StatefulSet', object.spec.volumeClaimTemplates, `[]`),
+                  pod.spec.volumes[*].ephemeral.volumeClaimTemplate))
   rules:
     - name: storage-class
       forEach: claim in claims

@@ -31,16 +31,23 @@ FORMS = {
     "word": [
         *("lookup(<map>, <word>)", "lookup($params.deep, <word>).k", "(<word> | lookup(root().params.map, @))"),
         *("not_null(<word>, <word>)", "(<word> || 'd')", "if(<test>, <word>, <word>)", "{k: <word>}.k"),
-        *("to_lower(<word> || '')", "(<words> | [-1])"),
+        *("to_lower(<word> || '')", "(<words> | [-1])", "(<map>).a"),
     ],
     "words": [
         *("[<word>]", "[<word>, <word>]", "concat(<words>, <words>)", "unique(<words>)", "values(<map>)"),
         *("intersection(<words>, <words>)", "difference(<words>, <words>)", "(<parts> | [*].y)"),
         *("(<words> | [?@ == <inner word>])", "(<words> | [?@ != <inner word>])", "(<words> || `[]`)"),
         *("(<words> | [*].lookup(root().params.map, @))", "items(<map>)[?value == <inner word>].key"),
+        *("if(<test>, <words>, <words>)", "(<words> || <words>)"),
     ],
-    "parts": ["$object.spec.parts[?x == <inner word>]", "(<parts> | [?y != <inner word>])"],
-    "map": ["{a: <word>}", "{a: <word>, b: <word>}", "merge(<map>, <map>)"],
+    "parts": [
+        *("$object.spec.parts[?x == <inner word>]", "(<parts> | [?y != <inner word>])"),
+        *("if(<test>, <parts>, <parts>)", "(<parts> || <parts>)", "(<parts> | [*].if(x == <inner word>, @, `null`))"),
+    ],
+    "map": [
+        *("{a: <word>}", "{a: <word>, b: <word>}", "merge(<map>, <map>)"),
+        *("if(<test>, <map>, <map>)", "((<test>) && <map> || <map>)"),
+    ],
     "test": [
         *("<word> == <word>", "<word> != <word>", "<word>", "<words>", "<parts>", "!(<words>)", "!(<parts>)"),
         *("contains(<words>, <word>)", "label_match(<map>, <map>)", "length(<words>) == `0`", "length(<parts>) > `1`"),

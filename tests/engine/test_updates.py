@@ -127,6 +127,31 @@ def test_other_labels_stay_editable(lines):
 
 
 @pytest.mark.parametrize(
+    "chosen",
+    [
+        "if(object.kind == 'Pod', object, object.spec.template)",
+        "(object.spec.template || object)",
+        "(object.kind == 'Pod' && object || object.spec.template)",
+        "not_null(object.spec.template, object)",
+    ],
+)
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("assert: \"CHOSEN.metadata.labels.team == 'ours'\"",),
+        ("assert: chosen.metadata.labels.team == 'ours'",),
+        ("assert: lookup(chosen, 'metadata').labels.team == 'ours'",),
+        ("forEach: each in [chosen]", "assert: each.metadata.labels.team == 'ours'"),
+    ],
+)
+def test_only_the_field_that_is_read_counts_of_an_object_that_is_chosen(chosen, lines):
+    variables = f'variables: [{{name: chosen, expression: "{chosen}"}}]'
+    loaded = policy(*(line.replace("CHOSEN", chosen) for line in lines), head=variables)
+    assert actions(loaded, changed(OLD, "metadata.labels.tier", "web"), OLD) == ["Warn"]
+    assert actions(loaded, TEAM_B, OLD) == ["Deny"]
+
+
+@pytest.mark.parametrize(
     ("lines", "edit", "expected"),
     [
         pytest.param((NO_TTY,), ("spec.containers.0.tty", False), ["Warn"], id="one-of-two-mended"),

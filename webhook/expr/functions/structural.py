@@ -31,7 +31,7 @@ _COLLECTION: Final = "object|array|null"
 
 STRUCTURAL: Final = table(
     Function("concat", ("array|null",), "array", concat, variadic=True, flow=Flow.ALL_ITEMS, selects=True, total=True),
-    Function("if", ("any", "any", "any"), "any", special_form, flow=Flow.BRANCH),
+    Function("if", ("any", "any", "any"), "any", special_form, flow=Flow.BRANCH, selects=True),
     Function("items", ("object|null",), "array", items, flow=Flow.ENTRIES, selects=True, total=True),
     Function("lookup", (_COLLECTION, "string|number|null"), "any", lookup, flow=Flow.MEMBER, selects=True, total=True),
     Function("root", (), "any", special_form, flow=Flow.ROOT, selects=True),

@@ -34,10 +34,17 @@ def compared_beside_items(node: Node, variables: Mapping[str, Expression], item:
     A loop's items are told apart by name alone, so for a loop what its filters read of `item` is compared too.
     """
     search = _Search(variables)
-    if not search.selects(node, True):
+    if not search.selects(node, True, opened=item is not None):
         return compared_values(node, variables, fails_if=True)
     search.add_steering(node, True, True)
     return search.found + [Node("pipe", (item, each)) for each in search.tested_on_items if item]
+
+
+def _condition_of(node: Node) -> Node | None:
+    """What chooses for a filter, an `if()` or an `&&`. It may compute anything: the result is still picked data."""
+    if node.type == "filter_projection":
+        return node.children[2]
+    return node.children[0] if node.type == "and_expression" or function_name(node) == "if" else None
 
 
 def _tested_by(condition: Node) -> Iterator[Node]:
@@ -61,7 +68,7 @@ class _Search:
         #: What filters test of the very items that make up the result.
         self.tested_on_items: list[Node] = []
         self._variables = variables
-        self._selecting: dict[Node, bool] = {}
+        self._selecting: dict[tuple[Node, bool], bool] = {}
         self._searched: set[tuple[object, ...]] = set()
 
     def _definition(self, node: Node, at_root: bool) -> Node | None:
@@ -75,21 +82,27 @@ class _Search:
         self._searched.add(search)
         return is_new
 
-    def selects(self, node: Node, at_root: bool) -> bool:
-        """Whether a node only picks data out, and works nothing out from it."""
+    def selects(self, node: Node, at_root: bool, opened: bool = False) -> bool:
+        """Whether a node only picks data out, and works nothing out from it.
+
+        `opened` says that later steps pick from its value. `||` and `&&` then choose a value, and are no tests.
+        """
         if definition := self._definition(node, at_root):
-            if definition not in self._selecting:
-                self._selecting[definition] = self.selects(definition, True)
-            return self._selecting[definition]
-        if node.type in ("comparator", "not_expression", "and_expression", "expref"):
+            if (definition, opened) not in self._selecting:
+                self._selecting[definition, opened] = self.selects(definition, True, opened)
+            return self._selecting[definition, opened]
+        if node.type in ("comparator", "not_expression", "expref") or (node.type == "and_expression" and not opened):
             return False
         if node.type == "function_expression" and not FUNCTIONS[node.value].selects:
             return False
-        if node.type == "or_expression" and node.children[1].type != "literal":
+        if node.type == "or_expression" and not opened and node.children[1].type != "literal":
             return False
-        # A filter's condition may compute anything: the result still holds only picked items.
-        condition = node.children[2] if node.type == "filter_projection" else None
-        return all(self.selects(child, rooted) for child, rooted in operands(node, at_root) if child is not condition)
+        opens = node.type in (*CHAINS, *PROJECTIONS) or function_name(node) == "lookup"
+        return all(
+            self.selects(child, rooted, opened or (opens and child is node.children[0]))
+            for child, rooted in operands(node, at_root)
+            if child is not _condition_of(node)
+        )
 
     def _holds_keys(self, node: Node, at_root: bool, tested: tuple[Node, ...] = ()) -> bool:
         """Whether a search in this list looks only at the keys of a map in the new object, or at its finalizers."""
@@ -178,6 +191,12 @@ class _Search:
                 else:
                     bodies.append(tested)
             yield from (Node(kind, (children[0], body, *children[2:])) for body in bodies)
+        elif condition := _condition_of(node):
+            self.add(condition, at_root)
+            if not at_root:
+                yield from _tested_by(condition)
+            for child in children[1:]:
+                yield from self._steering(child, at_root, last, hits_fail)
         else:
             if function == "intersection":
                 yield call(function, *children[::-1])
