@@ -109,6 +109,16 @@ def test_a_namespace_shows_its_own_overrides_and_params():
     assert shown({**PROD, "metadata": {"name": "other"}}) == (5, [(None, 9), (None, 7)])
 
 
+@pytest.mark.parametrize(("in_prod", "words"), [(True, "mutation on"), (False, "mutation off")])
+def test_an_override_of_mutation_is_shown_and_holds_only_in_its_namespaces(in_prod, words):
+    overrides = [{"match": {"namespaceSelector": IS_PROD}, "mutate": in_prod}]
+    spec = {"extends": "builtin:core/require-run-as-non-root", "mutate": not in_prod, "overrides": overrides}
+    written = policy("p", ["Pod"]) | {"spec": spec}
+    assert f"    override    {words} for namespaceSelector env=prod\n" in render_text(listed(written))
+    places = (None, PROD, {**PROD, "metadata": {"name": "other"}})
+    assert [listed(written, namespace=each).policies[0].mutates for each in places] == [True, in_prod, not in_prod]
+
+
 @pytest.mark.parametrize(
     ("written", "applies"),
     [

@@ -82,6 +82,8 @@ class Override(Struct, frozen=True):
     #: None if it leaves the rule's action as it is.
     action: Action | None
     params: Object = {}
+    #: None if it leaves the policy's `mutate` as it is.
+    mutate: bool | None = None
 
 
 class Edit(Struct, frozen=True):

@@ -97,7 +97,8 @@ def follow_overrides(rule: Rule, overrides: Overrides, variants: Sequence[Varian
     """Make a rule follow its policy's overrides. `variants` has an entry for each, and then one for none of them."""
     specs = [each.spec for each in overrides.members]
     rule.overrides = tuple(
-        Override(to_builtins(each.match), None if own_action else each.action, each.params) for each in specs
+        Override(to_builtins(each.match), None if own_action else each.action, each.params, each.mutate)
+        for each in specs
     )
     actions = [*(each.action or rule.action for each in rule.overrides), rule.action]
     staged = _StagedRule(overrides, variants, actions)

@@ -17,7 +17,7 @@ from webhook.loading.loaded import DocumentStatus, Loaded
 from webhook.manifests import OfflineLookups
 from webhook.status.health import timestamp
 from webhook.status.model import ExceptionStatus, NotInForce, PolicyStatus, RuleStatus, Status
-from webhook.status.overrides import overrides_of, params_in
+from webhook.status.overrides import mutates_in, overrides_of, params_in
 from webhook.status.scope import WrittenScope, distinct, kyverno_scopes, native_scope
 
 
@@ -52,16 +52,22 @@ class Inventory(Struct):
     def _policies(self, document: DocumentStatus) -> Iterator[PolicyStatus]:
         for policy in document.native:
             if self._reaches([scope := native_scope(policy.definition)]):
-                yield from self._policy(document, [r for r, _ in policy.rules], [scope], policy.definition.spec.params)
+                rules, spec = [rule for rule, _ in policy.rules], policy.definition.spec
+                yield from self._policy(document, rules, [scope], spec.params, bool(spec.mutate))
         if (lowered := document.kyverno) and not lowered.exception:
             if document.unsupported:
                 reason = "\n".join(each.message for each in document.unsupported)
                 self.status.not_in_force.append(NotInForce(name=lowered.name, state="unsupported", reason=reason))
             if document.every_rule and self._reaches(scopes := kyverno_scopes(document)):
-                yield from self._policy(document, document.every_rule, scopes, {})
+                yield from self._policy(document, document.every_rule, scopes, {}, False)
 
     def _policy(
-        self, document: DocumentStatus, rules: Sequence[Rule], scopes: Sequence[WrittenScope], params: Object
+        self,
+        document: DocumentStatus,
+        rules: Sequence[Rule],
+        scopes: Sequence[WrittenScope],
+        params: Object,
+        mutate: bool,
     ) -> Iterator[PolicyStatus]:
         if rules and not any(rule.admission for rule in rules):
             reason = "it has admission: false, so only audits run it"
@@ -70,7 +76,8 @@ class Inventory(Struct):
             return
         info, listed = rules[0].policy, [RuleStatus(name=rule.name, actions=self._actions(rule)) for rule in rules]
         overrides = overrides_of(rules, self.namespace)
-        mutates = any(isinstance(rule, Mutator) or rule.mutates for rule in rules)
+        remedied = mutates_in(self.namespace, mutate, overrides)
+        mutates = any(isinstance(rule, Mutator) or (remedied and rule.mutates) for rule in rules)
         if mutates and (why := self.found.why_not_mutating):
             reason = f"it asks for mutation, but no object is changed: {why}"
             is_chosen = self.found.mode != "enforce"

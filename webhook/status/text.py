@@ -50,7 +50,8 @@ def _details(policy: PolicyStatus) -> Iterator[tuple[str, str]]:
     yield from (("match", _words(block)) for block in policy.match)
     yield from (("exclude", _words(block)) for block in policy.exclude)
     for override in policy.overrides:
-        change = ", ".join(filter(None, [override.action, _params(override.params)]))
+        mutation = {True: "mutation on", False: "mutation off", None: ""}[override.mutate]
+        change = ", ".join(filter(None, [override.action, mutation, _params(override.params)]))
         yield "override", f"{change or 'no change'} for {_words(override.match)}"
     if any(rule.actions != policy.actions for rule in policy.rules):
         yield "rules", ", ".join(f"{rule.name} {'/'.join(rule.actions) or 'mutates'}" for rule in policy.rules)
