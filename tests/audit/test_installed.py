@@ -114,6 +114,21 @@ def test_the_charts_own_scan_follows_the_webhook(cluster, release):
         scanner.stop()
 
 
+def test_a_scan_is_soon_repeated_if_the_kubelet_had_yet_to_deliver_the_policies(cluster, release, monkeypatch):
+    eventually(lambda: not report(cluster)["notAudited"])
+    with monkeypatch.context() as slow_kubelet:
+        slow_kubelet.setattr(release, "sync_volumes", lambda: None)
+        set_builtin(cluster, release, "core/require-resource-limits", "Audit")
+        scanner = Scanner(cluster, release)
+    try:
+        (early, *_) = scanner.wait_until(lambda: scanner.events("audit_finished"))
+        assert "has not loaded the policy files" in early["not_audited"][0]
+        release.sync_volumes()
+        scanner.wait_until(lambda: not scanner.events("audit_finished")[-1]["not_audited"])
+    finally:
+        scanner.stop()
+
+
 def test_audit_follows_the_policies_that_the_chart_configures(cluster, release):
     namespace = cluster.namespace()
     cluster.create(pod(), namespace)

@@ -21,11 +21,11 @@ from webhook.daemon.jobs import Jobs
 from webhook.daemon.listener import Server, bind
 from webhook.daemon.log import Log
 from webhook.daemon.monitor import Monitor
-from webhook.installation.policies import Installed, require_rules, select
+from webhook.installation.policies import IN_FORCE, Installed, require_rules, select
 from webhook.kube.workloads import POD_PATHS
 from webhook.reports.record import VERDICTS
 
-#: How long after a failed scan the next begins. It doubles up to the usual interval.
+#: How long after a failed or doubtful scan the next begins. It doubles up to the usual interval.
 _FIRST_RETRY_SECONDS: Final = 10
 
 
@@ -69,6 +69,8 @@ class _Scans:
         self._client, self._settings, self._schedule, self._monitor = client, settings, schedule, monitor
         self._metrics = _Metrics(monitor.registry)
         self._warned: set[Problem] = set()
+        #: The last scan may have used old policies: after an upgrade it starts before the webhook has the new ones.
+        self._is_doubtful = False
 
     async def run(self) -> None:
         retry = _FIRST_RETRY_SECONDS
@@ -80,13 +82,15 @@ class _Scans:
                 self._metrics.scans.labels("failed").inc()
             self._monitor.job("audit", error)
             gc.collect()  # Compiled policies hold cycles, and the command makes collections rare.
-            await asyncio.sleep(min(retry, self._schedule.every) if error else self._schedule.every)
-            retry = min(retry * 2, 2**20) if error else _FIRST_RETRY_SECONDS
+            repeats = error or self._is_doubtful
+            await asyncio.sleep(min(retry, self._schedule.every) if repeats else self._schedule.every)
+            retry = min(retry * 2, 2**20) if repeats else _FIRST_RETRY_SECONDS
 
     async def _scan(self) -> str:
         """Scans once and publishes the findings. Returns why they were not published, or else an empty string."""
         metrics, schedule, started = self._metrics, self._schedule, time.monotonic()
         audit, discovery, unlisted = await Auditor(self._settings, self._warn, allow_empty=True).cluster(self._client)
+        self._is_doubtful = any((gap.type, gap.name) == ("policy", IN_FORCE) for gap in audit.gaps)
         unread = [str(gap) for gap in audit.gaps if gap.type in ("kind", "data")]
         # If a kind of workload was not listed, findings would seem to have been fixed or to have changed owner.
         usable = unlisted.isdisjoint(POD_PATHS)

@@ -1,7 +1,7 @@
 """The policies to judge by: those of `-p`, and with `--watch` what the cluster has at this moment."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from msgspec import Struct, field
 
@@ -20,6 +20,9 @@ from webhook.reports.model import Gap
 if TYPE_CHECKING:  # A run with no cluster saves importing the HTTP client.
     from webhook.cluster.client import Client
     from webhook.cluster.discovery import Discovery
+
+#: The name of the gap for each reason to doubt what the webhook enforces.
+IN_FORCE: Final = "in force"
 
 
 class Installed(Struct):
@@ -83,7 +86,7 @@ async def read_installed(
         if not (webhook or doubts):
             named = f" named {instance}" if instance else ""
             doubts = [f"this cluster has no Admit webhook{named}"]
-        installed.gaps += [Gap("policy", "in force", doubt) for doubt in doubts]
+        installed.gaps += [Gap("policy", IN_FORCE, doubt) for doubt in doubts]
     elif not webhook:
         installed.warnings += [Problem(f"{doubt}, so no namespace is left out", level="warning") for doubt in doubts]
     if "admit" in watch and webhook and webhook.setup:
