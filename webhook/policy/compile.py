@@ -205,6 +205,7 @@ class _Lowering:
             plain_message=parsed.message.redacted(),
             fix=parsed.fix.redacted(),
             remedy=remedy,
+            overrides=self.overrides.for_rule(own_action=bool(spec.action)),
             mutates=self.overrides.mutation_test(bool(self.spec.mutate)) if remedy else None,
             reads=reads,
             sources=sources,
@@ -225,7 +226,7 @@ class _Lowering:
         rule.indexes = tuple(self.names.indexes)
         if staged:
             variants = self._variants(spec, place, rule, usual, excusable=not by_user)
-            follow_overrides(rule, self.overrides, [*variants, usual], own_action=bool(spec.action))
+            follow_overrides(rule, self.overrides, [*variants, usual])
         return rule, parsed
 
     def _variants(self, spec: RuleSpec, place: Place, rule: Rule, usual: Variant, excusable: bool) -> Iterator[Variant]:

@@ -65,6 +65,13 @@ class Overrides:
             request.memo[self] = choice
         return choice
 
+    def for_rule(self, own_action: bool) -> tuple[Override, ...]:
+        """`Rule.overrides`. A rule with its own action keeps that."""
+        return tuple(
+            Override(to_builtins(spec.match), None if own_action else spec.action, spec.params, spec.mutate)
+            for spec in (each.spec for each in self.members)
+        )
+
     def mutation_test(self, usual: bool) -> RequestTest | None:
         """`Rule.mutates` for a policy whose own `mutate` is `usual`. In doubt, a request is left alone."""
         settings = [*(usual if each.spec.mutate is None else each.spec.mutate for each in self.members), usual]
@@ -93,13 +100,8 @@ class Variant(Struct, eq=False):
     reporter: Reporter
 
 
-def follow_overrides(rule: Rule, overrides: Overrides, variants: Sequence[Variant], own_action: bool) -> None:
+def follow_overrides(rule: Rule, overrides: Overrides, variants: Sequence[Variant]) -> None:
     """Make a rule follow its policy's overrides. `variants` has an entry for each, and then one for none of them."""
-    specs = [each.spec for each in overrides.members]
-    rule.overrides = tuple(
-        Override(to_builtins(each.match), None if own_action else each.action, each.params, each.mutate)
-        for each in specs
-    )
     actions = [*(each.action or rule.action for each in rule.overrides), rule.action]
     staged = _StagedRule(overrides, variants, actions)
     rule.check, rule.check_partial = staged.check(partial_input=False), staged.check(partial_input=True)
