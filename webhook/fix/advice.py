@@ -1,39 +1,37 @@
 """Works out the fixes of one object, in the process that checks it."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Final
 
 from msgspec import Struct
 
-from webhook.base.changes import Change, applied, in_order, removes_an_item, same
-from webhook.base.data import Object, Path, dig
+from webhook.base.changes import applied, removes_an_item, same
+from webhook.base.data import Object, Path
 from webhook.check.run import Checker, Decided
 from webhook.engine.remedies.run import Left, Remedied, remedied
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding
 from webhook.fix.drafts import draft_of
-from webhook.fix.model import Advice, Proposal
+from webhook.fix.model import Advice, Proposal, changes_of
+from webhook.fix.pinning import PINNING, Pins, pin, unpinned
 from webhook.fix.room import Room
 from webhook.fix.sites import place
 from webhook.fix.tries import Tries, is_whole_document
 from webhook.kube.conflicts import conflicts
-from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.pieces import Piece
 from webhook.reports.model import ObjectReport
 from webhook.reports.record import stable_field
 
-PINNING: Final = "--pin-images"
 _WAYS_OUT: Final = {"overwrite": "pass --overwrite", "no-param": "give one in a policy that `extends` this one"}
-_IMAGE_FIELDS: Final = {**dict.fromkeys(CONTAINER_LISTS, ("image",)), "volumes": ("image", "reference")}
 
 
 class Adviser(Struct):
     overwrite: bool = False
     #: Leave alone what the old object of an update had too.
     only_new: bool = False
-    #: None unless images are to be pinned. By reference, the same with its digest or why there is none.
-    pins: Mapping[str, str | Exception] | None = None
+    #: None unless images are to be pinned.
+    pins: Pins | None = None
     #: If the edits are to be suggested in SARIF, which results it has room for.
     room: Room | None = None
     #: The files that hold one piece. Editing those at once saves parsing them in another process.
@@ -65,17 +63,17 @@ class Adviser(Struct):
             overwrite=self.overwrite,
         )
         needs_images = result.left or self.pins is not None
-        images = dict(_unpinned(manifest.value, request.pod_path)) if needs_images else {}
+        images = dict(unpinned(manifest.value, request.pod_path)) if needs_images else {}
         advice.proposals = _proposals(result, manifest.value, request)
         advice.left = [(each.finding.rule.full_name, why) for each in result.left if (why := self._why(each, images))]
         if self.pins is not None and any(decision.results()):
-            self._pin(advice, result, images, self.pins)
+            pin(advice, result, images, self.pins, self.only_new)
         for proposal in advice.proposals:
             place(proposal, manifest, piece.entry)
         if self.pins is None and result.made:
             advice.passes = tries.passes(result, checked)
-        edits = [edit for proposal in advice.proposals for edit in proposal.edits]
-        if edits and not checked.entry and checked.file in self.lone_files and is_whole_document(manifest):
+        is_alone = not checked.entry and checked.file in self.lone_files and is_whole_document(manifest)
+        if is_alone and (edits := advice.edits):
             advice.draft = draft_of(edits, itemize=self.room is not None)
         return advice.encoded()
 
@@ -97,25 +95,6 @@ class Adviser(Struct):
         if left.reason == "no-remedy" and finding.path in images and "digest" in finding.rule.full_name:
             return f"the digest is in the registry; pass {PINNING}" if self.pins is None else ""
         return f"{left.why}; {_WAYS_OUT[left.reason]}" if left.reason in _WAYS_OUT else left.why
-
-    def _pin(
-        self, advice: Advice, result: Remedied, images: Mapping[Path, str], pins: Mapping[str, str | Exception]
-    ) -> None:
-        findings = result.decision.findings
-        excepted = {each.path for each in findings if each.exceptions}
-        objected = {each.path for each in findings if each.result == "fail" and self._wants(each)}
-        for path, image in images.items():
-            # An image that a remedy changes is pinned in the next round.
-            if path in excepted or dig(result.object, path) != image or (self.only_new and path not in objected):
-                continue
-            pinned = pins.get(image)
-            if pinned is None:
-                advice.images.append(image)
-            elif isinstance(pinned, Exception):
-                advice.left.append((PINNING, f"{image} is not pinned: {pinned}"))
-            else:
-                key = PINNING, stable_field(result.object, path)
-                advice.proposals.append(Proposal([key], [Change("set", path, pinned)], f"pinned {pinned}"))
 
 
 def _obstacle(manifest: Manifest, checked: ObjectReport) -> str:
@@ -143,15 +122,6 @@ def _proposals(result: Remedied, written: Object, request: Request) -> list[Prop
 
 def _lead_to(fixed: Object, written: Object, proposals: Iterable[Proposal]) -> bool:
     try:
-        return same(applied(written, in_order(change for each in proposals for change in each.changes)), fixed)
+        return same(applied(written, changes_of(proposals)), fixed)
     except ValueError:
         return False
-
-
-def _unpinned(value: Object, pod_path: Path | None) -> Iterator[tuple[Path, str]]:
-    """The images of a workload that have no digest, by path."""
-    for key, field in _IMAGE_FIELDS.items() if pod_path is not None else ():
-        items = dig(value, at := (*(pod_path or ()), "spec", key))
-        for index, item in enumerate(items if type(items) is list else ()):
-            if type(image := dig(item, field)) is str and "@" not in image:
-                yield (*at, index, *field), image

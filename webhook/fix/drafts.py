@@ -1,7 +1,7 @@
 """Makes edits in the bytes of files, in memory and on every core."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, groupby
 from typing import Final, TypeAlias
 
 from msgspec import structs
@@ -15,7 +15,7 @@ from webhook.documents.files import STDIN, read_stdin
 from webhook.documents.source import SourceText
 from webhook.documents.variables import masked
 from webhook.fix.bounds import content_refusal
-from webhook.fix.model import Draft, FileEdit, Site, TextMark
+from webhook.fix.model import Draft, FileEdit, Site, Step, TextMark
 
 #: About 50 ms of work.
 _SHARE_LINES: Final = 5_000
@@ -25,11 +25,20 @@ _MOST_ITEMS_REFUSED: Final = 10
 _Changes: TypeAlias = dict[Site, list[Change]]
 
 
-def draft_all(files: Sequence[list[FileEdit]], forks: bool, itemize: bool) -> list[Draft]:
-    """The draft for each list of edits. `itemize` asks for their `replacements`."""
-    shares = divide(files, lambda edits: edits[0].site.text.lines, _SHARE_LINES)
-    drafted = share_out(lambda share: [draft_of(edits, itemize) for edits in share], shares, list[Draft], forks)
-    return [each for share in drafted for each in share]
+def draft_all(by_file: Mapping[str, list[tuple[Step, FileEdit]]], forks: bool, itemize: bool) -> dict[str, Draft]:
+    """The draft of each file. An object's advice may have it already. `itemize` asks for the `replacements`."""
+    drafts: dict[str, Draft] = {}
+    others: dict[str, list[FileEdit]] = {}
+    for path, each in by_file.items():
+        advice, edits = each[0][0].subject.advice, [edit for _, edit in each]
+        if advice.draft and edits == advice.edits:
+            drafts[path] = advice.draft
+        else:
+            others[path] = edits
+    shares = divide(others.values(), lambda edits: edits[0].site.text.lines, _SHARE_LINES)
+    made = share_out(lambda share: [draft_of(edits, itemize) for edits in share], shares, list[Draft], forks)
+    drafts.update(zip(others, chain.from_iterable(made), strict=True))
+    return {path: drafts[path] for path in by_file}
 
 
 def draft_of(edits: list[FileEdit], itemize: bool) -> Draft:

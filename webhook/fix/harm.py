@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import TypeAlias
 
-from webhook.base.changes import applied, in_order
+from webhook.base.changes import applied
 from webhook.base.data import JSON, Path, dig
-from webhook.fix.advice import PINNING
-from webhook.fix.model import Advised, ObjectKey, Pass, Proposal, Refusal, Step
+from webhook.fix.model import Advised, ObjectKey, Pass, Proposal, Refusal, Step, changes_of
+from webhook.fix.pinning import PINNING
 from webhook.kube.workloads import POD_PATHS
 from webhook.reports.model import ObjectReport
 from webhook.reports.record import VERDICTS
@@ -135,7 +135,7 @@ def _touched(step: Step) -> set[Path]:
 
 
 def _after(value: JSON, proposals: Sequence[Proposal]) -> JSON:
-    for change in in_order(change for each in proposals for change in each.changes):
+    for change in changes_of(proposals):
         with contextlib.suppress(ValueError):  # It builds on a proposal that is not among these.
             value = applied(value, [change])
     return value

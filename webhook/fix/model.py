@@ -1,13 +1,13 @@
 """What a check says about fixing an object, and what came of it."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TypeAlias
 
 from msgspec import Struct, msgpack, structs
 
-from webhook.base.changes import Change
+from webhook.base.changes import Change, in_order
 from webhook.base.data import Object
 from webhook.base.memo import memoize
 from webhook.documents.editing import Replacement
@@ -81,6 +81,11 @@ class Proposal(Struct):
     obstacle: str = ""
 
 
+def changes_of(proposals: Iterable[Proposal]) -> list[Change]:
+    """The changes of some proposals for one object, as a series."""
+    return in_order(change for each in proposals for change in each.changes)
+
+
 class Advice(Struct):
     """How to fix one object."""
 
@@ -97,6 +102,10 @@ class Advice(Struct):
     passes: bytes = b""
     #: For an object that has a file to itself, that file with the edits of all proposals.
     draft: Draft | None = None
+
+    @property
+    def edits(self) -> list[FileEdit]:
+        return [edit for proposal in self.proposals for edit in proposal.edits]
 
     def encoded(self) -> bytes:
         return pickle.dumps(self)

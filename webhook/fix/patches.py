@@ -3,11 +3,11 @@
 import contextlib
 from collections.abc import Iterable
 
-from webhook.base.changes import Change, applied, difference, in_order, json_patch, same
+from webhook.base.changes import Change, applied, difference, json_patch, same
 from webhook.base.data import JSON, Object, dig
 from webhook.base.errors import InputError
 from webhook.documents import dump_yaml
-from webhook.fix.model import FileEdit, Proposal
+from webhook.fix.model import FileEdit, Proposal, changes_of
 from webhook.fix.sites import site_of
 from webhook.kube.schema.merging import merge_field, type_of_kind
 from webhook.manifests.repository.model import EntryPoint, FilesBuild, KustomizeBuild
@@ -23,7 +23,7 @@ def patch_for(value: Object, proposals: Iterable[Proposal], point: EntryPoint) -
     if isinstance(point.build, FilesBuild) or value["kind"] == "Secret":
         return None
     try:
-        fixed = applied(value, in_order(change for each in proposals for change in each.changes))
+        fixed = applied(value, changes_of(proposals))
     except ValueError:  # They build on a proposal that is not among them.
         return None
     target = _target(value, point)

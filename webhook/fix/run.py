@@ -1,7 +1,7 @@
 """Fixes what a check finds, in memory and in rounds. A round's edits stand only if checking again shows no harm."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from msgspec import Struct
@@ -100,7 +100,7 @@ class Fixer:
         """Makes the next edits that do no harm. False if there are none."""
         while steps := self._next_steps():
             by_file = self._by_file(steps)
-            drafts = self._drafts(by_file)
+            drafts = draft_all(by_file, self._passes.forks, itemize=self._adviser.room is not None)
             refused = {
                 step: Refusal(why)
                 for path, each in by_file.items()
@@ -117,20 +117,6 @@ class Fixer:
             self.made += steps
             return True
         return False
-
-    def _drafts(self, by_file: Mapping[str, list[tuple[Step, FileEdit]]]) -> dict[str, Draft]:
-        """The draft of each file. An object's advice may have it, if the edits are just those that it asks for."""
-        drafts: dict[str, Draft] = {}
-        others: dict[str, list[FileEdit]] = {}
-        for path, each in by_file.items():
-            advice, edits = each[0][0].subject.advice, [edit for _, edit in each]
-            if advice.draft and edits == [edit for proposal in advice.proposals for edit in proposal.edits]:
-                drafts[path] = advice.draft
-            else:
-                others[path] = edits
-        made = draft_all([*others.values()], self._passes.forks, itemize=self._adviser.room is not None)
-        drafts.update(zip(others, made, strict=True))
-        return {path: drafts[path] for path in by_file}
 
     def _try(self, steps: Sequence[Step], drafts: dict[str, Draft]) -> dict[Step, Refusal]:
         """Checks with the drafts in place. Gives the steps that do harm, or else makes that check the last."""
