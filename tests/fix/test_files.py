@@ -175,6 +175,19 @@ def test_an_edit_that_harms_an_object_through_a_look_up_is_dropped(fix, write, p
     assert "tier" not in text("m/ns.yaml") and text("m/web.yaml") == (FIXED if paths == ["m"] else WEB)
 
 
+def test_a_workload_that_a_kyverno_rule_looks_up_is_left_for_an_object_outside_the_paths(fix, write):
+    call = {"urlPath": "/apis/apps/v1/namespaces/default/deployments/web", "jmesPath": "metadata.labels.team || ''"}
+    deny = {"conditions": {"all": [{"key": "{{ team }}", "operator": "Equals", "value": "x"}]}}
+    rule = {"name": "r", "match": {"any": [{"resources": {"kinds": ["ConfigMap"]}}]}, "validate": {"deny": deny}}
+    spec = {"validationFailureAction": "Enforce", "rules": [rule | {"context": [{"name": "team", "apiCall": call}]}]}
+    kyverno = {"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "k"}, "spec": spec}
+    write("p/a.yaml", policy(needs_label("team")))
+    write("p/b.json", json.dumps(kyverno))
+    write("m/map.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: map}\n")
+    done = fix("-p", "p", write("m/web.yaml", WEB))
+    assert "k/r would object to ConfigMap default/map" in done.output and text("m/web.yaml") == WEB
+
+
 def test_what_admission_would_fill_in_is_written_all_the_same(fix, check, write):
     write("p.yaml", policy(needs_label("team"), more="  mutate: true\n"))
     assert check("-p", "p.yaml", write("web.yaml", WEB)).exit_code == 0

@@ -128,6 +128,8 @@ class Rule(Struct, eq=False, kw_only=True):
     sources: tuple[Source, ...] = ()
     #: The indexes of that data which a server builds in advance.
     indexes: "tuple[tuple[Source, Index], ...]" = ()
+    #: It may use `Lookups.call`.
+    calls_api: bool = False
     #: It may use `Lookups.images`.
     asks_registries: bool = False
     #: The subresources that it does not name, but through which what it reads can change.

@@ -94,7 +94,8 @@ class Passes:
     def _checker_for(self, inputs: Inputs) -> Checker:
         self._entries |= {piece.entry.name: piece.entry for piece in inputs.pieces}
         checker = self._plain.checker_for(inputs)
-        self.forks, self._reads_objects = checker.forks, bool(checker.policies.sources)
+        self.forks = checker.forks
+        self._reads_objects = any(rule.sources or rule.calls_api for rule in checker.policies.rules)
         self.mutates = checker.mutates and bool(checker.policies.mutating.rules)
         counts = Counter(piece.chunk.file for piece in (*inputs.pieces, *inputs.unjudged))
         adviser = structs.replace(self._adviser, lone_files={file for file, count in counts.items() if count == 1})

@@ -121,6 +121,7 @@ def lower_rule(
         indirect=metadata_roads(scope, reads),
         parents=scope.partial_subresources if needs.has_selector else (),
         sources=tuple(sorted(needs.sources, key=repr)),
+        calls_api=needs.calls_api,
         asks_registries=needs.asks_registries,
         confidential=needs.confidential,
         on_existing="skip" if forgiving else "deny",

@@ -87,6 +87,7 @@ class _ImageRule:
             plain_message="an image could not be verified",
             reads=reads,
             sources=tuple(sorted(needs.sources, key=repr)),
+            calls_api=needs.calls_api,
             asks_registries=True,
             confidential=needs.confidential,
             on_existing="deny",

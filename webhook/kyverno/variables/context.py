@@ -110,6 +110,7 @@ def _config_map(reference: model.ConfigMap, scope: NameScope, place: Place) -> E
 
 def _api_call(call: model.Call, scope: NameScope, place: Place) -> Evaluate:
     path = _ApiPath(call.url_path, scope, place.at("urlPath"))
+    scope.needs.calls_api = True
     scope.needs.confidential |= path.may_reach_secrets
     data = ValueTemplate({datum.key: datum.value for datum in call.data}, scope, place.at("data"))
     default = ValueTemplate(call.default, scope, place.at("default"))

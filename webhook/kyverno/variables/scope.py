@@ -96,6 +96,7 @@ class RuleNeeds(Struct):
     of_object: set[Path] = set()
     sources: set[Source] = set()
     confidential: bool = False
+    calls_api: bool = False
     asks_registries: bool = False
     has_selector: bool = False
     #: Variables may supply the keys of a pattern, so the path of a mismatch may hold data.
