@@ -186,6 +186,22 @@ def test_helm_errors_quote_no_short_or_changed_secret(secret, change):
         assert (problem.file, problem.line) == (f"{build.chart}/templates/x.yaml", 1)
 
 
+@pytest.mark.parametrize("secret", [SECRET, 271828])
+@pytest.mark.parametrize("change", ["toString", "toString | b32enc"])
+def test_helm_errors_quote_no_copy_of_a_secret_in_another_value(secret, change):
+    template = '{{ fail (print "the password is bad in " (.Values.copy | CHANGE)) }}'.replace("CHANGE", change)
+    write(chart("c", {"templates/x.yaml": template}))
+    for copy in [
+        Values({"copy": secret}),
+        Values({"copy": [f"-p{secret}"]}),
+        Values(f"a=1,copy={secret}"),
+        Values(f"copy=-p{secret}", option="--set-literal"),
+    ]:
+        refused(ChartBuild(chart="c", values=[copy, Values({"token": secret})]), r"the password is bad in \.\.\.")
+    # The name of a key in a Secret is taken for a secret too, but hides no word of the chart's own.
+    refused(ChartBuild(chart="c", values=[Values({"copy": "", "secretKey": "password"})]), "the password is bad in")
+
+
 def test_a_helm_error_that_only_a_secret_causes_keeps_the_templates_words():
     template = '{{ if contains "2" .Values.token }}{{ fail (print "no digits in " (upper .Values.token)) }}{{ end }}'
     write(chart("c", {"templates/x.yaml": template}))

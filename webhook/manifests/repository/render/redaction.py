@@ -13,7 +13,7 @@ from webhook.documents import decode, split
 HIDDEN: Final = "..."
 _MAX_LENGTH: Final = 800
 #: A shorter one would match inside ordinary words, so it is hidden only where it stands alone.
-_LONG_SECRET: Final = 4
+LONG_SECRET: Final = 4
 _NOISE = re.compile(r"(?m)^(?:# Warning: |WARNING: |level=(?:INFO|WARN) |Use --debug flag).*\n?|^[Ee]rror: ")
 #: How kustomize prints a configuration, a patch, an object, or the content of a file. The end may have been cut off.
 _DUMP = re.compile(
@@ -41,7 +41,7 @@ class Secrets:
         said = _DUMP.sub(HIDDEN, _NOISE.sub("", said))
         secrets = {form for text in _texts([*self.values, *self._in_manifests()]) for form in _forms(text) if form}
         for secret in sorted(secrets, key=len, reverse=True):
-            if len(secret) >= _LONG_SECRET:
+            if len(secret) >= LONG_SECRET:
                 said = said.replace(secret, HIDDEN)
             else:
                 said = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, said)

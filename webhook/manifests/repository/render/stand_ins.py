@@ -19,7 +19,7 @@ from webhook.documents import decode, read_documents
 from webhook.manifests.repository.model import Values
 from webhook.manifests.repository.packages.chart import ASSIGNMENT
 from webhook.manifests.repository.packages.chart_files import pack, unpack
-from webhook.manifests.repository.render.redaction import HIDDEN
+from webhook.manifests.repository.render.redaction import HIDDEN, LONG_SECRET
 from webhook.manifests.repository.render.workspace import as_yaml
 
 _SENSITIVE_KEY: Final = re.compile(r"(?i)passw|secret|token|credential|key$").search
@@ -27,26 +27,31 @@ _WORDS: Final = re.compile(r"\w+").findall
 
 
 class StandIns:
-    """A chart's `files` and `layers` of values, with a stand-in for all that is under a key such as `password`."""
+    """A chart's `files` and `layers` of values, with a stand-in for all that is under a key such as `password`.
+
+    A copy of such a secret in another value, as by an alias or in a list of arguments, gets the same stand-in.
+    """
 
     def __init__(self, files: dict[str, bytes], layers: Sequence[Values], with_schemas: bool) -> None:
         self._with_schemas = with_schemas
         self._template_words: set[str] = set()
-        #: The words of the values that were replaced.
-        self._secret_words: set[str] = set()
-        self.replaced_any = False
-        self.layers = list(map(self._layer, layers))
+        self._secrets: set[str] = set()
+        #: The secrets to look for in other values, longest first. They are known only once all values have been read.
+        self._copied: list[str] = []
         named = {os.path.normpath(str(layer.value)) for layer in layers if layer.option == "--values"}
-        self.files = self._files(files, named)
+        for _ in range(2):
+            self.layers, self.files = list(map(self._layer, layers)), self._files(files, named)
+            self._copied = sorted((each for each in self._secrets if len(each) >= LONG_SECRET), key=len, reverse=True)
+        self.replaced_any = bool(self._secrets)
 
     def shown(self, said: str, with_stand_ins: str) -> str:
         """The parts of an error that helm also says with stand-ins, or whose words are all the templates' own."""
-        in_both = set(with_stand_ins.split())
+        in_both, secret_words = set(with_stand_ins.split()), set(_WORDS(" ".join(self._secrets)))
 
         def is_safe(part: str) -> bool:
             words = set(_WORDS(part))
             is_known = part in in_both or (bool(words) and words <= self._template_words)
-            return is_known and words.isdisjoint(self._secret_words)
+            return is_known and words.isdisjoint(secret_words)
 
         return " ".join(" ".join(parts) if safe else HIDDEN for safe, parts in groupby(said.split(), is_safe))
 
@@ -56,15 +61,15 @@ class StandIns:
         key, _, text = layer.value.partition("=")
         if layer.option in ("--set", "--set-string"):
             return replace(layer, value=ASSIGNMENT.sub(self._assignment, layer.value))
-        if layer.option != "--values" and _SENSITIVE_KEY(key):
-            return replace(layer, value=f"{key}={self._value(text, True)}", option="--set-literal")
+        if layer.option == "--set-literal" or (layer.option == "--set-file" and _SENSITIVE_KEY(key)):
+            return replace(layer, value=f"{key}={self._value(text, bool(_SENSITIVE_KEY(key)))}", option="--set-literal")
         return layer
 
     def _assignment(self, found: re.Match[str]) -> str:
         key, text = found.groups()
-        if not _SENSITIVE_KEY(key) or text in ("true", "false", "null"):
+        if text in ("true", "false", "null"):
             return found[0]
-        return f"{key}={self._value(text, True)}"
+        return f"{key}={self._value(text, bool(_SENSITIVE_KEY(key)))}"
 
     def _files(self, files: dict[str, bytes], values_files: set[str]) -> dict[str, bytes]:
         changed = {}
@@ -89,9 +94,13 @@ class StandIns:
             return {key: self._value(each, is_secret or bool(_SENSITIVE_KEY(key))) for key, each in value.items()}
         if type(value) is list:
             return [self._value(each, is_secret) for each in value]
-        if not (is_secret and value and type(value) in (str, int, float)):
+        if not (value and type(value) in (str, int, float)):
             return value
-        self.replaced_any = True
-        self._secret_words.update(_WORDS(text := str(value)))
-        stand_in = ("1" if text.isdecimal() else "x") * len(text)
-        return stand_in if type(value) is str else int("1" * len(text))
+        text = str(value)
+        if is_secret:
+            self._secrets.add(text)
+        if type(value) is not str:
+            return int("1" * len(text)) if is_secret or text in self._copied else value
+        for secret in [text] if is_secret else self._copied:
+            text = text.replace(secret, ("1" if secret.isdecimal() else "x") * len(secret))
+        return text
