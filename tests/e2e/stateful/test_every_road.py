@@ -17,11 +17,13 @@ from tests.e2e.stateful.widgets import serving_widgets
 
 # Without these two, a Namespace can take pods as soon as it exists, even if one of its name has just been deleted.
 CLUSTER_OPTIONS = {"audit": False, "flags": ["--disable-admission-plugins=ServiceAccount,NamespaceLifecycle"]}
+#: Together these take every road.
+USUAL_SEEDS = range(1, 11)
 
 
 def _seeds():
-    first, _, last = os.environ.get("ADMIT_STATEFUL_SEEDS", "1-10").partition("-")
-    return range(int(first), int(last or first) + 1)
+    first, _, last = os.environ.get("ADMIT_STATEFUL_SEEDS", "").partition("-")
+    return range(int(first), int(last or first) + 1) if first else USUAL_SEEDS
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +41,11 @@ def test_every_property_holds_after_every_write(scenarios):
 
 
 def test_every_road_was_both_admitted_and_denied(scenarios):
-    """A run of only a few seeds can fail this by chance."""
     seen = sum((scenario.seen for scenario in scenarios), Counter())
     print(f"\n{'':60} admitted   denied")
     for what in sorted({what for what, _ in seen}):
         print(f"{what:60} {seen[what, 'admitted']:8} {seen[what, 'denied']:8}")
+    if not set(USUAL_SEEDS) <= set(_seeds()):
+        pytest.skip("other seeds than the usual ones may miss a road by chance")
     wanted = [(what, verdict) for what in [*REQUIRED, "with an old violation"] for verdict in ("admitted", "denied")]
     assert [each for each in wanted if not seen[each]] == []
