@@ -56,3 +56,13 @@ def test_an_object_is_judged_once_in_each_form(fix, write, monkeypatch):
     write("b.yaml", MAP)
     assert (fix(*NON_ROOT, ".").exit_code, text("a.yaml")) == (0, f"{FIXED}---\n{FIXED}")
     assert judged == ["a.yaml"] * 3 + ["b.yaml"]
+
+
+def test_of_two_namesakes_the_same_one_is_looked_up_after_the_edits(fix, check, write):
+    space = "apiVersion: v1\nkind: Namespace\nmetadata: {name: default, labels: {env: %s}}\n"
+    rule = "{name: dev, assert: namespaceObject.metadata.labels.env == 'dev'}"
+    write("p/a.yaml", policy(needs_label("team"), "ConfigMap"))
+    write("p/b.yaml", policy(rule, "ConfigMap").replace("own", "other"))
+    # Its flaw has the second file judged again, and the first is spared.
+    files = {"a.yaml": space % "dev", "b.yaml": f"{space % 'prod'}---\n{MAP}---\n{MAP.replace('map', 'm')}wrong: 1\n"}
+    assert reports_alike(fix, check, write, files, "-p", "p")["summary"]["fail"] == 3

@@ -7,7 +7,7 @@ confirmed that the new text reads as the object that was tried.
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 
 from msgspec import structs
@@ -33,21 +33,22 @@ class Carried:
         if any(subject.checked.resource.kind in before.looked_up for subject in self._made):
             return
         # An edit to a deployer, or to a file that a build reads, changes objects that no step names.
-        if any(piece.entry is not LOOSE for piece in chain(before.pieces, inputs.pieces, inputs.unjudged)):
+        if any(piece.entry is not LOOSE for piece in chain(before.pieces, inputs.all_pieces)):
             return
         objects: dict[str, list[Advised]] = {}
         for each in before.objects.values():
             objects.setdefault(each.checked.file, []).append(each)
         for problem in chain(report.problems, report.flaws, report.not_rendered, report.uncovered):
             objects.pop(problem.file, None)
-        old, new, inputs.pieces = _by_file(before.pieces), _by_file(inputs.pieces), []
+        old, new, to_judge = _by_file(before.pieces), _by_file(inputs.pieces), list[Piece]()
         for file, pieces in new.items():
             if file in objects and _correspond(old[file], pieces):
                 self._starts[file] = [piece.chunk.line for piece in pieces]
-                self._spare_file(inputs, old[file], pieces, objects[file])
+                to_judge += self._spare_file(old[file], pieces, objects[file])
             else:
                 self._starts[file] = []
-                inputs.pieces += pieces
+                to_judge += pieces
+        inputs.judge_only(to_judge)
 
     def add_to(self, report: Report) -> None:
         """Puts the objects of the spared pieces among those that were judged."""
@@ -57,14 +58,16 @@ class Carried:
             report.objects.sort(key=lambda each: (order[each.file], bisect_right(starts[each.file], each.line)))
             report.passed_over = sorted({*report.passed_over}.difference(each.file for each in self._objects))
 
-    def _spare_file(self, inputs: Inputs, old: list[Piece], new: list[Piece], objects: list[Advised]) -> None:
+    def _spare_file(self, old: list[Piece], new: list[Piece], objects: list[Advised]) -> Iterator[Piece]:
+        """Notes the results that are known of a file's pieces, and gives the other pieces."""
         starts, by_piece = [piece.chunk.line for piece in old], [list[Advised]() for _ in old]
         for each in objects:
             by_piece[bisect_right(starts, each.checked.line) - 1].append(each)
         for was, piece, own in zip(old, new, by_piece, strict=True):
-            known = self._known(was, piece, own)
-            (inputs.unjudged if known else inputs.pieces).append(piece)
-            self._objects += known
+            if known := self._known(was, piece, own):
+                self._objects += known
+            else:
+                yield piece
 
     def _known(self, was: Piece, piece: Piece, objects: list[Advised]) -> list[ObjectReport]:
         """The results of a piece's objects, or none if it has to be judged."""

@@ -78,8 +78,7 @@ class Passes:
             inputs = job.gather()
         else:
             inputs = job.gather(files)
-            inputs.unjudged += [piece for piece in inputs.pieces if not piece.entry.name]
-            inputs.pieces = [piece for piece in inputs.pieces if piece.entry.name]
+            inputs.judge_only([piece for piece in inputs.pieces if piece.entry.name])
         if not (inputs.pieces or self._unbuilt):
             return None
         report = structs.replace(self._checker_for(inputs), advise=self._adviser.advise_built, on_share=None).run(
@@ -97,7 +96,7 @@ class Passes:
         self.forks = checker.forks
         self._reads_objects = any(rule.sources or rule.calls_api for rule in checker.policies.rules)
         self.mutates = checker.mutates and bool(checker.policies.mutating.rules)
-        counts = Counter(piece.chunk.file for piece in (*inputs.pieces, *inputs.unjudged))
+        counts = Counter(piece.chunk.file for piece in inputs.all_pieces)
         adviser = structs.replace(self._adviser, lone_files={file for file, count in counts.items() if count == 1})
         # With mutation, another check gives the results that are shown.
         on_share = adviser.room.counter() if adviser.room and not self.mutates else None

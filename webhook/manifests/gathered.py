@@ -65,10 +65,20 @@ class Inputs(Struct):
     #: The kinds that have been asked of `of_kind`.
     looked_up: set[str] = set()
     _by_kind: dict[str, KindIndex] = {}
+    _as_gathered: list[Piece] = []
+
+    @property
+    def all_pieces(self) -> list[Piece]:
+        """Those that can be looked up, judged or not. Of two objects with one name, the later counts."""
+        return self._as_gathered or [*self.pieces, *self.unjudged]
+
+    def judge_only(self, pieces: list[Piece]) -> None:
+        """Leaves all but these of its pieces unjudged, which changes nothing for look-ups."""
+        self._as_gathered, self.pieces = self.all_pieces, pieces
 
     def of_kind(self, kind: str, entry: EntryContext = LOOSE) -> list[Object]:
         """The objects of a kind that an entry point can look up. Those that see the same get the very same list."""
         if kind not in self._by_kind:
             self.looked_up.add(kind)
-            self._by_kind[kind] = KindIndex(find_kind([*self.pieces, *self.unjudged], kind))
+            self._by_kind[kind] = KindIndex(find_kind(self.all_pieces, kind))
         return self._by_kind[kind].visible_to(entry)
