@@ -88,7 +88,7 @@ def remedied(
             try:
                 proposal.edits = _edits_of(proposal.finding, state)
             except Held as held:
-                proposal.held = held
+                proposal.hold(held)
             except OverBudget:
                 trials.over_budget, proposal.held = True, Held("error", "the remedy ran out of budget")
         ready = [each for each in proposals if not each.held]
@@ -146,7 +146,7 @@ def _screened(
             if not drafted.changes:
                 raise Held("ineffective", "the remedy changes nothing")
         except Held as held:
-            proposal.held = held
+            proposal.hold(held)
         else:
             proposal.changes = drafted.changes
             yield proposal

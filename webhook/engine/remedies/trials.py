@@ -37,6 +37,11 @@ class Proposal(Struct, eq=False):
     keeps: Sequence[Path] = ()
     held: Held | None = None
 
+    def hold(self, held: Held) -> None:
+        # Its frames lead back here, and with the collector off such a cycle would keep the whole object in memory.
+        held.__traceback__ = held.__context__ = None
+        self.held = held
+
 
 class State:
     """An object as it is written, with its request and its decision."""
@@ -102,7 +107,7 @@ class Trials:
         except Held as held:
             if len(group) == 1 or self._count > _MAX_TRIALS or self.over_budget:
                 for proposal in group:
-                    proposal.held = held
+                    proposal.hold(held)
                 return
             borders = [at for at in range(1, len(group)) if group[at].finding.rule is not group[at - 1].finding.rule]
             middle = borders[len(borders) // 2] if borders else len(group) // 2

@@ -1,6 +1,6 @@
 """Works out the edits that a remedy asks for to put one finding right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import json
 
@@ -50,15 +50,6 @@ class EditMaker:
         def evaluate(node: Node) -> JSON:
             return _known(evaluator.value(request, node, bindings))
 
-        def filled(value: JSON) -> JSON:
-            """A step's value with its placeholders filled in. None if one of them is null."""
-            if type(value) is Template:
-                return _joined([part if isinstance(part, str) else evaluate(part.tree) for part in value.parts])
-            if type(value) not in (list, dict):
-                return value
-            members = {key: filled(member) for key, member in children(value)}
-            return None if None in members.values() else members if type(value) is dict else [*members.values()]
-
         for step in self._remedy.steps:
             if step.when and not _known(truth(evaluator.value(request, step.when.tree, bindings))):
                 continue
@@ -68,7 +59,7 @@ class EditMaker:
                 if type(key) not in (str, int):
                     raise EvaluationError(f"a key must be a string, and got {type_name(key)}", "invalid-type")
                 path += (key,)
-            value = filled(step.value)
+            value = _filled(step.value, evaluate)
             params = self._remedy.params_of(step) if value is None else ()
             yield Edit(step.op, path, value, step.caution, next(iter(params), ""))
 
@@ -89,6 +80,16 @@ class EditMaker:
         if not path or not any(same(item, each) for each in values_at(request, path)):
             raise EvaluationError(f'"{field.name}" is not one item of the object', "invalid-value")
         return path, steps
+
+
+def _filled(value: JSON, evaluate: Callable[[Node], JSON]) -> JSON:
+    """A step's value with its placeholders filled in. None if one of them is null."""
+    if type(value) is Template:
+        return _joined([part if isinstance(part, str) else evaluate(part.tree) for part in value.parts])
+    if type(value) not in (list, dict):
+        return value
+    members = {key: _filled(member, evaluate) for key, member in children(value)}
+    return None if None in members.values() else members if type(value) is dict else [*members.values()]
 
 
 def _known(value: JSON) -> JSON:
