@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.kyverno.images.build import image_rule
 from tests.support import run_admit
 from tests.support.mutation import RESTRICTED, bare, labelled, mutating, write
 from tests.support.objects import policy
@@ -66,3 +67,14 @@ def test_an_audit_keeps_what_mutation_would_put_right_as_a_warning_with_no_excep
     assert "mutation would change the object: set metadata.labels" in result.stdout
     assert result.returncode == 0
     assert "PolicyException" not in run_admit("audit", *args, "-o", "exceptions").stdout
+
+
+@pytest.mark.parametrize("other", [[], [mutating("z", ["Pod"], labelled(z="1"))]], ids=["alone", "before another"])
+def test_a_tag_that_cannot_be_pinned_takes_back_no_other_change_of_its_policy(tmp_path, other):
+    both = mutating("both", ["Pod"], labelled(a="1"))
+    both["spec"]["rules"].append(image_rule({"imageReferences": ["*"]}))
+    policies = write(tmp_path, both, policy("a", ["Pod"], "object.metadata.labels.a"), *other)
+    result = run_admit("check", "-o", "json", "-p", policies, write(tmp_path, bare("Pod"), name="app.yaml"))
+    report = json.loads(result.stdout)
+    assert {(each["policy"], each["result"]) for each in report["results"]} == {("both", "unknown")}
+    assert report["mutations"][0]["policy"] == "both"

@@ -22,7 +22,7 @@ from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import Piece
 from webhook.manifests.simulate.apply import applied
 from webhook.manifests.simulate.filling import section
-from webhook.manifests.simulate.versions import DryRequest, with_denials_doubted
+from webhook.manifests.simulate.versions import DryRequest, converted_plans, with_denials_doubted
 from webhook.reports.model import Report
 
 
@@ -60,8 +60,9 @@ class LiveChecker(Checker, kw_only=True):
             return None
         operations = [scenario.operation] if scenario.operation else ["CREATE", "UPDATE"]
         targets = [lookups.target(value["apiVersion"], value["kind"], each) for each in operations]
-        plans = (each.plan(target) for each in (self.policies, self.policies.mutating) for target in targets)
-        return lookups.address_of(value) if any(plan.rules for plan in plans) else None
+        sets = self.policies, self.policies.mutating
+        judged = any(each.plan(target).rules or converted_plans(each, target) for each in sets for target in targets)
+        return lookups.address_of(value) if judged else None
 
     def decide(self, piece: Piece, manifest: Manifest, flaws: list[Problem] | None) -> Decided:
         scenario, stored, doubt = self.scenario_for(piece.entry), None, None

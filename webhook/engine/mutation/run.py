@@ -41,7 +41,8 @@ def mutate(policies: PolicySet, request: Request, plan: Plan | None = None) -> M
     if rules and not protected.is_left_alone(request):
         run = _Run(policies, request, mutation, policies.plan(request.target).pod_path or plan.pod_path)
         mutators = [rule for rule in rules if isinstance(rule, Mutator)]
-        for _, own in groupby(mutators, lambda mutator: mutator.policy.name):
+        # A policy's late mutators are a series of their own, whether or not other policies come between.
+        for _, own in groupby(mutators, lambda mutator: (mutator.late, mutator.policy.name)):
             run.run_policy([*own])
         run.run_remedies([rule for rule in rules if rule.mutates])
         run.finish()

@@ -15,6 +15,7 @@ from webhook.documents.place import Place
 from webhook.engine.lookups import CallFailed, Pending, Questions, UnknownError
 from webhook.engine.mutation.protected import is_left_alone
 from webhook.engine.mutator import Mutator, Outcome
+from webhook.engine.overrides import strictest
 from webhook.engine.request import Request
 from webhook.engine.rule import ACTIONS, Action, Finding, Rule
 from webhook.kyverno import model as common
@@ -74,12 +75,12 @@ class _ImageRule:
             needs.of_object.add(("object", "metadata", "ownerReferences"))
         reads = needs.object_reads(head.scope.kinds)
         scope = head.settled_scope(reads, only)
-        strictest = min(self.checks.values(), key=lambda each: ACTIONS.index(each.usual))
+        foremost = min(self.checks.values(), key=lambda each: ACTIONS.index(each.usual))
         self.rule = Rule(
             policy=policy.info,
             name=source.name,
-            action=strictest.usual,
-            overrides=strictest.describe(),
+            action=foremost.usual,
+            overrides=foremost.describe(),
             action_for=self._action_for,
             namespace_actions=lambda request: [each.on_failure(request) for each in self.checks.values()],
             scope=structs.replace(scope, operations=scope.operations & {"CREATE", "UPDATE"}),
@@ -97,7 +98,7 @@ class _ImageRule:
 
     def mutator(self) -> Mutator:
         """It denies nothing. A tag that it leaves is for the rule to report, with the cause."""
-        shared = ("policy", "scope", "reads", "sources", "confidential", "needs_live_request", "admission")
+        shared = ("policy", "scope", "reads", "sources", "calls_api", "confidential", "needs_live_request", "admission")
         fields = {key: getattr(self.rule, key) for key in shared}
         return Mutator(
             name=f"{self.rule.name}-pin", apply=self._pin, action="Audit", late=True, asks_registries=True, **fields
@@ -107,7 +108,7 @@ class _ImageRule:
         return check.mutates_digest and self._host.runs_mutators
 
     def _action_for(self, request: Request) -> Action:
-        return min((each.on_failure(request) for each in self.checks.values()), key=ACTIONS.index)
+        return strictest(each.on_failure(request) for each in self.checks.values())
 
     def _matched(self, state: RuleState) -> list[tuple[CompiledCheck, FoundImage]]:
         images = self._finder.images(state)

@@ -1,7 +1,10 @@
 """A dry run of both phases of admission: the object is mutated, gets its defaults again, and is then decided."""
 
+from contextlib import suppress
+
 from msgspec import structs
 
+from webhook.base.changes import difference
 from webhook.base.data import Object, overlaps
 from webhook.base.memo import memoize
 from webhook.engine.decide import Decision
@@ -16,19 +19,38 @@ from webhook.kube.schema.decode import SchemaProblem, is_usable
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.manifests.simulate.defaults import with_defaults
 from webhook.manifests.simulate.filling import Supplied
-from webhook.manifests.simulate.versions import DryRequest, decide_in_versions, with_denials_doubted
+from webhook.manifests.simulate.versions import (
+    DryRequest,
+    converted_plans,
+    decide_in_versions,
+    take_over,
+    with_denials_doubted,
+)
 
 
 def decide_mutated(policies: PolicySet, request: DryRequest) -> tuple[DryRequest, Mutation, dict[Rule, Request]]:
     """The request that validation gets after mutation, and then what `decide_in_versions` gives for it."""
     mutation = mutate(policies, request)
     if mutation.changes:
-        given = defaulted(mutation, request, request.lookups), request.given[1]
-        request = DryRequest(
-            request.target, given, request.namespace, request.name, request.lookups, request.fields, request.partial
-        )
+        request = request.with_object(defaulted(mutation, request, request.lookups))
+    for plan in converted_plans(policies.mutating, request.target):
+        with suppress(UnknownError):  # The plan's mutators stay `unknown`.
+            request = _mutate_converted(policies, request, plan, mutation)
     decision, converted = decide_in_versions(policies, request)
     return request, joined(mutation, decision), converted
+
+
+def _mutate_converted(policies: PolicySet, request: DryRequest, plan: Plan, mutation: Mutation) -> DryRequest:
+    """Add to a mutation what a plan does to the converted object. Returns the request with that converted back."""
+    converted = request.as_target(plan.target)
+    more = mutate(policies, converted, plan)
+    if more.changes:
+        changed = converted.with_object(defaulted(more, converted, request.lookups))
+        request = request.with_object(changed.as_target(request.target).object)
+        mutation.object, mutation.changes = request.object, difference(mutation.sent, request.object)
+        mutation.made += more.made
+    take_over(mutation, more)
+    return request
 
 
 def defaulted(mutation: Mutation, request: Request, supplied: Supplied) -> Object | None:

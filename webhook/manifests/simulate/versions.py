@@ -62,12 +62,18 @@ class DryRequest(Request):
         fields = {key: value for key, value in self.fields.items() if key not in converted}
         return DryRequest(target, self.given, self.namespace, self.name, self.lookups, fields, self.partial)
 
-    def in_group(self, group: str) -> "DryRequest":
-        """The same request for an Event, in the other group that serves Events."""
-        target = structs.replace(self.target, group=group)
-        new, old = (each and event_in_group(each, group) for each in self.given)
+    def as_target(self, target: Target) -> "DryRequest":
+        """The same request as a plan of `converted_plans` gets it. Raises `UnknownError` as `in_version` does."""
+        if target.group == self.target.group:
+            return self.in_version(target.version)
+        new, old = (each and event_in_group(each, target.group) for each in self.given)
         fields = {key: value for key, value in self.fields.items() if key not in ("kind", "resource")}
         return DryRequest(target, (new, old), self.namespace, self.name, self.lookups, fields, self.partial)
+
+    def with_object(self, new: Object | None) -> "DryRequest":
+        """The same request with another new object."""
+        given = new, self.given[1]
+        return DryRequest(self.target, given, self.namespace, self.name, self.lookups, self.fields, self.partial)
 
 
 def _converted(value: JSON, target: Target, lookups: OfflineLookups) -> JSON:
@@ -85,46 +91,44 @@ def _outline(value: JSON, target: Target, unknown: UnknownError) -> Object:
     return {**identity, OTHER_KEYS: Unknown((), unknown.hint)}
 
 
+def converted_plans(policies: PolicySet, target: Target) -> list[Plan]:
+    """The plans of the rules that read a target's object in another version or, for an Event, in the other group."""
+    if target.kind == "Event" and len(groups := groups_of(target.group, target.resource)) > 1:
+        (other,) = (structs.replace(target, group=group) for group in groups if group != target.group)
+        rules = [rule for rule in policies.plan(other).rules if rule not in policies.plan(target).rules]
+        return [PolicySet(rules, policies.exception_index).plan(other)] if rules else []
+    if (target.group, target.kind) in SINGLE_VERSION:
+        return []
+    return [plan for version, plan in policies.plans(target).items() if version != target.version]
+
+
 def decide_in_versions(policies: PolicySet, request: DryRequest) -> tuple[Decision, dict[Rule, Request]]:
     """Decide, giving each rule the version that it reads. Also returns, by rule, the requests that were converted."""
-    target = request.target
-    if target.kind == "Event" and len(groups_of(target.group, target.resource)) > 1:
-        return _decide_in_groups(policies, request)
-    if (target.group, target.kind) in SINGLE_VERSION:
-        return decide(policies, request), {}
     # In the whole plan, the rules for other versions are `unknown`.
-    decision = _decide(policies, request, policies.plan(target))
-    by_rule, requests = decision.by_rule, dict[Rule, Request]()
-    for version, plan in policies.plans(target).items():
-        if version == target.version:
-            continue
+    decision, requests = _decide(policies, request), dict[Rule, Request]()
+    for plan in converted_plans(policies, request.target):
         try:
-            converted = request.in_version(version)
+            converted = request.as_target(plan.target)
         except UnknownError as unknown:
             for rule in plan.rules:
-                for finding in by_rule.get(rule, ()):
+                for finding in decision.by_rule.get(rule, ()):
                     finding.fix = unknown.hint
             continue
         requests |= dict.fromkeys(plan.rules, converted)
-        by_rule = {rule: findings for rule, findings in by_rule.items() if rule not in plan.rules}
-        by_rule |= _decide(policies, converted, plan).by_rule
-    decision.by_rule = {rule: by_rule[rule] for rule in decision.plan.rules if rule in by_rule}
+        take_over(decision, _decide(policies, converted, plan))
     return decision, requests
 
 
-def _decide_in_groups(policies: PolicySet, request: DryRequest) -> tuple[Decision, dict[Rule, Request]]:
-    """Decide an Event by the rules for its own group, and converted by those that are only for the other."""
-    decision, target = decide(policies, request), request.target
-    (other,) = (group for group in groups_of(target.group, target.resource) if group != target.group)
-    converted = request.in_group(other)
-    there = decide(policies, converted)
-    rules = [rule for rule in there.plan.rules if rule not in decision.plan.rules]
-    decision.plan = structs.replace(decision.plan, rules=(*decision.plan.rules, *rules))
-    decision.by_rule |= {rule: there.by_rule[rule] for rule in rules if rule in there.by_rule}
-    return decision, dict.fromkeys(rules, converted)
+def take_over(decision: Decision, converted: Decision) -> None:
+    """Put into a decision what some rules say of the converted object, in place of what it had for them."""
+    rules = converted.plan.rules
+    if added := [rule for rule in rules if rule not in decision.plan.rules]:
+        decision.plan = structs.replace(decision.plan, rules=(*decision.plan.rules, *added))
+    by_rule = {rule: own for rule, own in decision.by_rule.items() if rule not in rules} | converted.by_rule
+    decision.by_rule = {rule: by_rule[rule] for rule in decision.plan.rules if rule in by_rule}
 
 
-def _decide(policies: PolicySet, request: DryRequest, plan: Plan) -> Decision:
+def _decide(policies: PolicySet, request: DryRequest, plan: Plan | None = None) -> Decision:
     decision = decide(policies, request, plan)
     for rule, findings in decision.by_rule.items():
         if (unknown := request.old_unknown) and rule.on_existing != "deny":
