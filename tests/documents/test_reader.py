@@ -133,6 +133,45 @@ def test_errors(text, line, message):
     assert message in found.message
 
 
+@pytest.mark.parametrize("unique_keys", [False, True])
+@pytest.mark.parametrize(
+    ("text", "place", "said"),
+    [
+        ("a:\xa0b\nc: d\n", (1, 3), "this no-break space as text"),
+        ("a:\n  b:\n\xa0\xa0\xa0\xa0c: 1\n  d: 2\n", (3, 1), "this no-break space as text"),
+        ("a:\n  b: [c]\u200b\n", (2, 9), "this zero width space as text"),
+        ("```yaml\na: b\n```\n", (1, 1), "Markdown code fence"),
+        ("a: b\xa0c\nd: e: f\n", (2, 5), "mapping values are not allowed"),
+    ],
+    ids=["after-key", "margin", "line-end", "fence", "not-to-blame"],
+)
+def test_pasted_text_that_does_not_parse_is_told_why(text, place, said, unique_keys):
+    found = problem(text, unique_keys=unique_keys)
+    assert (found.line, found.column) == place and said in str(found)
+
+
+@pytest.mark.parametrize(
+    ("text", "place", "said"),
+    [
+        ("é: [a, \u201cdefault\u201d]\n", (1, 8), "curly quote"),
+        ("a:\n  - \u2018nginx:*\u2019\n", (2, 5), "curly quote"),
+        ("a: default\xa0\n", (1, 11), "no-break space"),
+        ("a:\n\xa0\xa0b: c\n", (2, 1), "no-break space"),
+    ],
+)
+def test_a_word_that_would_be_misread_is_refused_in_admits_own_files(text, place, said):
+    found = problem(text, unique_keys=True)
+    assert (found.line, found.column) == place and said in found.message
+    assert values(text)
+
+
+@pytest.mark.parametrize(
+    "value", ["\u201ca b\u201d", "\u201ca\u201d/\u201cb\u201d", "a b\xa0", "10\xa0MB", "'\u201ca\u201d'", "|\n  \xa0a"]
+)
+def test_typography_in_prose_and_in_quotes_stays(value):
+    assert values(f"a: {value}\n", unique_keys=True) == values(f"a: {value}\n")
+
+
 def test_an_error_does_not_quote_a_secret():
     assert "hunter2" not in str(problem("kind: Secret\ndata:\n  a: hunter2: x\n"))
 

@@ -92,7 +92,9 @@ class _Walk(msgspec.Struct):
             if value.get(key) is not None:
                 cleaned[key] = self.clean(value[key], field.type, (*path, key))
             elif field.required and key not in misspelt:
-                help = 'quote an expression that starts with "!", "&" or "#"' if key in value else ""
+                help = 'give it a value, in quotes if that starts with "!", "&" or "#"' if key in value else ""
+                if len(choices := getattr(field.type, "values", ())) == 1:
+                    help = f'write "{key}: {choices[0]}"'
                 self.report((*path, key), f'"{key}" is missing', help, key=True)
         return cleaned
 

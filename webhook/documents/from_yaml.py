@@ -14,6 +14,7 @@ from webhook.base.data import JSON
 from webhook.base.errors import InputError
 from webhook.base.memo import memoize
 from webhook.documents import limits
+from webhook.documents.lookalikes import lookalike_before
 from webhook.documents.scalars import as_key, as_value, resolve, resolve_tagged
 from webhook.documents.source import SourceText, Span
 
@@ -38,7 +39,7 @@ _HELP: Final = {
     "expected <document start>": 'put a line with "---" between documents, and remove any %YAML line',
     "unknown escape": "use single quotes, in which a backslash is an ordinary character",
     "end of stream": "a quote is not closed",
-    "expected ',' or": "close the bracket, or quote a value that starts with [ or {",
+    "expected ',' or": "close the bracket, or quote a key or a value that holds [ or {",
     "alphabetic or numeric": "quote a value that starts with * or &",
     "expected whitespace or line break": _QUOTE_NOT,
     "tag": _QUOTE_NOT,
@@ -56,8 +57,11 @@ def parse_yaml(source: SourceText, unique_keys: bool, positions: bool) -> list[t
             problem = limits.TOO_DEEP
         unclosed = "end of stream" in problem or "expected ':'" in problem
         mark = error.context_mark if unclosed else error.problem_mark
+        at = mark.index if mark else 0
         help = next((help for sign, help in _HELP.items() if sign in problem), "")
-        raise source.error(mark.index if mark else 0, f"invalid YAML: {problem}", help) from None
+        if source.text.startswith("```", at):
+            help = "remove the lines of this Markdown code fence"
+        raise lookalike_before(source, at) or source.error(at, f"invalid YAML: {problem}", help) from None
     except ReaderError as error:
         index = len(source.text.encode()[: error.position].decode(errors="ignore"))
         help = "save the file as UTF-8 text, without control characters"

@@ -30,6 +30,10 @@ class Chunk(Struct):
         source = SourceText(self.text, self.file, self.line)
         if self.text.startswith("---"):
             raise source.error(0, 'only a comment may follow "---"', "start the document on the next line", 3)
+        if unique_keys and not self.text.isascii():
+            from webhook.documents.lookalikes import refuse_lookalikes  # It needs PyYAML, as below.
+
+            refuse_lookalikes(source)
         if not self.text.startswith("{") and (value := read_by_line(self.text)):
             start = _FIRST_KEY(self.text).start()  # type: ignore[union-attr]
             return [Document(value, self.file, source, (start, start, len(self.text), None), by_line=True)]
@@ -76,7 +80,11 @@ def split(text: str, file: str) -> list[Chunk]:
 
 
 def read_documents(data: bytes | str, file: str, *, unique_keys: bool = False) -> list[Document]:
-    """Every document that is not empty. With `unique_keys` a repeated key or a `!tag` is an error."""
+    """Every document that is not empty.
+
+    `unique_keys` is for Admit's own files. It refuses what YAML would misread without a word: a repeated key, a `!tag`,
+    a word in curly quotes, and a no-break space beside a word.
+    """
     check_size(len(data), file)
     return [document for chunk in split(decode(data), file) for document in chunk.documents(unique_keys=unique_keys)]
 
