@@ -23,6 +23,7 @@ spec:
         pytest.param("kind: DaemonSet\nimage: {tag: v1}\n", id="values"),
         pytest.param("apiVersion: score.dev/v1b1\nmetadata: {name: a}\n", id="score"),
         pytest.param("apiVersion: garden.io/v1\nkind: Project\n---\nkind: Deploy\nspec: {}\n", id="garden"),
+        pytest.param("apiVersion: admit.dev/v1\nkind: Test\nmetadata: {name: a}\nspec: {cases: []}\n", id="admit-test"),
     ],
 )
 def test_a_file_that_only_resembles_a_manifest_is_passed_over(write, check, text):

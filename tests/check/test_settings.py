@@ -42,6 +42,13 @@ def test_settings_are_those_of_the_repository_that_is_named(repository, check, m
     assert check(tmp_path / "docs").verdicts == {"mine": "fail"}
 
 
+def test_settings_with_the_short_suffix_are_not_passed_over(write, check):
+    write(".admit.yml", HEAD + "policies: [mine.yaml]\n")
+    done = check(write("pod.yaml", GOOD))
+    assert done.exit_code == 2 and ".admit.yml: error: the settings are read only from .admit.yaml" in done.stderr
+    assert check("--no-settings", "pod.yaml").exit_code == 0
+
+
 def test_repositories_with_different_settings_are_not_mixed(write, check):
     write("a/.admit.yaml", HEAD)
     write("b/.admit.yaml", HEAD)
@@ -62,6 +69,7 @@ def test_repositories_with_different_settings_are_not_mixed(write, check):
         (HEAD + 'cluster: ["a\\0"]', "a place in the repository"),
         (HEAD + "user: a\nuser: b", ".admit.yaml:4:1"),
         ("paths: [.]", '"kind" is missing'),
+        ("paths: [.]", 'help: write "apiVersion: admit.dev/v1"'),
         ("- a", ".admit.yaml:1"),
         ("", "found 0"),
     ],

@@ -157,4 +157,8 @@ def _settings_file(roots: Sequence[str]) -> str | None:
             raise InputError(Problem(f"the paths have different settings: {', '.join(files)}", help))
         if files:
             return files[0]
+        for folder in folders:
+            # To pass over it would be to check by the default policies, and not by the team's.
+            if os.path.isfile(misnamed := os.path.normpath(f"{folder}/.admit.yml")):
+                raise InputError(Problem(f"the settings are read only from {SETTINGS_FILE}", "rename it", misnamed))
     return None

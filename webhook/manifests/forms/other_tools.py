@@ -57,6 +57,8 @@ def tool_of(value: Object, file: str) -> str:
     """The tool whose document this surely is, or the empty string. `value` has an apiVersion and a kind."""
     group, kind = split_api_version(value["apiVersion"])[0], value["kind"]
     if kind not in GROUP_OF:
+        if (group, kind) == ("admit.dev", "Test"):  # A cluster serves the other kinds of this group.
+            return "admit test"
         return "kustomize" if value["apiVersion"] == "builtin" else _TOOLS.get(group, "")
     if ("assert" in file or "error" in file) and _ASSERTIONS(os.path.basename(file)) and _lacks_pod(value, group):
         return "kuttl or Chainsaw"
