@@ -102,7 +102,7 @@ def agrees(text):
         return False
     source = SourceText(text, "")
     try:
-        ((value, place),) = parse_yaml(source, unique_keys=True, positions=True)
+        ((value, place),) = parse_yaml(source, strict=True, positions=True)
     except InputError as error:
         raise AssertionError(f"libyaml refuses {text!r}: {error}") from None
     slow, (quick,) = Document(value, "", source, place), Chunk(text, "").documents()

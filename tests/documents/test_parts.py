@@ -21,9 +21,9 @@ class Item(Struct):
     size: int
 
 
-@pytest.mark.parametrize("unique_keys", [False, True], ids=["by-line", "by-libyaml"])
-def test_an_item_of_a_list_keeps_its_place(unique_keys: bool) -> None:
-    first, second = read_documents(LIST, "list.yaml", unique_keys=unique_keys)[0].items()
+@pytest.mark.parametrize("strict", [False, True], ids=["by-line", "by-libyaml"])
+def test_an_item_of_a_list_keeps_its_place(strict: bool) -> None:
+    first, second = read_documents(LIST, "list.yaml", strict=strict)[0].items()
     assert (first.value, first.line, second.line, second.line_of(("size",))) == ({"kind": "A", "size": 1}, 3, 5, 6)
     problem = second.problem(("size",), "too large")
     assert (problem.file, problem.line, problem.column, problem.source) == ("list.yaml", 6, 9, "  size: large")

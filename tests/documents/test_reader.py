@@ -133,7 +133,7 @@ def test_errors(text, line, message):
     assert message in found.message
 
 
-@pytest.mark.parametrize("unique_keys", [False, True])
+@pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize(
     ("text", "place", "said"),
     [
@@ -145,8 +145,8 @@ def test_errors(text, line, message):
     ],
     ids=["after-key", "margin", "line-end", "fence", "not-to-blame"],
 )
-def test_pasted_text_that_does_not_parse_is_told_why(text, place, said, unique_keys):
-    found = problem(text, unique_keys=unique_keys)
+def test_pasted_text_that_does_not_parse_is_told_why(text, place, said, strict):
+    found = problem(text, strict=strict)
     assert (found.line, found.column) == place and said in str(found)
 
 
@@ -160,7 +160,7 @@ def test_pasted_text_that_does_not_parse_is_told_why(text, place, said, unique_k
     ],
 )
 def test_a_word_that_would_be_misread_is_refused_in_admits_own_files(text, place, said):
-    found = problem(text, unique_keys=True)
+    found = problem(text, strict=True)
     assert (found.line, found.column) == place and said in found.message
     assert values(text)
 
@@ -169,7 +169,7 @@ def test_a_word_that_would_be_misread_is_refused_in_admits_own_files(text, place
     "value", ["\u201ca b\u201d", "\u201ca\u201d/\u201cb\u201d", "a b\xa0", "10\xa0MB", "'\u201ca\u201d'", "|\n  \xa0a"]
 )
 def test_typography_in_prose_and_in_quotes_stays(value):
-    assert values(f"a: {value}\n", unique_keys=True) == values(f"a: {value}\n")
+    assert values(f"a: {value}\n", strict=True) == values(f"a: {value}\n")
 
 
 def test_an_error_does_not_quote_a_secret():
@@ -179,12 +179,12 @@ def test_an_error_does_not_quote_a_secret():
 @pytest.mark.parametrize("text", ["a:\n  b: 1\n  b: 2", '{"a": {\n"b": 1,\n"b": 2}}', "a:\n  b: 1\n  'b': 2"])
 def test_duplicate_keys(text):
     assert values(text) == [{"a": {"b": 2}}]
-    found = problem(text, unique_keys=True)
+    found = problem(text, strict=True)
     assert (found.line, found.message) == (3, 'duplicate key "b"')
 
 
 def test_overriding_a_merged_key_is_no_duplicate():
-    assert values("a: &a {x: 1}\nb: {<<: *a, x: 2}", unique_keys=True) == [{"a": {"x": 1}, "b": {"x": 2}}]
+    assert values("a: &a {x: 1}\nb: {<<: *a, x: 2}", strict=True) == [{"a": {"x": 1}, "b": {"x": 2}}]
 
 
 def test_aliases_share_nothing():
@@ -223,9 +223,9 @@ PIECES = ["a", ": ", "- ", "\n", "  ", "&x ", "*x", "<<", "[", "]", "{", "}", '"
 @settings(SEEDED, max_examples=600)
 @given(st.lists(st.sampled_from(PIECES) | SCALARS, max_size=14).map("".join), st.booleans())
 @pytest.mark.slow
-def test_any_text_gives_json_or_an_input_error(text, unique_keys):
+def test_any_text_gives_json_or_an_input_error(text, strict):
     try:
-        documents = read_documents(text, "f", unique_keys=unique_keys)
+        documents = read_documents(text, "f", strict=strict)
     except InputError as error:
         assert error.problems[0].line >= 1
         return

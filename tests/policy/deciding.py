@@ -17,7 +17,7 @@ def document(spec, name="p", kind="Policy"):
 
 
 def compiled(*texts, builtin=()):
-    documents = read_documents("---\n".join(texts), "p.yaml", unique_keys=True)
+    documents = read_documents("---\n".join(texts), "p.yaml", strict=True)
     return compile_documents([*read_policies(builtin), *documents])
 
 

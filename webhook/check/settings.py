@@ -46,7 +46,7 @@ def read_settings(file: str) -> Settings:
     repository = Repository(os.path.dirname(file) or ".")
     if not repository.contains(file):
         raise InputError(Problem("this link leads out of the repository", "keep the settings in the file itself", file))
-    documents = read_file(file, unique_keys=True)
+    documents = read_file(file, strict=True)
     if len(documents) != 1:
         help = f"it starts with apiVersion: {API_VERSION} and kind: Settings"
         raise InputError(Problem(f"expected one document of settings, and found {len(documents)}", help, file))

@@ -162,7 +162,7 @@ def _read_value(text: str) -> tuple[Any, _Sort]:
             raise
         from webhook.documents.from_yaml import parse_yaml  # As in reader.py.
 
-        value = parse_yaml(SourceText(f"key: {text}\n", ""), unique_keys=True, positions=False)[0][0]["key"]
+        value = parse_yaml(SourceText(f"key: {text}\n", ""), strict=True, positions=False)[0][0]["key"]
         if depth_of(value) > MAX_DEPTH // 4:
             raise NotSimple from None
     return (msgspec.json.encode(value), "json") if type(value) in (dict, list) else (value, None)

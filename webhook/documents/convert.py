@@ -93,7 +93,7 @@ class _Walk(msgspec.Struct):
                 cleaned[key] = self.clean(value[key], field.type, (*path, key))
             elif field.required and key not in misspelt:
                 help = 'give it a value, in quotes if that starts with "!", "&" or "#"' if key in value else ""
-                if len(choices := getattr(field.type, "values", ())) == 1:
+                if len(choices := getattr(field.type, "values", [])) == 1:
                     help = f'write "{key}: {choices[0]}"'
                 self.report((*path, key), f'"{key}" is missing', help, key=True)
         return cleaned

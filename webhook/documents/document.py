@@ -107,7 +107,7 @@ class Document:
             from webhook.documents.from_yaml import parse_yaml  # As in reader.py.
 
             # The text was read without positions, so read it again with them.
-            found = parse_yaml(source, unique_keys=False, positions=True)
+            found = parse_yaml(source, strict=False, positions=True)
             self._span = span = next(again for _, again in found if again[1] == span[1])
         for step in path:
             members = span[3]() if callable(span[3]) else span[3]

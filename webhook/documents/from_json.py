@@ -18,7 +18,7 @@ _GAP = re.compile(r"[ \t\n]*")
 _PUNCTUATION = re.compile(r"[ \t\n,:]*")
 
 
-def parse_json(source: SourceText, unique_keys: bool) -> list[tuple[JSON, Span]]:
+def parse_json(source: SourceText, strict: bool) -> list[tuple[JSON, Span]]:
     """Each of the JSON values that follow one another in the text, with its span. Raises `JSONDecodeError`."""
     text = source.text
     start = _skip(_GAP, text, 0)
@@ -41,7 +41,7 @@ def parse_json(source: SourceText, unique_keys: bool) -> list[tuple[JSON, Span]]
     for value, start, end in spans:
         if limits.depth_of(value) > limits.MAX_DEPTH:
             raise source.too_deep(start)
-        found.append((value, _span(source, start, start, end, unique_keys)))
+        found.append((value, _span(source, start, start, end, strict)))
     return found
 
 
@@ -49,19 +49,19 @@ def _skip(gap: re.Pattern[str], text: str, index: int) -> int:
     return gap.match(text, index).end()  # type: ignore[union-attr]
 
 
-def _span(source: SourceText, key: int, start: int, end: int, unique_keys: bool) -> Span:
+def _span(source: SourceText, key: int, start: int, end: int, strict: bool) -> Span:
     if source.text[start] not in "{[":
         return key, start, end, None
-    members = partial(_members, source, start, unique_keys)
-    return key, start, start + 1, members() if unique_keys else cache(members)
+    members = partial(_members, source, start, strict)
+    return key, start, start + 1, members() if strict else cache(members)
 
 
-def _members(source: SourceText, opening: int, unique_keys: bool) -> Spans:
+def _members(source: SourceText, opening: int, strict: bool) -> Spans:
     spans: Spans = {}
     for key, at, start, end in scan_members(source.text, opening):
-        if unique_keys and key in spans:
+        if strict and key in spans:
             raise source.duplicate(str(key), at + 1, spans[key][0])
-        spans[key] = _span(source, at, start, end, unique_keys)
+        spans[key] = _span(source, at, start, end, strict)
     return spans
 
 

@@ -46,10 +46,10 @@ _HELP: Final = {
 }
 
 
-def parse_yaml(source: SourceText, unique_keys: bool, positions: bool) -> list[tuple[JSON, Span]]:
+def parse_yaml(source: SourceText, strict: bool, positions: bool) -> list[tuple[JSON, Span]]:
     """Each document's value and span. The spans of its members are kept only with `positions`."""
     try:
-        found = _parse(source, unique_keys, positions or unique_keys)
+        found = _parse(source, strict, positions or strict)
     except MarkedYAMLError as error:
         problem = error.problem or ""
         if "nesting depth" in problem:
@@ -73,12 +73,12 @@ def parse_yaml(source: SourceText, unique_keys: bool, positions: bool) -> list[t
     return found
 
 
-def _parse(source: SourceText, unique_keys: bool, positions: bool) -> list[tuple[JSON, Span]]:
+def _parse(source: SourceText, strict: bool, positions: bool) -> list[tuple[JSON, Span]]:
     """Parse, dropping the backslash of each `\\'` in double quotes, which kubectl takes and libyaml does not."""
     mended = 0
     while True:
         try:
-            return _build(iter(CBaseLoader(source.text).get_event, None), source, unique_keys, positions)
+            return _build(iter(CBaseLoader(source.text).get_event, None), source, strict, positions)
         except MarkedYAMLError as error:
             at = error.problem_mark.index if error.problem_mark else 0
             mended += 1
@@ -87,7 +87,7 @@ def _parse(source: SourceText, unique_keys: bool, positions: bool) -> list[tuple
             source.drop(at)
 
 
-def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positions: bool) -> list[tuple[JSON, Span]]:
+def _build(events: Iterator[Any], source: SourceText, strict: bool, positions: bool) -> list[tuple[JSON, Span]]:
     # One loop, with its state in locals: it runs for every word of every file.
     anchors = _Anchors(source) if "&" in source.text or "*" in source.text else None
     roots: list[JSON] = []
@@ -110,14 +110,14 @@ def _build(events: Iterator[Any], source: SourceText, unique_keys: bool, positio
                     key = _key(event) if event.style or event.tag else _plain_key(event.value)
                     if positions:
                         key_event = event
-                        if unique_keys and key is not MERGE:
+                        if strict and key is not MERGE:
                             index = event.start_mark.index
                             first = own_keys.setdefault((stack[-1][3].start_mark.index, key), index)
                             if first != index:
                                 raise source.duplicate(key, index, first)
                     continue
                 if event.style or event.tag:
-                    if unique_keys and event.tag and event.tag.startswith("!"):
+                    if strict and event.tag and event.tag.startswith("!"):
                         # As a tag, the start of `when: !a && b` would be dropped without a word.
                         raise source.error(event.start_mark.index, 'YAML reads "!" as the start of a tag', _QUOTE_NOT)
                     value = as_value(_scalar(event))

@@ -30,8 +30,8 @@ def refuse_lookalikes(source: SourceText) -> None:
     with suppress(YAMLError, UnicodeError):
         for event in iter(CBaseLoader(source.text).get_event, None):
             if type(event) is ScalarEvent and not event.style and (found := at_edge(event.value)):
-                character = found[found.lastindex or 0]
-                raise _error(source, source.text.index(character, event.start_mark.index))
+                start = event.start_mark.index  # type: ignore[union-attr]
+                raise _error(source, source.text.index(found[found.lastindex or 0], start))
 
 
 def lookalike_before(source: SourceText, index: int) -> InputError | None:

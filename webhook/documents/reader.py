@@ -25,12 +25,12 @@ class Chunk(Struct):
     file: str
     line: int = 1
 
-    def documents(self, *, unique_keys: bool = False, positions: bool = False) -> list[Document]:
+    def documents(self, *, strict: bool = False, positions: bool = False) -> list[Document]:
         """Read the chunk. Pass `positions` if lines will probably be asked for: that is cheaper than reading twice."""
         source = SourceText(self.text, self.file, self.line)
         if self.text.startswith("---"):
             raise source.error(0, 'only a comment may follow "---"', "start the document on the next line", 3)
-        if unique_keys and not self.text.isascii():
+        if strict and not self.text.isascii():
             from webhook.documents.lookalikes import refuse_lookalikes  # It needs PyYAML, as below.
 
             refuse_lookalikes(source)
@@ -41,14 +41,14 @@ class Chunk(Struct):
 
         if starts_as_json(self.text):
             try:
-                found = parse_json(source, unique_keys)
+                found = parse_json(source, strict)
             except JSONDecodeError as error:  # Text that starts like JSON may still be YAML.
                 try:
-                    found = parse_yaml(source, unique_keys, positions)
+                    found = parse_yaml(source, strict, positions)
                 except InputError:
                     raise source.error(error.pos, f"invalid JSON: {error.msg}") from None
         else:
-            found = parse_yaml(source, unique_keys, positions)
+            found = parse_yaml(source, strict, positions)
         return [Document(value, self.file, source, span) for value, span in found if value is not None]
 
 
@@ -79,15 +79,15 @@ def split(text: str, file: str) -> list[Chunk]:
     return chunks
 
 
-def read_documents(data: bytes | str, file: str, *, unique_keys: bool = False) -> list[Document]:
+def read_documents(data: bytes | str, file: str, *, strict: bool = False) -> list[Document]:
     """Every document that is not empty.
 
-    `unique_keys` is for Admit's own files. It refuses what YAML would misread without a word: a repeated key, a `!tag`,
+    `strict` is for Admit's own files. It refuses what YAML would misread without a word: a repeated key, a `!tag`,
     a word in curly quotes, and a no-break space beside a word.
     """
     check_size(len(data), file)
-    return [document for chunk in split(decode(data), file) for document in chunk.documents(unique_keys=unique_keys)]
+    return [document for chunk in split(decode(data), file) for document in chunk.documents(strict=strict)]
 
 
-def read_file(path: str | os.PathLike[str], *, unique_keys: bool = False) -> list[Document]:
-    return read_documents(read_bytes(path), os.fspath(path), unique_keys=unique_keys)
+def read_file(path: str | os.PathLike[str], *, strict: bool = False) -> list[Document]:
+    return read_documents(read_bytes(path), os.fspath(path), strict=strict)

@@ -23,7 +23,7 @@ class Found(Struct):
 
 def policies_in(file: str) -> list[Document]:
     try:
-        documents = read_file(file, unique_keys=True)
+        documents = read_file(file, strict=True)
     except InputError:
         # A repeated key is a mistake in a policy, but not in a manifest beside it.
         if policies_among(read_file(file)):

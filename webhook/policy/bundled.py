@@ -54,4 +54,4 @@ def bundled_files(name: str) -> list[str]:
 
 
 def bundled_documents(name: str) -> list[Document]:
-    return [document for file in bundled_files(name) for document in read_file(file, unique_keys=True)]
+    return [document for file in bundled_files(name) for document in read_file(file, strict=True)]

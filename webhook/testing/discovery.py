@@ -41,7 +41,7 @@ class Discovered(Struct):
             return
         if any(map(is_test, documents)):
             # A repeated key would silently drop a case or an expectation.
-            self.tests += filter(is_test, read_documents(data, file, unique_keys=True))
+            self.tests += filter(is_test, read_documents(data, file, strict=True))
         if any(type_of(document) == ("admit.dev", "Policy") for document in documents):
             self.policy_files.append(file)
         self.kyverno_tests += filter(is_kyverno_test, documents)

@@ -24,8 +24,8 @@ def read_layout(text: str) -> list[tuple[JSON, Node]]:
     source = SourceText(text, "")
     if starts_as_json(text):
         try:
-            return [(value, JsonNode(text, span[1], span[2])) for value, span in parse_json(source, unique_keys=False)]
+            return [(value, JsonNode(text, span[1], span[2])) for value, span in parse_json(source, strict=False)]
         except JSONDecodeError:
             pass  # Text that starts like JSON may still be YAML.
-    found = zip(parse_yaml(source, unique_keys=False, positions=False), yaml_layout(text), strict=True)
+    found = zip(parse_yaml(source, strict=False, positions=False), yaml_layout(text), strict=True)
     return [(value, node) for (value, _), node in found if value is not None]
