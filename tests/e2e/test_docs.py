@@ -1,6 +1,7 @@
 """The manual holds together: its links lead somewhere, and the policies that it shows are sound."""
 
 import re
+import shlex
 
 import pytest
 
@@ -26,9 +27,18 @@ def test_links(page):
     assert broken == []
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/policies.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/policies.md", "docs/exceptions.md"])
 def test_policies_shown_pass_lint(page, tmp_path):
     shown = re.findall(r"```yaml\n(apiVersion: admit.dev/v1\n.*?)```", (ROOT / page).read_text(), re.DOTALL)
     (tmp_path / "shown.yaml").write_text("---\n".join(shown))
     result = run_admit("lint", "--strict", tmp_path)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_readme_shows_a_real_denial_and_its_fix():
+    (session,) = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    commands = re.findall(r"^\$ admit (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
+    assert [command.split()[0] for command, _ in commands] == ["check", "fix"]
+    for command, shown in commands:
+        printed = run_admit(*shlex.split(command), cwd=ROOT).stdout
+        assert re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), printed, re.DOTALL), printed
