@@ -10,7 +10,8 @@ from tests.kyverno.build import condition, deny, policy, rule, thing
 from webhook.base.data import dig
 from webhook.documents import Document
 from webhook.engine.decide import decide
-from webhook.engine.policy_set import PolicySet, guarded
+from webhook.engine.plan import guarded
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.target import Target
 from webhook.kyverno.functions import FUNCTIONS

@@ -11,7 +11,8 @@ from webhook.base.memo import memoize
 from webhook.base.text import shorten
 from webhook.engine.decide import Decision
 from webhook.engine.lookups import UnknownError
-from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.plan import Plan
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Finding
 from webhook.engine.target import Target
 from webhook.kube.kinds import NAMESPACED, split_api_version

@@ -13,7 +13,8 @@ from webhook.documents import Document
 from webhook.documents.place import Place
 from webhook.engine.display import describe_error
 from webhook.engine.lookups import UnknownError
-from webhook.engine.policy_set import PolicySet, pod_path_of
+from webhook.engine.plan import pod_path_of
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule, Scope
 from webhook.engine.target import ALL_OPERATIONS, PREFERRED, KindPattern, Target

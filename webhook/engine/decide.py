@@ -11,7 +11,8 @@ from webhook.engine.display import describe_error
 from webhook.engine.exceptions import Search, apply_exceptions, candidates
 from webhook.engine.indirect import as_direct_update
 from webhook.engine.lookups import Pending, Questions, UnknownError
-from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.plan import Plan
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Finding, Result, Rule
 from webhook.engine.secrets import redact

@@ -37,3 +37,10 @@ class Mutator(Rule, eq=False, kw_only=True):
     late: bool = False
     #: It has nothing to validate.
     check: Check = lambda request: ()
+
+
+def can_change(rule: Rule, operation: str, subresource: str) -> bool:
+    """Whether a mutating rule acts on such a request, if it matches it. A remedy is only for a whole object."""
+    if isinstance(rule, Mutator):
+        return operation != "DELETE"
+    return operation in ("CREATE", "UPDATE") and subresource in ("", "*", "ephemeralcontainers")

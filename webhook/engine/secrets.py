@@ -5,7 +5,7 @@ from typing import Final
 
 from webhook.base.data import Path, dig, overlaps
 from webhook.engine.display import REDACTED
-from webhook.engine.policy_set import Plan
+from webhook.engine.plan import Plan
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Rule
 from webhook.kube.kinds import LAST_APPLIED

@@ -9,7 +9,8 @@ from webhook.base.data import Path
 from webhook.documents.place import Place
 from webhook.engine.decide import decide
 from webhook.engine.indirect import metadata_roads
-from webhook.engine.policy_set import PolicySet, guarded
+from webhook.engine.plan import guarded
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Finding, PolicyInfo, Rule, Scope
 from webhook.engine.target import KindPattern

@@ -11,7 +11,7 @@ from webhook.base.memo import memoize
 from webhook.base.text import closest, suggest
 from webhook.documents.place import Place
 from webhook.engine.lookups import UnknownError
-from webhook.engine.policy_set import pod_path_of
+from webhook.engine.plan import pod_path_of
 from webhook.engine.request import Request
 from webhook.engine.rule import RequestTest, Scope
 from webhook.engine.target import ALL_OPERATIONS, PREFERRED, KindPattern

@@ -11,7 +11,8 @@ from prometheus_client.registry import Collector
 
 from webhook.daemon.log import Log
 from webhook.engine.decide import Decision, worst
-from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.plan import Plan
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
 
 _BUCKETS: Final = (1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)

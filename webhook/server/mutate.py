@@ -17,7 +17,8 @@ from webhook.engine.mode import Mode
 from webhook.engine.mutation.result import Mutation
 from webhook.engine.mutation.run import mutate
 from webhook.engine.mutator import Mutator
-from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.plan import Plan
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.review import AdmissionRequest
 from webhook.server.answer import MAX_FINDINGS, WARNING_LENGTH, answer, clean

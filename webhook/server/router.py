@@ -9,7 +9,8 @@ from webhook.base.data import JSON
 from webhook.base.errors import ClusterError
 from webhook.base.memo import BoundedCache
 from webhook.engine.lookups import Lookups
-from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.plan import Plan
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.pruning import pruned_decoder
 from webhook.engine.review import AdmissionRequest, LiveRequest
 from webhook.engine.target import PREFERRED, Target

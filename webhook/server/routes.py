@@ -14,7 +14,8 @@ from typing import Final
 from msgspec import structs
 
 from webhook.engine.lookups import UnknownError
-from webhook.engine.policy_set import Plan, PolicySet, guarded
+from webhook.engine.plan import Plan, guarded
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.engine.target import Target

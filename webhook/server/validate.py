@@ -20,7 +20,8 @@ from webhook.daemon.log import Log
 from webhook.engine.decide import Decision, decide
 from webhook.engine.lookups import Lookups, Pending
 from webhook.engine.mode import SOFTENED, Mode
-from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.plan import Plan
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.review import AdmissionRequest, AdmissionResponse, LiveRequest, MalformedReview, read_review
 from webhook.expr.budget import FULL_BUDGET

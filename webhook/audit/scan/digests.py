@@ -9,7 +9,7 @@ from webhook.audit.model import AuditFinding, Family
 from webhook.base.data import Path, format_path
 from webhook.base.memo import BoundedCache, memoize
 from webhook.engine.decide import Decision
-from webhook.engine.policy_set import Plan
+from webhook.engine.plan import Plan
 from webhook.engine.rule import Finding, Rule
 
 _T = TypeVar("_T", bound=Hashable)

@@ -21,7 +21,8 @@ from webhook.base.data import Object, dig
 from webhook.base.memo import memoize
 from webhook.engine.decide import decide
 from webhook.engine.lookups import Lookups, UnknownError
-from webhook.engine.policy_set import Plan, PolicySet, pod_path_of
+from webhook.engine.plan import Plan, pod_path_of
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.engine.target import Target

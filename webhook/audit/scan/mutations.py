@@ -8,7 +8,8 @@ from webhook.base.data import Object, dig
 from webhook.engine.decide import Decision, decide
 from webhook.engine.mutation.run import mutate
 from webhook.engine.mutator import Mutator
-from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.plan import Plan
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding
 from webhook.manifests.simulate.admission import defaulted, joined

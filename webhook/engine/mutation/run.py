@@ -17,8 +17,9 @@ from webhook.engine.exceptions import apply_exceptions, candidates
 from webhook.engine.lookups import Pending, UnknownError
 from webhook.engine.mutation import protected
 from webhook.engine.mutation.result import Alteration, Mutation, without_positions
-from webhook.engine.mutator import Mutator, Outcome
-from webhook.engine.policy_set import Plan, PolicySet, can_change, pod_path_of
+from webhook.engine.mutator import Mutator, Outcome, can_change
+from webhook.engine.plan import Plan, pod_path_of
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.remedies.run import remedied
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Rule

@@ -12,7 +12,8 @@ from webhook.engine.lookups import UnknownError
 from webhook.engine.mutation.result import Mutation
 from webhook.engine.mutation.run import mutate
 from webhook.engine.mutator import Mutator
-from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.plan import Plan
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.kube.schema.decode import SchemaProblem, is_usable

@@ -7,7 +7,8 @@ from msgspec import structs
 from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig
 from webhook.engine.decide import Decision, decide
 from webhook.engine.lookups import UnknownError
-from webhook.engine.policy_set import Plan, PolicySet
+from webhook.engine.plan import Plan
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Rule
 from webhook.engine.target import Target

@@ -11,7 +11,8 @@ from webhook.base.data import Path
 from webhook.cluster.claims import UNDISCOVERED, Want
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.engine.indirect import LABELS
-from webhook.engine.policy_set import PolicySet, can_change
+from webhook.engine.mutator import can_change
+from webhook.engine.policy_set import PolicySet
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import has_wildcard
 from webhook.kube.kinds import EVENT_GROUPS, GROUP_OF, NAMESPACED, plural
