@@ -53,7 +53,7 @@ def thing(rng, values, depth=0):
 def function(text, index_by=""):
     names, place = Names({}, has_pods=False), Place(Document({}, "p.yaml"))
     names.add_data(Data(name="things", kind="Thing.example.com", index_by=index_by), place)
-    return names.function([parse(text)], ())
+    return names.values.function([parse(text)], ())
 
 
 def request_for(obj, listing, kind="Thing", api_version="v1", old=None):

@@ -15,7 +15,7 @@ from webhook.policy.rule import ParsedRule
 def compile_check(rule: ParsedRule, reporter: Reporter) -> Check:
     out = Emitter("r")
     bound: dict[str, Value] = {}
-    generator = rule.names.generator(out, bound)
+    generator = rule.names.values.generator(out, bound)
     leave = "continue" if rule.loops else "return found or None"
 
     def test(expression: Expression, node: Node, index: int) -> str:

@@ -223,7 +223,7 @@ class _Lowering:
         # Who may make a change is no property of the object, so an old object cannot excuse it.
         usual = _variant(parsed, Reporter(parsed, rule, excusable=not by_user))
         rule.check, rule.check_partial, rule.explain = usual.check, usual.check_partial, usual.reporter.explain
-        rule.indexes = tuple(self.names.indexes)
+        rule.indexes = tuple(self.names.values.indexes)
         if staged:
             variants = self._variants(spec, place, rule, usual, excusable=not by_user)
             follow_overrides(rule, self.overrides, [*variants, usual])

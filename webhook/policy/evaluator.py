@@ -29,14 +29,14 @@ class Evaluator:
     """Evaluates parts of expressions inside forEach loops. `loops` are the names that those bind, outermost first."""
 
     def __init__(self, names: Names, loops: Sequence[str]) -> None:
-        self._names, self._loops = names, loops
+        self._values, self._loops = names.values, loops
         self._compiled: Callable[..., Callable[..., Sequence[JSON]]]
-        self._compiled = cache(lambda parts, depth: names.function(parts, loops[:depth]))
+        self._compiled = cache(lambda parts, depth: names.values.function(parts, loops[:depth]))
 
     def value(self, request: Request, node: Node, bindings: Bindings) -> JSON:
         """The value of one part, which is compiled on first use, or interpreted for a partial request."""
         if request.partial:
-            return self._names.interpret(request, node, dict(zip(self._loops, bindings, strict=False)))
+            return self._values.interpret(request, node, dict(zip(self._loops, bindings, strict=False)))
         return self._compiled((node,), len(bindings))(request, *bindings)[0]
 
     def items(self, request: Request, source: Node, bindings: Bindings) -> Sequence[JSON] | Unknown:
