@@ -22,11 +22,12 @@ from webhook.daemon.log import Log
 from webhook.daemon.monitor import Monitor
 from webhook.engine.lookups import Lookups
 from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.server.cert_folder import serve_folder
 from webhook.server.policy_store import PolicyStore
 from webhook.server.router import Router
 from webhook.server.routes import PATH, is_mutate_path, is_review_path
 from webhook.server.settings import Settings
-from webhook.server.tls import Tls, serve_folder
+from webhook.server.tls import Tls
 from webhook.server.validate import Validator
 
 

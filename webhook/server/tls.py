@@ -1,6 +1,5 @@
 """The certificate being served, and the next one, which waits until the API server trusts its CA."""
 
-import asyncio
 import ssl
 import tempfile
 import time
@@ -12,11 +11,10 @@ from cryptography import x509
 from msgspec import Struct
 
 from webhook.base.errors import InputError, Problem
-from webhook.certs import folder, issue, renewal
+from webhook.certs import issue, renewal
 from webhook.certs.issue import Pair
 from webhook.certs.renewal import Entries
-from webhook.daemon.file_watcher import Files
-from webhook.daemon.jobs import Jobs, Signal
+from webhook.daemon.jobs import Signal
 from webhook.daemon.monitor import Monitor
 
 #: How long a change to the caBundle is given to reach every API server.
@@ -149,33 +147,3 @@ class Tls:
                 context.load_verify_locations(self._client_ca)
             except OSError as error:
                 raise ValueError(f"cannot load the client CA {self._client_ca}: {error}") from None
-
-
-def serve_folder(tls: Tls, path: Path, names: list[str], client_ca: Path | None, jobs: Jobs) -> None:
-    """Load the folder's certificate, issuing one if it is empty, and start the jobs that reload and renew it."""
-
-    def load() -> str:
-        """Why the certificate cannot be served. Empty if it can."""
-        try:
-            tls.offer(folder.read(path))
-        except (OSError, ValueError) as error:
-            return str(error)
-        return ""
-
-    async def reload() -> None:
-        async for _ in files.changes():
-            if error := load():
-                jobs.monitor.reloaded("certificate", error, folder=str(path))
-
-    async def renew() -> None:
-        while True:
-            await asyncio.sleep(renewal.CHECK_SECONDS)
-            if (path / "ca.key").exists():  # An emptied folder must not get a CA that nobody trusts.
-                folder.provide(path, names, datetime.now(UTC))
-
-    folder.provide(path, names, datetime.now(UTC))
-    files = Files(lambda: [*(path / name for name in renewal.NAMES), *filter(None, [client_ca])])
-    if error := load():
-        raise InputError(Problem(error, "mend the files, or name an empty folder with --cert-dir", str(path)))
-    jobs.start("reload certificate", reload)
-    jobs.start("renew certificate", renew)

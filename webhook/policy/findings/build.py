@@ -3,26 +3,22 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import takewhile
-from typing import Final
 
 from msgspec import structs
 
-from webhook.base.data import EACH_ITEM, EACH_VALUE, JSON, Path, Unknown, dig, find_unknown, format_path
+from webhook.base.data import JSON, Path, Unknown, dig, find_unknown, format_path
 from webhook.engine.containers import container_path
 from webhook.engine.display import REDACTED, describe_error, show
 from webhook.engine.request import Request
 from webhook.engine.rule import FINDING_STEPS, Finding, Rule, unknown_finding
-from webhook.expr.reads import Analysis, Origins
 from webhook.expr.tree import Node, unparse
 from webhook.policy.evaluator import Bindings
 from webhook.policy.expression import Expression, Template
-from webhook.policy.findings.fields import Field, sources, subexpressions
+from webhook.policy.findings.env_values import may_show_env
+from webhook.policy.findings.fields import Field, subexpressions
 from webhook.policy.findings.fingerprint import Fingerprinter
 from webhook.policy.findings.locator import locate_bindings, main_item
 from webhook.policy.rule import Conjunct, Offenders, ParsedRule
-
-_NO_TEXT: Final = frozenset({"boolean", "number", "null"})
-_STRUCTURES: Final = frozenset({"any", "array", "object"})
 
 
 class _Suspect:
@@ -30,7 +26,7 @@ class _Suspect:
 
     def __init__(self, parsed: ParsedRule, field: Field, slot: Callable[[Node], int]) -> None:
         self.field, self.slot = field, slot(field.node)
-        self.private = _may_show_env(parsed, field.node)
+        self.private = may_show_env(parsed, field.node)
         #: The position of the loop whose item it starts from. Otherwise it starts from the pod or the object.
         self.loop = parsed.bindings.index(field.name) if field.name in parsed.bindings else None
         self.in_pod = field.name in ("pod", "containers", "oldPod", "oldContainers")
@@ -41,7 +37,7 @@ class _Suspect:
         if field.name in ("containers", "oldContainers"):
             steps = ("spec", "containers")
         # A path shows its computed keys, so it stops short of one that could be a password.
-        shown = list(takewhile(lambda step: not (isinstance(step, Node) and _may_show_env(parsed, step)), steps))
+        shown = list(takewhile(lambda step: not (isinstance(step, Node) and may_show_env(parsed, step)), steps))
         #: The steps up to the first computed key, and the position in `_Details.parts` of each step from there on.
         self.steps: tuple[JSON, ...] = tuple(takewhile(lambda step: not isinstance(step, Node), shown))
         rest = (step if isinstance(step, Node) else Node("literal", value=step) for step in shown[len(self.steps) :])
@@ -79,7 +75,7 @@ class _Details:
         self.offenders = conjunct.offenders
         if self.offenders:
             self.offenders_slot = self._slot(self.offenders.node)
-            self.offenders_private = _may_show_env(parsed, self.offenders.node)
+            self.offenders_private = may_show_env(parsed, self.offenders.node)
         self.parts += (parsed.message, parsed.fix)
 
     def _slot(self, node: Node) -> int:
@@ -167,7 +163,7 @@ class Reporter:
             value = self._parsed.evaluator.value(request, node, bindings)
         except Exception as error:
             return f"error: {describe_error(error)}"
-        if type(value) not in (bool, type(None)) and _may_show_env(self._parsed, node):
+        if type(value) not in (bool, type(None)) and may_show_env(self._parsed, node):
             return REDACTED
         return "unknown" if type(value) is Unknown else show(value)
 
@@ -203,43 +199,3 @@ def _one_for_each(
             about = main_item(request, [*paths, path])
             findings.append(structs.replace(finding, path=path, value=REDACTED if private else value, item=about))
     return findings
-
-
-def _may_show_env(rule: ParsedRule, node: Node) -> bool:
-    """Whether a part can give an environment variable's value, other than under the key `value`, which `show` hides.
-
-    It can if it comes from such a value, or from a list or map that went where the analysis cannot follow, as in
-    `to_string(containers)`.
-    """
-    analysis = rule.analysis
-    definitions = {**rule.names.variables, **{loop.name: loop.source for loop in rule.loops}}
-    for part in sources(node, definitions):
-        if origins := analysis.outputs.get(part):
-            if any(map(_is_env_value, origins.paths | origins.items().paths)):
-                return True
-            given = (analysis.outputs[child] for child in part.children if child in analysis.outputs)
-            if _loses_track(analysis, part) and any(map(_may_hold_env, given)):
-                return True
-    return False
-
-
-def _is_env_value(origin: Path) -> bool:
-    return origin[-1] in ("value", EACH_VALUE) and ("env" in origin or origin[-3:-1] == (EACH_VALUE, EACH_ITEM))
-
-
-def _loses_track(analysis: Analysis, node: Node) -> bool:
-    """Whether a node may pass on what lies inside its operands, without the analysis knowing from where."""
-    origins = analysis.outputs[node]
-    if origins.paths or origins.parts():
-        return False
-    if not origins.types:
-        return True
-    if node.type != "function_expression" or node.value in ("keys", "type") or origins.types <= _NO_TEXT:
-        return False
-    return any(_STRUCTURES.intersection(each.split("|")) for each in analysis.functions[node.value].params)
-
-
-def _may_hold_env(origins: Origins) -> bool:
-    """Whether a value may hold containers, which a custom resource can keep anywhere but in its metadata."""
-    outside = any(origin[0] != "params" and "metadata" not in origin for origin in origins.paths)
-    return outside or any(map(_may_hold_env, origins.parts()))
