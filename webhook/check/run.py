@@ -193,7 +193,7 @@ class Checker(Struct):
             record.values = (at.values.file, at.values.line) if at.values else None
             record.stable_field = stable_field(request.subject, finding.path)
             if self.explain and finding.result in ("fail", "error") and finding.rule.explain:
-                secret = resource.kind == "Secret" or finding.rule.confidential
+                secret = finding.rule.may_see_secrets(request.target)
                 parts = finding.rule.explain(converted.get(finding.rule, request), finding)
                 record.explanation = tuple((text, REDACTED if secret else value) for text, value in parts)
             records.append(record)

@@ -131,7 +131,7 @@ def _refine(policies: PolicySet, decision: Decision, request: Request) -> None:
     if request.pod_path is not None:
         name_containers(request, findings)
     for rule in failed:
-        if rule.confidential or request.target.kind == "Secret":
+        if rule.may_see_secrets(request.target):
             redact(rule, decision.plan, request, decision.by_rule[rule])
     if failed and policies.exceptions:
         _apply_exceptions(policies, decision, Search(request, failed, findings))

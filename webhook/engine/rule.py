@@ -164,6 +164,10 @@ class Rule(Struct, eq=False, kw_only=True):
     def full_name(self) -> str:
         return f"{self.policy.name}/{self.name}"
 
+    def may_see_secrets(self, target: Target) -> bool:
+        """Whether what it says of such a request could hold a Secret's data."""
+        return self.confidential or target.kind == "Secret"
+
 
 class Finding(Struct):
     """One failure, error, unknown or skip of a rule."""

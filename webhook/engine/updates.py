@@ -13,7 +13,8 @@ from webhook.engine.fingerprint import outline
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Rule
 
-_BOOKKEEPING: Final = frozenset({"finalizers", "managedFields", "resourceVersion", "generation"})
+#: The keys of `metadata` that the API server itself changes on a write.
+BOOKKEEPING: Final = ("generation", "managedFields", "resourceVersion")
 
 FindingsByRule: TypeAlias = dict[Rule, Sequence[Finding]]
 #: Runs some rules on a request that the update rule has made up, and applies their exceptions.
@@ -119,8 +120,9 @@ def _only_drops_finalizers(new: JSON, old: JSON) -> bool:
     left, had = (dig(side, ("metadata", "finalizers")) or [] for side in (new, old))
     if type(left) is not list or type(had) is not list or len(left) >= len(had):
         return False
+    ignored = (*BOOKKEEPING, "finalizers")
     rest = [
-        {**side, "metadata": {key: value for key, value in side["metadata"].items() if key not in _BOOKKEEPING}}
+        {**side, "metadata": {key: value for key, value in side["metadata"].items() if key not in ignored}}
         for side in (new, old)
     ]
     return rest[0] == rest[1]

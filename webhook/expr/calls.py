@@ -17,7 +17,7 @@ _PYTHON_TYPES: Final = {"string": "str", "array": "list", "object": "dict"}
 
 
 def generate(out: Emitter, node: Node, function: Function, evaluate: Callable[[Node], Value]) -> Value:
-    if function.run is standard.not_null and not any(map(_can_raise, node.children[1:])):
+    if function.run is standard.not_null and not any(map(Node.can_raise, node.children[1:])):
         return _first_not_null(out, node, evaluate)
     arguments = [evaluate(child) for child in node.children]
     if not function.takes_context and all(argument.is_constant for argument in arguments):
@@ -49,10 +49,6 @@ def invoke(context: Context, function: Function, arguments: list[JSON]) -> JSON:
         accept(context, function, position, argument)
         prepared.append(function.prepare[position](argument) if position in function.prepare else argument)
     return function.run(*prepared)
-
-
-def _can_raise(node: Node) -> bool:
-    return any(part.type in ("function_expression", "slice") for part in node.walk())
 
 
 def _first_not_null(out: Emitter, node: Node, evaluate: Callable[[Node], Value]) -> Value:

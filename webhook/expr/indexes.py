@@ -109,7 +109,7 @@ class _Planner:
                     provided.append(part)
                 elif not self._of_item(part):
                     return
-                elif any(each.type in ("function_expression", "slice") for each in part.walk()):
+                elif part.can_raise():
                     # A test that is always true, unless the part raises.
                     tests.append(Node("or_expression", (part, Node("literal", value=True))))
 

@@ -48,6 +48,10 @@ class Node(Struct, eq=False):
         """Every name and key that the expression mentions."""
         return {node.value for node in self.walk() if node.type == "field"}
 
+    def can_raise(self) -> bool:
+        """Whether some data could make the expression raise."""
+        return any(node.type in ("function_expression", "slice") for node in self.walk())
+
     def error(self, message: str, help: str = "", kind: str = "syntax") -> ExpressionError:
         return ExpressionError(message, self.offset, self.width, help, kind)
 

@@ -6,6 +6,7 @@ from typing import Final
 from webhook.base.changes import Change, applied, same
 from webhook.base.data import JSON, Object, Path, dig
 from webhook.engine.request import Request
+from webhook.engine.updates import BOOKKEEPING
 
 #: By group and kind, the fields that the API server lets no update change, or only in ways that are the writer's own.
 _IMMUTABLE: Final[dict[tuple[str, str], tuple[Path, ...]]] = {
@@ -37,7 +38,6 @@ _IMMUTABLE: Final[dict[tuple[str, str], tuple[Path, ...]]] = {
 _SEALED: Final[tuple[Path, ...]] = (("binaryData",), ("data",), ("immutable",), ("stringData",))
 _EPHEMERAL: Final = ("spec", "ephemeralContainers")
 _NOT_FOR_EPHEMERAL: Final = ("lifecycle", "livenessProbe", "ports", "readinessProbe", "resources", "startupProbe")
-_BOOKKEEPING: Final = ("generation", "managedFields", "resourceVersion")
 
 
 def is_left_alone(request: Request) -> bool:
@@ -58,7 +58,7 @@ def is_left_alone(request: Request) -> bool:
 
 
 def _content(value: JSON) -> JSON:
-    return applied(value, [Change("remove", ("metadata", key)) for key in _BOOKKEEPING])
+    return applied(value, [Change("remove", ("metadata", key)) for key in BOOKKEEPING])
 
 
 def closed_paths(request: Request, pod_path: Path | None) -> list[Path]:

@@ -124,7 +124,7 @@ class _Run(Struct):
         self.mutation.made += [self._alteration(rule, changes) for rule, changes in by_rule.items()]
 
     def _alteration(self, rule: Rule, changes: Sequence[Change]) -> Alteration:
-        return Alteration(rule, changes, secret=rule.confidential or self.request.target.kind == "Secret")
+        return Alteration(rule, changes, secret=rule.may_see_secrets(self.request.target))
 
     def finish(self) -> None:
         """Take back what the request must not bring, and keep only the alterations of which something is left."""
@@ -214,6 +214,6 @@ def _outcome(
         outcome = Outcome("unknown", str(unknown), fix=unknown.hint)
     except Exception as error:  # A broken rule must not hide the others.
         outcome = Outcome("error", describe_error(error))
-    if outcome.result in ("error", "unknown") and (mutator.confidential or request.target.kind == "Secret"):
+    if outcome.result in ("error", "unknown") and mutator.may_see_secrets(request.target):
         return Outcome(outcome.result, _WITHHELD)
     return outcome

@@ -101,7 +101,7 @@ def _label_match(context: Context, wanted: Object | None, labels: Object | None)
     )
 
 
-def _remainder(left: int, right: int) -> int:
+def remainder(left: int, right: int) -> int:
     """It has the sign of `left`, as in Go and CEL."""
     return abs(left) % abs(right) * (-1 if left < 0 else 1)
 
@@ -156,6 +156,6 @@ FUNCTIONS: Final = table(
     _arithmetic("subtract", lambda a, b, c, d: (a * d - c * b, b * d)),
     _arithmetic("multiply", lambda a, b, c, d: (a * c, b * d)),
     _arithmetic("divide", lambda a, b, c, d: (a * d, b * c)),
-    _arithmetic("modulo", lambda a, b, c, d: (_remainder(a * d, c * b), b * d)),
+    _arithmetic("modulo", lambda a, b, c, d: (remainder(a * d, c * b), b * d)),
     *parsing.ENCODINGS,
 )

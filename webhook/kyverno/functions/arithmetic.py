@@ -10,6 +10,7 @@ from typing import Any, Final
 
 from webhook.base.data import JSON
 from webhook.expr.functions.function import Function
+from webhook.expr.functions.library import remainder
 from webhook.expr.values import NUMBERS
 from webhook.kube.duration import format_duration
 from webhook.kube.quantity import NANO, Quantity, parse_quantity
@@ -52,10 +53,10 @@ def _alike(operation: Callable[[Any, Any], Any], first: JSON, second: JSON) -> J
     return _result(operation(left, right))
 
 
-def _remainder(left: float, right: float) -> float:
+def _remainder(left: Any, right: Any) -> float:
     if not right:
         raise ValueError("division by zero")
-    return abs(left) % abs(right) * (-1 if left < 0 else 1)
+    return remainder(left, right)
 
 
 def _modulo(first: JSON, second: JSON) -> JSON:

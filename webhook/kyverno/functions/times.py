@@ -10,12 +10,12 @@ from typing import Final
 from webhook.base.memo import memoize
 from webhook.expr.budget import Context
 from webhook.expr.functions.function import Function
+from webhook.expr.functions.local_time import WEEKDAYS
 from webhook.kube.duration import SECOND, format_duration, parse_duration
 
 _RFC3339: Final = "2006-01-02T15:04:05Z07:00"
 
 _MONTHS: Final = "January February March April May June July August September October November December".split()  # noqa: SIM905
-_DAYS: Final = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 _SHORT_MONTHS: Final = [month[:3].lower() for month in _MONTHS]
 # Go counts from here when it truncates a time.
 _ORIGIN: Final = datetime(1, 1, 1, tzinfo=UTC)
@@ -26,8 +26,8 @@ _ZONES: Final = ("07:00:00", "070000", "07:00", "0700", "07")
 _WORDS: Final = {
     "January": ("name", f"(?i:{'|'.join(_MONTHS)})"),
     "Jan": ("name", f"(?i:{'|'.join(_SHORT_MONTHS)})"),
-    "Monday": ("", f"(?i:{'|'.join(_DAYS)})"),
-    "Mon": ("", f"(?i:{'|'.join(day[:3] for day in _DAYS)})"),
+    "Monday": ("", f"(?i:{'|'.join(WEEKDAYS)})"),
+    "Mon": ("", f"(?i:{'|'.join(day[:3] for day in WEEKDAYS)})"),
     "MST": ("", r"(?:GMT[+-]\d\d?|[A-Z]{3}|[A-Z]{3,4}T|ChST|WITA|[+-]\d\d?)"),
     "2006": ("year", r"\d{4}"),
     "002": ("yday", r"\d{3}"),

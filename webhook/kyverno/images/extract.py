@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from webhook.base.data import EACH_ITEM, JSON, Path, children, dig, format_path
+from webhook.base.data import JSON, Path, children, dig, format_path
 from webhook.documents.place import Place
 from webhook.expr.errors import EvaluationError
 from webhook.kube.image import Image, parse_image
@@ -58,8 +58,8 @@ class ImageFinder:
             kind: [_Extractor(each, scope, place.at(kind, index)) for index, each in enumerate(listed)]
             for kind, listed in extractors.items()
         }
+        scope.needs.reads.add(("images",))  # The containers' names and images, as for that variable.
         reads = scope.needs.of_object
-        reads |= {("pod", "spec", name, EACH_ITEM, key) for name in CONTAINER_LISTS for key in ("name", "image")}
         for kind, listed in self._by_kind.items():
             if not listed:
                 raise place.at(kind).error("there are no extractors for this kind")
