@@ -241,7 +241,11 @@ def test_an_event_is_judged_whichever_group_it_is_written_in(check, write, read,
     assert check("-p", "p.yaml", good).json["summary"]["pass"] == 1
     denied = check("-p", "p.yaml", bad)
     assert (denied.exit_code, [each["field"] for each in denied.results]) == (1, [field])
-    assert check("-p", "p.yaml", "--old", bad, bad).exit_code == 0
+    for group, (_, key) in EVENTS.items():
+        for text, status in (("bad", 0), ("good", 1)):
+            old = write("old.yaml", thing(group, "Event", **{key: text}))
+            assert check("-p", "p.yaml", "--old", old, bad).exit_code == status
+    assert [run("audit", "-p", "p.yaml", "--from", each).exit_code for each in (good, bad)] == [0, 1]
     fixed = run("fix", "--overwrite", "-p", "p.yaml", bad)
     assert fixed.exit_code == (0 if read == sent else 1)
 

@@ -28,8 +28,10 @@ from webhook.engine.rule import Rule
 from webhook.engine.target import Target
 from webhook.kube.glob import has_wildcard
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.simulate.conversion import event_in_group
 from webhook.manifests.simulate.defaults import UID
 from webhook.manifests.simulate.filling import text_of
+from webhook.manifests.simulate.versions import converted_plans
 
 #: The kinds of policy reports. Only a policy that names them audits them, or reports about reports would never end.
 _REPORTS: Final = frozenset((each.group, each.kind_in(place)) for each in FLAVOURS.values() for place in ("", "any"))
@@ -43,7 +45,8 @@ Visit: TypeAlias = Callable[[Key, Object, Lookups], None]
 class KindScan:
     """Decides objects of one kind and version, by the rules that match it and that no other version has `taken`.
 
-    With `convert`, the rules that read another version run too. Without it, they are left to that version's list.
+    With `convert`, the rules that read another version, or an Event's other group, run too. Without it, they are left
+    to the list of that.
     """
 
     def __init__(
@@ -63,6 +66,9 @@ class KindScan:
                     self.left |= dict.fromkeys(plan.rules, version)
                 elif plan.rules:
                     self._work.append((side, plan))
+            if convert and target.kind == "Event":
+                plans = converted_plans(PolicySet(side.auditable.every_rule), target)
+                self._work += [(side, plan) for plan in plans if plan.target.group != target.group]
         self._unconverted = memoize(lambda plan: PolicySet(plan.rules).plan(target))
         self.plans = [plan for _, plan in self._work]
         #: Mutation needs the whole of each object.
@@ -157,6 +163,8 @@ class KindScan:
 
     def _in_version(self, plan: Plan, obj: Object) -> tuple[Plan, Object]:
         """The plan, and the object in the version that it reads. If that fails, a plan whose rules give `unknown`."""
+        if plan.target.group != self.target.group:
+            return plan, event_in_group(obj, plan.target.group)
         if plan.target.version == self.target.version:
             return plan, obj
         assert self._convert

@@ -8,9 +8,10 @@ from msgspec import structs
 from webhook.base.data import Object, dig, find_unknown
 from webhook.base.errors import InputError, Problem
 from webhook.engine.target import Target
-from webhook.kube.kinds import split_api_version
+from webhook.kube.kinds import groups_of, split_api_version
 from webhook.kube.schema.decode import SchemaProblem, is_usable
 from webhook.manifests.manifest import Manifest
+from webhook.manifests.simulate.conversion import event_in_group
 from webhook.manifests.simulate.defaults import UID, with_defaults
 from webhook.manifests.simulate.filling import section, text_of
 from webhook.manifests.simulate.lookups import OfflineLookups
@@ -102,7 +103,12 @@ class Scenario:
         key = identity[1], identity[3]
         if key not in self._namesakes:
             self._namesakes[key] = {self.lookups.identity(each.named): each for each in self._old.get(key, ())}
-        return self._namesakes[key].get(identity)
+        namesakes, (group, kind, *place) = self._namesakes[key], identity
+        if identity in namesakes or kind != "Event":
+            return namesakes.get(identity)
+        found = (namesakes.get((other, kind, *place)) for other in groups_of(group, "events"))
+        old = next(filter(None, found), None)
+        return old and structs.replace(old, value=event_in_group(old.value, group))
 
     def _admitted(
         self, manifest: Manifest, namespace: str, unknown: list[Problem] | None, stored: Object | None
