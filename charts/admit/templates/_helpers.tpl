@@ -27,10 +27,21 @@ labels:
   {{- include "admit.labels" (list $root "webhook") | nindent 2 }}
 {{- end -}}
 
+{{/* The metadata of an object that is named after its component. These two take (list $ COMPONENT). */}}
 {{- define "admit.clusterMetadata" -}}
-name: {{ include "admit.fullname" . }}
+name: {{ include "admit.fullname" (first .) }}{{ if ne (last .) "webhook" }}-{{ last . }}{{ end }}
 labels:
-  {{- include "admit.labels" (list . "webhook") | nindent 2 }}
+  {{- include "admit.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "admit.componentMetadata" -}}
+{{ include "admit.clusterMetadata" . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+{{- end -}}
+
+{{/* A JSON list of the namespaces in which no policy applies. */}}
+{{- define "admit.excludedNamespaces" -}}
+{{- append .Values.webhook.excludeNamespaces .Release.Namespace | uniq | sortAlpha | toJson -}}
 {{- end -}}
 
 {{/*
@@ -87,158 +98,6 @@ imagePullSecrets:
 {{ $key }}: {{ toJson . }}
 {{- end }}
 {{- end }}
-{{- end -}}
-
-{{/*
-By bundled policy, its action. One that is named by itself has the action given there; one that is in several sets
-has the strictest of theirs.
-*/}}
-{{- define "admit.builtinActions" -}}
-{{- $sets := .Files.Get "files/builtin.yaml" | fromYaml -}}
-{{- $actions := dict -}}
-{{- range $wanted := list "Audit" "Warn" "Deny" -}}
-  {{- range $name, $action := $.Values.policies.builtin -}}
-    {{- if eq $action $wanted -}}
-      {{- range get $sets $name | default list }}{{ $_ := set $actions . $action }}{{ end -}}
-    {{- end -}}
-  {{- end -}}
-{{- end -}}
-{{- $known := list -}}
-{{- range $sets }}{{ $known = concat $known . }}{{ end -}}
-{{- range $name, $action := .Values.policies.builtin -}}
-  {{- if has $name $known -}}
-    {{- $_ := set $actions $name $action -}}
-  {{- else if not (hasKey $sets $name) -}}
-    {{- fail (printf "policies.builtin: nothing bundled is named %q; the sets are %s" $name (keys $sets | sortAlpha | join ", ")) -}}
-  {{- end -}}
-{{- end -}}
-{{- toJson $actions -}}
-{{- end -}}
-
-{{/*
-The entries of the policies ConfigMap; nothing if there are none. A bundled policy keeps its name, so that an
-exception written for `-p builtin:...` applies in the cluster too.
-*/}}
-{{- define "admit.policyFiles" -}}
-{{- $tuning := include "admit.builtinTuning" . | fromJson -}}
-{{- range $name, $action := include "admit.builtinActions" . | fromJson }}
-{{- if ne $action "Disabled" }}
-builtin.{{ replace "/" "." $name }}.yaml: |
-  apiVersion: admit.dev/v1
-  kind: Policy
-  metadata:
-    name: {{ base $name }}
-  spec:
-    extends: builtin:{{ $name }}
-    action: {{ $action }}
-    {{- range $key, $value := get $tuning $name | default dict }}
-    {{ $key }}: {{ toJson $value }}
-    {{- end }}
-{{- end }}
-{{- end }}
-{{- range $name, $content := .Values.policies.files }}
-{{- $text := ternary (toString $content) (toYaml $content) (kindIs "string" $content) }}
-{{ quote (ternary $name (printf "%s.yaml" $name) (regexMatch "\\.(ya?ml|json)$" $name)) }}: {{ toJson $text }}
-{{- end }}
-{{- end -}}
-
-{{- define "admit.hasPolicyFiles" -}}
-{{- if or (include "admit.policyFiles" .) .Values.policies.configMaps }}true{{ end -}}
-{{- end -}}
-
-{{/* List items that tell a command where the policies are, and the mounts and volumes behind them. */}}
-{{- define "admit.policyArgs" -}}
-{{- if include "admit.policyFiles" . }}
-- --policy=/etc/admit/policies
-{{- end }}
-{{- range .Values.policies.configMaps }}
-- --policy=/etc/admit/configmaps/{{ . }}
-{{- end }}
-{{- if not (include "admit.hasPolicyFiles" .) }}
-- --no-default-policy
-{{- end }}
-{{- if .Values.policies.customResources }}
-- --watch=admit
-{{- end }}
-{{- if .Values.policies.kyverno }}
-- --watch=kyverno
-{{- range .Values.policies.kyvernoExceptionNamespaces }}
-- {{ printf "--kyverno-exceptions=%s" . | quote }}
-{{- end }}
-{{- end }}
-{{- if .Values.policies.skipUnsupported }}
-- --skip-unsupported
-{{- end }}
-{{- end -}}
-
-{{- define "admit.policyMounts" -}}
-{{- if include "admit.policyFiles" . }}
-- {name: policies, mountPath: /etc/admit/policies, readOnly: true}
-{{- end }}
-{{- range $index, $name := .Values.policies.configMaps }}
-- {name: policies-{{ $index }}, mountPath: /etc/admit/configmaps/{{ $name }}, readOnly: true}
-{{- end }}
-{{- end -}}
-
-{{- define "admit.policyVolumes" -}}
-{{- if include "admit.policyFiles" . }}
-- {name: policies, configMap: {name: {{ include "admit.fullname" . }}-policies}}
-{{- end }}
-{{- range $index, $name := .Values.policies.configMaps }}
-- {name: policies-{{ $index }}, configMap: {name: {{ quote $name }}}}
-{{- end }}
-{{- end -}}
-
-{{/* RBAC rules for reading policies, and what policies read. */}}
-{{- define "admit.readRules" -}}
-- apiGroups: [""]
-  resources: [namespaces]
-  verbs: [get, list, watch]
-{{- if .Values.policies.customResources }}
-- apiGroups: [admit.dev]
-  resources: [policies, policyexceptions]
-  verbs: [list, watch]
-{{- end }}
-{{- if .Values.policies.kyverno }}
-- apiGroups: [kyverno.io]
-  resources: [clusterpolicies, policies{{ if .Values.policies.kyvernoExceptionNamespaces }}, policyexceptions{{ end }}]
-  verbs: [list, watch]
-{{- end }}
-{{- range include "admit.builtinReads" . | fromJsonArray }}
-- {{ toJson . }}
-{{- end }}
-{{- range .Values.rbac.extraReads }}
-- {{ merge (dict "verbs" (list "get" "list" "watch")) . | toJson }}
-{{- end }}
-{{- if .Values.rbac.subjectAccessReviews }}
-- apiGroups: [authorization.k8s.io]
-  resources: [subjectaccessreviews]
-  verbs: [create]
-{{- end }}
-{{- end -}}
-
-{{/* A list of the RBAC rules for the data of the bundled policies that are turned on. */}}
-{{- define "admit.builtinReads" -}}
-{{- $reads := .Files.Get "files/reads.yaml" | fromYaml -}}
-{{- $needed := list -}}
-{{- range $name, $action := include "admit.builtinActions" . | fromJson -}}
-{{- if ne $action "Disabled" }}{{ $needed = concat $needed (get $reads $name | default list) }}{{ end -}}
-{{- end -}}
-{{- $needed | default list | uniq | toJson -}}
-{{- end -}}
-
-{{/* RBAC rules for the replicas' record of what they enforce, and the policy files that it is compared with. */}}
-{{- define "admit.recordRules" -}}
-- apiGroups: [""]
-  resources: [configmaps]
-  resourceNames:
-    {{- range list "replicas" "in-force" "last-good" }}
-    - {{ include "admit.fullname" $ }}-{{ . }}
-    {{- end }}
-    {{- range include "admit.policyConfigMaps" . | fromJsonArray }}
-    - {{ quote . }}
-    {{- end }}
-  verbs: [get]
 {{- end -}}
 
 {{- define "admit.secretName" -}}

@@ -1,16 +1,9 @@
-{{- define "admit.auditMetadata" -}}
-name: {{ include "admit.fullname" . }}-audit
-namespace: {{ .Release.Namespace | quote }}
-labels:
-  {{- include "admit.labels" (list . "audit") | nindent 2 }}
-{{- end -}}
-
 {{- if .Values.audit.enabled -}}
 {{- $name := include "admit.fullname" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- include "admit.auditMetadata" . | nindent 2 }}
+  {{- include "admit.componentMetadata" (list . "audit") | nindent 2 }}
 spec:
   replicas: 1
   {{- /* Two at once, with different policies, would undo each other's reports. */}}
@@ -43,7 +36,7 @@ spec:
             - --registry
             {{- end }}
             - --instance={{ $name }}
-            {{- range append .Values.webhook.excludeNamespaces .Release.Namespace | uniq | sortAlpha }}
+            {{- range include "admit.excludedNamespaces" . | fromJsonArray }}
             - {{ printf "--exclude-namespace=%s" . | quote }}
             {{- end }}
             {{- include "admit.policyArgs" . | trim | nindent 12 }}
@@ -76,30 +69,10 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "admit.auditMetadata" . | nindent 2 }}
+  {{- include "admit.componentMetadata" (list . "audit") | nindent 2 }}
 spec:
   selector:
     {{- include "admit.selectorLabels" (list . "audit") | nindent 4 }}
   ports:
     - {name: monitor, port: {{ .Values.ports.monitor }}, targetPort: monitor, protocol: TCP}
-{{- if .Values.networkPolicy.enabled }}
----
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  {{- include "admit.auditMetadata" . | nindent 2 }}
-spec:
-  podSelector:
-    matchLabels:
-      {{- include "admit.selectorLabels" (list . "audit") | nindent 6 }}
-  policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
-  {{- with .Values.networkPolicy.egress }}
-  egress: {{ toJson . }}
-  {{- end }}
-  ingress:
-    - ports: [{port: {{ .Values.ports.monitor }}, protocol: TCP}]
-      {{- with .Values.networkPolicy.metricsFrom }}
-      from: {{ toJson . }}
-      {{- end }}
-{{- end }}
 {{- end }}

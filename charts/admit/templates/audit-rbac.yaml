@@ -1,10 +1,8 @@
 {{- if .Values.audit.enabled -}}
-{{- $webhook := include "admit.fullname" . -}}
-{{- $name := printf "%s-audit" $webhook -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "admit.auditMetadata" . | nindent 2 }}
+  {{- include "admit.componentMetadata" (list . "audit") | nindent 2 }}
   {{- with (.Values.registries).serviceAccountAnnotations }}
   annotations: {{ toJson . }}
   {{- end }}
@@ -12,14 +10,12 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "admit.labels" (list . "audit") | nindent 4 }}
+  {{- include "admit.clusterMetadata" (list . "audit") | nindent 2 }}
 rules:
   {{- include "admit.readRules" . | nindent 2 }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [{{ include "admit.configurations" $ }}]
-    resourceNames: [{{ $webhook }}]
+    resourceNames: [{{ include "admit.fullname" . }}]
     verbs: [get]
   - apiGroups: [""]
     resources: [pods, replicationcontrollers, services, serviceaccounts, persistentvolumeclaims, persistentvolumes, limitranges]
@@ -59,27 +55,10 @@ rules:
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "admit.labels" (list . "audit") | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  {{- include "admit.auditMetadata" . | nindent 2 }}
+  {{- include "admit.componentMetadata" (list . "audit") | nindent 2 }}
 rules:
   {{- include "admit.recordRules" . | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  {{- include "admit.auditMetadata" . | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- include "admit.bindings" (list . "audit" list) }}
 {{- end }}

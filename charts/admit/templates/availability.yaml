@@ -3,7 +3,7 @@
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  {{- include "admit.clusterMetadata" . | nindent 2 }}
+  {{- include "admit.clusterMetadata" (list . "webhook") | nindent 2 }}
 description: Admit, without which other pods cannot be created.
 value: 1000000000
 {{- end }}

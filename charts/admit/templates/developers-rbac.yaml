@@ -1,27 +1,14 @@
 {{- /* With --reuse-values, an upgrade from a release that had no `developers` still has none. */ -}}
 {{- with (.Values.developers).subjects -}}
-{{- $webhook := include "admit.fullname" $ -}}
-{{- $name := printf "%s-developers" $webhook -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "admit.labels" (list $ "developers") | nindent 4 }}
+  {{- include "admit.clusterMetadata" (list $ "developers") | nindent 2 }}
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [{{ include "admit.configurations" $ }}]
     verbs: [get, list]
-  {{- if $.Values.policies.customResources }}
-  - apiGroups: [admit.dev]
-    resources: [policies, policyexceptions]
-    verbs: [get, list]
-  {{- end }}
-  {{- if $.Values.policies.kyverno }}
-  - apiGroups: [kyverno.io]
-    resources: [clusterpolicies, policies{{ if $.Values.policies.kyvernoExceptionNamespaces }}, policyexceptions{{ end }}]
-    verbs: [get, list]
-  {{- end }}
+  {{- include "admit.policyResourceRules" (list $ "get, list") | trim | nindent 2 }}
   # Selectors test namespaces, and the API server fills in defaults from the rest.
   - apiGroups: [""]
     resources: [namespaces, limitranges]
@@ -57,24 +44,8 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: {{ $name }}
-  namespace: {{ $.Release.Namespace | quote }}
-  labels:
-    {{- include "admit.labels" (list $ "developers") | nindent 4 }}
+  {{- include "admit.componentMetadata" (list $ "developers") | nindent 2 }}
 rules:
   {{- include "admit.recordRules" $ | nindent 2 }}
-{{- range $kind := list "ClusterRole" "Role" }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}Binding
-metadata:
-  name: {{ $name }}
-  {{- if eq $kind "Role" }}
-  namespace: {{ $.Release.Namespace | quote }}
-  {{- end }}
-  labels:
-    {{- include "admit.labels" (list $ "developers") | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
-subjects: {{ toJson $.Values.developers.subjects }}
-{{- end }}
+{{- include "admit.bindings" (list $ "developers" .) }}
 {{- end }}

@@ -1,23 +1,29 @@
-{{- if .Values.networkPolicy.enabled -}}
+{{- $settings := .Values.networkPolicy -}}
+{{- if $settings.enabled -}}
+{{- range $component := .Values.audit.enabled | ternary (list "webhook" "audit") (list "webhook") }}
+---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  {{- include "admit.metadata" (list . "") | nindent 2 }}
+  {{- include "admit.componentMetadata" (list $ $component) | nindent 2 }}
 spec:
   podSelector:
     matchLabels:
-      {{- include "admit.selectorLabels" (list . "webhook") | nindent 6 }}
-  policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
-  {{- with .Values.networkPolicy.egress }}
+      {{- include "admit.selectorLabels" (list $ $component) | nindent 6 }}
+  policyTypes: [Ingress{{ if $settings.egress }}, Egress{{ end }}]
+  {{- with $settings.egress }}
   egress: {{ toJson . }}
   {{- end }}
   ingress:
-    - ports: [{port: {{ .Values.ports.webhook }}, protocol: TCP}]
-      {{- with .Values.networkPolicy.webhookFrom }}
+    {{- if eq $component "webhook" }}
+    - ports: [{port: {{ $.Values.ports.webhook }}, protocol: TCP}]
+      {{- with $settings.webhookFrom }}
       from: {{ toJson . }}
       {{- end }}
-    - ports: [{port: {{ .Values.ports.monitor }}, protocol: TCP}]
-      {{- with .Values.networkPolicy.metricsFrom }}
+    {{- end }}
+    - ports: [{port: {{ $.Values.ports.monitor }}, protocol: TCP}]
+      {{- with $settings.metricsFrom }}
       from: {{ toJson . }}
       {{- end }}
+{{- end }}
 {{- end }}

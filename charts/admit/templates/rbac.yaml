@@ -10,7 +10,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "admit.clusterMetadata" . | nindent 2 }}
+  {{- include "admit.clusterMetadata" (list . "webhook") | nindent 2 }}
 rules:
   {{- include "admit.readRules" . | nindent 2 }}
   # A Scale holds only the number of replicas, so a rule on scaling may need the object that is scaled.
@@ -51,13 +51,4 @@ rules:
     resourceNames: [{{ include "admit.secretName" . }}]
     verbs: [list, watch, create, patch]
   {{- end }}
-{{- range $kind := list "ClusterRole" "Role" }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}Binding
-metadata:
-  {{- eq $kind "Role" | ternary (include "admit.metadata" (list $ "")) (include "admit.clusterMetadata" $) | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
-{{- end }}
+{{- include "admit.bindings" (list . "webhook" list) }}

@@ -19,7 +19,7 @@ namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values: {{ append .Values.webhook.excludeNamespaces .Release.Namespace | uniq | sortAlpha | toJson }}
+      values: {{ include "admit.excludedNamespaces" . }}
     {{- range .Values.webhook.namespaceMatchExpressions }}
     - {{ toJson . }}
     {{- end }}
@@ -33,14 +33,15 @@ matchConditions:
 {{- $own := include "admit.releaseObjects" . -}}
 {{- /* Without the second, AKS edits the namespaceSelector so that the label control-plane=true turns Admit off. */ -}}
 {{- $annotations := dict "admit.dev/release-objects" $own "admissions.enforcer/disabled" "true" -}}
+{{- $annotations = mergeOverwrite $annotations (default dict .Values.webhook.annotations) -}}
 # The replicas fill in each caBundle and the first webhook's rules, and add copies of that webhook where policies read
 # a kind in several versions. Leaving those out here is what keeps upgrades free of conflicts, and it means that
 # nothing is sent to Admit before a replica is ready.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  {{- include "admit.clusterMetadata" . | nindent 2 }}
-  annotations: {{ mergeOverwrite $annotations (default dict .Values.webhook.annotations) | toJson }}
+  {{- include "admit.clusterMetadata" (list . "webhook") | nindent 2 }}
+  annotations: {{ toJson $annotations }}
 webhooks:
   - name: validate.admit.dev
     {{- include "admit.webhook" (list . "/validate") | nindent 4 }}
@@ -60,7 +61,7 @@ webhooks:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  {{- include "admit.clusterMetadata" . | nindent 2 }}
+  {{- include "admit.clusterMetadata" (list . "webhook") | nindent 2 }}
   annotations: {{ toJson $annotations }}
 webhooks:
   - name: mutate.admit.dev
