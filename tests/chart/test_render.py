@@ -54,6 +54,20 @@ def test_values_that_an_earlier_release_lacks_act_as_their_defaults(binary, tmp_
         assert render(*values, binary=binary, chart=chart) == render(*values, binary=binary)
 
 
+@pytest.mark.parametrize("binary", ["helm", "helm3"])
+def test_a_list_or_a_map_that_is_left_blank_is_empty(binary, tmp_path):
+    """Helm removes a key with no value, as when its entries are commented out, and its default with it."""
+    (values := tmp_path / "values.yaml").write_text(
+        "podLabels:\npodAnnotations:\npolicies: {builtin: null, configMaps: null}\n"
+        "webhook: {excludeNamespaces: null}\naudit: {dashboard: {enabled: true, labels: null}}\n"
+    )
+    objects = render(binary=binary, args=["--values", values])
+    reviews, _ = objects["ValidatingWebhookConfiguration", "admit"]["webhooks"]
+    assert reviews["namespaceSelector"]["matchExpressions"][0]["values"] == ["admit-system"]
+    assert "--no-default-policy" in objects["Deployment", "admit"]["spec"]["template"]["spec"]["containers"][0]["args"]
+    assert "grafana_dashboard" not in objects["ConfigMap", "admit-dashboard"]["metadata"]["labels"]
+
+
 def test_nothing_that_the_replicas_write_is_rendered():
     objects = render()
     reviews, policies = objects["ValidatingWebhookConfiguration", "admit"]["webhooks"]

@@ -101,5 +101,5 @@ builtin.{{ replace "/" "." $name }}.yaml: |
 {{/* A JSON list of the ConfigMaps that hold policy files. */}}
 {{- define "admit.policyConfigMaps" -}}
 {{- $own := include "admit.policyFiles" . | empty | ternary list (list (printf "%s-policies" (include "admit.fullname" .))) -}}
-{{- concat $own .Values.policies.configMaps | default list | toJson -}}
+{{- concat $own (default list .Values.policies.configMaps) | default list | toJson -}}
 {{- end -}}

@@ -5,7 +5,7 @@ metadata:
   name: {{ include "admit.fullname" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "admit.labels" (list . "audit") | fromYaml) .Values.audit.dashboard.labels | toYaml | nindent 4 }}
+    {{- merge (include "admit.labels" (list . "audit") | fromYaml) (default dict .Values.audit.dashboard.labels) | toYaml | nindent 4 }}
 data:
   admit.json: {{ .Files.Get "files/dashboard.json" | toJson }}
 {{- end }}

@@ -15,9 +15,9 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "admit.labels" (list . "audit") | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "admit.labels" (list . "audit") | fromYaml) (default dict .Values.podLabels) | toYaml | nindent 8 }}
       {{- /* So that an upgrade of the policies is followed by a scan at once. */}}
-      annotations: {{ merge (dict "admit.dev/policies" (include "admit.policyFiles" . | sha256sum)) (include "admit.registryAnnotations" . | fromYaml) .Values.podAnnotations | toJson }}
+      annotations: {{ merge (dict "admit.dev/policies" (include "admit.policyFiles" . | sha256sum)) (include "admit.registryAnnotations" . | fromYaml) (default dict .Values.podAnnotations) | toJson }}
     spec:
       {{- include "admit.pod" . | nindent 6 }}
       serviceAccountName: {{ $name }}-audit

@@ -1,6 +1,6 @@
 {{- $settings := .Values.networkPolicy -}}
 {{- if $settings.enabled -}}
-{{- range $component := .Values.audit.enabled | ternary (list "webhook" "audit") (list "webhook") }}
+{{- range $component := not .Values.audit.enabled | ternary (list "webhook") (list "webhook" "audit") }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
