@@ -147,15 +147,17 @@ def test_no_credentials_cross_a_redirect(mock, docker, pinned, entry):
 
 
 @pytest.mark.parametrize("own", [True, False])
-def test_after_a_redirect_only_the_registry_may_ask_for_credentials(mock, docker, pinned, own):
+@pytest.mark.parametrize("projects", [0, 1])
+def test_after_a_redirect_only_the_registry_may_ask_for_credentials(mock, docker, pinned, own, projects):
     def answer(asked):
-        if not asked.authorization:
+        if asked.authorization != f"Basic {AUTH}":
             return 401, {"WWW-Authenticate": "Basic"}, b""
         return FOUND if asked.path == "/moved" else (301, {"Location": f"http://{target.host}/moved"}, b"")
 
     server = mock(answer)
     target = server if own else mock(answer)
-    docker(auths={server.host: {"auth": AUTH}})
+    others = {f"{server.host}/project{number}": {"username": "robot"} for number in range(projects)}
+    docker(auths={server.host: {"auth": AUTH}, **others})
     assert pinned(f"{server.host}/app:1").endswith(DIGEST if own else f"{target.host}, which gets no credentials")
 
 

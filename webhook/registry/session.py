@@ -100,7 +100,9 @@ class Session:
             *others, last = await self._logins.get(self._registry, self._read_logins)
             for login in others:
                 grant, seconds = await sign_in(self._connections, refusal, repository, login)
-                if grant.header and (await again(authorization=grant.header)).status not in _REFUSED:
+                answer = await again(authorization=grant.header) if grant.header else refusal
+                # A refusal after a redirect says nothing of the login, which was not sent there.
+                if answer.status not in _REFUSED or answer.url != refusal.url:
                     return grant, seconds
             return await sign_in(self._connections, refusal, repository, last)
 
