@@ -88,7 +88,7 @@ def check(kubeconfig, *objects, args=()):
     result = run_admit(
         "check", "--kubeconfig", kubeconfig, "--watch", "admit", "-o", "json", *args, "-", input=manifests
     )
-    assert result.stdout, result.stderr
+    assert result.stdout and "the settings'" not in result.stderr, result.stderr
     return result.returncode, json.loads(result.stdout)
 
 
