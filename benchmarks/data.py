@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.common import QUICK, Row, time_in_turn
-from benchmarks.serve import ON_SERVER_CORE, ROUNDS, load
+from benchmarks.wrk import ON_SERVER_CORE, ROUNDS, load
 from tests.support import ADMIT, ControlPlane, Server, eventually
 from tests.support.objects import review_of
 from webhook.base.data import Object

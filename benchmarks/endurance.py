@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from benchmarks.common import Row
-from benchmarks.serve import ON_SERVER_CORE
+from benchmarks.wrk import ON_SERVER_CORE
 from tests.support import Server
 from tests.support.objects import container, pod, policy, review_of
 from webhook.documents import dump_yaml

@@ -7,8 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.check import COUNT, write_inputs
 from benchmarks.common import Row, time_in_turn
+from benchmarks.deployments import COUNT, write_inputs
 from tests.support import ADMIT
 
 ROUNDS = 3

@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.check import deployments
 from benchmarks.common import QUICK, Row, faster_row, time_in_turn
+from benchmarks.deployments import deployments
 from tests.kyverno.build import policy, rule
 from tests.kyverno.corpus import LENIENT_FAILURES
 from tests.kyverno.oracle import mutated_by_admit, mutated_by_kyverno, parse_report, write

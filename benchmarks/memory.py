@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.common import QUICK, Row
 from benchmarks.pods import capture
-from benchmarks.serve import ON_SERVER_CORE, load
+from benchmarks.wrk import ON_SERVER_CORE, load
 from tests.support import Server
 
 STAGES, REVIEWS_IN_A_STAGE = 5, 4_000 if QUICK else 1_000_000

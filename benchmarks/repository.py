@@ -8,8 +8,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.check import write_policy
 from benchmarks.common import QUICK, Row, faster_row, time_in_turn
+from benchmarks.deployments import write_policy
 from tests.support import ADMIT, program, shared
 
 #: How conftest names a workload that it denies.

@@ -1,51 +1,18 @@
 """Reviews per second over TLS: each server on one core, wrk on another."""
 
-import json
-import os
-import statistics
-import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.common import PEERS, QUICK, Row
 from benchmarks.pods import capture
+from benchmarks.wrk import ON_SERVER_CORE, in_turn, rate_row
 from tests.support import Process, Server, free_port, program
 from tests.support.https import Https
 from tests.support.objects import policy
 from webhook.documents import dump_yaml
 
-HERE = Path(__file__).parent
-ROUNDS, SECONDS, CONNECTIONS = (1, 1, 16) if QUICK else (5, 4, 16)
-CORES = sorted(os.sched_getaffinity(0))
-ON_SERVER_CORE, ON_CLIENT_CORE = (["taskset", "-c", str(core)] for core in (CORES[0], CORES[-1]))
 SETS = {"builtin:core": "headline.rego", "builtin:pod-security/restricted": "restricted.rego"}
-
-
-def load(url: str, reviews: Path, seconds: int = SECONDS) -> dict:
-    command = [
-        *ON_CLIENT_CORE,
-        "wrk",
-        "-t1",
-        "--timeout=30s",
-        f"-c{CONNECTIONS}",
-        f"-d{seconds}s",
-        "-s",
-        HERE / "reviews.lua",
-        url,
-    ]
-    output = subprocess.run([*command, "--", reviews], capture_output=True, text=True, check=True).stdout
-    result = json.loads(output.splitlines()[-1])
-    assert result["errors"] == 0, output
-    return result
-
-
-def in_turn(urls: list[str], reviews: Path) -> list[dict]:
-    """For each server, the medians of its rounds."""
-    for url in urls:
-        load(url, reviews, 1)
-    rounds = [[load(url, reviews) for url in urls] for _ in range(ROUNDS)]
-    return [{key: statistics.median(run[key] for run in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
 
 
 @contextmanager
@@ -71,12 +38,6 @@ def compare_verdicts(admit: Server, peer: Https, reviews: Path, denied_share: fl
     assert ours.count(False) == len(lines) * denied_share, f"{ours.count(False)} of {len(lines)} denied"
 
 
-def _rate_row(work: str, peer: str, ours: dict, theirs: dict, target: float, wording: str = "") -> Row:
-    ratio = ours["rate"] / theirs["rate"]
-    figures = (f"{each['rate']:,.0f} /s" for each in (ours, theirs))
-    return Row(work, peer, *figures, ratio, wording or f"{target:g}x", ratio >= target)
-
-
 def against_opa(folder: Path, name: str, reviews: dict[str, Path]) -> list[Row]:
     label = f"`{name.rpartition('/')[2].removeprefix('builtin:')}`"
     workloads = [("mixed", "one in eight denied", 1 / 8, 5), ("denied", "all denied", 1, 4)]
@@ -88,7 +49,7 @@ def against_opa(folder: Path, name: str, reviews: dict[str, Path]) -> list[Row]:
             compare_verdicts(admit, peer, reviews[workload], denied_share)
             urls = [f"{admit.url}/validate?timeout=10s", f"https://127.0.0.1:{peer.port}/"]
             ours, theirs = in_turn(urls, reviews[workload])
-            rows.append(_rate_row(f"Reviews, {label}, {wording}", "OPA", ours, theirs, target))
+            rows.append(rate_row(f"Reviews, {label}, {wording}", "OPA", ours, theirs, target))
             if workload == "mixed":
                 ratio = theirs["p99_ms"] / ours["p99_ms"]
                 figures = (f"{each['p99_ms']:.1f} ms" for each in (ours, theirs))
@@ -105,7 +66,7 @@ def with_other_policies(folder: Path, reviews: Path) -> Row:
         Server(folder, prefix=ON_SERVER_CORE) as few,
     ):
         ours, theirs = in_turn([f"{server.url}/validate?timeout=10s" for server in (many, few)], reviews)
-    return _rate_row("Reviews with 1,000 policies on other kinds", "Admit without them", ours, theirs, 0.9, "0.9x")
+    return rate_row("Reviews with 1,000 policies on other kinds", "Admit without them", ours, theirs, 0.9)
 
 
 def run() -> list[Row]:

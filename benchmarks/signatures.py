@@ -13,7 +13,7 @@ import msgspec
 
 from benchmarks.common import QUICK, Row, faster_row, time_in_turn
 from benchmarks.pods import pod
-from benchmarks.serve import ON_SERVER_CORE, in_turn
+from benchmarks.wrk import ON_SERVER_CORE, in_turn, rate_row
 from tests.support import ADMIT, ROOT, Server, program
 from tests.support.objects import review_of
 from tests.support.signed import isolated
@@ -47,9 +47,8 @@ def warm(folder: Path, server: Server, images: list[str]) -> Row:
         assert server.review(review_of(each))["allowed"]
     (reviews := folder / "reviews.jsonl").write_text("".join(json.dumps(review_of(each)) + "\n" for each in pods))
     with Server(folder, prefix=ON_SERVER_CORE) as plain:
-        ours, theirs = (run["rate"] for run in in_turn([f"{each.url}/validate" for each in (server, plain)], reviews))
-    figures, ratio = (f"{rate:,.0f} /s" for rate in (ours, theirs)), ours / theirs
-    return Row("Reviews of verified images", "Admit, with only `core`", *figures, ratio, "0.8x", ratio >= 0.8)
+        ours, theirs = in_turn([f"{each.url}/validate" for each in (server, plain)], reviews)
+    return rate_row("Reviews of verified images", "Admit, with only `core`", ours, theirs, 0.8)
 
 
 def against_cosign(folder: Path, policy: Path, registry: SigningRegistry, images: list[str]) -> Row:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from benchmarks import audit as benchmark
+from benchmarks.large_cluster import StandIn, stand_in
 from tests.audit.objects import parsed
 from tests.support import ADMIT, run_admit
 from tests.support.admit import environment
@@ -15,8 +15,8 @@ from tests.support.admit import environment
 @pytest.fixture
 def interrupted(tmp_path, monkeypatch):
     """Gives the kubeconfig of a stand-in with 1,200 pods, which first answers their second page with `status`."""
-    monkeypatch.setattr(benchmark, "LARGE", 2000)
-    serve, statuses = benchmark.StandIn.do_GET, []
+    monkeypatch.setattr("benchmarks.large_cluster.LARGE", 2000)
+    serve, statuses = StandIn.do_GET, []
 
     def answer(handler):
         if not ("/pods?" in handler.path and "continue" in handler.path and statuses):
@@ -26,8 +26,8 @@ def interrupted(tmp_path, monkeypatch):
             handler.send_header("Retry-After", "1")
         handler.end_headers()
 
-    monkeypatch.setattr(benchmark.StandIn, "do_GET", answer)
-    with benchmark.stand_in(tmp_path) as kubeconfig:
+    monkeypatch.setattr(StandIn, "do_GET", answer)
+    with stand_in(tmp_path) as kubeconfig:
         yield lambda status: statuses.append(status) or kubeconfig
 
 
