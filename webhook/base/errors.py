@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from webhook.base.data import Object
 from webhook.base.text import printable
@@ -27,6 +27,10 @@ class Problem(Struct, frozen=True):
 
     def __str__(self) -> str:
         return self.text(f"{self.level}:")
+
+    def unquoted(self) -> "Problem":
+        """The problem without the text of its line, which may hold a secret."""
+        return structs.replace(self, source="")
 
     def text(self, label: str) -> str:
         """The problem with `label`, which may be coloured, for its level."""

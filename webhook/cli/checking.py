@@ -10,8 +10,8 @@ from msgspec import structs
 
 from webhook.base.errors import InputError, Problem
 from webhook.check.job import Job
-from webhook.check.output import mind_wrong_paths
 from webhook.check.run import Checker
+from webhook.check.wrong_paths import mind_wrong_paths
 from webhook.cli.check_options import CheckOptions, settings_not_overridden
 from webhook.cli.options import registries
 from webhook.engine.policy_set import PolicySet

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from webhook.base.data import Object
 from webhook.base.errors import InputError, Problem
-from webhook.manifests.kind_index import KindIndex
+from webhook.manifests.kind_index import KindIndex, find_kind
 from webhook.manifests.manifest import Manifest, NotAnObjectError, OtherToolError
-from webhook.manifests.pieces import LOOSE, EntryContext, Piece, find_kind
+from webhook.manifests.pieces import LOOSE, EntryContext, Piece
 
 
 class Strays(Struct):

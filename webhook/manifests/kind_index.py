@@ -1,5 +1,6 @@
 """The objects of one kind among the inputs, and which of them each entry point can look up."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from webhook.base.data import Object, dig
@@ -12,6 +13,25 @@ def identity(value: Object, namespace: str = "") -> tuple[str, str, str, str]:
     """An object's group, kind, namespace and name, as written. `namespace` is for one that names none."""
     written, name = (str(dig(value, ("metadata", key)) or "") for key in ("namespace", "name"))
     return split_api_version(value["apiVersion"])[0], value["kind"], written or namespace, name
+
+
+def find_kind(pieces: Iterable[Piece], kind: str) -> Iterator[tuple[Piece, Manifest]]:
+    """The objects of one kind, each in its entry point's namespace. Only pieces that mention the kind are parsed."""
+    mentions = re.compile(rf"""kind["']?\s*:\s*["']?{re.escape(kind)}""").search
+    for piece in pieces:
+        if kind in piece.chunk.text and mentions(piece.chunk.text):
+            for found in piece.read():
+                if isinstance(found, Manifest) and found.value["kind"] == kind:
+                    # A namespace does no harm to a kind that has none, unless only its name tells so.
+                    if piece.entry.namespace and not kind.startswith("Cluster"):
+                        _fill_namespace(found, piece.entry.namespace)
+                    yield piece, found
+
+
+def _fill_namespace(manifest: Manifest, namespace: str) -> None:
+    for value in (manifest.value, manifest.document.value):
+        if type(metadata := value.get("metadata")) is dict and not metadata.get("namespace"):
+            metadata["namespace"] = namespace
 
 
 class KindIndex:

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self, TypeAlias
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from webhook.base.data import Object, Path, Unknown, dig
 from webhook.base.errors import InputError, Problem
@@ -20,7 +20,7 @@ class OtherToolError(NotAnObjectError):
 
     @classmethod
     def of(cls, manifest: "Manifest", tool: str) -> Self:
-        return cls(unquoted(manifest.problem(("kind",), f"not a Kubernetes object, but a document for {tool}")))
+        return cls(manifest.problem(("kind",), f"not a Kubernetes object, but a document for {tool}").unquoted())
 
 
 class GoTemplateError(InputError):
@@ -78,9 +78,4 @@ class Manifest(Struct):
     def problem(self, path: Path, message: str, help: str = "", *, key: bool = False) -> Problem:
         problem = self.document.problem(path, message, help, key=key)
         # A template's text has been rewritten, and an environment variable's value may be a password.
-        return structs.replace(problem, source="") if self.partial or "env" in path else problem
-
-
-def unquoted(problem: Problem) -> Problem:
-    """The problem without its source line, since a file that is no manifest may hold secrets."""
-    return structs.replace(problem, source="")
+        return problem.unquoted() if self.partial or "env" in path else problem

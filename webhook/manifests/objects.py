@@ -1,4 +1,7 @@
-"""Finds the Kubernetes objects in a document, and says what anything else in it is."""
+"""Finds the Kubernetes objects in a document, and says what anything else in it is.
+
+The lines of anything else are not quoted, since a file that is no manifest may hold secrets.
+"""
 
 from collections.abc import Iterator
 from typing import Final
@@ -8,7 +11,7 @@ from webhook.base.errors import InputError
 from webhook.documents import Document
 from webhook.kube.kinds import GROUP_OF, join_api_version
 from webhook.manifests.forms.other_tools import CIPHERTEXT, is_nearly_an_object, looks_like_settings, tool_of
-from webhook.manifests.manifest import Form, Manifest, NotAnObjectError, OtherToolError, unquoted
+from webhook.manifests.manifest import Form, Manifest, NotAnObjectError, OtherToolError
 
 _EXPECTED: Final = "a Kubernetes object has apiVersion and kind"
 _SETTINGS: Final = "not a Kubernetes object, but a tool's settings"
@@ -23,7 +26,7 @@ def find_objects(document: Document, form: Form = "manifest") -> Iterator[Manife
             help = 'put the objects under "items" in a kind: List, or separate them with "---"'
             yield InputError(document.problem((), "kubectl does not take a bare list of objects", help))
         else:
-            yield NotAnObjectError(unquoted(document.problem((), "not a Kubernetes object", _EXPECTED)))
+            yield NotAnObjectError(document.problem((), "not a Kubernetes object", _EXPECTED).unquoted())
         return
     whole = Manifest(value, document, form)
     items = value.get("items")
@@ -83,7 +86,7 @@ def identified(manifest: Manifest, in_list: bool = False) -> Manifest | InputErr
         if tool := tool_of(value, manifest.file):
             return OtherToolError.of(manifest, tool)
         if looks_like_settings(value):
-            return NotAnObjectError(unquoted(manifest.problem(("kind",), _SETTINGS)))
+            return NotAnObjectError(manifest.problem(("kind",), _SETTINGS).unquoted())
         return manifest
     built_in = type(kind) is str and kind in GROUP_OF
     if type(api_version) is Unknown and built_in:
@@ -95,5 +98,5 @@ def identified(manifest: Manifest, in_list: bool = False) -> Manifest | InputErr
     if in_list or is_nearly_an_object(value):
         return InputError(manifest.problem((missing,), f"this object has no {missing}", _EXPECTED))
     if built_in:
-        return NotAnObjectError(unquoted(manifest.problem((missing,), f"this object has no {missing}", _EXPECTED)))
-    return NotAnObjectError(unquoted(manifest.problem((), "not a Kubernetes object", _EXPECTED)))
+        return NotAnObjectError(manifest.problem((missing,), f"this object has no {missing}", _EXPECTED).unquoted())
+    return NotAnObjectError(manifest.problem((), "not a Kubernetes object", _EXPECTED).unquoted())

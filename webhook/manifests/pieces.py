@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Final
 
 from msgspec import Struct, field
@@ -115,25 +115,6 @@ class Piece(Struct, gc=False):
 def claims_an_object(text: str) -> bool:
     # NUL is a sign of UTF-16 that lacks its mark, in which no word can be searched for.
     return bool(re.search(_CLAIMS_TO_BE_AN_OBJECT, text.replace("\0", "")))
-
-
-def find_kind(pieces: Iterable[Piece], kind: str) -> Iterator[tuple[Piece, Manifest]]:
-    """The objects of one kind, each in its entry point's namespace. Only pieces that mention the kind are parsed."""
-    mentions = re.compile(rf"""kind["']?\s*:\s*["']?{re.escape(kind)}""").search
-    for piece in pieces:
-        if kind in piece.chunk.text and mentions(piece.chunk.text):
-            for found in piece.read():
-                if isinstance(found, Manifest) and found.value["kind"] == kind:
-                    # A namespace does no harm to a kind that has none, unless only its name tells so.
-                    if piece.entry.namespace and not kind.startswith("Cluster"):
-                        _fill_namespace(found, piece.entry.namespace)
-                    yield piece, found
-
-
-def _fill_namespace(manifest: Manifest, namespace: str) -> None:
-    for value in (manifest.value, manifest.document.value):
-        if type(metadata := value.get("metadata")) is dict and not metadata.get("namespace"):
-            metadata["namespace"] = namespace
 
 
 def name_to_print(path: str) -> str:

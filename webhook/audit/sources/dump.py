@@ -18,8 +18,9 @@ from webhook.engine.lookups import UnknownError
 from webhook.engine.target import KindPattern
 from webhook.kube.kinds import plural
 from webhook.manifests.gathered import Strays
+from webhook.manifests.kind_index import find_kind
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.pieces import Piece, find_kind, name_to_print
+from webhook.manifests.pieces import Piece, name_to_print
 from webhook.manifests.simulate.lookups import OfflineLookups
 from webhook.manifests.simulate.requests import Scenario
 

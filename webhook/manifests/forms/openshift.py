@@ -50,7 +50,7 @@ def _field(template: Document, key: str, expected: type) -> JSON:
 
 def _error(template: Document, path: Path, message: str, help: str = "") -> InputError:
     """An error without its source line, since a parameter may be a password."""
-    return InputError(msgspec.structs.replace(template.problem(path, message, help), source=""))
+    return InputError(template.problem(path, message, help).unquoted())
 
 
 def _finish(value: Object, written: Object, labels: Object) -> None:

@@ -74,7 +74,7 @@ def is_exempt(value: Object) -> bool:
 def _wholly_encrypted(manifest: Manifest) -> InputError:
     help = f"encrypt only its data (encrypted_regex: ^(data|stringData)$), {_DECRYPT}, or --exclude the file"
     problem = manifest.problem(("kind",), "this object is encrypted as a whole", help)
-    return NotRenderedError(structs.replace(problem, source=""))
+    return NotRenderedError(problem.unquoted())
 
 
 def _sure_variables(value: Object) -> set[str]:

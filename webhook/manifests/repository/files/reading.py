@@ -1,7 +1,5 @@
 """Reading a repository's files where a failure is another step's to report, or where a line may hold a secret."""
 
-from msgspec.structs import replace
-
 from webhook.base.errors import InputError
 from webhook.documents import Document, decode, read_bytes, read_documents
 from webhook.documents.place import Place
@@ -19,9 +17,9 @@ def parse_unquoted(data: bytes | str, file: str) -> list[Document]:
     try:
         return read_documents(data, file)
     except InputError as error:
-        raise InputError(*(replace(problem, source="") for problem in error.problems)) from None
+        raise InputError(*(problem.unquoted() for problem in error.problems)) from None
 
 
 def mistake(place: Place, message: str, help: str = "", sort: type[InputError] = InputError) -> InputError:
     """An error that names a line without quoting it, as it may hold a literal of a Secret or a password in a URL."""
-    return sort(replace(place.problem(message, help), source=""))
+    return sort(place.problem(message, help).unquoted())

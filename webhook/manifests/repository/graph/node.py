@@ -8,8 +8,9 @@ from msgspec import Struct, field, structs
 
 from webhook.base.errors import InputError
 from webhook.kube.kinds import split_api_version
+from webhook.manifests.kind_index import find_kind
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.pieces import EntryContext, Piece, find_kind
+from webhook.manifests.pieces import EntryContext, Piece
 from webhook.manifests.repository.model import EntryPoint, NotRenderedError, Output
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from msgspec import structs
-
 from webhook.base.data import JSON, Path, format_path
 from webhook.base.errors import Problem
 from webhook.documents import Document, Location
@@ -40,7 +38,7 @@ class Traced(Document):
         problem = at.document.problem(at.path, message, help, **caret)
         # A patch does not always say that it is for a Secret.
         is_secret = type(self.value) is dict and self.value.get("kind") == "Secret"
-        return structs.replace(problem, source="") if is_secret else problem
+        return problem.unquoted() if is_secret else problem
 
 
 def pinned(where: Place | Location) -> Place:
