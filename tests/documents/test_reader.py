@@ -141,9 +141,10 @@ def test_errors(text, line, message):
         ("a:\n  b:\n\xa0\xa0\xa0\xa0c: 1\n  d: 2\n", (3, 1), "this no-break space as text"),
         ("a:\n  b: [c]\u200b\n", (2, 9), "this zero width space as text"),
         ("```yaml\na: b\n```\n", (1, 1), "Markdown code fence"),
+        ("a:\n  b: 1\n<<<<<<< HEAD\n  c: 1\n=======\n  c: 2\n>>>>>>> x\n", (3, 1), "merge conflict"),
         ("a: b\xa0c\nd: e: f\n", (2, 5), "mapping values are not allowed"),
     ],
-    ids=["after-key", "margin", "line-end", "fence", "not-to-blame"],
+    ids=["after-key", "margin", "line-end", "fence", "conflict", "not-to-blame"],
 )
 def test_pasted_text_that_does_not_parse_is_told_why(text, place, said, strict):
     found = problem(text, strict=strict)

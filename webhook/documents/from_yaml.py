@@ -44,6 +44,8 @@ _HELP: Final = {
     "expected whitespace or line break": _QUOTE_NOT,
     "tag": _QUOTE_NOT,
 }
+#: Better help, by how the text starts at which the error stands.
+_NOT_YAML: Final = {"```": "remove the lines of this Markdown code fence", "<<<<<<<": "resolve this merge conflict"}
 
 
 def parse_yaml(source: SourceText, strict: bool, positions: bool) -> list[tuple[JSON, Span]]:
@@ -59,8 +61,7 @@ def parse_yaml(source: SourceText, strict: bool, positions: bool) -> list[tuple[
         mark = error.context_mark if unclosed else error.problem_mark
         at = mark.index if mark else 0
         help = next((help for sign, help in _HELP.items() if sign in problem), "")
-        if source.text.startswith("```", at):
-            help = "remove the lines of this Markdown code fence"
+        help = next((help for start, help in _NOT_YAML.items() if source.text.startswith(start, at)), help)
         raise lookalike_before(source, at) or source.error(at, f"invalid YAML: {problem}", help) from None
     except ReaderError as error:
         index = len(source.text.encode()[: error.position].decode(errors="ignore"))
