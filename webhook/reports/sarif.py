@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from hashlib import sha256
 from importlib.metadata import version
 from itertools import starmap
@@ -169,6 +170,11 @@ def _location(file: str, line: int) -> Object:
 
 
 def _artifact(file: str) -> Object:
-    path = Path(os.path.abspath("stdin" if file == "<stdin>" else file))
-    uri = quote(path.relative_to(Path.cwd()).as_posix()) if path.is_relative_to(Path.cwd()) else path.as_uri()
-    return {"uri": uri}
+    return {"uri": _uri("stdin" if file == "<stdin>" else file, os.getcwd())}
+
+
+@lru_cache(maxsize=64)
+def _uri(file: str, folder: str) -> str:
+    """Relative to the folder, if the file lies below that."""
+    path = Path(os.path.normpath(os.path.join(folder, file)))
+    return quote(path.relative_to(folder).as_posix()) if path.is_relative_to(folder) else path.as_uri()
