@@ -55,7 +55,7 @@ def test_an_object_is_judged_once_in_each_form(fix, write, monkeypatch):
     write("a.yaml", f"{WEB}---\n{FIXED}")
     write("b.yaml", MAP)
     assert (fix(*NON_ROOT, ".").exit_code, text("a.yaml")) == (0, f"{FIXED}---\n{FIXED}")
-    assert judged == ["a.yaml"] * 3 + ["b.yaml"]
+    assert judged == ["a.yaml", "a.yaml", "b.yaml", "a.yaml"]
 
 
 def test_of_two_namesakes_the_same_one_is_looked_up_after_the_edits(fix, check, write):

@@ -252,6 +252,34 @@ def test_sarif_suggests_the_same_edits(fix, check, write):
     assert files() == suggested != before
 
 
+def test_only_the_first_results_of_a_large_object_repeat_its_fix(check, write):
+    write("web.yaml", WEB + "".join(f"      - name: c{number}\n        image: x\n" for number in range(29)))
+    results = json.loads(check(*NON_ROOT, ".", output="sarif").stdout)["runs"][0]["results"]
+    assert ["fixes" in each for each in results] == [True] * 20 + [False] * 10
+    apply_suggestions(results[:1])
+    assert check(*NON_ROOT, ".").results == []
+
+
+def test_a_remedy_does_not_find_its_own_object_in_the_cluster(fix, write):
+    named = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {}\n".format
+    rule = needs_label("others", '{{ join(`"-"`, sort(maps[].metadata.name)) }}')
+    write("p.yaml", policy(rule, "ConfigMap", more="  data: [{name: maps, kind: ConfigMap}]\n"))
+    write("cluster.yaml", named("c"))
+    write("m/a.yaml", named("a"))
+    write("m/b.yaml", named("b"))
+    assert fix("-p", "p.yaml", "--cluster", "cluster.yaml", "m").exit_code == 0
+    assert [text(f"m/{name}.yaml").split()[-1] for name in "ab"] == ["b-c", "a-c"]
+
+
+def test_nothing_is_written_if_a_file_has_gone_in_the_meantime(fix, write, monkeypatch):
+    write("a.yaml", WEB)
+    write("b.yaml", WEB)
+    monkeypatch.setattr("webhook.cli.fix.render_summary", lambda *given: os.remove("b.yaml") or "")
+    done = fix(*NON_ROOT, ".")
+    assert (done.exit_code, text("a.yaml")) == (2, WEB)
+    assert "b.yaml: error: nothing was written, since it no longer exists" in done.stderr
+
+
 @pytest.mark.slow
 def test_many_files_are_shared_among_processes(write):
     padding = "# padding\n" * 300

@@ -71,6 +71,17 @@ def _has(value: JSON, path: Path) -> bool:
 def _own(holder: JSON, change: Change, depth: int, copies: Copies) -> JSON:
     """The map or list to which a step of the change's path applies, as a copy that may be changed."""
     step = change.path[depth]
+    if type(holder) is not dict or type(step) is int or change.op == "insert":
+        holder = _fitting(holder, change, depth)
+    if id(holder) not in copies:
+        original, holder = holder, holder.copy()
+        copies[id(holder)] = holder, original, list(range(len(holder))) if type(holder) is list else []
+    return holder
+
+
+def _fitting(holder: JSON, change: Change, depth: int) -> JSON:
+    """The holder, or an empty one if it is missing. Raises `ChangeError` if that step of the path does not fit it."""
+    step = change.path[depth]
     inserts = change.op == "insert" and depth == len(change.path) - 1
     kind = list if type(step) is int else dict
     if holder is None:
@@ -82,9 +93,6 @@ def _own(holder: JSON, change: Change, depth: int, copies: Copies) -> JSON:
     elif type(step) is int and not 0 <= step < len(holder) + inserts:
         fault = f"has no item {step}"
     else:
-        if id(holder) not in copies:
-            original, holder = holder, holder.copy()
-            copies[id(holder)] = holder, original, list(range(len(holder))) if kind is list else []
         return holder
     name = format_path(change.path[:depth]) or "the document"
     raise ChangeError(f"cannot {change.op} {format_path(change.path)}: {name} {fault}")

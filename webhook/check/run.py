@@ -43,11 +43,37 @@ _REPARSE_COST: Final = 12
 Decided: TypeAlias = tuple[Request, Decision, dict[Rule, Request]]
 
 
+class Judged(Struct):
+    """An object, and all that a check has made of it."""
+
+    piece: Piece
+    manifest: Manifest
+    decided: Decided
+    checked: ObjectReport
+    #: What its look-ups took for the object under review.
+    subject: tuple[str, str, str, str]
+
+
 class _Share(Struct):
     report: Report
     strays: Strays
     go_templates: list[Problem]
     looked_up: set[str]
+    #: The advice of the report's objects, which may hold any type and so is pickled.
+    advice: bytes = b""
+
+    def pack_advice(self) -> None:
+        import pickle  # A plain check saves this import.
+
+        self.advice = pickle.dumps([each.advice for each in self.report.objects])
+        for each in self.report.objects:
+            each.advice = None
+
+    def unpack_advice(self) -> None:
+        import pickle
+
+        for each, advice in zip(self.report.objects, pickle.loads(self.advice), strict=True):
+            each.advice = advice
 
 
 def _characters(piece: Piece) -> int:
@@ -66,8 +92,8 @@ class Checker(Struct):
     old_of: Callable[[Piece, Manifest], Manifest | None] | None = None
     #: Whether a large input may be shared among processes. A connection to a cluster cannot be.
     forks: bool = True
-    #: Gives each object's `advice`, in the process that has parsed it.
-    advise: "Callable[[Checker, Piece, Manifest, Decided, ObjectReport], bytes] | None" = None
+    #: Fills in the `advice` for a batch of objects, in the process that has parsed them.
+    advise: "Callable[[Checker, Sequence[Judged]], None] | None" = None
     #: Is given the objects of each share in order, while later shares are still being checked.
     on_share: Callable[[Sequence[ObjectReport]], None] | None = None
 
@@ -85,6 +111,8 @@ class Checker(Struct):
                 progress.show("Asking registries")
                 self.images.read_ahead(partial(self._rehearse, piece) for piece in inputs.pieces)
             for done, share in enumerate(share_out(partial(self._check_share, inputs), shares, _Share, forks), 1):
+                if self.advise:
+                    share.unpack_advice()
                 if self.on_share:
                     self.on_share(share.report.objects)
                 report.objects += share.report.objects
@@ -126,6 +154,7 @@ class Checker(Struct):
         for batch in divide(pieces, _characters, _BATCH_CHARACTERS):
             positions, done = failures * _REPARSE_COST > done, done + len(batch)
             read = [(piece, found) for piece in batch for found in strays.sift(piece.read(positions), piece.chunk.file)]
+            judged = []
             for piece, found in read:
                 if isinstance(found, GoTemplateError):
                     go_templates += found.problems
@@ -142,10 +171,16 @@ class Checker(Struct):
                     report.problems += error.problems
                     continue
                 if self.advise:
-                    checked.advice = self.advise(self, piece, found, decided, checked)
+                    subject = self.scenario_for(piece.entry).lookups.subject
+                    judged.append(Judged(piece, found, decided, checked, subject))
                 report.objects.append(checked)
                 failures += bool(checked.records)
-        return _Share(report, strays, go_templates, inputs.looked_up)
+            if self.advise:
+                self.advise(self, judged)
+        share = _Share(report, strays, go_templates, inputs.looked_up)
+        if self.advise:
+            share.pack_advice()
+        return share
 
     def judge(self, piece: Piece, manifest: Manifest, report: Report) -> Decided:
         """Decides an object and the pods of its templates, and adds its flaws and warnings to `report`."""

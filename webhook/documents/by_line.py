@@ -6,10 +6,10 @@ mistake) gives None, and the whole document then goes to libyaml, which stays th
 """
 
 import re
-from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from operator import length_hint
 from typing import Any, Final, Literal, TypeAlias
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -41,27 +41,30 @@ def read_by_line(text: str, numbers: LineNumbers | None = None) -> Object | None
         return None
 
 
-@lru_cache(maxsize=1)
-def read_numbered(text: str) -> tuple[Object | None, LineNumbers]:
-    """The value, which must not be changed, and its lines. The editor asks for them right after a finding did."""
-    numbers: LineNumbers = {}
-    return read_by_line(text, numbers), numbers
+class Numbered:
+    """What `read_by_line` makes of a text, which must not be changed, and the lines of its members."""
 
+    def __init__(self, text: str) -> None:
+        self.numbers: LineNumbers = {}
+        self.value = read_by_line(text, self.numbers)
 
-def number_lines(text: str) -> Callable[[Path], int | None]:
-    """For a text that `read_by_line` can read, what finds the line (from 0) of a field or of its deepest ancestor."""
-    root, numbers = read_numbered(text)
-
-    def find(path: Path) -> int | None:
-        value: JSON = root
+    def find(self, path: Path) -> int | None:
+        """The line (from 0) of a field, or of its deepest ancestor."""
+        value: JSON = self.value
         number = None
         for step in path:
-            if (id(value), step) not in numbers:
+            if (id(value), step) not in self.numbers:
                 break
-            number, value = numbers[id(value), step], value[step]
+            number, value = self.numbers[id(value), step], value[step]
         return number
 
-    return find
+
+_in_use: Final = WeakValueDictionary[str, Numbered]()
+
+
+def read_numbered(text: str) -> Numbered:
+    """The editor shares this with the document whose findings needed lines, for as long as that lives."""
+    return _in_use.get(text) or _in_use.setdefault(text, Numbered(text))
 
 
 def _assemble(lines: list[str], numbers: LineNumbers | None) -> Object:

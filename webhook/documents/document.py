@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
 
 from webhook.base.data import JSON, Path, dig, format_path
 from webhook.base.errors import Problem
-from webhook.documents.by_line import number_lines
+from webhook.documents.by_line import Numbered, read_numbered
 from webhook.documents.source import SourceText, Span
 
 
@@ -32,7 +31,7 @@ class Document:
     Without a `source`, its problems name the field instead of a line.
     """
 
-    __slots__ = ("_by_line", "_finder", "_source", "_span", "file", "value")
+    __slots__ = ("_by_line", "_numbered", "_source", "_span", "file", "value")
 
     def __init__(
         self, value: JSON, file: str, source: SourceText | None = None, span: Span | None = None, by_line: bool = False
@@ -41,7 +40,7 @@ class Document:
         self._source, self._span = source, span
         #: `read_by_line` read it, and so can find its lines faster than libyaml.
         self._by_line = by_line
-        self._finder: Callable[[Path], int | None] | None = None
+        self._numbered: Numbered | None = None
 
     def items(self) -> list[Document]:
         """The items of a List, as `kubectl get -o yaml` prints one, or else the document alone."""
@@ -74,8 +73,8 @@ class Document:
             return 0
         if not self._by_line:
             return self._source.line_at(self._find(self._source, path)[0][0])
-        self._finder = self._finder or number_lines(self._source.text)
-        number = self._finder(path)
+        self._numbered = self._numbered or read_numbered(self._source.text)
+        number = self._numbered.find(path)
         return self.line if number is None else self._source.first_line + number
 
     def locate(self, path: Path) -> Location:

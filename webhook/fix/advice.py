@@ -1,13 +1,13 @@
 """Works out the fixes of one object, in the process that checks it."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Final
 
 from msgspec import Struct
 
 from webhook.base.changes import applied, removes_an_item, same
 from webhook.base.data import Object, Path
-from webhook.check.run import Checker, Decided
+from webhook.check.run import Checker, Judged
 from webhook.engine.remedies.run import Left, Remedied, remedied
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding
@@ -19,7 +19,6 @@ from webhook.fix.sites import place
 from webhook.fix.tries import Tries, is_whole_document
 from webhook.kube.conflicts import conflicts
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.pieces import Piece
 from webhook.reports.model import ObjectReport
 from webhook.reports.record import stable_field
 
@@ -37,21 +36,44 @@ class Adviser(Struct):
     #: The files that hold one piece. Editing those at once saves parsing them in another process.
     lone_files: Container[str] = ()
 
-    def advise(
-        self, checker: Checker, piece: Piece, manifest: Manifest, decided: Decided, checked: ObjectReport
-    ) -> bytes:
-        """An encoded `Advice`, or nothing if there is nothing to say."""
+    def advise(self, checker: Checker, batch: Sequence[Judged]) -> None:
+        """Gives each object of which there is something to say its `Advice`.
+
+        Each step is taken for the whole batch, so that the processor's caches hold the code of one at a time.
+        """
+        advised = [(each, self._advice(checker, each)) for each in batch if self._concerns(each.checked)]
+        for each, advice in advised:
+            each.checked.advice = advice
+            for proposal in advice.proposals:
+                place(proposal, each.manifest, each.piece.entry)
+        for each, advice in advised:
+            if self._is_alone(each) and (edits := advice.edits):
+                advice.draft = draft_of(edits, itemize=self.room is not None)
+
+    def advise_built(self, checker: Checker, batch: Sequence[Judged]) -> None:
+        """As `advise`, for a check that only looks for harm. No edit for another object changes a loose one."""
+        self.advise(checker, [each for each in batch if each.checked.entry])
+
+    def _concerns(self, checked: ObjectReport) -> bool:
         # What a built object asks for decides whether a base that it shares may be edited.
-        if not (checked.entry or self.pins is not None or (checked.records and self._has_room(checked))):
-            return b""
-        request, decision, _ = decided
-        advice, tries = Advice(), Tries(checker, piece, manifest, decided)
+        if checked.entry or self.pins is not None:
+            return True
+        return bool(checked.records) and (self.room is None or self.room.may_show(checked))
+
+    def _is_alone(self, judged: Judged) -> bool:
+        checked = judged.checked
+        return not checked.entry and checked.file in self.lone_files and is_whole_document(judged.manifest)
+
+    def _advice(self, checker: Checker, judged: Judged) -> Advice:
+        """The advice for an object, whose changes have no place in a file yet."""
+        manifest, checked, (request, decision, _) = judged.manifest, judged.checked, judged.decided
+        advice, tries = Advice(), Tries(checker, judged)
         if checked.entry:
             advice.value = manifest.document.value
             advice.faults = [] if request.pod_path is None else [*conflicts(request.subject, request.pod_path)]
         if obstacle := _obstacle(manifest, checked):
             advice.left = [(each.rule.full_name, obstacle) for each in decision.findings if each.result != "skip"]
-            return advice.encoded()
+            return advice
         result = remedied(
             checker.policies,
             request,
@@ -68,23 +90,9 @@ class Adviser(Struct):
         advice.left = [(each.finding.rule.full_name, why) for each in result.left if (why := self._why(each, images))]
         if self.pins is not None and any(decision.results()):
             pin(advice, result, images, self.pins, self.only_new)
-        for proposal in advice.proposals:
-            place(proposal, manifest, piece.entry)
         if self.pins is None and result.made:
-            advice.passes = tries.passes(result, checked)
-        is_alone = not checked.entry and checked.file in self.lone_files and is_whole_document(manifest)
-        if is_alone and (edits := advice.edits):
-            advice.draft = draft_of(edits, itemize=self.room is not None)
-        return advice.encoded()
-
-    def advise_built(
-        self, checker: Checker, piece: Piece, manifest: Manifest, decided: Decided, checked: ObjectReport
-    ) -> bytes:
-        """As `advise`, for a check that only looks for harm. No edit for another object changes a loose one."""
-        return self.advise(checker, piece, manifest, decided, checked) if checked.entry else b""
-
-    def _has_room(self, checked: ObjectReport) -> bool:
-        return self.room is None or self.room.may_show(checked)
+            advice.passes = tries.passes(result)
+        return advice
 
     def _wants(self, finding: Finding) -> bool:
         return not (self.only_new and finding.existing)

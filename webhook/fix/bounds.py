@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache
 
 from webhook.base.errors import InputError
 from webhook.documents import decode
@@ -23,6 +24,7 @@ class Bounds:
         self._named = {self.real[path] for path in paths if os.path.isdir(path) or not os.path.islink(path)}
         self._repositories = Repository.all_around(paths, exclude) if exclude else []
         self._takes_stdin = not paths
+        self._is_below_paths = cache(lambda folder: not self._named.isdisjoint(folders_up_from(folder)))
 
     def name_of(self, file: str) -> str:
         """The one name of a file, however it was reached."""
@@ -35,7 +37,7 @@ class Bounds:
         real = self.real[file]
         if not os.path.isfile(real):
             return f"{file} is not a regular file"
-        if self._named.isdisjoint(folders_up_from(real)):
+        if not (real in self._named or self._is_below_paths(os.path.dirname(real))):
             return f"{file} {'lies' if real == os.path.abspath(file) else 'leads'} outside the paths given"
         if any(each.is_excluded(file) for each in self._repositories):
             return f"{file} is excluded"

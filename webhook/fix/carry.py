@@ -76,7 +76,7 @@ class Carried:
             if len(objects) != 1 or piece.may_have_placeholders:
                 return []
             advice = objects[0].advice
-            if not advice.passes or self._made[objects[0]] != len(advice.proposals):
+            if advice.passes is None or self._made[objects[0]] != len(advice.proposals):
                 return []
             known = [advice.report_after(known[0])]
         if not shift:

@@ -1,15 +1,13 @@
 """What a check says about fixing an object, and what came of it."""
 
-import pickle
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TypeAlias
 
-from msgspec import Struct, msgpack, structs
+from msgspec import Struct, structs
 
 from webhook.base.changes import Change, in_order
 from webhook.base.data import Object
-from webhook.base.memo import memoize
 from webhook.documents.editing import Replacement
 from webhook.manifests.pieces import EntryContext, Piece
 from webhook.reports.model import ObjectReport, Report
@@ -18,9 +16,6 @@ from webhook.reports.model import ObjectReport, Report
 ObjectKey: TypeAlias = tuple[str, str, int]
 #: A rule's full name, and the `stable_field` of one of its findings.
 FindingKey: TypeAlias = tuple[str, str]
-
-#: Most objects pass the same few lists of rules.
-_decode_rules = memoize(msgpack.Decoder(list[tuple[str, str]]).decode)
 
 
 class TextMark(Struct, frozen=True):
@@ -99,7 +94,7 @@ class Advice(Struct):
     value: Object | None = None
     faults: list[str] = []
     #: For a plain document in which the proposals leave nothing to report, the rules that it then passes.
-    passes: bytes = b""
+    passes: list[tuple[str, str]] | None = None
     #: For an object that has a file to itself, that file with the edits of all proposals.
     draft: Draft | None = None
 
@@ -107,12 +102,9 @@ class Advice(Struct):
     def edits(self) -> list[FileEdit]:
         return [edit for proposal in self.proposals for edit in proposal.edits]
 
-    def encoded(self) -> bytes:
-        return pickle.dumps(self)
-
     def report_after(self, checked: ObjectReport) -> ObjectReport:
         """For an object with `passes`, its report once all proposals are made."""
-        return structs.replace(checked, records=[], passed=_decode_rules(self.passes), advice=b"")
+        return structs.replace(checked, records=[], passed=self.passes, advice=None)
 
 
 class Advised(Struct, eq=False):
@@ -136,9 +128,7 @@ def numbered(report: Report) -> Iterator[tuple[ObjectKey, ObjectReport]]:
 def advised(report: Report) -> dict[ObjectKey, Advised]:
     """The objects of a report, each with its advice."""
     none = Advice()
-    return {
-        key: Advised(key, each, pickle.loads(each.advice) if each.advice else none) for key, each in numbered(report)
-    }
+    return {key: Advised(key, each, each.advice or none) for key, each in numbered(report)}
 
 
 class Pass(Struct):

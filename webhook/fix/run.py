@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Final
 
 from msgspec import Struct
@@ -46,7 +47,7 @@ class Fixer:
     def __init__(self, passes: Passes, adviser: Adviser, bounds: Bounds) -> None:
         self._passes, self._adviser, self.bounds = passes, adviser, bounds
         self._refusals: dict[tuple[ObjectKey, FindingKey], Refusal] = {}
-        self._file_refusals: dict[str, str] = {}
+        self._file_refusal = cache(bounds.refusal)
         #: By real path.
         self.files: dict[str, EditedFile] = {}
         self.made: list[Step] = []
@@ -69,8 +70,10 @@ class Fixer:
         """Why a proposal is not to be made where it is written."""
         if refusal := self._refusals.get((subject.key, proposal.findings[0])):
             return refusal
-        reasons = (proposal.obstacle, *(self._file_refusal(edit.site.file) for edit in proposal.edits))
-        return next((Refusal(why) for why in reasons if why), None)
+        for edit in proposal.edits:
+            if why := self._file_refusal(edit.site.file):
+                return Refusal(why)
+        return Refusal(proposal.obstacle) if proposal.obstacle else None
 
     def point_of(self, subject: Advised) -> EntryPoint | None:
         entry = self.last.entries.get(subject.checked.entry)
@@ -83,11 +86,6 @@ class Fixer:
         from webhook.fix.patches import patch_for  # Plain files save the imports of kustomize's parts.
 
         return patch_for(subject.advice.value, proposals, point)
-
-    def _file_refusal(self, file: str) -> str:
-        if file not in self._file_refusals:
-            self._file_refusals[file] = self.bounds.refusal(file)
-        return self._file_refusals[file]
 
     def _resolve_images(self) -> None:
         if images := {image: None for each in self.last.objects.values() for image in each.advice.images}:

@@ -28,8 +28,9 @@ def place(proposal: Proposal, manifest: Manifest, entry: EntryContext) -> None:
         if written := manifest.document.written_at():
             if written[2][:1] == ("objects",):
                 raise _NoSite("it is written in a template")
-            site = site_of(manifest.document)
-            changes = [Change(each.op, (*written[2], *each.path), each.value) for each in proposal.changes]
+            site, changes = site_of(manifest.document), proposal.changes
+            if within := written[2]:
+                changes = [Change(each.op, (*within, *each.path), each.value) for each in changes]
             proposal.edits = [FileEdit(site, change) for change in changes]
         else:
             proposal.edits = [edit for change in proposal.changes for edit in _traced(change, manifest, entry)]

@@ -28,8 +28,9 @@ def render_summary(fixer: Fixer, is_written: bool, paint: Paint) -> str:
     lines = _section("Changed:" if is_written else "Would change:", "bold green", changed, paint)
     lines += _section("Try out:", "bold yellow", _in_one_line(cautions), paint)
     lines += _section("Left:", "bold red", _in_one_line(_grouped(left)), paint)
-    with drafted(fixer.contents()):
-        lines += _patch_lines(fixer, paint)
+    if any(entry.point for entry in fixer.last.entries.values()):
+        with drafted(fixer.contents()):
+            lines += _patch_lines(fixer, paint)
     fixed = sum(len(proposal.findings) for step in fixer.made for proposal in step.proposals)
     totals = f"{'Fixed' if is_written else 'Would fix'} {count(fixed, 'finding')} in {count(len(fixer.files), 'file')}"
     lines.append(f"{totals if fixed else 'Changed nothing'}{f'; {len(left):,} left' if left else ''}.")

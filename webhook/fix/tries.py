@@ -1,23 +1,29 @@
 """Judges the forms that remedies give an object, exactly as the check would."""
 
-from msgspec import msgpack, structs
+from msgspec import structs
 
 from webhook.base.changes import removes_an_item
 from webhook.base.data import Object
-from webhook.check.run import Checker, Decided
+from webhook.base.memo import memoize
+from webhook.check.run import Checker, Decided, Judged
 from webhook.engine.decide import Decision
 from webhook.engine.remedies.run import Remedied
 from webhook.engine.request import Request
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.pieces import Piece
-from webhook.reports.model import ObjectReport, Report
+from webhook.reports.model import Report
+
+#: Most objects pass the same few lists of rules, which are so sent between processes once.
+_shared = memoize(list)
 
 
 class Tries:
-    """The forms of one object. `decided` is that of the form that is written."""
+    """The forms of one object. `written` is the form that the check has judged."""
 
-    def __init__(self, checker: Checker, piece: Piece, manifest: Manifest, decided: Decided) -> None:
-        self._checker, self._piece, self._manifest = checker, piece, manifest
+    def __init__(self, checker: Checker, written: Judged) -> None:
+        self._checker, self._piece, self._manifest = checker, written.piece, written.manifest
+        self._resource, decided = written.checked.resource, written.decided
+        # Other objects have been judged since, and a remedy may look things up.
+        checker.scenario_for(written.piece.entry).lookups.subject = written.subject
         #: By the id of a request, its decision and a report with only its flaws and warnings.
         self._judged: dict[int, tuple[Decided, Report | None]] = {id(decided[0]): (decided, None)}
 
@@ -33,13 +39,13 @@ class Tries:
         notes = self._judged[id(request)][1]
         return not (notes is None or notes.flaws or self._checker.allow_unknown)
 
-    def passes(self, result: Remedied, before: ObjectReport) -> bytes:
-        """The rules that the remedied object passes, encoded, if a check of its new text would report no more."""
+    def passes(self, result: Remedied) -> list[tuple[str, str]] | None:
+        """The rules that the remedied object passes, if a check of its new text would report no more."""
         decided, notes = self._judged[id(result.request)]
         if notes != Report() or result.decision.findings or not _reads_as_tried(self._manifest, result):
-            return b""
+            return None
         after = self._checker.report_on(self._piece, self._manifest, decided, invalid=False)
-        return msgpack.encode(after.passed) if after.resource == before.resource else b""
+        return _shared(tuple(after.passed)) if after.resource == self._resource else None
 
 
 def is_whole_document(manifest: Manifest) -> bool:

@@ -31,19 +31,22 @@ def conflicts(workload: JSON, pod_path: Path) -> Iterator[str]:
     pod = dig(workload, pod_path)
     spec = dig(pod, ("spec",))
     containers = [each for key in CONTAINER_LISTS for each in items_at(spec, key) if type(each) is dict]
-    for holder in (spec, *containers):
-        whose = "the pod" if holder is spec else f'container "{holder.get("name")}"'
-        faults = _of_pod(spec, containers) if holder is spec else _of_container(holder, pod)
-        yield from (f"{whose} {fault}" for fault in (*_of_either(holder, spec), *faults))
+    may_be_windows = _may_be(dig(spec, ("os", "name")), "windows")
+    volumes = [dig(each, ("name",)) for each in items_at(spec, "volumes")]
+    for fault in (*_of_either(spec, may_be_windows), *_of_pod(spec, containers)):
+        yield f"the pod {fault}"
+    for container in containers:
+        for fault in (*_of_either(container, may_be_windows), *_of_container(container, pod, volumes)):
+            yield f'container "{container.get("name")}" {fault}'
     if pod_path:
         for key in unselected_labels(workload, pod_path):
             yield f"the pod's label {key} is not the one in the selector"
 
 
-def _of_either(holder: JSON, spec: JSON) -> Iterator[str]:
+def _of_either(holder: JSON, may_be_windows: bool) -> Iterator[str]:
     """The conflicts that a container and a pod's spec can both have."""
     context = dig(holder, ("securityContext",))
-    if context is not None and _may_be(dig(spec, ("os", "name")), "windows"):
+    if context is not None and may_be_windows:
         yield from (f"has {key} on Windows" for key in _LINUX_ONLY if dig(context, (key,)) is not None)
     for key in ("seccompProfile", "appArmorProfile"):
         profile = dig(context, (key,))
@@ -72,7 +75,7 @@ def _of_pod(spec: JSON, containers: list[JSON]) -> Iterator[str]:
             yield f"has less {name} than its containers request"
 
 
-def _of_container(container: JSON, pod: JSON) -> Iterator[str]:
+def _of_container(container: JSON, pod: JSON, volumes: list[JSON]) -> Iterator[str]:
     spec, context = pod["spec"], container.get("securityContext")
 
     def effective(key: str) -> JSON:
@@ -89,7 +92,6 @@ def _of_container(container: JSON, pod: JSON) -> Iterator[str]:
         yield f"{'has' if user == 0 else 'may have'} runAsUser: 0, and so cannot start with runAsNonRoot"
     if dig(context, ("procMount",)) == "Unmasked" and dig(spec, ("hostUsers",)) is not False:
         yield "unmasks /proc without hostUsers: false"
-    volumes = [dig(each, ("name",)) for each in items_at(spec, "volumes")]
     for mount in items_at(container, "volumeMounts"):
         if privileged is not True and _may_be(dig(mount, ("mountPropagation",)), "Bidirectional"):
             yield "has a Bidirectional mount without being privileged"
@@ -99,9 +101,9 @@ def _of_container(container: JSON, pod: JSON) -> Iterator[str]:
     for name, limit in children(dig(container, ("resources", "limits"))) if most else ():
         if _may_exceed(limit, dig(most, (name,))):
             yield f"has a {name} limit above the pod's"
-    annotation = dig(pod, ("metadata", "annotations", f"{APPARMOR_ANNOTATION}{container.get('name')}"))
     profile = dig(context, ("appArmorProfile", "type"))
-    if annotation and profile and profile != APPARMOR_PROFILES.get(str(annotation), {"type": "Localhost"})["type"]:
+    annotation = profile and dig(pod, ("metadata", "annotations", f"{APPARMOR_ANNOTATION}{container.get('name')}"))
+    if annotation and profile != APPARMOR_PROFILES.get(str(annotation), {"type": "Localhost"})["type"]:
         yield "has an appArmorProfile that differs from its annotation"
 
 

@@ -1,7 +1,7 @@
 """The report of a run: its objects with their records, what it could not check, and its exit status."""
 
 from collections.abc import Container, Iterable
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 from msgspec import Struct
 
@@ -48,8 +48,8 @@ class ObjectReport(Struct):
     invalid: bool = False
     #: The entry point that deploys it. Empty for a loose file.
     entry: str = ""
-    #: How to fix it, if that was asked for, as `fix/advice.py` encodes it.
-    advice: bytes = b""
+    #: How to fix it, if that was asked for, in a form that only `fix` knows.
+    advice: Any = None
     #: Its records are about the object with these changes.
     changes: list[Changed] = []
 

@@ -11,7 +11,7 @@ from webhook.base.data import JSON, Object, Path, format_path
 from webhook.documents.editing.block import BlockCutter
 from webhook.documents.editing.cuts import Cut, Members
 from webhook.documents.editing.flow import FlowCutter
-from webhook.documents.editing.layout import Entry, Node
+from webhook.documents.editing.layout import Entry, LineBlock, Node
 from webhook.documents.editing.style import Brackets, Style, Verbatim
 
 _ABSENT: Final[Any] = object()
@@ -42,6 +42,13 @@ class Editor:
         """Make a node, which is the value of `entry` or else a whole document, read as `new`."""
         if node.target:
             self._edit_alias(entry, node, old, new, path, around)
+            return
+        if type(node) is LineBlock and type(old) is type(new) is dict and old.keys() == new.keys():
+            # Most maps are only on the way to a change, and their other entries need not be found.
+            for key, value in old.items():
+                if value is not new[key]:
+                    member = node.entry(key)
+                    self.edit(member, member.node, value, new[key], (*path, key), None)
             return
         if node.anchor and not same(old, new):
             self._changed[node], self.reached[node] = (old, new), path

@@ -15,18 +15,30 @@ def rewrite(file: str, before: bytes, after: bytes) -> None:
     """
     try:
         status = os.lstat(file)
-        reason = obstacle(file, before)
+        reason = _obstacle(file, status, before)
         if not reason:
             write_atomically(file, after, stat.S_IMODE(status.st_mode), (status.st_uid, status.st_gid))
             return
     except OSError as error:
-        reason = (error.strerror or "it cannot be written").lower()
+        reason = _reason(error)
     raise EditError(reason, file, None)
 
 
 def obstacle(file: str, before: bytes | None = None) -> str:
-    """Why a file cannot be rewritten, or nothing. `before` is the content that it must still have. Raises `OSError`."""
-    status = os.lstat(file)
+    """Why a file cannot be rewritten, or nothing. `before` is the content that it must still have."""
+    try:
+        return _obstacle(file, os.lstat(file), before)
+    except FileNotFoundError:
+        return "it no longer exists"
+    except OSError as error:
+        return _reason(error)
+
+
+def _reason(error: OSError) -> str:
+    return (error.strerror or "it cannot be written").lower()
+
+
+def _obstacle(file: str, status: os.stat_result, before: bytes | None) -> str:
     if stat.S_ISLNK(status.st_mode):
         return "it is a symbolic link"
     if not stat.S_ISREG(status.st_mode):

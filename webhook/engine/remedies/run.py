@@ -82,8 +82,7 @@ def remedied(
     made: list[Made] = []
     # One remedy can clear the way for another. Each round leaves fewer findings, so the rounds end.
     while True:
-        objections = (each for each in state.decision.findings if each.result != "skip")
-        proposals = [Proposal(each) for each in objections if wanted(state.request, each)]
+        proposals = [Proposal(each) for each in state.objections if wanted(state.request, each)]
         for proposal in proposals:
             try:
                 proposal.edits = _edits_of(proposal.finding, state)

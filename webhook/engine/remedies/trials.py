@@ -1,7 +1,7 @@
 """Tries remedies out: makes their changes on a copy, decides that, and refuses whatever does harm or does not help."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Final
 
@@ -48,9 +48,8 @@ class State:
 
     def __init__(self, written: Object, request: Request, decision: Decision) -> None:
         self.written, self.request, self.decision = written, request, decision
-        # Findings are counted by rule and container, since their paths and messages change with the object.
-        self.objections = Counter((each.rule, each.container) for each in decision.findings if each.result != "skip")
-        self.excepted = Counter((each.rule, each.container) for each in decision.findings if each.exceptions)
+        self.objections = [each for each in decision.findings if each.result != "skip"]
+        self.excepted = [each for each in decision.findings if each.exceptions]
 
     @cached_property
     def misfits(self) -> list[str]:
@@ -135,14 +134,15 @@ class Trials:
             raise Held("error", f"after the remedy, {misfit}")
         if after.conflicts and (conflict := _first_new(after.conflicts, before.conflicts)):
             raise Held("invalid", f"after the remedy, {conflict}")
-        for rule, _ in before.excepted - after.excepted:
+        for rule, _ in _counted(before.excepted) - _counted(after.excepted) if before.excepted else ():
             raise Held("exception", f"the remedy would change what an exception to {rule.full_name} covers")
-        cured = Counter((each.finding.rule, each.finding.container) for each in group)
-        unexpected = after.objections - (before.objections - cured)
-        if not unexpected.keys().isdisjoint(cured):
-            raise Held("ineffective", "the remedy does not make the rule pass")
-        for rule, _ in unexpected:
-            raise Held("breaks", f"after the remedy, {rule.full_name} would object")
+        if after.objections:
+            cured = _counted(each.finding for each in group)
+            unexpected = _counted(after.objections) - (_counted(before.objections) - cured)
+            if not unexpected.keys().isdisjoint(cured):
+                raise Held("ineffective", "the remedy does not make the rule pass")
+            for rule, _ in unexpected:
+                raise Held("breaks", f"after the remedy, {rule.full_name} would object")
         return Success(after, changes, drafted)
 
     def _spares_exceptions(self, request: Request, proposal: Proposal) -> bool:
@@ -166,6 +166,11 @@ class Trials:
         name_containers(request, findings)
         matched = candidates(self._policies.exceptions_for(rule, request, findings), request)
         return (each for each in findings if apply_exceptions(matched, request, each).result != "fail")
+
+
+def _counted(findings: Iterable[Finding]) -> Counter[tuple[Rule, str]]:
+    """Findings by rule and container, since their paths and messages change with the object."""
+    return Counter((each.rule, each.container) for each in findings)
 
 
 def _first_new(faults: list[str], earlier: list[str]) -> str:

@@ -6,21 +6,21 @@ from webhook.base.data import JSON
 from webhook.documents.by_line import read_numbered
 from webhook.documents.editing.layout.from_events import yaml_layout
 from webhook.documents.editing.layout.from_json import JsonNode
-from webhook.documents.editing.layout.from_lines import line_layout
+from webhook.documents.editing.layout.from_lines import LineBlock, line_layout
 from webhook.documents.editing.layout.nodes import Entry, Node
 from webhook.documents.from_json import parse_json
 from webhook.documents.from_yaml import parse_yaml
 from webhook.documents.reader import starts_as_json
 from webhook.documents.source import SourceText
 
-__all__ = ["Entry", "JsonNode", "Node", "read_layout"]
+__all__ = ["Entry", "JsonNode", "LineBlock", "Node", "read_layout"]
 
 
 def read_layout(text: str) -> list[tuple[JSON, Node]]:
     """The value and the node of each document of a chunk that is known to be readable."""
-    value, numbers = read_numbered(text)
-    if value:
-        return [(value, line_layout(text, value, numbers))]
+    numbered = read_numbered(text)
+    if value := numbered.value:
+        return [(value, line_layout(text, value, numbered.numbers))]
     source = SourceText(text, "")
     if starts_as_json(text):
         try:

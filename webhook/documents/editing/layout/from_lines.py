@@ -2,14 +2,14 @@
 
 from itertools import accumulate
 
-from webhook.base.data import JSON, Object
+from webhook.base.data import JSON, Object, children
 from webhook.documents.by_line import LineNumbers
 from webhook.documents.editing.layout.from_events import yaml_layout
 from webhook.documents.editing.layout.nodes import Entry, Node
 
 
 def line_layout(text: str, value: Object, numbers: LineNumbers) -> Node:
-    return _Block(_Lines(text, numbers), value)
+    return LineBlock(_Lines(text, numbers), value)
 
 
 class _Lines:
@@ -56,15 +56,30 @@ def _last_key(holder: JSON) -> str | int:
     return next(reversed(holder), "") if type(holder) is dict else len(holder) - 1
 
 
-class _Block(Node):
+class LineBlock(Node):
+    """A map or list in block style. It has no merge or repeated key, and no anchor in it is used on another line."""
+
     def __init__(self, lines: _Lines, value: JSON) -> None:
         self.kind = "map" if type(value) is dict else "list"
-        self.members = [_LineEntry(lines, value, key) for key in (value if self.kind == "map" else range(len(value)))]
-        self.start = self.after_properties = self.body = self.members[0].start
+        self._lines, self._value, self.members = lines, value, []
+
+    def entry(self, key: str | int) -> Entry:
+        return _LineEntry(self._lines, self._value, key)
+
+    def entries(self) -> list[Entry]:
+        if not self.members:
+            self.members = [_LineEntry(self._lines, self._value, key) for key, _ in children(self._value)]
+        return self.members
+
+    @property
+    def start(self) -> int:  # type: ignore[override]
+        return self.entries()[0].start
+
+    after_properties = body = start
 
     @property
     def end(self) -> int:  # type: ignore[override]
-        return self.members[-1].end
+        return self.entries()[-1].end
 
 
 class _LineEntry(Entry):
@@ -86,7 +101,7 @@ class _LineEntry(Entry):
     def node(self) -> Node:
         if self._found is None:
             lines, value = self._lines, self._holder[self.key]
-            self._found = _Block(lines, value) if lines.is_block(value) else lines.leaf(self._holder, self.key)
+            self._found = LineBlock(lines, value) if lines.is_block(value) else lines.leaf(self._holder, self.key)
         return self._found
 
     @property
