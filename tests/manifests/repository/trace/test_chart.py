@@ -1,12 +1,14 @@
 """The template's line and the values' line, against the real helm."""
 
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
 from webhook.documents import read_file
 from webhook.documents.place import Place
 from webhook.manifests.repository.model import ChartBuild, Edit, KustomizeBuild, Values
+from webhook.manifests.repository.trace.chart import matching
 
 CHART = {
     "c/Chart.yaml": "apiVersion: v2\nname: c\nversion: 1.0.0",
@@ -162,3 +164,13 @@ def test_objects_of_one_kind_and_actions_beside_keys(write, built, shown):
     found = {each.value["metadata"]["name"]: each.locate(("spec", "containers", 1, "image")).line for each in pods}
     assert found == {"nginx": 9, "one": 18}
     assert shown(pods[0].locate(IMAGE).values) == "c/values.yaml: image: side:one"
+
+
+@pytest.mark.parametrize("name", ["map-%d", "{{ .Release.Name }}-%d"])
+def test_an_object_is_not_held_against_every_document_of_a_long_template(write, built, monkeypatch, name):
+    text = "".join(f"---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name % i}\n" for i in range(100))
+    write({**CHART, TEMPLATE: text})
+    monkeypatch.setattr(matching, "_may_print", tries := Mock(wraps=matching._may_print))
+    lines = {each.value["metadata"]["name"]: each.line_of(("kind",)) for each in built(ChartBuild(chart="c"))}
+    assert {int(key.rpartition("-")[2]): line for key, line in lines.items()} == {i: 5 * i + 3 for i in range(100)}
+    assert tries.call_count < 500

@@ -13,14 +13,36 @@ from webhook.manifests.repository.trace.placed import OPAQUE, Placed
 
 #: Text that is not simply a value: a block, a flow collection, an anchor, a tag or an escape.
 _NOT_PLAIN: Final = re.compile(r"^[|>{\[&*!]|\\|''|\$\{|\n|\s#|^[\"']").search
+_NAME: Final = ("metadata", "name")
 
 
-def find_document(documents: list[Part], actual: JSON) -> Part | None:
-    found = [each for each in documents if _may_have(each, actual, ("kind",), required=True)]
-    if len(found) > 1:
-        found = [each for each in found if _may_have(each, actual, ("metadata", "name"))]
-    # An `include` on its own may print whole objects.
-    return found[0] if len(found) == 1 and not any(_is_only_actions(each) for each in documents) else None
+class DocumentFinder:
+    """Tells which document of a template printed an object, without trying each of a long template's."""
+
+    def __init__(self, documents: list[Part]) -> None:
+        # An `include` on its own may print whole objects.
+        self._documents = [] if any(map(_is_only_actions, documents)) else documents
+        self._by_kind: dict[str, set[Part]] = {}
+        #: By the text that their name must end with, which may be empty.
+        self._by_ending: dict[str, set[Part]] = {}
+        for document in self._documents:
+            for pattern in [_pattern(each, of_string=True) for each in _written_for(document, _NAME)] or [""]:
+                self._by_ending.setdefault(pattern.rpartition(ACTION)[2], set()).add(document)
+        self._lengths = set(map(len, self._by_ending))
+
+    def find(self, actual: JSON) -> Part | None:
+        kind, name = repr(dig(actual, ("kind",))), dig(actual, _NAME)
+        if kind not in self._by_kind:
+            self._by_kind[kind] = {
+                each for each in self._documents if _may_have(each, actual, ("kind",), required=True)
+            }
+        found = self._by_kind[kind]
+        if len(found) > 1:
+            if type(name) is str:
+                endings = (name[len(name) - length :] for length in self._lengths)
+                found = found & {each for ending in endings for each in self._by_ending.get(ending, ())}
+            found = {each for each in found if _may_have(each, actual, _NAME)}
+        return next(iter(found)) if len(found) == 1 else None
 
 
 def find_field(document: Part, actual: JSON, path: Path) -> tuple[int, Location | None]:
@@ -102,18 +124,28 @@ def _prints_just_a_value(part: Part) -> bool:
 
 def _may_have(part: Part, actual: JSON, keys: tuple[str, ...], required: bool = False) -> bool:
     """Whether what is written for a field, if anything is, fits what was printed."""
-    found = [part]
-    for key in keys:
-        found = [child for each in found for child in _printed(each) if child.key == key]
+    found = _written_for(part, keys)
     return any(_may_print(each, dig(actual, keys)) for each in found) if found else not required
 
 
-def _may_print(part: Part, actual: JSON) -> bool:
+def _written_for(part: Part, keys: tuple[str, ...]) -> list[Part]:
+    found = [part]
+    for key in keys:
+        found = [child for each in found for child in _printed(each) if child.key == key]
+    return found
+
+
+def _pattern(part: Part, of_string: bool) -> str:
+    """The scalar that a part prints, with `ACTION` for each piece that is not known. Empty if it could be anything."""
     text = part.text.partition(" #")[0].strip().strip("\"'")
-    if text.count(ACTION) == len(part.exact) and type(actual) is str:
+    if text.count(ACTION) == len(part.exact) and of_string:
         known = [each.text if each and type(each.value) is str else ACTION for each in part.exact]
         text = "".join(chain.from_iterable(zip(text.split(ACTION), [*known, ""], strict=True))).strip()
-    if type(actual) not in (str, int, bool) or not text or _NOT_PLAIN(text):
+    return "" if _NOT_PLAIN(text) else text
+
+
+def _may_print(part: Part, actual: JSON) -> bool:
+    if type(actual) not in (str, int, bool) or not (text := _pattern(part, type(actual) is str)):
         return True
     printed = as_text(actual)
     if ACTION not in text:

@@ -8,7 +8,7 @@ from typing import Final
 from webhook.base.data import Path
 from webhook.documents import Chunk, Document, Location, decode
 from webhook.manifests.repository.model import Trace, Values
-from webhook.manifests.repository.trace.chart.matching import find_document, find_field
+from webhook.manifests.repository.trace.chart.matching import DocumentFinder, find_field
 from webhook.manifests.repository.trace.chart.outline import Outline
 from webhook.manifests.repository.trace.chart.values import ChartFiles, merged_values
 from webhook.manifests.repository.trace.placed import Placed
@@ -33,8 +33,9 @@ def trace_chart(chart: ChartFiles, layers: Sequence[Values]) -> Trace:
         return merged_values(charts_down_to(names), names, layers)
 
     @cache
-    def outline_of(names: tuple[str, ...], template: str) -> Outline:
-        return Outline(decode(charts_down_to(names)[-1].files.get(template, b"")), values_of(names))
+    def finder_for(names: tuple[str, ...], template: str) -> DocumentFinder:
+        text = decode(charts_down_to(names)[-1].files.get(template, b""))
+        return DocumentFinder(Outline(text, values_of(names)).documents)
 
     def trace(chunk: Chunk, document: Document) -> Document:
         actual, file, source = document.value, chunk.file, _SOURCE(chunk.text)
@@ -42,7 +43,7 @@ def trace_chart(chart: ChartFiles, layers: Sequence[Values]) -> Trace:
         def locate(path: Path) -> Location:
             names = tuple(source[1].split("/charts/")[1:]) if source else ()
             charts = charts_down_to(names)
-            part = source and charts and find_document(outline_of(names, source[2]).documents, actual)
+            part = source and charts and finder_for(names, source[2]).find(actual)
             if not (source and part):
                 return Location(file)
             line, values = find_field(part, actual, path)
