@@ -1,10 +1,12 @@
 """What a case can say, and that it cannot pass by saying it wrongly."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from tests.support import shared
+from webhook.manifests.simulate import supplied
 
 OTHER_TEAM = "set: {metadata.labels.team: bank}"
 UNTAGGED = "set: {spec.containers.0.image: app}"
@@ -212,3 +214,18 @@ def test_a_signer_is_one_that_a_policy_has(project, claim, name, status):
     done = project.run()
     assert done.exit_code == status, done.output
     assert ('did you mean "release"?' in done.output) == ("team.test.yaml:12:" in done.output) == bool(status)
+
+
+def test_cases_with_one_cluster_decode_it_once_and_others_have_their_own(project, monkeypatch):
+    def maps(count):
+        items = [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": f"m{i}"}} for i in range(count)]
+        return {"apiVersion": "v1", "kind": "List", "items": items}
+
+    project.rule(["Pod"], "length(maps) == `20`", data=[{"name": "maps", "kind": "ConfigMap"}])
+    project.write("twenty.json", maps(20))
+    project.write("three.json", maps(3))
+    project.cases(*["expect: pass", "cluster: [three.json], expect: fail"] * 5, spec="cluster: [twenty.json]")
+    monkeypatch.setattr(supplied, "with_defaults", decode := Mock(wraps=supplied.with_defaults))
+    result = project.run()
+    assert result.exit_code == 0, result.output
+    assert decode.call_count == 23

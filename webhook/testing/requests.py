@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Final
 
 from msgspec import Struct, structs
 
 from webhook.base.data import Object, dig
 from webhook.base.errors import Problem, raise_all
+from webhook.base.memo import BoundedCache
 from webhook.documents.place import Place
 from webhook.kube.subresources import REVIEW_BODIES
 from webhook.manifests import Manifest, OfflineLookups, Scenario
@@ -17,7 +19,9 @@ from webhook.testing.changes import changed
 from webhook.testing.images import SuppliedImages
 from webhook.testing.model import Case
 from webhook.testing.settled import SettledCase
-from webhook.testing.sources import CaseObjects, blaming, with_changes
+from webhook.testing.sources import CaseObjects, beside, blaming, with_changes
+
+_CLUSTERS_KEPT: Final = 32
 
 
 class CaseRequest(Struct):
@@ -39,18 +43,13 @@ class CaseRequests:
 
     def __init__(self, sources: set[str]) -> None:
         self._objects = CaseObjects(sources)
+        self._clusters = BoundedCache[object, OfflineLookups](_CLUSTERS_KEPT)
 
     def of(self, settled: SettledCase) -> Iterator[CaseRequest]:
         """A request for each object of the case. Raises `InputError`."""
         case = settled.case
         if case.object is None:
             raise settled.place.error("the case has no object", 'give "object" here, or for all cases under "spec"')
-        cluster = [
-            manifest.value
-            for index, source in enumerate(case.cluster or ())
-            for manifest in self._objects.of(source, settled.at("cluster", index), may_be_empty=True)
-        ]
-        now = parse_moment(case.now, settled.at("now")) if case.now else None
         images = SuppliedImages(case.images or (), settled.at("images"))
         olds = self._objects.of(case.old_object, settled.at("oldObject")) if case.old_object is not None else []
         old_key = "setOld" if case.old_changes else "oldObject" if olds else "object"
@@ -61,9 +60,9 @@ class CaseRequests:
             before = [with_changes(old, case.old_changes, settled.at("setOld")) for old in olds or [base]]
             if operation != "UPDATE":
                 before = []
-            stored = [*cluster, *_namespace(settled, manifest)]
-            parents = [manifest.value] if case.subresource in REVIEW_BODIES else []
-            lookups = OfflineLookups(stored, alongside=partial(_of_kind, parents), complete=True, now=now)
+            lookups = self._cluster(settled, _namespace(settled, manifest))
+            if case.subresource in REVIEW_BODIES:
+                lookups = lookups.beside(partial(_of_kind, [manifest.value]))
             lookups.images = images
             scenario = partial(Scenario, lookups, how_to_allow="set allowUnknown: true")
             if before and lookups.identity(manifest.value) not in [lookups.identity(old.value) for old in before]:
@@ -82,6 +81,21 @@ class CaseRequests:
                 raise settled.at("overwrite").error('"overwrite" needs "fixed"', key=True)
             fixed, mutated = (self._expected(settled, key, written, lookups) for key in ("fixed", "mutated"))
             yield CaseRequest(request, written, again, fixed, mutated)
+
+    def _cluster(self, settled: SettledCase, namespaces: list[Object]) -> OfflineLookups:
+        """The look-ups of a case. Cases with the same cluster share them, so that it is decoded and indexed once."""
+        case, test = settled.case, settled.place.document
+        sources = [beside(test, each) if isinstance(each, str) else each for each in case.cluster or ()]
+        key = repr(sources), repr(namespaces), case.now
+        if key not in self._clusters:
+            stored = [
+                manifest.value
+                for index, source in enumerate(case.cluster or ())
+                for manifest in self._objects.of(source, settled.at("cluster", index), may_be_empty=True)
+            ]
+            now = parse_moment(case.now, settled.at("now")) if case.now else None
+            self._clusters.keep(key, OfflineLookups([*stored, *namespaces], complete=True, now=now))
+        return self._clusters[key]
 
     def _expected(self, settled: SettledCase, key: str, written: Object, lookups: OfflineLookups) -> Object | None:
         """The object that the case's `fixed` or `mutated` stands for."""

@@ -129,7 +129,9 @@ class Suite:
         if key not in self._variants:
             by_document = self._route(params, settled)
             by_name = {dig(each.value, ("metadata", "name")): given for each, given in by_document.items()}
-            cache = {each: compiled for each, compiled in self._session.compiled.items() if each not in by_document}
+            cache = self._session.compiled.copy()
+            for each in by_document:
+                del cache[each]
             try:
                 compile_documents(self._documents, params=by_name, cache=cache, find_base=self._session.find_base)
             except InputError as error:

@@ -11,15 +11,15 @@ from typing import TypeVar
 
 from msgspec import structs
 
-from webhook.base.data import Object, children, dig
+from webhook.base.data import children, dig
 from webhook.base.errors import InputError
 from webhook.documents import Document, find_files, read_file
 from webhook.engine.lookups import ImageLookups
-from webhook.kube.kinds import split_api_version
 from webhook.testing.kyverno import formats
 from webhook.testing.kyverno.cli_run import NO_RESULT, CliRun, RuleResult
 from webhook.testing.kyverno.formats import decode
 from webhook.testing.kyverno.patched import PatchedResources
+from webhook.testing.kyverno.selection import Selection
 from webhook.testing.kyverno.values import as_resources, identity_of
 from webhook.testing.results import CaseResult
 from webhook.testing.sources import beside
@@ -77,8 +77,9 @@ def run_test(document: Document, images: ImageLookups | None = None) -> list[Cas
     resources = as_resources(each.value for file in files for each in read_file(file))
     if not resources:
         raise InputError(document.problem(("resources",), "the test has no resources"))
+    selection = Selection(resources)
     for index, expectation in enumerate(test.results):
-        selected, patched, unreadable = _selected(expectation, resources), None, ""
+        selected, patched, unreadable = selection.of(expectation), None, ""
         if path := expectation.patched_resources or expectation.patched_resource:
             try:
                 patched = read_patched(path)
@@ -99,23 +100,3 @@ def _failure(expectation: formats.Expectation, found: RuleResult, patched: Patch
     if found.result != expectation.result and (expectation.result, found.result) != ("skip", NO_RESULT):
         return f"expected {expectation.result}, got {found.result}\n{found.message}".strip()
     return patched.failure(found.patched, required=found.result == "pass") if patched and found.patched else ""
-
-
-def _selected(expectation: formats.Expectation, resources: list[Object]) -> list[Object]:
-    """The resources of an expectation. As in Kyverno, `kind` plays no part, and names that match none select all."""
-    if expectation.resources is None:
-        return resources  # Whatever `resourceSpecs` says.
-    known = [(identity_of(each), split_api_version(str(each.get("apiVersion", ""))), each) for each in resources]
-    named = [
-        resource
-        for wanted in expectation.resources
-        for (_, namespace, name), _, resource in known
-        if wanted in (name, f"{namespace}/{name}")
-    ]
-    named += [
-        resource
-        for spec in expectation.resource_specs
-        for (_, namespace, name), api, resource in known
-        if (spec.namespace, spec.name, spec.group, spec.version) == (namespace, name, *api)
-    ]
-    return named or resources
