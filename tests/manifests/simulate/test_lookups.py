@@ -102,3 +102,12 @@ def test_lookups_beside_others_share_only_what_those_cannot_change():
     in_shop = plain.beside(lambda kind: [], "shop")
     # Only the object under review goes to that namespace.
     assert in_shop.identity(account)[2] == "shop" and in_shop.find("", "ServiceAccount", "default", "a")
+
+
+def test_calls_share_the_items_of_a_list_and_each_leaves_out_its_own_subject():
+    lookups, answers = OfflineLookups([settings("old")], alongside=beside(settings("x"), settings("y"))), []
+    for name in "xy":
+        lookups.subject = ("", "ConfigMap", "a", name)
+        answers.append(lookups.call(ApiCall("/api/v1/configmaps"))["items"])
+    assert [*map(names, answers)] == [["old", "y"], ["old", "x"]]
+    assert answers[0][0] is answers[1][0] and "kind" not in answers[0][0]

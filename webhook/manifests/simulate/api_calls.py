@@ -26,8 +26,8 @@ class ObjectQuery:
             raise UnknownError(f"the answer to {call.method} {path}", "only a cluster can answer it: use admit audit")
         self.group, self.version, self.namespace, self.resource, self.name = map(unquote, match.groups(""))
 
-    def listing(self, kind: str, items: Sequence[Object]) -> Object:
-        """The list that the API server would send, if it held `items`."""
+    def listing(self, kind: str, items: Sequence[Object], untyped: dict[int, Object]) -> Object:
+        """The list that the API server would send, if it held `items`. `untyped` keeps its items, by those `id`s."""
         if selector := self._parameters.get("labelSelector"):
             try:
                 matches = compile_selector(parse_selector(selector))
@@ -38,6 +38,10 @@ class ObjectQuery:
             items = items[: int(limit)]
         if (self.group, self.resource) in KIND_OF:
             # The items of a built-in kind's list do not say what they are.
-            items = [{k: v for k, v in item.items() if k not in ("apiVersion", "kind")} for item in items]
+            items = [untyped.get(id(item)) or untyped.setdefault(id(item), _without_type(item)) for item in items]
         api_version = join_api_version(self.group, self.version)
         return {"apiVersion": api_version, "kind": f"{kind}List", "metadata": {}, "items": list(items)}
+
+
+def _without_type(item: Object) -> Object:
+    return {key: value for key, value in item.items() if key not in ("apiVersion", "kind")}

@@ -42,6 +42,8 @@ class OfflineLookups(SuppliedObjects):
         self._stores: dict[tuple[int, Source, str], tuple[Store, Index]] = {}
         self._watched_versions: dict[tuple[str, str], str] = {}
         self._conversions: dict[tuple[int, str], Object] = {}
+        #: By the `id` of an object that the stores or indexes hold: that object as an item of a list.
+        self._untyped: dict[int, Object] = {}
         #: The group, kind, namespace and name of the object under review, which is not yet in the cluster.
         self.subject = ("", "", "", "")
 
@@ -109,7 +111,8 @@ class OfflineLookups(SuppliedObjects):
             hint = f"pass --cluster a file from: kubectl get {query.resource}.{query.group} -A -o yaml"
             raise UnknownError(f"the cluster's list of {query.resource}", hint)
         if not query.name:
-            return query.listing(kind, self.objects(Source(query.group, kind, query.namespace), query.version).all())
+            listed = self.objects(Source(query.group, kind, query.namespace), query.version)
+            return query.listing(kind, listed.all(), self._untyped)
         if (found := self.get(Source(query.group, kind), query.namespace, query.name, query.version)) is None:
             raise CallFailed(f'{query.resource} "{query.name}" not found')
         return found
