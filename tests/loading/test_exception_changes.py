@@ -2,6 +2,7 @@
 
 import random
 
+from tests.kyverno import build
 from webhook.documents import Document
 from webhook.loading.compile import compile_documents
 from webhook.loading.exception_changes import with_exceptions_changed
@@ -55,3 +56,16 @@ def test_a_new_policy_leaves_the_exceptions_of_others_compiled():
     first = compile_documents(documents)
     second = compile_documents([*documents, document("Policy", "new", spec)], earlier=first)
     assert second.policies.exceptions[0] is first.policies.exceptions[0]
+
+
+def test_a_kyverno_policy_is_compiled_again_only_when_its_own_exceptions_change():
+    rule = build.rule({"pattern": {"spec": {"v": 1}}})
+    policies = {"p": {}, "q": {"name": "q"}, "a/p": {"namespace": "a"}, "b/p": {"namespace": "b"}}
+    resources = {name: Document(build.policy(rule, **fields), name) for name, fields in policies.items()}
+    loaded = compile_documents([], resources=resources)
+    # The policy that the one exception names, if there is one, and the policies that this change reaches.
+    for named, expected in [("p", {"p"}), ("p", {"p"}), ("a/p", {"p", "a/p"}), (None, {"a/p"}), (None, set())]:
+        exceptions = {"e": Document(build.exception(named), "e")} if named else {}
+        before, loaded = loaded, compile_documents([], resources=resources | exceptions, earlier=loaded)
+        assert {each.policy.name for each in loaded.policies.rules if each not in before.policies.rules} == expected
+        assert [each.kyverno.name for each in loaded.statuses if each.kyverno.embedded] == [named] * bool(named)

@@ -52,6 +52,13 @@ class Lowered(Struct):
     left_out: dict[str, list[str]] = {}
     #: False if its failures are reported as `warn`.
     scored: bool = True
+    #: For a policy: the names by which an exception can call it, and the exceptions that were compiled into it.
+    aliases: tuple[str, ...] = ()
+    embedded: list[KyvernoException] = []
+
+    def named_by(self, exceptions: Sequence[KyvernoException]) -> list[KyvernoException]:
+        """Those of the exceptions that name a rule of this policy."""
+        return [each for each in exceptions if each.rule_globs(self.aliases)]
 
     def report(self, error: Unsupported | InputError, rule: str = "") -> None:
         subject = f'{self.kind} "{self.name}"' + (f', rule "{rule}"' if rule else "")
@@ -123,8 +130,9 @@ def _lower_policy(
         raise rules_place.error("there are no rules")
     lowered.scored = metadata.annotations.get(_NOTE + "scored") != "false"
     # Only a cluster puts a Policy that has no namespace in `default`.
-    aliases = (name,) if metadata.namespace else (name, metadata.name) if host.is_webhook else (metadata.name,)
-    named = [(each, compile_globs(globs)) for each in exceptions if (globs := each.rule_globs(aliases))]
+    lowered.aliases = (name,) if metadata.namespace else (name, metadata.name) if host.is_webhook else (metadata.name,)
+    lowered.embedded = lowered.named_by(exceptions)
+    named = [(each, compile_globs(each.rule_globs(lowered.aliases))) for each in lowered.embedded]
     settings = PolicySettings(_info(policy, lowered), spec, name.rpartition("/")[0], named, host)
     # Unsupported rules count here too, since Kyverno decides autogen for the policy as a whole.
     blocks = [(n, key, raw[key]) for n, raw in enumerate(spec.rules) for key in ("match", "exclude") if key in raw]

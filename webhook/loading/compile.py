@@ -39,7 +39,8 @@ def compile_documents(
     document, keeps no other out: its version in `last_good` stands in if that loads, and `Loaded.errors` says why.
 
     `params` replace those of the named policies. `cache` keeps compiled policies from one call to the next, and
-    the exceptions of an `earlier` set are compiled again only if they or the rules that they name have changed.
+    the exceptions of an `earlier` set are compiled again only if they or the rules that they name have changed,
+    and its Kyverno policies only if they or their exceptions have.
 
     `extends` can name a document or a resource, but with `files_stand_alone` a document cannot extend a resource.
     Failing those, `find_base` is asked. What it gives is compiled, but is not in the set.
@@ -50,7 +51,7 @@ def compile_documents(
     loader.files_stand_alone, loader.find_base = files_stand_alone, find_base
     loader.host = WEBHOOK if mutation else WEBHOOK_WITHOUT_MUTATION
     if earlier:
-        loader.earlier = {each.document: each for each in earlier.statuses if _is_exception(each)}
+        loader.earlier = {each.document: each for each in earlier.statuses}
         loader.earlier_by_policy = earlier.policies.by_policy
     statuses = loader.run(documents)
     unsupported = [problem for status in statuses for problem in status.unsupported]
@@ -86,7 +87,3 @@ def warnings_of(statuses: Sequence[DocumentStatus], mutation: bool) -> list[Prob
 def compile_each(documents: Iterable[Document], host: Host = WEBHOOK) -> list[DocumentStatus]:
     """The status of every document, however many are broken. Policies come before Admit's exceptions."""
     return Loader(host=host).run(documents)
-
-
-def _is_exception(status: DocumentStatus) -> bool:
-    return bool(status.exception or (status.kyverno and status.kyverno.exception))

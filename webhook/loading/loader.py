@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from webhook.base.data import Object, Path
+from webhook.base.data import Object, Path, dig
 from webhook.base.errors import InputError, Problem
 from webhook.base.text import suggest
 from webhook.documents import Document
@@ -36,13 +36,15 @@ class Loader(Struct):
     host: Host = WEBHOOK
     files_stand_alone: bool = False
     find_base: FindBase | None = None
-    #: The exceptions of an earlier load, and the rules that they were compiled against.
+    #: What an earlier load made of its documents, and the rules that its exceptions were compiled against.
     earlier: Mapping[Document, DocumentStatus] = {}
     earlier_by_policy: Mapping[str, list[Rule]] = {}
     errors: dict[str, str] = {}
     accepted: dict[str, Document] = {}
     orphans: set[str] = set()
     kyverno_exceptions: "list[KyvernoException]" = []
+    #: The same by each policy that they name, less its namespace.
+    _kyverno_exceptions_by_policy: "dict[str, list[KyvernoException]]" = {}
     _kept: list[DocumentStatus] = []
     _is_resource: set[Document] = set()
     _bases: Bases = NotImplemented
@@ -114,8 +116,10 @@ class Loader(Struct):
             self._places.setdefault((noun, name), f"{file}:{line}")
         for kind, path in (each for rule in status.rules for each in rule.pod_paths):
             self._pod_paths.setdefault((kind.group, kind.kind), path)
-        if status.kyverno and status.kyverno.exception:
-            self.kyverno_exceptions.append(status.kyverno.exception)
+        if exception := status.kyverno and status.kyverno.exception:
+            self.kyverno_exceptions.append(exception)
+            for name in {_without_namespace(entry.policy_name) for entry in exception.source.spec.exceptions}:
+                self._kyverno_exceptions_by_policy.setdefault(name, []).append(exception)
 
     def _status(self, document: Document, as_recorded: bool = False) -> DocumentStatus:
         try:
@@ -131,12 +135,7 @@ class Loader(Struct):
 
     def _compile(self, document: Document, as_recorded: bool) -> DocumentStatus:
         if format_of(document) == "kyverno":
-            from webhook.kyverno.load import lower_document
-
-            if known := self.earlier.get(document):
-                return structs.replace(known)
-            lowered = lower_document(document, self.kyverno_exceptions, self.host)
-            return DocumentStatus(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered)
+            return self._compile_kyverno(document)
         if is_exception(document):
             return self._compile_exception(document)
         if (kind := type_of(document)[1]) != "Policy":
@@ -147,6 +146,17 @@ class Loader(Struct):
         if native is None or (bases and bases != [policy.definition.base for policy in native]):
             native = self.cache[document] = compile_policies(document, self.params.get(policy_name(document)), bases)
         return DocumentStatus(document, rules=[rule for policy in native for rule, _ in policy.rules], native=native)
+
+    def _compile_kyverno(self, document: Document) -> DocumentStatus:
+        """A policy's exceptions are compiled into it, so its earlier form holds only while those are the same."""
+        from webhook.kyverno.load import lower_document
+
+        name = str(dig(document.value, ("metadata", "name")))
+        exceptions = self._kyverno_exceptions_by_policy.get(_without_namespace(name), [])
+        lowered = known.kyverno if (known := self.earlier.get(document)) else None
+        if lowered is None or lowered.embedded != lowered.named_by(exceptions):
+            lowered = lower_document(document, exceptions, self.host)
+        return DocumentStatus(document, lowered.problems, lowered.unsupported, rules=lowered.rules, kyverno=lowered)
 
     def _compile_exception(self, document: Document) -> DocumentStatus:
         if self._by_policy is None:
@@ -188,6 +198,10 @@ def _names_of(status: DocumentStatus) -> Iterator[tuple[str, str, str, int]]:
         yield "policy", policy.name, policy.file, policy.line
     if exception := status.exception:
         yield "exception", exception.name, exception.file, exception.line
+
+
+def _without_namespace(name: str) -> str:
+    return name.rpartition("/")[2]
 
 
 def _compile_order(document: Document, is_resource: bool) -> tuple[int, bool, bool]:

@@ -119,7 +119,9 @@ class PolicyStore:
         )
 
     def _load_files(self) -> tuple[list[Document], tuple[str, ...], Loaded]:
-        documents = read_policies(self._settings.policies)
+        # A document that is as it was keeps its identity, and so is not compiled again.
+        unchanged = {_as_written(each): each for each in self.files}
+        documents = [unchanged.pop(_as_written(each), each) for each in read_policies(self._settings.policies)]
         loaded = self._compile(documents, self._resources)
         if not loaded.policies.every_rule and not self._settings.watch:
             raise InputError(*loaded.warnings, f"no policies in {', '.join(self._settings.policies)}")
@@ -159,6 +161,11 @@ class PolicyStore:
         monitor.policies.set(count)
         monitor.rejected.set(len(loaded.errors))
         monitor.reloaded("policies", healthy=not self.files_error, policies=count, exceptions=len(policies.exceptions))
+
+
+def _as_written(document: Document) -> tuple[str, int, str, str]:
+    """All that compiling a document depends on, the positions of its fields included."""
+    return document.file, document.line, document.text, repr(document.value)
 
 
 def _documents(values: dict[str, Object], *known: dict[str, Document]) -> dict[str, Document]:
