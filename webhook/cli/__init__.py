@@ -37,6 +37,9 @@ class _Commands(click.Group):
             # The collector need never look at what the imports made.
             gc.freeze()
             gc.enable()
+            if cmd_name != "serve":
+                # Policies and objects are millions of maps and lists that stay in use, so it is seldom worth its time.
+                gc.set_threshold(200_000)
             return command
         if not ctx.resilient_parsing and (meant := closest(cmd_name, list(_COMMANDS))):
             ctx.fail(f"No such command {cmd_name!r}. Did you mean {meant!r}?")

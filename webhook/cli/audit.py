@@ -1,6 +1,5 @@
 """`admit audit`: what a cluster already holds that the policies would refuse."""
 
-import gc
 import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -131,8 +130,6 @@ def command(
         current=current if impact or current else None,
         **others,
     )
-    # Objects make millions of maps and lists and no cycles, so the collector is seldom worth its time.
-    gc.set_threshold(200_000)
     if schedule["every"]:
         from webhook.audit.periodic import Schedule, run_periodically
 
