@@ -68,6 +68,36 @@ def test_a_list_or_a_map_that_is_left_blank_is_empty(binary, tmp_path):
     assert "grafana_dashboard" not in objects["ConfigMap", "admit-dashboard"]["metadata"]["labels"]
 
 
+def blanked(values):
+    """Values with every scalar left blank, but for those that a blank removes."""
+    removable = ("repository", "builtin", "resources", "podSecurityContext", "labels")
+    kept = {key: each for key, each in values.items() if key not in removable and not isinstance(each, list)}
+    return {key: blanked(each) if isinstance(each, dict) else None for key, each in kept.items()}
+
+
+@pytest.mark.parametrize("binary", ["helm", "helm3"])
+def test_a_scalar_or_a_section_that_is_left_blank_has_its_default(binary, tmp_path):
+    scalars = blanked(yaml.safe_load((CHART / "values.yaml").read_text()))
+    sections = dict.fromkeys(key for key, each in scalars.items() if each and key != "image")
+    on = ["autoscaling.enabled=true,networkPolicy.enabled=true"]
+    for blanks, others in ((scalars, []), (scalars, on), (sections, [])):
+        (values := tmp_path / "values.yaml").write_text(yaml.safe_dump(blanks))
+        assert render(*others, binary=binary, args=["--values", values]) == render(*others, binary=binary)
+
+
+def test_a_blank_still_removes_what_is_optional():
+    objects = render("resources.limits.cpu=null,serviceMonitor.enabled=true,serviceMonitor.interval=null")
+    container = objects["Deployment", "admit"]["spec"]["template"]["spec"]["containers"][0]
+    assert container["resources"]["limits"] == {"memory": "1Gi"}
+    assert "interval" not in objects["ServiceMonitor", "admit"]["spec"]["endpoints"][0]
+
+
+def test_every_template_fills_in_blanks_first():
+    """Helm promises no order among templates."""
+    templates = [path for path in (CHART / "templates").iterdir() if not path.name.startswith("_")]
+    assert {path.read_text().partition("\n")[0] for path in templates} == {'{{- include "admit.fillBlanks" . -}}'}
+
+
 def test_nothing_that_the_replicas_write_is_rendered():
     objects = render()
     reviews, policies = objects["ValidatingWebhookConfiguration", "admit"]["webhooks"]

@@ -1,3 +1,16 @@
+{{/*
+Gives a setting or a section that was left blank its default, which Helm removes. Every template starts with this.
+The paths come in order, so a section is there before its settings.
+*/}}
+{{- define "admit.fillBlanks" -}}
+{{- range $path, $default := .Files.Get "files/defaults.yaml" | fromYaml -}}
+  {{- $keys := splitList "." $path -}}
+  {{- $section := $.Values -}}
+  {{- range initial $keys }}{{ $section = index $section . }}{{ end -}}
+  {{- if kindIs "invalid" (index $section (last $keys)) }}{{ $_ := set $section (last $keys) $default }}{{ end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* Short enough to leave room for a suffix. */}}
 {{- define "admit.fullname" -}}
 {{- $name := ternary .Release.Name (printf "%s-admit" .Release.Name) (contains "admit" .Release.Name) -}}

@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- if .Values.audit.dashboard.enabled -}}
 apiVersion: v1
 kind: ConfigMap

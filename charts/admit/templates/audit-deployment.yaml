@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- if .Values.audit.enabled -}}
 {{- $name := include "admit.fullname" . -}}
 apiVersion: apps/v1

@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- if not .Values.priorityClassName }}
 ---
 apiVersion: scheduling.k8s.io/v1

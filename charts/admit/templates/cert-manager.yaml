@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- if eq .Values.certificates.source "cert-manager" -}}
 {{- $name := include "admit.fullname" . -}}
 apiVersion: cert-manager.io/v1

@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- /* With --reuse-values, an upgrade from a release that had no `developers` still has none. */ -}}
 {{- with (.Values.developers).subjects -}}
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- $settings := .Values.networkPolicy -}}
 {{- if $settings.enabled -}}
 {{- range $component := not .Values.audit.enabled | ternary (list "webhook") (list "webhook" "audit") }}

@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- with include "admit.policyFiles" . -}}
 apiVersion: v1
 kind: ConfigMap

@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- $name := include "admit.fullname" . -}}
 apiVersion: v1
 kind: ServiceAccount

@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- with include "admit.registryFiles" . | trim -}}
 apiVersion: v1
 kind: ConfigMap

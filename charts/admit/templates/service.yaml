@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 apiVersion: v1
 kind: Service
 metadata:

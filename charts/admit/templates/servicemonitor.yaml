@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- if .Values.serviceMonitor.enabled -}}
 {{- $metadata := include "admit.metadata" (list . "") | fromYaml -}}
 {{- range $key, $value := .Values.serviceMonitor.labels -}}

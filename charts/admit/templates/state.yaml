@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- /* The replicas fill these in. They are here, empty, so that uninstalling removes them. */}}
 {{- range list "-replicas" "-in-force" "-last-good" }}
 ---

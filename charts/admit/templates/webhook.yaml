@@ -1,3 +1,4 @@
+{{- include "admit.fillBlanks" . -}}
 {{- define "admit.webhook" -}}
 {{- $root := first . -}}
 admissionReviewVersions: [v1]
