@@ -173,6 +173,34 @@ def test_typography_in_prose_and_in_quotes_stays(value):
     assert values(f"a: {value}\n", strict=True) == values(f"a: {value}\n")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name: \u201c禁止使用最新标签\u201d\n",
+        "name: \u3000タグが必要です\n",
+        "name: ห้ามใช้\u200b\n",
+        "rules:\n- match: {a: [b]}\n  message: \u201elatest\u201c\n",
+        "description: \xa0Indented prose\nreason: INC-1\xa0\n",
+        "metadata:\n  annotations:\n    policies.kyverno.io/title: \u201cTags\u201d\n",
+    ],
+)
+def test_other_scripts_and_text_for_people_may_have_any_typography(text):
+    assert values(text, strict=True) == values(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "message: a\nname: \u201cb\u201d\n",
+        "names: [message, \u201cb\u201d]\n",
+        "match:\n  annotations: {a: \u201cb\u201d}\n",
+        "metadata:\n  annotations:\n    a: b\n    \u201cc\u201d: d\n",
+    ],
+)
+def test_a_word_beside_text_for_people_is_still_refused(text):
+    assert "curly quote" in problem(text, strict=True).message
+
+
 def test_an_error_does_not_quote_a_secret():
     assert "hunter2" not in str(problem("kind: Secret\ndata:\n  a: hunter2: x\n"))
 
