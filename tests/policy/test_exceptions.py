@@ -120,3 +120,31 @@ def test_a_match_may_be_a_list(match, left):
 def test_an_entry_cannot_widen_its_exception(match, message):
     with pytest.raises(InputError, match=message):
         compiled(TWO_RULES, exception(match))
+
+
+def expired(match, name="e"):
+    return exception(f"{match}\nexpires: 1970-01-02", name)
+
+
+def fixes(*texts, now=1e6):
+    loaded = compiled(native("!(c.tty)", forEach="c in containers", fix="remove tty."), *texts)
+    return {each.container: each.fix for each in decide_on(loaded, POD, now=now).findings if each.denies}
+
+
+def test_a_finding_names_the_expired_exception_that_would_cover_it():
+    renew = "remove tty; or renew the exception e, which expired at 1970-01-02T00:00:00Z"
+    for_a = expired("{kinds: [Pod], containers: [a]}")
+    assert fixes(for_a) == {"a": renew, "c": "remove tty."}
+    assert fixes(for_a, now=0) == {"c": "remove tty."}
+    assert fixes(for_a, exception("{kinds: [Pod], containers: [a]}", "renewed")) == {"c": "remove tty."}
+    assert fixes(for_a, expired("{kinds: [Pod], containers: [a, c]}", "e2")) == {
+        "a": renew,
+        "c": renew.replace(" e,", " e2,"),
+    }
+
+
+@pytest.mark.parametrize(
+    "match", ["{kinds: [Deployment], containers: [a]}", "{namespaceSelector: {matchLabels: {a: b}}}"]
+)
+def test_an_expired_exception_that_may_not_match_changes_nothing(match):
+    assert fixes(expired(match)) == fixes()

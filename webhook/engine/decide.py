@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from webhook.engine.containers import name_containers
 from webhook.engine.display import describe_error
-from webhook.engine.exceptions import Search, apply_exceptions, candidates
+from webhook.engine.exceptions import Search, apply_exceptions, candidates, name_expired
 from webhook.engine.indirect import as_direct_update
 from webhook.engine.lookups import Pending, Questions, UnknownError
 from webhook.engine.plan import Plan
@@ -144,8 +144,10 @@ def _apply_exceptions(policies: PolicySet, decision: Decision, search: Search) -
         try:
             if found is None:  # One search serves all the rules.
                 found = policies.exception_index.find(search)
-            if matched := candidates([each for each in found if each.is_for(rule)], request):
-                by_rule[rule] = [apply_exceptions(matched, request, finding) for finding in by_rule[rule]]
+            if own := [each for each in found if each.is_for(rule)]:
+                if matched := candidates(own, request):
+                    by_rule[rule] = [apply_exceptions(matched, request, finding) for finding in by_rule[rule]]
+                name_expired(own, request, by_rule[rule])
         except OverBudget:
             decision.over_budget = True
             if _is_first_try(request):

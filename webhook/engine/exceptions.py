@@ -1,14 +1,18 @@
 """Compiled exceptions, and how they turn the findings that they cover into skips."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import compress
 from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
 
 from webhook.base.data import JSON, Object, Path
-from webhook.engine.lookups import UnknownError
+from webhook.base.times import rfc3339
+from webhook.engine.lookups import Pending, UnknownError
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Rule, Scope
+from webhook.expr.budget import OverBudget
 
 #: What it costs of the budget to try one exception on a request, or on a container.
 _MATCH_STEPS: Final = 10
@@ -65,8 +69,12 @@ class CompiledException(Struct, eq=False, kw_only=True):
 
     def applies(self, request: Request) -> bool:
         """Whether it is in force for a request, `containers` and `images` aside."""
-        if self.expires is not None and request.lookups.now() >= self.expires:
-            return False
+        return not self.has_expired(request) and self.matches(request)
+
+    def has_expired(self, request: Request) -> bool:
+        return self.expires is not None and request.lookups.now() >= self.expires
+
+    def matches(self, request: Request) -> bool:
         return self.scope.selects(request.target) and (self.scope.applies is None or self.scope.applies(request))
 
     def names(self, request: Request, container: JSON, image: JSON) -> bool:
@@ -135,3 +143,25 @@ def apply_exceptions(matched: Iterable[Candidate], request: Request, finding: Fi
         request.spend(_MATCH_STEPS)
         left = finding.unmatched(f"exception {exception.name}", problem)
     return left
+
+
+def name_expired(exceptions: Iterable[CompiledException], request: Request, findings: Sequence[Finding]) -> None:
+    """Adds to the `fix` of each failure the exception that would cover it, had it not expired.
+
+    That is only advice, so it waits for no look-up, and is left out where it cannot be worked out.
+    """
+    left = [finding for finding in findings if finding.result == "fail"]
+    for exception in exceptions:
+        if not left or request.steps <= 0:
+            return
+        with suppress(Exception, Pending, OverBudget):
+            if not exception.has_expired(request):
+                continue
+            request.spend(_MATCH_STEPS)
+            if not exception.matches(request):
+                continue
+            covered = [apply_exceptions([(exception, None)], request, each).result == "skip" for each in left]
+            advice = f"renew the exception {exception.name}, which expired at {rfc3339(exception.expires or 0)}"
+            for finding in compress(left, covered):
+                finding.fix = f"{finding.fix.removesuffix('.')}; or {advice}" if finding.fix else advice
+            left = [finding for finding, named in zip(left, covered, strict=True) if not named]
