@@ -137,3 +137,16 @@ def test_what_cannot_be_followed_is_named_and_the_rest_is_checked(repository, ch
     done = check(".")
     assert verdicts(done) == {("web", DIGEST, "fail")}
     assert "https://example.com/other" in done.output and "ResourceSet apps" in done.output
+
+
+@pytest.mark.parametrize("text", ["", "kind: Kustomization\nresources:\n"])
+def test_only_flux_takes_an_empty_kustomization_and_only_at_the_top(write, renderers, check, text):
+    write("map.yaml", config_map("a", {}))
+    write("app/kustomization.yaml", text)
+    refused = check(".", output="text")
+    assert refused.exit_code == 2 and "kustomization.yaml is empty" in refused.output
+    write("flux.yaml", kustomization())
+    assert check(".").exit_code == 0
+    write("app/kustomization.yaml", "resources: [base]")
+    write("app/base/kustomization.yaml", text)
+    assert check(".").exit_code == 2

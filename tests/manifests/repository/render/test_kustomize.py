@@ -260,6 +260,7 @@ def test_kubectl_stands_in_for_kustomize(tmp_path, monkeypatch):
         ("helmCharts: [{name: [c]}]\n", "name"),
         ("transformers: [patch.yaml]\n", "not the configuration"),
         ("- a\n", "must be a map"),
+        ("# resources: [map.yaml]\n", f"app/{K}: error: kustomize build failed: kustomization.yaml is empty"),
     ],
 )
 def test_mistakes(kustomization, expected, tmp_path):

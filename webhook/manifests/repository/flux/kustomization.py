@@ -122,6 +122,9 @@ def _edits(spec: KustomizationSpec, place: Place, own: Kustomization | None) -> 
         ("nameSuffix", "nameSuffix", spec.name_suffix),
     )
     edits = [Edit(field, value, place.at(key)) for field, key, value in fields if value]
+    if own and all(value is None for key, value in own.value.items() if key not in ("apiVersion", "kind")):
+        # Flux deploys nothing for an empty kustomization, which kustomize refuses unless it has some setting.
+        edits.append(Edit("buildMetadata", "originAnnotations", place))
     return edits + edits_of(spec, place, own.images if own else None)
 
 

@@ -102,7 +102,9 @@ class KustomizationCopier:
         for inflation in inflations(kustomization):
             self._inflate(inflation, visit)
         added = [os.path.relpath(folder, visit.folder) for folder in (*extra, *visit.inflated)]
-        if type(resources := value.get("resources") or []) is list and (added or not value):
+        # kustomize refuses an empty kustomization, which one that had only helm's fields must not become.
+        emptied = kustomization.value and not value
+        if type(resources := value.get("resources") or []) is list and (added or emptied):
             value["resources"] = resources + added
         self.write(visit.folder, value)
         return visit.folder
