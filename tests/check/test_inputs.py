@@ -185,3 +185,12 @@ def test_limits_under_a_cap_on_memory_and_time(write, text, message):
     done = subprocess.run([*ADMIT, "check", "in.yaml"], capture_output=True, text=True, preexec_fn=cap)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_an_object_that_a_forgotten_separator_hides_is_named(check, write):
+    write("pods.yaml", f"{GOOD}---\n{BAD}{GOOD}")
+    done = check("pods.yaml")
+    line = (GOOD + BAD).count("\n") + 2
+    assert done.exit_code == 0 and done.stderr.count("warning:") == 1
+    assert f'pods.yaml:{line}:1: warning: "apiVersion" is written again' in done.stderr
+    assert "warning" not in check(write("pods.yaml", f"{GOOD}---\n{GOOD}")).stderr

@@ -8,7 +8,7 @@ from webhook.documents import SUFFIXES, decode
 from webhook.documents.files import STDIN, read_stdin
 from webhook.manifests.gathered import Inputs, Strays
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.pieces import cut
+from webhook.manifests.pieces import cut, forgotten_separator
 from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.model import Renderer, RenderOptions
@@ -42,6 +42,7 @@ def gather(
             for file in survey.loose:
                 survey.add_loose(file)
         inputs.warnings += repository.warnings
+    inputs.warnings += dict.fromkeys(filter(None, map(forgotten_separator, inputs.pieces)))
     return inputs
 
 

@@ -8,7 +8,7 @@ from typing import Final
 from msgspec import Struct, field
 
 from webhook.base.data import Object
-from webhook.base.errors import InputError
+from webhook.base.errors import InputError, Problem
 from webhook.documents import SUFFIXES, Chunk, Document, split
 from webhook.manifests.forms.pasted import unwrap
 from webhook.manifests.manifest import Form, Manifest, NotAnObjectError
@@ -115,6 +115,25 @@ class Piece(Struct, gc=False):
 def claims_an_object(text: str) -> bool:
     # NUL is a sign of UTF-16 that lacks its mark, in which no word can be searched for.
     return bool(re.search(_CLAIMS_TO_BE_AN_OBJECT, text.replace("\0", "")))
+
+
+def forgotten_separator(piece: Piece) -> Problem | None:
+    """A warning if two objects run into each other. kubectl then sends one, with the last value of each key."""
+    chunk = piece.chunk
+    text = chunk.text
+    starts = text.count("\nkind:") + text.count("\napiVersion:") + text.startswith(("kind:", "apiVersion:"))
+    if starts <= 2 or piece.form != "manifest":
+        return None
+    seen = set()
+    for found in re.finditer(r"(?m)^(apiVersion|kind):", text):
+        if (key := found[1]) in seen:
+            message = f'"{key}" is written again, so an object above this line may be neither applied nor checked'
+            help = 'put a line with "---" between two objects'
+            # The lines of a build's output are not those of its file.
+            line = 0 if piece.entry.trace else chunk.line + text.count("\n", 0, found.start())
+            return Problem(message, help, chunk.file, line, 1, level="warning")
+        seen.add(key)
+    return None
 
 
 def name_to_print(path: str) -> str:
