@@ -144,8 +144,10 @@ def _lower_policy(
     actions = PolicyActions(spec, host, place.at("spec"))
     written: list[Rule] = []
     generated: list[Rule] = []
+    names: set[str] = set()
 
     def add(source: _Source, raw: Object, lower: Callable[..., Rule | list[Rule]]) -> None:
+        names.add(source.name)
         for variant, kinds in ((source, []), *autogen.generate(source, raw, controllers)):
             made = lower(variant, only=kinds)
             for rule in made if isinstance(made, list) else [made]:
@@ -160,7 +162,7 @@ def _lower_policy(
         if refused:
             continue
         try:
-            if any(rule.name == label for rule in written):
+            if label in names:
                 raise rule_place.at("name").error("another rule has this name")
             if "verifyImages" in raw:
                 from webhook.kyverno.images.model import ImageRule  # Few policies need these, or cryptography.

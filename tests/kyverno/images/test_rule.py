@@ -5,7 +5,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from tests.kyverno.build import condition, deny, exception, mutate_rule, policy, rule, thing
-from tests.kyverno.images.build import among, enforcing, key, running
+from tests.kyverno.images.build import among, enforcing, image_rule, key, running
 from tests.kyverno.test_load import load
 from webhook.documents import Document
 from webhook.engine.decide import decide
@@ -363,3 +363,11 @@ def test_what_cannot_be_verified_soundly_is_refused_by_name(fields, feature):
 def test_a_mistake_stops_the_policy(fields, said):
     lowered = load(enforcing(SIGNED | fields))
     assert (said in str(lowered.problems[0]), lowered.rules) == (True, [])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_rule_may_have_the_name_that_a_pinning_gets(order):
+    labelling = mutate_rule({"patchStrategicMerge": {"metadata": {"labels": {"a": "b"}}}}, name="r-pin")
+    changed, decision = admitted(policy(*[image_rule(SIGNED), labelling][::order]), running("reg.test/app:1"))
+    assert changed["metadata"]["labels"]["a"] == "b" and changed["spec"]["containers"][0]["image"].endswith(DIGEST)
+    assert not decision.findings
