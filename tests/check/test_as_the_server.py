@@ -250,6 +250,15 @@ def test_an_event_is_judged_whichever_group_it_is_written_in(check, write, read,
     assert fixed.exit_code == (0 if read == sent else 1)
 
 
+@pytest.mark.parametrize("read", EVENTS)
+def test_an_event_that_was_dumped_in_both_groups_is_audited_once(write, read):
+    kind, field = EVENTS[read]
+    write("p.yaml", policy([kind], f"object.{field} != 'bad'"))
+    write("dump.yaml", listed(*(thing(group, "Event", **{key: "bad"}) for group, (_, key) in EVENTS.items())))
+    done = run("audit", "-p", "p.yaml", "--from", "dump.yaml", "-o", "json")
+    assert json.loads(done.stdout)["summary"]["fail"] == 1
+
+
 @pytest.mark.parametrize(
     ("kind", "selector", "labels", "status"),
     [

@@ -9,6 +9,7 @@ import pytest
 
 from tests.check.examples import BAD, GOOD
 from tests.support.git import commit, git
+from tests.support.objects import policy
 from tests.support.programs import program
 
 CHART = "{apiVersion: v2, name: web, version: 1.0.0}"
@@ -65,6 +66,16 @@ def test_a_file(write, since, before, after, status):
     commit()
     write("pod.yaml", after)
     assert since().exit_code == status
+
+
+@pytest.mark.parametrize(("before", "status"), [("bad", 0), ("good", 1)])
+def test_an_event_is_the_same_in_its_other_group(write, since, before, status):
+    event = {"kind": "Event", "metadata": {"name": "a"}}
+    write("p.yaml", policy("p", ["Event"], "object.message == 'good'"))
+    write("event.yaml", {"apiVersion": "v1", **event, "message": before})
+    commit()
+    write("event.yaml", {"apiVersion": "events.k8s.io/v1", **event, "note": "bad"})
+    assert since("-p", "p.yaml", "event.yaml").exit_code == status
 
 
 def test_a_moved_file_is_old_and_a_copy_is_new(write, since):

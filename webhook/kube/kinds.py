@@ -48,6 +48,11 @@ def groups_of(group: str, resource: str) -> tuple[str, ...]:
     return EVENT_GROUPS if resource == "events" and group in EVENT_GROUPS else (group,)
 
 
+def stored_group(group: str, kind: str) -> str:
+    """The group that stands for all those through which a kind's objects can be written."""
+    return EVENT_GROUPS[0] if kind == "Event" and group in EVENT_GROUPS else group
+
+
 def split_api_version(api_version: str) -> tuple[str, str]:
     """The group and the version."""
     group, _, version = api_version.rpartition("/")

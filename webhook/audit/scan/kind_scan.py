@@ -27,6 +27,7 @@ from webhook.engine.request import Request
 from webhook.engine.rule import Rule
 from webhook.engine.target import Target
 from webhook.kube.glob import has_wildcard
+from webhook.kube.kinds import stored_group
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.simulate.conversion import event_in_group
 from webhook.manifests.simulate.defaults import UID
@@ -55,6 +56,7 @@ class KindScan:
         self.target = target
         self.api_version = structs.replace(target, version=target.preferred or target.version).api_version
         self.group_kind = target.group, target.kind
+        self._stored_group = stored_group(*self.group_kind)
         self._scan, self._convert = scan, convert
         self._work: list[tuple[Side, Plan]] = []
         #: Each rule that is left to another version, with that version.
@@ -134,7 +136,7 @@ class KindScan:
                 scan.running.add(owner.key)
         if scan.lineage:
             scan.lineage.observe(key, obj, owner)
-        itself = Owner(key, self.api_version, text_of(metadata.get("uid")))
+        itself = Owner((self._stored_group, kind, key[2], name), self.api_version, text_of(metadata.get("uid")))
         if scan.images and self.images_path is not None and not (history and kind == "ReplicaSet"):
             # An old ReplicaSet has the images of an earlier rollout, which the workload no longer runs.
             scan.images.observe(owner or itself, dig(obj, self.images_path))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from webhook.base.errors import InputError
+from webhook.kube.kinds import stored_group
 from webhook.manifests import Manifest, Scenario
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.kind_index import identity
@@ -86,7 +87,8 @@ class OldObjects:
         return self._home(piece), piece.entry.namespace, piece.chunk.text
 
     def _slot(self, piece: Piece, manifest: Manifest) -> _Slot:
-        return _Slot(self._home(piece), identity(manifest.named, piece.entry.namespace or self._namespace))
+        group, kind, *place = identity(manifest.named, piece.entry.namespace or self._namespace)
+        return _Slot(self._home(piece), (stored_group(group, kind), kind, *place))
 
     def _home(self, piece: Piece) -> _Home:
         entry = piece.entry

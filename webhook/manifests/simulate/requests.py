@@ -75,6 +75,8 @@ class Scenario:
         # An object with only `generateName` is always a new one.
         is_new = "generateName" in section(written, "metadata") and not identity[3]
         old = None if is_new else old or self._old_of(manifest)
+        if old and identity[1] == "Event" and split_api_version(old.value["apiVersion"])[0] != identity[0]:
+            old = structs.replace(old, value=event_in_group(old.value, identity[0]))
         operation = self.operation or ("UPDATE" if old else "CREATE")
         partial, before = manifest.partial, None
         if old and operation == "UPDATE":
@@ -107,8 +109,7 @@ class Scenario:
         if identity in namesakes or kind != "Event":
             return namesakes.get(identity)
         found = (namesakes.get((other, kind, *place)) for other in groups_of(group, "events"))
-        old = next(filter(None, found), None)
-        return old and structs.replace(old, value=event_in_group(old.value, group))
+        return next(filter(None, found), None)
 
     def _admitted(
         self, manifest: Manifest, namespace: str, unknown: list[Problem] | None, stored: Object | None
