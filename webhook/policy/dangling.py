@@ -1,11 +1,13 @@
 """Names in exceptions that no loaded policy or rule has, and how to report many of them in a few lines."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Final, Literal, TypeAlias
 
 from msgspec import structs
 
 from webhook.base.errors import Problem
+from webhook.base.memo import memoize
 from webhook.base.text import closest, count, some_of, suggest
 from webhook.documents.place import Place
 
@@ -35,11 +37,17 @@ def dangling_names(
     for index, name in enumerate(names):
         if name not in known:
             message = f'exception "{exception}": no loaded {noun} is named "{name}"'
+            like, help = _spelling(frozenset(known))(name)
+            fields = structs.asdict(place.at(index).problem(message, help))
             # A policy whose name is like no other may well be in a file that was not given.
-            level = "warning" if noun == "policy" and not closest(name, known) else "error"
-            fields = structs.asdict(place.at(index).problem(message, suggest(name, known)))
-            fields["level"] = level
+            fields["level"] = "warning" if noun == "policy" and not like else "error"
             yield Dangling(**fields, exception=exception, noun=noun, name=name)
+
+
+@lru_cache(maxsize=16)
+def _spelling(known: frozenset[str]) -> Callable[[str], tuple[str | None, str]]:
+    """Gives the known name that another is like, and help. That is slow, and thousands of exceptions may ask alike."""
+    return memoize(lambda name: (closest(name, sorted(known)), suggest(name, known)))
 
 
 def summarized(problems: Iterable[Problem]) -> list[Problem]:
