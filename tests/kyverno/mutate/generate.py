@@ -195,6 +195,9 @@ def corners():
     def add(value):
         return [mutate_rule({"patchesJson6902": f"- op: add\n  path: /spec/new\n  value: {value}"})], pod
 
+    def patch(operation):
+        return [mutate_rule({"patchesJson6902": json.dumps([operation])})], pod
+
     def variable(**fields):
         return [{"name": "v", "variable": fields}]
 
@@ -241,4 +244,17 @@ def corners():
         add("|\n    {{ request.object.metadata.labels.app }}: {{ to_number(`1`) }}\n"),
         add("{ {{ request.object.metadata.labels.app }}: yes, b: 010 }"),
         add("\\$(HOME)"),
+        patch({"op": "add", "path": "/metadata/annotations/a~b~0c", "value": "x"}),
+        patch({"op": "add", "path": "/metadata/labels/0", "value": "x"}),
+        patch({"op": "add", "path": "/spec/containers/*/tty", "value": True}),
+        patch({"op": "remove", "path": "/metadata/labels/app/below"}),
+        patch({"op": "move", "from": "/spec/containers/0", "path": "/spec/containers/-"}),
+        patch({"op": "test", "path": "/spec/containers/0/tty", "value": 1}),
+        merge({"spec": {"(initContainers)": [{"(name)": "*", "tty": True}]}}),
+        merge({"spec": {"containers": [{"(args)": ["x"], "stdin": True}]}}),
+        merge({"spec": {"containers": [{"(name)": "*", "securityContext": {}}]}}),
+        merge({"spec": {"(hostname)": "", "hostname": "h"}}),
+        merge({"spec": {"containers": ["{{ v }}"]}}, context=variable(value={"name": "s", "image": "s"})),
+        merge({"spec": {"new": [{"a": {}}, {"b": 1}], "nulls": [None, 1], "inner": {"a": None}}}, custom),
+        merge({"spec": {"strategy": {"$retainKeys": ["type"], "type": "Recreate"}}}, custom),
     ]

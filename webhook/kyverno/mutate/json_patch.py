@@ -14,6 +14,8 @@ from webhook.expr.functions.standard import weigh
 #: Each operation, with the members that it needs besides `path`.
 _OPERATIONS: Final = {"add": "value", "remove": "", "replace": "value", "move": "from", "copy": "from", "test": "value"}
 _INDEX: Final = re.compile(r"[-+]?[0-9]{1,18}").fullmatch
+#: One that starts no escape stands for itself.
+_LONE_TILDE: Final = re.compile("~(?![01])")
 
 
 class _Absent(Exception):
@@ -73,7 +75,7 @@ def _reach(resource: JSON, path: str, action: str, budget: Context) -> tuple[JSO
 
     For `add`, missing parents are created. It and `insert` are the actions whose place may be empty.
     """
-    steps = JsonPointer(path).parts
+    steps = JsonPointer(_LONE_TILDE.sub("~0", path)).parts
     root = holder = _copied(resource, budget)
     for depth, step in enumerate(steps):
         is_last = depth == len(steps) - 1
