@@ -61,5 +61,6 @@ def command(
         text = render(report, output, policies.every_rule, verbose)
         click.echo((text + "\n" * is_alone).encode(errors="replace"), nl=False, err=is_filter)
     click.echo(summary.encode(errors="replace"), nl=False, err=not is_alone)
+    # The fixer and its passes form a cycle, so once frozen their drafts and records need not be freed one by one.
     gc.freeze()
     sys.exit(report.exit_status())

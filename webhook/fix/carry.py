@@ -60,7 +60,8 @@ class Carried:
 
     def _spare_file(self, old: list[Piece], new: list[Piece], objects: list[Advised]) -> Iterator[Piece]:
         """Notes the results that are known of a file's pieces, and gives the other pieces."""
-        starts, by_piece = [piece.chunk.line for piece in old], [list[Advised]() for _ in old]
+        starts = [piece.chunk.line for piece in old]
+        by_piece: list[list[Advised]] = [[] for _ in old]
         for each in objects:
             by_piece[bisect_right(starts, each.checked.line) - 1].append(each)
         for was, piece, own in zip(old, new, by_piece, strict=True):

@@ -17,7 +17,7 @@ from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import EntryContext, Piece
 from webhook.manifests.repository.files.tree import Repository, marked_root
 from webhook.manifests.repository.model import Build, Output, Renderer, RenderOptions, package_of
-from webhook.reports.model import Report
+from webhook.reports.model import ObjectReport, Report
 from webhook.reports.record import ObjectName
 
 Run = Callable[[Job], tuple[Report, list[Problem]]]
@@ -41,6 +41,8 @@ class Passes:
         self.forks = True
         #: Whether `admit check` would predict a mutation. These checks never do: fixes are for objects as written.
         self.mutates = False
+        #: Is given the objects of a check of the paths as they come, while the workers are still busy.
+        self.on_share: Callable[[Sequence[ObjectReport]], None] = lambda objects: None
         self._reads_objects = False
         paths = [path for path in job.paths if path != "-"]
         roots = [each.root for each in Repository.all_around(paths) if _is_repository(each.root)]
@@ -99,7 +101,13 @@ class Passes:
         counts = Counter(piece.chunk.file for piece in inputs.all_pieces)
         adviser = structs.replace(self._adviser, lone_files={file for file, count in counts.items() if count == 1})
         # With mutation, another check gives the results that are shown.
-        on_share = adviser.room.counter() if adviser.room and not self.mutates else None
+        count = adviser.room.counter() if adviser.room and not self.mutates else None
+
+        def on_share(objects: Sequence[ObjectReport]) -> None:
+            if count:
+                count(objects)
+            self.on_share(objects)
+
         return structs.replace(checker, advise=adviser.advise, on_share=on_share, mutates=False)
 
     def _render(self, build: Build, repository: Repository, options: RenderOptions) -> Output:

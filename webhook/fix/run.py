@@ -19,6 +19,7 @@ from webhook.fix.harm import Blame
 from webhook.fix.model import Advised, Draft, FileEdit, FindingKey, ObjectKey, Pass, Proposal, Refusal, Step
 from webhook.fix.passes import Passes
 from webhook.manifests.repository.model import EntryPoint
+from webhook.reports.model import ObjectReport
 
 #: Each sort of edit takes a round, and so does a remedy that builds on another. This stops remedies that undo others.
 _MOST_ROUNDS: Final = 12
@@ -51,6 +52,7 @@ class Fixer:
         #: By real path.
         self.files: dict[str, EditedFile] = {}
         self.made: list[Step] = []
+        passes.on_share = self._look_at_files
         #: The checks before any edit, and after all.
         self.first = self.last = passes.of_paths()
 
@@ -86,6 +88,12 @@ class Fixer:
         from webhook.fix.patches import patch_for  # Plain files save the imports of kustomize's parts.
 
         return patch_for(subject.advice.value, proposals, point)
+
+    def _look_at_files(self, objects: Sequence[ObjectReport]) -> None:
+        """Finds out early whether the drafted files may be edited, as all but one core would wait for that later."""
+        for each in objects:
+            if each.advice and each.advice.draft:
+                self._file_refusal(each.file)
 
     def _resolve_images(self) -> None:
         if images := {image: None for each in self.last.objects.values() for image in each.advice.images}:

@@ -52,8 +52,9 @@ def _of_either(holder: JSON, may_be_windows: bool) -> Iterator[str]:
         profile = dig(context, (key,))
         if type(profile) is dict and (profile.get("type") == "Localhost") != bool(dig(profile, ("localhostProfile",))):
             yield f"has a {key} whose type and localhostProfile do not go together"
-    for name, limit in children(dig(holder, ("resources", "limits"))):
-        if _may_exceed(dig(holder, ("resources", "requests", name)), limit):
+    requests = dig(holder, ("resources", "requests"))
+    for name, limit in children(dig(holder, ("resources", "limits"))) if requests is not None else ():
+        if _may_exceed(dig(requests, (name,)), limit):
             yield f"has a {name} limit below its request"
 
 

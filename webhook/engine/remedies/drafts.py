@@ -90,8 +90,9 @@ class Draft:
 
     def _changes_for(self, edit: Edit, drafted: Drafted) -> Iterator[Change]:
         path, old = edit.path, self._at(edit.path)
-        item = path[: max((length for length, step in enumerate(path, 1) if type(step) is int), default=0)]
-        needed = path if edit.op == "remove" else item
+        needed = path
+        while edit.op != "remove" and needed and type(needed[-1]) is not int:
+            needed = needed[:-1]  # Maps are made as they are needed, but not the items of lists.
         if dig(self._value, needed) is None and self._is_added(needed):
             raise Held("not-written", f"{format_path(needed)} is added by Kubernetes, not written in the object")
         if edit.op == "remove":

@@ -4,7 +4,7 @@ No remedy is taken on trust: the changed object is decided again, and `Trials` k
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec import Struct, structs
 
@@ -17,7 +17,8 @@ from webhook.engine.policy_set import PolicySet
 from webhook.engine.remedies.drafts import Draft, Drafted, Held, Reason
 from webhook.engine.remedies.trials import Proposal, State, Trials
 from webhook.engine.request import Request
-from webhook.engine.rule import Edit, Finding
+from webhook.engine.rule import Edit, Finding, Rule
+from webhook.engine.target import Target
 from webhook.expr.budget import OverBudget
 
 
@@ -113,9 +114,10 @@ def _edits_of(finding: Finding, state: State) -> Sequence[Edit]:
         raise Held("unknown" if finding.result == "unknown" else "error", "the rule could not be decided")
     if state.decision.over_budget:
         raise Held("error", "a rule ran out of budget, so a change could not be checked")
-    if request.object is None or not rule.scope.selects(request.target) or request.target.operation == "CONNECT":
+    version = _version_read(rule, request.target)
+    if request.object is None or version is None or request.target.operation == "CONNECT":
         raise Held("not-written", "the request does not write the object")
-    if (version := rule.scope.version_for(request.target)) != request.target.version:
+    if version != request.target.version:
         raise Held("not-written", f"the rule reads {structs.replace(request.target, version=version).api_version}")
     if finding.bindings is None:
         raise Held("error", "no remedy runs for a rule that reads a Secret's data")
@@ -127,6 +129,12 @@ def _edits_of(finding: Finding, state: State) -> Sequence[Edit]:
     except Exception as error:
         withheld = request.target.kind == "Secret"
         raise Held("error", "the remedy failed" + ("" if withheld else f": {describe_error(error)}")) from None
+
+
+@lru_cache(maxsize=64)
+def _version_read(rule: Rule, target: Target) -> str | None:
+    """The version in which a rule reads a target's object. None if it does not select the target itself."""
+    return rule.scope.version_for(target) if rule.scope.selects(target) else None
 
 
 def _screened(
