@@ -70,7 +70,7 @@ class Adviser(Struct):
         advice, tries = Advice(), Tries(checker, judged)
         if checked.entry:
             advice.value = manifest.document.value
-            advice.faults = [] if request.pod_path is None else [*conflicts(request.subject, request.pod_path)]
+            advice.faults = [*conflicts(request.subject, request.pod_path)]
         if obstacle := _obstacle(manifest, checked):
             advice.left = [(each.rule.full_name, obstacle) for each in decision.findings if each.result != "skip"]
             return advice

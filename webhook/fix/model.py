@@ -27,7 +27,7 @@ class TextMark(Struct, frozen=True):
     is_indented: bool
 
     @staticmethod
-    @lru_cache(maxsize=4)
+    @lru_cache(maxsize=64)  # An object is placed and drafted in two steps, each for its whole batch.
     def of(text: str) -> "TextMark":
         is_indented = text[:1].isspace() and all(line[:1] in ("", " ") for line in text.split("\n"))
         # The reader drops the backslash of this escape, which only kubectl knows.

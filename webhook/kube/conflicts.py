@@ -26,8 +26,10 @@ _LINUX_ONLY: Final = (
 _HOST_PROCESS: Final = ("securityContext", "windowsOptions", "hostProcess")
 
 
-def conflicts(workload: JSON, pod_path: Path) -> Iterator[str]:
-    """A sentence for each conflict in a Pod or a controller. It shows no value but names."""
+def conflicts(workload: JSON, pod_path: Path | None) -> Iterator[str]:
+    """A sentence for each conflict in a Pod or a controller. It shows no value but names. Other kinds have none."""
+    if pod_path is None:
+        return
     pod = dig(workload, pod_path)
     spec = dig(pod, ("spec",))
     containers = [each for key in CONTAINER_LISTS for each in items_at(spec, key) if type(each) is dict]

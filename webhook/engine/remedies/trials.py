@@ -60,8 +60,7 @@ class State:
 
     @cached_property
     def conflicts(self) -> list[str]:
-        request = self.request
-        return [] if request.pod_path is None else [*conflicts(request.subject, request.pod_path)]
+        return [*conflicts(self.request.subject, self.request.pod_path)]
 
 
 class Success(Struct):
