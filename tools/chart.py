@@ -20,6 +20,8 @@ _OPEN = "x-kubernetes-preserve-unknown-fields"
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 #: The scalars with a default for which a blank means none.
 _MAY_BE_BLANK = ("image.repository", "serviceMonitor.interval")
+#: The one list whose default a blank does not remove, since the cluster needs it to recover while Admit is down.
+_NEVER_BLANK = "webhook.excludeNamespaces"
 
 
 class Tuning(msgspec.Struct, forbid_unknown_fields=True):
@@ -70,7 +72,7 @@ def defaults() -> str:
             if value and own.get("additionalProperties") is False:
                 yield path, value
                 yield from below(value, own, f"{path}.")
-            elif not isinstance(value, dict | list) and path not in _MAY_BE_BLANK:
+            elif path == _NEVER_BLANK or not (isinstance(value, dict | list) or path in _MAY_BE_BLANK):
                 yield path, value
 
     found = below(yaml.safe_load((CHART / "values.yaml").read_text()), json.loads(values_schema()), "")

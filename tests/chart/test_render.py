@@ -59,13 +59,19 @@ def test_a_list_or_a_map_that_is_left_blank_is_empty(binary, tmp_path):
     """Helm removes a key with no value, as when its entries are commented out, and its default with it."""
     (values := tmp_path / "values.yaml").write_text(
         "podLabels:\npodAnnotations:\npolicies: {builtin: null, configMaps: null}\n"
-        "webhook: {excludeNamespaces: null}\naudit: {dashboard: {enabled: true, labels: null}}\n"
+        "audit: {dashboard: {enabled: true, labels: null}}\n"
     )
     objects = render(binary=binary, args=["--values", values])
-    reviews, _ = objects["ValidatingWebhookConfiguration", "admit"]["webhooks"]
-    assert reviews["namespaceSelector"]["matchExpressions"][0]["values"] == ["admit-system"]
     assert "--no-default-policy" in objects["Deployment", "admit"]["spec"]["template"]["spec"]["containers"][0]["args"]
     assert "grafana_dashboard" not in objects["ConfigMap", "admit-dashboard"]["metadata"]["labels"]
+
+
+@pytest.mark.parametrize("binary", ["helm", "helm3"])
+@pytest.mark.parametrize(("written", "excluded"), [("", ["admit-system", "kube-system"]), ("[]", ["admit-system"])])
+def test_only_an_empty_list_puts_kube_system_behind_the_webhook(binary, written, excluded, tmp_path):
+    (values := tmp_path / "values.yaml").write_text(f"webhook:\n  excludeNamespaces: {written}\n")
+    reviews, _ = render(binary=binary, args=["--values", values])["ValidatingWebhookConfiguration", "admit"]["webhooks"]
+    assert reviews["namespaceSelector"]["matchExpressions"][0]["values"] == excluded
 
 
 def blanked(values):

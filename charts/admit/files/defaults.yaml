@@ -15,6 +15,7 @@ registries.trustedRoot: ""
 webhook: {"failurePolicy": "Fail", "timeoutSeconds": 10, "excludeNamespaces": ["kube-system"], "namespaceMatchExpressions": [], "matchConditions": [], "annotations": {}}
 webhook.failurePolicy: "Fail"
 webhook.timeoutSeconds: 10
+webhook.excludeNamespaces: ["kube-system"]
 certificates: {"source": "self", "secretName": "", "issuerRef": {}, "client": {"caConfigMap": "", "names": []}}
 certificates.source: "self"
 certificates.secretName: ""

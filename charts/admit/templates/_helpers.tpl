@@ -54,7 +54,7 @@ namespace: {{ (first .).Release.Namespace | quote }}
 
 {{/* A JSON list of the namespaces in which no policy applies. */}}
 {{- define "admit.excludedNamespaces" -}}
-{{- append (.Values.webhook.excludeNamespaces | default list) .Release.Namespace | uniq | sortAlpha | toJson -}}
+{{- append .Values.webhook.excludeNamespaces .Release.Namespace | uniq | sortAlpha | toJson -}}
 {{- end -}}
 
 {{/*
