@@ -16,18 +16,18 @@ def soak(folder: Path, reviews: Path) -> list[Row]:
     with Server(folder, *EVERYTHING, prefix=ON_SERVER_CORE) as server:
         url = f"{server.url}/validate?timeout=10s"
         load(url, reviews, 3)
-        sizes, sent = [server.memory() / 1e6], 0
+        sizes, sent = [server.allocated() / 1e6], 0
         for stage in range(1, STAGES + 1):
             while sent < stage * REVIEWS_IN_A_STAGE:
                 sent += load(url, reviews, 1 if QUICK else 5)["requests"]
                 server.log.write_bytes(b"")
-            sizes.append(server.memory() / 1e6)
+            sizes.append(server.allocated() / 1e6)
         peak = server.memory(peak=True) / 1e6
-    work = f"Memory at the start, and after each of {STAGES} times {REVIEWS_IN_A_STAGE:,} reviews"
+    work = f"Allocated memory at the start, and after each of {STAGES} times {REVIEWS_IN_A_STAGE:,} reviews"
     figure = ", ".join(f"{size:.1f}" for size in sizes) + " MB"
     return [
         Row(work, "", figure, "", None, "under 1% more in the last three", sizes[-1] < 1.01 * sizes[-4]),
-        Row("Peak memory in that run", "", f"{peak:.1f} MB", "", None, "", True),
+        Row("Peak resident size in that run", "", f"{peak:.1f} MB", "", None, "", True),
     ]
 
 

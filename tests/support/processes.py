@@ -46,8 +46,14 @@ class Process:
 
     def memory(self, peak=False):
         """The resident size in bytes, or the highest that it has been."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) * 1024
+        return self._size("VmHWM:" if peak else "VmRSS:")
+
+    def allocated(self):
+        """The resident size without the pages of files, which the kernel may drop at any time."""
+        return self._size("RssAnon:")
+
+    def _size(self, field):
+        return int(Path(f"/proc/{self.pid}/status").read_text().partition(field)[2].split()[0]) * 1024
 
     def wait_until(self, check, timeout=120):
         """Like `eventually`, but gives up at once, with the log, if the process ends."""
