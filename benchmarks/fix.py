@@ -11,7 +11,8 @@ from benchmarks.common import Row, time_in_turn
 from benchmarks.deployments import COUNT, write_inputs
 from tests.support import ADMIT
 
-ROUNDS = 3
+#: The ratio of a single round varies by about 5%.
+ROUNDS = 9
 #: How many times as long as `admit check` it may take.
 MOST = 3
 LIMITS = """\
