@@ -6,7 +6,7 @@ import functools
 import random
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, TypeAlias
 
 from webhook.base.data import Object
 from webhook.base.errors import ClusterError
@@ -26,9 +26,20 @@ _LASTING_SECONDS: Final = 1.0
 #: After one that lasts this long, the pauses start again from the first.
 _STEADY_SECONDS: Final = 30.0
 
+Keep: TypeAlias = Callable[[Object], Object | None]
+
+
+def without_managed_fields(obj: Object) -> Object:
+    """The same object, with `managedFields` removed, since that is often most of its size."""
+    obj["metadata"].pop("managedFields", None)
+    return obj
+
 
 class Mirror:
-    """A `name` narrows the collection to one object. `changed` is called after the items or `forbidden` change."""
+    """A `name` narrows the collection to one object. `changed` is called after the items or `forbidden` change.
+
+    `keep` gives what is kept of an object, or None to leave it out.
+    """
 
     def __init__(
         self,
@@ -37,6 +48,7 @@ class Mirror:
         namespace: str = "",
         name: str = "",
         changed: Callable[[], object] = lambda: None,
+        keep: Keep = without_managed_fields,
     ) -> None:
         self.resource, self.namespace, self.name = resource, namespace, name
         self.store = Store({})
@@ -49,7 +61,7 @@ class Mirror:
         #: Whether RBAC keeps the collection from being listed.
         self.forbidden = False
         self._client = client
-        self._changed = changed
+        self._changed, self._keep = changed, keep
         self._report_health: Callable[[str], object] = lambda error: None
         self._version = ""
         self._pause = _FIRST_PAUSE
@@ -108,7 +120,9 @@ class Mirror:
             await asyncio.sleep(_FIRST_PAUSE * random.random())
 
     async def _list(self) -> None:
-        items, self._version = await list_by_key(self._client, self.resource, self.namespace, self.name, size=250)
+        items, self._version = await list_by_key(
+            self._client, self.resource, self.namespace, self.name, 250, self._keep
+        )
         store = self.store if items == self.items else Store(items)
         if self.indexes:
             await asyncio.to_thread(store.prepare, self.indexes)
@@ -133,7 +147,7 @@ class Mirror:
                 self._version = obj["metadata"]["resourceVersion"]
                 if kind == "BOOKMARK":
                     continue
-                self.store.put(key_of(obj), None if kind == "DELETED" else without_managed_fields(obj))
+                self.store.put(key_of(obj), None if kind == "DELETED" else self._keep(obj))
                 self._changed()
 
     def _replace(self, store: Store) -> None:
@@ -148,20 +162,14 @@ class Mirror:
 
 
 async def list_by_key(
-    client: Client, resource: Resource, namespace: str, name: str, size: int
+    client: Client, resource: Resource, namespace: str, name: str, size: int, keep: Keep = without_managed_fields
 ) -> tuple[dict[Key, Object], str]:
     """A collection, or the one object with a `name`, and the version from which a watch would miss nothing."""
     items, version = {}, ""
     async for page in client.pages(resource, namespace, size=size, params=only_named(name)):
-        items.update({key_of(item): without_managed_fields(item) for item in page.items})
+        items.update({key_of(item): kept for item in page.items if (kept := keep(item))})
         version = version or page.resource_version
     return items, version
-
-
-def without_managed_fields(obj: Object) -> Object:
-    """The same object, with `managedFields` removed, since that is often most of its size."""
-    obj["metadata"].pop("managedFields", None)
-    return obj
 
 
 def only_named(name: str) -> dict[str, str]:

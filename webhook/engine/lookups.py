@@ -8,6 +8,7 @@ from msgspec import Struct
 from webhook.base.data import JSON, Object, Path
 from webhook.engine.store import Listing
 from webhook.engine.target import Target
+from webhook.kube.pod_plugins import NoOtherObjects, OtherObjects
 
 if TYPE_CHECKING:  # Few policies ask about images.
     from webhook.kube.image import Image
@@ -136,6 +137,8 @@ class Lookups(Protocol):
     """What a rule can ask. Methods never block, run on any thread, and may raise `UnknownError` or `Pending`."""
 
     images: ImageLookups = ImageLookups()
+    #: What gives defaults to the pod that a template becomes. It raises nothing but `Pending`.
+    others: OtherObjects = NoOtherObjects()
 
     def now(self) -> float:
         """Seconds since 1970."""

@@ -18,7 +18,7 @@ from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Roads, Rule
 from webhook.engine.target import Target
 from webhook.kube.glob import has_wildcard
-from webhook.kube.prediction import prediction_for
+from webhook.kube.prediction import kinds_that_fill, prediction_for
 from webhook.kube.wildcards import ONLY_BY_NAME
 
 if TYPE_CHECKING:  # Only a policy with `data` needs the module.
@@ -49,6 +49,12 @@ class PolicySet:
     @property
     def sources(self) -> set[Source]:
         return {source for rule in self.every_rule for source in rule.sources}
+
+    @property
+    def pod_sources(self) -> set[tuple[str, str]]:
+        """The groups and kinds that `Lookups.others` must have, since rules read what they add to a template's pod."""
+        rules = (rule for rule in self.rules if any(kind.kind != "Pod" for kind in rule.scope.kinds))
+        return kinds_that_fill(_pod_reads(rules))
 
     @property
     def indexes(self) -> "list[tuple[Source, Index]]":
@@ -109,7 +115,7 @@ class PolicySet:
     def _plan(self, target: Target, rules: Sequence[Rule]) -> Plan:
         steps = tuple((rule, step_for(rule, rule.check, target)) for rule in rules if rule.scope.selects(target))
         pod_path = pod_path_of(target, (each for rule in rules for each in rule.pod_paths))
-        pod_reads = {path[1:] for rule in rules for path in rule.reads if path[0] == "pod"}
+        pod_reads = _pod_reads(rules)
         if self.exceptions:
             pod_reads.add(("metadata", "labels"))  # An exception may select by the labels that a controller adds.
         prediction = prediction_for(target.group, target.kind, pod_path, pod_reads)
@@ -148,3 +154,7 @@ class PolicySet:
             and bool(self.exceptions) == bool(other.exceptions)
             and self.exception_index.reads == other.exception_index.reads
         )
+
+
+def _pod_reads(rules: Iterable[Rule]) -> set[Path]:
+    return {path[1:] for rule in rules for path in rule.reads if path[0] == "pod"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Final
 
-from webhook.base.data import JSON, Object, Path, Unknown, dig
+from webhook.base.data import JSON, Object, Path, Unknown, dig, find_unknown
 from webhook.engine.lookups import CallFailed, Lookups, UnknownError
 from webhook.engine.target import Target
 from webhook.expr.budget import FULL_BUDGET, Context
@@ -164,8 +164,14 @@ class Request(Context):
         self.pod = self.containers = None
         if pod_path is None:
             return
-        pod = dig(self.subject, pod_path) if pod_path else self.subject
-        self.pod = pod = prediction.pod(pod, self.subject) if prediction else pod
+        if prediction:
+            pod = self._predicted(prediction, self.subject)
+            if self.lookups.others.unknowns and not self.partial:
+                # A default may come from a template among the other objects.
+                self.partial = bool(find_unknown([pod, self._predicted(prediction, self.old_object)]))
+        else:
+            pod = dig(self.subject, pod_path) if pod_path else self.subject
+        self.pod = pod
         if not self.partial:
             # Most pods have only `containers`, and that list needs no copy.
             spec = pod.get("spec") if type(pod) is dict else None
@@ -182,3 +188,7 @@ class Request(Context):
             elif type(found) is Unknown or found is not None:
                 # Something other than a list counts as one container, so that it cannot slip by.
                 self.containers.append(found)
+
+    def _predicted(self, prediction: Prediction, workload: JSON) -> JSON:
+        namespace = self.namespace or dig(workload, ("metadata", "namespace"))
+        return prediction.pod(dig(workload, self.pod_path or ()), workload, self.lookups.others, namespace)

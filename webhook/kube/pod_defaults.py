@@ -122,14 +122,18 @@ def with_service_links(pod: JSON) -> JSON:
     return defaulted(pod, ("spec", "enableServiceLinks"), True)
 
 
+def account_name(pod: JSON) -> JSON:
+    return dig(pod, ("spec", "serviceAccountName")) or dig(pod, ("spec", "serviceAccount")) or "default"
+
+
 def with_service_account(pod: JSON) -> JSON:
-    name = dig(pod, ("spec", "serviceAccountName")) or dig(pod, ("spec", "serviceAccount")) or "default"
+    name = account_name(pod)
     for key in ("serviceAccountName", "serviceAccount"):
         pod = edited(pod, ("spec", key), lambda own: own or name)
     return pod
 
 
-def with_token_volume(pod: JSON, account_wants: JSON = True) -> JSON:
+def with_token_volume(pod: JSON, account_wants: JSON) -> JSON:
     """Add the volume with the service account's token, if any container gets it."""
     spec, unknown = pod.get("spec"), None
     for key in STARTING_LISTS:
@@ -140,7 +144,7 @@ def with_token_volume(pod: JSON, account_wants: JSON = True) -> JSON:
     return {**pod, "spec": appended(spec, "volumes", _TOKEN_VOLUME, unknown)} if unknown else pod
 
 
-def with_token_mounts(pod: JSON, account_wants: JSON = True) -> JSON:
+def with_token_mounts(pod: JSON, account_wants: JSON) -> JSON:
     """Mount the token. This must follow `with_token_volume`, which would take these mounts for the containers' own."""
 
     def mount(container: Object) -> JSON:

@@ -1,7 +1,6 @@
-"""The pod that a workload's template becomes: what its controller adds, and then the defaults of a Pod.
+"""The pod that a workload's template becomes: what its controller adds, and then what the API server does.
 
-Only the workload is consulted, so the webhook, a dry run and an audit predict alike. A step runs only for rules that
-read a field which it writes.
+A step runs only for rules that read a field which it writes, and only then are the objects that it needs looked up.
 """
 
 from collections.abc import Callable, Collection
@@ -11,8 +10,9 @@ from msgspec import Struct
 
 from webhook.base.data import EACH_ITEM, JSON, Object, Path, Unknown, dig, find_unknown, overlaps
 from webhook.base.partial_data import appended, edited, items_at
-from webhook.kube import pod_defaults
+from webhook.kube import pod_defaults, pod_plugins
 from webhook.kube.pod_defaults import GENERATED, OUTAGE_TAINTS, STARTING_LISTS
+from webhook.kube.pod_plugins import OtherObjects
 
 _NAME: Final = ("metadata", "name")
 _FIRST_ORDINAL: Final = ("spec", "ordinals", "start")
@@ -37,15 +37,29 @@ class _Step(Struct, frozen=True):
     workload_reads: tuple[Path, ...] = ()
 
 
+class _Plugin(Struct, frozen=True):
+    """One thing that the API server adds to a pod from another object."""
+
+    run: Callable[[JSON, OtherObjects, JSON], JSON]
+    #: The group and kind of that object.
+    source: tuple[str, str]
+    writes: tuple[Path, ...]
+    reads: tuple[Path, ...] = ()
+
+
 class Prediction(Struct, frozen=True):
     steps: tuple[_Step, ...]
-    #: What the steps look at, as paths from the top of the workload.
+    plugins: tuple[_Plugin, ...]
+    #: What those look at, as paths from the top of the workload.
     reads: frozenset[Path]
 
-    def pod(self, template: JSON, workload: JSON) -> JSON:
-        """The pod that a workload's template becomes. Changes neither argument."""
-        for step in self.steps if type(template) is dict else ():
-            template = step.run(template, workload)
+    def pod(self, template: JSON, workload: JSON, others: OtherObjects, namespace: JSON) -> JSON:
+        """The pod that a workload's template becomes in a namespace. Changes no argument."""
+        if type(template) is dict:
+            for step in self.steps:
+                template = step.run(template, workload)
+            for plugin in self.plugins:
+                template = plugin.run(template, others, namespace)
         return template
 
 
@@ -54,17 +68,28 @@ def prediction_for(group: str, kind: str, pod_path: Path | None, wanted: Collect
     if not pod_path:
         return None
     steps = tuple(
-        step
-        for step in (*_BY_CONTROLLER.get((group, kind), ()), *_FOR_EVERY_POD)
-        if any(overlaps(read, written) for read in wanted for written in step.writes)
+        step for step in (*_BY_CONTROLLER.get((group, kind), ()), *_FOR_EVERY_POD) if _is_wanted(step, wanted)
     )
-    reads = {(*pod_path, *path) for step in steps for path in step.reads}
-    return Prediction(steps, frozenset(reads.union(*(step.workload_reads for step in steps)))) if steps else None
+    plugins = tuple(plugin for plugin in _PLUGINS if _is_wanted(plugin, wanted))
+    reads = {(*pod_path, *path) for paths in (*(s.reads for s in steps), *(p.reads for p in plugins)) for path in paths}
+    reads.update(*(step.workload_reads for step in steps))
+    return Prediction(steps, plugins, frozenset(reads)) if steps or plugins else None
 
 
-def with_controller_fields(group: str, kind: str, template: JSON, workload: JSON) -> JSON:
+def kinds_that_fill(wanted: Collection[Path]) -> set[tuple[str, str]]:
+    """The groups and kinds of the objects from which the API server fills in any of these paths of a pod."""
+    return {plugin.source for plugin in _PLUGINS if _is_wanted(plugin, wanted)}
+
+
+def _is_wanted(step: _Step | _Plugin, wanted: Collection[Path]) -> bool:
+    return any(overlaps(read, written) for read in wanted for written in step.writes)
+
+
+def with_controller_fields(group: str, kind: str, template: Object, workload: JSON) -> JSON:
     """The template with only what the workload's controller adds, before the API server's defaults."""
-    return Prediction(_BY_CONTROLLER.get((group, kind), ()), frozenset()).pod(template, workload)
+    for step in _BY_CONTROLLER.get((group, kind), ()):
+        template = step.run(template, workload)
+    return template
 
 
 def _in_containers(*path: str) -> tuple[Path, ...]:
@@ -200,7 +225,7 @@ _NAMESPACE: Final = ("metadata", "namespace")
 _ACCOUNT: Final = (("spec", "serviceAccountName"), ("spec", "serviceAccount"))
 _TOLERATED: Final = ((*_TOLERATIONS, EACH_ITEM, "key"), (*_TOLERATIONS, EACH_ITEM, "effect"))
 _MOUNT_PATHS: Final = _in_containers("volumeMounts", EACH_ITEM, "mountPath")
-_TOKEN_CHOICE: Final = (("spec", "automountServiceAccountToken"), *_MOUNT_PATHS)
+_TOKEN_CHOICE: Final = (("spec", "automountServiceAccountToken"), *_ACCOUNT, *_MOUNT_PATHS)
 _FOR_EVERY_POD: Final = (
     _sets(_NAMESPACE, lambda workload: dig(workload, _NAMESPACE), _NAMESPACE),
     _default(
@@ -226,7 +251,25 @@ _FOR_EVERY_POD: Final = (
     ),
     _default(pod_defaults.with_service_links, (("spec", "enableServiceLinks"),)),
     _default(pod_defaults.with_service_account, _ACCOUNT, *_ACCOUNT),
-    _default(pod_defaults.with_token_volume, (_VOLUMES,), *_TOKEN_CHOICE),
-    _default(pod_defaults.with_token_mounts, _in_containers("volumeMounts"), *_TOKEN_CHOICE),
     _default(pod_defaults.with_outage_tolerations, (_TOLERATIONS,), *_TOLERATED),
+)
+
+_AMOUNTS: Final = (*_in_containers("resources", "limits"), *_in_containers("resources", "requests"))
+_PRIORITY: Final = tuple(("spec", key) for key in ("priorityClassName", "priority", "preemptionPolicy"))
+_SCHEDULING: Final = (("spec", "overhead"), ("spec", "nodeSelector"), _TOLERATIONS)
+_PLUGINS: Final = (
+    _Plugin(
+        pod_plugins.with_limit_note,
+        pod_plugins.LIMIT_RANGE,
+        (pod_plugins.LIMIT_NOTE,),
+        (*_AMOUNTS, *_in_containers("name")),
+    ),
+    _Plugin(pod_plugins.with_limit_ranges, pod_plugins.LIMIT_RANGE, _AMOUNTS),
+    _Plugin(pod_plugins.with_pull_secrets, pod_plugins.ACCOUNT, (("spec", "imagePullSecrets"),), _ACCOUNT),
+    _Plugin(pod_plugins.with_token_volume, pod_plugins.ACCOUNT, (_VOLUMES,), _TOKEN_CHOICE),
+    _Plugin(pod_plugins.with_token_mounts, pod_plugins.ACCOUNT, _in_containers("volumeMounts"), _TOKEN_CHOICE),
+    _Plugin(pod_plugins.with_priority, pod_plugins.PRIORITY_CLASS, _PRIORITY, _PRIORITY),
+    _Plugin(
+        pod_plugins.with_runtime, pod_plugins.RUNTIME_CLASS, _SCHEDULING, (("spec", "runtimeClassName"), _TOLERATIONS)
+    ),
 )

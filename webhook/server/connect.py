@@ -11,6 +11,7 @@ from webhook.cluster.lookups.fetching import OwnSecrets
 from webhook.cluster.lookups.watched import WatchedLookups
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs
+from webhook.engine.policy_set import PolicySet
 from webhook.server.controllers.base import Replica
 from webhook.server.controllers.cert_secret import CertificateSecret
 from webhook.server.controllers.policy_needs import PolicyNeeds
@@ -39,7 +40,12 @@ async def connect(
         own_secrets = OwnSecrets(namespace if settings.cert_secret else "")
         lookups = WatchedLookups(client, replica.served, jobs, own_secrets)
         lookups.namespaces.start(jobs)
-        store.before_change.append(lambda policies: lookups.follow(policies.sources, policies.indexes))
+
+        async def follow(policies: PolicySet) -> None:
+            lookups.pod_sources.follow(policies.pod_sources)
+            await lookups.follow(policies.sources, policies.indexes)
+
+        store.before_change.append(follow)
         jobs.monitor.conditions |= {"namespaces": lambda: lookups.namespaces.synced, "cluster data": lookups.settled}
 
         needs = PolicyNeeds(replica, own_secrets)

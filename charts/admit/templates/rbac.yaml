@@ -14,6 +14,16 @@ metadata:
   {{- include "admit.clusterMetadata" (list . "webhook") | nindent 2 }}
 rules:
   {{- include "admit.readRules" . | nindent 2 }}
+  # What the API server adds to the pods of a controller, so that its template is judged as they will be.
+  - apiGroups: [""]
+    resources: [limitranges, serviceaccounts]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
   # A Scale holds only the number of replicas, so a rule on scaling may need the object that is scaled.
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]

@@ -192,7 +192,7 @@ class KindScan:
             return False
         if not self._decides_pods_too or scan.excepts_containers or any(each and each.findings for _, each in digests):
             return True
-        return not scan.next_pods.is_predictable(dig(obj, self.template_path or ()), self.target, key[2])
+        return not scan.next_pods.is_predictable(dig(obj, self.template_path or ()), self.target)
 
     def _predict(self, key: Key, obj: Object, lookups: Lookups) -> Iterator[tuple[Side, str, Digest]]:
         """The kind and the digest of each object that a controller would make next."""

@@ -4,20 +4,18 @@ An idle CronJob, or a Deployment at zero, has no pods to decide. Its next ones s
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import chain
 from typing import Final
 
 from webhook.base.data import Object, Path, dig, overlaps
-from webhook.base.memo import memoize
 from webhook.engine.exceptions import Search
 from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.engine.target import Target
 from webhook.kube.pod_defaults import GENERATED
-from webhook.kube.prediction import prediction_for, with_controller_fields
+from webhook.kube.prediction import kinds_that_fill, prediction_for, with_controller_fields
 from webhook.kube.schema.decode import SchemaProblem, is_usable
-from webhook.kube.workloads import CONTAINER_LISTS, POD_PATHS
+from webhook.kube.workloads import POD_PATHS
 from webhook.manifests.simulate.defaults import MAX_PREFIX, UID, with_defaults
 from webhook.manifests.simulate.filling import section
 from webhook.manifests.simulate.lookups import OfflineLookups
@@ -30,33 +28,24 @@ INTERMEDIATE: Final = {
 }
 #: What this module reads of a controller.
 READS: Final[frozenset[Path]] = frozenset({("metadata", "annotations"), ("spec",)})
-#: The kinds from which the API server fills in a pod, each with its group and the fields of the pod's `spec` it sets.
-_DEFAULTS: Final[dict[str, tuple[str, list[Path]]]] = {
-    "LimitRange": ("", [(key, "resources") for key in CONTAINER_LISTS]),
-    "ServiceAccount": ("", [("volumes",), ("imagePullSecrets",), *((key, "volumeMounts") for key in CONTAINER_LISTS)]),
-    "PriorityClass": ("scheduling.k8s.io", [("priority",)]),
-}
-#: A ServiceAccount without these fields adds nothing to its pods.
-_ACCOUNT_SETTINGS: Final = frozenset({"automountServiceAccountToken", "imagePullSecrets"})
-#: The fields of a new pod that `with_defaults` sets whatever the cluster holds, and that `kube.prediction` does not.
-_NOT_PREDICTED: Final[list[Path]] = [("status",), ("spec", "priority"), ("spec", "preemptionPolicy")]
+#: The field of a new pod that `with_defaults` sets, and `kube.prediction` does not.
+_NOT_PREDICTED: Final = ("status",)
 
 
 class NextPods:
-    """Builds what controllers would make next. `reads` are the paths that the rules on Pods read."""
+    """Builds what controllers would make next.
 
-    def __init__(self, reads: Collection[Path], fetch: Callable[[Source], Iterable[Object]]) -> None:
-        fields = {tuple(step for step in path if type(step) is str) for path in reads}
+    `reads` are the paths that the rules on Pods read, and `kinds` those that rules on templates need besides.
+    """
+
+    def __init__(
+        self, reads: Collection[Path], kinds: set[tuple[str, str]], fetch: Callable[[Source], Iterable[Object]]
+    ) -> None:
         self._fetch = fetch
-        #: The kinds of `_DEFAULTS` that set something which a rule reads. No others are fetched.
-        self._sources = {
-            kind: Source(group, kind)
-            for kind, (group, paths) in _DEFAULTS.items()
-            if any(overlaps(field, ("spec", *path)) for field in fields for path in paths)
-        }
-        self._lookups = OfflineLookups(alongside=self._objects)
-        self._has_own_defaults = memoize(self._find_own_defaults)
-        self._can_predict = not any(overlaps(read, path) for read in reads for path in _NOT_PREDICTED)
+        self._sources = {kind: Source(group, kind) for group, kind in kinds | kinds_that_fill(reads)}
+        #: The objects that fill in something which a rule reads of a pod. No others are fetched.
+        self.others = OfflineLookups(alongside=self._objects)
+        self._can_predict = not any(overlaps(read, _NOT_PREDICTED) for read in reads)
         self._prediction = prediction_for("", "PodTemplate", ("template",), reads)
 
     def _objects(self, kind: str) -> Iterable[Object]:
@@ -75,29 +64,24 @@ class NextPods:
             made["metadata"]["namespace"] = namespace
             owner = {"apiVersion": controller["apiVersion"], "kind": controller["kind"], "name": name, "uid": UID}
             made["metadata"]["ownerReferences"] = [owner | {"controller": True, "blockOwnerDeletion": True}]
-            if made["kind"] == "Pod" and self.is_predictable(made, target, namespace):
+            if made["kind"] == "Pod" and self.is_predictable(made, target):
                 metadata = made["metadata"] = {key: value for key, value in made["metadata"].items() if value}
                 metadata.setdefault("name", metadata["generateName"][:MAX_PREFIX] + GENERATED)
-                made = self._prediction.pod(made, made) if self._prediction else made
+                made = self._prediction.pod(made, made, self.others, namespace) if self._prediction else made
             elif made["kind"] != "ReplicaSet":  # A ReplicaSet has its Deployment's defaults already.
                 problems: list[SchemaProblem] = []
-                made = with_defaults(made, self._lookups, namespace, problems)
+                made = with_defaults(made, self.others, namespace, problems)
                 if not is_usable(problems):
                     return
             target = INTERMEDIATE.get((target.group, target.kind), POD)
             controller, pod_path = made, ("spec", "template")
             yield target, made
 
-    def is_predictable(self, template: Object, controller: Target, namespace: str) -> bool:
+    def is_predictable(self, template: Object, controller: Target) -> bool:
         """Whether `kube.prediction` gives a template's pod all that the rules read. `with_defaults` is much slower."""
         # The API server gives the template of a built-in controller its defaults, and `schedulerName` is one.
         is_defaulted = (controller.group, controller.kind) in POD_PATHS and "schedulerName" in section(template, "spec")
-        return is_defaulted and self._can_predict and not self._has_own_defaults(namespace)
-
-    def _find_own_defaults(self, namespace: str) -> bool:
-        """Whether a namespace has an object that changes a field of its pods which a rule reads."""
-        found = chain.from_iterable(self._lookups.known(_DEFAULTS[kind][0], kind, namespace) for kind in self._sources)
-        return any(obj["kind"] != "ServiceAccount" or not _ACCOUNT_SETTINGS.isdisjoint(obj) for obj in found)
+        return is_defaulted and self._can_predict
 
 
 def may_differ_from_running(controller: Object) -> bool:

@@ -92,6 +92,6 @@ class Scan:
         """A source calls this first. `saw_all` tells if it has a kind in full, and `fetch` lists a kind's objects."""
         self.saw_all = saw_all
         reads = {path for side in self.sides for path in side.auditable.plan(POD).reads()}
-        self.next_pods = NextPods(
-            reads | {path for side in self.sides for path in side.mutating.plan(POD).reads()}, fetch
-        )
+        reads |= {path for side in self.sides for path in side.mutating.plan(POD).reads()}
+        kinds = {kind for side in self.sides for kind in side.auditable.pod_sources}
+        self.next_pods = NextPods(reads, kinds, fetch)

@@ -42,6 +42,7 @@ async def scan_cluster(
     unstored = {resource.kind for resource in discovery.versions if not _STORED.issubset(resource.verbs)}
     lookups.images = scan.registries or lookups.images
     scan.begin(lambda kind: kind.kind not in unstored, partial(_objects, lookups, discovery, scan.namespaces.only))
+    lookups.others = scan.next_pods.others
     for resource, kind in _plan(discovery, scan):
         for namespace in scan.namespaces.only if resource.namespaced and scan.namespaces.only else [""]:
             name = f"{resource} in {namespace}" if namespace else str(resource)

@@ -102,8 +102,10 @@ def scan_dumps(paths: Sequence[str], scan: Scan, now: float, progress: OnProgres
     """Decides every object of the dumps that can be read, and returns the problems of the rest."""
     problems: list[Problem] = []
     with Dumps(paths) as dumps:
-        objects = _DumpScan(scan, _DumpLookups(alongside=dumps.of_kind, now=now))
+        lookups = _DumpLookups(alongside=dumps.of_kind, now=now)
+        objects = _DumpScan(scan, lookups)
         scan.begin(objects.saw_all, lambda source: dumps.of_kind(source.kind))
+        lookups.others = scan.next_pods.others
         if scan.registries:
             _rehearse(dumps, objects)
         for file in dumps.files:

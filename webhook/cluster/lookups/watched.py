@@ -15,6 +15,7 @@ from webhook.cluster.client import Client
 from webhook.cluster.discovery import NAMESPACES, Resource, no_such_kind
 from webhook.cluster.lookups.api_calls import TIMEOUT_SECONDS, ApiCalls
 from webhook.cluster.lookups.fetching import REFUSAL, LiveLookups, OwnSecrets
+from webhook.cluster.lookups.pod_sources import WatchedPodSources
 from webhook.cluster.mirror import Mirror, without_managed_fields
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs, until
@@ -92,12 +93,13 @@ class WatchedLookups(LiveLookups):
         super().__init__()
         self._client, self.served, self._jobs, self._own_secrets = client, served, jobs, own_secrets
         self.namespaces = Mirror(client, NAMESPACES)
+        self.others = self.pod_sources = WatchedPodSources(client, jobs)
         self._calls = ApiCalls(client, jobs, own_secrets)
         self._feeds: dict[Source, Feed] = {}
         self._unwanted: dict[Source, asyncio.TimerHandle] = {}
 
     def settled(self) -> bool:
-        return all(feed.settled for feed in self._feeds.values())
+        return self.pod_sources.settled() and all(feed.settled for feed in self._feeds.values())
 
     async def follow(self, sources: Collection[Source], indexes: Iterable[tuple[Source, Index]] = ()) -> None:
         """Watch these sources and no others. Gives new watches a moment, so that reviews seldom wait for one."""

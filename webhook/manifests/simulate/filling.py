@@ -4,15 +4,12 @@ from collections.abc import Callable
 from typing import Protocol
 
 from webhook.base.data import JSON, OTHER_KEYS, Object, Unknown, dig
+from webhook.kube.pod_plugins import OtherObjects
 from webhook.kube.schema.crd import CustomKind
 
 
-class Supplied(Protocol):
+class Supplied(OtherObjects, Protocol):
     """The other objects of a dry run, from which some defaults come. `SuppliedObjects` implements it."""
-
-    def find(self, group: str, kind: str, namespace: str, name: JSON) -> Object | None: ...
-
-    def known(self, group: str, kind: str, namespace: str = "") -> list[Object]: ...
 
     def custom_kind(self, group: str, kind: str) -> CustomKind | None: ...
 

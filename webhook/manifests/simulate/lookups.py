@@ -10,6 +10,7 @@ from webhook.engine.lookups import ApiCall, CallFailed, ImageLookups, Source, Un
 from webhook.engine.store import Key, Listing, Store
 from webhook.engine.target import Target
 from webhook.kube.kinds import SINGLE_VERSION, plural, preferred_version, split_api_version
+from webhook.kube.pod_plugins import OtherObjects
 from webhook.kube.selectors import NAME_LABEL
 from webhook.manifests.simulate.conversion import in_version, preferred_for
 from webhook.manifests.simulate.supplied import Alongside, Index, SuppliedObjects
@@ -36,6 +37,7 @@ class OfflineLookups(SuppliedObjects):
         now: float | None = None,
     ) -> None:
         super().__init__(cluster, alongside, namespace)
+        self.others: OtherObjects = self
         self._complete = complete
         self._now = time.time() if now is None else now
         #: By the `id` of an index, a source and a version: the objects that can be served, and the others.
