@@ -37,6 +37,23 @@ def test_a_template_and_a_pod_get_the_same_limits(check, write, workload, namesp
     assert done.verdicts == verdicts
 
 
+@pytest.mark.parametrize(
+    ("name", "verdicts"), [("quiet", {}), ("other", {"token": "fail"}), ("${A}", {"token": "unknown"})]
+)
+def test_a_template_gets_the_token_unless_its_account_turns_that_off(check, write, name, verdicts):
+    workload = deployment("shop")
+    workload["spec"]["template"]["spec"] |= {"serviceAccountName": name, "runtimeClassName": "${RUNTIME}"}
+    metadata = {"name": "quiet", "namespace": "shop"}
+    account = {
+        "apiVersion": "v1",
+        "kind": "ServiceAccount",
+        "metadata": metadata,
+        "automountServiceAccountToken": False,
+    }
+    rule = write("policy.json", policy("token", ["Workload"], "!(pod.spec.volumes[?projected])"))
+    assert check("-p", rule, write("web.json", workload), write("account.json", account)).verdicts == verdicts
+
+
 def test_an_unknown_default_of_only_the_old_pod_is_unknown(check, write):
     new = deployment("shop")
     new["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {"cpu": "1"}}

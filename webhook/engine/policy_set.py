@@ -50,7 +50,7 @@ class PolicySet:
     def sources(self) -> set[Source]:
         return {source for rule in self.every_rule for source in rule.sources}
 
-    @property
+    @cached_property
     def pod_sources(self) -> set[tuple[str, str]]:
         """The groups and kinds that `Lookups.others` must have, since rules read what they add to a template's pod."""
         rules = (rule for rule in self.rules if any(kind.kind != "Pod" for kind in rule.scope.kinds))

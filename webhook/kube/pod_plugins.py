@@ -21,6 +21,7 @@ RUNTIME_CLASS: Final = ("node.k8s.io", "RuntimeClass")
 ACCOUNT_SETTINGS: Final = ("automountServiceAccountToken", "imagePullSecrets")
 LIMIT_NOTE: Final = ("metadata", "annotations", "kubernetes.io/limit-ranger")
 
+_DEFAULT_FIELDS: Final = (("limits", "default"), ("requests", "defaultRequest"))
 _SYSTEM_CLASSES: Final = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
@@ -46,21 +47,38 @@ class NoOtherObjects(OtherObjects):
 
 
 def with_limit_ranges(pod: JSON, others: OtherObjects, namespace: JSON) -> JSON:
-    unknown = namespace if type(namespace) is Unknown else None
-    for limit_range in others.known(*LIMIT_RANGE, "" if unknown else namespace) if namespace else ():
-        for item in items_at(limit_range, "spec", "limits"):
-            if dig(item, ("type",)) == "Container":
-                for key, field in (("limits", "default"), ("requests", "defaultRequest")):
-                    amounts = item.get(field) and (unknown or item[field])
-                    pod = pod_defaults.with_containers(
-                        pod, partial(pod_defaults.with_amounts, key=key, defaults=amounts)
-                    )
+    for key, amounts in _default_amounts(pod, others, namespace):
+        pod = pod_defaults.with_containers(pod, partial(pod_defaults.with_amounts, key=key, defaults=amounts))
     return pod
+
+
+def _default_amounts(pod: JSON, others: OtherObjects, namespace: JSON) -> list[tuple[str, JSON]]:
+    """What each LimitRange gives to a container's `limits` and to its `requests`, unless all have it already."""
+    hidden = namespace if type(namespace) is Unknown else None
+    if not (hidden or (namespace and type(namespace) is str)):
+        return []
+    found = []
+    for limit_range in others.known(*LIMIT_RANGE, "" if hidden else namespace):
+        for item in items_at(limit_range, "spec", "limits"):
+            scope = dig(item, ("type",))
+            for key, field in _DEFAULT_FIELDS if scope == "Container" or type(scope) is Unknown else ():
+                if (amounts := dig(item, (field,))) and _any_lacks(pod, key, amounts):
+                    found.append((key, hidden or find_unknown(scope) or amounts))
+    return found
+
+
+def _any_lacks(pod: JSON, key: str, amounts: JSON) -> bool:
+    for list_name in pod_defaults.STARTING_LISTS:
+        for container in items_at(pod, "spec", list_name):
+            own = dig(container, ("resources", key))
+            if not (type(own) is type(amounts) is dict and amounts.keys() <= own.keys()):
+                return True
+    return False
 
 
 def with_limit_note(pod: JSON, others: OtherObjects, namespace: JSON) -> JSON:
     """Add the annotation that lists what `with_limit_ranges`, which must follow, sets."""
-    if with_limit_ranges(pod, others, namespace) is pod:
+    if not _default_amounts(pod, others, namespace):
         return pod
     before = pod_defaults.with_requests(pod)
     after = with_limit_ranges(before, others, namespace)
@@ -78,7 +96,8 @@ def with_limit_note(pod: JSON, others: OtherObjects, namespace: JSON) -> JSON:
 
 
 def with_pull_secrets(pod: JSON, others: OtherObjects, namespace: JSON) -> JSON:
-    return defaulted(pod, ("spec", "imagePullSecrets"), _account(pod, others, namespace).get("imagePullSecrets"))
+    key = "imagePullSecrets"
+    return edited(pod, ("spec", key), lambda own: own or _of_account(pod, others, namespace, key))
 
 
 def with_token_volume(pod: JSON, others: OtherObjects, namespace: JSON) -> JSON:
@@ -90,14 +109,20 @@ def with_token_mounts(pod: JSON, others: OtherObjects, namespace: JSON) -> JSON:
 
 
 def _account_wants_token(pod: JSON, others: OtherObjects, namespace: JSON) -> JSON:
-    if dig(pod, ("spec", "automountServiceAccountToken")) is not None:
-        return True  # The pod's own choice counts, so its account need not be read.
-    return _account(pod, others, namespace).get("automountServiceAccountToken", True)
+    key = "automountServiceAccountToken"
+    # The pod's own choice comes first, and then its account need not be read.
+    wants = _of_account(pod, others, namespace, key) if dig(pod, ("spec", key)) is None else None
+    return True if wants is None else wants
 
 
-def _account(pod: JSON, others: OtherObjects, namespace: JSON) -> Object:
+def _of_account(pod: JSON, others: OtherObjects, namespace: JSON, key: str) -> JSON:
+    """A setting of the pod's ServiceAccount. If the input hides which that is, unknown if any has the setting."""
     name = pod_defaults.account_name(pod)
-    return (type(namespace) is str and type(name) is str and others.find(*ACCOUNT, namespace, name)) or {}
+    if type(name) is type(namespace) is str:
+        account = others.find(*ACCOUNT, namespace, name)
+        return account and account.get(key)
+    unknown = find_unknown([name, namespace])
+    return unknown if unknown and any(key in each for each in others.known(*ACCOUNT)) else None
 
 
 def with_priority(pod: JSON, others: OtherObjects, _: JSON = "") -> JSON:

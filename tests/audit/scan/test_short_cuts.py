@@ -37,7 +37,9 @@ def test_each_field_of_a_next_pod_is_the_same_when_a_rule_reads_only_that_field(
     target = Target.of(obj["apiVersion"], kind)
 
     def next_pod(read):
-        *_, (_, pod) = NextPods([read], lambda _: ()).made_by(obj, target, POD_PATHS[target.group, kind], "shop", 0)
+        *_, (_, pod) = NextPods([read], set(), lambda _: ()).made_by(
+            obj, target, POD_PATHS[target.group, kind], "shop", 0
+        )
         return pod
 
     whole = next_pod(())
@@ -52,7 +54,7 @@ def workload_rule(assertion, *args):
     return policy("p", ["Workload"], assertion, *args)
 
 
-#: Policies, and objects beside the controllers. All but the first three find something only in a predicted object.
+#: Policies, and objects beside the controllers. All but the first three find something only in what is predicted.
 CASES = {
     "core": ("builtin:core", []),
     "restricted": ("builtin:pod-security/restricted", []),

@@ -72,7 +72,7 @@ def test_a_scan_only_reads_and_a_dump_gives_the_same(cluster, tmp_path):
     events = [event for event in cluster.audit_events()[before:] if event.get("userAgent") == "admit"]
     assert {event["verb"] for event in events} == {"get", "list"}
     listed = {event["objectRef"]["resource"] for event in events if event["verb"] == "list"}
-    assert listed == {"pods", *(f"{kind.lower()}s" for kind in CONTROLLERS)}
+    assert listed == {"pods", "limitranges", "serviceaccounts", *(f"{kind.lower()}s" for kind in CONTROLLERS)}
     for form in ("yaml", "json"):
         dump = cluster.kubectl("get", "all", "-n", namespace, "-o", form).stdout
         offline = parsed(run_admit("audit", "--from", "-", "-o", "json", input=dump))["results"]

@@ -17,11 +17,14 @@ from webhook.engine.mode import SOFTENED
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
 from webhook.installation.policies import Installed
+from webhook.kube.pod_defaults import account_name
+from webhook.kube.pod_plugins import ACCOUNT
+from webhook.kube.workloads import POD_PATHS
 from webhook.manifests import Manifest, Scenario
 from webhook.manifests.gathered import Inputs
 from webhook.manifests.pieces import Piece
 from webhook.manifests.simulate.apply import applied
-from webhook.manifests.simulate.filling import section
+from webhook.manifests.simulate.filling import section, text_of
 from webhook.manifests.simulate.versions import DryRequest, converted_plans, with_denials_doubted
 from webhook.reports.model import Report
 
@@ -49,8 +52,16 @@ class LiveChecker(Checker, kw_only=True):
     def _addresses(self, piece: Piece) -> Iterator[Address]:
         scenario = self.scenario_for(piece.entry)
         for each in piece.read():
-            if isinstance(each, Manifest) and (address := self._address(scenario, each)):
-                yield address
+            if isinstance(each, Manifest):
+                yield from filter(None, (self._address(scenario, each), self._account_address(scenario, each)))
+
+    def _account_address(self, scenario: Scenario, manifest: Manifest) -> Address | None:
+        """Where the ServiceAccount of a workload is, if that can bear on its verdict."""
+        group, kind, namespace, _ = scenario.lookups.identity(manifest.value)
+        path = POD_PATHS.get((group, kind))
+        if path is None or (path and ACCOUNT not in self.policies.pod_sources):
+            return None
+        return self.reader.address(*ACCOUNT, namespace, text_of(account_name(dig(manifest.value, path))))
 
     def _address(self, scenario: Scenario, manifest: Manifest) -> Address | None:
         """Where the stored form of an object is, if that can bear on its verdict."""
