@@ -26,6 +26,8 @@ class Plan(Struct, eq=False):
     steps: tuple[tuple[Rule, Check], ...]
     #: Turns the template into its pod, if the rules read anything in which the two differ.
     prediction: Prediction | None
+    #: The rules that read what other objects add to that pod, each with the groups and kinds of those.
+    pod_sources: dict[Rule, set[tuple[str, str]]] = {}
     #: The other rules, which decide a write to this subresource as an update of the object itself if it changes one of
     #: the fields that they are listed with.
     indirect: "tuple[tuple[frozenset[Path], Plan], ...]" = ()

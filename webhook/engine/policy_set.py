@@ -120,6 +120,8 @@ class PolicySet:
             pod_reads.add(("metadata", "labels"))  # An exception may select by the labels that a controller adds.
         prediction = prediction_for(target.group, target.kind, pod_path, pod_reads)
         plan = Plan(target, tuple(rules), pod_path, steps, prediction)
+        if prediction and prediction.plugins:
+            plan.pod_sources = {rule: kinds for rule, _ in steps if (kinds := kinds_that_fill(_pod_reads([rule])))}
         by_fields: dict[frozenset[Path], list[Rule]] = {}
         for rule in rules:
             if not rule.scope.selects(target):

@@ -1,6 +1,7 @@
 """What rules see of a live cluster. Watches answer nearly everything; the rest is fetched for one review alone."""
 
 import asyncio
+import contextlib
 import copy
 import time
 from collections.abc import Collection, Hashable, Iterable, Sequence
@@ -161,6 +162,11 @@ class WatchedLookups(LiveLookups):
 
     def replicas_field(self, target: Target) -> Path:
         return self.served.scaled.get((target.group, target.resource, target.version), ())
+
+    def confirm_others(self, kinds: Collection[tuple[str, str]], namespace: str) -> None:
+        if not self.pod_sources.busy:
+            with contextlib.suppress(CallFailed):
+                self._fetched(self.pod_sources, lambda: self.pod_sources.catch_up(kinds, namespace))
 
     def call(self, call: ApiCall) -> JSON:
         if call not in self._answers and (cached := self._calls.cached.get(call)) is not None:
