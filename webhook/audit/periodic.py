@@ -23,6 +23,7 @@ from webhook.daemon.log import Log
 from webhook.daemon.monitor import Monitor
 from webhook.installation.policies import IN_FORCE, Installed, require_rules, select
 from webhook.kube.workloads import POD_PATHS
+from webhook.loading.loaded import Linted
 from webhook.reports.record import VERDICTS
 
 #: How long after a failed or doubtful scan the next begins. It doubles up to the usual interval.
@@ -42,21 +43,23 @@ class Schedule(Struct, kw_only=True):
 
 
 def run_periodically(settings: AuditSettings, schedule: Schedule) -> None:
-    files = select(settings.policies, Installed(), settings.skip_unsupported)  # A broken file stops the start.
+    linted: Linted = {}
+    # A broken file stops the start.
+    files = select(settings.policies, Installed(), settings.skip_unsupported, linted=linted)
     if not settings.watch:
         require_rules(*files)
     with closing(Log()) as log:
-        uvloop.run(_serve(settings, schedule, log))
+        uvloop.run(_serve(settings, schedule, log, linted))
 
 
-async def _serve(settings: AuditSettings, schedule: Schedule, log: Log) -> None:
+async def _serve(settings: AuditSettings, schedule: Schedule, log: Log, linted: Linted) -> None:
     monitor = Monitor(log)
     jobs = Jobs(monitor)
     server = Server(monitor)
     async with settings.cluster.client() as client:
         if schedule.monitor_port is not None:
             server.listen_for_monitoring(bind(schedule.host, schedule.monitor_port))
-        jobs.start("audit", _Scans(client, settings, schedule, monitor).run)
+        jobs.start("audit", _Scans(client, settings, schedule, monitor, linted).run)
         try:
             await server.serve()
         finally:
@@ -65,10 +68,13 @@ async def _serve(settings: AuditSettings, schedule: Schedule, log: Log) -> None:
 
 
 class _Scans:
-    def __init__(self, client: Client, settings: AuditSettings, schedule: Schedule, monitor: Monitor) -> None:
+    def __init__(
+        self, client: Client, settings: AuditSettings, schedule: Schedule, monitor: Monitor, linted: Linted
+    ) -> None:
         self._client, self._settings, self._schedule, self._monitor = client, settings, schedule, monitor
         self._metrics = _Metrics(monitor.registry)
         self._warned: set[Problem] = set()
+        self._linted = linted
         #: The last scan may have used old policies: after an upgrade it starts before the webhook has the new ones.
         self._is_doubtful = False
 
@@ -89,7 +95,8 @@ class _Scans:
     async def _scan(self) -> str:
         """Scans once and publishes the findings. Returns why they were not published, or else an empty string."""
         metrics, schedule, started = self._metrics, self._schedule, time.monotonic()
-        audit, discovery, unlisted = await Auditor(self._settings, self._warn, allow_empty=True).cluster(self._client)
+        auditor = Auditor(self._settings, self._warn, allow_empty=True, linted=self._linted)
+        audit, discovery, unlisted = await auditor.cluster(self._client)
         self._is_doubtful = any((gap.type, gap.name) == ("policy", IN_FORCE) for gap in audit.gaps)
         unread = [str(gap) for gap in audit.gaps if gap.type in ("kind", "data")]
         # If a kind of workload was not listed, findings would seem to have been fixed or to have changed owner.

@@ -18,7 +18,7 @@ from webhook.audit.scan.scan import OnProgress, Scan, why_not_auditable
 from webhook.base.errors import Problem
 from webhook.cluster.access import ClusterAccess
 from webhook.installation.policies import Installed, read_installed, read_selected, require_rules, select
-from webhook.loading.loaded import Loaded
+from webhook.loading.loaded import Linted, Loaded
 from webhook.reports.model import Gap
 
 if TYPE_CHECKING:  # An audit of dumps saves importing the HTTP client.
@@ -61,6 +61,8 @@ class Auditor(Struct):
     allow_empty: bool = False
     #: Keep the images of each workload that has findings, which costs time and memory for every object.
     keeps_images: bool = False
+    #: Shared by the scans of a periodic audit, so that they lint only the policies that have changed.
+    linted: Linted | None = None
 
     def dumps(self, paths: Sequence[str]) -> Audit:
         from webhook.audit.sources.dump import scan_dumps
@@ -103,11 +105,11 @@ class Auditor(Struct):
 
     def _begin(self, installed: Installed) -> tuple[_Selections, Scan]:
         settings = self.settings
-        if settings.current is not None:
-            names = [settings.policies, settings.current]
-        else:
-            names = [() if settings.defaulted and installed.in_force else settings.policies]
-        selections = [select(each, installed, settings.skip_unsupported) for each in names]
+        gives_way = settings.current is None and settings.defaulted and installed.in_force
+        names = () if gives_way else settings.policies
+        selections = [select(names, installed, settings.skip_unsupported, linted=self.linted)]
+        if settings.current is not None:  # What is in force may have the very typo that the proposal mends.
+            selections.append(select(settings.current, installed, settings.skip_unsupported, lints=False))
         if not self.allow_empty:
             proposed, gaps = selections[0]
             require_rules(proposed, installed.gaps + gaps)

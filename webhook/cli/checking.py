@@ -48,6 +48,10 @@ def _job_for(
     # Values are meant for the charts that are checked, and not for one that holds policies.
     rendering = structs.replace(options.rendering, values=(), sets=())
     loaded = load(options.policy, skip_unsupported=options.skip_unsupported, rendering=rendering)
+    if own := loaded.own_policies():
+        from webhook.lint.at_load import lint_at_load  # Bundled policies and Kyverno's save this import.
+
+        loaded.warnings += lint_at_load(own, options.policy)
     _warn(loaded.warnings)
     policies = loaded.policies.for_admission()
 

@@ -5,7 +5,8 @@ import sys
 import click
 
 from webhook.cli.options import crd_option, output_option
-from webhook.lint.files import lint_files, read_crds
+from webhook.lint.crds import read_crds
+from webhook.lint.files import lint_files
 from webhook.reports.lint import render
 
 

@@ -14,7 +14,7 @@ from webhook.engine.mode import Mode
 from webhook.loading.classify import identity_of
 from webhook.loading.compile import compile_documents
 from webhook.loading.load import ONLY_EXCEPTIONS, find_policies, one_set
-from webhook.loading.loaded import Loaded
+from webhook.loading.loaded import Linted, Loaded
 from webhook.reports.model import Gap
 
 if TYPE_CHECKING:  # A run with no cluster saves importing the HTTP client.
@@ -104,10 +104,18 @@ async def _read_resources(
     return {origin(obj): as_document(obj) for obj in found}
 
 
-def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -> tuple[Loaded, list[Gap]]:
+def select(
+    names: Sequence[str],
+    installed: Installed,
+    skip_unsupported: bool,
+    *,
+    lints: bool = True,
+    linted: Linted | None = None,
+) -> tuple[Loaded, list[Gap]]:
     """Compiles the named files with the cluster's policies, and gives a gap for each resource that does not load.
 
     A file replaces the cluster's document of the same kind and name, which is how a change is proposed.
+    With `lints`, the named files are linted, but for what `linted` knows already. The cluster's never are.
     """
     found = find_policies(names)
     files, last_good, mutation = one_set(found), {}, True
@@ -121,6 +129,10 @@ def select(names: Sequence[str], installed: Installed, skip_unsupported: bool) -
         files, resources=kept, last_good=last_good, skip_unsupported=skip_unsupported, mutation=mutation
     )
     loaded.warnings += found.warnings
+    if lints and (own := loaded.own_policies(found.documents)):
+        from webhook.lint.at_load import lint_at_load  # Bundled policies and Kyverno's save this import.
+
+        loaded.warnings += lint_at_load(own, names, linted)
     if in_force and loaded.policies.mutating.rules and (why := in_force.why_not_mutating):
         installed.warnings.append(Problem(f"objects are judged as they are written, since {why}", level="warning"))
     gaps = []

@@ -1,23 +1,22 @@
 """Runs all the checks on files. It goes on past a broken document, so that one run shows all there is to mend."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from webhook.base.data import Object
-from webhook.base.errors import InputError, Problem
-from webhook.documents import find_files, read_bytes, read_file
-from webhook.kube.kinds import NAMESPACED
+from webhook.base.errors import Problem
+from webhook.documents import find_files
+from webhook.lint.crds import crds_in, needs_crds
 from webhook.lint.exceptions import check_exceptions
 from webhook.lint.kyverno import misspelt_fields
 from webhook.lint.notes import Level, noted
 from webhook.lint.policies import lint
 from webhook.lint.types.catalog import Catalog
-from webhook.loading.classify import is_exception, type_of
+from webhook.loading.classify import is_exception
 from webhook.loading.compile import compile_each
 from webhook.loading.load import NOTHING_FOUND, find_policies
 from webhook.loading.loaded import DocumentStatus
 from webhook.policy.bundled import PREFIX
-from webhook.policy.compile import CompiledPolicy
 from webhook.reports.lint import KyvernoSupport, LintReport
 
 
@@ -58,35 +57,3 @@ def _support_of(status: DocumentStatus) -> KyvernoSupport:
     verdict = "unchanged" if not lowered.left_out else "partial" if status.every_rule else "unsupported"
     verdict = "invalid" if status.problems else verdict
     return KyvernoSupport(lowered.kind, lowered.name, document.file, document.line, verdict, lowered.left_out)
-
-
-def needs_crds(policies: Sequence[CompiledPolicy]) -> bool:
-    """Whether the policies match or look up a kind that is not built in."""
-    rules = [rule for policy in policies for rule, _ in policy.rules]
-    kinds = [(each.group, each.kind) for rule in rules for each in rule.scope.kinds]
-    kinds += [(each.group, each.kind) for rule in rules for each in rule.sources]
-    return any(kind != "*" and (group, kind) not in NAMESPACED for group, kind in kinds)
-
-
-def read_crds(paths: Sequence[str]) -> list[Object]:
-    """The CustomResourceDefinitions that `--crd` names. Raises `InputError` if the paths hold none."""
-    if not paths:
-        return []
-    from webhook.manifests import load_objects  # Slow to import, and seldom needed.
-
-    found = [each.value for each in load_objects(paths) if each.value["kind"] == "CustomResourceDefinition"]
-    if not found:
-        raise InputError(f"no CustomResourceDefinition in {', '.join(paths)}")
-    return found
-
-
-def crds_in(files: Sequence[str]) -> Iterator[Object]:
-    """The CustomResourceDefinitions that stand among policies and tests."""
-    for file in files:
-        try:
-            # NUL is dropped so that UTF-16 matches too.
-            if b"CustomResourceDefinition" in read_bytes(file).replace(b"\0", b""):
-                items = (item for document in read_file(file) for item in document.items())
-                yield from (each.value for each in items if type_of(each)[1] == "CustomResourceDefinition")
-        except InputError:
-            continue  # Reading the policies has reported it.

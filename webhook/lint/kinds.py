@@ -7,10 +7,11 @@ from typing import Final
 from webhook.base.errors import Problem
 from webhook.base.text import closest
 from webhook.documents.place import Place
-from webhook.engine.target import PREFERRED
+from webhook.engine.target import PREFERRED, KindPattern
 from webhook.kube.kinds import GROUP_OF, NAMESPACED
 from webhook.kube.schema.table import KINDS
 from webhook.lint.notes import Level, noted
+from webhook.lint.spelling import as_misspelling, is_slip
 from webhook.lint.types.catalog import Catalog
 from webhook.lint.types.names import in_namespaces
 from webhook.policy.match import parse_kind
@@ -24,7 +25,8 @@ def check_match(match: Match, place: Place, catalog: Catalog) -> Iterator[Proble
     texts: Sequence[str] = match.kinds or ()
     for index, text in enumerate(texts):
         if text != "Workload":
-            yield from check_kind(text, place.at("kinds", index), catalog)
+            notes = check_kind(text, place.at("kinds", index), catalog)
+            yield from (as_misspelling(note) if _is_misspelt(parse_kind(text, place)) else note for note in notes)
     for index, glob in enumerate(match.namespaces or ()):
         if not _NAMESPACE_GLOB(glob):
             help = 'a name has only a-z, 0-9 and "-", and a glob only "*" and "?"'
@@ -67,6 +69,12 @@ def check_kind(text: str, place: Place, catalog: Catalog) -> Iterator[Problem]:
         return
     level: Level = "warning" if group == "*" or "." in group else "error"
     yield noted(place.problem(f'unknown kind "{text}"', help), "unknown-kind", level, kind)
+
+
+def _is_misspelt(unknown: KindPattern) -> bool:
+    """Whether a kind that `check_kind` reports is meant for a built-in one. A group that was retired is spelt right."""
+    is_custom = unknown.group == "*" or "." in unknown.group
+    return not is_custom and unknown.group != "extensions" and any(is_slip(unknown.kind, each) for each in GROUP_OF)
 
 
 def _written(group: str, kind: str) -> str:

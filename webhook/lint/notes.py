@@ -49,6 +49,13 @@ def noted(problem: Problem, check: CheckName, level: Level = "error", subject: s
     return structs.replace(problem, level=level, check=check, subject=subject)
 
 
+def how_to_ignore(note: Problem) -> str:
+    """Advice that names the narrowest entry of the annotation that drops a note."""
+    is_one_word = note.subject.replace(",", " ").split() == [note.subject]
+    entry = f"{note.check}={note.subject}" if is_one_word else note.check
+    return f"give the policy the annotation {_IGNORE[-1]}: {entry}"
+
+
 def without_ignored(notes: list[Problem], document: Document) -> list[Problem]:
     """Drops the notes that the document's annotation lists, as `CHECK` or `CHECK=SUBJECT` with commas between."""
     entries = str(dig(document.value, _IGNORE) or "").replace(",", " ").split()

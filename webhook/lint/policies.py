@@ -30,7 +30,11 @@ from webhook.policy.rule import ParsedRule
 def lint(policies: Iterable[CompiledPolicy], crds: Iterable[Object] = ()) -> list[Problem]:
     """The problems of policies that load. An `error` is surely a mistake, and a `warning` may be meant."""
     catalog = Catalog(crds)
-    return list(dict.fromkeys(note for policy in policies for note in _Linter(policy, catalog).run()))
+    return list(dict.fromkeys(note for policy in policies for note in lint_policy(policy, catalog)))
+
+
+def lint_policy(policy: CompiledPolicy, catalog: Catalog) -> list[Problem]:
+    return _Linter(policy, catalog).run()
 
 
 class _Linter:
@@ -98,7 +102,7 @@ class _Linter:
             yield from (_blaming_params(note, place) for note in notes if _identity(note) not in known)
 
     def _with_other_versions(self, scope: Scope, rules: list[ParsedRule], notes: list[Problem]) -> list[Problem]:
-        """The notes, with other help for each unknown field that another version of the kind has."""
+        """The notes, with other help for each unknown field that another version of the kind has: no misspelling."""
         for kind in (kind for kind in scope.kinds if kind.converts):
             versions = [name for each in self.catalog.versions(kind) for name in each]
             seen = kind.version or preferred_version(versions)
@@ -112,7 +116,7 @@ class _Linter:
                 # A rule that reads both versions of an autoscaler still works, by its v2 half.
                 level = "warning" if (kind.group, kind.kind, seen) == (*AUTOSCALER, "v2") else "error"
                 notes = [
-                    structs.replace(note, help=help, level=level)
+                    structs.replace(Problem(*structs.astuple(note)), help=help, level=level)
                     if note.check == "unknown-field" and (note.line, note.column, note.subject) not in places
                     else note
                     for note in notes

@@ -6,11 +6,12 @@ from typing import Final
 
 from webhook.base.data import JSON, children, type_name
 from webhook.base.errors import Problem
-from webhook.base.text import suggest
+from webhook.base.text import closest, suggest
 from webhook.documents.place import Place
 from webhook.kube.quantity import parse_quantity
 from webhook.lint.expressions.checker import TypeChecker
 from webhook.lint.notes import noted
+from webhook.lint.spelling import as_misspelling, is_slip
 from webhook.lint.types.values import STRING, TypeUnion, of_data, union
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.expression import Expression, Template
@@ -61,11 +62,15 @@ def _misfits(value: JSON, wanted: TypeUnion, place: Place, checker: TypeChecker)
             if fields := wanted.under(key):
                 yield from _misfits(member, union(fields), place.at(key), checker)
             else:
-                help = suggest(key, [name for each in wanted.maps for name in each.fields])
-                problem = place.at(key).problem(
-                    f'{wanted.maps[0].name or "the map"} has no field "{key}"', help, key=True
-                )
-                yield noted(problem, "unknown-field", subject=key)
+                yield _unknown_key(key, wanted, place.at(key))
+
+
+def _unknown_key(key: str, holder: TypeUnion, place: Place) -> Problem:
+    names = sorted(name for each in holder.maps for name in each.fields)
+    problem = place.problem(f'{holder.maps[0].name or "the map"} has no field "{key}"', suggest(key, names), key=True)
+    return noted(
+        as_misspelling(problem) if is_slip(key, closest(key, names)) else problem, "unknown-field", subject=key
+    )
 
 
 def _type_of(value: JSON, checker: TypeChecker) -> TypeUnion:

@@ -1,6 +1,8 @@
 """What loading gives: a policy set, and what became of each document."""
 
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec import Struct
 
@@ -12,11 +14,15 @@ from webhook.engine.mutator import Mutator
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.rule import Rule
 from webhook.loading.bases import bases_to_record
+from webhook.policy.bundled import FOLDER
 from webhook.policy.compile import CompiledPolicy
 from webhook.policy.dangling import Dangling
 
 if TYPE_CHECKING:  # Kyverno's front end is slow to import, so that waits until one of its documents comes.
     from webhook.kyverno.load import Lowered
+
+#: Lint's errors for each policy, by all that they depend on. It is kept from one load of some files to the next.
+Linted: TypeAlias = dict[tuple[object, ...], list[Problem]]
 
 
 class DocumentStatus(Struct):
@@ -72,6 +78,12 @@ class Loaded(Struct):
     def native(self) -> list[CompiledPolicy]:
         return [policy for status in self.statuses for policy in status.native]
 
+    def own_policies(self, files: Iterable[Document] | None = None) -> list[CompiledPolicy]:
+        """The policies in Admit's format that are not bundled. With `files`, only those of these documents."""
+        own = [each for each in self.statuses if each.native and not each.document.file.startswith(FOLDER + os.sep)]
+        among = None if files is None else set(files)
+        return [policy for each in own if among is None or each.document in among for policy in each.native]
+
     @property
     def bases(self) -> dict[str, Object]:
         """By origin, what to merge into a resource that has loaded when it is recorded as the last good version."""
@@ -82,3 +94,8 @@ class Loaded(Struct):
     def cache(self) -> dict[Document, list[CompiledPolicy]]:
         """The `cache` that spares the next load from compiling these documents again."""
         return {status.document: status.native for status in self.statuses if status.native}
+
+
+def as_written(document: Document) -> tuple[str, int, str, str]:
+    """All that compiling a document depends on, the positions of its fields included."""
+    return document.file, document.line, document.text, repr(document.value)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from webhook.base.data import Object
-from webhook.base.errors import InputError
+from webhook.base.errors import InputError, Problem
 from webhook.cluster.recorded import Setup, digest_of
 from webhook.daemon.file_watcher import Files
 from webhook.daemon.jobs import Jobs, Signal
@@ -15,7 +15,7 @@ from webhook.engine.policy_set import PolicySet
 from webhook.loading.compile import compile_documents
 from webhook.loading.exception_changes import exception_status, with_exceptions_changed
 from webhook.loading.load import files_behind, read_policies
-from webhook.loading.loaded import Loaded
+from webhook.loading.loaded import Linted, Loaded, as_written
 from webhook.policy.bundled import PREFIX
 from webhook.server.settings import Settings
 
@@ -45,11 +45,14 @@ class PolicyStore:
         self._resources: dict[str, Document] = {}
         self._last_good: dict[str, Document] = {}
         self._said: set[str] = set()
+        self._linted: Linted = {}
+        #: Lint's warnings for `files`.
+        self._lint_warnings: list[Problem] = []
         self._changing = asyncio.Lock()
         self._paths = paths = [source for source in settings.policies if not source.startswith(PREFIX)]
         self._watched = Files(lambda: files_behind(paths)) if paths else None
         try:
-            self.files, self.contents, self.current = self._load_files()
+            self.files, self.contents, self.current, self._lint_warnings = self._load_files()
         except InputError as error:
             if not settings.webhook_config:
                 raise
@@ -118,14 +121,19 @@ class PolicyStore:
             earlier=self.current,
         )
 
-    def _load_files(self) -> tuple[list[Document], tuple[str, ...], Loaded]:
+    def _load_files(self) -> tuple[list[Document], tuple[str, ...], Loaded, list[Problem]]:
         # A document that is as it was keeps its identity, and so is not compiled again.
-        unchanged = {_as_written(each): each for each in self.files}
-        documents = [unchanged.pop(_as_written(each), each) for each in read_policies(self._settings.policies)]
+        unchanged = {as_written(each): each for each in self.files}
+        documents = [unchanged.pop(as_written(each), each) for each in read_policies(self._settings.policies)]
         loaded = self._compile(documents, self._resources)
         if not loaded.policies.every_rule and not self._settings.watch:
             raise InputError(*loaded.warnings, f"no policies in {', '.join(self._settings.policies)}")
-        return documents, tuple(digest_of(read_bytes(file)) for file in find_files(self._paths)), loaded
+        warnings = []
+        if own := loaded.own_policies(documents):
+            from webhook.lint.at_load import lint_at_load  # Bundled policies and Kyverno's save its memory.
+
+            warnings = lint_at_load(own, self._paths, self._linted)
+        return documents, tuple(digest_of(read_bytes(file)) for file in find_files(self._paths)), loaded, warnings
 
     async def _reload_files(self) -> None:
         if self._watched is None:
@@ -133,13 +141,18 @@ class PolicyStore:
         async for _ in self._watched.changes():
             async with self._changing:
                 try:
-                    documents, contents, loaded = await asyncio.to_thread(self._load_files)
+                    documents, contents, loaded, warnings = await asyncio.to_thread(self._load_files)
                 except InputError as error:
                     self.files_error = error
                     self._monitor.reloaded("policies", str(error))
                     continue
                 if self._watched.read_whole():
-                    self.files, self.contents, self.files_error = documents, contents, None
+                    self.files, self.contents, self._lint_warnings, self.files_error = (
+                        documents,
+                        contents,
+                        warnings,
+                        None,
+                    )
                     if self.complete:
                         await self._publish(loaded)
 
@@ -149,7 +162,7 @@ class PolicyStore:
             await prepare(policies)
         self.current, self.complete = loaded, True
         self.changed.send()
-        warnings = [str(warning) for warning in loaded.warnings]
+        warnings = [str(warning) for warning in (*loaded.warnings, *self._lint_warnings)]
         for key, error in loaded.errors.items():
             if error not in self._said:
                 monitor.log.event("policy_rejected", resource=key, error=error)
@@ -161,11 +174,6 @@ class PolicyStore:
         monitor.policies.set(count)
         monitor.rejected.set(len(loaded.errors))
         monitor.reloaded("policies", healthy=not self.files_error, policies=count, exceptions=len(policies.exceptions))
-
-
-def _as_written(document: Document) -> tuple[str, int, str, str]:
-    """All that compiling a document depends on, the positions of its fields included."""
-    return document.file, document.line, document.text, repr(document.value)
 
 
 def _documents(values: dict[str, Object], *known: dict[str, Document]) -> dict[str, Document]:

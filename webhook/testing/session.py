@@ -8,7 +8,7 @@ from contextlib import suppress
 from webhook.base.data import dig
 from webhook.base.errors import InputError
 from webhook.documents import SUFFIXES, Document
-from webhook.lint.files import crds_in, needs_crds, read_crds
+from webhook.lint.crds import crds_in, needs_crds, read_crds
 from webhook.lint.policies import lint
 from webhook.loading.bases import policy_name
 from webhook.loading.compile import compile_documents

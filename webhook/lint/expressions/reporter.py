@@ -9,6 +9,7 @@ from webhook.base.errors import Problem
 from webhook.base.text import shorten
 from webhook.expr.tree import CHAINS, Node, unparse
 from webhook.lint.notes import CheckName, Level, noted
+from webhook.lint.spelling import as_misspelling
 from webhook.lint.types.infer import Inference
 from webhook.policy.expression import Expression
 
@@ -45,10 +46,13 @@ class LintReporter:
         *,
         level: Level = "error",
         unless_tested: Iterable[str] = (),
+        misspelt: bool = False,
     ) -> None:
         spot = last_name(node)
         problem = self.expression.problem(spot, message, help)
-        note = noted(problem, check, level, spot.value if spot.type == "field" else "")
+        note = noted(
+            as_misspelling(problem) if misspelt else problem, check, level, spot.value if spot.type == "field" else ""
+        )
         if keys := tuple(unless_tested):
             self.doubts.append(Doubt(note, keys, node))
         else:

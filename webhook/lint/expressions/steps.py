@@ -8,6 +8,8 @@ from webhook.base.data import EACH_ITEM, Path, format_path
 from webhook.base.text import closest, shorten
 from webhook.expr.tree import Node
 from webhook.lint.expressions.reporter import LintReporter
+from webhook.lint.notes import Level
+from webhook.lint.spelling import is_slip
 from webhook.lint.types.catalog import of_type
 from webhook.lint.types.infer import is_always_null
 from webhook.lint.types.values import Type, TypeUnion
@@ -98,7 +100,7 @@ def _unknown(reporter: LintReporter, node: Node, maps: Sequence[Type], key: str)
         where = " in params" if maps[0].origin == "params" else ""
     keys = {name for each in maps for name in each.fields}
     meant = closest(key[:80], keys)
-    help = f'did you mean "{meant}"?' if meant else ""
+    help = suggestion = f'did you mean "{meant}"?' if meant else ""
     if _is_word(reporter, node) and (reporter.is_quoted(node) or not closest(key[:80], keys, 0.8)):
         quotes = "double quotes name a field" if reporter.is_quoted(node) else "a bare word names a field"
         help = f"{quotes}; a string is written '{key}'"
@@ -109,7 +111,8 @@ def _unknown(reporter: LintReporter, node: Node, maps: Sequence[Type], key: str)
     # Whoever replaces a param may give it keys that its default lacks.
     tunable = not meant and all(each.origin == "params" for each in maps)
     message = f'unknown field "{shorten(key, 80)}"{where}'
-    reporter.report(node, "unknown-field", message, help, level="warning" if tunable else "error")
+    misspelt = help == suggestion and is_slip(key, meant)
+    reporter.report(node, "unknown-field", message, help, level="warning" if tunable else "error", misspelt=misspelt)
 
 
 def _elsewhere(maps: Sequence[Type], key: str) -> str:
@@ -140,11 +143,13 @@ def _beneath(maps: Sequence[Type], key: str) -> Path:
 
 def _unusual_key(reporter: LintReporter, node: Node, maps: Sequence[Type], key: str) -> None:
     """Report a key of an open map that is very like one of its known keys."""
-    if meant := closest(key[:80], {name for each in maps for name in each.fields}, 0.8):
+    keys = {name for each in maps for name in each.fields}
+    if keys and (meant := closest(key[:80], keys, 0.8)):
         resource = all(each.name == "ResourceList" for each in maps)
         message = f'"{key}" is not the name of a resource' if resource else f'"{key}" may be misspelt'
         help = f"did you mean {format_path((meant,))}?" if "-" in meant else f'did you mean "{meant}"?'
-        reporter.report(node, "unknown-field", message, help, level="error" if resource else "warning")
+        level: Level = "error" if resource else "warning"
+        reporter.report(node, "unknown-field", message, help, level=level, misspelt=is_slip(key, meant))
 
 
 def _of_some_workloads(reporter: LintReporter, node: Node, maps: Sequence[Type], key: str) -> None:
