@@ -1,9 +1,11 @@
 """Lint as policy files load: a misspelling keeps them from loading, and any other error is a warning."""
 
+import os
 from collections.abc import Sequence
 
 from msgspec import structs
 
+from webhook.base.data import Object
 from webhook.base.errors import Problem, raise_all
 from webhook.documents import find_files
 from webhook.lint.crds import crds_in, needs_crds
@@ -24,8 +26,7 @@ def lint_at_load(
     `linted` is brought up to date, and spares the next call the policies that have not changed.
     """
     linted = {} if linted is None else linted
-    files = [name for name in names if not name.startswith(PREFIX)]
-    crds = [*crds_in(find_files(files))] if needs_crds(policies) else []
+    crds = _crds_at(names) if needs_crds(policies) else []
     catalog, schemas = Catalog(crds), repr(crds)
     found: Linted = {}
     for policy in policies:
@@ -37,6 +38,11 @@ def lint_at_load(
     errors = dict.fromkeys(error for each in found.values() for error in each)
     raise_all(_with_way_out(each) for each in errors if isinstance(each, Misspelling))
     return [structs.replace(each, level="warning") for each in errors]
+
+
+def _crds_at(names: Sequence[str]) -> list[Object]:
+    files = find_files([name for name in names if not name.startswith(PREFIX)])
+    return [*crds_in([*filter(os.path.isfile, files)])]  # A pipe cannot be read a second time.
 
 
 def _errors_of(policy: CompiledPolicy, catalog: Catalog) -> list[Problem]:

@@ -6,8 +6,9 @@ from msgspec import structs
 
 from webhook.base.errors import Problem
 
-#: The length from which a name may be one edit away, and two. Short names are alike by chance, as `min` and `max` are.
-_LENGTH_FOR_EDITS: Final = (4, 10)
+#: The length from which a name may be one edit away, and two. Short names are alike by chance, as `uid` and `gid` are.
+_FOR_ONE_EDIT: Final = 4
+_FOR_TWO_EDITS: Final = 10
 
 
 class Misspelling(Problem, frozen=True):
@@ -22,8 +23,11 @@ def is_slip(written: str, meant: str | None) -> bool:
     """Whether two names differ only in case, or by an edit or two: a letter added, lost, changed or swapped."""
     if not meant:
         return False
-    edits = sum(max(len(written), len(meant)) >= length for length in _LENGTH_FOR_EDITS)
-    return _within(written.lower(), meant.lower(), edits)
+    written, meant, length = written.lower(), meant.lower(), max(len(written), len(meant))
+    # Two edits at the start often make the opposite word, as in `minReplicas` and `maxReplicas`.
+    if length >= _FOR_TWO_EDITS and written[:2] == meant[:2]:
+        return _within(written, meant, 2)
+    return _within(written, meant, 1 if length >= _FOR_ONE_EDIT else 0)
 
 
 def _within(one: str, other: str, edits: int) -> bool:
