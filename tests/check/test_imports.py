@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.kyverno import build
 from tests.support.objects import pod
 from webhook.documents import dump_yaml
 
@@ -41,3 +42,16 @@ def test_a_plain_check_imports_no_feature_that_it_does_not_use(tmp_path, value, 
     assert done.returncode == status
     assert "webhook.engine.decide" in imported
     assert sorted(filter(UNUSED.match, imported)) == []
+
+
+def test_bundled_policies_kyvernos_and_exceptions_do_without_lint(tmp_path):
+    spec = {"policies": ["require-image-digest"], "reason": "old", "match": {"namespaces": ["old"]}}
+    exception = {"apiVersion": "admit.dev/v1", "kind": "PolicyException", "metadata": {"name": "e"}, "spec": spec}
+    kyverno = build.policy(build.rule({"pattern": {"metadata": {"name": "*"}}}))
+    (tmp_path / "p.yaml").write_text("---\n".join(map(dump_yaml, (exception, kyverno))))
+    (tmp_path / "pod.yaml").write_text(dump_yaml(pod()))
+    for command in (["check"], ["audit", "--from"]):
+        arguments = [*command, "pod.yaml", "-p", "builtin:core", "-p", "p.yaml"]
+        done = subprocess.run([sys.executable, "-c", SCRIPT, *arguments], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert ("webhook.kyverno.load" in done.stderr, "webhook.lint" in done.stderr) == (True, False)

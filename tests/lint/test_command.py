@@ -200,7 +200,13 @@ def test_a_policy_as_people_save_it(lint, tmp_path, data):
     (problem,) = json.loads(lint([data]).stdout)["problems"]
     assert (problem["line"], problem["column"], problem["help"]) == (11, 21, 'did you mean "hostname"?')
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"containers": [{"name": "a"}]}}
-    result = CliRunner().invoke(main, ["check", "-p", "0.yaml", "-o", "json", "-"], input=json.dumps(pod))
+    arguments = ["check", "-p", "0.yaml", "-o", "json", "-"]
+    assert CliRunner().invoke(main, arguments, input=json.dumps(pod)).stderr.startswith("0.yaml:11:21: error")
+    # The typo is mended in whichever encoding the file has.
+    for encoding in ("utf-8", "utf-16-be"):
+        data = data.replace("stnam".encode(encoding), "stPID".encode(encoding))
+    (tmp_path / "0.yaml").write_bytes(data)
+    result = CliRunner().invoke(main, arguments, input=json.dumps(pod))
     (record,) = json.loads(result.stdout)["results"]
     assert (record["message"], record["field"]) == ("déjà vu", 'metadata.labels."équipe"')
 
