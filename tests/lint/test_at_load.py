@@ -287,7 +287,10 @@ def test_the_webhook_keeps_its_last_good_set_and_logs_a_warning_once(serve, admi
     (folder / "b.yaml").write_text(json.dumps(policy("third", ["ConfigMap"])))
     eventually(lambda: says("third"))
     (event,) = server.events("policy_warning")
-    assert "[always-true]" in event["warning"]
+    assert "a.yaml" in event["warning"] and "[always-true]" in event["warning"]
+    (folder / "c.yaml").write_text(each(ALWAYS, name="later"))
+    (event,) = eventually(lambda: server.events("policy_warning")[1:])
+    assert "c.yaml" in event["warning"]
 
 
 def test_the_webhook_starts_from_a_record_with_a_typo_and_loads_resources_with_one(tmp_path):

@@ -147,12 +147,8 @@ class PolicyStore:
                     self._monitor.reloaded("policies", str(error))
                     continue
                 if self._watched.read_whole():
-                    self.files, self.contents, self._lint_warnings, self.files_error = (
-                        documents,
-                        contents,
-                        warnings,
-                        None,
-                    )
+                    self.files, self.contents, self.files_error = documents, contents, None
+                    self._lint_warnings = warnings
                     if self.complete:
                         await self._publish(loaded)
 

@@ -50,9 +50,8 @@ class LintReporter:
     ) -> None:
         spot = last_name(node)
         problem = self.expression.problem(spot, message, help)
-        note = noted(
-            as_misspelling(problem) if misspelt else problem, check, level, spot.value if spot.type == "field" else ""
-        )
+        subject = spot.value if spot.type == "field" else ""
+        note = noted(as_misspelling(problem) if misspelt else problem, check, level, subject)
         if keys := tuple(unless_tested):
             self.doubts.append(Doubt(note, keys, node))
         else:
