@@ -20,10 +20,12 @@ KUBE_VERSION_FORM = r"^v?[0-9]+\.[0-9]+(\.[0-9]+)?([-+][0-9A-Za-z.+-]+)?$"
 class NotRenderedError(InputError):
     """Something is deployed that Admit cannot see, such as a remote chart. Each problem says how to include it."""
 
-    def __init__(self, *problems: Problem | str, path: str = "") -> None:
+    def __init__(self, *problems: Problem | str, path: str = "", missing: str = "") -> None:
         super().__init__(*problems)
         #: The path to suggest for `--exclude`, if that is neither the deployer's file nor its package.
         self.path = path
+        #: The path from the root whose absence is the reason, so that it may be what a change has deleted.
+        self.missing = missing
 
 
 class RenderOptions(Struct, frozen=True):

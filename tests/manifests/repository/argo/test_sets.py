@@ -167,7 +167,7 @@ def test_sprig_and_normalize(programs):
     [
         ({"pullRequest": {}}, "web", "NotRenderedError", "offline"),
         (matrix(listed({}), {"scmProvider": {}}), "web", "NotRenderedError", "scmProvider generator"),
-        (git("directories", "elsewhere/*"), "web", "NotRenderedError", "not this repository"),
+        (git("directories", "elsewhere/*"), "web", "NotRenderedError", "not known to be this repository"),
         (listed({"n": "a"}, {"n": "b"}), "{{.path.path}}", "NotRenderedError", "no generator gives"),
         (git("directories", "*"), "{{.path}}", "NotRenderedError", "prints a map"),
         (listed({"n": "a"}), "{{ nope .n }}", "NotRenderedError", '"nope" not defined'),

@@ -97,7 +97,7 @@ def test_a_bad_pattern_is_an_input_error():
 
 def test_own_addresses():
     commit()
-    assert Repository.around(["."]).is_own_url("https://example.com/team/fleet") is None
+    assert Repository.around(["."]).identity.is_own("https://example.com/team/fleet") is None
     git("remote", "add", "origin", "git@example.com:fork/Fleet.git")
-    assert Repository.around(["."]).is_own_url("https://example.com/team/fleet/")
-    assert Repository.around(["."]).is_own_url("https://example.com/team/fleet-apps") is False
+    assert Repository.around(["."]).identity.is_own("https://example.com/team/fleet/")
+    assert Repository.around(["."]).identity.is_own("https://example.com/team/fleet-apps") is False

@@ -15,7 +15,7 @@ from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.helm import chart_build, remote_chart
 from webhook.manifests.repository.argo.kustomize import kustomize_build
 from webhook.manifests.repository.argo.source import ADDRESS_KEYS, OWN_CLUSTER, OWN_SERVER, Application, AppSource
-from webhook.manifests.repository.files.tree import repository_name
+from webhook.manifests.repository.files.addresses import repository_name
 from webhook.manifests.repository.model import (
     Build,
     ChartBuild,
@@ -188,7 +188,7 @@ def _folder(source: AppSource) -> str:
 def _is_any_root(source: AppSource, folder: str) -> bool:
     """Whether all that ties a source to this repository is that it names the root, which every repository has."""
     url, repository = source.address.url, source.application.repository
-    if os.path.normpath(source.address.path.strip("/")) != os.curdir or repository.is_own_url(url):
+    if os.path.normpath(source.address.path.strip("/")) != os.curdir or repository.identity.is_own(url):
         return False
     is_package = kustomization_file(folder) or os.path.isfile(os.path.join(folder, CHART))
     return not is_package and repository_name(url) != repository_name(os.path.abspath(folder))

@@ -125,7 +125,7 @@ def _value_files(source: AppSource, folder: str | None, written: AppField, optio
     else:
         found = beside if source.inside(beside := os.path.normpath(os.path.join(folder, start))) else None
     files = [] if found is None else _matches(source, found, path[len(start) :], written) if is_glob(path) else [found]
-    if files or (optional and owner.find(".")):
+    if files or (optional and (referred is None or referred.is_here)):
         return files
     if referred:
         raise referred.missing(path, written)

@@ -12,7 +12,9 @@ from msgspec import Struct
 from webhook.base.data import without_unknowns
 from webhook.base.errors import InputError
 from webhook.manifests.repository.argo.field import AppField
+from webhook.manifests.repository.files.identity import CHECK_THERE
 from webhook.manifests.repository.files.tree import Repository
+from webhook.manifests.repository.model import NotRenderedError
 from webhook.manifests.repository.render.redaction import without_credentials
 
 #: The name and the address of the cluster that Argo CD runs in.
@@ -67,16 +69,26 @@ class AppSource(Struct):
 
     def find(self, path: str) -> str | None:
         """Where a path from the root of the source's repository leads. None if that is another, or has no such path."""
-        repository = self.application.repository
-        if repository.is_own_url(self.address.url) is False:
-            return None
-        return repository.resolve(path, self.application.file)
+        identity = self.application.repository.identity
+        found = identity.find(self.address.url, path, self.application.file)
+        return None if identity.is_own(self.address.url) is False else found
+
+    @property
+    def is_here(self) -> bool:
+        """Whether anything shows that the source is this repository, so that a file which is not here is not there."""
+        identity = self.application.repository.identity
+        own = identity.is_own(self.address.url)
+        return identity.has_paths_here(self.address.url) if own is None else own
 
     def missing(self, path: str, written: AppField) -> InputError:
         """The error for a path that `find` did not find. It is a mistake only if it surely should be here."""
         url, revision = without_credentials(self.address.url), self.address.revision
-        if not self.application.repository.is_own_url(self.address.url):
-            return written.not_rendered(f"{url} {path} is not in this repository", "check it in that repository")
+        identity = self.application.repository.identity
+        if identity.is_own(self.address.url) is False:
+            return written.not_rendered(f"{url} {path} is not known to be in this repository", CHECK_THERE)
+        if not identity.is_remote(self.address.url):
+            error = written.not_rendered(f"{url} {path} is not in this repository", "check it in that repository")
+            return NotRenderedError(*error.problems, missing=path)
         if revision not in _USUAL_REVISIONS:
             return written.not_rendered(f'"{path}" is not in this commit', f"check it in a checkout of {revision}")
         return written.place.error(f'"{path}" is not in the repository', "paths start at the repository's root")

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from webhook.base.errors import InputError, Problem
-from webhook.documents import find_files
+from webhook.documents import SUFFIXES, find_files
 from webhook.documents.files import KUSTOMIZATIONS
 from webhook.manifests.repository.files.real_paths import RealPaths
+
+if TYPE_CHECKING:
+    from webhook.manifests.repository.files.identity import Identity
 
 SETTINGS_FILE: Final = ".admit.yaml"
 
@@ -86,10 +89,6 @@ class Repository:
         """Whether git ignores a path. It never ignores a file that it tracks."""
         return not self._ignored.isdisjoint(folders_up_from(path))
 
-    def is_own_url(self, url: str) -> bool | None:
-        """Whether a git address has the last name of a remote, as a fork's does. None if there are no remotes."""
-        return repository_name(url) in self._remote_names if self._remote_names else None
-
     def resolve(self, path: str, near: str) -> str | None:
         """Where a path leads that a deployer in the file `near` gives from the root. None if there is nothing there.
 
@@ -103,6 +102,18 @@ class Repository:
             if os.path.exists(found) and self.contains(found):
                 return found if os.path.isabs(self.root) else os.path.relpath(found)
         return None
+
+    @cached_property
+    def identity(self) -> Identity:
+        """Tells which addresses are this repository's."""
+        from webhook.manifests.repository.files.git import remote_urls  # As in `_ignored`.
+        from webhook.manifests.repository.files.identity import Identity
+
+        try:
+            remotes = remote_urls(self.root) if self.in_git else []
+        except InputError:
+            remotes = []
+        return Identity(remotes, self._all_manifests, self.resolve)
 
     @cached_property
     def _named_folders(self) -> list[str]:
@@ -136,14 +147,13 @@ class Repository:
             return frozenset()
         return frozenset(os.path.normpath(f"{self._absolute}/{name}") for name in listed.split("\0") if name)
 
-    @cached_property
-    def _remote_names(self) -> set[str]:
-        from webhook.manifests.repository.files.git import remote_urls  # As in `_ignored`.
-
-        try:
-            return set(map(repository_name, remote_urls(self.root) if self.in_git else ()))
-        except InputError:
-            return set()
+    def _all_manifests(self) -> list[str]:
+        """Those of the whole repository, whatever is named or excluded. An unmarked root may hold anything else too."""
+        found: list[str] = []
+        for path in [self.root] if marked_root(self.root) else self.named:
+            with contextlib.suppress(InputError):  # The survey reports it, if it is among the paths.
+                found += self.files(path, SUFFIXES)
+        return [file for file in found if not os.path.islink(file) or self.contains(file)]
 
 
 def marked_root(folder: str) -> str | None:
@@ -179,8 +189,3 @@ def _nearest_with(folder: str, names: Iterable[str]) -> str | None:
 
 def _is_kustomization(folder: str) -> bool:
     return any(os.path.isfile(os.path.join(folder, name)) for name in KUSTOMIZATIONS)
-
-
-def repository_name(url: str) -> str:
-    """`fleet` for both `git@example.com:Fleet.git` and `https://example.com/team/fleet/`."""
-    return re.split("[/:]", url.strip().lower().rstrip("/").removesuffix(".git").rstrip("/"))[-1]

@@ -11,7 +11,7 @@ from webhook.manifests.repository.files.reading import parse_unquoted
 from webhook.manifests.repository.flux.objects import SOURCES, find_beside, known, read_spec, spec_place, title_of
 from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import ChartSpec, ObjectReference, ReleaseSpec, SourceSpec
-from webhook.manifests.repository.flux.trees import SourceTree, to_name
+from webhook.manifests.repository.flux.trees import SourceTree, lacking, to_name
 from webhook.manifests.repository.model import ChartBuild, Deployed, NotRenderedError, RemoteChart, Values
 from webhook.manifests.repository.packages.chart import values_of
 
@@ -62,7 +62,8 @@ def _from_spec(spec: ChartSpec, owner: Manifest, place: Place, deployed: Deploye
             layers += map(values_of, parse_unquoted(read_bytes(path), path)[:1])
             build.own_values = False
         elif not spec.ignore_missing_values_files:
-            raise written.error(f'the source has no file "{name}"', "the path starts at the root of sourceRef")
+            error = written.error(f'the source has no file "{name}"', "the path starts at the root of sourceRef")
+            raise lacking(source, to_name(name), error)
     build.values = layers
     return build
 
@@ -75,7 +76,8 @@ def _remote(chart: RemoteChart, place: Place) -> ChartBuild:
 def _local_chart(source: SourceTree, path: str, place: Place) -> str:
     found = source.locate(to_name(known(path, place, "the chart's path")))
     if found is None or (os.path.isdir(found) and not os.path.exists(os.path.join(found, CHART))):
-        raise place.error(f'the source has no chart at "{path}"', "the path starts at the root of the source")
+        error = place.error(f'the source has no chart at "{path}"', "the path starts at the root of the source")
+        raise lacking(source, to_name(path), error)
     return found
 
 

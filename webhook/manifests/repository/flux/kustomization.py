@@ -12,7 +12,7 @@ from webhook.manifests.repository.flux.objects import destination_of, known, rea
 from webhook.manifests.repository.flux.overrides import edits_of, metadata_setter
 from webhook.manifests.repository.flux.sources import find_source
 from webhook.manifests.repository.flux.specs import KustomizationSpec
-from webhook.manifests.repository.flux.trees import Assembly, OwnTree, SourceTree, name_below, to_name
+from webhook.manifests.repository.flux.trees import Assembly, OwnTree, SourceTree, lacking, name_below, to_name
 from webhook.manifests.repository.flux.variables import substitution_of
 from webhook.manifests.repository.model import Deployed, Edit, EntryPoint, KustomizeBuild, NotRenderedError
 from webhook.manifests.repository.packages.kustomization import Kustomization, readable_kustomization
@@ -34,7 +34,8 @@ def follow_kustomization(deployer: Manifest, deployed: Deployed) -> list[EntryPo
     name = to_name(known(spec.path, place.at("path"), f"the path of {title_of(deployer)}"))
     files = source.files(name)
     if not files or name in files:
-        raise _no_folder(spec.path, place.at("path"), source.locate(name))
+        error = _no_folder(spec.path, place.at("path"), source.locate(name))
+        raise error if source.locate(name) else lacking(source, name, error)
     if _kustomization_in(name, files):
         build = KustomizeBuild(folder=source.locate(name) or os.curdir)
     else:

@@ -8,7 +8,8 @@ from webhook.base.errors import Problem
 from webhook.base.memo import BoundedCache
 from webhook.documents.place import Place
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.files.tree import repository_name
+from webhook.manifests.repository.files.addresses import address_of, name_of, repository_name
+from webhook.manifests.repository.files.identity import BOOTSTRAP, CHECK_THERE
 from webhook.manifests.repository.flux.objects import (
     SOURCES,
     field_of,
@@ -25,8 +26,6 @@ from webhook.manifests.repository.flux.trees import Assembly, Copy, Elsewhere, O
 from webhook.manifests.repository.model import Deployed
 from webhook.manifests.repository.render.redaction import without_credentials
 
-#: What `flux bootstrap` calls its namespace, its folder, and the source for the repository that it is run on.
-BOOTSTRAP: Final = "flux-system"
 _KINDS: Final = ("GitRepository", "OCIRepository", "Bucket", "ExternalArtifact", "HelmChart")
 _CHECK_THERE: Final = "run admit check where that source's files are"
 _FIRST_GLOB: Final = re.compile(r"(?:^|/)(?=[^/]*[*?\[{])")
@@ -48,6 +47,7 @@ def _spec_of(generator: Manifest) -> GeneratorSpec:
 class _Finder:
     def __init__(self, deployer: Manifest, place: Place, deployed: Deployed) -> None:
         self.deployer, self.place, self.deployed = deployer, place, deployed
+        self.identity = deployed.repository.identity
 
     def source(self, reference: ObjectReference, owner: Manifest, nested: bool = False) -> SourceTree:
         """With `nested`, the source is a part of another, and its own parts are not followed."""
@@ -61,14 +61,20 @@ class _Finder:
             return Elsewhere(self.problem(f"{kind} {name}, whose files only the cluster has"))
         found = find_beside(owner, self.deployed, SOURCES, kind, name, reference.namespace)
         spec = read_spec(found, SourceSpec) if found else SourceSpec()
-        own = self.is_own(spec.url) if kind == "GitRepository" else None
-        address = f" ({without_credentials(spec.url)})" if spec.url else ""
-        elsewhere = self.problem(f"{kind} {name}{address}, which is not known to be this repository")
-        if kind == "GitRepository" and name == BOOTSTRAP:
-            own = True
+        url = spec.url or (spec.bucket_name and f"{spec.endpoint}/{spec.bucket_name}")
+        address = f" ({without_credentials(url)})" if url else ""
+        elsewhere = self.problem(f"{kind} {name}{address}, which is not known to be this repository", bool(url))
+        tree = OwnTree(self.deployed.repository, self.deployer.file, spec.ignore)
+        if kind == "GitRepository":
+            tree.url = "" if has_unknown(url) else url
+            own = self.is_own(name, url) if tree.url else self.may_be_own(name, url)
+            if own and tree.url and not self.is_certain(name, url):
+                tree.namesake = elsewhere
+        else:
+            own = False if self.is_other_artifact(name, url) else None
         if own is False:
             return Elsewhere(elsewhere)
-        tree = OwnTree(self.deployed.repository, self.deployer.file, spec.ignore, None if own else elsewhere)
+        tree.doubt = None if own else elsewhere
         if nested or not (found and spec.include):
             return tree
         copies = [Copy(tree, "", "")]
@@ -77,20 +83,48 @@ class _Finder:
             copies.append(Copy(included, to_name(each.from_path), to_name(each.to_path or each.repository.name)))
         return Assembly(copies, self.rearranged(found))
 
-    def is_own(self, url: str) -> bool | None:
-        """Whether a git address is this repository's. None if nothing tells."""
-        if not url or has_unknown(url):
-            return None
-        repository = self.deployed.repository
-        if own := repository.is_own_url(url):
+    def bootstrap_url(self) -> str:
+        """That of the cluster's `flux-system`, if it is known and is this repository."""
+        found = self.deployed.find(SOURCES, "GitRepository", BOOTSTRAP, BOOTSTRAP)
+        url = field_of(found, "spec", "url") if found else None
+        is_known = type(url) is str and url and not has_unknown(url)
+        return str(url) if is_known and self.identity.is_own_bootstrap(str(url)) else ""
+
+    def is_certain(self, name: str, url: str) -> bool:
+        """Whether a GitRepository is a remote or `flux-system`, and not merely named like this repository."""
+        if self.identity.is_remote(url):
             return True
-        if bootstrap := self.deployed.find(SOURCES, "GitRepository", BOOTSTRAP, BOOTSTRAP):
-            own_url = field_of(bootstrap, "spec", "url")
-            if type(own_url) is str and not has_unknown(own_url):
-                return repository_name(own_url) == repository_name(url)
-        if own is None and repository_name(url) == repository_name(os.path.abspath(repository.root)):
+        if bootstrap := self.bootstrap_url():
+            return address_of(bootstrap) == address_of(url)
+        return name == BOOTSTRAP and self.identity.is_own_bootstrap(url)
+
+    def is_own(self, name: str, url: str) -> bool | None:
+        """Whether a GitRepository is this repository. None if nothing tells."""
+        if self.is_certain(name, url):
             return True
-        return own
+        bootstrap = self.bootstrap_url()
+        if bootstrap and (not self.identity.remotes or repository_name(bootstrap) == repository_name(url)):
+            return False
+        own = self.identity.is_own(url)
+        folder = os.path.abspath(self.deployed.repository.root)
+        return True if own is None and repository_name(url) == repository_name(folder) else own
+
+    def may_be_own(self, name: str, url: str) -> bool | None:
+        """The same for one that is not among the objects, or whose URL has an unknown part."""
+        if name == BOOTSTRAP:
+            return True
+        if not url:
+            return False if self.identity.defines_as_another(name) else None
+        names = {*map(name_of, self.identity.remotes), repository_name(self.bootstrap_url())} - {""}
+        last = url.rstrip("/").rpartition("/")[2]
+        is_plain = not has_unknown(last) and "}" not in last
+        return False if names and is_plain and repository_name(last) not in names else None
+
+    def is_other_artifact(self, name: str, url: str) -> bool:
+        """Whether an OCIRepository or a Bucket is not made from this repository, whatever paths they share."""
+        if name == BOOTSTRAP or not url or has_unknown(url):
+            return False
+        return self.identity.is_artifact_of_another(url, self.bootstrap_url())
 
     def artifact(self, name: str, namespace: str) -> SourceTree:
         for generator in self.deployed.of_kind("source.extensions.fluxcd.io", "ArtifactGenerator"):
@@ -123,8 +157,9 @@ class _Finder:
         into = target.endswith("/") or not target or os.path.isdir(found or "")
         return Copy(source, origin, to_name(target, os.path.basename(origin) if into else ""), "", exclude)
 
-    def problem(self, source: str) -> Problem:
-        return self.place.problem(f"{title_of(self.deployer)} comes from {source}", _CHECK_THERE)
+    def problem(self, source: str, has_address: bool = False) -> Problem:
+        help = CHECK_THERE if has_address else _CHECK_THERE
+        return self.place.problem(f"{title_of(self.deployer)} comes from {source}", help)
 
     def rearranged(self, maker: Manifest) -> Problem:
         message = f"{title_of(self.deployer)} needs files that {title_of(maker)} merges or rearranges"

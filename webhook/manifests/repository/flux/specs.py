@@ -125,6 +125,8 @@ class SourceSpec(_Model):
     """The `spec` of a GitRepository, OCIRepository, HelmRepository or Bucket."""
 
     url: str = ""
+    endpoint: str = ""
+    bucket_name: str = ""
     ref: Revision = field(default_factory=Revision)
     ignore: str = ""
     include: list[Include] = []

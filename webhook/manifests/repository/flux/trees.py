@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from webhook.base.errors import Problem
+from webhook.base.errors import InputError, Problem
 from webhook.manifests.repository.files.tree import Repository
 from webhook.manifests.repository.flux.ignore import IgnoreRules, last_match
 from webhook.manifests.repository.model import NotRenderedError
@@ -35,15 +35,23 @@ class OwnTree(Struct):
     ignore: str = ""
     #: Set if it may be another repository. It is then taken for this one only where a path below the root exists here.
     doubt: Problem | None = None
+    #: Set if it only has this repository's name. It is then another one if it must have a path that is not here.
+    namesake: Problem | None = None
+    #: A GitRepository's, if it is known.
+    url: str = ""
     #: The files that listing has left out so far, and the `.sourceignore` files that it has read.
     ignored: list[str] = []
     rule_files: list[str] = []
 
     def locate(self, name: str) -> str | None:
         """The file or folder of that name, if there is one."""
-        found = self.repository.resolve(name, self.near)
+        found = (
+            self.repository.identity.find(self.url, name, self.near)
+            if self.url
+            else self.repository.resolve(name, self.near)
+        )
         if self.doubt and not (name and found):
-            raise NotRenderedError(self.doubt)
+            raise NotRenderedError(self.doubt, missing=name)
         return found
 
     def files(self, name: str) -> dict[str, str]:
@@ -123,3 +131,14 @@ class Assembly(Struct):
 
 
 SourceTree: TypeAlias = OwnTree | Elsewhere | Assembly
+
+
+def lacking(source: SourceTree, name: str, mistake: InputError) -> InputError:
+    """The error for a name that a source must have and that is not here: `mistake`, unless it may be elsewhere."""
+    if isinstance(source, OwnTree) and source.namesake:
+        return NotRenderedError(source.namesake, missing=name)
+    for copy in source.copies if isinstance(source, Assembly) else ():
+        rest = name_below(name, copy.target)
+        if rest is not None or name_below(copy.target, name) is not None:
+            mistake = lacking(copy.source, to_name(copy.origin, rest or ""), mistake)
+    return mistake

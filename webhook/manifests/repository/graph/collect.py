@@ -38,8 +38,13 @@ def add_deployed(
             return True
         return reach.includes_sources(build, builds.sources(build)) or candidates.mention(build, _AMBIENT_KIND)
 
+    needed = [*filter(is_needed, candidates.found)]
     graph = Graph(survey, builds, follow)
-    graph.grow([*filter(is_needed, candidates.found)])
+    graph.grow(needed)
+    # A deployer that only a build gives can show that an address was mistaken. The builds are kept.
+    while (graph.edges or graph.refusals or graph.excluded) and survey.repository.identity.reconsider():
+        graph = Graph(survey, builds, follow)
+        graph.grow(needed)
     reach.spread(graph)
     _name_entries(graph)
     survey.inputs.entries |= {node.entry.name for node in graph.nodes}

@@ -47,7 +47,7 @@ def _errors(graph: Graph, reach: Reach) -> Iterator[tuple[InputError, str, str]]
             yield error, node.entry.name, file if error.problems == [*point.unseen] else package_of(point.build) or file
     for asking, error in graph.refusals:
         # A deployer that cannot be followed has no sources, and its path may be what was deleted.
-        if reach.includes_deployer(asking) or (reach.has_deletions and not isinstance(error, NotRenderedError)):
+        if reach.includes_deployer(asking) or reach.may_have_caused(error):
             yield error, "", asking.deployer.file
 
 

@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterable
 from typing import Final
 
+from webhook.base.errors import InputError
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.files.tree import folders_up_from
 from webhook.manifests.repository.graph.following import Asking
 from webhook.manifests.repository.graph.node import Node
 from webhook.manifests.repository.graph.survey import Survey
 from webhook.manifests.repository.graph.walk import Graph
-from webhook.manifests.repository.model import Build, ChartBuild, FilesBuild, values_files
+from webhook.manifests.repository.model import Build, ChartBuild, FilesBuild, NotRenderedError, values_files
 
 #: A kustomization's `replacements` copy from these into other objects.
 _SHARED_KINDS: Final = ("ConfigMap", "Secret")
@@ -22,7 +23,6 @@ class Reach:
     def __init__(self, survey: Survey) -> None:
         self._real, self._changed = survey.real, survey.changed
         deleted = [path for path in survey.changed or () if not os.path.lexists(path)]
-        self.has_deletions = bool(deleted)
         self._lost_a_file = {folder for path in deleted for folder in folders_up_from(path)}
         #: The nodes whose deployer may ask for something else than before.
         self._redefined: set[Node] = set()
@@ -51,6 +51,13 @@ class Reach:
     def includes_deployer(self, asking: Asking) -> bool:
         objects = [(asking.node, asking.deployer), *((each.node, each.manifest) for each in asking.consulted)]
         return self._changed is None or any(self._includes_object(node, manifest) for node, manifest in objects)
+
+    def may_have_caused(self, error: InputError) -> bool:
+        """Whether a deletion may be why a deployer cannot be followed."""
+        if not isinstance(error, NotRenderedError):
+            return bool(self._lost_a_file)
+        end = os.path.normpath(f"/{error.missing.lstrip('/')}")
+        return bool(error.missing) and any(path.endswith(end) for path in self._lost_a_file)
 
     def _includes_object(self, node: Node, manifest: Manifest) -> bool:
         if self._any_changed([manifest.file]) or node in self._redefined:

@@ -11,7 +11,9 @@ from webhook.base.errors import InputError, Problem
 from webhook.manifests.repository.argo.field import AppField
 from webhook.manifests.repository.argo.globs import Dialect, compile_path_glob, fixed_folder
 from webhook.manifests.repository.argo.sets.rows import Row, check_count, flatten, normalized
+from webhook.manifests.repository.files.identity import CHECK_THERE
 from webhook.manifests.repository.files.tree import Repository, is_within
+from webhook.manifests.repository.model import NotRenderedError
 from webhook.manifests.repository.render.redaction import without_credentials
 
 
@@ -44,13 +46,15 @@ class GitGenerators(Struct):
         git = generator.convert(_Git)
         if not (git.directories or git.files):
             raise generator.place.error('a git generator needs "directories" or "files"', key=True)
-        is_own = self.repository.is_own_url(git.url)
-        matched, excluded = ({}, {}) if is_own is False else self._matches(git, generator)
-        if not (
-            is_own or matched or any(self._is_here(each) for each in git.directories or git.files if is_own is None)
-        ):
-            message = f"this generator reads {without_credentials(git.url)}, which is not this repository"
-            raise generator.at("repoURL").not_rendered(message, "check it in that repository")
+        identity = self.repository.identity
+        folders = [folder for each in git.directories or git.files if (folder := fixed_folder(each.path))]
+        here = [folder for folder in folders if identity.find(git.url, folder, self.file)]
+        is_other = identity.is_own(git.url) is False
+        matched, excluded = ({}, {}) if is_other else self._matches(git, generator)
+        if is_other or not (matched or here or identity.is_remote(git.url)):
+            message = f"this generator reads {without_credentials(git.url)}, which is not known to be this repository"
+            error = generator.at("repoURL").not_rendered(message, CHECK_THERE)
+            raise NotRenderedError(*error.problems, missing="" if is_other or not folders else folders[0])
         rows: list[Row] = []
         for name, path in sorted(matched.items()):
             if name not in excluded:
@@ -59,10 +63,6 @@ class GitGenerators(Struct):
             elif git.directories and not is_within(self.file, path):
                 self.leaves_out.add(path)
         return rows
-
-    def _is_here(self, pattern: _Pattern) -> bool:
-        folder = fixed_folder(pattern.path)
-        return bool(folder and self.repository.resolve(folder, self.file))
 
     def _matches(self, git: _Git, generator: AppField) -> tuple[dict[str, str], dict[str, str]]:
         """What is included and what is excluded: each path from the root, and where it leads."""
