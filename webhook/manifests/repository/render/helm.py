@@ -66,18 +66,19 @@ def _as_given(build: ChartBuild, copy: ChartCopy) -> ChartCopy:
 def _failure(error: ProgramError, build: ChartBuild, copy: ChartCopy, bounds: Bounds, space: Workspace) -> InputError:
     """helm's error, less all that it says only because of a secret value."""
     problem = helm_problem(error, copy, space)
-    # A schema that the real values passed could refuse a stand-in.
-    stand_ins = StandIns(copy.files, build.values, with_schemas="schema" in str(error))
-    if isinstance(error, LimitError) or not stand_ins.replaced_any:
+    if isinstance(error, LimitError):
         return InputError(problem)
-    again = HELM_FAILED
-    try:
-        _run(replace(build, values=stand_ins.layers), replace(copy, files=stand_ins.files), bounds, space)
-    except ProgramError as other:
-        again = helm_problem(other, copy, space).message
-    if again == problem.message:
+    stand_ins = StandIns(copy.files, build.values, str(error))
+    said = first = problem.message.removeprefix(HELM_FAILED)
+    if stand_ins.replaced_any:
+        again = HELM_FAILED
+        try:
+            _run(replace(build, values=stand_ins.layers), replace(copy, files=stand_ins.files), bounds, space)
+        except ProgramError as other:
+            again = helm_problem(other, copy, space).message
+        said = said if again == problem.message else stand_ins.shown(said, again)
+    if (said := stand_ins.literals.hide(said, is_vetted=stand_ins.with_literals)) == first:
         return InputError(problem)
-    said = stand_ins.shown(problem.message.removeprefix(HELM_FAILED), again)
     help = "what may come from a secret value is left out; `helm template` shows it"
     return InputError(replace(problem, message=HELM_FAILED + said, help=help))
 

@@ -15,11 +15,13 @@ _MAX_LENGTH: Final = 800
 #: A shorter one would match inside ordinary words, so it is hidden only where it stands alone.
 LONG_SECRET: Final = 4
 _NOISE = re.compile(r"(?m)^(?:# Warning: |WARNING: |level=(?:INFO|WARN) |Use --debug flag).*\n?|^[Ee]rror: ")
-#: How kustomize prints a configuration, a patch, an object, or the content of a file. The end may have been cut off.
+#: How the programs print a configuration, a patch, an object, or a file's content. The end may have been cut off.
 _DUMP = re.compile(
     r"""(?sx) (?<=with\ config:\ )`(?:.*`|.*) | \[patch:\ "(?:.*"\]|.*) | \{"(?:.*\}|.*) | map\[(?:.*\]|.*)
     | (?<=literal\ sources\ )\[.* | \[\d+(?:\ \d+)+\]? | (?<=invalid\ utf8\ bytes).+
-    | (?<=unmarshal\ !!str\ )`[^`]*` | (?<=unknown\ anchor\ )'[^']*'
+    | (?<=unmarshal\ !!str\ )`[^`]*` | (?<=decode\ !!str\ )`.*`
+    | (?<=unknown\ anchor\ )'[^']*'
+    | (?:(?<=execution\ for\ )|(?<=cannot\ parse\ template\ ))"(?:\\.|[^"\\])*kind:\ (?:\\.|[^"\\])*+"?
     | (?:apiVersion|kind|data|stringData):\s[^\n]{0,200}\n.*"""
 )
 #: A password may have a slash in it.

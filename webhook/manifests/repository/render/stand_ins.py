@@ -1,13 +1,14 @@
-"""Stand-ins for the secrets in a chart's values, which tell what part of helm's error may be shown.
+"""Stand-ins for the secrets in a chart's values and templates, which tell what part of helm's error may be shown.
 
 A template can change a secret past recognition before an error quotes it. So a chart that fails is rendered again
 with stand-ins, and what only the first error says is hidden.
 """
 
+import contextlib
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Final
 
@@ -20,6 +21,7 @@ from webhook.manifests.repository.model import Values
 from webhook.manifests.repository.packages.chart import ASSIGNMENT
 from webhook.manifests.repository.packages.chart_files import pack, unpack
 from webhook.manifests.repository.render.redaction import HIDDEN, LONG_SECRET
+from webhook.manifests.repository.render.template_secrets import TemplateSecrets
 from webhook.manifests.repository.render.workspace import as_yaml
 
 _SENSITIVE_KEY: Final = re.compile(r"(?i)passw|secret|token|credential|key$").search
@@ -30,12 +32,18 @@ class StandIns:
     """A chart's `files` and `layers` of values, with a stand-in for all that is under a key such as `password`.
 
     A copy of such a secret in another value, as by an alias or in a list of arguments, gets the same stand-in.
+    So do the literals of Secrets, if `said`, which is helm's error, names a file that has any.
     """
 
-    def __init__(self, files: dict[str, bytes], layers: Sequence[Values], with_schemas: bool) -> None:
-        self._with_schemas = with_schemas
+    def __init__(self, files: dict[str, bytes], layers: Sequence[Values], said: str) -> None:
+        # A schema that the real values passed could refuse a stand-in.
+        self._with_schemas = "schema" in said
         self._template_words: set[str] = set()
-        self._secrets: set[str] = set()
+        templates = [*_templates(files)]
+        self.literals = TemplateSecrets(text for _, text in templates)
+        # Otherwise their stand-ins could only make the chart fail for another reason.
+        self.with_literals = any(f"/{name}" in said and self.literals.holds_any(text) for name, text in templates)
+        self._secrets = set(self.literals.literals) if self.with_literals else set()
         #: The secrets to look for in other values, longest first. They are known only once all values have been read.
         self._copied: list[str] = []
         named = {os.path.normpath(str(layer.value)) for layer in layers if layer.option == "--values"}
@@ -81,6 +89,8 @@ class StandIns:
                 elif name.startswith("charts/") and last.endswith(".tgz"):
                     data = pack(self._files(unpack(data, name), set()))
                 elif "templates/" in name:
+                    if self.with_literals and self.literals.holds_any(decode(data)):
+                        data = self.literals.with_stand_ins(decode(data)).encode()
                     self._template_words.update(_WORDS(decode(data)))
             except InputError:
                 pass  # helm fails on this file too, and names only its line.
@@ -91,7 +101,11 @@ class StandIns:
     def _value(self, value: JSON, is_secret: bool = False) -> JSON:
         """A stand-in has the type and the length of its secret, so that the chart is likely to fail in the same way."""
         if type(value) is dict:
-            return {key: self._value(each, is_secret or bool(_SENSITIVE_KEY(key))) for key, each in value.items()}
+            data = ("data", "stringData") if value.get("kind") == "Secret" else ()
+            return {
+                key: self._value(each, is_secret or key in data or bool(_SENSITIVE_KEY(key)))
+                for key, each in value.items()
+            }
         if type(value) is list:
             return [self._value(each, is_secret) for each in value]
         if not (value and type(value) in (str, int, float)):
@@ -101,6 +115,21 @@ class StandIns:
             self._secrets.add(text)
         if type(value) is not str:
             return int("1" * len(text)) if is_secret or text in self._copied else value
+        if not is_secret and (written := TemplateSecrets([text])).literals:
+            self._secrets |= written.literals
+            text = written.with_stand_ins(text)
         for secret in [text] if is_secret else self._copied:
             text = text.replace(secret, ("1" if secret.isdecimal() else "x") * len(secret))
         return text
+
+
+def _templates(files: dict[str, bytes]) -> Iterator[tuple[str, str]]:
+    """The name and text of what a chart and its subcharts may print: their templates, and the files that those read."""
+    for name, data in files.items():
+        with contextlib.suppress(InputError):  # helm fails on this file too.
+            if name.startswith("charts/") and name.endswith(".tgz"):
+                yield from _templates(unpack(data, name))
+            elif "templates/" in name:
+                yield name[name.index("templates/") :], decode(data)
+            elif b"Secret" in data and name.endswith((".yaml", ".yml", ".tpl")) and not name.endswith("values.yaml"):
+                yield name, decode(data)
