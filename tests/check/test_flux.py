@@ -150,3 +150,50 @@ def test_only_flux_takes_an_empty_kustomization_and_only_at_the_top(write, rende
     write("app/kustomization.yaml", "resources: [base]")
     write("app/base/kustomization.yaml", text)
     assert check(".").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("condition", "status"),
+    [
+        (".Values.zone", 0),
+        ('eq .Values.zone "eu-prod"', 3),
+        ('hasSuffix "prod" $zone', 3),
+        ('semverCompare ">1" .Values.zone', 3),
+        ('eq .Values.zones "eu-prod"', 0),
+    ],
+)
+def test_a_chart_that_compares_a_partly_unknown_string_does_not_pass(repository, check, condition, status):
+    template = "{{ $zone := .Values.zone }}\n" + POD + f"{{{{ if {condition} }}}}  hostname: a{{{{ end }}}}\n"
+    renderers = [{"kustomize": {"images": [{"name": "other", "newTag": "1"}]}}]
+    deployer = release(values={"image": PINNED, "zone": "eu-${STAGE}"}, postRenderers=renderers)
+    repository({"chart/templates/pod.yaml": template, "release.yaml": [deployer]})
+    done = check(".")
+    assert (done.exit_code, "compares" in done.output) == (status, status == 3)
+
+
+def from_settings(*sources):
+    settings = [{"kind": "ConfigMap", "name": "settings"}, *sources]
+    return {
+        "ks.yaml": [kustomization(postBuild={"substituteFrom": settings})],
+        "app/pod.yaml": [pod("web", "${IMAGE}")],
+    }
+
+
+@pytest.mark.parametrize(("images", "status"), [((PINNED, PINNED), 0), ((PINNED, "nginx"), 3), (("nginx", PINNED), 3)])
+def test_sources_that_are_equally_close_and_differ_are_unknown(repository, check, images, status):
+    settings = {f"{n}/settings.yaml": [config_map("settings", {"IMAGE": each})] for n, each in enumerate(images)}
+    repository(from_settings() | settings)
+    assert check(".", "--exclude", "chart").exit_code == status
+    assert check("--exclude", "chart", "--changed", "1/settings.yaml").exit_code == status
+
+
+@pytest.mark.parametrize(
+    ("name", "spec", "status"), [("own", {}, 3), ("x", {"target": {"name": "own"}}, 3), ("x", {}, 0)]
+)
+def test_an_optional_secret_that_the_repository_has_made_can_override_a_variable(repository, check, name, spec, status):
+    maker = secret(name, spec=spec) | {"apiVersion": "external-secrets.io/v1", "kind": "ExternalSecret"}
+    files = from_settings({"kind": "Secret", "name": "own", "optional": True})
+    repository(files | {"settings.yaml": [config_map("settings", {"IMAGE": PINNED}), maker]})
+    assert check(".", "--exclude", "chart").exit_code == status
+    repository({"other.yaml": [maker | {"metadata": {"name": "other"}, "spec": {}}]})
+    assert check("--exclude", "chart", "--changed", "other.yaml").exit_code == 0

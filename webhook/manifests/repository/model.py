@@ -84,6 +84,8 @@ class ChartBuild(Struct, kw_only=True):
     #: The keys of unknown values that may be false or empty. Their `${NAME}` is neither, so a chart that branches on
     #: one could print what is never deployed, and is not built.
     switches: frozenset[str] = frozenset()
+    #: The keys of strings with an unknown part. A chart that compares one may print something else in the cluster.
+    partly_known: frozenset[str] = frozenset()
     api_versions: Sequence[str] = ()
     kube_version: str = ""
     with_crds: bool = True
@@ -177,6 +179,8 @@ class Output(Struct):
     #: One for each object, as the program printed it. They are parsed later, in any process.
     chunks: list[Chunk]
     trace: Trace
+    #: Why what is deployed may be something else.
+    unseen: Sequence[Problem] = ()
 
 
 Renderer: TypeAlias = Callable[[Build, Repository, RenderOptions], Output]
@@ -189,7 +193,10 @@ class Deployed(Protocol):
     options: RenderOptions
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> Manifest | None:
-        """One object. An object that names no namespace is found in any."""
+        """One object, unless several differ that could be meant. An object that names no namespace is found in any."""
+
+    def has(self, group: str, kind: str, namespace: str, name: str) -> bool:
+        """Whether there is at least one such object."""
 
     def of_kind(self, group: str, kind: str) -> list[Manifest]:
         """All the objects of a kind."""

@@ -23,6 +23,9 @@ class Objects:
     def of_kind(self, group, kind):
         return [each for each in self.all if type_of(each) == (group, kind)]
 
+    def has(self, *question):
+        return self.find(*question) is not None
+
     def find(self, group, kind, namespace, name):
         wanted = ({"name": name, "namespace": namespace}, {"name": name})
         return next((each for each in self.of_kind(group, kind) if each.value["metadata"] in wanted), None)

@@ -78,9 +78,8 @@ class Identity:
         return bool(bootstrap or self._ask(self._has_rival_remote, ""))
 
     def defines_as_another(self, source: str) -> bool:
-        """Whether files define a GitRepository of this name, and only with the addresses of other repositories."""
-        addresses = self._sources.get(source, ())
-        return bool(addresses) and all(self.is_own(each) is False for each in addresses)
+        """Whether files define a GitRepository of this name with the address of another repository."""
+        return any(self.is_own(each) is False for each in self._sources.get(source, ()))
 
     def find(self, url: str, path: str, near: str) -> str | None:
         """Where a path that a deployer takes from an address would lead here, which is noted as evidence."""

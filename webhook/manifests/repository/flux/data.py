@@ -7,11 +7,16 @@ from webhook.base.data import JSON, dig
 from webhook.base.text import as_text
 from webhook.documents import decode
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.flux.objects import field_of, find_beside, is_encrypted
+from webhook.manifests.repository.flux.objects import field_of, find_beside, is_encrypted, metadata_of
 from webhook.manifests.repository.flux.specs import DataReference
 from webhook.manifests.repository.model import Deployed
 
 _SWITCHES: Final = frozenset({"", "true", "false", *"0123456789"})
+_SECRET_MAKERS: Final = (
+    ("bitnami.com", "SealedSecret"),
+    ("external-secrets.io", "ExternalSecret"),
+    ("onepassword.com", "OnePasswordItem"),
+)
 
 
 def find_data(
@@ -32,6 +37,12 @@ def find_data(
         if type(keys) is dict and not dig(spec, ("template", "data")):
             return sealed, dict.fromkeys(keys)
     return None
+
+
+def is_made(reference: DataReference, owner: Manifest, deployed: Deployed) -> bool:
+    """Whether the repository gives the cluster an object whose data `find_data` does not find."""
+    kinds = ("", reference.kind), *(_SECRET_MAKERS if reference.kind == "Secret" else ())
+    return any(deployed.has(group, kind, metadata_of(owner, "namespace"), reference.name) for group, kind in kinds)
 
 
 def holds_no_secret(value: JSON) -> bool:

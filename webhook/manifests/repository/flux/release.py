@@ -56,6 +56,7 @@ def _configure(point: EntryPoint, build: ChartBuild, spec: ReleaseSpec, release:
     build.values = [*build.values, *values.layers]
     point.unseen = values.unseen
     point.buildable, build.switches = values.buildable, frozenset(values.switches)
+    build.partly_known = frozenset(values.partly_known)
     point.reads = values_files(build)
     point.has_unknowns = bool(values.unseen) or values.partial
     point.amend = metadata_setter(spec.common_metadata)

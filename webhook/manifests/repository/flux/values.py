@@ -33,6 +33,8 @@ class ReleaseValues:
         self.buildable = True
         #: For `ChartBuild.switches`.
         self.switches: set[str] = set()
+        #: For `ChartBuild.partly_known`.
+        self.partly_known: set[str] = set()
         #: Whether they come from an object that has unknowns.
         self.partial = release.partial
         place = spec_place(release)
@@ -86,6 +88,8 @@ class ReleaseValues:
                 self.switches.add(reference.target_path.rpartition(".")[2])
             text = _placeholder(reference.target_path)
             self._miss(f"{reference.kind} {reference.name}, so {reference.target_path} is unknown", place)
+        elif has_unknown(text):
+            self.partly_known.add(reference.target_path.rpartition(".")[2])
         self.layers.append(Values(f"{reference.target_path}={text}", place, option))
 
     def _add_map(self, values: JSON, place: Place, *, secret: bool = False, literal: bool = False) -> None:
@@ -101,6 +105,8 @@ class ReleaseValues:
                 unknown.append(format_path(path))
                 if is_unknown(value) and not value.endswith(",type:str]"):
                     self.switches.add(str(path[-1]))
+            elif type(value) is str and has_unknown(value) and not (literal or _is_escaped(value, place.at(*path))):
+                self.partly_known.update([step for step in path if type(step) is str][-1:])
             return _placeholder(format_path(path)) if hidden else value
 
         self.layers.append(Values(conceal(values, ()), place))
@@ -140,7 +146,7 @@ def _parse(text: str, source: str, place: Place) -> JSON:
 def _is_escaped(text: str, place: Place) -> bool:
     """Whether a string is written with a second `$`, and so only looks like a variable."""
     written = dig(place.document.value, place.path[:2] if place.path[0] == "data" else place.path)
-    return type(written) is str and f"${text}" in written
+    return type(written) is str and text.replace("${", "$${") in written
 
 
 def _placeholder(path: str) -> str:

@@ -8,7 +8,7 @@ from webhook.base.text import as_text
 from webhook.documents import Chunk
 from webhook.manifests.forms.placeholders import FLUX_SWITCH, is_exempt
 from webhook.manifests.manifest import Manifest
-from webhook.manifests.repository.flux.data import find_data, holds_no_secret
+from webhook.manifests.repository.flux.data import find_data, holds_no_secret, is_made
 from webhook.manifests.repository.flux.envsubst import expand
 from webhook.manifests.repository.flux.objects import is_encrypted
 from webhook.manifests.repository.flux.specs import PostBuild
@@ -49,8 +49,8 @@ def substitution_of(post_build: PostBuild, owner: Manifest, deployed: Deployed) 
                 variables[name] = _unknown(name) if hidden else as_text(value)
             continue
         complete = False
-        # One that must exist can override any variable. An optional one leaves what the repository sets in force.
-        if not reference.optional:
+        # One that exists can override any variable. An optional one that nothing here makes leaves them in force.
+        if not reference.optional or (variables and is_made(reference, owner, deployed)):
             variables.clear()
     for name, inline in post_build.substitute.items():
         variables[name] = _unknown(name) if is_encrypted(inline) else as_text(inline)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
+from webhook.base.data import JSON, dig
 from webhook.base.errors import InputError
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository import argo, flux
@@ -13,6 +14,10 @@ from webhook.manifests.repository.graph.node import Node
 from webhook.manifests.repository.model import EntryPoint, Follow
 
 FOLLOWERS: Final[dict[tuple[str, str], Follow]] = {**flux.FOLLOWERS, **argo.FOLLOWERS, **unfollowed.FOLLOWERS}
+_READ: Final = (
+    *((key,) for key in ("data", "stringData")),
+    *(("spec", key) for key in ("url", "ignore", "include", "chart", "version", "valuesFiles", "encryptedData")),
+)
 
 
 class Asking:
@@ -40,7 +45,11 @@ class Asking:
         return self._results
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> Manifest | None:
-        return next(iter(self._ask((group, kind, namespace, name))), None)
+        found = self._ask((group, kind, namespace, name))
+        return found[0] if found and all(_content(each) == _content(found[0]) for each in found[1:]) else None
+
+    def has(self, group: str, kind: str, namespace: str, name: str) -> bool:
+        return bool(self._ask((group, kind, namespace, name)))
 
     def of_kind(self, group: str, kind: str) -> list[Manifest]:
         return self._ask((group, kind, "", None))
@@ -53,3 +62,8 @@ class Asking:
     def _is_outdated(self, question: Question) -> bool:
         now, before = self._lookups.answer(self.node, question), self._answers[question]
         return [id(each.manifest) for each in now] != [id(each.manifest) for each in before]
+
+
+def _content(manifest: Manifest) -> list[JSON]:
+    """What a deployer reads in an object, as it is written."""
+    return [dig(manifest.document.value, path) for path in _READ]

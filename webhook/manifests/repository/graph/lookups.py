@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from webhook.base.data import dig
 from webhook.manifests.kind_index import identity
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.repository.graph.node import Node
@@ -33,16 +34,17 @@ class NodeLookups:
         self._indexes: dict[tuple[str, str, str], dict[str, list[DeployedObject]]] = {}
 
     def answer(self, asker: Node, question: Question) -> list[DeployedObject]:
+        """For one object, there are several answers if they are equally close."""
         group, kind, namespace, name = question
         index = self._index(asker.entry.cluster, group, kind)
         if name is not None:
             matches = [each for each in index.get(name, ()) if not namespace or each.namespace in ("", namespace)]
-            return [_nearest(asker, matches)] if matches else []
+            return _nearest(asker, matches)
         by_name: dict[tuple[str, str], list[DeployedObject]] = {}
         for each_name, namesakes in index.items():
             for each in namesakes:
                 by_name.setdefault((each.namespace, each_name), []).append(each)
-        return [_nearest(asker, matches) for matches in by_name.values()]
+        return [_nearest(asker, matches)[0] for matches in by_name.values()]
 
     def _index(self, cluster: str, group: str, kind: str) -> dict[str, list[DeployedObject]]:
         if (cluster, group, kind) not in self._indexes:
@@ -50,16 +52,23 @@ class NodeLookups:
             for node in self._clusters.get(cluster, ()):
                 for manifest in node.of_kind(group, kind):
                     *_, namespace, name = identity(manifest.named)
+                    # An ExternalSecret is asked for by the name of the Secret that it makes.
+                    if (
+                        kind == "ExternalSecret"
+                        and type(made := dig(manifest.value, ("spec", "target", "name"))) is str
+                    ):
+                        name = made or name
                     index.setdefault(name, []).append(DeployedObject(node, manifest, namespace))
         return self._indexes[cluster, group, kind]
 
 
-def _nearest(asker: Node, matches: list[DeployedObject]) -> DeployedObject:
-    """Where no bootstrap folder tells clusters apart, the object that is closest to the deployer is its cluster's."""
-    if len(matches) == 1:
-        return matches[0]
+def _nearest(asker: Node, matches: list[DeployedObject]) -> list[DeployedObject]:
+    """Where no bootstrap folder tells clusters apart, the objects closest to the deployer are its cluster's."""
+    if len(matches) < 2:
+        return matches
 
     def closeness(each: DeployedObject) -> tuple[bool, int]:
         return each.node is asker, len(os.path.commonpath([asker.origin, each.node.origin]))
 
-    return max(matches, key=closeness)
+    closest = max(map(closeness, matches))
+    return [each for each in matches if closeness(each) == closest]

@@ -54,6 +54,8 @@ class Node(Struct, eq=False):
         self.errors = unseen
         if output is None:
             return
+        if output.unseen:
+            self.errors.append(NotRenderedError(*output.unseen))
         self.entry.trace, substitute = output.trace, self.point.substitute
         for chunk in output.chunks:
             try:

@@ -4,7 +4,7 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from typing import Final
 
 from msgspec import Struct
@@ -28,6 +28,10 @@ _MAX_DEPTH: Final = 20
 _MAX_CHARTS: Final = 1000
 _ACTIONS: Final = re.compile(r"\{\{([^{}]*)\}\}").findall
 _BRANCHES: Final = frozenset({"if", "with", "range", "ternary"})
+_COMPARES: Final = re.compile(
+    r"(?<![\w.$])(?:eq|ne|lt|le|gt|ge|has|contains|hasPrefix|hasSuffix|(?:mustR|r)egexMatch|semverCompare)\b"
+).search
+_VARIABLE: Final = re.compile(r"-?\s*(\$\w+)\s*:?=").match
 _SUBCHART = re.compile(rf"(charts/[^/_.][^/]*)(?:/{CHART}|(?<=\.tgz))").fullmatch
 _STANDARD_SCHEMA = re.compile(r"https?://json-schema\.org/(draft-0[467]/|draft/20(19-09|20-12)/)?schema#?").fullmatch
 
@@ -56,6 +60,19 @@ class ChartCopy(Struct):
                     return True
         # One with aliases is there several times.
         return any(each.branches_on(keys) for each in {id(each): each for each in self.subcharts.values()}.values())
+
+    def comparisons(self, keys: Set[str]) -> Iterator[tuple[str, str]]:
+        """The file and key for each action that compares a value with one of the keys, or a variable set from it."""
+        for name, data in self.files.items():
+            names = {f".{key}": key for key in keys}
+            for action in _ACTIONS(decode(data)) if name.endswith((".yaml", ".yml", ".tpl")) else ():
+                for key in [names[word] for word in re.findall(r"[.$]\w++(?!\.)", action) if word in names]:
+                    if _COMPARES(action):
+                        yield self.source_of(name), key
+                    elif variable := _VARIABLE(action):
+                        names[variable[1]] = key
+        for each in {id(each): each for each in self.subcharts.values()}.values():
+            yield from each.comparisons(keys)
 
     def add_to(self, workspace: Workspace) -> str:
         """Puts its files into a new folder of the workspace, and gives that folder."""

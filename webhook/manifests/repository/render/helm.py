@@ -12,7 +12,7 @@ from webhook.documents.files import CHART
 from webhook.kube.kinds import join_api_version
 from webhook.kube.schema.table import KINDS
 from webhook.manifests.repository.files.reading import mistake
-from webhook.manifests.repository.model import ChartBuild, Output, Values
+from webhook.manifests.repository.model import ChartBuild, NotRenderedError, Output, Values
 from webhook.manifests.repository.render.bounds import Bounds
 from webhook.manifests.repository.render.chart_copy import ChartCopier, ChartCopy
 from webhook.manifests.repository.render.failures import HELM_FAILED, helm_problem
@@ -35,11 +35,16 @@ def template(build: ChartBuild, bounds: Bounds, workspace: Workspace) -> Output:
     copy = ChartCopier(workspace, bounds).copy(build.chart, build.written)
     if build.switches and copy.branches_on(build.switches):
         raise InputError(Problem("the chart has a condition or loop on an unknown value", "", copy.source_of(CHART)))
+    compared = next(copy.comparisons(build.partly_known), None) if build.partly_known else None
+    help = "set its variables in postBuild"
+    unseen = (
+        [Problem(f'the chart compares "{compared[1]}", which is partly unknown', help, compared[0])] if compared else []
+    )
     try:
         printed = _run(build, copy, bounds, workspace)
     except ProgramError as error:
-        raise _failure(error, build, copy, bounds, workspace) from None
-    return Output(_named(split(printed, ""), copy, bounds), trace_chart(_as_given(build, copy), build.values))
+        raise NotRenderedError(*unseen) if unseen else _failure(error, build, copy, bounds, workspace) from None
+    return Output(_named(split(printed, ""), copy, bounds), trace_chart(_as_given(build, copy), build.values), unseen)
 
 
 def _run(build: ChartBuild, copy: ChartCopy, bounds: Bounds, workspace: Workspace) -> str:

@@ -39,7 +39,7 @@ def post_render(before: Output, edits: Sequence[Edit], bounds: Bounds, workspace
     top = Kustomization(os.path.dirname(written.file) or ".", written.file, written, {}).with_edits(edits)
     objects = copier.copy_chunks(before.chunks, written.file)
     chunks = _chunks(top, copier.copy(top, bounds, extra=[objects]), copier, workspace)
-    return Output(chunks, trace_post_renderer(top, before))
+    return Output(chunks, trace_post_renderer(top, before), before.unseen)
 
 
 def _top_of(build: KustomizeBuild, bounds: Bounds) -> Kustomization:
