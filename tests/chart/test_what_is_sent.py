@@ -142,6 +142,38 @@ class TestOneRelease:
         assert answer(cluster, custom("Gadget", "v1beta1")) != "admitted"
         eventually(lambda: "new says no" in answer(cluster, custom("Gadget", "v1beta1")), timeout=10)
 
+    def test_the_first_object_of_a_kind_with_no_group_and_an_odd_plural_is_checked(self, cluster, release):
+        (replica,) = release.replicas
+        load(cluster, policy("mice", ["Mouse"]), policy("cats", ["Cat"]), policy("cap", [HPA], V2_TARGET))
+        eventually(lambda: "cap says no" in answer(cluster, autoscaler("v1", 99)))
+        before = replica.metric("admit_requests_total")
+        assert answer(cluster, config_map()) == "admitted"
+        assert replica.metric("admit_requests_total") == before
+
+        # While the rules cannot change, only what was registered in advance can send the objects.
+        role = cluster.get("/apis/rbac.authorization.k8s.io/v1/clusterroles/admit")
+        read_only = [{**rule, "verbs": [verb for verb in rule["verbs"] if verb != "update"]} for rule in role["rules"]]
+        assert cluster.request("PATCH", cluster.path(role), {"rules": read_only}).ok
+        try:
+            for kind, plural in (("Mouse", "mice"), ("Cat", "cats")):
+                cluster.kubectl("apply", "-f", "-", input=definition("zoo.example", kind, plural))
+                refused = cluster.kubectl("apply", "-f", "-", input=custom(kind, "v1"), check=False)
+                assert f"{plural} says no" in refused.stderr
+                assert self.judgements(cluster, release, custom(kind, "v1"), plural) == [1]
+        finally:
+            assert cluster.request("PATCH", cluster.path(role), {"rules": role["rules"]}).ok
+        eventually(lambda: "new-kinds" not in str(entries(release)), timeout=10)
+        eventually(lambda: self.judgements(cluster, release, custom("Mouse", "v1"), "mice") == [1])
+
+    def test_a_new_crd_is_followed_at_once(self, cluster, release):
+        define(cluster, "Ox", "v1")
+        load(cluster, policy("oxen", ["Ox"]))
+        for group in ("a.example", "b.example"):  # A heartbeat could find one of them in time.
+            time.sleep(3)
+            cluster.create(definition(group, "Ox", f"{group[0]}-oxen"))
+            ox = {**custom("Ox", "v1"), "apiVersion": f"{group}/v1"}
+            eventually(lambda ox=ox: "oxen says no" in answer(cluster, ox), timeout=5)
+
     def test_a_version_that_is_not_served_denies_and_is_reported(self, cluster, release):
         define(cluster, "Gizmo", "v1")
         load(cluster, policy("gone", ["Gizmo.v1alpha1.zoo.example"], "object.metadata.name == 'one'"))
@@ -382,6 +414,14 @@ def test_a_cluster_that_refuses_some_rules_gets_the_rest(cluster, tmp_path, refu
         assert missing in ready(cluster, "all")["message"]
         assert "warden says no" in ready(cluster, "all")["message"]
         assert "leases" not in str(release.webhook()["rules"])
+
+        for kind, plural in (("Louse", "lice"), ("Calf", "calves")):  # A heartbeat could find one of them in time.
+            time.sleep(3)
+            cluster.kubectl("apply", "-f", "-", input=definition("zoo.example", kind, plural))
+            web = {**custom(kind, "v1"), "metadata": {"name": "web"}}
+            eventually(lambda web=web: "all says no" in answer(cluster, web), timeout=5)
+        load(cluster, policy("awaited", ["Wolf"]))
+        assert ready(cluster, "awaited")["status"] == "True"
 
         # With every change of the rules refused, a new CA is still published, and what was in force stays.
         refuse("object.webhooks[0].rules == oldObject.webhooks[0].rules")

@@ -114,3 +114,26 @@ def test_a_call_that_gets_through_ends_a_long_pause(tmp_path):
 
     port = free_port()
     run(kubeconfig_for(tmp_path / "k", f"http://127.0.0.1:{port}"), work)
+
+
+def test_a_watch_for_changes_is_sent_only_metadata_and_keeps_none(cluster):
+    seen = []
+
+    class Spied(module.Changes):
+        def _keep(self, event, obj):
+            seen.append(obj)
+            super()._keep(event, obj)
+
+    async def work(client):
+        told = asyncio.Semaphore(0)
+        changes = Spied(client, CONFIG_MAPS, "default", changed=told.release)
+        task = asyncio.create_task(changes.run())
+        await asyncio.wait_for(told.acquire(), 30)
+        await asyncio.to_thread(cluster.create, config_map("later", text="large"))
+        await asyncio.wait_for(told.acquire(), 30)
+        task.cancel()
+        return dict(changes.items)
+
+    cluster.create(config_map("earlier"))
+    assert run(cluster.kubeconfig, work) == {}
+    assert [(obj["metadata"]["name"], "data" in obj) for obj in seen] == [("later", False)]

@@ -29,10 +29,17 @@ class Want(Struct, frozen=True, order=True, array_like=True):
     #: Only the writes that change the labels, or only those that change the annotation with this key.
     labels_only: bool = False
     annotation: str = ""
+    #: Only the objects of this kind, whose group and resource are not known yet.
+    kind: str = ""
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether it has a field that some releases do not know, so that they would take it for a far wider want."""
+        return bool(self.kind)
 
     @property
     def conditional(self) -> bool:
-        return self.labels_only or bool(self.annotation)
+        return self.labels_only or bool(self.annotation) or self.narrowed
 
     @property
     def path(self) -> str:
@@ -72,15 +79,25 @@ class Claim(Struct):
     mutating: list[Want] | None = None
     #: The writes that change annotations, which `wants` leaves out. None from a release that knows nothing of them.
     annotations: list[Want] | None = None
+    #: The wants that are `narrowed`, which the lists above leave out. None from a release that knows nothing of them.
+    narrowed: list[Want] | None = None
+    narrowed_mutating: list[Want] = []
 
     @classmethod
     def of(cls, wanted: Iterable[Want] | None, authorities: str = "", policies: str = "") -> Self:
         listed = sorted(wanted or ())
         rules = sorted({(want.group, want.path, want.operation) for want in listed if not want.conditional})
         claim = cls(None if wanted is None else rules, authorities, policies=policies)
-        claim.wants = [want for want in listed if not want.annotation]
+        claim.wants = [want for want in listed if not want.annotation and not want.narrowed]
         claim.annotations = [want for want in listed if want.annotation]
+        claim.narrowed = [want for want in listed if want.narrowed]
         return claim
+
+    def add_mutating(self, wanted: Iterable[Want]) -> None:
+        """State that the replica serves the mutating webhook, and what it wants that to send."""
+        listed = sorted(wanted)
+        self.mutating = [want for want in listed if not want.narrowed]
+        self.narrowed_mutating = [want for want in listed if want.narrowed]
 
     @classmethod
     def read(cls, text: str) -> Self:
@@ -88,7 +105,7 @@ class Claim(Struct):
         try:
             return msgspec.json.decode(text, type=cls)
         except ValueError:
-            return cls(wants=[], mutating=[], annotations=[])
+            return cls(wants=[], mutating=[], annotations=[], narrowed=[])
 
 
 def announced(claims: Object | None) -> set[str | None]:

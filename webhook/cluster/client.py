@@ -24,6 +24,7 @@ _AS_ADMIT: Final = {"fieldManager": "admit"}
 _JSON: Final = "application/json"
 _DISCOVERY: Final = ",".join(f"{_JSON};g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1"))
 _METADATA: Final = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
+_METADATA_EVENTS: Final = f"{_JSON};as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
 
 
 class Page(msgspec.Struct):
@@ -167,7 +168,12 @@ class Client:
         return [item async for page in pages for item in page.items]
 
     async def watch(
-        self, path: str, version: str, params: Mapping[str, str], accepted: Callable[[], object] = lambda: None
+        self,
+        path: str,
+        version: str,
+        params: Mapping[str, str],
+        accepted: Callable[[], object] = lambda: None,
+        metadata_only: bool = False,
     ) -> AsyncGenerator[tuple[str, Object]]:
         """Yield each event's type and object until the watch ends. An ERROR event is raised.
 
@@ -176,7 +182,8 @@ class Client:
         """
         query = {**params, "watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
         query["timeoutSeconds"] = str(random.randint(60, 80))  # Sooner than the session gives up on silence.
-        async with self._open("GET", path, query, {"Accept": _JSON}, None) as response:
+        headers = {"Accept": _METADATA_EVENTS if metadata_only else _JSON}
+        async with self._open("GET", path, query, headers, None) as response:
             if not response.is_success:
                 raise _refusal(response, await response.aread())
             accepted()

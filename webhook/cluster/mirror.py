@@ -41,6 +41,8 @@ class Mirror:
     `keep` gives what is kept of an object, or None to leave it out.
     """
 
+    _metadata_only = False
+
     def __init__(
         self,
         client: Client,
@@ -132,9 +134,11 @@ class Mirror:
     async def _watch(self) -> bool:
         """Follow one watch to its end. Returns whether it worked, rather than ending at once with nothing."""
         started, version = time.monotonic(), self._version
-        path = self.resource.path(self.namespace)
+        path, params = self.resource.path(self.namespace), only_named(self.name)
         try:
-            await self._follow(self._client.watch(path, version, only_named(self.name), lambda: self._set_error(None)))
+            await self._follow(
+                self._client.watch(path, version, params, lambda: self._set_error(None), self._metadata_only)
+            )
         finally:
             lasted = time.monotonic() - started
             if lasted >= _STEADY_SECONDS:
@@ -147,8 +151,11 @@ class Mirror:
                 self._version = obj["metadata"]["resourceVersion"]
                 if kind == "BOOKMARK":
                     continue
-                self.store.put(key_of(obj), None if kind == "DELETED" else self._keep(obj))
+                self._apply(kind, obj)
                 self._changed()
+
+    def _apply(self, event: str, obj: Object) -> None:
+        self.store.put(key_of(obj), None if event == "DELETED" else self._keep(obj))
 
     def _replace(self, store: Store) -> None:
         if store is not self.store or not self.synced or self.forbidden:
@@ -159,6 +166,21 @@ class Mirror:
         before, self.error = self.error, error
         if (before and before.status) != (error and error.status):
             self._report_health(str(error or ""))
+
+
+class Changes(Mirror):
+    """Only calls `changed` when a collection may have changed. It keeps no items, however many and large they are."""
+
+    _metadata_only = True
+
+    async def _list(self) -> None:
+        page = await anext(self._client.pages(self.resource, self.namespace, size=1, metadata_only=True))
+        self._version = page.resource_version
+        self._replace(Store({}))
+        self._set_error(None)
+
+    def _apply(self, event: str, obj: Object) -> None:
+        """Nothing is kept."""
 
 
 async def list_by_key(

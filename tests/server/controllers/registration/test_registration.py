@@ -6,7 +6,12 @@ import pytest
 from webhook.cluster.claims import Claim, Want
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.engine.target import PREFERRED, KindPattern
-from webhook.server.controllers.registration.claims import MISSED_HEARTBEATS, Peers, with_claimed_rules
+from webhook.server.controllers.registration.claims import (
+    MISSED_HEARTBEATS,
+    Peers,
+    with_claimed_mutations,
+    with_claimed_rules,
+)
 from webhook.server.controllers.registration.wants import Matched, wants_of
 
 MICE = [Resource("zoo.example", version, "Mouse", "mice") for version in ("v1", "v1beta1")]
@@ -37,7 +42,9 @@ def versions_by_path(configuration):
         pytest.param(("zoo.example", "Mouse", "", "v9"), {"mice.zoo.example *"}, id="not-served"),
         pytest.param(("zoo.example", "Mouse", "scale", "v1"), {"mice/scale.zoo.example *"}, id="scale"),
         pytest.param(("zoo.example", "Goose", "", "v1"), {"*.zoo.example *"}, id="not-installed-yet"),
-        pytest.param(("*", "Mouse", "", PREFERRED), {"mouses.* *", "mice.zoo.example v1"}, id="any-group"),
+        pytest.param(("*", "Mouse", "", PREFERRED), {"mouses.* *", "mice.* *", "mice.zoo.example v1"}, id="any-group"),
+        pytest.param(("*", "Goose", "", PREFERRED), {"gooses.* *", "*.* *"}, id="any-group-and-not-installed"),
+        pytest.param(("*", "Goose", "status"), {"gooses/status.* *"}, id="status-is-never-widened"),
         pytest.param(("apps", "Typo"), {"typos.apps *"}, id="a-built-in-group-is-never-widened"),
     ],
 )
@@ -93,7 +100,7 @@ def test_annotations_wait_for_a_release_that_would_undo_their_condition():
     labels = Want("", "pods", "status", "UPDATE", labels_only=True)
     ours, earlier = Claim.of([labels, Want("", "nodes", "status", "UPDATE", annotation="a")]), Claim.of([labels])
     assert "annotations" in str(with_claimed_rules(START, [ours, earlier]))
-    earlier.annotations = None
+    earlier.annotations = earlier.narrowed = None
     (webhook,) = with_claimed_rules(START, [ours, earlier])["webhooks"]
     assert [rule["resources"] for rule in webhook["rules"]] == [["pods/status"]]
     assert webhook["matchConditions"][0]["expression"] == (
@@ -101,6 +108,20 @@ def test_annotations_wait_for_a_release_that_would_undo_their_condition():
         "(has(object.metadata.labels) ? object.metadata.labels : {}) != "
         "(has(oldObject.metadata.labels) ? oldObject.metadata.labels : {})"
     )
+
+
+def test_an_awaited_kind_has_an_entry_of_its_own_unless_a_release_would_undo_it():
+    geese = Want("*", "*", "", "CREATE", kind="Goose")
+    ours, earlier = Claim.of([*mice("v1").wants, geese]), mice("v1")
+    ours.add_mutating([geese])
+    earlier.add_mutating([])
+    assert (ours.rules, ours.wants, ours.mutating) == (earlier.rules, earlier.wants, [])
+    both = with_claimed_rules(START, [ours, earlier])
+    assert versions_by_path(both) == {"/validate": ["v1"], "/validate/first/new-kinds": ["*"]}
+    assert len(with_claimed_mutations(START, [ours, earlier])["webhooks"]) == 2
+    earlier.narrowed = None
+    assert versions_by_path(with_claimed_rules(both, [ours, earlier])) == {"/validate": ["v1"]}
+    assert with_claimed_mutations(START, [ours, earlier]) == START
 
 
 def test_a_claim_expires_when_its_heartbeat_stops():

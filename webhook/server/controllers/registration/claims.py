@@ -76,7 +76,11 @@ def with_claimed_rules(configuration: Object, claims: Sequence[Claim]) -> Object
     stated = [claim for claim in claims if claim.rules is not None]
     if not stated:
         return configuration
-    if all(claim.annotations is not None for claim in claims):
+    if all(claim.narrowed is not None for claim in claims):
+        return with_rules(
+            configuration, [[*(c.wants or ()), *(c.annotations or ()), *(c.narrowed or ())] for c in stated]
+        )
+    if all(claim.annotations is not None for claim in claims):  # One would undo what narrowed wants add.
         return with_rules(configuration, [[*(claim.wants or ()), *(claim.annotations or ())] for claim in stated])
     if all(claim.wants is not None for claim in claims):  # One would undo a condition on annotations.
         return with_rules(configuration, [claim.wants or () for claim in stated])
@@ -92,5 +96,10 @@ def with_claimed_mutations(configuration: Object, claims: Sequence[Claim]) -> Ob
     """The same for the mutating webhook. It sends nothing while a replica runs that would not answer it."""
     if any(claim.mutating is None for claim in claims):
         return with_rules(configuration, [()])
-    stated = [claim.mutating or () for claim in claims if claim.rules is not None]
+    narrowing = all(claim.narrowed is not None for claim in claims)
+    stated = [
+        [*(claim.mutating or ()), *(claim.narrowed_mutating if narrowing else ())]
+        for claim in claims
+        if claim.rules is not None
+    ]
     return with_rules(configuration, stated) if stated else configuration

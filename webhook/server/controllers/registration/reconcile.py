@@ -19,7 +19,13 @@ from webhook.server.controllers.registration.claims import Peers, exchange, with
 from webhook.server.controllers.registration.configuration import Configuration
 from webhook.server.controllers.registration.definitions import Definitions
 from webhook.server.controllers.registration.refusals import REFUSED
-from webhook.server.controllers.registration.wants import Matched, depend_on_definitions, matched, needs_discovery
+from webhook.server.controllers.registration.wants import (
+    Matched,
+    depend_on_definitions,
+    matched,
+    may_be_custom,
+    needs_discovery,
+)
 from webhook.server.controllers.registration.webhook_rules import takes_reviews
 
 _JOB: Final = "webhook configuration"
@@ -62,7 +68,7 @@ class Registration(Controller):
         self._ready_since: float | None = None
         #: The claim and the configuration that were last found to agree.
         self._done: object = None
-        self._definitions = Definitions(replica, self._look_again)
+        self._definitions = Definitions(replica)
         hooks = self._discover, self._look_again
         self._validating = Configuration(replica, WEBHOOK_CONFIGURATIONS, with_claimed_rules, *hooks)
         self._mutating = None
@@ -153,7 +159,8 @@ class Registration(Controller):
                 failure = error  # The last rules stand, and the heartbeat and the caBundle do not wait for new ones.
         claim = Claim.of(self._validating.claimed, issue.to_pem(self._tls.authorities()).decode(), self._digest)
         claim.expires, claim.faults = self._tls.expires, self._faults(gaps)
-        claim.mutating = sorted(self._mutating.claimed or ()) if self._mutating else None
+        if self._mutating:
+            claim.add_mutating(self._mutating.claimed or ())
         # Read before the claims: if another replica's claim is newer than those, its write makes ours conflict.
         seen = self._read()
         due = time.monotonic() >= self._next_beat
@@ -163,7 +170,7 @@ class Registration(Controller):
             claim_now = structs.replace(claim, beat=self._beat + 1 if due else self._beat, written=self._beat_at)
             claims = await exchange(self._replica, self._peers, claim_now, self._beat, seen[0])
             self._beside_earlier = any(
-                each.annotations is None or (self._mutating and each.mutating is None) for each in claims
+                each.narrowed is None or (self._mutating and each.mutating is None) for each in claims
             )
             if due:
                 self._beat, self._next_beat = claim_now.beat, time.monotonic() + HEARTBEAT_SECONDS
@@ -192,6 +199,9 @@ class Registration(Controller):
             own = {match: names for match, names in matches.items() if match.mutating == (each is self._mutating)}
             each.claimed, missed = await each.refusals.registrable(own, served, self._replica.served.scaled)
             gaps = missed | gaps
+        # What stands in for a refused wildcard has to grow with the cluster.
+        refused = any(each.refusals.refused for each in self._configurations)
+        self._definitions.notice_all(refused or any(may_be_custom(match.kind) for match in matches))
         return gaps
 
     def _may_take_reviews(self) -> bool:

@@ -87,6 +87,8 @@ class Refusals:
 
 def _one_by_one(want: Want, served: Discovery) -> Iterator[Want]:
     """The want, with any wildcard replaced by the resources that it stands for now."""
+    if want.kind:
+        return  # It stands for none: its kind is not installed.
     if "*" not in (want.group, want.resource, want.subresource):
         yield want
         return

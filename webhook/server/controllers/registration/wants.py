@@ -68,11 +68,18 @@ def needs_discovery(kind: KindPattern) -> bool:
     return kind.converts or not (built_in or has_wildcard(kind.kind))
 
 
+def may_be_custom(kind: KindPattern) -> bool:
+    """Whether a CRD could change what has to be registered for the kind."""
+    return needs_discovery(kind) and (kind.group, kind.kind) not in NAMESPACED
+
+
 def wants_of(match: Matched, served: Discovery, scaled: Scaled) -> set[Want]:
     subresource = "*" if has_wildcard(match.kind.subresource) else match.kind.subresource
     wants = {
         Want(group, name, subresource, match.operation, version) for group, name, version in _resources(match, served)
     }
+    if subresource in ("", "*") and _is_awaited(match.kind, served):
+        wants.add(Want("*", "*", "", match.operation, kind=match.kind.kind))
     if match.is_custom_scale:
         setting = [key for key, field in scaled.items() if field in match.changing]
         sent = {(group, name, each) for group, name, version in setting for each in (version, "*")}
@@ -102,6 +109,12 @@ def is_unserved(match: Matched, served: Discovery) -> bool:
     return bool(known) and not served.find(kind.group, kind.kind, kind.version)
 
 
+def _is_awaited(kind: KindPattern, served: Discovery) -> bool:
+    """Whether a kind is not installed, and neither its group nor its resource can be told from its name."""
+    unplaced = has_wildcard(kind.group) and not has_wildcard(kind.kind) and kind.kind not in GROUP_OF
+    return unplaced and all(resource.kind != kind.kind for resource in served.resources)
+
+
 def _resources(match: Matched, served: Discovery) -> Iterator[tuple[str, str, str]]:
     """Each group, resource and version to register for a kind."""
     kind = match.kind
@@ -118,7 +131,8 @@ def _resources(match: Matched, served: Discovery) -> Iterator[tuple[str, str, st
         if group == "*" or not known:
             # Until its CRD is installed, only the whole group is sure to take in the first object of the kind.
             whole = group != "*" and group not in _BUILT_IN_GROUPS
-            yield group, "*" if whole else plural(kind.kind), UNDISCOVERED
+            names = {"*"} if whole else {plural(kind.kind), *(r.name for r in known)}
+            yield from ((group, name, UNDISCOVERED) for name in names)
 
 
 def _version(match: Matched, preferred: Resource, served: Discovery) -> str:

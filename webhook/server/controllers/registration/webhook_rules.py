@@ -18,6 +18,9 @@ _NO_NOISE: Final = "admit.dev/no-wildcard-noise"
 _NO_LOCK_IN: Final = "admit.dev/no-wildcard-lock-in"
 _NOT_ELSEWHERE: Final = "admit.dev/not-sent-elsewhere"
 _LABELS_CHANGE: Final = "admit.dev/labels-change"
+_AWAITED: Final = "admit.dev/awaited-kinds"
+#: Ends the path of the entry for kinds that are not installed. It names no other entry, so every rule is run there.
+_AWAITED_SUFFIX: Final = "/first/new-kinds"
 _SIDES: Final = ("object", "oldObject")
 _PATHS: Final = (routes.PATH, routes.MUTATE_PATH)
 _OURS: Final = (_NO_NOISE, _NO_LOCK_IN, _NOT_ELSEWHERE, _LABELS_CHANGE)
@@ -33,21 +36,27 @@ def with_rules(configuration: Object, claims: Sequence[Collection[Want]], only_n
     """A copy of the configuration that sends what each replica wants.
 
     A resource that is wanted in several versions gets a further entry for each, copied from the first entry.
+    The kinds that are awaited share one more, since its wildcard would keep the first from converting anything.
     `only_noise` leaves out the conditions that an earlier release would never remove after a rollback.
     """
     result = copy.deepcopy(configuration)
-    first, further, elsewhere = _by_entry(claims)
+    awaited = {want for claim in claims for want in claim if want.kind}
+    placed = [{*claim} - awaited for claim in claims]
+    first, by_suffix, elsewhere = _by_entry(placed)
+    further = {suffix: (wanted, _conditions(wanted, (), only_noise)) for suffix, wanted in by_suffix.items()}
+    if awaited:
+        further[_AWAITED_SUFFIX] = awaited, [_only_awaited(awaited, set().union(*placed))]
     webhooks = {each["name"]: each for each in result.get("webhooks", ())}
     copies = {}
     for webhook in filter(takes_reviews, webhooks.values()):
         _fill(webhook, first, _conditions(first, elsewhere, only_noise))
-        for suffix, wanted in sorted(further.items()):
+        for suffix, (wanted, conditions) in sorted(further.items()):
             entry = copy.deepcopy(webhook)
             entry["name"] = f"{suffix[1:].replace('/', '.of.')}.{webhook['name']}"
             entry["matchPolicy"] = "Equivalent"
             holder, key = _address(entry)
             holder[key] += suffix
-            _fill(entry, wanted, _conditions(wanted, (), only_noise))
+            _fill(entry, wanted, conditions)
             copies[entry["name"]] = entry
     # Entries that stay keep their places, which Helm may have changed.
     kept = {name: each for name, each in webhooks.items() if name in copies or not _is_further(each)}
@@ -106,6 +115,17 @@ def _conditions(wanted: set[Want], elsewhere: Iterable[tuple[str, str]], only_no
         expressions[_NOT_ELSEWHERE] = _all_but(each for each in elsewhere if any(w.covers(*each) for w in wanted))
         expressions[_LABELS_CHANGE] = _metadata_changes(wanted)
     return [{"name": name, "expression": text} for name, text in expressions.items() if text]
+
+
+def _only_awaited(awaited: Collection[Want], others: Iterable[Want]) -> Object:
+    """The condition that narrows a wildcard to the awaited kinds, less the requests that another entry sends."""
+    kinds = sorted({f"{want.operation} {want.kind}" for want in awaited})
+    sent = sorted({(want.operation, want.group, want.resource) for want in others if want.subresource in ("", "*")})
+    parts = enumerate(("operation", "resource.group", "resource.resource"))
+    fits = " && ".join(f'sent[{index}] in ["*", request.{part}]' for index, part in parts)
+    tests = [f'request.operation + " " + request.kind.kind in {json.dumps(kinds)}']
+    tests += [f"!{json.dumps(sent)}.exists(sent, {fits})"] if sent else []
+    return {"name": _AWAITED, "expression": " && ".join(tests)}
 
 
 def _fill(webhook: Object, wanted: set[Want], ours: list[Object]) -> None:
