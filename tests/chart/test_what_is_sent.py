@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support import eventually
+from tests.support.admit import run_admit
 from tests.support.objects import config_map, definition, pod, policy
 from tests.support.release import Release
 
@@ -149,6 +150,8 @@ class TestOneRelease:
         before = replica.metric("admit_requests_total")
         assert answer(cluster, config_map()) == "admitted"
         assert replica.metric("admit_requests_total") == before
+        status = json.loads(run_admit("status", "--kubeconfig", cluster.kubeconfig, "-o", "json").stdout)
+        assert {*status["registration"]["resources"]} == {"mouses.*", "cats.*", "horizontalpodautoscalers.autoscaling"}
 
         # While the rules cannot change, only what was registered in advance can send the objects.
         role = cluster.get("/apis/rbac.authorization.k8s.io/v1/clusterroles/admit")
@@ -221,7 +224,7 @@ class TestOneRelease:
         eventually(lambda: sent(bare, status) == (1, 403))
         assert sent(hpa, {"status": {"currentReplicas": 2}}) == (0, 200)
 
-    def test_of_annotations_only_a_change_to_a_key_that_a_rule_spells_out_is_sent(self, cluster, release):
+    def test_a_change_to_an_annotation_that_a_rule_spells_out_is_sent(self, cluster, release):
         def sent(obj, **metadata):
             before = release.replicas[0].metric("admit_requests_total")
             response = cluster.request("PATCH", f"{cluster.path(obj)}/status?dryRun=All", {"metadata": metadata})
@@ -236,7 +239,6 @@ class TestOneRelease:
             cluster,
             policy("owners", ["Pod"], "object.metadata.annotations.\"a.example/owner\" != 'root'"),
             policy("no-such-key", ["Pod"], '!(object.metadata.annotations."\U0001f600")'),
-            policy("every-key", ["Pod"], "!(values(object.metadata.annotations || `{}`))"),
             policy("roles", [HPA], "object.metadata.labels.role != 'root'"),
         )
         root = {"a.example/owner": "root"}

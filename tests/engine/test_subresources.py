@@ -8,9 +8,12 @@ from tests.lint.policies import policy_text
 from tests.policy.deciding import compiled, decide_on, deployment, document
 from tests.support.objects import definition, pod, policy
 from webhook.engine.decide import decide
+from webhook.engine.indirect import prefixes_in
 from webhook.engine.request import Request
 from webhook.engine.target import Target
+from webhook.kube.pod_defaults import APPARMOR_ANNOTATION
 from webhook.manifests.simulate.lookups import OfflineLookups
+from webhook.policy.bundled import bundled_names
 
 NO_ADMIN = "object.metadata.labels.role != 'admin'"
 CAP = "not_null(object.spec.replicas, `0`) <= `10`"
@@ -134,6 +137,105 @@ def test_a_status_write_is_judged_only_by_the_rules_that_read_what_it_changes():
     assert write(policies, labels={}) == ["labels"]
     assert sorted(write(policies, annotations={})) == ["kyverno", "owner"]
     assert write(policies, annotations={"owner": "root", "network": "up"}) == []
+
+
+EACH = "a in items(object.metadata.annotations)"
+
+
+def looping(for_each=EACH, assertion="a.value == 'ok'", when="", **spec):
+    result = policy("p", ["Pod"], assertion, **spec)
+    result["spec"]["rules"][0] |= {"forEach": for_each} | ({"when": when} if when else {})
+    return result
+
+
+def patterned(annotations, **fields):
+    pattern = {"=(metadata)": {"=(annotations)": annotations}}
+    return build.rule({"pattern": pattern}, ["Pod"], **fields)
+
+
+def prefixes(policies):
+    return prefixes_in(map(policies.policies.indirect, policies.policies.rules))
+
+
+NO_B = {"all": [build.condition("b", "AnyNotIn", "{{ request.object.metadata.annotations || `{}` | keys(@) }}")]}
+STARTS = "starts_with(a.key, 'x/')"
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        (looping(when=STARTS), {"x/"}),
+        (looping(when=f"{STARTS} && a.value"), {"x/"}),
+        (looping(when="glob_match(['x/*-snippet', 'y/?'], a.key)"), {"x/", "y/"}),
+        (looping(assertion=f"!{STARTS} || a.value == 'ok'"), {"x/"}),
+        (looping("k in keys(pod.metadata.annotations || `{}`)", "!glob_match('x/*', k)"), {"x/"}),
+        (looping(["c in containers", EACH], "a.value != c.name", STARTS), {"x/"}),
+        (looping(), {""}),
+        (looping(assertion=STARTS), {""}),
+        (looping(assertion=f"!{STARTS} && a.value == 'ok'"), {""}),
+        (looping(when=f"!{STARTS}"), {""}),
+        (looping(when=f"{STARTS} || a.value == 'a'"), {""}),
+        (looping(when="starts_with(a.value, 'x/')"), {""}),
+        (looping(when="glob_match('*-snippet', a.key)"), {""}),
+        (looping(when="starts_with(a.key, params.start)", params={"start": "x/"}), {""}),
+        (looping(assertion="lookup(object.metadata.annotations, a.value)", when=STARTS), {""}),
+        (looping(["b in items(object.metadata.annotations)", EACH], "a.value != b.value", STARTS), {""}),
+        (
+            looping(
+                assertion="few",
+                when=STARTS,
+                variables=[{"name": "few", "expression": "length(object.metadata.annotations) < `3`"}],
+            ),
+            {""},
+        ),
+        (policy("p", ["Pod"], "object.metadata.annotations.owner"), set()),
+        (build.policy(patterned({"X(x/*-snippet)": "null", "=(y)": "ok"})), {"x/", "y"}),
+        (build.policy(patterned({"X(*-snippet)": "null"})), {""}),
+        (build.policy(patterned({"=(x/*)": "{{ length(request.object.metadata.annotations) }}"})), {""}),
+        (build.policy(patterned({"=(x/*)": "ok"}, preconditions=NO_B)), {""}),
+        (
+            build.policy(patterned({"=(x/*)": "ok"}), patterned({"=(y/*)": "ok"}, name="s"), applyRules="One"),
+            {"x/", "y/"},
+        ),
+        (build.policy(build.rule({"deny": {"conditions": NO_B}}, ["Pod"])), {""}),
+        (
+            build.policy(build.rule({"podSecurity": {"level": "restricted", "version": "latest"}}, ["Pod"])),
+            {APPARMOR_ANNOTATION},
+        ),
+    ],
+)
+def test_the_annotations_that_can_matter_to_a_rule_that_spells_out_no_key(source, expected):
+    assert prefixes(compiled(yaml.safe_dump(source))) == expected
+
+
+@pytest.mark.parametrize("kind", ["Pod", "Node"])
+def test_no_bundled_policy_looks_at_what_an_unknown_network_plugin_writes(kind):
+    policies = compiled(builtin=[name for name in bundled_names() if "/" not in name])
+    old = pod() | {"kind": kind}
+    new = old | {"metadata": old["metadata"] | {"annotations": {"net.example/address": "10.0.0.1"}}}
+    assert len(policies.policies.rules) > 50
+    assert results(decide_on(policies, new, old, subresource="status", user="plugin")) == []
+
+
+def test_the_pod_security_standard_reads_no_annotations_but_those_of_apparmor():
+    """Kyverno's podSecurity counts on it."""
+    assert prefixes(compiled(builtin=["builtin:pod-security"])) == {APPARMOR_ANNOTATION}
+
+
+@pytest.mark.parametrize("source", [looping(), build.policy(patterned({"=(*)": "ok"}))], ids=["own", "kyverno"])
+def test_a_rule_on_every_annotation_judges_a_status_write_unless_that_is_the_clusters_own(source):
+    def write(new, old=None, user="tenant"):
+        sides = pod(annotations=new), pod(annotations=old or {})
+        return results(decide_on(compiled(yaml.safe_dump(source)), *sides, subresource="status", user=user))
+
+    bad, network = {"x": "bad"}, {"k8s.v1.cni.cncf.io/network-status": "[]"}
+    assert write(bad) == write(bad, user=None) == write(bad | network) == write(bad, {"x": "ok"}) == ["fail"]
+    assert write({"k8s.v1.cni.cncf.io/networks": "other"}) == ["fail"]
+    assert write(bad, user="system:serviceaccount:kube-system-2:a") == ["fail"]
+    assert write({"y": "ok"}, {"y": "ok", **bad}) == ["pass"]
+    assert write(bad, bad) == write(bad | network, bad) == write({}, network) == []
+    for user in ("system:node:a", "system:kube-controller-manager", "system:serviceaccount:kube-system:a"):
+        assert write(bad, user=user) == []
 
 
 def test_an_annotation_through_status_can_bring_an_object_into_a_kyverno_match():

@@ -15,6 +15,8 @@ from webhook.base.data import Object
 CLAIMS: Final = "-replicas"
 #: As the version of a `Want` that stands by for a kind whose CRD may come later. It is registered as `*`.
 UNDISCOVERED: Final = ""
+#: The match condition of the entry whose wildcard sends only the kinds that are not installed yet.
+AWAITED_KINDS: Final = "admit.dev/awaited-kinds"
 MAX_FAULTS: Final = 50
 
 
@@ -31,11 +33,13 @@ class Want(Struct, frozen=True, order=True, array_like=True):
     annotation: str = ""
     #: Only the objects of this kind, whose group and resource are not known yet.
     kind: str = ""
+    #: A prefix and `*`. Only the writes that change an annotation with such a key, other than the cluster's own.
+    annotation_glob: str = ""
 
     @property
     def narrowed(self) -> bool:
         """Whether it has a field that some releases do not know, so that they would take it for a far wider want."""
-        return bool(self.kind)
+        return bool(self.kind or self.annotation_glob)
 
     @property
     def conditional(self) -> bool:

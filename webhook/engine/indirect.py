@@ -10,29 +10,38 @@ from typing import Final
 from msgspec import structs
 
 from webhook.base.changes import Change, applied
-from webhook.base.data import JSON, OTHER_KEYS, Object, Path, Unknown, dig, overlaps
+from webhook.base.data import EACH_VALUE, JSON, OTHER_KEYS, Object, Path, Unknown, dig, overlaps
 from webhook.engine.lookups import UnknownError
 from webhook.engine.request import Request
 from webhook.engine.rule import Roads, Scope
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import glob_match, has_wildcard
 from webhook.kube.kinds import NAMESPACED
-from webhook.kube.subresources import METADATA_SUBRESOURCES, SCALABLE
+from webhook.kube.subresources import METADATA_SUBRESOURCES, NETWORK_ANNOTATIONS, SCALABLE, SYSTEM_USERS
 
 LABELS: Final = ("metadata", "labels")
 #: Where a Scale has the number of replicas, as do the built-in kinds that it can belong to.
 REPLICAS: Final = ("spec", "replicas")
-_ANNOTATIONS: Final = ("metadata", "annotations")
+ANNOTATIONS: Final = ("metadata", "annotations")
+#: With a prefix as one more step, the field that stands for every annotation whose key starts with that.
+BY_PREFIX: Final = (*ANNOTATIONS, EACH_VALUE)
+#: The prefixes of a rule to which any annotation may matter.
+ANY_KEY: Final = ("",)
 
 
-def metadata_roads(scope: Scope, reads: Collection[Path]) -> Roads:
+def reads_every_annotation(read: Path) -> bool:
+    """Whether one of `Rule.reads` takes in annotations whose keys it does not spell out."""
+    return overlaps(read[1:], ANNOTATIONS) and not _is_plain(read[:4], 4)
+
+
+def metadata_roads(scope: Scope, reads: Collection[Path], prefixes: Collection[str] = ANY_KEY) -> Roads:
     """The subresources that can change the labels, or an annotation, that a rule with this scope and these reads sees.
 
-    An annotation counts only if the rule spells out its key. Network plugins write others for every pod, and that must
-    not wait for Admit.
+    Where the reads take in every annotation, only those matter whose keys start with one of `prefixes`.
     """
     fields: set[tuple[object, Path]] = {(path[0], LABELS) for path in reads if overlaps(path[1:], LABELS)}
-    fields |= {(path[0], path[1:4]) for path in reads if path[1:3] == _ANNOTATIONS and _is_plain(path[:4], 4)}
+    fields |= {(path[0], path[1:4]) for path in reads if path[1:3] == ANNOTATIONS and _is_plain(path[:4], 4)}
+    fields |= {(path[0], (*BY_PREFIX, each)) for path in filter(reads_every_annotation, reads) for each in prefixes}
     return joined(
         {KindPattern(*(owner or (kind.group, kind.kind)), subresource, kind.version): frozenset({field})}
         for kind in _updated_kinds(scope)
@@ -60,6 +69,12 @@ def scale_roads(scope: Scope, reads: Collection[Path]) -> Roads:
     return roads
 
 
+def prefixes_in(several: Iterable[Roads]) -> set[str]:
+    """The prefixes of annotations for which there are roads."""
+    fields = (field for roads in several for each in roads.values() for field in each)
+    return {str(field[-1]) for field in fields if field[:-1] == BY_PREFIX}
+
+
 def joined(several: Iterable[Roads]) -> Roads:
     result: dict[KindPattern, frozenset[Path]] = {}
     for roads in several:
@@ -72,7 +87,7 @@ def as_direct_update(request: Request, fields: Collection[Path]) -> Request | No
     """The update of the object itself that has the effect of this request. None if it changes none of `fields`."""
     partial = request.partial
     if request.target.subresource != "scale":
-        if all(_at(request.object, field) == _at(request.old_object, field) for field in fields):
+        if not any(_changes(request, field) for field in fields):
             return None
         new, old = request.whole_objects()
     else:
@@ -92,6 +107,22 @@ def as_direct_update(request: Request, fields: Collection[Path]) -> Request | No
     target = structs.replace(request.target, subresource="")
     others = {key: value for key, value in request.fields.items() if key != "kind"}
     return request.replace(target=target, object=new, old_object=old, fields=others, partial=partial)
+
+
+def _changes(request: Request, field: Path) -> bool:
+    """Whether a write changes labels or annotations. The webhook's match condition makes the same test.
+
+    A prefix leaves out what Kubernetes and network plugins write for every pod and node, which must not wait for Admit.
+    """
+    if field[:-1] != BY_PREFIX:
+        return bool(_at(request.object, field) != _at(request.old_object, field))
+    new, old = (dig(side, ANNOTATIONS) or {} for side in (request.object, request.old_object))
+    if new == old or str(dig(request.field("userInfo"), ("username",))).startswith(SYSTEM_USERS):
+        return False
+    if type(new) is not dict or type(old) is not dict:
+        return True
+    keys = (key for key in new.keys() | old.keys() if key.startswith(field[-1]))
+    return any(new.get(key) != old.get(key) and not key.startswith(NETWORK_ANNOTATIONS) for key in keys)
 
 
 def _at(value: JSON, field: Path) -> JSON:

@@ -36,6 +36,23 @@ METADATA_SUBRESOURCES: Final = {
     "finalize": ("", "Namespace"),
     "approval": ("certificates.k8s.io", "CertificateSigningRequest"),
 }
+#: How the names start of the kubelets, the control plane and what runs in kube-system. All keep their own records in
+#: annotations, through those subresources.
+SYSTEM_USERS: Final = ("system:apiserver", "system:kube-", "system:node:", "system:serviceaccount:kube-system:")
+#: How the keys start in which network plugins keep theirs. Such a plugin may run in any namespace.
+NETWORK_ANNOTATIONS: Final = (
+    "cni.projectcalico.org/containerID",
+    "cni.projectcalico.org/podIP",
+    "flannel.alpha.coreos.com/",
+    "io.cilium.network.",
+    "k8s.ovn.org/",
+    "k8s.v1.cni.cncf.io/network-status",
+    "k8s.v1.cni.cncf.io/networks-status",
+    "metallb.io/ip-allocated-from-pool",
+    "metallb.universe.tf/ip-allocated-from-pool",
+    "network.cilium.io/",
+    "projectcalico.org/",
+)
 #: The reviews of these subresources hold the whole parent object. The empty name is the object itself.
 WHOLE_OBJECT: Final = ("", *POD_SUBRESOURCES, *METADATA_SUBRESOURCES)
 SUBRESOURCES: Final = tuple(sorted([*REVIEW_BODIES, *POD_SUBRESOURCES, *METADATA_SUBRESOURCES]))

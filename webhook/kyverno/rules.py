@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from webhook.base.data import Path
 from webhook.documents.place import Place
 from webhook.engine.decide import decide
-from webhook.engine.indirect import metadata_roads
+from webhook.engine.indirect import ANY_KEY, metadata_roads, prefixes_in, reads_every_annotation
 from webhook.engine.plan import guarded
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
@@ -16,6 +16,7 @@ from webhook.engine.rule import Check, Finding, PolicyInfo, Rule, Scope
 from webhook.engine.target import KindPattern
 from webhook.kube.glob import Matcher
 from webhook.kyverno import model
+from webhook.kyverno.annotation_keys import annotation_prefixes
 from webhook.kyverno.exceptions import KyvernoException, RuleExceptions, unless_excepted
 from webhook.kyverno.host import Host
 from webhook.kyverno.match import compile_scope
@@ -80,6 +81,7 @@ def lower_rule(
     name, validate, host = source.name, source.validate, policy.host
     head = RuleHead(source, validate.foreach, policy, place)
     names, needs, preconditions, exceptions = head.names, head.names.needs, head.preconditions, head.exceptions
+    head_reads_any_key = any(map(reads_every_annotation, needs.object_reads(head.scope.kinds)))
     body = with_preconditions(preconditions, unless_excepted(exceptions, _body(validate, names, place.at("validate"))))
     head.refuse_user_in_background()
     reads = needs.object_reads(head.scope.kinds)
@@ -119,7 +121,7 @@ def lower_rule(
         check=check,
         plain_message=validate.message,
         reads=reads,
-        indirect=metadata_roads(scope, reads),
+        indirect=metadata_roads(scope, reads, ANY_KEY if head_reads_any_key else annotation_prefixes(validate)),
         parents=scope.partial_subresources if needs.has_selector else (),
         sources=tuple(sorted(needs.sources, key=repr)),
         calls_api=needs.calls_api,
@@ -174,4 +176,4 @@ def stop_at_first_verdict(rules: Sequence[Rule], host: Host) -> None:
         earlier = [each for each in rules[:index] if each.action == rule.action or not host.is_webhook]
         rule.check = after(earlier, rule.check)
         rule.reads = rule.reads.union(*(each.reads for each in earlier))
-        rule.indirect = metadata_roads(rule.scope, rule.reads)
+        rule.indirect = metadata_roads(rule.scope, rule.reads, prefixes_in(each.indirect for each in (*earlier, rule)))

@@ -18,6 +18,7 @@ from webhook.engine.target import KindPattern
 from webhook.engine.versions import with_versions
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.kube.workloads import POD_PATHS
+from webhook.policy.annotation_keys import annotation_prefixes
 from webhook.policy.bundled import FOLDER
 from webhook.policy.codegen import compile_check
 from webhook.policy.expression import Expression
@@ -195,6 +196,7 @@ class _Lowering:
         reads = reads.union(*(each.reads for each in matches))
         scope = with_versions(self.filter.scope, reads | set(parsed.origins))
         scales = scale_roads(scope, reads)
+        prefixes = annotation_prefixes(parsed, (path for each in matches for path in each.reads))
         parents = scope.partial_subresources if any(each.has_selector for each in matches) else ()
         rule = Rule(
             policy=self.info,
@@ -210,7 +212,7 @@ class _Lowering:
             reads=reads,
             sources=sources,
             asks_registries=any(names.signers.members for names in (self.names, *(each.names for each in members))),
-            indirect={**metadata_roads(scope, reads), **scales},
+            indirect={**metadata_roads(scope, reads, prefixes), **scales},
             parents=parents if len(reads - _IN_A_SCALE) == 1 else (*parents, *scales),
             confidential=any(source.kind == "Secret" for source in sources),
             pod_paths=self.pod_paths,

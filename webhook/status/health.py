@@ -8,7 +8,7 @@ from webhook.base.data import Object, dig
 from webhook.base.text import some_of
 from webhook.base.times import rfc3339
 from webhook.certs import issue
-from webhook.cluster.claims import Claim
+from webhook.cluster.claims import AWAITED_KINDS, Claim
 from webhook.cluster.in_force import InForce
 from webhook.status.model import AuthorityStatus, RegistrationStatus, ReplicaStatus, Status
 
@@ -55,7 +55,8 @@ def timestamp(seconds: float | None) -> str:
 
 def _is_for_reviews(entry: Object, found: InForce) -> bool:
     """Whether an entry is the webhook's own, or a copy of that for another API version."""
-    return bool(entry["name"].endswith(found.webhook["name"]))
+    awaits = any(each["name"] == AWAITED_KINDS for each in entry.get("matchConditions") or ())
+    return bool(entry["name"].endswith(found.webhook["name"])) and not awaits
 
 
 def _replica(name: str, claim: Claim, found: InForce, now: float) -> ReplicaStatus:

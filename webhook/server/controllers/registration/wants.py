@@ -10,7 +10,7 @@ from msgspec import structs
 from webhook.base.data import Path
 from webhook.cluster.claims import UNDISCOVERED, Want
 from webhook.cluster.discovery import Discovery, Resource
-from webhook.engine.indirect import LABELS
+from webhook.engine.indirect import BY_PREFIX, LABELS
 from webhook.engine.mutator import can_change
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.target import KindPattern
@@ -86,9 +86,17 @@ def wants_of(match: Matched, served: Discovery, scaled: Scaled) -> set[Want]:
         return {want for want in wants if (want.group, want.resource, want.version) in sent}
     if not match.changing or subresource == "scale":
         return wants
-    keys = [str(field[-1]) for field in match.changing if field != LABELS]
-    labelled = {structs.replace(want, labels_only=True) for want in wants if LABELS in match.changing}
-    return labelled | {structs.replace(want, annotation=key) for want in wants for key in filter(_ANNOTATION_KEY, keys)}
+    return {each for want in wants for field in match.changing if (each := _changing(want, field))}
+
+
+def _changing(want: Want, field: Path) -> Want | None:
+    """The want, for only the writes that change the labels or some annotations. None if no write can."""
+    key = str(field[-1])
+    if field == LABELS:
+        return structs.replace(want, labels_only=True)
+    if field[:-1] == BY_PREFIX:
+        return structs.replace(want, annotation_glob=f"{key}*") if not key or _ANNOTATION_KEY(key) else None
+    return structs.replace(want, annotation=key) if _ANNOTATION_KEY(key) else None
 
 
 def depend_on_definitions(matches: Iterable[Matched], served: Discovery) -> set[str]:

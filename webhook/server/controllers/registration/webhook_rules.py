@@ -8,8 +8,9 @@ from typing import Final
 from msgspec import structs
 
 from webhook.base.data import Object
-from webhook.cluster.claims import UNDISCOVERED, Want
+from webhook.cluster.claims import AWAITED_KINDS, UNDISCOVERED, Want
 from webhook.kube.kinds import groups_of
+from webhook.kube.subresources import NETWORK_ANNOTATIONS, SYSTEM_USERS
 from webhook.kube.wildcards import BUSY, WOULD_LOCK_IN
 from webhook.server import routes
 
@@ -18,10 +19,11 @@ _NO_NOISE: Final = "admit.dev/no-wildcard-noise"
 _NO_LOCK_IN: Final = "admit.dev/no-wildcard-lock-in"
 _NOT_ELSEWHERE: Final = "admit.dev/not-sent-elsewhere"
 _LABELS_CHANGE: Final = "admit.dev/labels-change"
-_AWAITED: Final = "admit.dev/awaited-kinds"
 #: Ends the path of the entry for kinds that are not installed. It names no other entry, so every rule is run there.
 _AWAITED_SUFFIX: Final = "/first/new-kinds"
 _SIDES: Final = ("object", "oldObject")
+#: More annotations than this are left for Admit to compare. A condition that ran out of its budget would be an error.
+_MAX_COMPARED_KEYS: Final = 128
 _PATHS: Final = (routes.PATH, routes.MUTATE_PATH)
 _OURS: Final = (_NO_NOISE, _NO_LOCK_IN, _NOT_ELSEWHERE, _LABELS_CHANGE)
 
@@ -125,7 +127,7 @@ def _only_awaited(awaited: Collection[Want], others: Iterable[Want]) -> Object:
     fits = " && ".join(f'sent[{index}] in ["*", request.{part}]' for index, part in parts)
     tests = [f'request.operation + " " + request.kind.kind in {json.dumps(kinds)}']
     tests += [f"!{json.dumps(sent)}.exists(sent, {fits})"] if sent else []
-    return {"name": _AWAITED, "expression": " && ".join(tests)}
+    return {"name": AWAITED_KINDS, "expression": " && ".join(tests)}
 
 
 def _fill(webhook: Object, wanted: set[Want], ours: list[Object]) -> None:
@@ -178,6 +180,7 @@ def _metadata_changes(wanted: Collection[Want]) -> str:
         return ""
     updates = [want for want in wanted if want.subresource and want.operation == "UPDATE"]
     annotated = [want for want in updates if want.annotation]
+    globbed = [want for want in updates if want.annotation_glob]
     labels = " != ".join(f"(has({each}.metadata.labels) ? {each}.metadata.labels : {{}})" for each in _SIDES)
     annotation = " != ".join(
         f"(has({held}) && named[3] in {held} ? [{held}[named[3]]] : [])"
@@ -187,15 +190,40 @@ def _metadata_changes(wanted: Collection[Want]) -> str:
         "!has(request.subResource)",
         'request.operation != "UPDATE"',
         _one_of([want for want in updates if not want.conditional]),
-        _one_of([want for want in updates if want.labels_only], labels) if annotated else labels,
+        _one_of([want for want in updates if want.labels_only], labels) if annotated or globbed else labels,
         _one_of(annotated, annotation),
+        _prefix_changes(globbed) if globbed else "",
     ]
     return " || ".join(filter(None, tests))
 
 
+def _prefix_changes(wanted: Collection[Want]) -> str:
+    """A CEL test that a write changes an annotation with a wanted prefix, as `engine.indirect` tests it."""
+    new, old = (f"(has({each}.metadata.annotations) ? {each}.metadata.annotations : {{}})" for each in _SIDES)
+    by_system = f"{json.dumps(SYSTEM_USERS)}.exists(user, request.userInfo.username.startsWith(user))"
+    counts = f"key.startsWith(named[3]) && !{json.dumps(NETWORK_ANNOTATIONS)}.exists(own, key.startsWith(own))"
+    changes = [
+        f"size(new) > {_MAX_COMPARED_KEYS}",
+        f"size(old) > {_MAX_COMPARED_KEYS}",
+        f"new.exists(key, (!(key in old) || old[key] != new[key]) && {counts})",
+        f"old.exists(key, !(key in new) && {counts})",
+    ]
+    # A list of one item gives a value a name.
+    differs = f"[{new}].exists(new, [{old}].exists(old, new != old && ({' || '.join(changes)})))"
+    return f"!(has(request.userInfo.username) && {by_system}) && {_one_of(wanted, differs)}"
+
+
 def _one_of(wanted: Collection[Want], *also: str) -> str:
-    """A CEL test that a request is for one of these subresources. `also` must hold too, and has the key as named[3]."""
-    named = {(want.group, want.resource, want.subresource, *filter(None, [want.annotation])) for want in wanted}
+    """A CEL test that a request is for one of these subresources. `also` must hold too.
+
+    That has an annotation's key, or its prefix, as named[3].
+    """
+    named = {(want.group, want.resource, want.subresource, *_key_of(want)) for want in wanted}
     parts = enumerate(("resource.group", "resource.resource", "subResource"))
     fits = " && ".join([*(f'named[{index}] in ["*", request.{part}]' for index, part in parts), *also])
     return f"{json.dumps(sorted(named))}.exists(named, {fits})" if named else ""
+
+
+def _key_of(want: Want) -> list[str]:
+    key = want.annotation or want.annotation_glob
+    return [key.removesuffix("*")] if key else []
