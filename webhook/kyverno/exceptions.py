@@ -52,7 +52,8 @@ class RuleException:
         if isinstance(block, model.Conditions) and not block.any:
             # Here, unlike in a rule, an empty `any` holds.
             block = model.Conditions(all=block.all)
-        self._conditions = ConditionBlock(block, structs.replace(scope, declared=None), place.at("conditions"))
+        names = structs.replace(scope, declared=None)
+        self._conditions = ConditionBlock(block, names, place.at("conditions"), excuses=True)
         scope.needs.asks_for_user, scope.needs.user = user
         self.exclusions = compile_exclusions(spec.pod_security, place.at("podSecurity"), in_exception=True)
 

@@ -1,6 +1,7 @@
 """One Kyverno rule, lowered to one rule of the engine."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
@@ -17,13 +18,14 @@ from webhook.engine.target import KindPattern
 from webhook.kube.glob import Matcher
 from webhook.kyverno import model
 from webhook.kyverno.annotation_keys import annotation_prefixes
+from webhook.kyverno.errors import FAULTS
 from webhook.kyverno.exceptions import KyvernoException, RuleExceptions, unless_excepted
 from webhook.kyverno.host import Host
 from webhook.kyverno.match import compile_scope
 from webhook.kyverno.validate.actions import RuleActions
 from webhook.kyverno.validate.bodies import compile_body, compile_message, with_preconditions
 from webhook.kyverno.validate.conditions import ConditionBlock
-from webhook.kyverno.validate.outcome import RuleBody, failure_findings
+from webhook.kyverno.validate.outcome import Remark, RuleBody, failure_findings
 from webhook.kyverno.validate.pod_security import PodSecurityBody
 from webhook.kyverno.variables.context import declare
 from webhook.kyverno.variables.scope import NameScope, RuleNeeds, RuleState
@@ -51,7 +53,8 @@ class RuleHead:
     def __init__(self, source: model.AnyRule, loops: _Loops, policy: PolicySettings, place: Place) -> None:
         self._background = policy.spec.background
         declared = frozenset(entry.name for entry in (*source.context, *_inner_entries(loops)))
-        outermost = NameScope(RuleNeeds(), policy.host, policy.namespace, declared)
+        judges = not isinstance(source, model.MutateRule)
+        outermost = NameScope(RuleNeeds(), policy.host, policy.namespace, declared, judges=judges)
         self.names = names = declare(source.context, outermost, place.at("context"))
         self.scope = compile_scope(source.match, source.exclude, names, place)
         self.preconditions = ConditionBlock(source.preconditions, names, place.at("preconditions"))
@@ -83,6 +86,8 @@ def lower_rule(
     names, needs, preconditions, exceptions = head.names, head.names.needs, head.preconditions, head.exceptions
     head_reads_any_key = any(map(reads_every_annotation, needs.object_reads(head.scope.kinds)))
     body = with_preconditions(preconditions, unless_excepted(exceptions, _body(validate, names, place.at("validate"))))
+    if policy.spec.apply_rules == "One" and not preconditions.empty:
+        body = _passing_only_if(ConditionBlock(source.preconditions, names, place.at("preconditions"), True), body)
     head.refuse_user_in_background()
     reads = needs.object_reads(head.scope.kinds)
     scope = head.settled_scope(reads, only)
@@ -133,6 +138,20 @@ def lower_rule(
         admission=policy.spec.admission,
     )
     return rule
+
+
+def _passing_only_if(preconditions: ConditionBlock, body: RuleBody) -> RuleBody:
+    """Where a pass stops later rules, a rule that runs only because of the author's pattern has no result instead."""
+
+    def run(state: RuleState) -> Sequence[Remark] | None:
+        if (remarks := body(state)) is not None:
+            return remarks
+        with suppress(*FAULTS):
+            if preconditions.held(state) is not None:
+                return None
+        return ()
+
+    return run
 
 
 def _inner_entries(loops: _Loops) -> Iterator[model.Entry]:

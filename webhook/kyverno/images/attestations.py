@@ -46,7 +46,7 @@ class CompiledAttestation:
         # Any field of the predicate is a variable.
         scope = structs.replace(scope, declared=None)
         self._blocks = [
-            ConditionBlock(block, scope, place.at("conditions", index))
+            ConditionBlock(block, scope, place.at("conditions", index), excuses=True)
             for index, block in enumerate(written.conditions)
         ]
         self._notes = {

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from webhook.base.data import JSON, dig
 from webhook.documents.place import Place
 from webhook.engine.lookups import Pending, Questions, UnknownError
+from webhook.expr.reads import union
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS, Unavailable
 from webhook.kyverno.validate.conditions import CompiledCondition, ConditionBlock
@@ -112,7 +113,10 @@ class _Loop:
     def __init__(self, entry: model.ForEach, message: Message, scope: NameScope, place: Place) -> None:
         self.path, self.element_scope = place.path, entry.element_scope
         self.items = BoundQuery(entry.items.strip(), {}, scope, place.at("list"))
-        inner = declare(entry.context, structs.replace(scope, depth=scope.depth + 1), place.at("context"))
+        listed = self.items.origins()
+        elements = (*scope.elements, union([listed.items(), listed]))
+        inner = structs.replace(scope, depth=scope.depth + 1, elements=elements)
+        inner = declare(entry.context, inner, place.at("context"))
         preconditions = ConditionBlock(entry.preconditions, inner, place.at("preconditions"))
         self.body = with_preconditions(preconditions, compile_body(entry, message, inner, place))
 

@@ -11,7 +11,8 @@ from webhook.expr.functions.standard import weigh
 from webhook.expr.values import SHORT_STRING
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
-from webhook.kyverno.validate.operators import OPERATORS, as_written
+from webhook.kyverno.validate.operators import OPERATORS, STRICT_OPERATORS, as_written
+from webhook.kyverno.validate.plain_text import Side, as_plain_list, holds_wildcard, may_be_parsed
 from webhook.kyverno.variables.images import images_of
 from webhook.kyverno.variables.scope import NameScope, RuleState, reads_whole_request
 from webhook.kyverno.variables.templates import ValueTemplate
@@ -20,7 +21,9 @@ _BY_LOWER_CASE: Final = {name.lower(): name for name in OPERATORS}
 
 
 class CompiledCondition:
-    def __init__(self, condition: model.Condition, scope: NameScope, place: Place) -> None:
+    """Kyverno's test, except that the text of the object's author never acts as a pattern in the author's favour."""
+
+    def __init__(self, condition: model.Condition, scope: NameScope, place: Place, excuses: bool) -> None:
         name = _BY_LOWER_CASE.get(condition.operator.lower())
         if name is None:
             help = suggest(condition.operator, OPERATORS)
@@ -30,8 +33,19 @@ class CompiledCondition:
         self.place, self.message, self._name = place, condition.message, name
         self.key = ValueTemplate(as_written(condition.key), scope, place.at("key"))
         self._value = ValueTemplate(as_written(condition.value), scope, place.at("value"))
-        self._operator = OPERATORS[name]
+        self._operator = (STRICT_OPERATORS if scope.judges and not excuses else OPERATORS)[name]
         self._test = self._operator(self._value.skeleton) if self._value.constant else None
+        self._is_membership = name.endswith("In")
+        #: The outcome that the author's patterns could bring about and gain by. None if there is no such outcome.
+        self._doubted: bool | None = None
+        can_glob = self._is_membership or (name.removeprefix("Not").startswith("Equal") and not self._value.constant)
+        gains_by_match = ("Not" in name) is not excuses
+        if scope.judges and can_glob and (gains_by_match or (self._is_membership and self._value.only)):
+            self._sides = key, value = Side(self.key, calls_too=self._value.constant), Side(self._value)
+            # Whoever writes both sides can make them equal, and may mean a wildcard, as in the hosts of an Ingress.
+            authored = key.is_authored or value.is_authored if gains_by_match else value.is_all_authored
+            if authored and not (key.is_of_object and value.is_of_object):
+                self._doubted = excuses
 
     def holds(self, state: RuleState) -> bool:
         key = self.key.evaluate(state)
@@ -39,18 +53,46 @@ class CompiledCondition:
         if state.depth and (type(key) is not str or len(key) > SHORT_STRING):
             weigh(state.request, key)
         if self._test:
-            return self._test(key, state.request)
+            held = self._test(key, state.request)
+            if held is self._doubted and holds_wildcard(key):
+                return self._test(self._sides[0].plain(state), state.request)
+            return held
         value = self._value.evaluate(state)
         if state.depth:
             weigh(state.request, value)
+        held = self._operator(value)(key, state.request)
+        if held is not self._doubted or not self._may_be_pattern(key, value):
+            return held
+        key, value = self._plain_sides(state, value)
         return self._operator(value)(key, state.request)
+
+    def _may_be_pattern(self, key: JSON, value: JSON) -> bool:
+        if self._sides[1].is_authored and (holds_wildcard(value) or self._is_listing(value)):
+            return True
+        return self._sides[0].is_authored and holds_wildcard(key)
+
+    def _is_listing(self, value: JSON) -> bool:
+        """Whether the value is a text of the author's that the operator would parse."""
+        if type(value) is not str or not (self._is_membership and self._sides[1].is_all_authored):
+            return False
+        return bool(may_be_parsed(value)) or holds_wildcard(value)
+
+    def _plain_sides(self, state: RuleState, value: JSON) -> tuple[JSON, JSON]:
+        key, plain = (side.plain(state) for side in self._sides)
+        return key, as_plain_list(plain) if self._is_listing(value) else plain
 
     def faults(self, state: RuleState) -> list[JSON]:
         """What makes the condition hold: each offending item of a list, or else all that it read of the object."""
         key = self.key.evaluate(state)
         if type(key) is list and self._name in ("AnyIn", "AnyNotIn") and self.key.reads:
-            test = self._operator(self._value.evaluate(state))
-            return [[self.place.path, item] for item in key if test([item], state.request)] or [[self.place.path, key]]
+            readings = [(key, written := self._value.evaluate(state))]
+            if self._doubted is not None:
+                readings.append(self._plain_sides(state, written))
+            offending: set[int] = set()
+            for items, value in readings:
+                test = self._operator(value)
+                offending.update(index for index, item in enumerate(items) if test([item], state.request))
+            return [[self.place.path, key[index]] for index in sorted(offending)] or [[self.place.path, key]]
         reads = sorted(self.key.reads | self._value.reads, key=repr)
         values = [list(_values_at(state, path)) for path in reads]
         weigh(state.request, values)
@@ -70,11 +112,16 @@ def _values_at(state: RuleState, path: Path) -> Iterator[JSON]:
 
 
 class ConditionBlock:
-    """A block of conditions: `any`, `all`, both, or a plain list that stands for `all`."""
+    """A block of conditions: `any`, `all`, both, or a plain list that stands for `all`.
 
-    def __init__(self, block: model.Conditions | list[model.Condition], scope: NameScope, place: Place) -> None:
+    With `excuses`, true is the outcome that lets an object through, as in an exception.
+    """
+
+    def __init__(
+        self, block: model.Conditions | list[model.Condition], scope: NameScope, place: Place, excuses: bool = False
+    ) -> None:
         def compiled(conditions: Sequence[model.Condition], *key: str) -> list[CompiledCondition]:
-            return [CompiledCondition(each, scope, place.at(*key, index)) for index, each in enumerate(conditions)]
+            return [CompiledCondition(each, scope, place.at(*key, n), excuses) for n, each in enumerate(conditions)]
 
         self.any: list[CompiledCondition] | None = None
         if isinstance(block, list):

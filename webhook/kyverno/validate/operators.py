@@ -34,7 +34,7 @@ def _durations(key: JSON, value: JSON) -> tuple[int, int] | None:
     return left, right
 
 
-def _equality(key: JSON, value: JSON) -> bool | None:
+def _equality(key: JSON, value: JSON, strict: bool) -> bool | None:
     """Whether a key equals a value. None where neither `Equals` nor `NotEquals` holds."""
     kind = type(key)
     if kind is str:
@@ -43,16 +43,18 @@ def _equality(key: JSON, value: JSON) -> bool | None:
         if type(value) is not str:
             return False
         if value and (amount := as_quantity(key)) is not None:
-            other = as_quantity(value)
-            return None if other is None else amount == other
+            if (other := as_quantity(value)) is not None:
+                return amount == other  # type: ignore[no-any-return]
+            if not strict:
+                return None
         return glob_match(value, key)
     if kind in NUMBERS and type(value) is str:
         return as_float(value) == key  # type: ignore[no-any-return]
     return None if key is None else equal(key, value)
 
 
-def _equals(wanted: bool, value: JSON) -> KeyTest:
-    return lambda key, _: _equality(key, value) is wanted
+def _equals(wanted: bool, value: JSON, strict: bool = False) -> KeyTest:
+    return lambda key, _: _equality(key, value, strict) is wanted
 
 
 def _ordered(order: _Order, key: JSON, value: JSON) -> bool:
@@ -104,7 +106,7 @@ class _Items:
         return any(glob_match(key, text) for text in self.texts)
 
 
-def _json_strings(text: str, otherwise: list[str] | None) -> list[str] | None:
+def json_strings(text: str, otherwise: list[str] | None) -> list[str] | None:
     """The JSON array of strings in `text`, None for other JSON, and `otherwise` if it is no JSON."""
     try:
         found = msgspec.json.decode(text)
@@ -124,11 +126,11 @@ def _scalar_member(value: JSON, deprecated: bool) -> Callable[[str, Context], bo
     if not deprecated and (ends := RANGE(value)) and not ends[2]:
         within = compile_scalar(value)
         return lambda key, _: within(key)
-    texts = _json_strings(value, None if deprecated else [value])
+    texts = json_strings(value, None if deprecated else [value])
     return lambda key, _: glob_match(value, key) or (None if texts is None else key in texts)
 
 
-def _membership(combine: Callable[[Any], bool], inside: bool, value: JSON) -> KeyTest:
+def _membership(combine: Callable[[Any], bool], inside: bool, value: JSON, strict: bool = False) -> KeyTest:
     """`AnyIn`, `AllIn`, `AnyNotIn` and `AllNotIn`. `combine` is `any` or `all`."""
     one = _scalar_member(value, False)
     many: Callable[[str, Context], bool | None] | None = None
@@ -138,9 +140,9 @@ def _membership(combine: Callable[[Any], bool], inside: bool, value: JSON) -> Ke
         # For `AnyNotIn`, Kyverno asks whether the key is outside the range, and not whether it fails to be inside.
         flip = combine is any and not inside
         test = compile_scalar(value.replace("-", "!-", 1) if flip else value)
-        many = lambda key, _: test(key) is not flip  # noqa: E731
+        many = lambda key, context: test(key) is not flip and (not strict or one(key, context))  # noqa: E731
     elif type(value) is str:
-        texts = _json_strings(value, [value])
+        texts = json_strings(value, [value])
         many = None if texts is None else _Items(texts).has
     elif combine is any and value is not None and type(value) is not dict:
         many = _Items([printed(value)]).has
@@ -161,7 +163,7 @@ def _membership(combine: Callable[[Any], bool], inside: bool, value: JSON) -> Ke
 def _subset(inside: bool, value: JSON) -> KeyTest:
     """The deprecated `In` and `NotIn`."""
     one = _scalar_member(value, True)
-    texts = _json_strings(value, None) if type(value) is str else value if type(value) is list else None
+    texts = json_strings(value, None) if type(value) is str else value if type(value) is list else None
     known = set(texts) if texts is not None and all(type(text) is str for text in texts) else None
 
     def holds(key: JSON, context: Context) -> bool:
@@ -193,6 +195,14 @@ OPERATORS: Final[dict[str, Callable[[JSON], KeyTest]]] = {
     "NotIn": partial(_subset, False),
     **{name: partial(_ordering, order) for name, order in _ORDERS.items()},
     **{"Duration" + name: partial(_duration_ordering, order) for name, order in _ORDERS.items()},
+}
+#: For where true is the strict outcome. In Kyverno, a key that looks like a quantity neither equals other text nor
+#: differs from it, and an item that is no amount is not outside a range.
+STRICT_OPERATORS: Final[dict[str, Callable[[JSON], KeyTest]]] = {
+    **OPERATORS,
+    **dict.fromkeys(("Equals", "Equal"), partial(_equals, True, strict=True)),
+    **dict.fromkeys(("NotEquals", "NotEqual"), partial(_equals, False, strict=True)),
+    "AnyNotIn": partial(_membership, any, False, strict=True),
 }
 
 

@@ -1,7 +1,8 @@
 """Context entries. Each is loaded when an expression first mentions it, and sees only the entries before it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Final
 from urllib.parse import quote, unquote
 
@@ -11,12 +12,14 @@ from webhook.base.data import JSON, Object
 from webhook.documents.place import Place
 from webhook.engine.lookups import ApiCall, CallFailed, Source
 from webhook.expr.errors import EvaluationError
+from webhook.expr.reads import Origins, union
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS, Unavailable
 from webhook.kyverno.variables.dialect import MARKER
 from webhook.kyverno.variables.image_data import image_data
+from webhook.kyverno.variables.provenance import CALLED, GLOBS, HIDDEN
 from webhook.kyverno.variables.scalars import merged, to_json, to_text
-from webhook.kyverno.variables.scope import LazyName, NameScope, RuleState
+from webhook.kyverno.variables.scope import Elements, LazyName, NameScope, RuleState
 from webhook.kyverno.variables.templates import Evaluate, ValueTemplate, VariableText, bare_query
 
 
@@ -33,8 +36,9 @@ def declare(entries: Sequence[model.Entry], scope: NameScope, place: Place) -> N
 
 def _name(entry: model.Entry, scope: NameScope, place: Place) -> LazyName:
     outer, scope.needs.reads = scope.needs.reads, set()
+    origins: Callable[[Elements], Origins] = partial(_fetched_origins, entry)
     if entry.variable:
-        evaluate = _variable(entry.variable, scope, place.at("variable"))
+        evaluate, origins = _variable(entry.variable, scope, place.at("variable"))
     elif entry.config_map:
         evaluate = _config_map(entry.config_map, scope, place.at("configMap"))
     elif entry.api_call:
@@ -59,10 +63,18 @@ def _name(entry: model.Entry, scope: NameScope, place: Place) -> LazyName:
                 raise sort(f"failed to load the context entry {name}: {error}") from None
         root[name] = merged(root.get(name), home.loaded[evaluate]) if fetched else home.loaded[evaluate]
 
-    return LazyName(name, load, reads, constant=not fetched and not reads)
+    return LazyName(name, load, reads, constant=not fetched and not reads, origins=cache(origins))
 
 
-def _variable(variable: model.Variable, scope: NameScope, place: Place) -> Evaluate:
+def _fetched_origins(entry: model.Entry, _: Elements) -> Origins:
+    if entry.image_registry:
+        return Origins.at(HIDDEN)
+    return Origins.at(CALLED if entry.api_call and "/configmaps" not in entry.api_call.url_path else GLOBS)
+
+
+def _variable(
+    variable: model.Variable, scope: NameScope, place: Place
+) -> tuple[Evaluate, Callable[[Elements], Origins]]:
     given = variable.value is not None
     if not given and not variable.jmes_path:
         raise place.error("a variable needs a value or a jmesPath")
@@ -84,7 +96,12 @@ def _variable(variable: model.Variable, scope: NameScope, place: Place) -> Evalu
             raise EvaluationError("its value is null")
         return fallback if result is None else result
 
-    return evaluate
+    def origins(elements: Elements) -> Origins:
+        written = value.origins(elements)
+        found = query.origins(elements, written if given else None) if query else written
+        return union([found, default.origins(elements)])
+
+    return evaluate, origins
 
 
 def _config_map(reference: model.ConfigMap, scope: NameScope, place: Place) -> Evaluate:

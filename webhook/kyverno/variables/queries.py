@@ -10,6 +10,7 @@ from webhook.base.data import JSON, Path
 from webhook.base.memo import memoize
 from webhook.documents.place import Place
 from webhook.expr.errors import EvaluationError, ExpressionError
+from webhook.expr.reads import Origins
 from webhook.kyverno.errors import Unsupported
 from webhook.kyverno.variables.dialect import (
     MARKER,
@@ -19,8 +20,9 @@ from webhook.kyverno.variables.dialect import (
     RefusedFunction,
     compile_expression,
 )
+from webhook.kyverno.variables.provenance import of_expression
 from webhook.kyverno.variables.scalars import to_text
-from webhook.kyverno.variables.scope import Loader, NameScope, RuleState
+from webhook.kyverno.variables.scope import Elements, Loader, NameScope, RuleState
 
 # What data may be where it stands outside quotes: one name or one index.
 _ONE_TOKEN: Final = re.compile(r'\w{1,320}|-\d{1,20}|"[^"\\]{0,320}"', re.ASCII).fullmatch
@@ -93,6 +95,20 @@ class BoundQuery:
     def _bind(self, text: str) -> tuple[KyvernoExpression, list[Loader]]:
         names = [] if self._detached else self._scope.mentioned(text)
         return compile_expression(text), [name.load for name in names]
+
+    def origins(self, elements: Elements = (), document: Origins | None = None) -> Origins:
+        """Whose text its value holds. An entry of the rule gets the `elements` of the loops that use it."""
+        elements = self._scope.elements or elements
+        if document is None:
+            names = {"request": Origins.at("request")}
+            for depth, element in enumerate(elements):
+                names["element"] = names[f"element{depth}"] = element
+            for each in self._scope.names:
+                if each.origins and each.is_in(self.text):
+                    names[each.name] = each.origins(elements)
+            document = Origins(fields=names)
+        variables = {marker: query.origins(elements) for marker, query in self._variables.items()}
+        return of_expression(self.text, document, variables)
 
     def fill(self, state: RuleState) -> dict[str, JSON]:
         return {marker: query.evaluate(state) for marker, query in self._variables.items()}

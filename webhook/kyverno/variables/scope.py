@@ -14,6 +14,7 @@ from webhook.engine.lookups import Source
 from webhook.engine.request import Request
 from webhook.engine.rule import EVERYTHING
 from webhook.engine.target import KindPattern
+from webhook.expr.reads import Origins
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno.host import Host
 from webhook.kyverno.variables.images import images_of, pod_paths_for
@@ -72,6 +73,8 @@ class RuleState(Struct, eq=False):
 
 #: Adds a name to the document of an expression that is about to run. The document is the expression's own copy.
 Loader: TypeAlias = Callable[[RuleState, Object], None]
+#: Whose text the element of each enclosing `foreach` holds, outermost first. See `provenance`.
+Elements: TypeAlias = tuple[Origins, ...]
 
 
 class LazyName(Struct, frozen=True):
@@ -82,6 +85,8 @@ class LazyName(Struct, frozen=True):
     reads: frozenset[Path] = frozenset()
     #: Its value is written in the policy, so it may supply any part of an expression.
     constant: bool = False
+    #: Whose text it holds, where it is used within these loops. None if it can hold no pattern.
+    origins: Callable[[Elements], Origins] | None = None
 
     def is_in(self, text: str) -> bool:
         return self.name in text and bool(re.search(rf"(?<![^\W_])(?<!\.){re.escape(self.name)}(?!\w)", text))
@@ -170,6 +175,9 @@ class NameScope(Struct):
     declared: frozenset[str] | None = None
     depth: int = 0
     names: tuple[LazyName, ...] = (LazyName("images", _load_images, frozenset({("images",)})),)
+    elements: Elements = ()
+    #: False in a mutate rule, where no outcome of a condition is the stricter one.
+    judges: bool = True
 
     def mentioned(self, text: str, place: Place | None = None) -> list[LazyName]:
         """The names to load for an expression, in the order of declaration. `place` is given if it is in braces."""

@@ -11,13 +11,15 @@ from webhook.base.data import JSON, Path, children, format_path
 from webhook.documents.place import Place
 from webhook.expr.errors import EvaluationError
 from webhook.expr.functions.standard import weigh
+from webhook.expr.reads import Origins
 from webhook.expr.values import NUMBERS
 from webhook.kyverno.errors import FAULTS, MissingKey, Unavailable
 from webhook.kyverno.validate.pattern_syntax import operator_of, parse_key
 from webhook.kyverno.variables.dialect import FIRST_MARKER, MARKER, MAX_MARKERS
+from webhook.kyverno.variables.provenance import made_from, of_text
 from webhook.kyverno.variables.queries import BoundQuery
 from webhook.kyverno.variables.scalars import to_text
-from webhook.kyverno.variables.scope import NameScope, RuleState
+from webhook.kyverno.variables.scope import Elements, NameScope, RuleState
 
 _BODY: Final = r"\{\{(?:\{[^{}]*+\}|[^{}])*?\}\}"
 VARIABLE: Final = re.compile(r"(?<!\\)" + _BODY)
@@ -25,6 +27,8 @@ _ESCAPED: Final = re.compile(rf"\\({_BODY})")
 _BUILT_IN: Final = re.compile(r"request\b|serviceAccountName|element|@|images|image\.|[a-z_0-9]\([^{}]").search
 
 Evaluate: TypeAlias = Callable[[RuleState], JSON]
+#: Gives what is to stand for the value of a variable.
+Adjust: TypeAlias = Callable[[BoundQuery, JSON], JSON]
 
 
 class VariableText:
@@ -74,6 +78,12 @@ class VariableText:
             pieces[position] = to_text(value)
         return "".join(pieces)
 
+    def adjusted(self, state: RuleState, adjust: Adjust) -> JSON:
+        def value(marker: str) -> JSON:
+            return adjust(self.variables[marker], self.value_of(marker, state))
+
+        return value(self.text) if self.only else MARKER.sub(lambda found: to_text(value(found[0])), self.text)
+
 
 def _check_names(expression: str, scope: NameScope, place: Place) -> None:
     """Refuse a variable that can name nothing, as Kyverno does when it admits a policy."""
@@ -117,6 +127,7 @@ class ValueTemplate:
     def __init__(self, value: JSON, scope: NameScope, place: Place) -> None:
         self._scope, self._place = scope, place
         self._parts: list[Evaluate] = []
+        self._texts: list[VariableText] = []
         self.reads: set[Path] = set()
         #: The variable that is all of the value.
         self.only: BoundQuery | None = None
@@ -127,6 +138,7 @@ class ValueTemplate:
 
     def _slot(self, evaluate: Evaluate, text: VariableText) -> Slot:
         self._parts.append(evaluate)
+        self._texts.append(text)
         return Slot(len(self._parts) - 1, text.text)
 
     def _skeleton_of(self, value: JSON, within: Path, is_key: bool = False) -> JSON:
@@ -153,6 +165,29 @@ class ValueTemplate:
 
     def values(self, state: RuleState) -> list[JSON]:
         return [part(state) for part in self._parts]
+
+    @property
+    def variables(self) -> list[BoundQuery]:
+        """Those that stand in no other variable."""
+        return [text.variables[marker] for text in self._texts for marker in text.pieces[1::2]]
+
+    @property
+    def is_only_variables(self) -> bool:
+        """Whether it is one variable or a list of them, with no text of the policy's."""
+        items = self.skeleton if type(self.skeleton) is list else [self.skeleton]
+        return not self.constant and all(type(item) is Slot and self._texts[item.index].only for item in items)
+
+    def origins(self, elements: Elements) -> Origins:
+        """Whose text the value holds."""
+        if self.only:
+            return self.only.origins(elements)
+        written = fill(self.skeleton, [MARKER.sub("", text.text) for text in self._texts])
+        own = of_text(written, {})
+        return own if self.constant else made_from([own, *(query.origins(elements) for query in self.variables)])
+
+    def adjusted(self, state: RuleState, adjust: Adjust) -> JSON:
+        """The value, with that of each variable passed through `adjust`. `evaluate` must have succeeded."""
+        return fill(self.skeleton, [text.adjusted(state, adjust) for text in self._texts])
 
     def _evaluate(self, state: RuleState) -> JSON:
         return self.skeleton if self.constant else fill(self.skeleton, self.values(state))
