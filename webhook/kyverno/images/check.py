@@ -13,6 +13,7 @@ from webhook.engine.lookups import CallFailed, Pending, Questions
 from webhook.kube.glob import compile_globs
 from webhook.kube.image import HUB_HOSTS, Image, registry_named_by
 from webhook.kube.signers import Verification
+from webhook.kyverno.credentials import explaining
 from webhook.kyverno.errors import Unsupported
 from webhook.kyverno.images import model
 from webhook.kyverno.images.attestations import CompiledAttestation, seeing
@@ -56,6 +57,7 @@ class CompiledCheck:
             scope, where = structs.replace(scope, declared=None), place.at("validate")
             message = compile_message(check.validate.message, scope, where.at("message"))
             self._deny = compile_body(Body(deny=check.validate.deny), message, scope, where)
+        self._credentials = check.image_registry_credentials
         self.mutates_digest = check.mutate_digest
         self.needs_digest = check.verify_digest or bool(self._sets or self._attestations)
 
@@ -77,7 +79,8 @@ class CompiledCheck:
 
     def digest_of(self, found: FoundImage, state: RuleState) -> str:
         image = structs.replace(found.image, tag=found.image.tag or "latest")
-        return state.request.lookups.images.digest(image, self._named(image))
+        with explaining(self._credentials):
+            return state.request.lookups.images.digest(image, self._named(image))
 
     def fault_in(self, found: FoundImage, state: RuleState) -> Remark | None:
         """What keeps an image that has any digest it needs from passing. Raises one `Pending` for all its signers."""
@@ -115,7 +118,8 @@ class CompiledCheck:
         for each in wanted:
             named = self._may_name and each.names_repository if each.signer.repository else self._named(image)
             try:
-                answers[each] = registries.verification(image, each.signer, named, each.label, types)
+                with explaining(self._credentials):
+                    answers[each] = registries.verification(image, each.signer, named, each.label, types)
             except CallFailed as failure:
                 answers[each] = failure
             except Pending as pending:

@@ -6,6 +6,7 @@ from webhook.base.data import JSON
 from webhook.documents.place import Place
 from webhook.kube.image import DEFAULT_REGISTRY, parse_image, registry_named_by
 from webhook.kyverno import model
+from webhook.kyverno.credentials import explaining
 from webhook.kyverno.errors import Unavailable, Unsupported
 from webhook.kyverno.variables.scalars import to_text
 from webhook.kyverno.variables.scope import NameScope, RuleState
@@ -32,7 +33,8 @@ def image_data(entry: model.ImageRegistry, scope: NameScope, place: Place) -> Ev
         except ValueError as error:
             raise Unavailable(str(error)) from None
         image = structs.replace(image, tag=None if image.digest else image.tag or "latest")
-        contents = state.request.lookups.images.contents(image, named)
+        with explaining(entry.image_registry_credentials):
+            contents = state.request.lookups.images.contents(image, named)
         registry = "index.docker.io" if image.registry == DEFAULT_REGISTRY else image.registry
         data = {
             "image": text,
