@@ -46,6 +46,8 @@ WAYS_ROUND = [
     ("a-1", "NotEquals", f"{VALUE}-*", "?", "a"),
     (VALUE, "NotEquals", "data", "1", "data"),
     (VALUE, "Equals", "1.*", "1.25", "2.25"),
+    ("{{ request.object.spec.v | to_string(@) | split(@, '/') | [1] }}", "NotEquals", "data", "etc", "/data/a"),
+    ("{{ split(to_lower(request.object.spec.v), ':')[1] }}", "AnyNotIn", ["v*"], "app", "app:v1"),
     (f"x-{VALUE}", "AnyNotIn", ["x-get"], "*", "get"),
     ("{{ to_lower(request.object.spec.v) }}", "AnyNotIn", READ, "G*", "GET"),
     (f"{{{{ split('{VALUE}', ',') }}}}", "AnyNotIn", READ, "get,*", "get,list"),
@@ -106,6 +108,10 @@ def test_the_policys_patterns_still_match(key, value, v):
 @pytest.mark.parametrize("v", ["*", ["*"]])
 def test_a_deny_list_still_catches_a_wildcard(key, value, v):
     assert denies(key, "AnyIn", value, v)
+
+
+def test_a_piece_of_an_absent_field_is_still_null():
+    assert not denies("{{ request.object.spec.absent | to_string(@) | split(@, '/') | [1] }}", "NotEquals", "data", "")
 
 
 def test_a_wildcard_in_one_part_of_an_object_covers_another():

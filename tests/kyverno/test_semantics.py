@@ -144,6 +144,17 @@ def test_an_old_pod_security_violation_excuses_only_itself(new, expected):
     assert outcome(only, adding(*new), adding("NET_RAW", "NET_ADMIN"))[0] == expected
 
 
+@pytest.mark.parametrize("holder", ["pod", "job"])
+@pytest.mark.parametrize(("profile", "expected"), [("unconfined", "fail"), ("runtime/default", "pass")])
+def test_pod_security_reads_the_annotations_of_a_cron_jobs_pod_and_job(holder, profile, expected):
+    cron = workload("CronJob", {"containers": [{"name": "a", "image": "a"}]}, annotations={"a": "b"})
+    job = cron["spec"]["jobTemplate"]
+    job["metadata"] = {"annotations": {"c": "d"}}
+    annotated = job["spec"]["template"] if holder == "pod" else job
+    annotated["metadata"]["annotations"]["container.apparmor.security.beta.kubernetes.io/a"] = profile
+    assert outcome(policy(rule({"podSecurity": {"level": "baseline"}}, ["Pod"])), cron)[0] == expected
+
+
 def test_a_certificate_is_decoded_into_gos_shape():
     key = rsa.generate_private_key(65537, 2048)
     name, day = x509.Name.from_rfc4514_string("CN=web,O=shop"), datetime(2026, 1, 1, tzinfo=UTC)

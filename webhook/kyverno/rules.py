@@ -27,6 +27,7 @@ from webhook.kyverno.validate.bodies import compile_body, compile_message, with_
 from webhook.kyverno.validate.conditions import ConditionBlock
 from webhook.kyverno.validate.outcome import Remark, RuleBody, failure_findings
 from webhook.kyverno.validate.pod_security import PodSecurityBody
+from webhook.kyverno.validate.second_look import with_second_look
 from webhook.kyverno.variables.context import declare
 from webhook.kyverno.variables.scope import NameScope, RuleNeeds, RuleState
 
@@ -86,6 +87,7 @@ def lower_rule(
     names, needs, preconditions, exceptions = head.names, head.names.needs, head.preconditions, head.exceptions
     head_reads_any_key = any(map(reads_every_annotation, needs.object_reads(head.scope.kinds)))
     body = with_preconditions(preconditions, unless_excepted(exceptions, _body(validate, names, place.at("validate"))))
+    body = with_second_look(body, needs)
     if policy.spec.apply_rules == "One" and not preconditions.empty:
         body = _passing_only_if(ConditionBlock(source.preconditions, names, place.at("preconditions"), True), body)
     head.refuse_user_in_background()

@@ -28,6 +28,7 @@ from webhook.kyverno.rules import PolicySettings, RuleHead
 from webhook.kyverno.validate.actions import PolicyActions, RuleActions
 from webhook.kyverno.validate.bodies import with_preconditions
 from webhook.kyverno.validate.outcome import Remark, failure_findings
+from webhook.kyverno.validate.second_look import with_second_look
 from webhook.kyverno.variables.scope import RuleState
 
 _IMAGE_STEPS: Final = 100
@@ -68,8 +69,9 @@ class _ImageRule:
             CompiledCheck(each, names, place.at("verifyImages", index)): _actions(each, policy, place)
             for index, each in enumerate(source.verify_images)
         }
+        gate = with_preconditions(head.preconditions, unless_excepted(head.exceptions, lambda state: None))
         #: Gives None if the rule is to run.
-        self._gate = with_preconditions(head.preconditions, unless_excepted(head.exceptions, lambda state: None))
+        self._gate = with_second_look(gate, needs, lambda remarks: not remarks or remarks[0].result != "skip")
         head.refuse_user_in_background()
         if only:
             needs.of_object.add(("object", "metadata", "ownerReferences"))

@@ -17,6 +17,7 @@ from webhook.kyverno.validate.outcome import Message, Remark, RuleBody
 from webhook.kyverno.validate.pattern_body import PatternBody
 from webhook.kyverno.validate.patterns import label_of
 from webhook.kyverno.variables.context import declare
+from webhook.kyverno.variables.dialect import FORGAVE
 from webhook.kyverno.variables.queries import BoundQuery
 from webhook.kyverno.variables.scalars import to_text
 from webhook.kyverno.variables.scope import NameScope, RuleState
@@ -148,6 +149,7 @@ class _LoopRun(Struct):
             return Remark("error", f"failed to evaluate list: {unavailable}")
         except FAULTS:
             # Policies rely on this for lists that may be absent, as in `keys(request.object.metadata.labels)`.
+            state.request.memo[FORGAVE] = True
             return None
         elements = listed if type(listed) is list else [listed]
         state.request.spend(20 * len(elements))

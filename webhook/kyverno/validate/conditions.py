@@ -1,5 +1,6 @@
 """Preconditions, `deny` and the conditions of exceptions."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Final
@@ -18,6 +19,7 @@ from webhook.kyverno.variables.scope import NameScope, RuleState, reads_whole_re
 from webhook.kyverno.variables.templates import ValueTemplate
 
 _BY_LOWER_CASE: Final = {name.lower(): name for name in OPERATORS}
+_ENDS_IN_PIECE: Final = re.compile(r"\bsplit\((?:[^()]|\([^()]*+\))*+\)[\s|]*+\[-?\d++\]$").search
 
 
 class CompiledCondition:
@@ -35,6 +37,10 @@ class CompiledCondition:
         self._value = ValueTemplate(as_written(condition.value), scope, place.at("value"))
         self._operator = (STRICT_OPERATORS if scope.judges and not excuses else OPERATORS)[name]
         self._test = self._operator(self._value.skeleton) if self._value.constant else None
+        #: The key is one piece of a text, so a text with too few pieces makes it null, and the operator false.
+        self._denies_by_piece = bool(
+            scope.judges and not excuses and "Not" in name and self.key.only and _ENDS_IN_PIECE(self.key.only.text)
+        )
         self._is_membership = name.endswith("In")
         #: The outcome that the author's patterns could bring about and gain by. None if there is no such outcome.
         self._doubted: bool | None = None
@@ -49,6 +55,8 @@ class CompiledCondition:
 
     def holds(self, state: RuleState) -> bool:
         key = self.key.evaluate(state)
+        if key is None and self._denies_by_piece and self._has_text(state):
+            key = ""
         # An operator's work is linear in its operands, which matters only when it is done for each element.
         if state.depth and (type(key) is not str or len(key) > SHORT_STRING):
             weigh(state.request, key)
@@ -65,6 +73,10 @@ class CompiledCondition:
             return held
         key, value = self._plain_sides(state, value)
         return self._operator(value)(key, state.request)
+
+    def _has_text(self, state: RuleState) -> bool:
+        """Whether the object has each field that the key reads."""
+        return bool(self.key.reads) and all(any(_values_at(state, path)) for path in self.key.reads)
 
     def _may_be_pattern(self, key: JSON, value: JSON) -> bool:
         if self._sides[1].is_authored and (holds_wildcard(value) or self._is_listing(value)):

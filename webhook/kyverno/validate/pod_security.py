@@ -18,7 +18,7 @@ from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno import model
 from webhook.kyverno.validate.outcome import Remark
 from webhook.kyverno.variables.images import pod_path_by_kind
-from webhook.kyverno.variables.scalars import printed
+from webhook.kyverno.variables.scalars import merged, printed
 from webhook.kyverno.variables.scope import RuleNeeds, RuleState
 from webhook.policy.bundled import bundled_documents
 from webhook.policy.compile import compile_policies
@@ -188,12 +188,10 @@ class PodSecurityBody:
         return failures or None
 
     def _violations(self, request: Request, pod_path: Path) -> list[_Violation]:
-        # For a CronJob, Kyverno takes the metadata of the Job.
-        holder = _JOB if request.target.kind == "CronJob" else pod_path
-        pod = {
-            "metadata": dig(request.subject, (*holder, "metadata")),
-            "spec": dig(request.subject, (*pod_path, "spec")),
-        }
+        pod = {key: dig(request.subject, (*pod_path, key)) for key in ("metadata", "spec")}
+        if request.target.kind == "CronJob" and (of_job := dig(request.subject, (*_JOB, "metadata", "annotations"))):
+            # Kyverno reads the annotations of the Job in place of the pod's. Here both count.
+            pod["metadata"] = {"annotations": merged(of_job, dig(pod, ("metadata", "annotations")) or {})}
         # A policy set often has several podSecurity rules that differ only in their exclusions.
         found = _findings(self._rules, pod, request, request.memo.setdefault("kyverno pod security", {}))
         if wrong := {check for check, each in found if each.path == ("spec", "securityContext", "runAsNonRoot")}:

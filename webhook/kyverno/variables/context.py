@@ -15,7 +15,7 @@ from webhook.expr.errors import EvaluationError
 from webhook.expr.reads import Origins, union
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS, Unavailable
-from webhook.kyverno.variables.dialect import MARKER
+from webhook.kyverno.variables.dialect import FORGAVE, MARKER
 from webhook.kyverno.variables.image_data import image_data
 from webhook.kyverno.variables.provenance import CALLED, GLOBS, HIDDEN
 from webhook.kyverno.variables.scalars import merged, to_json, to_text
@@ -91,7 +91,7 @@ def _variable(
             except FAULTS:
                 if fallback is None:
                     raise
-                result = fallback
+                result, state.request.memo[FORGAVE] = fallback, True
         if result is None and (given or fallback is None):
             raise EvaluationError("its value is null")
         return fallback if result is None else result

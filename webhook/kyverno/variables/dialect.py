@@ -7,7 +7,7 @@ value, so that data is never parsed as part of an expression.
 
 import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, Final
 
 import msgspec
@@ -18,7 +18,7 @@ from webhook.engine.request import Request
 from webhook.expr.compile import Compiled, compile_tree, validate
 from webhook.expr.functions.function import Function, table
 from webhook.expr.reads import Analysis, Origins
-from webhook.expr.tree import Node, call, parse
+from webhook.expr.tree import PROJECTIONS, Node, call, parse
 from webhook.kyverno.errors import FAULTS, MissingKey
 from webhook.kyverno.functions import FUNCTIONS, REFUSED
 from webhook.kyverno.variables.scalars import to_json, to_text
@@ -28,6 +28,8 @@ FIRST_MARKER, MAX_MARKERS = 0xD800, 2000
 MARKER: Final = re.compile("([\ud800-\udffe])")
 #: The key in `Request.memo` of the nested variables' values by marker, while an expression runs.
 MARKER_VALUES: Final = "kyverno markers"
+#: The key in `Request.memo` that is set when an error is forgiven.
+FORGAVE: Final = "kyverno forgave"
 #: A raw string, a quoted identifier or a JSON literal.
 QUOTED: Final = re.compile(r"""('(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|`(?:\\.|[^`\\])*+`)""", re.DOTALL)
 _JSON_MARK: Final = "\udfff"
@@ -43,16 +45,22 @@ class RefusedFunction(Exception):
 
 
 class KyvernoExpression(Struct, frozen=True):
+    text: str
     run: Compiled
     #: What it reads, from the top of its document.
     reads: frozenset[Path]
     #: The one field that it stands for, if it is as plain as `a.b` or `a.b || 'default'`.
     field: Path | None
+    #: An error can come from one item of a list that it builds.
+    items_may_raise: bool
 
 
 @lru_cache(maxsize=4096)
-def compile_expression(text: str) -> KyvernoExpression:
-    """Compile an expression whose markers all stand within quotes. Raises `ExpressionError` and `RefusedFunction`."""
+def compile_expression(text: str, drops_faulty_items: bool = False) -> KyvernoExpression:
+    """Compile an expression whose markers all stand within quotes. Raises `ExpressionError` and `RefusedFunction`.
+
+    With `drops_faulty_items`, an error on one item of a list makes only that item null.
+    """
     literals: list[str] = []
 
     def set_aside(quoted: re.Match[str]) -> str:
@@ -69,8 +77,20 @@ def compile_expression(text: str) -> KyvernoExpression:
     analysis = Analysis(FUNCTIONS, Origins.at())
     analysis.use(analysis.visit(tree))
     reads = frozenset(map(_before_marker, analysis.reads()))
-    run = compile_tree(_Rewriter(literals).strict(tree), _WITH_HELPERS)
-    return KyvernoExpression(run, reads, _keys(tree.children[0] if tree.type == "or_expression" else tree))
+    run = compile_tree(_Rewriter(literals, drops_faulty_items).strict(tree), _WITH_HELPERS)
+    field = _keys(tree.children[0] if tree.type == "or_expression" else tree)
+    return KyvernoExpression(text, run, reads, field, any(map(_faulty_parts, tree.walk())))
+
+
+def _calls(node: Node) -> bool:
+    return any(part.type == "function_expression" for part in node.walk())
+
+
+def _faulty_parts(node: Node) -> list[int]:
+    """The positions of the children that give or pick one item of a list, and may raise."""
+    if node.type not in (*PROJECTIONS, "multi_select_list", "expref"):
+        return []
+    return [n for n, child in enumerate(node.children) if (n or node.type not in PROJECTIONS) and _calls(child)]
 
 
 def _before_marker(path: Path) -> Path:
@@ -109,8 +129,8 @@ def _acts_on_null(node: Node) -> bool:
 
 
 class _Rewriter:
-    def __init__(self, literals: list[str]) -> None:
-        self.literals = literals
+    def __init__(self, literals: list[str], drops_faulty_items: bool) -> None:
+        self.literals, self.drops_faulty_items = literals, drops_faulty_items
 
     def strict(self, node: Node) -> Node:
         """Rewrite a node in which a missing key is an error."""
@@ -141,8 +161,11 @@ class _Rewriter:
         if node.type == "key_val_pair" and MARKER.search(value):
             raise node.error("a variable cannot name a key between { and }", "use object_from_lists()")
         children = [self.lenient(child) for child in node.children]
-        if node.type in _FORGIVING and any(part.type == "function_expression" for part in node.children[0].walk()):
-            children[0] = call("$forgive", Node("expref", (children[0],)), _CURRENT)
+        forgiven = _faulty_parts(node) if self.drops_faulty_items else []
+        if node.type in _FORGIVING and _calls(node.children[0]):
+            forgiven.append(0)
+        for position in forgiven:
+            children[position] = call("$forgive", Node("expref", (children[position],)), _CURRENT)
         if node.type == "comparator":
             ordering = value not in ("eq", "ne")
             integers = [_is_integer(child) for child in node.children]
@@ -162,10 +185,18 @@ def _follow(value: JSON, keys: list[str]) -> JSON:
     return value
 
 
-def _absorb(errors: tuple[type[Exception], ...], expression: Callable[[JSON], JSON], current: JSON) -> JSON:
+def _absorb(expression: Callable[[JSON], JSON], current: JSON) -> JSON:
     try:
         return expression(current)
-    except errors:
+    except MissingKey:
+        return None
+
+
+def _forgive(request: Request, expression: Callable[[JSON], JSON], current: JSON) -> JSON:
+    try:
+        return expression(current)
+    except FAULTS:
+        request.memo[FORGAVE] = True
         return None
 
 
@@ -203,8 +234,8 @@ def _decode(text: str) -> Any:
 _WITH_HELPERS: Final = table(
     *FUNCTIONS.values(),
     Function("$follow", ("any", "any"), "any", _follow),
-    Function("$absorb", ("expref", "any"), "any", partial(_absorb, (MissingKey,))),
-    Function("$forgive", ("expref", "any"), "any", partial(_absorb, FAULTS)),
+    Function("$absorb", ("expref", "any"), "any", _absorb),
+    Function("$forgive", ("expref", "any"), "any", _forgive, takes_context=True),
     Function("$get", ("any", "any"), "any", lambda value, key: value.get(key) if type(value) is dict else None),
     Function("$text", ("any",), "string", _filled_text, takes_context=True),
     Function("$json", ("any",), "any", _filled_json, takes_context=True),

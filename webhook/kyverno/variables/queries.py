@@ -54,7 +54,7 @@ class BoundQuery:
         if any(MARKER.search(piece) for piece in self._pieces[::2]):
             # A variable is part of the syntax here, so each value of it is an expression of its own.
             self._bind_later = memoize(self._bind, 64)
-            own = self._bare_reads()
+            own, scope.needs.items_may_raise = self._bare_reads(), True
         else:
             own = self._compile(braced)
         names = [] if detached else scope.mentioned(text, place if braced else None)
@@ -78,6 +78,7 @@ class BoundQuery:
             self._bind_later = self._bind
             return frozenset()
         self.field = self._ready[0].field
+        self._scope.needs.items_may_raise |= self._ready[0].items_may_raise
         return self._ready[0].reads
 
     def _bare_reads(self) -> frozenset[Path]:
@@ -118,6 +119,8 @@ class BoundQuery:
         if self._variables and values is None:
             values = self.fill(state)
         expression, loaders = self._ready or self._bind_now(state, values or {})
+        if state.drops_faulty_items and expression.items_may_raise:
+            expression = compile_expression(expression.text, drops_faulty_items=True)
         if document is UNSET:
             document = state.variables or state.root()
             if loaders:

@@ -47,6 +47,8 @@ class RuleState(Struct, eq=False):
     goes_on: bool = True
     #: Outside the loops of a mutate rule: the request before any rule of the policy changed its object.
     policy_input: Request | None = None
+    #: An error on one item of a list makes only that item null. See `second_look`.
+    drops_faulty_items: bool = False
 
     def root(self) -> Object:
         """The variables that expressions see, without those that are loaded on demand. Callers must not change it."""
@@ -61,7 +63,9 @@ class RuleState(Struct, eq=False):
         names["elementIndex"] = names[f"elementIndex{self.depth}"] = index
         names = self.host.element_variables(self.request, self.rule, names)
         matched = names["element"] if scoped else self.element
-        return RuleState(self.request, self.rule, self.host, self.compared, self.depth + 1, self, matched, names)
+        inner = RuleState(self.request, self.rule, self.host, self.compared, self.depth + 1, self, matched, names)
+        inner.drops_faulty_items = self.drops_faulty_items
+        return inner
 
     def at_depth(self, depth: int) -> RuleState:
         """The enclosing state with this many loops around it."""
@@ -104,6 +108,8 @@ class RuleNeeds(Struct):
     calls_api: bool = False
     asks_registries: bool = False
     has_selector: bool = False
+    #: An error in an expression can come from one item of a list.
+    items_may_raise: bool = False
     #: Variables may supply the keys of a pattern, so the path of a mismatch may hold data.
     computed_paths: bool = False
     asks_for_user: bool = False
