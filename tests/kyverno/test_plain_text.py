@@ -7,7 +7,9 @@ from tests.kyverno.build import condition, deny, exception, mutate_rule, policy,
 from tests.kyverno.images.build import enforcing, running
 from tests.kyverno.images.test_rule import BAD, GOOD, SIGNED, Answers, result
 from tests.kyverno.test_semantics import VALUE, outcome
+from webhook.documents import Document
 from webhook.engine.lookups import ImageContents
+from webhook.kyverno.load import lower_document
 
 READ = ["get", "list"]
 OTHER, OLD = "{{ request.object.spec.w }}", "{{ request.oldObject.spec.v }}"
@@ -227,3 +229,18 @@ def test_mutate_rules_keep_kyvernos_results(tmp_path):
     rules = [mutate_rule(patch, ["Thing"], f"r{n}", preconditions=[condition(*each)]) for n, each in enumerate(tests)]
     policies, resources = [policy(*rules)], [thing({"v": v}, f"t{n}") for n, v in enumerate(["*", "1", "get"])]
     assert oracle.mutated_by_admit(policies, resources) == oracle.mutated_by_kyverno(tmp_path, policies, resources)
+
+
+WIDE = " | {" + ", ".join(f"k{n}: @" for n in range(200)) + "}"
+
+
+@pytest.mark.parametrize(
+    ("key", "entries"),
+    [("{{ v399 }}", 400), ("{{ v0" + " | [*].[a, b][]" * 30 + " }}", 1), ("{{ v0" + WIDE * 5 + " }}", 1)],
+    ids=["chained", "doubling", "wide"],
+)
+def test_following_text_cannot_stall_the_load(key, entries):
+    paths = ["request.object", *(f"v{n}" for n in range(entries - 1))]
+    context = [{"name": f"v{n}", "variable": {"jmesPath": path}} for n, path in enumerate(paths)]
+    only = policy(rule(deny(condition(key, "AnyNotIn", READ)), context=context))
+    assert len(lower_document(Document(only, "policy.yaml")).rules) == 1

@@ -30,12 +30,16 @@ MADE: Final = "\0made"
 _FROM_FIRST_ARGUMENT: Final = ("lookup", "split", "trim", "trim_prefix", "truncate", "items")
 _DECODERS: Final = ("base64_decode", "parse_json", "parse_yaml", "x509_decode")
 _NO_TEXT: Final = ("boolean", "number")
+_MAX_PATHS, _MAX_NESTING = 64, 3
 
 
 def paths_in(origins: Origins) -> set[Path]:
     """The paths of a value and of all its parts. None goes on after `MADE`."""
-    own = {path[: path.index(MADE) + 1] if MADE in path else path for path in origins.paths}
-    return own.union(*map(paths_in, origins.parts()))
+    level, paths = {origins}, set[Path]()
+    while level:
+        paths.update(*(each.paths for each in level))
+        level = {part for each in level for part in each.parts()}
+    return {path[: path.index(MADE) + 1] if MADE in path else path for path in paths}
 
 
 def made_from(parts: Iterable[Origins]) -> Origins:
@@ -97,7 +101,8 @@ class _Flow(Analysis):
         if node.type == "function_expression":
             return self._result(node, current)
         origins = self._follow(node, current)
-        return made_from([origins]) if self._depth(origins) > 4 else origins
+        too_many = len(origins.paths) > _MAX_PATHS or self._depth(origins) > _MAX_NESTING
+        return made_from([origins]) if too_many else origins
 
     def _result(self, node: Node, current: Origins) -> Origins:
         if node.value in FUNCTIONS and FUNCTIONS[node.value].returns in _NO_TEXT:

@@ -104,9 +104,9 @@ class BoundQuery:
             names = {"request": Origins.at("request")}
             for depth, element in enumerate(elements):
                 names["element"] = names[f"element{depth}"] = element
-            for each in self._scope.names:
-                if each.origins and each.is_in(self.text):
-                    names[each.name] = each.origins(elements)
+            # All in their order, so that each finds those before it worked out, however long a chain they make.
+            found = [(each, each.origins(elements)) for each in self._scope.names if each.origins]
+            names |= {each.name: origins for each, origins in found if each.is_in(self.text)}
             document = Origins(fields=names)
         variables = {marker: query.origins(elements) for marker, query in self._variables.items()}
         return of_expression(self.text, document, variables)
