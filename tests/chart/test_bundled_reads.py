@@ -22,7 +22,5 @@ def test_reads_follow_the_policies(binary, settings, expected):
     objects = render(binary=binary, args=[f"--set=policies.builtin.{each}" for each in settings])
     rules = [rule for rule in objects["ClusterRole", "admit"]["rules"] if rule["verbs"] == ["list", "watch"]]
     others = [rule for rule in rules if rule["apiGroups"] != ["admit.dev"]]
-    assert sorted(resource for rule in others for resource in rule["resources"]) == [
-        "customresourcedefinitions",
-        *expected,
-    ]
+    always = ["customresourcedefinitions", "limitranges", "priorityclasses", "runtimeclasses", "serviceaccounts"]
+    assert sorted(resource for rule in others for resource in rule["resources"]) == sorted([*always, *expected])

@@ -120,9 +120,9 @@ def test_a_watch_for_changes_is_sent_only_metadata_and_keeps_none(cluster):
     seen = []
 
     class Spied(module.Changes):
-        def _keep(self, event, obj):
+        def _apply(self, event, obj):
             seen.append(obj)
-            super()._keep(event, obj)
+            super()._apply(event, obj)
 
     async def work(client):
         told = asyncio.Semaphore(0)

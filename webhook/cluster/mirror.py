@@ -65,7 +65,8 @@ class Mirror:
         self._client = client
         self._changed, self._keep = changed, keep
         self._report_health: Callable[[str], object] = lambda error: None
-        self._version = ""
+        #: The resource version that the items have reached. Empty while they have to be listed.
+        self.version = ""
         self._pause = _FIRST_PAUSE
 
     @property
@@ -83,7 +84,7 @@ class Mirror:
 
     async def run(self) -> None:
         while True:
-            resuming = bool(self._version)
+            resuming = bool(self.version)
             try:
                 if not resuming:
                     await self._list()
@@ -98,7 +99,7 @@ class Mirror:
     def _failed(self, error: ClusterError) -> None:
         # A busy server is spared a list. After any other failure its store may have been restored from a backup.
         if error.status != 429:
-            self._version = ""
+            self.version = ""
         # A single 403 or 404 may come from a server that is starting up.
         repeated = self.error and self.error.status == error.status
         if repeated and error.status == 404:
@@ -122,9 +123,7 @@ class Mirror:
             await asyncio.sleep(_FIRST_PAUSE * random.random())
 
     async def _list(self) -> None:
-        items, self._version = await list_by_key(
-            self._client, self.resource, self.namespace, self.name, 250, self._keep
-        )
+        items, self.version = await list_by_key(self._client, self.resource, self.namespace, self.name, 250, self._keep)
         store = self.store if items == self.items else Store(items)
         if self.indexes:
             await asyncio.to_thread(store.prepare, self.indexes)
@@ -133,7 +132,7 @@ class Mirror:
 
     async def _watch(self) -> bool:
         """Follow one watch to its end. Returns whether it worked, rather than ending at once with nothing."""
-        started, version = time.monotonic(), self._version
+        started, version = time.monotonic(), self.version
         path, params = self.resource.path(self.namespace), only_named(self.name)
         try:
             await self._follow(
@@ -143,12 +142,12 @@ class Mirror:
             lasted = time.monotonic() - started
             if lasted >= _STEADY_SECONDS:
                 self._pause = _FIRST_PAUSE
-        return lasted >= _LASTING_SECONDS or self._version != version
+        return lasted >= _LASTING_SECONDS or self.version != version
 
     async def _follow(self, events: AsyncGenerator[tuple[str, Object]]) -> None:
         async with contextlib.aclosing(events):
             async for kind, obj in events:
-                self._version = obj["metadata"]["resourceVersion"]
+                self.version = obj["metadata"]["resourceVersion"]
                 if kind == "BOOKMARK":
                     continue
                 self._apply(kind, obj)
@@ -175,7 +174,7 @@ class Changes(Mirror):
 
     async def _list(self) -> None:
         page = await anext(self._client.pages(self.resource, self.namespace, size=1, metadata_only=True))
-        self._version = page.resource_version
+        self.version = page.resource_version
         self._replace(Store({}))
         self._set_error(None)
 

@@ -60,9 +60,9 @@ async def pause(wake: asyncio.Event, seconds: float | None) -> None:
     wake.clear()
 
 
-async def until(condition: Callable[[], object], seconds: float | None) -> None:
+async def until(condition: Callable[[], object], seconds: float | None, every: float = 0.02) -> None:
     """Poll until `condition` holds or the time is up. For brief, rare waits on a state that has no event."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while not condition():
-                await asyncio.sleep(0.02)
+                await asyncio.sleep(every)

@@ -68,8 +68,6 @@ def decide(policies: PolicySet, request: Request, plan: Plan | None = None) -> D
         _refine(policies, decision, request)
         if request.target.operation == "UPDATE" and not (decision.over_budget and _is_first_try(request)):
             apply_update_rule(request, decision.by_rule, partial(_replay, policies, decision))
-        if plan.pod_sources:
-            _confirm_pod_sources(decision, request)
     for fields, indirect in plan.indirect:
         if update := as_direct_update(request, fields):
             direct = decide(policies, update, indirect)
@@ -155,16 +153,6 @@ def _apply_exceptions(policies: PolicySet, decision: Decision, search: Search) -
             if _is_first_try(request):
                 return
             by_rule[rule] = [_unevaluated(rule, request, "error", _TOO_MANY_EXCEPTIONS)]
-
-
-def _confirm_pod_sources(decision: Decision, request: Request) -> None:
-    """A LimitRange, say, may have been applied along with the template, so lately that no watch has it yet."""
-    kinds: set[tuple[str, str]] = set()
-    for rule, findings in decision.by_rule.items():
-        if rule in decision.plan.pod_sources and any(finding.denies for finding in findings):
-            kinds |= decision.plan.pod_sources[rule]
-    if kinds:
-        request.lookups.confirm_others(kinds, request.namespace)
 
 
 def _replay(policies: PolicySet, decision: Decision, request: Request, rules: Collection[Rule]) -> FindingsByRule:

@@ -1,6 +1,6 @@
 """All that a rule can ask about beyond its request. Callers supply it, so the engine itself does no I/O."""
 
-from collections.abc import Awaitable, Callable, Collection, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from typing import TYPE_CHECKING, Final, Literal, Protocol, TypeAlias, cast
 
 from msgspec import Struct
@@ -158,10 +158,6 @@ class Lookups(Protocol):
     def replicas_field(self, target: Target) -> Path:
         """The field that a custom kind's `scale` sets, in the target's version. Empty if its CRD is not at hand."""
         return ()
-
-    def confirm_others(self, kinds: Collection[tuple[str, str]], namespace: str) -> None:
-        """See that `others` has the latest objects of these kinds, since a request is about to be denied by them."""
-        return
 
     def call(self, call: ApiCall) -> JSON:
         """The body of the response. Raises `CallFailed`."""

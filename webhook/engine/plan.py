@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from webhook.base.data import EACH_ITEM, Path, expand, find_unknown, without_unknowns
 from webhook.engine.indirect import REPLICAS
-from webhook.engine.lookups import UnknownError
+from webhook.engine.lookups import Source, UnknownError
 from webhook.engine.request import Request
 from webhook.engine.rule import Check, Finding, Rule, unknown_finding
 from webhook.engine.target import KindPattern, Target
@@ -26,8 +26,8 @@ class Plan(Struct, eq=False):
     steps: tuple[tuple[Rule, Check], ...]
     #: Turns the template into its pod, if the rules read anything in which the two differ.
     prediction: Prediction | None
-    #: The rules that read what other objects add to that pod, each with the groups and kinds of those.
-    pod_sources: dict[Rule, set[tuple[str, str]]] = {}
+    #: The rules that read other objects, as data or through what those add to that pod, each with their sources.
+    sources: dict[Rule, set[Source]] = {}
     #: The other rules, which decide a write to this subresource as an update of the object itself if it changes one of
     #: the fields that they are listed with.
     indirect: "tuple[tuple[frozenset[Path], Plan], ...]" = ()

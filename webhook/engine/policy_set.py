@@ -120,8 +120,10 @@ class PolicySet:
             pod_reads.add(("metadata", "labels"))  # An exception may select by the labels that a controller adds.
         prediction = prediction_for(target.group, target.kind, pod_path, pod_reads)
         plan = Plan(target, tuple(rules), pod_path, steps, prediction)
-        if prediction and prediction.plugins:
-            plan.pod_sources = {rule: kinds for rule, _ in steps if (kinds := kinds_that_fill(_pod_reads([rule])))}
+        for rule in rules:
+            filling = kinds_that_fill(_pod_reads([rule])) if prediction and prediction.plugins else ()
+            if filling or rule.sources:
+                plan.sources[rule] = {*rule.sources, *(Source(*each) for each in filling)}
         by_fields: dict[frozenset[Path], list[Rule]] = {}
         for rule in rules:
             if not rule.scope.selects(target):

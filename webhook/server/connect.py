@@ -8,6 +8,7 @@ from starlette.routing import Route
 
 from webhook.base.errors import ClusterError
 from webhook.cluster.lookups.fetching import OwnSecrets
+from webhook.cluster.lookups.freshness import Freshness
 from webhook.cluster.lookups.watched import WatchedLookups
 from webhook.cluster.served import ServedKinds
 from webhook.daemon.jobs import Jobs
@@ -27,8 +28,8 @@ from webhook.server.tls import Tls
 @contextlib.asynccontextmanager
 async def connect(
     settings: Settings, store: PolicyStore, tls: Tls, jobs: Jobs
-) -> AsyncIterator[tuple[WatchedLookups, list[Route]]]:
-    """Yields the look-ups for reviews, and further routes to serve. On leaving, withdraws the replica's claim."""
+) -> AsyncIterator[tuple[WatchedLookups, Freshness, list[Route]]]:
+    """Yields the look-ups for reviews, what keeps them fresh, and more routes. On leaving, withdraws the claim."""
     async with settings.cluster.client() as client:
         namespace = settings.namespace or client.namespace
         replica = Replica(
@@ -61,7 +62,7 @@ async def connect(
         if "admit" in settings.watch:
             routes.append(Route("/validate-policy", policy_endpoint(store, needs, client), methods=["POST"]))
 
-        yield lookups, routes
+        yield lookups, Freshness(client), routes
 
         if registration:
             with contextlib.suppress(ClusterError, TimeoutError):  # If this fails, the claim expires.

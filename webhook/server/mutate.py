@@ -53,7 +53,7 @@ class Mutating(Validator):
     ) -> None:
         super().__init__(lookups, mode, registry, log, shared)
         self._own_namespace = own_namespace
-        self._decide = self._mutate
+        self.decide = self._mutate
 
     def _new_metrics(self) -> ReviewMetrics:
         return ReviewMetrics(None, "admit_mutation")

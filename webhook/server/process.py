@@ -52,7 +52,7 @@ async def _serve(settings: Settings, log: Log) -> None:
         if settings.has_cluster:
             from webhook.server.connect import connect  # A server with no cluster saves importing the API client.
 
-            live, more_routes = await stack.enter_async_context(connect(settings, store, tls, jobs))
+            live, freshness, more_routes = await stack.enter_async_context(connect(settings, store, tls, jobs))
             lookups, served = live, live.served
             routes += more_routes
         else:
@@ -66,6 +66,8 @@ async def _serve(settings: Settings, log: Log) -> None:
             serve_folder(tls, settings.cert_dir, names, settings.client_ca, jobs)
 
         validator = Validator(lookups, settings.mode, monitor.registry, log)
+        if settings.has_cluster:
+            validator.decide = freshness.decide
         store.changed.listen(lambda: validator.use(Router(store.current.policies, served)))
         mutating = None
         if settings.mutate:

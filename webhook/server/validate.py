@@ -57,7 +57,8 @@ class Validator:
     ) -> None:
         self._lookups, self._mode, self._log = lookups, mode, log
         self._router = Router(PolicySet(()))
-        self._decide: Callable[[PolicySet, Request, Plan | None], Decision] = decide
+        #: A server with a cluster replaces it, to see first that the watches are current.
+        self.decide: Callable[[PolicySet, Request, Plan | None], Decision] = decide
         self._metrics = self._new_metrics()
         registry.register(self._metrics)
         self.capacity = capacity = shared or Capacity()
@@ -132,7 +133,7 @@ class Validator:
         if router.needs_discovery(route):
             return None
         try:
-            return self._decide(router.policies, route.request(review, self._lookups, QUICK_BUDGET), route.plan)
+            return self.decide(router.policies, route.request(review, self._lookups, QUICK_BUDGET), route.plan)
         except Pending:
             return None
 
@@ -156,7 +157,7 @@ class Validator:
                 running = route.request(review, lookups, FULL_BUDGET if costly else QUICK_BUDGET)
                 if stopped:
                     running.stop()
-                decision = self._decide(router.policies, running, route.plan)
+                decision = self.decide(router.policies, running, route.plan)
             finally:
                 running = None
             return None if decision.over_budget and not costly else decision

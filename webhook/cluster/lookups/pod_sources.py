@@ -1,26 +1,20 @@
 """Watches of the LimitRanges, ServiceAccounts and classes that give defaults to the pods of a template."""
 
 import asyncio
-import contextlib
 from collections.abc import Collection, Sequence
 from typing import Final
-from urllib.parse import quote
 
 from webhook.base.data import JSON, Object
-from webhook.base.errors import ClusterError
 from webhook.cluster.client import Client
 from webhook.cluster.discovery import Resource
-from webhook.cluster.mirror import Mirror, list_by_key
-from webhook.daemon.jobs import Jobs, until
+from webhook.cluster.mirror import Mirror
+from webhook.daemon.jobs import Jobs
 from webhook.engine.store import Store
 from webhook.expr.indexes import Index
 from webhook.kube.kinds import NAMESPACED, plural
 from webhook.kube.pod_plugins import ACCOUNT, ACCOUNT_SETTINGS, OtherObjects
 
 _BY_NAMESPACE: Final = Index(lambda _, obj: [obj["metadata"]["namespace"]])
-#: How many denials may check the watches against the API server at once, and for how long.
-_MAX_CATCHING_UP: Final = 4
-_CATCH_UP_SECONDS: Final = 1
 
 
 class WatchedPodSources(OtherObjects):
@@ -30,7 +24,6 @@ class WatchedPodSources(OtherObjects):
         self._client, self._jobs = client, jobs
         self._mirrors: dict[tuple[str, str], Mirror] = {}
         self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
-        self._catching_up = 0
 
     def follow(self, kinds: Collection[tuple[str, str]]) -> None:
         """Watch these groups and kinds, and no others."""
@@ -46,26 +39,8 @@ class WatchedPodSources(OtherObjects):
         """Whether each watch has its objects, or knows why it has not."""
         return all(mirror.synced or mirror.error for mirror in self._mirrors.values())
 
-    @property
-    def busy(self) -> bool:
-        return self._catching_up >= _MAX_CATCHING_UP
-
-    async def catch_up(self, kinds: Collection[tuple[str, str]], namespace: str) -> None:
-        """Wait briefly until the watches have what the API server now holds of these kinds for a namespace."""
-        if self.busy or not namespace.strip("."):
-            return
-        self._catching_up += 1
-        try:
-            with contextlib.suppress(ClusterError, TimeoutError):
-                async with asyncio.timeout(_CATCH_UP_SECONDS):
-                    for mirror in [each for key, each in self._mirrors.items() if key in kinds and not each.error]:
-                        await self._wait_for(mirror, quote(namespace, safe="") if mirror.resource.namespaced else "")
-        finally:
-            self._catching_up -= 1
-
-    async def _wait_for(self, mirror: Mirror, namespace: str) -> None:
-        latest, _ = await list_by_key(self._client, mirror.resource, namespace, "", 250, _kept)
-        await until(lambda: latest.items() <= mirror.items.items(), None)
+    def mirror(self, group: str, kind: str) -> Mirror | None:
+        return self._mirrors.get((group, kind))
 
     def find(self, group: str, kind: str, namespace: str, name: JSON) -> Object | None:
         store = self._store(group, kind)

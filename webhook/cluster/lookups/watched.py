@@ -97,6 +97,8 @@ class WatchedLookups(LiveLookups):
         self.others = self.pod_sources = WatchedPodSources(client, jobs)
         self._calls = ApiCalls(client, jobs, own_secrets)
         self._feeds: dict[Source, Feed] = {}
+        #: The sources of the latest policies.
+        self.sources_by_kind: dict[str, list[Source]] = {}
         self._unwanted: dict[Source, asyncio.TimerHandle] = {}
 
     def settled(self) -> bool:
@@ -104,7 +106,9 @@ class WatchedLookups(LiveLookups):
 
     async def follow(self, sources: Collection[Source], indexes: Iterable[tuple[Source, Index]] = ()) -> None:
         """Watch these sources and no others. Gives new watches a moment, so that reviews seldom wait for one."""
+        self.sources_by_kind = {}
         for source in sources:
+            self.sources_by_kind.setdefault(source.kind, []).append(source)
             if timer := self._unwanted.pop(source, None):
                 timer.cancel()
             elif source not in self._feeds and not self._own_secrets.include(source):
@@ -163,10 +167,18 @@ class WatchedLookups(LiveLookups):
     def replicas_field(self, target: Target) -> Path:
         return self.served.scaled.get((target.group, target.resource, target.version), ())
 
-    def confirm_others(self, kinds: Collection[tuple[str, str]], namespace: str) -> None:
-        if not self.pod_sources.busy:
-            with contextlib.suppress(CallFailed):
-                self._fetched(self.pod_sources, lambda: self.pod_sources.catch_up(kinds, namespace))
+    def mirrors(self, sources: Iterable[Source]) -> list[Mirror]:
+        """The watches of these sources that are working."""
+        found = []
+        for source in set(sources):
+            feed = self._feeds.get(source)
+            found += [feed.mirror if feed else None, self.pod_sources.mirror(source.group, source.kind)]
+        return [each for each in found if each and each.synced and not each.error]
+
+    def wait_once(self, question: str, wait: Fetch) -> None:
+        """Raises `Pending`, unless this review has waited for that already or has made all the calls that it may."""
+        with contextlib.suppress(CallFailed):
+            self._fetched(question, wait)
 
     def call(self, call: ApiCall) -> JSON:
         if call not in self._answers and (cached := self._calls.cached.get(call)) is not None:

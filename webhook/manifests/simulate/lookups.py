@@ -1,7 +1,7 @@
 """The cluster as a dry run knows it: from the objects that it was given, and no further."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from msgspec import structs
 
@@ -104,9 +104,6 @@ class OfflineLookups(SuppliedObjects):
     def replicas_field(self, target: Target) -> Path:
         custom = self.custom_kind(target.group, target.kind or self._kind_of(target.group, target.resource))
         return custom.replicas_field(target.version) if custom else ()
-
-    def confirm_others(self, kinds: Collection[tuple[str, str]], namespace: str) -> None:
-        """Supplied objects do not change."""
 
     def call(self, call: ApiCall) -> JSON:
         from webhook.manifests.simulate.api_calls import ObjectQuery  # Few runs need it, and urllib is slow to import.
