@@ -29,6 +29,7 @@ class Request(Context):
         "compared",
         "containers",
         "lookups",
+        "made_from",
         "memo",
         "name",
         "namespace",
@@ -81,6 +82,8 @@ class Request(Context):
         self.compared = target.operation == "UPDATE"
         #: Whether the engine made it up from an update's old object, to learn what was wrong before.
         self.replayed = False
+        #: The request of which `replace` made this one.
+        self.made_from: Request | None = None
         #: For rules to keep what they work out, under keys of their own, for the length of one decision.
         self.memo: dict[Any, Any] = {}
 
@@ -101,6 +104,7 @@ class Request(Context):
         """A plain `Request` with these arguments of the constructor changed. Its pod has yet to be found."""
         kept = {name: getattr(self, name) for name in _ARGUMENTS if name not in changes}
         request = Request(**kept, **changes)
+        request.made_from = self
         if "target" not in changes:
             request.compared, request.replayed = self.compared, self.replayed
         return request

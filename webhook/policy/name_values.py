@@ -167,6 +167,7 @@ def _as_stored(request: Request) -> Request:
     stored: Request | None = request.memo.get(key)
     if stored is None:
         stored = request.memo[key] = request.replace(object=None, fields=None)
+        stored.made_from = None  # With the memo, that would be a cycle.
         stored.find_pod(None if stored.subject is None else request.pod_path, request.prediction)
     return stored
 
