@@ -211,3 +211,11 @@ def test_an_expiry_at_an_end_of_the_calendar(expires, shown):
     spec = {"policies": ["p"], "match": {"namespaces": ["shop"]}, "reason": "legacy", "expires": expires}
     exception = {"apiVersion": "admit.dev/v1", "kind": "PolicyException", "metadata": {"name": "e"}, "spec": spec}
     assert shown in render_text(listed(policy("p", ["Deployment"], "object.spec"), exception))
+
+
+def test_an_exceptions_findings_are_shown():
+    logs = {"field": "spec.volumes.hostPath", "item": {"name": "logs"}, "value": {"path": "/var/log"}}
+    spec = {"policies": ["p"], "match": {"findings": [logs, {"field": "spec.os", "unset": True}]}, "reason": "why"}
+    exception = {"apiVersion": "admit.dev/v1", "kind": "PolicyException", "metadata": {"name": "e"}, "spec": spec}
+    shown = 'findings spec.volumes.hostPath = {path: "/var/log"} in {name: "logs"}, spec.os not set'
+    assert shown in " ".join(render_text(listed(policy("p", ["Pod"]), exception)).split())

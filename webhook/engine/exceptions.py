@@ -7,9 +7,10 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct, structs
 
-from webhook.base.data import JSON, Object, Path
+from webhook.base.data import JSON, Object, Path, Unknown, format_path
 from webhook.base.times import rfc3339
 from webhook.engine.lookups import Pending, UnknownError
+from webhook.engine.offences import Excepted, all_excepted
 from webhook.engine.request import Request
 from webhook.engine.rule import Finding, Rule, Scope
 from webhook.expr.budget import OverBudget
@@ -51,7 +52,8 @@ class CompiledException(Struct, eq=False, kw_only=True):
     namespaces: tuple[str, ...] = ()
     containers: Callable[[str], bool] | None = None
     images: Callable[[str], bool] | None = None
-    #: What follows from `scope`, `containers` and `images`, for the index.
+    findings: tuple[Excepted, ...] = ()
+    #: What follows from `scope`, `containers`, `images` and `findings`, for the index.
     clues: tuple[Clue, ...] = ()
     #: Seconds since 1970.
     expires: float | None = None
@@ -68,7 +70,7 @@ class CompiledException(Struct, eq=False, kw_only=True):
         return (rule.policy.name, "") in self.rules or (rule.policy.name, rule.name) in self.rules
 
     def applies(self, request: Request) -> bool:
-        """Whether it is in force for a request, `containers` and `images` aside."""
+        """Whether it is in force for a request, `containers`, `images` and `findings` aside."""
         return not self.has_expired(request) and self.matches(request)
 
     def has_expired(self, request: Request) -> bool:
@@ -91,6 +93,14 @@ class CompiledException(Struct, eq=False, kw_only=True):
             if not matches(text):
                 return False
         return True
+
+    def lists(self, request: Request, finding: Finding) -> bool:
+        """Whether `findings` take in all that a finding stands for."""
+        offences = finding.offences() if finding.offences else None
+        listed = offences is not None and all_excepted(request, self.findings, offences)
+        if isinstance(listed, Unknown):
+            raise UnknownError(f"{format_path(listed.path)}, which exception {self.name} tests,", listed.hint)
+        return listed
 
 
 class EmbeddedException(Struct, frozen=True):
@@ -116,7 +126,7 @@ def candidates(exceptions: Iterable[CompiledException], request: Request) -> lis
         try:
             if exception.applies(request):
                 found.append((exception, None))
-                if not (exception.containers or exception.images):
+                if not (exception.containers or exception.images or exception.findings):
                     break
         except Exception as error:
             found.append((exception, error))
@@ -137,6 +147,11 @@ def apply_exceptions(matched: Iterable[Candidate], request: Request, finding: Fi
             problem = unknown
         if narrowed and not finding.item:
             continue
+        try:
+            if exception.findings and not exception.lists(request, finding):
+                continue
+        except Exception as error:
+            problem = error
         if problem is None:
             message = f"{finding.message} (excepted by {exception.name}: {exception.reason})"
             return structs.replace(finding, result="skip", message=message, exceptions=(exception.name,))

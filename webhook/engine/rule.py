@@ -9,6 +9,7 @@ from webhook.base.data import JSON, Object, Path, Unknown, format_path
 from webhook.engine.display import REDACTED, describe_error, show
 from webhook.engine.fingerprint import Fingerprint
 from webhook.engine.lookups import Source, UnknownError
+from webhook.engine.offences import Offences
 from webhook.engine.request import Request
 from webhook.engine.target import KindPattern, Target
 from webhook.kube.subresources import WHOLE_OBJECT
@@ -188,6 +189,8 @@ class Finding(Struct):
     item: Path = ()
     #: What the rule needs to explain this finding.
     bindings: Any = None
+    #: Without it, no exception that has `findings` covers this one.
+    offences: Offences | None = None
     # The engine sets the rest.
     container: str = ""
     image: str = ""

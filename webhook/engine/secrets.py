@@ -29,7 +29,7 @@ def redact(rule: Rule, plan: Plan, request: Request, findings: Sequence[Finding]
             finding.message = "the rule needs data that is not known"
         else:
             continue
-        finding.bindings = None
+        finding.bindings = finding.offences = None
         if finding.value is not None:
             finding.value = REDACTED
         # A computed key could itself be a secret value.

@@ -1,18 +1,23 @@
 """What a request must have for an exception to match it, in the form that `engine/exception_index.py` files."""
 
 from collections.abc import Iterator, Sequence
+from typing import Final
 
-from webhook.base.data import JSON, dig
+from webhook.base.data import JSON, Path, children, dig
 from webhook.engine.exceptions import Clue, Cut, Search, Texts
 from webhook.engine.lookups import Pending, UnknownError
+from webhook.engine.offences import Excepted
 from webhook.kube.glob import fixed_ends, has_wildcard
 from webhook.kube.selectors import NAME_LABEL, LabelSelector
 from webhook.kube.subresources import WHOLE_OBJECT
 from webhook.policy.match import name_of, namespace_of
 from webhook.policy.model import ExceptionMatch
 
+#: How many of the texts in an entry of `findings` the index may choose from.
+_FINDING_CLUES: Final = 4
 
-def clues_of(match: ExceptionMatch) -> tuple[Clue, ...]:
+
+def clues_of(match: ExceptionMatch, findings: Sequence[Excepted]) -> tuple[Clue, ...]:
     """The clues of one entry of a `match`, with those first that usually tell exceptions apart best."""
     clues = [
         _globs(_names, match.names),
@@ -27,7 +32,21 @@ def clues_of(match: ExceptionMatch) -> tuple[Clue, ...]:
     # The index keeps the entries for one exact namespace apart already.
     if len(namespaces) > 1 or any(cut[1:] != (0, None) for cut, _ in namespaces):
         clues.append(namespaces)
+    if findings:  # They come last, since only they need a finding's offences to be worked out.
+        marks = [[*_marks(each.field, each.item, each.value)] for each in findings]
+        for at in range(1, _FINDING_CLUES + 1):
+            clues.append(tuple({((_offences, 0, None), own[-min(at, len(own))]) for own in marks}))
     return tuple(filter(None, clues))
+
+
+def _marks(field: Path, item: JSON, value: JSON) -> Iterator[str]:
+    """Each key of an offending field, and then each text and whole number in its value and its item."""
+    yield from map(str, field)
+    parts = [value, item]
+    for part in parts:
+        if type(part) is str or (type(part) in (int, float) and part % 1 == 0):
+            yield part if type(part) is str else str(int(part))
+        parts += (child for _, child in children(part))
 
 
 def _globs(texts: Texts, globs: Sequence[str] | None) -> Clue:
@@ -107,6 +126,22 @@ def _images(search: Search) -> list[str] | None:
     if search.findings is None or search.request.partial:
         return None
     return list({finding.image for finding in search.findings})
+
+
+def _offences(search: Search) -> list[str] | None:
+    if search.findings is None or search.request.partial:
+        return None
+    marks: set[str] = set()
+    for finding in search.findings:
+        try:
+            offences = finding.offences() if finding.offences else None
+        except Exception:  # An exception that is tried will meet the same, and report it.
+            return None
+        if offences == []:
+            return None
+        for each in offences or ():
+            marks.update(_marks(each.field, each.item | each.asked, each.value))
+    return list(marks)
 
 
 def _requesters(search: Search) -> list[str] | None:

@@ -16,6 +16,7 @@ from webhook.kube.glob import compile_globs, has_wildcard
 from webhook.policy.blanks import refuse_blanks
 from webhook.policy.dangling import Dangling, dangling_names
 from webhook.policy.exception_clues import clues_of
+from webhook.policy.exception_findings import compile_findings
 from webhook.policy.match import compile_carve_out
 from webhook.policy.model import ExceptionMatch, ExceptionSpec, PolicyException
 
@@ -42,6 +43,7 @@ def compile_exception(
         custom = list({each for rule in covered for each in rule.pod_paths})
         # `policies` and `rules` narrow no request, so they must not make an empty match look narrow.
         compiled = compile_carve_out(structs.replace(match, policies=None, rules=None), at, custom, workloads=True)
+        findings = compile_findings(match.findings or [], at.at("findings"))
         entry = CompiledException(
             name=name,
             reason=" ".join(spec.reason.split()),
@@ -52,7 +54,8 @@ def compile_exception(
             namespaces=() if any(map(has_wildcard, match.namespaces or ())) else tuple(match.namespaces or ()),
             containers=compile_globs(match.containers) if match.containers else None,
             images=compile_globs(match.images) if match.images else None,
-            clues=clues_of(match),
+            findings=findings,
+            clues=clues_of(match, findings),
             expires=expires,
             file=document.file,
             line=document.line,

@@ -169,11 +169,21 @@ class Policy(Model, kw_only=True):
     status: dict[str, Any] = {}
 
 
+class ExceptedFinding(Model, kw_only=True):
+    """An offending field. Nothing here is a glob. A map may have further keys, and a list may be in any order."""
+
+    field: Annotated[Text, Meta(description="Its path without list positions, such as spec.volumes.hostPath.")]
+    item: Annotated[dict[str, Any], Meta(description="Fields of the list item that it is in.")] | None = None
+    value: Annotated[Any, Meta(description="Its value. Any value if left out.")] = UNSET
+    unset: Annotated[bool, Meta(description="It must have no value.")] = False
+
+
 class ExceptionMatch(Match, kw_only=True):
     """What is excepted. Every field that is given must hold, and one entry of a list is enough."""
 
     containers: Annotated[Texts, Meta(description="Globs on the offending container's name.")] | None = None
     images: Annotated[Texts, Meta(description="Globs on the offending image, as written.")] | None = None
+    findings: Annotated[list[ExceptedFinding], Meta(min_length=1, description="Only these violations.")] | None = None
     policies: Annotated[Texts, Meta(description="Only these of the exception's policies.")] | None = None
     rules: Annotated[Texts, Meta(description="Only these of the exception's rules.")] | None = None
 

@@ -126,6 +126,11 @@ class ParsedRule:
             if origin[:1] == prefix[:1]
         )
 
+    def is_constant(self, loop: Loop) -> bool:
+        """Whether a loop's items are written in the policy, as its params are."""
+        fields = self._fields_in(loop.source.tree)
+        return all(each.name == "params" for each in fields)
+
     def _add_loop(self, name: str, source: Expression) -> None:
         outer = self.bindings
         item = self.names.bind_loop(self.analysis, name, source, outer)

@@ -1,5 +1,6 @@
 """The status for people: the policies, what is not in force, and the health of the webhook."""
 
+import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Final
@@ -135,7 +136,20 @@ def _words(block: Object) -> str:
     """A block of a `match` on one line."""
     if "all" in block:
         return "; ".join(map(_words, block["all"]))
-    return "; ".join(f"{key} {_value(value)}" for key, value in block.items()) or "everything"
+    words = {key: _value([*map(_finding, each)] if key == "findings" else each) for key, each in block.items()}
+    return "; ".join(f"{key} {text}" for key, text in words.items()) or "everything"
+
+
+def _finding(entry: Object) -> str:
+    """An entry of an exception's `findings`."""
+    value = " not set" if entry.get("unset") else f" = {_flow(entry['value'])}" if "value" in entry else ""
+    return f"{entry['field']}{value}" + (f" in {_flow(entry['item'])}" if entry.get("item") else "")
+
+
+def _flow(value: JSON) -> str:
+    if type(value) is dict:
+        return "{" + ", ".join(f"{key}: {_flow(each)}" for key, each in value.items()) + "}"
+    return f"[{', '.join(map(_flow, value))}]" if type(value) is list else json.dumps(value)
 
 
 def _value(value: JSON) -> str:

@@ -161,7 +161,7 @@ class Trials:
     def _covered(self, request: Request, rule: Rule, containers: Sequence[Path]) -> Iterator[Finding]:
         """A made-up finding for each container that an exception to a rule covers, or may cover."""
         request.steps = request.budget
-        findings = [Finding(rule, "fail", rule.action, "", item=path) for path in containers]
+        findings = [Finding(rule, "fail", rule.action, "", item=path, offences=list) for path in containers]
         name_containers(request, findings)
         matched = candidates(self._policies.exceptions_for(rule, request, findings), request)
         return (each for each in findings if apply_exceptions(matched, request, each).result != "fail")

@@ -1,7 +1,7 @@
 """Builds the findings of a rule: message, fix, offending field, value and fingerprint. None of it runs for a pass."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import takewhile
 
 from msgspec import structs
@@ -9,8 +9,12 @@ from msgspec import structs
 from webhook.base.data import JSON, Path, Unknown, dig, find_unknown, format_path
 from webhook.engine.containers import container_path
 from webhook.engine.display import REDACTED, describe_error, show
+from webhook.engine.lookups import UnknownError
+from webhook.engine.offences import Offence, offence_at
 from webhook.engine.request import Request
 from webhook.engine.rule import FINDING_STEPS, Finding, Rule, unknown_finding
+from webhook.expr.errors import DATA_ERRORS
+from webhook.expr.partial import truth
 from webhook.expr.tree import Node, unparse
 from webhook.policy.evaluator import Bindings
 from webhook.policy.expression import Expression, Template
@@ -115,6 +119,7 @@ class Reporter:
         if not item and self._parsed.has_one_field:
             item = container_path(request, path)
         finding = Finding(rule, "fail", rule.action, values[-2], path, value, values[-1], None, item, bindings)
+        finding.offences = partial(self._offences, request, index, bindings, paths, item)
         if error:
             return [structs.replace(finding, result="error", message=describe_error(error), fix="")]
         findings, listed = [finding], None
@@ -122,11 +127,61 @@ class Reporter:
             items = values[details.offenders_slot]
             if each := _one_for_each(request, finding, details.offenders, items, paths, details.offenders_private):
                 findings, listed = each, items
+                for one in findings:
+                    if one.result == "fail":
+                        one.offences = partial(self._offender, request, bindings, paths, one.item, one.path, one.value)
         if request.compared and self._fingerprinter:
             fingerprints = self._fingerprinter.of_failure(request, index, bindings, paths, listed)
             for finding, fingerprint in zip(findings, fingerprints, strict=True):
                 finding.fingerprint = fingerprint
         return findings
+
+    def _offences(
+        self, request: Request, failed: int, bindings: Bindings, paths: list[Path | None], item: Path
+    ) -> list[Offence] | None:
+        """The offences of the conjunct at `failed`, and of the later ones that fail if the check stopped there."""
+        conjuncts = self._parsed.conjuncts
+        spots = [*self._spots(request, failed, bindings, paths)]
+        for index in range(0 if request.partial else failed + 1, len(conjuncts)):
+            try:
+                holds = truth(self._parsed.evaluator.value(request, conjuncts[index].node, bindings))
+            except DATA_ERRORS:
+                holds = False
+            if isinstance(holds, Unknown):
+                raise UnknownError(format_path(holds.path) or "a value", holds.hint)
+            if not holds and index > failed:
+                spots += self._spots(request, index, bindings, paths)
+        if not all(path for path, _ in spots):
+            return None
+        return [each for path, value in spots for each in self._offender(request, bindings, paths, item, path, value)]
+
+    def _spots(
+        self, request: Request, index: int, bindings: Bindings, paths: list[Path | None]
+    ) -> Iterator[tuple[Path, JSON]]:
+        """The path and the value of each field for which a conjunct is blamed. The path is empty if there is none."""
+        details = self._details[index]
+        values = self._parsed.evaluator.values(request, details.parts[:-2], bindings)
+        if details.offenders:
+            blank, items = Finding(self._rule, "fail", self._rule.action, ""), values[details.offenders_slot]
+            if each := _one_for_each(request, blank, details.offenders, items, paths, details.offenders_private):
+                yield from ((one.path, one.value) for one in each)
+                return
+        if not details.suspects:
+            yield (), None
+            return
+        suspect = _first_set(details.suspects, values)
+        path, value = suspect.locate(request, bindings, paths, values)
+        yield path, REDACTED if suspect.is_key or (type(value) is Unknown and not request.partial) else value
+
+    def _offender(
+        self, request: Request, bindings: Bindings, paths: list[Path | None], item: Path, path: Path, value: JSON
+    ) -> list[Offence]:
+        asked = {
+            loop.name: bound
+            for loop, bound in zip(self._parsed.loops, bindings, strict=True)
+            if type(bound) is str and bound not in path and self._parsed.is_constant(loop)
+        }
+        return [offence_at(request, item, path, value, filter(None, paths), asked)]
 
     def unknown(self, request: Request, index: int, bindings: Bindings, unknown: Unknown) -> Finding:
         """The finding for a conjunct that `unknown` leaves open. It says what is known of the first suspect."""
