@@ -13,6 +13,7 @@ from webhook.expr.reads import union
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS, Unavailable
 from webhook.kyverno.validate.conditions import CompiledCondition, ConditionBlock
+from webhook.kyverno.validate.offences import deny_spots, located
 from webhook.kyverno.validate.outcome import Message, Remark, RuleBody
 from webhook.kyverno.validate.pattern_body import PatternBody
 from webhook.kyverno.validate.patterns import label_of
@@ -87,6 +88,7 @@ def _deny(conditions: ConditionBlock, message: Message, scope: NameScope) -> Rul
         parts = [message(state), *(notes[condition](state) for condition in held if condition in notes)]
         failure = Remark("fail", "; ".join(filter(None, parts)) or f"validation error: rule {state.rule} failed")
         _blame_field(failure, held, state)
+        failure.spots = partial(deny_spots, conditions, state)
         if state.compared:
             with suppress(*FAULTS):
                 failure.faults = conditions.faults(state) or [None]
@@ -127,6 +129,8 @@ class _Loop:
         remark.elements.append(element)
         if not remark.path and remark.within is None:
             remark.within = remark.value = element
+        if type(element) is not dict and len(remark.elements) == 1:
+            remark.spots = partial(located, [element], self.items.reads, state)
         if state.compared and remark.result != "unknown":
             # Where a filter picks the elements, any part of one can be the offending value.
             label = label_of(element) if type(element) is dict and "[?" not in self.items.text else element

@@ -93,19 +93,30 @@ class CompiledCondition:
         key, plain = (side.plain(state) for side in self._sides)
         return key, as_plain_list(plain) if self._is_listing(value) else plain
 
+    @property
+    def reads(self) -> set[Path]:
+        return self.key.reads | self._value.reads
+
+    def offending_items(self, state: RuleState) -> list[JSON]:
+        """The items of its key that each make it hold, where it tests a list item by item."""
+        key = self.key.evaluate(state)
+        if type(key) is not list or self._name not in ("AnyIn", "AnyNotIn"):
+            return []
+        readings = [(key, written := self._value.evaluate(state))]
+        if self._doubted is not None:
+            readings.append(self._plain_sides(state, written))
+        offending: set[int] = set()
+        for items, value in readings:
+            test = self._operator(value)
+            offending.update(index for index, item in enumerate(items) if test([item], state.request))
+        return [key[index] for index in sorted(offending)]
+
     def faults(self, state: RuleState) -> list[JSON]:
         """What makes the condition hold: each offending item of a list, or else all that it read of the object."""
         key = self.key.evaluate(state)
         if type(key) is list and self._name in ("AnyIn", "AnyNotIn") and self.key.reads:
-            readings = [(key, written := self._value.evaluate(state))]
-            if self._doubted is not None:
-                readings.append(self._plain_sides(state, written))
-            offending: set[int] = set()
-            for items, value in readings:
-                test = self._operator(value)
-                offending.update(index for index, item in enumerate(items) if test([item], state.request))
-            return [[self.place.path, key[index]] for index in sorted(offending)] or [[self.place.path, key]]
-        reads = sorted(self.key.reads | self._value.reads, key=repr)
+            return [[self.place.path, item] for item in self.offending_items(state)] or [[self.place.path, key]]
+        reads = sorted(self.reads, key=repr)
         values = [list(_values_at(state, path)) for path in reads]
         weigh(state.request, values)
         return [[self.place.path, values]]

@@ -1,16 +1,20 @@
 """What the body of a rule returns when it does not pass, and how that becomes the engine's findings."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
 from webhook.base.data import JSON, Path, children
 from webhook.engine.containers import container_path
+from webhook.engine.display import REDACTED
 from webhook.engine.fingerprint import Fingerprint, digest
+from webhook.engine.offences import Offence, offence_at
 from webhook.engine.request import Request
 from webhook.engine.rule import FINDING_STEPS, Finding, Rule
 from webhook.kyverno.validate.actions import RuleActions
+from webhook.kyverno.validate.offences import Spots
 from webhook.kyverno.variables.scope import RuleState
 
 
@@ -30,6 +34,8 @@ class Remark(Struct):
     #: The Kyverno exceptions that made it a skip.
     exceptions: tuple[str, ...] = ()
     fix: str = ""
+    #: For exceptions, all its offending fields. Without them it is known by `path` alone.
+    spots: Spots | None = None
 
 
 #: Returns None for a pass, and no remarks where Kyverno has no result at all. Otherwise the first remark has Kyverno's
@@ -44,6 +50,7 @@ _ELEMENT_PATHS: Final = "kyverno element paths"
 def failure_findings(rule: Rule, request: Request, remarks: Sequence[Remark], actions: RuleActions) -> list[Finding]:
     """The findings of a rule that failed. Remarks that would read the same become one finding."""
     findings: dict[object, Finding] = {}
+    merged: dict[object, list[Remark]] = {}
     action = actions.on_failure(request)
     for remark in remarks:
         start = [()] if remark.within is None else _paths_to(request, remark.within)
@@ -60,13 +67,28 @@ def failure_findings(rule: Rule, request: Request, remarks: Sequence[Remark], ac
             finding = findings[key] = Finding(
                 rule, remark.result, own, remark.message, path, remark.value, remark.fix, item=item
             )
+            finding.offences = partial(_offences, request, item, merged.setdefault(key, []))
             if remark.faults:
                 finding.fingerprint = Fingerprint([], by_container=False)
+        merged[key].append(remark)
         if not remark.faults:
             finding.fingerprint = None
         elif finding.fingerprint:
             finding.fingerprint.faults += [digest(request, [fault]) for fault in remark.faults]
     return list(findings.values())
+
+
+def _offences(request: Request, item: Path, remarks: Sequence[Remark]) -> list[Offence] | None:
+    """All that the remarks of one finding stand for. None if some of it has no place in the resource."""
+    offences = []
+    for remark in remarks:
+        elements = [path for each in remark.elements for path in _paths_to(request, each)[:1]]
+        for within, path, value in (remark.spots and remark.spots()) or [(remark.within, remark.path, REDACTED)]:
+            start = [()] if within is None else _paths_to(request, within)
+            if not (start and (start[0] or path)):
+                return None
+            offences.append(offence_at(request, item, (*start[0], *path), value, elements))
+    return offences
 
 
 def _paths_to(request: Request, element: JSON) -> list[Path]:

@@ -1,12 +1,14 @@
 """`pattern` and `anyPattern`: from the mismatches of patterns to Kyverno's results and messages."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from webhook.base.data import JSON, Path, dig
 from webhook.documents.place import Place
 from webhook.kyverno import model
 from webhook.kyverno.errors import FAULTS
 from webhook.kyverno.validate import patterns
+from webhook.kyverno.validate.offences import pattern_spots
 from webhook.kyverno.validate.outcome import Message, Remark
 from webhook.kyverno.validate.pattern_syntax import ADDITION, EXISTENCE, GLOBAL, anchors_in
 from webhook.kyverno.validate.patterns import DIRECT_SKIP, FAILED, TOO_SHORT, Mismatch
@@ -78,6 +80,11 @@ class PatternBody:
             return [Remark("error", f"{opening}rule {state.rule} execution error: {cause}")]
         return self._failures(failed, resource, opening, state)
 
+    def _match_again(self, state: RuleState, choice: int, resource: JSON) -> Mismatch | None:
+        state.request.spend(100)
+        state.slots, state.goes_on = self._choices[choice].template.values(state), True
+        return self._choices[choice].matcher(resource, state)
+
     def _skip(self, found: Mismatch, state: RuleState) -> Remark:
         message = "global anchor mismatch" if found.anchor == GLOBAL else "conditional anchor mismatch"
         # The engine redacts the messages of failures and errors, but not those of skips.
@@ -113,6 +120,7 @@ class PatternBody:
                     rule = state.rule if self._is_single else f"{state.rule}[{choice}]"
                     parts.append(f"rule {rule} failed at path {named[0].pointer}")
             failures[item] = Remark("fail", opening + " ".join(parts), group[0].path, group[0].value, state.element)
+            failures[item].spots = partial(pattern_spots, failed, item, resource, state, self._match_again)
         for choice, groups in failed.items() if state.compared else ():
             for item, group in groups.items():
                 faults = [fault for each in group for fault in each.faults(resource, choice)]

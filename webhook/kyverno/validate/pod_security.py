@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Final
 
 from msgspec import Struct
@@ -16,6 +16,7 @@ from webhook.engine.target import Target
 from webhook.kube.glob import Matcher, compile_globs
 from webhook.kube.workloads import CONTAINER_LISTS
 from webhook.kyverno import model
+from webhook.kyverno.validate.offences import Spot
 from webhook.kyverno.validate.outcome import Remark
 from webhook.kyverno.variables.images import pod_path_by_kind
 from webhook.kyverno.variables.scalars import merged, printed
@@ -185,6 +186,7 @@ class PodSecurityBody:
             message = opening + _described(own if failures else violations, pod_path)
             faults = [fault for each in own for fault in each.faults()] if state.compared else []
             failures.append(Remark("fail", message, (*pod_path, *own[0].path), own[0].value, faults=faults))
+            failures[-1].spots = partial(_spots, own, pod_path)
         return failures or None
 
     def _violations(self, request: Request, pod_path: Path) -> list[_Violation]:
@@ -235,6 +237,15 @@ def _violation(check: PodCheck, path: Path, value: JSON, pod: JSON) -> _Violatio
         path, value = path[:-1], dig(pod, path[:-1])
     texts = [printed(item) for item in (shown if type(shown) is list else [shown]) if item not in (None, "")]
     return _Violation(check, path, value, texts, container)
+
+
+def _spots(violations: Sequence[_Violation], pod_path: Path) -> list[Spot]:
+    """The offending fields. Of a list of added capabilities, only the forbidden ones count."""
+    return [
+        (None, (*pod_path, *each.path), value)
+        for each in violations
+        for value in (each.texts if each.path[-1] == "add" else [each.value])
+    ]
 
 
 def _described(violations: Sequence[_Violation], pod_path: Path) -> str:
