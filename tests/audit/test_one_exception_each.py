@@ -90,7 +90,7 @@ def test_one_exception_covers_exactly_what_separate_ones_do(written):
 
 def test_the_exception_of_a_deployment_is_short():
     text = audit_dump(running("web", {"name": "app", "image": "app"}), "-o", "exceptions").stdout
-    assert (text.count("kind: PolicyException"), len(text.splitlines())) == (1, 24)
+    assert (text.count("kind: PolicyException"), len(text.splitlines())) == (1, 34)
 
 
 @pytest.mark.parametrize("command", ["check", "audit", "lint"])

@@ -6,7 +6,8 @@ import json
 import pytest
 
 from tests.audit.live import CONTROLLERS, audit, items, report
-from tests.audit.objects import KYVERNO, UNPINNED, controller
+from tests.audit.objects import KYVERNO, UNPINNED, controller, write
+from tests.audit.violators import HOST_PATHS, NO_HOST_PATH, kyverno, mounting, native, role
 from tests.support import eventually, run_admit
 from tests.support.objects import container, pod, policy
 
@@ -91,6 +92,52 @@ def test_written_exceptions_let_exactly_todays_violators_go_on(cluster, enforce,
         )
         assert "denied the request" in done.stderr, change
     cluster.kubectl("delete", "cronjobs", "--all", "-n", namespace)
+
+
+@pytest.mark.parametrize("kind", ["native", "kyverno"])
+def test_a_written_exception_admits_no_new_violation_of_its_rule(cluster, enforce, tmp_path, kind):
+    namespace = cluster.namespace()
+    node = cluster.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "only"}})
+    assert cluster.request("PATCH", cluster.path(node), {"spec": {"taints": None}}).ok
+    host_paths = HOST_PATHS if kind == "native" else write(tmp_path / "k.json", kyverno(pattern=NO_HOST_PATH))
+    # The webhook decodes only `verbs` for this rule, and the exception also tests `resources`.
+    verbs = native("!contains(grant.verbs, '*')", ["Role"], forEach="grant in object.rules")
+    policies = ["-p", host_paths, "-p", write(tmp_path / "verbs.json", verbs)]
+    kinds = ("DaemonSet", "Deployment", "StatefulSet")
+    for each in kinds:
+        cluster.create(controller(each, each.lower(), **mounting("logs=/var/log", "run=/run/app")), namespace)
+    grants = cluster.create(role("pods") | {"metadata": {"name": "r"}}, namespace)
+    owned = eventually(lambda: len(pods := items(cluster, namespace, "pods")) == 3 and pods)
+
+    written = audit(cluster, "-n", namespace, *policies, "-o", "exceptions")
+    assert written.returncode == 0, written.stderr
+    (tmp_path / "exceptions.yaml").write_text(written.stdout)
+    enforce(*policies, "-p", tmp_path / "exceptions.yaml")
+
+    cluster.kubectl("delete", "pods", "--all", "-n", namespace, "--force")
+    old = {each["metadata"]["uid"] for each in owned}
+    eventually(
+        lambda: len({each["metadata"]["uid"] for each in items(cluster, namespace, "pods")} - old) == 3, timeout=120
+    )
+
+    def said(name, patch):
+        args = ["-n", namespace, "--dry-run=server", "--type=merge", "-p", json.dumps(patch)]
+        return cluster.kubectl("patch", name, *args, check=False).stderr
+
+    def mounts(each, *paths):
+        spec = {"containers": [container(image="registry.example/app:2")], **mounting(*paths)}
+        return said(f"{each}/{each.lower()}", {"spec": {"template": {"spec": spec}}})
+
+    for each in kinds:
+        assert mounts(each, "run=/run/app", "logs=/var/log") == ""
+        assert "denied the request" in mounts(each, "logs=/var/log", "run=/run/app", "root=/")
+        assert "denied the request" in mounts(each, "logs=/", "run=/run/app")
+    for path, status in (("/var/log", 201), ("/", 403)):
+        copied = pod(f"{owned[0]['metadata']['name']}-copy", labels=owned[0]["metadata"]["labels"])
+        copied["spec"] |= mounting(f"logs={path}")
+        assert cluster.try_create(copied, namespace, dry_run=True).status == status
+    assert said("role/r", {"metadata": {"labels": {"a": "b"}}}) == ""
+    assert "denied the request" in said("role/r", {"rules": [*grants["rules"], *role("secrets")["rules"]]})
 
 
 @pytest.mark.slow

@@ -37,6 +37,8 @@ class AuditFinding(PlainFinding, frozen=True, gc=False, kw_only=True):
     exceptions: tuple[str, ...]
     #: Mutation would put it right. An exception for it would prevent that.
     mended: bool = False
+    #: If exceptions are to be written, what `scan/narrowing.py` needs to narrow one to it.
+    offences: tuple[bytes, ...] = ()
 
 
 class PodFinding(Record, gc=False):
@@ -61,6 +63,8 @@ class Workload(Struct, gc=False):
     line: int
     #: Those of its template and of its current pods, if the scan kept images.
     images: tuple[str, ...] = ()
+    #: If exceptions are to be written, each finding of its dependents, even one that repeats another but for a value.
+    unfolded: tuple[AuditFinding, ...] = ()
 
     def all_findings(self) -> tuple[AuditFinding, ...]:
         return (*self.findings, *(each.finding for each in self.pod_findings)) if self.pod_findings else self.findings

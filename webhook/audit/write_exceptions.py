@@ -2,19 +2,21 @@
 
 A workload gets one. Its `match` has entries for the workload, by kind and name, and for what its controller makes,
 whose names are not known in advance. Those need the name's prefix, the selector and a label that the controller adds.
+Each entry lists its `findings`, so that a new violation of the same rule is denied.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime
 from hashlib import sha256
-from typing import Final
+from typing import Final, TypeAlias
 
 from msgspec import json
 
 from webhook.audit.model import Audit, AuditFinding, Family, Workload
 from webhook.audit.scan.digests import family
 from webhook.audit.scan.lineage import MAKES, Lineage, Made
+from webhook.audit.scan.narrowing import entry_for
 from webhook.audit.scan.next_pods import INTERMEDIATE, POD
 from webhook.audit.scan.owners import Key, is_custom_workload
 from webhook.base.data import Object
@@ -28,6 +30,10 @@ from webhook.policy.model import API_VERSION
 
 #: Marks an exception for the pods of a custom controller, which no scan can see while that controller is idle.
 MADE_BY: Final = "admit.dev/made-by"
+#: With more offences than this, one rule in one container is excepted whole, so that the exception can be stored.
+_MOST_LISTED: Final = 200
+#: The JSON of each entry of `findings`. Empty where an exception cannot be narrowed so.
+_Listed: TypeAlias = frozenset[bytes]
 
 
 def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, reason: str) -> Iterator[Object]:
@@ -42,12 +48,15 @@ def exceptions_for_violators(audit: Audit, lineage: Lineage, expires: datetime, 
         place = {"namespaces": [resource.namespace]} if resource.namespace else {}
         kind = resource.kind if GROUP_OF.get(resource.kind) == group or not group else f"{resource.kind}.{group}"
         itself = {"kinds": [kind], **place, "names": [_only(resource.name)]}
-        own = [*_entries(itself, workload.findings, by_policy, [Target.of(resource.api_version, resource.kind)])]
+        key = group, resource.kind, resource.namespace, resource.name
+        target = Target.of(resource.api_version, resource.kind)
+        own = [*_entries(itself, workload.findings, lineage.spelt.get(key), by_policy, [target])]
         for_made: list[Object] = []
-        if made := _match_made(workload, (group, resource.kind, resource.namespace, resource.name), lineage, expires):
+        if made := _match_made(workload, key, lineage, expires):
             targets = [each for each in (POD, *INTERMEDIATE.values()) if {each.kind, "Workload"} & {*made["kinds"]}]
             match = {"kinds": made.pop("kinds"), **place, **made}
-            for_made += _entries(match, workload.all_findings(), by_policy, targets)
+            findings = (*workload.all_findings(), *workload.unfolded)
+            for_made += _entries(match, findings, lineage.spelt.get(key, ()), by_policy, targets)
         if not (own or for_made):
             continue
         spec = _spec([*own, *for_made])
@@ -105,22 +114,45 @@ def _match_made(workload: Workload, key: Key, lineage: Lineage, expires: datetim
 
 
 def _entries(
-    match: Object, findings: Iterable[AuditFinding], by_policy: dict[str, list[Rule]], targets: list[Target]
+    match: Object,
+    findings: Iterable[AuditFinding],
+    spelt: Container[int] | None,
+    by_policy: dict[str, list[Rule]],
+    targets: list[Target],
 ) -> Iterator[Object]:
     """Copies of `match`, narrowed to cover the findings and nothing else. Those of debug containers are left out."""
-    containers: dict[Family, set[str]] = {}
+    groups: dict[tuple[tuple[str, ...], bool], dict[Rule, _Listed]] = {}
+    for each, by_container in _by_family(findings, spelt).items():
+        rules = [rule for rule in by_policy[each[0]] if family(rule) == each and any(map(rule.scope.selects, targets))]
+        # Only containers with the same findings share an entry, or each could take on those of the others.
+        alike: dict[tuple[bool, _Listed], list[str]] = {}
+        for name, listed in sorted(by_container.items()):
+            alike.setdefault((bool(name), listed), []).append(name)
+        for (_, listed), names in alike.items():
+            groups.setdefault((tuple(filter(None, names)), bool(listed)), {}).update(dict.fromkeys(rules, listed))
+    for (named, _), group in groups.items():
+        policies, rule_names = sorted({rule.policy.name for rule in group}), {rule.name for rule in group}
+        # An entry covers each of its rules in each of its policies, and two policies may use one name.
+        exact = all(rule in group for name in policies for rule in by_policy[name] if rule.name in rule_names)
+        for some in [policies] if exact else [[name] for name in policies]:
+            if chosen := [rule for rule in group if rule.policy.name in some]:
+                entries = sorted({entry for rule in chosen for entry in group[rule]})
+                narrowed = {"containers": [*named], "findings": [*map(json.decode, entries)]}
+                rest = {"policies": some, "rules": sorted({rule.name for rule in chosen})}
+                yield match | {key: value for key, value in narrowed.items() if value} | rest
+
+
+def _by_family(findings: Iterable[AuditFinding], spelt: Container[int] | None) -> dict[Family, dict[str, _Listed]]:
+    """By rule and container, what to list under `findings`. The empty name is for what is about no one container."""
+    offences: dict[Family, dict[str, list[tuple[bytes, ...]]]] = {}
     for finding in findings:
         if finding.result in ("fail", "error") and not (finding.ephemeral or finding.mended):
-            containers.setdefault(finding.family, set()).add(finding.container if finding.about_one else "")
-    groups: dict[tuple[str, ...], list[Rule]] = {}
-    for each, names in containers.items():
-        rules = [rule for rule in by_policy[each[0]] if family(rule) == each and any(map(rule.scope.selects, targets))]
-        groups.setdefault(() if "" in names else tuple(sorted(names)), []).extend(rules)
-    for named, rules in groups.items():
-        policies, rule_names = sorted({rule.policy.name for rule in rules}), {rule.name for rule in rules}
-        # An entry covers each of its rules in each of its policies, and two policies may use one name.
-        exact = all(rule in rules for name in policies for rule in by_policy[name] if rule.name in rule_names)
-        for some in [policies] if exact else [[name] for name in policies]:
-            if some:
-                chosen = sorted({rule.name for rule in rules if rule.policy.name in some})
-                yield match | ({"containers": [*named]} if named else {}) | {"policies": some, "rules": chosen}
+            name = finding.container if finding.about_one else ""
+            offences.setdefault(finding.family, {}).setdefault(name, []).append(finding.offences)
+
+    def listed(found: list[tuple[bytes, ...]]) -> _Listed:
+        entries = frozenset(json.encode(entry_for(each, spelt)) for each in set().union(*found))
+        return entries if all(found) and len(entries) <= _MOST_LISTED else frozenset()
+
+    lists = {each: {name: listed(found) for name, found in own.items()} for each, own in offences.items()}
+    return {each: {"": own[""]} if own.get("") == frozenset() else own for each, own in lists.items()}

@@ -6,6 +6,7 @@ from typing import Any, Final, Literal, TypeAlias, TypeVar
 from msgspec import Struct, structs
 
 from webhook.audit.model import AuditFinding, Family
+from webhook.audit.scan.narrowing import described
 from webhook.base.data import Path, format_path
 from webhook.base.memo import BoundedCache, memoize
 from webhook.engine.decide import Decision
@@ -45,7 +46,8 @@ def family(rule: Rule) -> Family:
 class Digests:
     """Makes the digests of one scan, and keeps one copy of each digest, finding and text that recurs."""
 
-    def __init__(self) -> None:
+    def __init__(self, for_exceptions: bool = False) -> None:
+        self._for_exceptions = for_exceptions
         self._shared: BoundedCache[Any, Any] = BoundedCache(_MAX_SHARED)
         self._without_findings = memoize(_without_findings)
         self._family = memoize(family)
@@ -80,6 +82,7 @@ class Digests:
             about_one=bool(finding.item),
             exceptions=finding.exceptions,
             mended=finding.mended,
+            offences=described(finding) if self._for_exceptions else (),
         )
         if new not in self._shared:
             # Findings that differ, say in the image found, still have most of their texts in common.

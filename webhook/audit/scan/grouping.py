@@ -88,6 +88,9 @@ class Grouping:
                 of_pods = (finding for each in current if each.kind == "Pod" for finding in each.digest.findings)
                 denied = any(finding.verdict == "denied" and not finding.ephemeral for finding in of_pods)
                 workload = Workload(name, top.uid, own, others, len(rules.passed), denied, top.file, top.line)
+                made = (finding for each in current for finding in each.digest.findings)
+                if any(finding.offences for finding in workload.all_findings()):
+                    workload.unfolded = tuple(dict.fromkeys(made))
                 audit.workloads.append(workload)
         audit.workloads.sort(key=_REPORT_ORDER)
         for rules, workloads in counts.items():
@@ -126,11 +129,12 @@ def _current(top: _Top, dependents: list[_Dependents]) -> list[_Dependents]:
     newer: set[Family] = set().union(*(digest.rules.applied for digest in {*top.digests, *live}))
     # A finished Job keeps its template, so whatever else its pods have was added on admission.
     jobs = [each.digest for each in history if each.kind == "Job"]
-    in_templates = {_subject(finding) for job in jobs for finding in job.findings}
+    in_templates = {(_subject(finding), finding.offences) for job in jobs for finding in job.findings}
     ran_on_jobs: set[Family] = set() if live else set().union(*(job.rules.applied for job in jobs))
 
     def was_injected(finding: AuditFinding) -> bool:
-        return finding.family in ran_on_jobs and _subject(finding) not in in_templates and not finding.ephemeral
+        is_new = (_subject(finding), finding.offences) not in in_templates
+        return finding.family in ran_on_jobs and is_new and not finding.ephemeral
 
     for old in history:
         rules = old.digest.rules

@@ -1,11 +1,12 @@
 """What a scan keeps of each workload's pods, so that an exception can be written that matches its future ones."""
 
-import re
+from array import array
 from contextlib import suppress
 from typing import Final
 
 from msgspec import Struct, ValidationError, convert
 
+from webhook.audit.scan.narrowing import VOLATILE, spelt_out
 from webhook.audit.scan.owners import BETWEEN, Key, Owner, is_history
 from webhook.base.data import Object, dig
 from webhook.kube.selectors import LabelSelector
@@ -24,8 +25,6 @@ MAKES: Final = {
     # Only `Workload` makes a selector test a Job's pod template, and a Job's own labels may be anything.
     ("batch", "CronJob"): (["Workload"], _JOB_NAME),
 }
-#: Labels that differ from one rollout, or one pod, to the next.
-_VOLATILE: Final = re.compile(r"hash|revision|version|generation|uid|index|job-name|pod-name|chart").search
 
 
 class Made(Struct):
@@ -43,8 +42,16 @@ class Lineage:
     def __init__(self) -> None:
         self.selectors: dict[Key, Object] = {}
         self.made: dict[Key, Made] = {}
+        #: For each object that may make pods, the values that it and its current templates spell out.
+        self.spelt: dict[Key, array[int]] = {}
 
     def observe(self, key: Key, obj: Object, owner: Owner | None) -> None:
+        if owner is None and (dig(obj, ("spec", "template")) or dig(obj, ("spec", "jobTemplate"))):
+            metadata = [dig(obj, ("metadata", each)) for each in ("namespace", "labels", "annotations")]
+            self.spelt.setdefault(key, array("q")).extend(spelt_out([key[3], metadata, obj["spec"]]))
+        elif owner and key[1] == "ReplicaSet" and not is_history(key[1], obj):  # A rollout may be unfinished.
+            spelt = self.spelt.setdefault(owner.key, array("q"))
+            spelt.extend(each for each in spelt_out(dig(obj, ("spec", "template", "spec"))) if each not in spelt)
         if owner is None:
             selector = dig(obj, ("spec", "selector"))
             if key[:2] == ("batch", "Job") and not dig(obj, ("spec", "manualSelector")):
@@ -58,7 +65,7 @@ class Lineage:
         elif owner.key[:2] not in BETWEEN:
             written = dig(obj, ("metadata", "labels"))
             pairs = written.items() if type(written) is dict else ()
-            labels = {name: value for name, value in pairs if type(value) is str and not _VOLATILE(name)}
+            labels = {name: value for name, value in pairs if type(value) is str and not VOLATILE(name)}
             made = self.made.setdefault(owner.key, Made(labels, set()))
             made.labels = {name: value for name, value in made.labels.items() if labels.get(name) == value}
             if not is_history(key[1], obj) or owner.key[:2] not in MAKES:

@@ -1,5 +1,6 @@
 """What admission would change in a stored object, if that were created again."""
 
+from functools import partial
 from typing import Final
 
 from msgspec import structs
@@ -8,10 +9,11 @@ from webhook.base.data import Object, dig
 from webhook.engine.decide import Decision, decide
 from webhook.engine.mutation.run import mutate
 from webhook.engine.mutator import Mutator
+from webhook.engine.offences import Offence, Offences
 from webhook.engine.plan import Plan
 from webhook.engine.policy_set import PolicySet
 from webhook.engine.request import Request
-from webhook.engine.rule import Finding
+from webhook.engine.rule import Finding, Rule
 from webhook.manifests.simulate.admission import defaulted, joined
 from webhook.manifests.simulate.lookups import OfflineLookups
 
@@ -30,7 +32,10 @@ def decide_stored(policies: PolicySet, request: Request, plan: Plan) -> Decision
     mutation = mutate(policies, request)
     if mutation.changes:
         after = decide(policies, request.replace(object=defaulted(mutation, request, _NOTHING_SUPPLIED)), plan)
-        left = {(each.rule, each.container) for each in after.findings if each.result != "skip"}
+        left: dict[tuple[Rule, str], list[Finding]] = {}
+        for each in after.findings:
+            if each.result != "skip":
+                left.setdefault((each.rule, each.container), []).append(each)
         words = {each.rule: f": {each.describe()}" for each in mutation.made}
         had = {(each.rule, each.container) for each in decision.findings}
         for rule, findings in decision.by_rule.items():
@@ -40,6 +45,9 @@ def decide_stored(policies: PolicySet, request: Request, plan: Plan) -> Decision
                 else each
                 for each in findings
             ]
+        for each in decision.findings:
+            if each.offences and (later := left.get((each.rule, each.container))):
+                each.offences = partial(_together, [each.offences, *(other.offences for other in later)])
         for each in after.findings:
             if each.result != "skip" and (each.rule, each.container) not in had:
                 each.message += " (after mutation)"
@@ -50,6 +58,12 @@ def decide_stored(policies: PolicySet, request: Request, plan: Plan) -> Decision
             finding = Finding(made.rule, "fail", "Audit", "")
             result.by_rule[made.rule] = [_mended(finding, f"mutation would change the object: {made.describe()}")]
     return result
+
+
+def _together(parts: list[Offences | None]) -> list[Offence] | None:
+    """The offences from before and after mutation. An exception must cover both, for audits and for admission."""
+    found = [part() if part else None for part in parts]
+    return [each for own in found for each in own or ()] if all(found) else None
 
 
 def _without_owners(value: Object) -> Object:

@@ -75,7 +75,7 @@ class Scan:
         #: Some exception is for certain containers, so the next pod of every idle controller must be looked at.
         entries = (entry for one in policy_sets for each in one.exceptions for entry in each.entries)
         self.excepts_containers = any(entry.containers or entry.images for entry in entries)
-        self.digests = Digests()
+        self.digests = Digests(for_exceptions=lineage is not None)
         self.gaps: list[Gap] = []
         #: The controller of each ReplicaSet, Job and ReplicationController that has one.
         self.parents: dict[Key, Owner] = {}

@@ -32,7 +32,6 @@ _OTHER_PAGE: Final = 100
 _STORED: Final = frozenset({"create", "list"})
 #: What the scan reads of every object, and what it also reads to write exceptions.
 _IDENTITY: Final = frozenset(("metadata", key) for key in ("name", "generateName", "namespace", "uid"))
-_LINEAGE: Final = frozenset({("metadata", "labels"), ("spec", "selector"), ("spec", "manualSelector")})
 
 
 async def scan_cluster(
@@ -130,10 +129,8 @@ def _unavailable(discovery: Discovery, scan: Scan) -> Iterator[Gap]:
 def _pages(client: Client, resource: Resource, namespace: str, kind: KindScan, scan: Scan) -> AsyncIterator[Page]:
     """The pages of a list, with only the fields that the scan reads decoded."""
     reads: set[Path] = set().union(_IDENTITY, *(plan.reads() for plan in kind.plans))
-    if kind.is_mutated:
+    if kind.is_mutated or scan.lineage:
         reads.add(())
-    if scan.lineage:
-        reads |= _LINEAGE
     if kind.group_kind in owners.DEPENDENTS:
         reads |= owners.READS
     if kind.template_path:
