@@ -4,6 +4,7 @@ import os
 import random
 
 import pytest
+from msgspec import structs
 
 from tests.policy.deciding import compiled
 from webhook.base.data import Unknown
@@ -65,6 +66,9 @@ def some_exception(rng, name):
         fields = {key: rng.sample(GLOBS, rng.choice([1, 1, 2])) for key in ("names", "containers", "images")}
         fields |= {key: rng.sample(GLOBS, rng.choice([1, 1, 2])) for key in ("namespaces", "users", "groups")}
         fields |= {"selector": some_selector(rng), "namespaceSelector": some_selector(rng)}
+        listed = [{"field": "spec.containers.image", "value": word} for word in rng.sample(WORDS, 2)]
+        listed += [{"field": "spec.containers.image"}, {"field": "spec.containers.resources.limits.cpu", "unset": True}]
+        fields["findings"] = rng.sample(listed, rng.choice([1, 2]))
         kinds = {"kinds": [rng.choice(["Pod", "Deployment", "Workload"])]} if rng.random() < 0.3 else {}
         return dict(rng.sample(sorted(fields.items()), rng.choice([1, 2, 2, 3]))) | kinds
 
@@ -93,7 +97,8 @@ def some_request(rng):
 
 
 def findings(index, request):
-    return decide(PolicySet(CORE.rules, index), request.replace()).findings
+    found = decide(PolicySet(CORE.rules, index), request.replace()).findings
+    return [structs.replace(each, offences=None) for each in found]  # Functions are never equal.
 
 
 @pytest.mark.slow
