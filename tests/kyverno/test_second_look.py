@@ -6,7 +6,7 @@ from tests.kyverno import oracle
 from tests.kyverno.build import condition, deny, mutate_rule, policy, rule, thing
 from tests.kyverno.images.build import enforcing, running
 from tests.kyverno.images.test_rule import BAD, SIGNED, result
-from tests.kyverno.test_semantics import outcome
+from tests.kyverno.test_semantics import decision_on, outcome
 
 PICKED = "request.object.spec.v[?contains(resources, 'secrets')]"
 GETS = condition(f"{{{{ {PICKED}.verbs[] }}}}", "AnyIn", ["get"])
@@ -57,3 +57,9 @@ def test_a_mutate_rule_keeps_kyvernos_result(tmp_path):
     only = policy(mutate_rule({"patchStrategicMerge": {"spec": {"w": 1}}}, ["Thing"], preconditions=[GETS]))
     assert oracle.mutated_by_admit([only], [role("get")])["a"][0] == {"r": "skip"}
     assert oracle.mutated_by_kyverno(tmp_path, [only], [role("get")])["a"][0] == {"r": "skip"}
+
+
+def test_another_violation_does_not_hide_them_either():
+    loops = [{"list": "[request.object.spec.v[1]]", "deny": {}}, {"list": PICKED, **EACH_GETS}]
+    findings = decision_on(policy(rule({"foreach": loops})), role("get")).findings
+    assert {each.path[:3] for each in findings} == {("spec", "v", 0), ("spec", "v", 1)}

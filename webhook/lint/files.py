@@ -8,7 +8,7 @@ from webhook.base.errors import Problem
 from webhook.documents import find_files
 from webhook.lint.crds import crds_in, needs_crds
 from webhook.lint.exceptions import check_exceptions
-from webhook.lint.kyverno import misspelt_fields
+from webhook.lint.kyverno import check_kyverno
 from webhook.lint.notes import Level, noted
 from webhook.lint.policies import lint
 from webhook.lint.types.catalog import Catalog
@@ -42,7 +42,7 @@ def lint_files(names: Sequence[str], crds: Sequence[Object] = (), skip_unsupport
     kyverno = (status for status in statuses if status.kyverno)
     for status in sorted(kyverno, key=lambda status: (status.document.file, status.document.line)):
         report.kyverno.append(_support_of(status))
-        report.notes += misspelt_fields(status.document, status.every_rule, catalog)
+        report.notes += check_kyverno(status.document, status.every_rule, catalog)
         level: Level = "warning" if skip_unsupported else "error"
         report.notes += [noted(each, "unsupported", level) for each in status.unsupported]
     report.notes += check_exceptions(statuses, catalog, time.time())

@@ -24,7 +24,7 @@ _CREDENTIALS: Final = "imageRegistryCredentials"
 _ON_THE_WAY: Final = ("verifyImages", "validate", "mutate", "foreach", "context", "imageRegistry")
 
 
-def misspelt_fields(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Problem]:
+def check_kyverno(document: Document, rules: Sequence[Rule], catalog: Catalog) -> list[Problem]:
     """Warns of each field that a rule reads and that is nearly a known one, and of credentials. Both still load."""
     notes: list[Problem] = []
     written = dig(document.value, ("spec", "rules"))

@@ -20,7 +20,10 @@ def _objects(remarks: Sequence[Remark] | None) -> bool:
 def with_second_look(
     body: RuleBody, needs: RuleNeeds, is_strict: Callable[[Sequence[Remark] | None], bool] = _objects
 ) -> RuleBody:
-    """A body that runs again without the items that raised, if an error was forgiven. The strict outcome counts."""
+    """A body that runs again without the items that raised, if an error was forgiven. The strict outcome counts.
+
+    It runs again after a failure too, since an exception or the update rule may excuse what was found so far.
+    """
     if not needs.items_may_raise:
         return body
 
@@ -28,7 +31,7 @@ def with_second_look(
         memo = state.request.memo
         memo[FORGAVE] = False
         remarks = body(state)
-        if not memo[FORGAVE] or is_strict(remarks):
+        if not memo[FORGAVE]:
             return remarks
         again = body(structs.replace(state, loaded={}, anchors={}, goes_on=True, drops_faulty_items=True))
         return again if is_strict(again) else remarks

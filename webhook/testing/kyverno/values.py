@@ -6,7 +6,7 @@ Such a request has no defaults and few fields, and values may change any part of
 import csv
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import cast
+from typing import ClassVar, cast
 
 from msgspec import Struct, structs, to_builtins
 
@@ -79,6 +79,7 @@ class _CaseLookups(Struct):
     bindings: Sequence[Object]
     resource: JSON
     images: ImageLookups
+    others: ClassVar = Lookups.others
 
     def now(self) -> float:
         return time.time()
