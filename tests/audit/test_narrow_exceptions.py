@@ -308,6 +308,11 @@ WITH_ENV = daemon(container() | {"env": [{"name": "KEY", "value": PASSWORD}], "a
 SECRET = stored({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "data": {"key": "aHVudGVyMg=="}})
 KYVERNO_SECRET = kyverno(pattern={"data": {"key": "x"}})
 KYVERNO_SECRET["spec"]["rules"][0]["match"]["any"][0]["resources"]["kinds"] = ["Secret"]
+SETTINGS = stored({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": {"dsn": PASSWORD}})
+DATABASE = stored(
+    {"apiVersion": "example.com/v1", "kind": "Database", "metadata": {"name": "d"}},
+    spec={"apiKey": PASSWORD, "users": [{"user": "root", "password": PASSWORD, "admin": True}]},
+)
 
 
 @pytest.mark.parametrize(
@@ -324,12 +329,21 @@ KYVERNO_SECRET["spec"]["rules"][0]["match"]["any"][0]["resources"]["kinds"] = ["
         (native("!(object.data.key)", ["Secret"]), SECRET),
         (native("!(e.value)", ["Secret"], forEach="e in items(object.data)"), SECRET),
         (KYVERNO_SECRET, SECRET),
+        (native("!(object.data.dsn)", ["ConfigMap"]), SETTINGS),
+        (native("!(object.spec.apiKey)", ["Database.example.com"]), DATABASE),
+        (native("!(u.admin)", ["Database.example.com"], forEach="u in object.spec.users"), DATABASE),
     ],
 )
 def test_no_secret_is_written(tmp_path, rules, obj):
     written = Written(tmp_path, rules, obj)
     assert PASSWORD not in written.text and "aHVudGVy" not in written.text
     assert written.admits(obj), written.text
+
+
+def test_the_name_of_a_secret_is_written(tmp_path):
+    today, worse = (daemon(volumes=[{"name": "v", "secret": {"secretName": name}}]) for name in ("own", "others"))
+    written = Written(tmp_path, native("!(v.secret)", forEach="v in pod.spec.volumes"), today)
+    assert written.admits(today) and not written.admits(worse), written.text
 
 
 @pytest.mark.parametrize(

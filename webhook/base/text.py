@@ -1,6 +1,11 @@
 """Text for messages: escaping, shortening, plurals and spelling suggestions."""
 
+import re
 from collections.abc import Iterable, Sequence
+from typing import Final
+
+#: Finds the keys below which people keep secrets, such as `adminPassword`.
+SENSITIVE_KEY: Final = re.compile(r"(?i)passw|secret|token|credential|key$").search
 
 
 def printable(text: str) -> str:

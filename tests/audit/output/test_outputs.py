@@ -232,7 +232,10 @@ def test_written_exceptions_cover_no_rule_of_the_same_name_in_another_policy(tmp
     assert yaml.safe_load(done.stdout)["spec"] == {
         "policies": ["a", "b"],
         "rules": ["x", "y"],
-        "match": [match | {"policies": ["a"], "rules": ["x"]}, match | {"policies": ["b"], "rules": ["y"]}],
+        "match": [
+            match | {"findings": [{"field": "data.ax"}], "policies": ["a"], "rules": ["x"]},
+            match | {"findings": [{"field": "data.by"}], "policies": ["b"], "rules": ["y"]},
+        ],
         "reason": "ticket 12",
         "expires": "2099-01-01",
     }

@@ -8,6 +8,7 @@ from typing import Final
 from msgspec import json
 
 from webhook.base.data import JSON, Object, Path, children, format_path
+from webhook.base.text import SENSITIVE_KEY
 from webhook.engine.display import REDACTED, show
 from webhook.engine.lookups import Pending
 from webhook.engine.offences import Offence
@@ -68,6 +69,8 @@ def _lasting(value: JSON, path: Path) -> JSON:
         return {key: each for key, each in kept.items() if each not in (None, "")}
     if type(value) is list:
         return value if all(type(each) is not dict and _lasting(each, path) is not None for each in value) else None
+    if type(value) is not bool and _may_be_secret(path):
+        return None
     if type(value) is str:
         is_plain = len(value) <= _LONGEST_VALUE and value.isascii() and value.isprintable()
         return (
@@ -83,6 +86,14 @@ def _is_withheld(path: Path) -> bool:
         return True
     # `value` is where environment variables and HTTP headers keep what may be a password.
     return (path[-1:] == ("value",) and "tolerations" not in path) or ("env" in path and path[-1] != "name")
+
+
+def _may_be_secret(path: Path) -> bool:
+    """Whether a text or number is a ConfigMap's data, or lies below a key such as `password` and is not a name."""
+    keys = [step for step in path if type(step) is str]
+    if keys[:1] in (["data"], ["binaryData"]):
+        return True
+    return any(map(SENSITIVE_KEY, keys)) and "tolerations" not in keys and not keys[-1].lower().endswith("name")
 
 
 def spelt_out(manifest: JSON) -> "array[int]":

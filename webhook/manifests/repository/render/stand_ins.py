@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from webhook.base.data import JSON
 from webhook.base.errors import InputError
+from webhook.base.text import SENSITIVE_KEY
 from webhook.documents import decode, read_documents
 from webhook.manifests.repository.model import Values
 from webhook.manifests.repository.packages.chart import ASSIGNMENT
@@ -24,7 +25,6 @@ from webhook.manifests.repository.render.redaction import HIDDEN, LONG_SECRET
 from webhook.manifests.repository.render.template_secrets import TemplateSecrets
 from webhook.manifests.repository.render.workspace import as_yaml
 
-_SENSITIVE_KEY: Final = re.compile(r"(?i)passw|secret|token|credential|key$").search
 _WORDS: Final = re.compile(r"\w+").findall
 
 
@@ -69,15 +69,15 @@ class StandIns:
         key, _, text = layer.value.partition("=")
         if layer.option in ("--set", "--set-string"):
             return replace(layer, value=ASSIGNMENT.sub(self._assignment, layer.value))
-        if layer.option == "--set-literal" or (layer.option == "--set-file" and _SENSITIVE_KEY(key)):
-            return replace(layer, value=f"{key}={self._value(text, bool(_SENSITIVE_KEY(key)))}", option="--set-literal")
+        if layer.option == "--set-literal" or (layer.option == "--set-file" and SENSITIVE_KEY(key)):
+            return replace(layer, value=f"{key}={self._value(text, bool(SENSITIVE_KEY(key)))}", option="--set-literal")
         return layer
 
     def _assignment(self, found: re.Match[str]) -> str:
         key, text = found.groups()
         if text in ("true", "false", "null"):
             return found[0]
-        return f"{key}={self._value(text, bool(_SENSITIVE_KEY(key)))}"
+        return f"{key}={self._value(text, bool(SENSITIVE_KEY(key)))}"
 
     def _files(self, files: dict[str, bytes], values_files: set[str]) -> dict[str, bytes]:
         changed = {}
@@ -103,7 +103,7 @@ class StandIns:
         if type(value) is dict:
             data = ("data", "stringData") if value.get("kind") == "Secret" else ()
             return {
-                key: self._value(each, is_secret or key in data or bool(_SENSITIVE_KEY(key)))
+                key: self._value(each, is_secret or key in data or bool(SENSITIVE_KEY(key)))
                 for key, each in value.items()
             }
         if type(value) is list:
