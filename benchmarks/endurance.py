@@ -28,7 +28,8 @@ def timed(server: Server, body: bytes) -> float:
 def scaling(folder: Path) -> Row:
     with Server(folder) as server:
         bodies = [with_containers(number) for number in (1000, 10_000)]
-        small, large = (statistics.median(timed(server, body) for _ in range(41)) for body in bodies)
+        rounds = [[statistics.median(timed(server, body) for _ in range(9)) for body in bodies] for _ in range(5)]
+        small, large = map(statistics.median, zip(*rounds, strict=True))
     figure = f"{small:.1f} ms, {large:.1f} ms"
     return Row("A pod of 1,000 containers, then of 10,000", "", figure, "", None, "at most 12x", large <= 12 * small)
 

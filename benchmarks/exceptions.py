@@ -17,6 +17,11 @@ from tests.support.release import Release
 
 FEW, MANY = 5, 300 if QUICK else 5000
 CORE = ["require-image-digest", "require-resource-limits", "require-run-as-non-root"]
+FINDINGS = [
+    {"field": "spec.containers.image"},
+    *({"field": f"spec.containers.resources.limits.{each}", "unset": True} for each in ("cpu", "memory")),
+    {"field": "spec.containers.securityContext.runAsNonRoot", "unset": True},
+]
 #: The `match` for a workload's name, in each usual shape. The last is as `admit audit -o exceptions` writes it.
 SHAPES: list[Callable[[str], dict | list]] = [
     lambda name: {"names": [name]},
@@ -25,7 +30,7 @@ SHAPES: list[Callable[[str], dict | list]] = [
     lambda name: {"containers": [name]},
     lambda name: {"images": [f"registry.example/{name}/*"]},
     lambda name: [
-        {"kinds": ["Deployment"], "names": [name], "containers": ["app"]},
+        {"kinds": ["Deployment"], "names": [name], "containers": ["app"], "findings": FINDINGS},
         {
             "kinds": ["ReplicaSet", "Pod"],
             "names": [f"{name}-*"],
@@ -34,6 +39,7 @@ SHAPES: list[Callable[[str], dict | list]] = [
                 "matchExpressions": [{"key": "pod-template-hash", "operator": "Exists"}],
             },
             "containers": ["app"],
+            "findings": FINDINGS,
         },
     ],
 ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from webhook.base.data import JSON, Path, children, dig
+from webhook.base.memo import memoize
 from webhook.engine.exceptions import Clue, Cut, Search, Texts
 from webhook.engine.lookups import Pending, UnknownError
 from webhook.engine.offences import Excepted
@@ -35,8 +36,14 @@ def clues_of(match: ExceptionMatch, findings: Sequence[Excepted]) -> tuple[Clue,
     if findings:  # They come last, since only they need a finding's offences to be worked out.
         marks = [[*_marks(each.field, each.item, each.value)] for each in findings]
         for at in range(1, _FINDING_CLUES + 1):
-            clues.append(tuple({((_offences, 0, None), own[-min(at, len(own))]) for own in marks}))
+            clues.append(_among_offences(frozenset(own[-min(at, len(own))] for own in marks)))
     return tuple(filter(None, clues))
+
+
+@memoize
+def _among_offences(texts: frozenset[str]) -> Clue:
+    """Written exceptions repeat the same few findings, and so share these."""
+    return tuple(((_offences, 0, None), text) for text in texts)
 
 
 def _marks(field: Path, item: JSON, value: JSON) -> Iterator[str]:

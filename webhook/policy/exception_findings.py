@@ -7,6 +7,7 @@ from typing import Final
 from msgspec import UNSET
 
 from webhook.base.data import Path
+from webhook.base.memo import memoize
 from webhook.documents.place import Place
 from webhook.engine.offences import Excepted, field_of
 from webhook.policy.model import ExceptedFinding
@@ -25,14 +26,17 @@ def _compile(finding: ExceptedFinding, place: Place) -> Excepted:
     for key, given in (("item", finding.item), ("value", finding.value)):
         if given == {}:  # All that is left of `item: {name: }` once a patch has removed the blank.
             raise place.at(key).error(f'"{key}" names no field', f'name one, or remove "{key}"', key=True)
-    field = _parse_field(finding.field, place.at("field"))
+    if not (field := _parse_field(finding.field)):
+        help = 'write spec.volumes.hostPath or metadata.labels."example.com/team"'
+        if "[" in finding.field:
+            help = 'leave out list positions, as in spec.volumes.hostPath, and say which item is meant in "item"'
+        raise place.at("field").error(f'"{finding.field}" is not a field', help)
     return Excepted(field, finding.item or {}, None if finding.unset else finding.value)
 
 
-def _parse_field(text: str, place: Place) -> Path:
+@memoize
+def _parse_field(text: str) -> Path:
+    """Empty if the text is no field. Thousands of written exceptions name the same few."""
     if not _FIELD.fullmatch(text):
-        help = 'write spec.volumes.hostPath or metadata.labels."example.com/team"'
-        if "[" in text:
-            help = 'leave out list positions, as in spec.volumes.hostPath, and say which item is meant in "item"'
-        raise place.error(f'"{text}" is not a field', help)
+        return ()
     return field_of(tuple(json.loads(key) if key[0] == '"' else key for key in re.findall(_KEY, text)))
